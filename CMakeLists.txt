@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(tracedepot VERSION 0.1.0 LANGUAGES C)
+
+option(TD_TESTS "Build the tests and benchmarks" OFF)
+set(TD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE TD_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+  -Wno-missing-field-initializers -Werror -fstack-protector-strong)
+if(TD_SANITIZE)
+  add_compile_options(-fsanitize=${TD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TD_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+# Each top-level folder is one static library, and links only the layers below it.
+function(td_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(td_${name} STATIC ${sources})
+  target_link_libraries(td_${name} PUBLIC ${ARGN})
+endfunction()
+
+td_layer(base crypto json-c pthread)
+td_layer(trace td_base archive z dw elf iberty ipt sqlite3 Zydis)
+
+if(TD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,65 @@
+#include "base/hash.h"
+
+#include <assert.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+struct td_error *td_hash_new(struct td_hash **ret)
+{
+	EVP_MD_CTX *context = EVP_MD_CTX_new();
+	if (!context || !EVP_DigestInit_ex(context, EVP_sha256(), NULL)) {
+		EVP_MD_CTX_free(context);
+		return td_error_new(TD_INTERNAL, "OpenSSL cannot start a SHA-256 hash");
+	}
+	*ret = (struct td_hash *)context;
+	return NULL;
+}
+
+void td_hash_update(struct td_hash *hash, const void *data, size_t size)
+{
+	EVP_DigestUpdate((EVP_MD_CTX *)hash, data, size);
+}
+
+struct td_digest td_hash_finish(struct td_hash *hash)
+{
+	uint8_t bytes[SHA256_DIGEST_LENGTH];
+	EVP_DigestFinal_ex((EVP_MD_CTX *)hash, bytes, NULL);
+	EVP_DigestInit_ex((EVP_MD_CTX *)hash, NULL, NULL);
+	struct td_digest digest;
+	td_hex_encode(bytes, sizeof(bytes), digest.hex);
+	return digest;
+}
+
+void td_hash_free(struct td_hash *hash)
+{
+	EVP_MD_CTX_free((EVP_MD_CTX *)hash);
+}
+
+struct td_error *td_hash_bytes(const void *data, size_t size, struct td_digest *ret)
+{
+	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
+	TD_TRY(td_hash_new(&hash));
+	td_hash_update(hash, data, size);
+	*ret = td_hash_finish(hash);
+	return NULL;
+}
+
+void td_hex_encode(const void *data, size_t size, char *ret)
+{
+	for (const uint8_t *byte = data; size--; byte++) {
+		*ret++ = "0123456789abcdef"[*byte >> 4];
+		*ret++ = "0123456789abcdef"[*byte & 15];
+	}
+	*ret = '\0';
+}
+
+struct td_error *td_random_hex(size_t size, char *ret)
+{
+	uint8_t bytes[32];
+	assert(size <= sizeof(bytes));
+	if (RAND_bytes(bytes, (int)size) != 1)
+		return td_error_new(TD_INTERNAL, "OpenSSL has no random numbers");
+	td_hex_encode(bytes, size, ret);
+	return NULL;
+}

@@ -1,0 +1,26 @@
+// SHA-256, hex digits and random bytes.
+#pragma once
+
+#include "base/error.h"
+
+// In lower-case hex. It names a blob.
+struct td_digest {
+	char hex[65];
+};
+
+struct td_hash;
+
+TD_MUST_USE struct td_error *td_hash_new(struct td_hash **ret);
+void td_hash_update(struct td_hash *hash, const void *data, size_t size);
+// Also starts the hash afresh.
+struct td_digest td_hash_finish(struct td_hash *hash);
+void td_hash_free(struct td_hash *hash);
+TD_DEFINE_CLEANUP(struct td_hash, td_hash_free)
+
+TD_MUST_USE struct td_error *td_hash_bytes(const void *data, size_t size, struct td_digest *ret);
+
+// Writes 2 * size lower-case digits and a NUL.
+void td_hex_encode(const void *data, size_t size, char *ret);
+
+// The same for `size` secret random bytes, 32 at most.
+TD_MUST_USE struct td_error *td_random_hex(size_t size, char *ret);

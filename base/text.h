@@ -1,0 +1,21 @@
+// Small operations on NUL-terminated strings.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/macros.h"
+
+// Either may be NULL, which equals only NULL.
+bool td_text_equal(const char *a, const char *b);
+bool td_starts_with(const char *text, const char *prefix);
+bool td_ends_with(const char *text, const char *suffix);
+
+// What follows the last slash.
+const char *td_base_name(const char *path);
+
+// The bytes in the UTF-8 character at `text`, or 0 if it is malformed.
+size_t td_utf8_length(const char *text);
+
+// A new string, or NULL without memory.
+TD_MUST_USE TD_PRINTF(1) char *td_format(const char *format, ...);

@@ -1,0 +1,14 @@
+# Every unit/*_test.c is a cmocka program. The other sources there are helpers that they share.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_helpers CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_helpers EXCLUDE REGEX "_test\\.c$")
+
+add_library(td_unit_helpers STATIC ${unit_helpers})
+target_link_libraries(td_unit_helpers PUBLIC td_trace cmocka)
+
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} td_unit_helpers)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

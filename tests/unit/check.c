@@ -1,0 +1,36 @@
+#include "tests/unit/check.h"
+
+#include <string.h>
+
+static void fail_with(struct td_error *err, const char *file, int line)
+{
+	if (err)
+		print_error("unexpected error %d: %s\n", err->code, err->message);
+	else
+		print_error("an error was expected\n");
+	td_error_free(err);
+	_fail(file, line);
+	abort();
+}
+
+void check_ok(struct td_error *err, const char *file, int line)
+{
+	if (err)
+		fail_with(err, file, line);
+}
+
+void check_fails(struct td_error *err, enum td_code code, const char *text, const char *file,
+		 int line)
+{
+	if (!err || err->code != code || !strstr(err->message, text))
+		fail_with(err, file, line);
+	td_error_free(err);
+}
+
+uint64_t random_below(uint64_t *seed, uint64_t bound)
+{
+	uint64_t z = *seed += 0x9e3779b97f4a7c15; // SplitMix64
+	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+	z = (z ^ z >> 27) * 0x94d049bb133111eb;
+	return (z ^ z >> 31) % bound;
+}

@@ -1,0 +1,23 @@
+// cmocka, with the headers that it needs and assertions about td_error.
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/error.h"
+
+// Both take the error over.
+#define assert_ok(call) check_ok(call, __FILE__, __LINE__)
+#define assert_fails(call, code, text) check_fails(call, code, text, __FILE__, __LINE__)
+
+void check_ok(struct td_error *err, const char *file, int line);
+// The error must have this code, and `text` in its message.
+void check_fails(struct td_error *err, enum td_code code, const char *text, const char *file,
+		 int line);
+
+// The next value of a seeded sequence, below `bound`.
+uint64_t random_below(uint64_t *seed, uint64_t bound);
