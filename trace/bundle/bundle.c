@@ -1,0 +1,103 @@
+#include "trace/bundle/bundle.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void stream_deinit(struct td_stream *stream)
+{
+	free(stream->file);
+	td_vec_free(&stream->losses);
+}
+
+static void process_deinit(struct td_process *process)
+{
+	free(process->triple);
+	td_vec_each (thread, &process->threads) {
+		free(thread->name);
+		stream_deinit(&thread->stream);
+	}
+	td_vec_free(&process->threads);
+	td_vec_free(&process->space.mappings);
+	td_vec_free(&process->exec_tscs);
+}
+
+static void recording_deinit(struct td_recording *recording)
+{
+	free(recording->backend);
+	free(recording->host);
+	free(recording->signal);
+	td_vec_each (word, &recording->command)
+		free(*word);
+	td_vec_free(&recording->command);
+}
+
+void td_bundle_deinit(struct td_bundle *bundle)
+{
+	td_vec_each (module, &bundle->modules) {
+		free(module->system_path);
+		free(module->build_id);
+		free(module->file);
+		free(module->debug_file);
+	}
+	td_vec_free(&bundle->modules);
+	td_vec_each (process, &bundle->processes)
+		process_deinit(process);
+	td_vec_free(&bundle->processes);
+	td_vec_each (cpu, &bundle->cpus) {
+		stream_deinit(&cpu->stream);
+		free(cpu->switches_file);
+	}
+	td_vec_free(&bundle->cpus);
+	td_vec_free(&bundle->kernel.mappings);
+	recording_deinit(&bundle->recording);
+	td_warnings_deinit(&bundle->warnings);
+	*bundle = (struct td_bundle){ 0 };
+}
+
+const char *td_mode_name(enum td_mode mode)
+{
+	static const char *const names[] = {
+		[TD_PER_THREAD] = "per-thread",
+		[TD_PER_CPU] = "per-cpu",
+		[TD_KERNEL] = "kernel",
+	};
+	return names[mode];
+}
+
+struct td_error *td_warn(struct td_warnings *warnings, const char *code, const char *format, ...)
+{
+	TD_TRY(td_vec_reserve(&warnings->list, 1));
+	TD_AUTO_FREE char *code_copy = strdup(code);
+	va_list args;
+	va_start(args, format);
+	char *detail;
+	int length = code_copy ? vasprintf(&detail, format, args) : -1;
+	va_end(args);
+	if (length < 0)
+		return td_error_no_memory();
+	warnings->list.items[warnings->list.count++] =
+		(struct td_warning){ TD_TAKE(code_copy), detail };
+	return NULL;
+}
+
+void td_warnings_deinit(struct td_warnings *warnings)
+{
+	td_vec_each (warning, &warnings->list) {
+		free(warning->code);
+		free(warning->detail);
+	}
+	td_vec_free(&warnings->list);
+}
+
+uint64_t td_clock_to_ns(const struct td_clock *clock, uint64_t tsc)
+{
+	return clock->time_zero +
+	       (uint64_t)((unsigned __int128)tsc * clock->time_mult >> clock->time_shift);
+}
+
+uint64_t td_clock_to_tsc(const struct td_clock *clock, uint64_t ns)
+{
+	return (uint64_t)(((unsigned __int128)(ns - clock->time_zero) << clock->time_shift) /
+			  clock->time_mult);
+}

@@ -1,0 +1,22 @@
+// Saves a bundle with all its files, so that LLDB loads it and an upload of it loses nothing.
+#pragma once
+
+#include "base/writer.h"
+#include "trace/bundle/bundle.h"
+
+enum td_archive_format { TD_TAR, TD_TAR_GZ, TD_TAR_ZST, TD_ZIP };
+
+struct td_save_options {
+	enum td_archive_format format;
+	bool compact; // drop the CPUs and switch records that no listed process used
+};
+
+// Streams an archive with trace.json at its top. The caller finishes `out`.
+TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
+					     const struct td_files *files,
+					     const struct td_save_options *options,
+					     struct td_writer *out);
+
+// The same files in a folder, which is created if need be.
+TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
+					    const struct td_files *files, const char *path);

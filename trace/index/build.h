@@ -1,0 +1,36 @@
+// Decodes a bundle once, on all cores, and writes its index.
+#pragma once
+
+#include "trace/bundle/bundle.h"
+
+// An index of an older version must be built again before it can be opened.
+#define TD_INDEX_VERSION 1
+
+struct td_index_options {
+	unsigned threads; // 0 for one on each core
+};
+
+struct td_thread_summary {
+	uint64_t pid, tid;
+	char *name; // or NULL
+	uint64_t instructions, errors;
+};
+
+// What the catalog keeps of an index.
+struct td_index_summary {
+	TD_VEC(struct td_thread_summary) threads; // listed ones first, then those found in switches
+	size_t main_thread; // the one that failed, or else the first process's main thread
+	uint64_t instructions, errors;
+	uint64_t unattributed_bytes; // per-CPU packets that belong to no listed process
+	// All that the trace should show: the bundle's own, "missing-module", "unknown-cpu",
+	// "no-sync-point", "decode-errors" and so on.
+	struct td_warnings warnings;
+};
+
+// Writes a new SQLite file at `path`, without syncing it. The index names the bundle's files by
+// their keys, so they must be kept for as long as it is.
+TD_MUST_USE struct td_error *td_index_build(const struct td_bundle *bundle,
+					    const struct td_files *files,
+					    const struct td_index_options *options,
+					    const char *path, struct td_index_summary *ret);
+void td_index_summary_deinit(struct td_index_summary *summary);

@@ -1,0 +1,34 @@
+// An ELF file: what identifies it, and where its code lies. Addresses are the file's own.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/file.h"
+
+#define TD_BUILD_ID_MAX_BYTES 64
+
+struct td_code_segment {
+	uint64_t address, file_offset, size; // always inside the file
+};
+
+// Not thread-safe, but for the fields below, which never change.
+struct td_elf {
+	struct td_bytes bytes; // the whole file, mapped
+	// Lower-case hex: the GNU build id or, without one, the CRC that LLDB uses as its uuid.
+	char build_id[2 * TD_BUILD_ID_MAX_BYTES + 1];
+	bool has_gnu_build_id;
+	bool is_x86, is_32_bit;
+	bool has_debug_info;
+	uint64_t first_load_address; // what LLDB's `loadAddress` places
+	uint64_t entry;
+	// The executable segments. A separate debug file has none.
+	struct td_code_segment *segments;
+	size_t segment_count;
+	struct Elf *handle; // libelf's
+};
+
+// The descriptor may be closed afterwards. Fails with TD_UNRECOGNISED for what is not an ELF
+// file, and with TD_INVALID for a damaged or cut one.
+TD_MUST_USE struct td_error *td_elf_open(int fd, struct td_elf **ret);
+void td_elf_close(struct td_elf *elf);
+TD_DEFINE_CLEANUP(struct td_elf, td_elf_close)
