@@ -32,3 +32,15 @@ struct td_elf {
 TD_MUST_USE struct td_error *td_elf_open(int fd, struct td_elf **ret);
 void td_elf_close(struct td_elf *elf);
 TD_DEFINE_CLEANUP(struct td_elf, td_elf_close)
+
+struct td_section {
+	uint64_t address;
+	struct td_bytes bytes; // as stored, so perhaps compressed
+};
+
+// All zeroes if the file has no such section, or only its header.
+struct td_section td_elf_find_section(const struct td_elf *elf, const char *name);
+
+struct Elf_Scn;
+// Empty if it has none.
+const char *td_elf_section_name(const struct td_elf *elf, struct Elf_Scn *section);
