@@ -28,6 +28,7 @@ endfunction()
 
 td_layer(base crypto json-c pthread)
 td_layer(trace td_base archive z dw elf iberty ipt sqlite3 Zydis)
+td_layer(store td_trace sqlite3)
 
 if(TD_TESTS)
   enable_testing()

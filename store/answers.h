@@ -1,0 +1,42 @@
+// Replies that a worker computes and streams: queries and downloads.
+//
+// The call that starts one reads ahead, so it reports any early error itself, before there is a
+// byte to send. One thread at a time may use an answer.
+#pragma once
+
+#include "base/json_get.h"
+#include "store/store.h"
+#include "trace/bundle/save.h"
+
+struct td_answer;
+
+struct td_question {
+	const char *trace_id;
+	const char *against_id;	  // the other trace of a comparison, or NULL
+	const char *name;	  // as for td_query_run()
+	struct json_object *args; // likewise; borrowed
+	uint64_t revision;	  // the one that the caller expects, or 0 for any
+	int client_fd;
+};
+
+// Fails with TD_CONFLICT if the trace has no index, or another revision.
+TD_MUST_USE struct td_error *td_store_ask(struct td_store *store,
+					  const struct td_question *question,
+					  struct td_answer **ret);
+
+// A self-contained archive of the trace. It needs no index.
+TD_MUST_USE struct td_error *td_store_save(struct td_store *store, const char *id,
+					   const struct td_save_options *options, int client_fd,
+					   struct td_answer **ret);
+
+// True for a short answer, which is here in full. The bytes live as long as it does. Ask before
+// the first read.
+bool td_answer_whole(const struct td_answer *answer, struct td_bytes *ret);
+
+// Blocks for at least one byte, or gives 0 at the end. The worker waits while nobody reads.
+TD_MUST_USE struct td_error *td_answer_read(struct td_answer *answer, void *data, size_t size,
+					    size_t *ret_size);
+
+// Kills the worker if it has not finished.
+void td_answer_free(struct td_answer *answer);
+TD_DEFINE_CLEANUP(struct td_answer, td_answer_free)

@@ -1,0 +1,45 @@
+// The repository: blobs, a catalog, indexing jobs, and the workers that parse uploaded bytes.
+//
+// Its operations are in traces.h, ingest.h, modules.h and answers.h. All are thread-safe, and may
+// block. The process must ignore SIGPIPE, and pass the command "worker" to td_worker_main().
+//
+// Where a call takes a `client_fd`, that is the socket of whoever waits for the result, or -1. It
+// is only polled: if the peer hangs up, the call gives up with TD_UNAVAILABLE.
+#pragma once
+
+#include "trace/bundle/upload.h"
+
+struct td_store;
+
+struct td_store_options {
+	const char *data_path;		 // created if need be
+	struct td_upload_options upload; // its limits only; max_unpacked_bytes bounds a module too
+	uint64_t worker_memory_bytes;	 // for each worker
+	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
+	uint64_t index_timeout_ms;
+};
+
+// Everything but `data_path`.
+struct td_store_options td_store_defaults(void);
+
+// Migrates the catalog and resumes indexing. Starts threads, so block signals first. Fails with
+// TD_CONFLICT if another daemon has the folder, or a newer version wrote it.
+TD_MUST_USE struct td_error *td_store_open(const struct td_store_options *options,
+					   struct td_store **ret);
+
+// The first step of a shutdown: indexing stops, to resume at the next start, and every wait for
+// it returns. Other calls still work, so that requests can finish.
+void td_store_stop_jobs(struct td_store *store);
+
+// Kills the workers, so that calls that are still blocked on one fail with TD_UNAVAILABLE.
+void td_store_interrupt(struct td_store *store);
+
+// No call, upload or answer may be in progress.
+void td_store_close(struct td_store *store);
+TD_DEFINE_CLEANUP(struct td_store, td_store_close)
+
+// Fails unless the catalog answers.
+TD_MUST_USE struct td_error *td_store_check(struct td_store *store);
+
+// All of `tracedepot worker`. Returns the exit status.
+int td_worker_main(void);

@@ -1,0 +1,50 @@
+// Finding, changing and deleting stored traces. An unknown id fails with TD_NOT_FOUND.
+#pragma once
+
+#include "store/record.h"
+#include "store/store.h"
+
+TD_MUST_USE struct td_error *td_store_get_trace(struct td_store *store, const char *id,
+						struct td_trace_record *ret);
+
+// The same, once the trace has no indexing pending. At the timeout, or when jobs are stopped, it
+// gives the trace as it is then.
+TD_MUST_USE struct td_error *td_store_wait_trace(struct td_store *store, const char *id,
+						 uint64_t timeout_ms, int client_fd,
+						 struct td_trace_record *ret);
+
+// Newest first.
+TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
+						  const struct td_trace_filter *filter,
+						  struct td_page *page, td_trace_visitor *visit,
+						  void *context);
+
+// All or nothing. A name or tag that breaks the limits fails with TD_BAD_ARGUMENT.
+TD_MUST_USE struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
+						  const struct td_trace_patch *patch);
+
+// Also frees the blobs that nothing else uses.
+TD_MUST_USE struct td_error *td_store_delete_trace(struct td_store *store, const char *id);
+
+// Fails with TD_CONFLICT while the trace has no index.
+TD_MUST_USE struct td_error *td_store_list_threads(struct td_store *store, const char *id,
+						   struct td_page *page, td_thread_visitor *visit,
+						   void *context);
+
+TD_MUST_USE struct td_error *td_store_list_modules(struct td_store *store, const char *id,
+						   struct td_page *page, td_module_visitor *visit,
+						   void *context);
+
+// An open blob. The receiver closes `fd`.
+struct td_stored_file {
+	int fd;
+	uint64_t size_bytes;
+	struct td_digest digest;
+};
+
+enum td_stream_owner { TD_OWNER_THREAD, TD_OWNER_CPU };
+
+// The PT bytes of a thread or CPU. `owner_id` is a decimal number or, for a thread, "main".
+TD_MUST_USE struct td_error *td_store_open_raw(struct td_store *store, const char *id,
+					       enum td_stream_owner owner, const char *owner_id,
+					       struct td_stored_file *ret);
