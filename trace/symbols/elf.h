@@ -44,3 +44,8 @@ struct td_section td_elf_find_section(const struct td_elf *elf, const char *name
 struct Elf_Scn;
 // Empty if it has none.
 const char *td_elf_section_name(const struct td_elf *elf, struct Elf_Scn *section);
+
+struct td_spans;
+// Fills `code` with the executable sections, flattened. A separate debug file has them too. In a
+// file without section headers, the executable segments stand in.
+TD_MUST_USE struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_spans *code);

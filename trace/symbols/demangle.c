@@ -1,0 +1,60 @@
+#include "trace/symbols/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <string.h>
+
+#include "base/text.h"
+
+bool td_symbol_is_mangled(const char *symbol)
+{
+	return td_starts_with(symbol, "_Z") || td_starts_with(symbol, "_R");
+}
+
+// These two return the length that is left, which is `length` if there is nothing to remove.
+static size_t without_word(const char *symbol, size_t length, const char *word)
+{
+	size_t size = strlen(word);
+	return length > size && memcmp(symbol + length - size, word, size) == 0 ? length - size :
+										  length;
+}
+
+static size_t without_numbered_word(const char *symbol, size_t length, const char *word)
+{
+	size_t digits = length;
+	while (digits && symbol[digits - 1] >= '0' && symbol[digits - 1] <= '9')
+		digits--;
+	size_t left = without_word(symbol, digits, word);
+	return left < digits && digits < length ? left : length;
+}
+
+size_t td_symbol_cold_parent_length(const char *symbol)
+{
+	size_t length = strlen(symbol);
+	size_t left = TD_MIN(without_word(symbol, length, ".cold"),
+			     without_numbered_word(symbol, length, ".cold."));
+	return left < length ? left : 0;
+}
+
+// Only suffixes that compilers are known to add: in Go, dots are part of the name.
+static size_t without_suffixes(const char *symbol, size_t length)
+{
+	static const char *const words[] = { ".isra.",	      ".constprop.", ".part.",
+					     ".cold.",	      ".lto_priv.",  ".llvm.",
+					     ".specialized.", ".__uniq." };
+	for (size_t before = 0; before != length;) {
+		before = length;
+		length = without_word(symbol, length, ".localalias");
+		for (size_t i = 0; i < TD_COUNT(words); i++)
+			length = without_numbered_word(symbol, length, words[i]);
+	}
+	return length;
+}
+
+char *td_symbol_demangle(const char *symbol)
+{
+	TD_AUTO_FREE char *plain = strndup(symbol, without_suffixes(symbol, strcspn(symbol, "@")));
+	char *demangled = NULL;
+	if (plain && td_symbol_is_mangled(plain))
+		demangled = cplus_demangle(plain, DMGL_AUTO);
+	return demangled ? demangled : TD_TAKE(plain);
+}

@@ -1,0 +1,123 @@
+// libdw splits the table into entries, but has no call that lists their addresses. The sorted
+// list in .eh_frame_hdr is no substitute: it has no sizes, and static programs lack it.
+#include "trace/symbols/eh_frame.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "trace/symbols/cursor.h"
+
+#define FORMAT_MASK 0x0f
+
+struct table {
+	const struct td_elf *elf;
+	struct td_section section;
+	Elf_Data data;
+};
+
+// What a common information entry says about the entries that refer to it.
+struct cie {
+	Dwarf_Off offset;
+	bool is_usable;
+	uint8_t address_encoding, lsda_encoding;
+};
+
+static uint64_t read_value(const struct table *table, struct td_cursor *cursor, uint8_t encoding)
+{
+	switch (encoding & FORMAT_MASK) {
+	case DW_EH_PE_absptr:
+		return td_cursor_unsigned(cursor, table->elf->is_32_bit ? 4 : 8);
+	case DW_EH_PE_uleb128:
+	case DW_EH_PE_sleb128:
+		return td_cursor_leb128(cursor, encoding & DW_EH_PE_signed);
+	case DW_EH_PE_udata2:
+		return td_cursor_unsigned(cursor, 2);
+	case DW_EH_PE_sdata2:
+		return (uint64_t)(int16_t)td_cursor_unsigned(cursor, 2);
+	case DW_EH_PE_udata4:
+		return td_cursor_unsigned(cursor, 4);
+	case DW_EH_PE_sdata4:
+		return (uint64_t)(int32_t)td_cursor_unsigned(cursor, 4);
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
+		return td_cursor_unsigned(cursor, 8);
+	default:
+		cursor->failed = true;
+		return 0;
+	}
+}
+
+static uint64_t read_pointer(const struct table *table, struct td_cursor *cursor, uint8_t encoding)
+{
+	uint64_t here = table->section.address + (uint64_t)(cursor->at - table->section.bytes.data);
+	uint64_t value = read_value(table, cursor, encoding);
+	int base = encoding & ~FORMAT_MASK;
+	if (base != DW_EH_PE_pcrel && base != DW_EH_PE_absptr)
+		cursor->failed = true;
+	if (value && base == DW_EH_PE_pcrel)
+		value += here;
+	return table->elf->is_32_bit ? (uint32_t)value : value;
+}
+
+static int read_entry(struct table *table, Dwarf_Off offset, Dwarf_Off *next, Dwarf_CFI_Entry *ret)
+{
+	return dwarf_next_cfi(table->elf->bytes.data, &table->data, true, offset, next, ret);
+}
+
+static struct cie read_cie(struct table *table, Dwarf_Off offset)
+{
+	struct cie cie = { offset, false, DW_EH_PE_absptr, DW_EH_PE_omit };
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+	if (offset >= table->data.d_size || read_entry(table, offset, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry))
+		return cie;
+	struct td_bytes data = { entry.cie.augmentation_data, entry.cie.augmentation_data_size };
+	struct td_cursor cursor = td_cursor_at(data, 0);
+	cursor.failed = false; // there need be no data
+	for (const char *letter = entry.cie.augmentation; *letter; letter++) {
+		if (*letter == 'R')
+			cie.address_encoding = td_cursor_byte(&cursor);
+		else if (*letter == 'L')
+			cie.lsda_encoding = td_cursor_byte(&cursor);
+		else if (*letter == 'P')
+			read_value(table, &cursor, td_cursor_byte(&cursor));
+		else if (*letter != 'z' && *letter != 'S')
+			return cie;
+	}
+	cie.is_usable = !cursor.failed;
+	return cie;
+}
+
+static bool read_fde(const struct table *table, const struct cie *cie, const Dwarf_FDE *entry,
+		     struct td_fde *ret)
+{
+	struct td_cursor cursor = { entry->start, entry->end };
+	*ret = (struct td_fde){ .start = read_pointer(table, &cursor, cie->address_encoding) };
+	ret->end = ret->start + read_value(table, &cursor, cie->address_encoding);
+	if (cie->lsda_encoding != DW_EH_PE_omit && td_cursor_leb128(&cursor, false))
+		ret->lsda = read_pointer(table, &cursor, cie->lsda_encoding);
+	return !cursor.failed && ret->start && ret->start < ret->end;
+}
+
+struct td_error *td_eh_frame_visit(const struct td_elf *elf, const struct td_fde_visitor *visitor)
+{
+	struct table table = { elf, td_elf_find_section(elf, ".eh_frame") };
+	table.data.d_buf = (void *)table.section.bytes.data;
+	table.data.d_size = table.section.bytes.size;
+	struct cie cie = { .offset = UINT64_MAX };
+	for (Dwarf_Off offset = 0, next = 0; offset < table.data.d_size; offset = next) {
+		Dwarf_CFI_Entry entry;
+		int status = read_entry(&table, offset, &next, &entry);
+		if (next <= offset)
+			break;
+		if (status != 0 || dwarf_cfi_cie_p(&entry))
+			continue;
+		if (entry.fde.CIE_pointer != cie.offset)
+			cie = read_cie(&table, entry.fde.CIE_pointer);
+		struct td_fde fde;
+		if (cie.is_usable && read_fde(&table, &cie, &entry.fde, &fde))
+			TD_TRY(visitor->entry(visitor->context, &fde));
+	}
+	return NULL;
+}

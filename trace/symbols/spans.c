@@ -1,0 +1,66 @@
+#include "trace/symbols/spans.h"
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct td_span *a = left, *b = right;
+	return TD_COMPARE(a->start, b->start)	      ?:
+		       TD_COMPARE(a->depth, b->depth) ?:
+							TD_COMPARE(a->value, b->value);
+}
+
+// Moves what the open spans cover between `at` and `limit` to `flat`. The last open span wins.
+static struct td_error *advance(struct td_spans *open, uint64_t at, uint64_t limit,
+				struct td_spans *flat)
+{
+	while (open->count && at < limit) {
+		struct td_span piece = *td_vec_last(open);
+		if (piece.end <= limit)
+			open->count--;
+		if (piece.end <= at)
+			continue;
+		piece.start = at;
+		at = piece.end = TD_MIN(piece.end, limit);
+		TD_TRY(td_vec_push(flat, piece));
+	}
+	return NULL;
+}
+
+struct td_error *td_spans_flatten(struct td_spans *spans)
+{
+	TD_AUTO_VEC struct td_spans open = { 0 }, flat = { 0 };
+	td_vec_sort(spans, compare_spans);
+	uint64_t at = 0;
+	td_vec_each (span, spans) {
+		TD_TRY(advance(&open, at, span->start, &flat));
+		at = span->start;
+		TD_TRY(td_vec_push(&open, *span));
+		for (size_t i = open.count - 1; i && open.items[i - 1].depth > span->depth; i--) {
+			open.items[i] = open.items[i - 1];
+			open.items[i - 1] = *span;
+		}
+	}
+	TD_TRY(advance(&open, at, UINT64_MAX, &flat));
+	td_vec_free(spans);
+	*spans = flat;
+	flat = (struct td_spans){ 0 };
+	return NULL;
+}
+
+size_t td_spans_search(const struct td_spans *spans, uint64_t address)
+{
+	size_t low = 0, high = spans->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (spans->items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct td_span *td_spans_find(const struct td_spans *spans, uint64_t address)
+{
+	size_t i = td_spans_search(spans, address);
+	return i < spans->count && spans->items[i].start <= address ? &spans->items[i] : NULL;
+}
