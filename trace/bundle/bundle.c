@@ -32,14 +32,18 @@ static void recording_deinit(struct td_recording *recording)
 	td_vec_free(&recording->command);
 }
 
+void td_module_deinit(struct td_module *module)
+{
+	free(module->system_path);
+	free(module->build_id);
+	free(module->file);
+	free(module->debug_file);
+}
+
 void td_bundle_deinit(struct td_bundle *bundle)
 {
-	td_vec_each (module, &bundle->modules) {
-		free(module->system_path);
-		free(module->build_id);
-		free(module->file);
-		free(module->debug_file);
-	}
+	td_vec_each (module, &bundle->modules)
+		td_module_deinit(module);
 	td_vec_free(&bundle->modules);
 	td_vec_each (process, &bundle->processes)
 		process_deinit(process);

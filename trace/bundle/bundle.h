@@ -121,6 +121,7 @@ struct td_bundle {
 	struct td_warnings warnings; // the recorder's own; they are saved with the bundle
 };
 
+void td_module_deinit(struct td_module *module);
 void td_bundle_deinit(struct td_bundle *bundle);
 
 // "per-thread", "per-cpu" or "kernel".

@@ -1,0 +1,82 @@
+// What a description says under "tracedepot" keys, but for modules and mappings.
+#include <limits.h>
+
+#include "trace/bundle/reader.h"
+
+#define MAX_MTC_PERIOD 15
+
+void td_read_losses(struct td_field extension, struct td_stream *stream)
+{
+	struct td_field array = td_field_optional(extension, "losses");
+	td_faults_ok(array.faults, td_vec_resize(&stream->losses, td_field_length(array)));
+	for (size_t i = 0; i < stream->losses.count; i++) {
+		struct td_loss *loss = &stream->losses.items[i];
+		struct td_field object = td_field_object(td_field_item(array, i));
+		struct td_field offset = td_field_required(object, "offset");
+		if (td_field_address(offset, &loss->offset) && i && loss->offset < loss[-1].offset)
+			td_field_fault(offset, "losses must be in the order of their offsets");
+		td_field_address(td_field_optional(object, "bytes"), &loss->bytes);
+	}
+}
+
+void td_read_exec_times(struct td_field extension, struct td_process *process)
+{
+	struct td_field array = td_field_optional(extension, "execTscs");
+	td_faults_ok(array.faults, td_vec_resize(&process->exec_tscs, td_field_length(array)));
+	for (size_t i = 0; i < process->exec_tscs.count; i++) {
+		uint64_t *tsc = &process->exec_tscs.items[i];
+		struct td_field item = td_field_item(array, i);
+		if (td_field_address(item, tsc) && i && *tsc < tsc[-1])
+			td_field_fault(item, "the times must be in order");
+	}
+}
+
+static void read_clock(struct td_field object, struct td_clock *clock)
+{
+	clock->mtc_period =
+		(uint8_t)td_field_up_to(td_field_optional(object, "mtcPeriod"), MAX_MTC_PERIOD);
+	clock->ctc_ratio_numerator = (uint32_t)td_field_up_to(
+		td_field_optional(object, "ctcRatioNumerator"), UINT32_MAX);
+	clock->ctc_ratio_denominator = (uint32_t)td_field_up_to(
+		td_field_optional(object, "ctcRatioDenominator"), UINT32_MAX);
+	clock->nominal_ratio =
+		(uint8_t)td_field_up_to(td_field_optional(object, "nominalRatio"), UINT8_MAX);
+}
+
+static void read_recording(struct td_field object, struct td_recording *recording)
+{
+	recording->backend = td_field_copy(td_field_optional(object, "backend"));
+	recording->host = td_field_copy(td_field_optional(object, "host"));
+	recording->signal = td_field_copy(td_field_optional(object, "signal"));
+	recording->timed_out = td_field_bool(td_field_optional(object, "timedOut"));
+	recording->has_failing_tid = td_field_integer(td_field_optional(object, "failingTid"), 0,
+						      UINT64_MAX, &recording->failing_tid);
+	uint64_t status = 0;
+	recording->has_exit_status =
+		td_field_integer(td_field_optional(object, "exitStatus"), 0, INT_MAX, &status);
+	recording->exit_status = (int)status;
+
+	struct td_field command = td_field_optional(object, "command");
+	td_faults_ok(object.faults, td_vec_resize(&recording->command, td_field_length(command)));
+	for (size_t i = 0; i < recording->command.count; i++)
+		recording->command.items[i] = td_field_copy(td_field_item(command, i));
+}
+
+static void read_warnings(struct td_field array, struct td_warnings *warnings)
+{
+	for (size_t i = 0, count = td_field_length(array); i < count; i++) {
+		struct td_field object = td_field_object(td_field_item(array, i));
+		const char *code = td_field_text(td_field_required(object, "code"));
+		const char *detail = td_field_text(td_field_required(object, "detail"));
+		if (code && detail)
+			td_faults_ok(array.faults, td_warn(warnings, code, "%s", detail));
+	}
+}
+
+void td_read_root_extension(struct td_field extension, struct td_bundle *bundle)
+{
+	read_clock(td_field_object(td_field_optional(extension, "clock")), &bundle->clock);
+	read_recording(td_field_object(td_field_optional(extension, "recording")),
+		       &bundle->recording);
+	read_warnings(td_field_optional(extension, "warnings"), &bundle->warnings);
+}

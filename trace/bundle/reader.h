@@ -1,0 +1,60 @@
+// Reads and validates a description, in any of LLDB's spellings. It opens no file.
+#pragma once
+
+#include "base/map.h"
+#include "trace/bundle/bundle.h"
+#include "trace/bundle/fields.h"
+
+// json-c needs about a kilobyte for each.
+#define TD_MAX_DESCRIPTION_OBJECTS 400000
+
+// A place that names a file of PT packets or context switches.
+struct td_data_use {
+	char **file; // in the bundle
+	bool is_switches;
+	struct td_pointer pointer;
+};
+
+// An object that describes a module. Several may describe the same one.
+struct td_module_use {
+	uint32_t module;
+	struct td_pointer pointer;
+};
+
+struct td_reader {
+	bool is_stored; // set by the caller: the text is ours, so only its types are checked
+	// As much as could be read, with the description's paths in place of keys.
+	struct td_bundle bundle;
+	struct td_faults faults;
+	TD_VEC(struct td_data_use) data_uses;
+	TD_VEC(struct td_module_use) module_uses;
+	size_t table_size; // the first modules of the bundle are those of the table
+	struct td_map modules_by_hash, pids, tids, cpu_ids;
+};
+
+// Fails only if the text is not JSON. What else is wrong is in `faults`.
+TD_MUST_USE struct td_error *td_reader_read(struct td_reader *reader, struct td_bytes text);
+// Moves the bundle out, unless there are faults.
+TD_MUST_USE struct td_error *td_reader_finish(struct td_reader *reader, struct td_bundle *ret);
+void td_reader_deinit(struct td_reader *reader);
+
+// The object under the "tracedepot" key.
+static inline struct td_field td_field_extension(struct td_field object)
+{
+	return td_field_object(td_field_optional(object, "tracedepot"));
+}
+
+// Equal for modules that a reader takes to be one.
+uint64_t td_module_hash(const struct td_module *module);
+
+// The parts in read_modules.c. The table comes first.
+void td_read_module_table(struct td_reader *reader, struct td_field extension);
+void td_read_mappings(struct td_reader *reader, struct td_field array, struct td_space *space);
+void td_read_process_modules(struct td_reader *reader, struct td_field array,
+			     struct td_space *space);
+void td_read_kernel_image(struct td_reader *reader, struct td_field kernel);
+
+// The parts in read_extensions.c. Each takes the object under a "tracedepot" key.
+void td_read_losses(struct td_field extension, struct td_stream *stream);
+void td_read_exec_times(struct td_field extension, struct td_process *process);
+void td_read_root_extension(struct td_field extension, struct td_bundle *bundle);
