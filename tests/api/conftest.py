@@ -1,0 +1,67 @@
+"""Fixtures for tests that drive the real daemon. TRACEDEPOT_TEST_BINARY picks the build."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("kit")
+
+import kit  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(tmp_path_factory):
+    """One for each pytest process. For fixtures that outlive a test; tests use `daemon`."""
+    with contextlib.closing(kit.Daemon(tmp_path_factory.mktemp("daemon"))) as daemon:
+        daemon.start()
+        yield daemon
+
+
+@pytest.fixture
+def daemon(shared_daemon):
+    """The shared daemon. It holds other tests' traces and modules, and must be left running."""
+    yield shared_daemon
+    shared_daemon.check()
+    if not shared_daemon.running:
+        log = shared_daemon.log()
+        shared_daemon.start()
+        pytest.fail(f"the daemon died:\n{log[-3000:]}")
+
+
+@pytest.fixture
+def api(daemon):
+    """The shared daemon's client."""
+    return daemon.api
+
+
+@pytest.fixture
+def start_daemon(tmp_path_factory):
+    """start_daemon(*flags, env=None) gives an empty daemon that the test may kill and restart."""
+    with contextlib.ExitStack() as daemons:
+        def start(*flags, env=None):
+            daemon = kit.Daemon(tmp_path_factory.mktemp("daemon"), *flags, env=env)
+            daemons.callback(daemon.close)
+            daemon.start()
+            return daemon
+        yield start
+
+
+@pytest.fixture
+def bundle():
+    """A small per-thread bundle that the test may change."""
+    return kit.small_bundle()
+
+
+@pytest.fixture
+def trace(api, bundle):
+    """`bundle`, stored in the shared daemon and ready."""
+    return api.upload(bundle)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real programs' traces, which is not part of the repository."""
+    folder = kit.ROOT.parent / "shared/corpus"
+    if not folder.is_dir():
+        pytest.skip("there is no corpus in ../shared/corpus")
+    return folder
