@@ -18,6 +18,7 @@ if(TD_SANITIZE)
   add_link_options(-fsanitize=${TD_SANITIZE})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/embed.cmake)
 
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
@@ -29,6 +30,8 @@ endfunction()
 td_layer(base crypto json-c pthread)
 td_layer(trace td_base archive z dw elf iberty ipt sqlite3 Zydis)
 td_layer(store td_trace sqlite3)
+td_layer(api td_store microhttpd)
+td_embed(td_api openapi/openapi.yaml)
 
 if(TD_TESTS)
   enable_testing()

@@ -1,0 +1,162 @@
+#include "api/exchange.h"
+
+#include <microhttpd.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "api/problem.h"
+#include "api/router.h"
+#include "base/log.h"
+#include "base/number.h"
+
+// A client that goes on sending for so long after its request failed is dropped.
+#define MAX_DISCARD_SECONDS 600
+#define MAX_LINGER_SECONDS 30
+#define LINGER_IDLE_MS 2000
+
+struct td_exchange {
+	struct td_request request;
+	struct td_error *failure; // the first one; it becomes the reply
+	time_t failed_at;
+	bool body_is_unread;
+};
+
+static time_t seconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec;
+}
+
+struct td_exchange *td_exchange_new(struct td_store *store, struct MHD_Connection *connection)
+{
+	struct td_exchange *exchange = calloc(1, sizeof(*exchange));
+	if (exchange)
+		exchange->request = (struct td_request){ .store = store, .connection = connection };
+	return exchange;
+}
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				     const char *value)
+{
+	(void)kind;
+	struct td_exchange *exchange = context;
+	struct td_request *request = &exchange->request;
+	exchange->failure =
+		td_parameter_add(request->route->parameters, name, value, request->args);
+	return exchange->failure ? MHD_NO : MHD_YES;
+}
+
+static uint64_t declared_bytes(const struct td_request *request)
+{
+	const char *text = td_request_header(request, "Content-Length");
+	uint64_t bytes = 0;
+	return text && td_parse_u64(text, 10, &bytes) ? bytes : 0;
+}
+
+static struct td_error *check_request(struct td_exchange *exchange, const char *method,
+				      const char *path)
+{
+	struct td_request *request = &exchange->request;
+	TD_TRY(td_router_match(request, method, path));
+	if (!request->route)
+		return NULL;
+	TD_TRY_ALLOC(request->args, json_object_new_object());
+	MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
+				  exchange);
+	TD_TRY(TD_TAKE(exchange->failure));
+	return request->route->body ?
+		       request->route->body->begin(request, declared_bytes(request)) :
+		       NULL;
+}
+
+static void release_body(struct td_request *request)
+{
+	if (request->body)
+		request->route->body->release(TD_TAKE(request->body));
+}
+
+static bool is_answered(const struct td_exchange *exchange)
+{
+	return exchange->failure || exchange->request.response;
+}
+
+static bool send_reply(struct td_exchange *exchange)
+{
+	struct td_request *request = &exchange->request;
+	release_body(request);
+	if (exchange->failure) {
+		TD_CLEANUP(td_error_freep)
+		struct td_error *unsent = td_reply_problem(request, exchange->failure);
+		if (unsent)
+			return false;
+		if (request->route && request->status >= 500)
+			td_log(TD_LOG_ERROR, "request failed",
+			       td_log_text("method", request->route->method),
+			       td_log_text("route", request->route->path),
+			       td_log_text("error", exchange->failure->message));
+	}
+	return MHD_queue_response(request->connection, request->status, request->response) ==
+	       MHD_YES;
+}
+
+bool td_exchange_begin(struct td_exchange *exchange, const char *method, const char *path,
+		       struct td_error *refusal)
+{
+	struct td_request *request = &exchange->request;
+	exchange->failure = refusal ?: check_request(exchange, method, path);
+	// A reply at this point ends keep-alive, so it is worth it only to spare the client a body.
+	exchange->body_is_unread =
+		is_answered(exchange) &&
+		(declared_bytes(request) || td_request_header(request, "Transfer-Encoding"));
+	return !exchange->body_is_unread || send_reply(exchange);
+}
+
+bool td_exchange_write(struct td_exchange *exchange, const void *data, size_t size)
+{
+	struct td_request *request = &exchange->request;
+	if (is_answered(exchange))
+		return seconds_now() - exchange->failed_at < MAX_DISCARD_SECONDS;
+	if (request->route->body)
+		exchange->failure = request->route->body->write(request, data, size);
+	if (exchange->failure) {
+		exchange->failed_at = seconds_now();
+		release_body(request);
+	}
+	return true;
+}
+
+bool td_exchange_finish(struct td_exchange *exchange)
+{
+	if (!is_answered(exchange))
+		exchange->failure = exchange->request.route->handler(&exchange->request);
+	return send_reply(exchange);
+}
+
+// Closing a socket with unread data resets the connection. A client that sends its whole body
+// before it reads would get that in place of the reply.
+static void linger(int socket_fd)
+{
+	shutdown(socket_fd, SHUT_WR);
+	time_t deadline = seconds_now() + MAX_LINGER_SECONDS;
+	struct pollfd readable = { socket_fd, POLLIN };
+	char discarded[64 << 10];
+	while (seconds_now() < deadline && poll(&readable, 1, LINGER_IDLE_MS) > 0 &&
+	       recv(socket_fd, discarded, sizeof(discarded), 0) > 0)
+		continue;
+}
+
+void td_exchange_free(struct td_exchange *exchange, bool replied)
+{
+	struct td_request *request = &exchange->request;
+	release_body(request);
+	if (replied && exchange->body_is_unread)
+		linger(td_request_socket(request));
+	if (request->response)
+		MHD_destroy_response(request->response);
+	json_object_put(request->segments);
+	json_object_put(request->args);
+	td_error_free(exchange->failure);
+	free(exchange);
+}

@@ -1,0 +1,25 @@
+// The life of one request, as libmicrohttpd's callbacks drive it.
+//
+// The library takes a reply only at the first call, or after the whole body. A refusal that is
+// known from the headers goes out at once; one that comes in mid-body waits while the rest is
+// discarded.
+#pragma once
+
+#include <stdbool.h>
+
+#include "api/request.h"
+
+struct td_exchange;
+
+// NULL without memory.
+struct td_exchange *td_exchange_new(struct td_store *store, struct MHD_Connection *connection);
+
+// The three steps of a request. Each returns false if the connection must be dropped.
+// `refusal`, if not NULL, is taken and becomes the reply.
+bool td_exchange_begin(struct td_exchange *exchange, const char *method, const char *path,
+		       struct td_error *refusal);
+bool td_exchange_write(struct td_exchange *exchange, const void *data, size_t size);
+bool td_exchange_finish(struct td_exchange *exchange);
+
+// `replied` tells whether the whole reply went out.
+void td_exchange_free(struct td_exchange *exchange, bool replied);

@@ -1,0 +1,87 @@
+// Routes that ask a question about an indexed trace. A worker writes the answer (trace/query), so
+// a new question needs only its parameters and a row in the table at the end.
+#include "api/listing.h"
+#include "api/reply.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "store/answers.h"
+
+// The `data` of a route.
+struct question {
+	const char *default_format;
+	// For rules that span parameters. May be NULL.
+	struct td_error *(*check)(struct json_object *args, const char *format);
+};
+
+static const char *media_type(const char *format)
+{
+	if (strcmp(format, "json") == 0)
+		return TD_MEDIA_JSON;
+	return strcmp(format, "ndjson") == 0 ? "application/x-ndjson" : "text/plain; charset=utf-8";
+}
+
+static struct td_error *ask(struct td_request *request)
+{
+	const struct question *kind = request->route->data;
+	const char *format = td_get_string(request->args, "format") ?: kind->default_format;
+	if (kind->check)
+		TD_TRY(kind->check(request->args, format));
+	const char *tid = td_request_segment(request, "tid");
+	if (tid)
+		TD_TRY(td_args_set(request->args, "tid", json_object_new_string(tid)));
+
+	struct td_question question = {
+		.trace_id = td_request_segment(request, "id"),
+		.name = td_base_name(request->route->path),
+		.args = request->args,
+		.revision = td_get_u64(request->args, "revision", 0),
+		.client_fd = td_request_socket(request),
+	};
+	struct td_answer *answer = NULL;
+	TD_TRY(td_store_ask(request->store, &question, &answer));
+	return td_reply_answer(request, media_type(format), answer);
+}
+
+static struct td_error *check_instructions(struct json_object *args, const char *format)
+{
+	if (strcmp(format, "json") == 0 && td_get_u64(args, "count", 0) > TD_MAX_PAGE_ITEMS)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"count\" must be %d at most: follow \"next\", or stream with format=ndjson",
+			TD_MAX_PAGE_ITEMS);
+	const char *time = td_get_string(args, "time");
+	if (time && !td_parse_u64(time, 10, &(uint64_t){ 0 }))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"time\" must be nanoseconds, as in \"timeNs\", not \"%.80s\"",
+			time);
+	if (time && json_object_object_get_ex(args, "start", NULL))
+		return td_error_new(TD_BAD_ARGUMENT, "give \"start\" or \"time\", not both");
+	return NULL;
+}
+
+static const struct td_parameter instruction_parameters[] = {
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "time", TD_STRING },
+	{ "count", TD_INTEGER, 0, INT64_MAX },
+	{ "fields", TD_STRING },
+	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "ndjson", "text") },
+	{ "syntax", TD_ENUM, .choices = TD_CHOICES("att", "intel") },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+// The last part of the path names the query.
+#define QUESTION(path, parameters, ...)                                              \
+	{                                                                            \
+		"GET", "/v1/traces/{id}" path, TD_SCOPE_READ, parameters, NULL, ask, \
+			&(const struct question)                                     \
+		{                                                                    \
+			__VA_ARGS__                                                  \
+		}                                                                    \
+	}
+
+const struct td_route td_question_routes[] = {
+	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
+	{ 0 },
+};

@@ -1,0 +1,35 @@
+// Replies. A handler makes one; a later one, such as a problem, replaces it.
+#pragma once
+
+#include "api/request.h"
+
+struct td_answer;
+struct td_stored_file;
+
+#define TD_MEDIA_JSON "application/json"
+#define TD_MEDIA_BYTES "application/octet-stream"
+
+// Copies the bytes. `type` is NULL if there are none.
+TD_MUST_USE struct td_error *td_reply_bytes(struct td_request *request, unsigned status,
+					    const char *type, const void *data, size_t size);
+
+// Finishes a writer that has no sink, and takes its bytes.
+TD_MUST_USE struct td_error *td_reply_written(struct td_request *request, unsigned status,
+					      const char *type, struct td_writer *out);
+
+// Streams a worker's answer, which it takes even on failure.
+TD_MUST_USE struct td_error *td_reply_answer(struct td_request *request, const char *type,
+					     struct td_answer *answer);
+
+// Sends a blob, or the part that a Range header asks for. Takes the descriptor even on failure.
+TD_MUST_USE struct td_error *td_reply_file(struct td_request *request,
+					   const struct td_stored_file *file);
+
+// Adds a header to the reply that was made. Never pass users' text.
+TD_MUST_USE TD_PRINTF(3) struct td_error *td_reply_header(struct td_request *request,
+							  const char *name, const char *format,
+							  ...);
+
+// Names the reply, for saving. Any text is safe: all but letters, digits and "._-" becomes '_'.
+TD_MUST_USE TD_PRINTF(2) struct td_error *td_reply_file_name(struct td_request *request,
+							     const char *format, ...);

@@ -1,0 +1,36 @@
+// One HTTP request. It belongs to its connection's thread.
+#pragma once
+
+#include "api/route.h"
+
+struct MHD_Connection;
+struct MHD_Response;
+struct td_store;
+
+struct td_request {
+	struct td_store *store;
+	struct MHD_Connection *connection;
+	const struct td_route *route;
+	struct json_object *segments; // the path's placeholders, decoded
+	struct json_object *args;     // the checked query parameters that were given
+	void *body;		      // the state of the route's body reader
+
+	// The reply, once there is one.
+	unsigned status;
+	struct MHD_Response *response;
+};
+
+// The value of a placeholder in the route's path, or NULL if it has no such one.
+const char *td_request_segment(const struct td_request *request, const char *name);
+
+// NULL if absent.
+const char *td_request_header(const struct td_request *request, const char *name);
+
+// The connection's socket, to watch for the client leaving. Never read or write it in a handler.
+int td_request_socket(const struct td_request *request);
+
+// An idle connection is dropped, and the library counts the time that we take as idleness too.
+// This stops that clock, or starts it afresh.
+void td_connection_set_busy(struct MHD_Connection *connection, bool busy);
+
+#define TD_IDLE_SECONDS 120U

@@ -1,0 +1,39 @@
+// Routes are data. The router checks a request against its route before the handler sees it, and
+// turns a handler's error into a problem reply.
+#pragma once
+
+#include "api/parameter.h"
+
+struct td_request;
+
+// What a token must allow.
+enum td_scope { TD_SCOPE_READ, TD_SCOPE_WRITE, TD_SCOPE_COLLECT, TD_SCOPE_ADMIN, TD_SCOPE_PUBLIC };
+
+// Takes a request's body as it arrives. It keeps its state in td_request.body.
+struct td_body_reader {
+	// `declared_bytes` is the Content-Length, or 0.
+	struct td_error *(*begin)(struct td_request *request, uint64_t declared_bytes);
+	struct td_error *(*write)(struct td_request *request, const void *data, size_t size);
+	// Runs if `begin` set a state, however the request ended.
+	void (*release)(void *body);
+};
+
+// A table of these ends with a NULL path.
+struct td_route {
+	const char *method; // a GET route answers HEAD too
+	const char *path;   // "{name}" stands for one segment
+	enum td_scope scope;
+	const struct td_parameter *parameters; // or NULL
+	const struct td_body_reader *body;     // NULL to ignore any body
+	// Runs once the body is in, on the connection's own thread, so it may block. It makes a
+	// reply (api/reply.h) or fails.
+	struct td_error *(*handler)(struct td_request *request);
+	const void *data; // for a handler that serves several routes
+};
+
+extern const struct td_route td_service_routes[];
+extern const struct td_route td_trace_routes[];
+extern const struct td_route td_upload_routes[];
+extern const struct td_route td_download_routes[];
+extern const struct td_route td_module_routes[];
+extern const struct td_route td_question_routes[];

@@ -1,0 +1,18 @@
+// The HTTP server: libmicrohttpd, with a thread for each connection.
+#pragma once
+
+#include "base/error.h"
+
+struct td_server;
+struct td_store;
+
+// Serves on a listening socket, which it takes even on failure. The store must outlive the server.
+TD_MUST_USE struct td_error *td_server_start(struct td_store *store, int listen_fd,
+					     struct td_server **ret);
+
+// Refuses new connections and requests, and waits up to `timeout_ms` for those under way.
+void td_server_drain(struct td_server *server, unsigned timeout_ms);
+
+// Drops every connection, and waits for handlers to return.
+void td_server_stop(struct td_server *server);
+TD_DEFINE_CLEANUP(struct td_server, td_server_stop)

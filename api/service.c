@@ -1,0 +1,34 @@
+// Routes about the daemon itself.
+#include "api/asset.h"
+#include "api/reply.h"
+#include "store/store.h"
+
+static struct td_error *get_health(struct td_request *request)
+{
+	static const char body[] = "{\"status\":\"ok\",\"version\":\"" TD_VERSION "\"}\n";
+	return td_reply_bytes(request, 200, TD_MEDIA_JSON, body, strlen(body));
+}
+
+static struct td_error *get_readiness(struct td_request *request)
+{
+	TD_CLEANUP(td_error_freep) struct td_error *cause = td_store_check(request->store);
+	if (cause)
+		return td_error_new(TD_UNAVAILABLE, "not ready: %s", cause->message);
+	return get_health(request);
+}
+
+static struct td_error *get_contract(struct td_request *request)
+{
+	for (const struct td_asset *asset = td_assets; asset->path; asset++)
+		if (strcmp(asset->path, "openapi/openapi.yaml") == 0)
+			return td_reply_bytes(request, 200, "application/yaml", asset->begin,
+					      (size_t)(asset->end - asset->begin));
+	return td_error_new(TD_INTERNAL, "this build lacks openapi.yaml");
+}
+
+const struct td_route td_service_routes[] = {
+	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health },
+	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness },
+	{ "GET", "/openapi.yaml", TD_SCOPE_PUBLIC, .handler = get_contract },
+	{ 0 },
+};

@@ -1,0 +1,92 @@
+// Routes that take a bundle.
+#include "api/ingest_body.h"
+#include "api/reply.h"
+#include "api/tags.h"
+#include "api/trace_json.h"
+#include "store/traces.h"
+
+static struct td_error *begin_trace(struct td_request *request, uint64_t declared_bytes)
+{
+	(void)declared_bytes;
+	TD_AUTO_TAGS struct td_tag_list tags = { 0 };
+	TD_TRY(td_tag_list_read(&tags, request->args, TD_TAGS_TO_SET));
+	struct td_ingest_options options = {
+		.kind = TD_INGEST_TRACE,
+		.description = td_get_string(request->args, "description"),
+		.name = td_get_string(request->args, "name"),
+		.tags = tags.items,
+		.tag_count = tags.count,
+		.idempotency_key = td_request_header(request, "Idempotency-Key"),
+	};
+	return td_ingest_body_begin(request, &options);
+}
+
+// The trace is stored whatever happens here, so a failure leaves the record as it was.
+static void await_index(struct td_request *request, struct td_trace_record *trace)
+{
+	struct td_trace_record indexed = { 0 };
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_store_wait_trace(request->store, trace->id.text, TD_MAX_WAIT_MS,
+						   td_request_socket(request), &indexed);
+	if (!err) {
+		td_trace_record_deinit(trace);
+		*trace = indexed;
+	}
+}
+
+static struct td_error *post_trace(struct td_request *request)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_TRY(td_ingest_finish_trace(request->body, &trace));
+	// Other uploads may need its place while this one waits.
+	td_ingest_free(TD_TAKE(request->body));
+	if (td_get_bool(request->args, "wait", false))
+		await_index(request, &trace);
+	TD_TRY(td_reply_trace(request, 201, &trace));
+	return td_reply_header(request, "Location", "/v1/traces/%s", trace.id.text);
+}
+
+static struct td_error *begin_validation(struct td_request *request, uint64_t declared_bytes)
+{
+	(void)declared_bytes;
+	struct td_ingest_options options = {
+		.kind = TD_INGEST_VALIDATION,
+		.description = td_get_string(request->args, "description"),
+	};
+	return td_ingest_body_begin(request, &options);
+}
+
+static struct td_error *post_validation(struct td_request *request)
+{
+	struct td_validation validation;
+	TD_TRY(td_ingest_finish_validation(request->body, &validation));
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_json json = { &out };
+	td_json_begin_object(&json, NULL);
+	td_json_bool(&json, "valid", true);
+	td_json_string(&json, "mode", validation.mode);
+	td_json_raw(&json, "warnings", validation.warnings_json);
+	td_json_end_object(&json);
+	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
+}
+
+static const struct td_body_reader trace_body = { begin_trace, td_ingest_body_write,
+						  td_ingest_body_release };
+static const struct td_body_reader validation_body = { begin_validation, td_ingest_body_write,
+						       td_ingest_body_release };
+
+static const struct td_parameter trace_parameters[] = {
+	{ "name", TD_STRING },
+	{ "tag", TD_STRING, .repeated = true },
+	{ "wait", TD_BOOLEAN },
+	{ "description", TD_STRING },
+	{ 0 },
+};
+static const struct td_parameter validation_parameters[] = { { "description", TD_STRING }, { 0 } };
+
+const struct td_route td_upload_routes[] = {
+	{ "POST", "/v1/traces", TD_SCOPE_WRITE, trace_parameters, &trace_body, post_trace },
+	{ "POST", "/v1/validate", TD_SCOPE_WRITE, validation_parameters, &validation_body,
+	  post_validation },
+	{ 0 },
+};

@@ -1,0 +1,883 @@
+openapi: 3.1.0
+info:
+  title: tracedepot
+  version: 0.1.0
+  summary: A team's repository of Intel Processor Trace recordings.
+  description: |
+    Upload a trace bundle, read any range of its instructions, and download it again.
+
+    - Addresses are lower-case hex strings. TSC values and nanoseconds are decimal strings,
+      because JavaScript loses integers above 2^53. An unknown value is `null`.
+    - An unknown, repeated or out-of-range query parameter gets 400. An empty string parameter
+      counts as not given.
+    - Every `GET` route answers `HEAD`. A wrong method gets 405, with `Allow`.
+    - Errors are `application/problem+json` (RFC 9457).
+    - Later releases may add members, warning codes and event kinds. Ignore those you do not know.
+servers:
+  - url: /
+    description: The daemon that served this file. By default it listens on 127.0.0.1:8734.
+tags:
+  - {name: Traces, description: "Upload, find, change and delete traces."}
+  - {name: Questions, description: What ran in an indexed trace.}
+  - {name: Downloads, description: A trace's own data.}
+  - {name: Modules, description: "Executables and debug files, stored once for the whole team."}
+  - {name: Service, description: The daemon itself.}
+
+paths:
+  /v1/traces:
+    post:
+      tags: [Traces]
+      operationId: uploadTrace
+      summary: Store a bundle
+      description: The reply comes once the trace is on disk. Indexing goes on in the background.
+      parameters:
+        - name: name
+          in: query
+          description: Up to 512 bytes. By default, the name of the traced program.
+          schema: {type: string}
+          example: ledger test
+        - name: tag
+          in: query
+          description: "`KEY:VALUE`, split at the first colon. Up to 100, each key once."
+          schema: {type: array, items: {type: string}}
+          example: ["branch:main", "job:1842"]
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/description"
+        - name: Idempotency-Key
+          in: header
+          description: >-
+            A retry with the same key stores nothing and returns the first trace. The same key
+            with other content gets 422.
+          schema: {type: string, maxLength: 255}
+      requestBody: {$ref: "#/components/requestBodies/Bundle"}
+      responses:
+        "201":
+          description: The stored trace.
+          headers:
+            Location: {description: The trace's path., required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Unrecognised"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+    get:
+      tags: [Traces]
+      operationId: listTraces
+      summary: List traces, newest first
+      description: A trace must pass every filter that is given.
+      parameters:
+        - name: tag
+          in: query
+          description: "`KEY:VALUE`, or `KEY` for any value."
+          schema: {type: array, items: {type: string}}
+          example: ["branch:main"]
+        - name: module
+          in: query
+          description: The base name, system path or build id of one of the trace's modules.
+          schema: {type: string}
+          example: libledger.so
+        - name: q
+          in: query
+          description: Part of the id, the name or a tag's `KEY:VALUE`, in either case.
+          schema: {type: string}
+        - name: state
+          in: query
+          description: Keeps the traces in this state.
+          schema: {type: string, enum: [indexing, ready, failed]}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of traces.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [traces, nextCursor]
+                properties:
+                  traces: {type: array, items: {$ref: "#/components/schemas/Trace"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/validate:
+    post:
+      tags: [Traces]
+      operationId: validateBundle
+      summary: Check a bundle, and store nothing
+      description: The body may also be a `trace.json` alone, which skips the checks on files.
+      parameters:
+        - $ref: "#/components/parameters/description"
+      requestBody: {$ref: "#/components/requestBodies/Bundle"}
+      responses:
+        "200":
+          description: The bundle is valid.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [valid, mode, warnings]
+                properties:
+                  valid: {const: true}
+                  mode: {$ref: "#/components/schemas/Mode"}
+                  warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+                examples:
+                  - {valid: true, mode: per-cpu, warnings: []}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Unrecognised"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Traces]
+      operationId: getTrace
+      summary: Show a trace
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200": {$ref: "#/components/responses/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      tags: [Traces]
+      operationId: changeTrace
+      summary: Rename, tag or pin a trace
+      description: All of the patch applies, or none of it.
+      requestBody:
+        required: true
+        description: A JSON merge patch (RFC 7396) of up to 4 MiB, whatever its `Content-Type`.
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TracePatch"}
+          application/merge-patch+json:
+            schema: {$ref: "#/components/schemas/TracePatch"}
+      responses:
+        "200": {$ref: "#/components/responses/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      tags: [Traces]
+      operationId: deleteTrace
+      summary: Delete a trace
+      description: Also frees the files that nothing else uses.
+      responses:
+        "204": {description: The trace is gone.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Traces]
+      operationId: listThreads
+      summary: List a trace's threads
+      description: >-
+        Threads with no decoded instruction are listed too. A kernel trace has pid 1 and a thread
+        `kernel_cpu_N` for each CPU, whose id is the tid.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of threads.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [threads, nextCursor]
+                properties:
+                  threads: {type: array, items: {$ref: "#/components/schemas/Thread"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/modules:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Traces]
+      operationId: listModules
+      summary: List a trace's modules
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of modules.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [modules, nextCursor]
+                properties:
+                  modules: {type: array, items: {$ref: "#/components/schemas/Module"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/instructions:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: listInstructions
+      summary: Read a range of a thread's instructions
+      description: >-
+        A range that runs past either end of the thread is cut to fit. If a failure comes after the
+        reply has begun, the connection closes without the last chunk, which clients report.
+      parameters:
+        - name: start
+          in: query
+          description: The first instruction's index. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+          example: -20
+        - name: time
+          in: query
+          description: In place of `start`, a time in nanoseconds, on the clock of `timeNs`.
+          schema: {type: string, pattern: "^[0-9]+$"}
+        - name: count
+          in: query
+          description: >-
+            For `json`, 100 by default and up to 100000. The other formats take any count, and by
+            default run to the end of the thread.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: fields
+          in: query
+          description: The members that each instruction has, with commas between. By default, all.
+          schema: {type: string}
+          example: address,function,line
+        - name: format
+          in: query
+          description: "`ndjson` and `text` stream one instruction or event on each line."
+          schema: {type: string, enum: [json, ndjson, text], default: json}
+        - name: syntax
+          in: query
+          description: Of the disassembly.
+          schema: {type: string, enum: [att, intel], default: att}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The instructions, and the events among them.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/InstructionPage"}
+            application/x-ndjson:
+              schema:
+                description: Each line.
+                anyOf:
+                  - $ref: "#/components/schemas/Instruction"
+                  - $ref: "#/components/schemas/Event"
+            text/plain:
+              schema: {type: string, description: For people. Its layout may change.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/bundle:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Downloads]
+      operationId: downloadBundle
+      summary: Download a trace as a bundle
+      description: The archive is self-contained, with `trace.json` at its top, in LLDB's schema.
+      parameters:
+        - name: format
+          in: query
+          description: Of the archive.
+          schema: {type: string, enum: [tar, tar.gz, tar.zst, zip], default: tar}
+        - name: compact
+          in: query
+          description: Drops the CPUs and context switches that no listed process used.
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The archive.
+          headers:
+            Content-Disposition:
+              description: A file name made of the trace's name and id.
+              required: true
+              schema: {type: string}
+          content:
+            application/x-tar: {}
+            application/gzip: {}
+            application/zstd: {}
+            application/zip: {}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/raw:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Downloads]
+      operationId: downloadThreadData
+      summary: Download a thread's PT bytes
+      description: For per-thread traces. In the other modes, the bytes belong to CPUs.
+      parameters:
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/BadRange"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/cpus/{cpu}/raw:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - name: cpu
+        in: path
+        required: true
+        description: One of the trace's `cpus`.
+        schema: {type: integer, minimum: 0}
+    get:
+      tags: [Downloads]
+      operationId: downloadCpuData
+      summary: Download a CPU's PT bytes
+      parameters:
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/BadRange"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/modules:
+    post:
+      tags: [Modules]
+      operationId: uploadModule
+      summary: Store an executable, a library or a separate debug file
+      description: >-
+        Traces that lacked it are indexed again. To attach a file to a module that has no build
+        id, give both `trace` and `systemPath`.
+      parameters:
+        - name: trace
+          in: query
+          description: A trace's id.
+          schema: {type: string}
+        - name: systemPath
+          in: query
+          description: The `systemPath` of one of that trace's modules.
+          schema: {type: string}
+      requestBody:
+        required: true
+        description: An ELF file, whatever its `Content-Type`.
+        content:
+          application/octet-stream: {}
+      responses:
+        "201":
+          description: The file is on disk.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoredModule"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Unrecognised"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/modules/missing:
+    post:
+      tags: [Modules]
+      operationId: findMissingModules
+      summary: Ask which modules the store lacks
+      description: A bundle may leave out the modules that the store has.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/BuildIds"}
+      responses:
+        "200":
+          description: The ids for which no file with code is stored, spelled as they were given.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/BuildIds"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /buildid/{buildId}/executable:
+    parameters:
+      - $ref: "#/components/parameters/buildId"
+    get:
+      tags: [Modules]
+      operationId: downloadExecutable
+      summary: Download a module's code (debuginfod)
+      parameters:
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/BadRange"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /buildid/{buildId}/debuginfo:
+    parameters:
+      - $ref: "#/components/parameters/buildId"
+    get:
+      tags: [Modules]
+      operationId: downloadDebugInfo
+      summary: Download a module's debug information (debuginfod)
+      parameters:
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/BadRange"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /healthz:
+    get:
+      tags: [Service]
+      operationId: getHealth
+      summary: Ask whether the daemon runs
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /readyz:
+    get:
+      tags: [Service]
+      operationId: getReadiness
+      summary: Ask whether the daemon can serve
+      description: The reply is 503 if the catalog does not answer.
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /openapi.yaml:
+    get:
+      tags: [Service]
+      operationId: getContract
+      summary: Download this file
+      responses:
+        "200":
+          description: The contract of the running version.
+          content:
+            application/yaml: {}
+        default: {$ref: "#/components/responses/Failure"}
+
+components:
+  parameters:
+    id:
+      name: id
+      in: path
+      required: true
+      description: A trace's id.
+      schema: {type: string}
+      example: 5f0c2a91d37be648
+    tid:
+      name: tid
+      in: path
+      required: true
+      description: >-
+        A thread's id, or `main`: the thread that failed, or else the first process's main thread.
+      schema: {type: string, pattern: "^([0-9]+|main)$"}
+      example: main
+    buildId:
+      name: buildId
+      in: path
+      required: true
+      description: Hex digits in either case, with or without dashes.
+      schema: {type: string}
+      example: 9b1d3c7a52e04f68a1c5d2e7f3b4906c8d1e2f3a
+    wait:
+      name: wait
+      in: query
+      description: >-
+        Holds the reply until indexing ends. After an hour, or at a shutdown, the reply comes with
+        `indexing` still true.
+      schema: {type: boolean, default: false}
+    description:
+      name: description
+      in: query
+      description: The path of the description to use, if the upload holds several.
+      schema: {type: string}
+      example: kernel/trace.json
+    limit:
+      name: limit
+      in: query
+      description: The most items on a page.
+      schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}
+    cursor:
+      name: cursor
+      in: query
+      description: The `nextCursor` of the page before.
+      schema: {type: string}
+    revision:
+      name: revision
+      in: query
+      description: The revision that your indexes come from. If the trace has another, 409.
+      schema: {type: integer, format: int64, minimum: 1}
+    range:
+      name: Range
+      in: header
+      description: One range of bytes. Several ranges get the whole file. `If-Range` takes the `ETag`.
+      schema: {type: string}
+      example: bytes=0-4095
+
+  requestBodies:
+    Bundle:
+      required: true
+      description: >-
+        A tar, tar.gz, tar.xz, tar.zst or zip archive, recognised by content whatever its
+        `Content-Type`. Or a form with one archive, or with the bundle's loose files.
+      content:
+        application/octet-stream: {}
+        multipart/form-data:
+          schema:
+            type: object
+            properties:
+              file: {type: array, items: {contentMediaType: application/octet-stream}}
+
+  responses:
+    Trace:
+      description: The trace.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Trace"}
+    Health:
+      description: All is well.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status, version]
+            properties:
+              status: {const: ok}
+              version: {type: string}
+            examples:
+              - {status: ok, version: 0.1.0}
+    File:
+      description: The whole file.
+      headers:
+        ETag: {description: "The file's SHA-256, in quotes.", required: true, schema: {type: string}}
+      content:
+        application/octet-stream: {}
+    FilePart:
+      description: The bytes that `Range` asked for.
+      headers:
+        Content-Range: {required: true, schema: {type: string}}
+      content:
+        application/octet-stream: {}
+    BadRequest:
+      description: A parameter or a member of the body is unknown, repeated or out of range.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    NotFound:
+      description: There is no such trace, thread, CPU or module.
+      content: *problem
+    Conflict:
+      description: The trace has no index, or its revision is not the one asked for.
+      content: *problem
+    TooLarge:
+      description: The body, or what it unpacks to, is over a limit.
+      content: *problem
+    Unrecognised:
+      description: The body is in no format that this route reads.
+      content: *problem
+    BadRange:
+      description: The range starts past the end of the file.
+      headers:
+        Content-Range: {required: true, schema: {type: string}}
+      content: *problem
+    Invalid:
+      description: The body is invalid, damaged or cut short. `errors` lists every fault.
+      content: *problem
+    Failure:
+      description: >-
+        Any other failure. 503 means busy or shutting down: try again after `Retry-After` seconds.
+        507 means that the disk is full.
+      content: *problem
+
+  schemas:
+    Address:
+      type: string
+      pattern: "^0x(0|[1-9a-f][0-9a-f]{0,15})$"
+      examples: ["0x401a2f"]
+    Cursor:
+      type: [string, "null"]
+      description: Pass it as `cursor` for the next page. `null` on the last one.
+    Mode:
+      type: string
+      enum: [per-thread, per-cpu, kernel]
+    Warning:
+      type: object
+      required: [code, detail]
+      properties:
+        code:
+          type: string
+          examples: [missing-module, unknown-cpu, no-sync-point, decode-errors]
+        detail: {type: string}
+
+    Trace:
+      type: object
+      description: The counts that come from decoding are `null` until the trace has an index.
+      required: [id, name, kind, mode, state, indexing, failure, revision, tags, instructions,
+                 errors, unattributedBytes, threadCount, mainTid, sizeBytes, traceBytes, indexBytes,
+                 warnings, exitStatus, signal, failingTid, cpuInfo, cpus, recording, pinned,
+                 createdAt, expiresAt]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        kind: {type: string, enum: [intel-pt]}
+        mode: {$ref: "#/components/schemas/Mode"}
+        state:
+          type: string
+          enum: [indexing, ready, failed]
+          description: A trace with warnings or decoding errors is still `ready`.
+        indexing:
+          type: boolean
+          description: An index is being built. A `ready` trace serves its old one meanwhile.
+        failure: {type: [string, "null"], description: Why the last try at indexing failed.}
+        revision:
+          type: integer
+          minimum: 1
+          description: Rises when a new index numbers the instructions differently.
+        tags: {type: object, additionalProperties: {type: string}}
+        instructions: {type: [integer, "null"], description: In all threads.}
+        errors: {type: [integer, "null"], description: "Events of kind `error`, in all threads."}
+        unattributedBytes: {type: [integer, "null"], description: PT bytes that belong to no thread.}
+        threadCount: {type: [integer, "null"]}
+        mainTid: {type: [integer, "null"], description: The thread that `main` stands for.}
+        sizeBytes: {type: integer, description: "The uploaded files that it uses, unpacked."}
+        traceBytes: {type: integer, description: The PT data alone.}
+        indexBytes: {type: [integer, "null"]}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+        exitStatus: {type: [integer, "null"]}
+        signal: {type: [string, "null"], description: The signal that ended the program.}
+        failingTid: {type: [integer, "null"]}
+        cpuInfo:
+          type: [object, "null"]
+          required: [vendor, family, model, stepping]
+          properties:
+            vendor: {type: string}
+            family: {type: integer}
+            model: {type: integer}
+            stepping: {type: integer}
+        cpus: {type: array, items: {type: integer}, description: Empty in per-thread mode.}
+        recording:
+          type: [object, "null"]
+          description: How the trace was made, if its bundle says.
+          properties:
+            backend: {type: [string, "null"]}
+            host: {type: [string, "null"]}
+            command: {type: array, items: {type: string}}
+            timedOut: {type: boolean}
+        pinned: {type: boolean}
+        createdAt: {type: string, format: date-time}
+        expiresAt:
+          type: [string, "null"]
+          format: date-time
+          description: Kept for your own clean-up jobs, as `pinned` is. The daemon deletes nothing by itself.
+      examples:
+        - id: 5f0c2a91d37be648
+          name: ledger test
+          kind: intel-pt
+          mode: per-thread
+          state: ready
+          indexing: false
+          failure: null
+          revision: 1
+          tags: {branch: main}
+          instructions: 182440
+          errors: 0
+          unattributedBytes: 0
+          threadCount: 1
+          mainTid: 4021
+          sizeBytes: 2183504
+          traceBytes: 20480
+          indexBytes: 16384
+          warnings: []
+          exitStatus: null
+          signal: SIGABRT
+          failingTid: 4021
+          cpuInfo: {vendor: GenuineIntel, family: 6, model: 85, stepping: 4}
+          cpus: []
+          recording: {backend: null, host: ci-7, command: [./ledger_test], timedOut: false}
+          pinned: false
+          createdAt: "2025-01-31T09:30:00.125Z"
+          expiresAt: null
+
+    TracePatch:
+      type: object
+      description: What is left out stays as it is. Names and tags hold no control characters.
+      additionalProperties: false
+      properties:
+        name: {type: string, description: Up to 512 bytes.}
+        tags:
+          type: [object, "null"]
+          description: >-
+            Sets each tag, or removes one whose value is `null`. `null` itself removes all. A trace
+            has up to 100, with keys of up to 128 bytes and values of up to 1024.
+          additionalProperties: {type: [string, "null"]}
+        pinned: {type: boolean}
+        expiresAt: {type: [string, "null"], format: date-time}
+      examples:
+        - {name: flaky on Tuesdays, tags: {bug: "1234", job: null}, pinned: true}
+
+    Thread:
+      type: object
+      required: [pid, tid, name, instructions, errors, main]
+      properties:
+        pid: {type: integer}
+        tid: {type: integer}
+        name: {type: [string, "null"]}
+        instructions: {type: integer}
+        errors: {type: integer}
+        main: {type: boolean, description: The tid `main` stands for this thread.}
+      examples:
+        - {pid: 4021, tid: 4021, name: null, instructions: 182440, errors: 0, main: true}
+
+    Module:
+      type: object
+      required: [name, systemPath, buildId, loadAddress, present, hasDebugInfo]
+      properties:
+        name: {type: string, description: The base name.}
+        systemPath: {type: string, description: The path on the traced machine.}
+        buildId: {type: [string, "null"]}
+        loadAddress:
+          description: In the first process that maps it.
+          oneOf: [{$ref: "#/components/schemas/Address"}, {type: "null"}]
+        present: {type: boolean, description: The store has its code.}
+        hasDebugInfo: {type: boolean}
+      examples:
+        - name: libledger.so
+          systemPath: /opt/app/libledger.so
+          buildId: 9b1d3c7a52e04f68a1c5d2e7f3b4906c8d1e2f3a
+          loadAddress: "0x7f3a1c400000"
+          present: true
+          hasDebugInfo: true
+
+    StoredModule:
+      type: object
+      required: [buildId, hasGnuBuildId, hasCode, hasDebugInfo, sha256, sizeBytes, reindexedTraces]
+      properties:
+        buildId: {type: string, description: "Without a GNU build id, the CRC that LLDB uses."}
+        hasGnuBuildId: {type: boolean}
+        hasCode: {type: boolean}
+        hasDebugInfo: {type: boolean}
+        sha256: {type: string}
+        sizeBytes: {type: integer}
+        reindexedTraces: {type: integer, description: How many traces are now queued for indexing.}
+
+    BuildIds:
+      type: object
+      required: [buildIds]
+      properties:
+        buildIds: {type: array, maxItems: 10000, items: {type: string}}
+      examples:
+        - buildIds: [9b1d3c7a52e04f68a1c5d2e7f3b4906c8d1e2f3a]
+
+    InstructionPage:
+      type: object
+      required: [total, start, next, instructions, events]
+      properties:
+        total: {type: integer, description: The instructions in the whole thread.}
+        start: {type: integer, description: The index at which this page starts.}
+        next: {type: [integer, "null"], description: "The next page's `start`, or `null` at the end."}
+        instructions: {type: array, items: {$ref: "#/components/schemas/Instruction"}}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+      examples:
+        - total: 182440
+          start: 1200
+          next: 1201
+          instructions:
+            - {index: 1200, address: "0x7f3a1c401139", module: libledger.so, function: ledger_add,
+               offset: 9, file: /src/ledger.c, line: 16, text: "cmp %esi, %eax", kind: other,
+               tsc: null, timeNs: null, cpu: null}
+          events: []
+
+    Instruction:
+      type: object
+      description: It has every member, unless `fields` picks some.
+      properties:
+        index: {type: integer, description: 0 for the thread's first decoded instruction.}
+        address: {$ref: "#/components/schemas/Address"}
+        module: {type: [string, "null"], description: A base name.}
+        function:
+          type: [string, "null"]
+          description: >-
+            The function that it was compiled into: demangled, without parameters. A PLT stub is
+            `NAME@plt`.
+        offset: {type: [integer, "null"], description: Bytes from the start of the function.}
+        file: {type: [string, "null"], description: Of the innermost inlined position.}
+        line: {type: [integer, "null"]}
+        text: {type: [string, "null"], description: The disassembly.}
+        kind:
+          type: string
+          enum: [other, call, return, jump, conditional-jump, far-call, far-return, far-jump, ptwrite]
+        tsc: {type: [string, "null"], pattern: "^[0-9]+$"}
+        timeNs: {type: [string, "null"], pattern: "^[0-9]+$"}
+        cpu: {type: [integer, "null"]}
+
+    Event:
+      type: object
+      description: Something that happened between two instructions. It takes no index.
+      required: [before, kind, detail]
+      properties:
+        before: {type: integer, description: The index of the instruction that follows it.}
+        kind:
+          type: string
+          examples: [error, disabled, enabled, interrupt, overflow]
+        detail: {type: [string, "null"]}
+        cause: {type: string, description: "For an error, a short name for what went wrong."}
+        offset: {type: [integer, "null"], description: "For an error, its place in the PT bytes."}
+        bytes: {type: [integer, "null"], description: "For an error, the PT bytes that were lost."}
+
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string, description: The name of the HTTP status.}
+        status: {type: integer}
+        detail: {type: string, description: The cause and the remedy.}
+        errors:
+          type: array
+          description: Every fault in a bundle's description.
+          items:
+            type: object
+            required: [pointer, detail]
+            properties:
+              pointer:
+                type: string
+                description: A JSON pointer to the member that is wrong, forbidden or missing.
+              detail: {type: string}
+      examples:
+        - type: about:blank
+          title: Unprocessable Content
+          status: 422
+          detail: trace.json has 1 fault
+          errors:
+            - pointer: /cpus
+              detail: '"cpus" is required when "kernel" is provided'
