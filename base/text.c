@@ -46,6 +46,16 @@ size_t td_utf8_length(const char *text)
 	return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
 }
 
+char *td_trimmed(const char *text)
+{
+	static const char spaces[] = " \t\r\n";
+	text += strspn(text, spaces);
+	size_t length = strlen(text);
+	while (length && strchr(spaces, text[length - 1]))
+		length--;
+	return strndup(text, length);
+}
+
 char *td_format(const char *format, ...)
 {
 	va_list args;

@@ -17,5 +17,8 @@ const char *td_base_name(const char *path);
 // The bytes in the UTF-8 character at `text`, or 0 if it is malformed.
 size_t td_utf8_length(const char *text);
 
+// A copy without the white space at either end, or NULL without memory.
+TD_MUST_USE char *td_trimmed(const char *text);
+
 // A new string, or NULL without memory.
 TD_MUST_USE TD_PRINTF(1) char *td_format(const char *format, ...);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 #define SINK_BUFFER_BYTES ((size_t)64 << 10)
@@ -42,8 +43,17 @@ void td_write_slow(struct td_writer *out, const void *data, size_t size)
 
 void td_write_printable(struct td_writer *out, const char *text)
 {
-	for (; *text; text++)
-		td_write(out, (uint8_t)*text < ' ' || *text == 0x7f ? "?" : text, 1);
+	while (*text) {
+		uint8_t first = (uint8_t)*text;
+		size_t length = first < 0x80 ? 1 : td_utf8_length(text);
+		// U+0080 to U+009F are controls too: U+009B starts an escape sequence.
+		if (!length || first < ' ' || first == 0x7f ||
+		    (first == 0xc2 && (uint8_t)text[1] < 0xa0))
+			td_write_char(out, '?');
+		else
+			td_write(out, text, length);
+		text += length ?: 1;
+	}
 }
 
 void td_write_decimal(struct td_writer *out, uint64_t value)

@@ -44,7 +44,7 @@ static inline void td_write_text(struct td_writer *out, const char *text)
 	td_write(out, text, strlen(text));
 }
 
-// For terminals and line-based formats: control characters become '?'.
+// For terminals and line-based formats: control characters, and what is not UTF-8, become '?'.
 void td_write_printable(struct td_writer *out, const char *text);
 void td_write_decimal(struct td_writer *out, uint64_t value);
 // "0x" and lower-case digits, without padding.
