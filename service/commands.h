@@ -1,0 +1,13 @@
+// The subcommands. Each has a file of its own, and a row in main.c.
+#pragma once
+
+#include "service/options.h"
+
+extern const struct td_command td_serve_command;
+extern const struct td_command td_push_command;
+extern const struct td_command td_pull_command;
+extern const struct td_command td_list_command;
+extern const struct td_command td_show_command;
+extern const struct td_command td_validate_command;
+extern const struct td_command td_routes_command;
+extern const struct td_command td_worker_command;

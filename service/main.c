@@ -1,0 +1,104 @@
+// The tracedepot command: finds the subcommand, and turns its result into an exit status.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "service/commands.h"
+#include "service/print.h"
+#include "service/suggest.h"
+
+enum { EXIT_USAGE = 2 };
+
+static const struct td_command *const commands[] = {
+	&td_serve_command, &td_push_command,	 &td_pull_command,   &td_list_command,
+	&td_show_command,  &td_validate_command, &td_routes_command, &td_worker_command,
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: tracedepot COMMAND [OPTION]...\n\n"
+	      "A team's repository of Intel PT traces.\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < TD_COUNT(commands); i++)
+		if (!commands[i]->hidden)
+			fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+	fputs("\n'tracedepot COMMAND --help' explains one. --version prints the version.\n", out);
+}
+
+static struct td_error *find_command(const char *name, const struct td_command **ret)
+{
+	struct td_suggestion suggestion = { .typed = name };
+	for (size_t i = 0; i < TD_COUNT(commands); i++) {
+		if (td_text_equal(name, commands[i]->name)) {
+			*ret = commands[i];
+			return NULL;
+		}
+		if (!commands[i]->hidden)
+			td_suggestion_consider(&suggestion, commands[i]->name);
+	}
+	td_suggestion_consider(&suggestion, "--help");
+	td_suggestion_consider(&suggestion, "--version");
+	if (suggestion.best)
+		return td_error_new(TD_BAD_ARGUMENT, "unknown command '%s'; did you mean '%s'?",
+				    name, suggestion.best);
+	if (*name == '-')
+		return td_error_new(TD_BAD_ARGUMENT, "a command must come before the option %s",
+				    name);
+	return td_error_new(TD_BAD_ARGUMENT, "unknown command '%s'", name);
+}
+
+// Sets *command as soon as it is known.
+static struct td_error *dispatch(char *const *words, const struct td_command **command)
+{
+	if (td_text_equal(words[0], "--version") || td_text_equal(words[0], "version")) {
+		puts("tracedepot " TD_VERSION);
+		return NULL;
+	}
+	bool wants_help = td_text_equal(words[0], "help") || td_is_help_option(words[0]);
+	if (wants_help && !words[1]) {
+		print_help(stdout);
+		return NULL;
+	}
+	TD_TRY(find_command(words[wants_help], command));
+
+	TD_CLEANUP(td_arguments_deinit) struct td_arguments arguments = { 0 };
+	if (!wants_help)
+		TD_TRY(td_arguments_parse(*command, words + 1, &arguments));
+	if (!wants_help && !arguments.wants_help)
+		return (*command)->run(&arguments);
+	td_command_print_help(*command, stdout);
+	return NULL;
+}
+
+// Otherwise the first file that we open could become standard error, and take the log.
+static struct td_error *open_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			return td_error_os("cannot open /dev/null");
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	const struct td_command *command = NULL;
+	TD_CLEANUP(td_error_freep) struct td_error *err = open_standard_streams();
+	if (!err)
+		err = dispatch(argv + 1, &command);
+	if ((fflush(stdout) != 0 || ferror(stdout)) && !err)
+		err = td_error_os("cannot write the output");
+	if (!err)
+		return EXIT_SUCCESS;
+
+	td_print_error(err);
+	if (err->code != TD_BAD_ARGUMENT)
+		return EXIT_FAILURE;
+	td_print(stderr, "See 'tracedepot %s%s--help'.", command ? command->name : "",
+		 command ? " " : "");
+	return EXIT_USAGE;
+}

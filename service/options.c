@@ -1,0 +1,247 @@
+#include "service/options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "service/suggest.h"
+
+static struct td_option_value *find_value(const struct td_arguments *arguments, const char *name,
+					  size_t index)
+{
+	td_vec_each (value, &arguments->values)
+		if (strcmp(value->option->name, name) == 0 && index-- == 0)
+			return value;
+	return NULL;
+}
+
+static bool parse_flag(const char *text, uint64_t *ret)
+{
+	static const char *const words[] = { "0", "1", "false", "true", "no", "yes", "off", "on" };
+	for (size_t i = 0; i < TD_COUNT(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*ret = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+// Returns what the text should have been, or NULL if it is right.
+static const char *convert(enum td_option_type type, const char *text, uint64_t *ret)
+{
+	switch (type) {
+	case TD_OPTION_FLAG:
+		return parse_flag(text, ret) ? NULL : "true or false";
+	case TD_OPTION_NUMBER:
+		return td_parse_u64(text, 10, ret) && *ret ? NULL : "a whole number above 0";
+	case TD_OPTION_SIZE:
+		return td_parse_size(text, ret) && *ret ? NULL : "a size such as 500M or 4G";
+	case TD_OPTION_DURATION:
+		return td_parse_duration(text, ret) && *ret ? NULL : "a time such as 30s or 2h";
+	default:
+		return *text ? NULL : "a value";
+	}
+}
+
+// `origin` names the option as the user gave it.
+static struct td_error *add_value(struct td_arguments *arguments, const struct td_option *option,
+				  const char *origin, const char *text)
+{
+	// Pasted text, and environment files with CRLF line ends, bring white space along.
+	TD_AUTO_FREE char *trimmed = NULL;
+	TD_TRY_ALLOC(trimmed, td_trimmed(text));
+	struct td_option_value value = { .option = option, .text = trimmed };
+	const char *wanted = convert(option->type, trimmed, &value.number);
+	if (wanted)
+		return td_error_new(TD_BAD_ARGUMENT, "%s takes %s, not '%s'", origin, wanted, text);
+	if (option->type != TD_OPTION_LIST && find_value(arguments, option->name, 0))
+		return td_error_new(TD_BAD_ARGUMENT, "%s is given twice", origin);
+	TD_TRY(td_vec_push(&arguments->values, value));
+	trimmed = NULL;
+	return NULL;
+}
+
+static struct td_error *find_option(const struct td_command *command, const char *typed,
+				    const struct td_option **ret)
+{
+	bool is_long = typed[1] == '-';
+	struct td_suggestion suggestion = { .typed = typed + 1 + is_long };
+	for (const struct td_option *option = command->options; option && option->name; option++) {
+		if (is_long ? strcmp(typed + 2, option->name) == 0 :
+			      typed[1] == option->letter && !typed[2]) {
+			*ret = option;
+			return NULL;
+		}
+		td_suggestion_consider(&suggestion, option->name);
+	}
+	td_suggestion_consider(&suggestion, "help");
+	if (suggestion.best)
+		return td_error_new(TD_BAD_ARGUMENT, "unknown option %s; did you mean --%s?", typed,
+				    suggestion.best);
+	return td_error_new(TD_BAD_ARGUMENT, "unknown option %s", typed);
+}
+
+// Reads the option at **words, and moves *words to the last word that it used.
+static struct td_error *read_option(const struct td_command *command, char *const **words,
+				    struct td_arguments *arguments)
+{
+	const char *word = **words, *equals = strchrnul(word, '='), *next = (*words)[1];
+	TD_AUTO_FREE char *typed = NULL;
+	TD_TRY_ALLOC(typed, strndup(word, (size_t)(equals - word)));
+	const struct td_option *option = NULL;
+	TD_TRY(find_option(command, typed, &option));
+	if (*equals)
+		return add_value(arguments, option, typed, equals + 1);
+	if (option->type == TD_OPTION_FLAG)
+		return add_value(arguments, option, typed, "true");
+	// An unset shell variable would otherwise make the next option the value of this one.
+	if (!next || td_starts_with(next, "--"))
+		return td_error_new(TD_BAD_ARGUMENT, "%s needs a value: %s %s", typed, typed,
+				    option->placeholder);
+	++*words;
+	return add_value(arguments, option, typed, next);
+}
+
+static struct td_error *read_environment(const struct td_option *option,
+					 struct td_arguments *arguments)
+{
+	TD_AUTO_FREE char *variable = NULL;
+	TD_TRY_ALLOC(variable, td_format("TRACEDEPOT_%s", option->name));
+	for (char *c = variable; *c; c++)
+		*c = (char)(*c == '-' ? '_' : toupper(*c));
+	const char *text = getenv(variable);
+	if (!text || !text[strspn(text, " \t\r\n")])
+		text = option->fallback;
+	if (!text)
+		return NULL;
+	if (option->type != TD_OPTION_LIST)
+		return add_value(arguments, option, variable, text);
+
+	TD_AUTO_FREE char *items = NULL;
+	TD_TRY_ALLOC(items, strdup(text));
+	for (char *rest = items, *item; (item = strtok_r(rest, ",", &rest));)
+		TD_TRY(add_value(arguments, option, variable, item));
+	return NULL;
+}
+
+static struct td_error *check_operands(const struct td_command *command,
+				       const struct td_arguments *arguments)
+{
+	if (arguments->operands.count < command->min_operands)
+		return td_error_new(TD_BAD_ARGUMENT, "an argument is missing: tracedepot %s %s",
+				    command->name, command->operands);
+	if (arguments->operands.count > command->max_operands)
+		return td_error_new(TD_BAD_ARGUMENT, "unexpected argument '%s'",
+				    arguments->operands.items[command->max_operands]);
+	return NULL;
+}
+
+bool td_is_help_option(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+struct td_error *td_arguments_parse(const struct td_command *command, char *const *words,
+				    struct td_arguments *ret)
+{
+	for (bool options_ended = false; *words; words++) {
+		const char *word = *words;
+		if (options_ended || word[0] != '-' || !word[1]) {
+			TD_TRY(td_vec_push(&ret->operands, word));
+		} else if (strcmp(word, "--") == 0) {
+			options_ended = true;
+		} else if (td_is_help_option(word)) {
+			ret->wants_help = true;
+			return NULL;
+		} else {
+			TD_TRY(read_option(command, &words, ret));
+		}
+	}
+	for (const struct td_option *option = command->options; option && option->name; option++)
+		if (!find_value(ret, option->name, 0))
+			TD_TRY(read_environment(option, ret));
+	return check_operands(command, ret);
+}
+
+void td_arguments_deinit(struct td_arguments *arguments)
+{
+	td_vec_each (value, &arguments->values)
+		free(value->text);
+	td_vec_free(&arguments->values);
+	td_vec_free(&arguments->operands);
+}
+
+const char *td_option_item(const struct td_arguments *arguments, const char *name, size_t index)
+{
+	const struct td_option_value *value = find_value(arguments, name, index);
+	return value ? value->text : NULL;
+}
+
+const char *td_option_text(const struct td_arguments *arguments, const char *name)
+{
+	return td_option_item(arguments, name, 0);
+}
+
+uint64_t td_option_number(const struct td_arguments *arguments, const char *name)
+{
+	const struct td_option_value *value = find_value(arguments, name, 0);
+	return value ? value->number : 0;
+}
+
+bool td_option_flag(const struct td_arguments *arguments, const char *name)
+{
+	return td_option_number(arguments, name);
+}
+
+static void print_number(enum td_option_type type, uint64_t number, FILE *out)
+{
+	if (type == TD_OPTION_SIZE)
+		fputs(td_format_size(number).text, out);
+	else if (type != TD_OPTION_DURATION)
+		fprintf(out, "%" PRIu64, number);
+	else if (number % 60000 == 0)
+		fprintf(out, "%" PRIu64 "min", number / 60000);
+	else
+		fprintf(out, "%gs", (double)number / 1000);
+}
+
+static void print_option(const struct td_command *command, const struct td_option *option,
+			 FILE *out)
+{
+	enum { HELP_COLUMN = 31 };
+	int width =
+		option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
+	width += fprintf(out, "--%s %s", option->name, option->placeholder ?: "");
+	fprintf(out, "%*s%s", TD_MAX(HELP_COLUMN - width, 2), "", option->help);
+	if (option->type == TD_OPTION_LIST)
+		fputs("; may be repeated", out);
+	if (option->fallback)
+		fprintf(out, " (default: %s)", option->fallback);
+	uint64_t number = command->default_number ? command->default_number(option->name) : 0;
+	if (number) {
+		fputs(" (default: ", out);
+		print_number(option->type, number, out);
+		fputc(')', out);
+	}
+	fputc('\n', out);
+}
+
+void td_command_print_help(const struct td_command *command, FILE *out)
+{
+	fprintf(out, "Usage: tracedepot %s%s%s%s\n\n%s.\n", command->name,
+		command->options ? " [OPTION]..." : "", command->operands ? " " : "",
+		command->operands ?: "", command->summary);
+	if (command->details)
+		fprintf(out, "\n%s", command->details);
+	fputs("\nOptions:\n", out);
+	for (const struct td_option *option = command->options; option && option->name; option++)
+		print_option(command, option, out);
+	print_option(command,
+		     &(struct td_option){ "help", .help = "print this help", .letter = 'h' }, out);
+	if (command->options)
+		fputs("\nAn option --some-name can also be set as TRACEDEPOT_SOME_NAME.\n", out);
+}

@@ -1,0 +1,27 @@
+// Output for people. Text from a server or a trace is never trusted with the terminal.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/json_get.h"
+
+// Prints one line, with '?' for each control character, and adds the newline.
+TD_PRINTF(2) void td_print(FILE *out, const char *format, ...);
+
+// To standard error, with a line for each fault.
+void td_print_error(const struct td_error *err);
+
+// Both go to standard error. `reply` is a trace, or anything else with an array "warnings".
+void td_print_warning(const char *code, const char *detail);
+void td_print_warnings(struct json_object *reply);
+
+// On one line of standard output.
+void td_print_json(struct json_object *value);
+
+struct td_count_text {
+	char text[28];
+};
+
+// The member `key` as "1,234,567", or "-" if it is not a number.
+struct td_count_text td_format_count(struct json_object *object, const char *key);

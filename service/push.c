@@ -1,0 +1,75 @@
+// tracedepot push
+#include <limits.h>
+
+#include "base/text.h"
+#include "service/commands.h"
+#include "service/print.h"
+#include "service/remote.h"
+#include "service/source.h"
+
+static struct td_error *upload(const struct td_arguments *arguments, struct td_client *client,
+			       const struct td_source *source, struct json_object **ret)
+{
+	TD_AUTO_WRITER struct td_writer target = { 0 };
+	td_write_text(&target, TD_TRACES_PATH);
+	td_target_add(&target, "name", td_option_text(arguments, "name"));
+	for (size_t i = 0; td_option_item(arguments, "tag", i); i++)
+		td_target_add(&target, "tag", td_option_item(arguments, "tag", i));
+	if (!source->payload.bundle)
+		td_target_add(&target, "description", td_option_text(arguments, "description"));
+	TD_TRY(td_writer_finish(&target));
+
+	uint64_t retries = TD_MIN(td_option_number(arguments, "attempts") - 1, UINT_MAX);
+	return td_payload_send(client, target.data, &source->payload, (unsigned)retries, ret);
+}
+
+static struct td_error *push(const struct td_arguments *arguments)
+{
+	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
+	TD_TRY(td_remote_open(arguments, &client));
+	TD_CLEANUP(td_source_closep) struct td_source *source = NULL;
+	TD_TRY(td_source_open(arguments->operands.items[0],
+			      td_option_text(arguments, "description"), &source));
+	TD_AUTO_JSON struct json_object *stored = NULL;
+	TD_TRY(upload(arguments, client, source, &stored));
+	const char *id = td_get_string(stored, "id");
+	if (!id)
+		return td_client_not_tracedepot(client, TD_INVALID, "no trace");
+
+	// The trace is safe by now, so its URL is printed even if the wait fails.
+	td_print(stdout, "%s" TD_TRACES_PATH "/%s", td_client_url(client), id);
+	fflush(stdout);
+	TD_AUTO_JSON struct json_object *indexed = NULL;
+	if (td_option_flag(arguments, "wait"))
+		TD_TRY(td_remote_get(client, id, "?wait=true", &indexed));
+	td_source_print_warnings(source, indexed ?: stored);
+	if (td_text_equal(td_get_string(indexed, "state"), "failed"))
+		return td_error_new(TD_INVALID, "the trace is stored, but indexing failed: %s",
+				    td_get_string(indexed, "failure") ?: "see the server's log");
+	return NULL;
+}
+
+static const struct td_option options[] = {
+	{ "name", "NAME", "the trace's name (default: that of the program)", .letter = 'n' },
+	{ "tag", "KEY:VALUE", "a tag to find it by", TD_OPTION_LIST, .letter = 't' },
+	TD_DESCRIPTION_OPTION,
+	{ "wait", NULL, "wait until it is indexed, and report what decoding found", TD_OPTION_FLAG,
+	  .letter = 'w' },
+	{ "attempts", "N", "tries, if the server is away or busy", TD_OPTION_NUMBER, "3" },
+	TD_REMOTE_OPTIONS,
+	{ 0 },
+};
+
+const struct td_command td_push_command = {
+	.name = "push",
+	.operands = "PATH",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Upload a trace, and print its URL",
+	.details =
+		"PATH is a folder or a trace.json, which is packed with every file that it names;\n"
+		"or an archive, which goes as it is; or - for an archive on standard input.\n\n"
+		"  tracedepot push ./bundle --name nightly --tag branch:main\n",
+	.options = options,
+	.run = push,
+};

@@ -1,0 +1,34 @@
+// How a subcommand finds its server, and a trace on it.
+#pragma once
+
+#include "service/client.h"
+#include "service/options.h"
+
+// Rows for a table of options.
+// clang-format off
+#define TD_TOKEN_OPTION \
+	{ "token", "TOKEN", "a bearer token; TRACEDEPOT_TOKEN keeps it out of `ps`" }
+#define TD_REMOTE_OPTIONS \
+	{ "server", "URL", "the server", .fallback = "http://" TD_DEFAULT_ADDRESS, .letter = 's' }, \
+	TD_TOKEN_OPTION
+// clang-format on
+
+TD_MUST_USE struct td_error *td_remote_open(const struct td_arguments *arguments,
+					    struct td_client **ret);
+
+// All zeroes is a closed one.
+struct td_remote_trace {
+	struct td_client *client;
+	char *id; // letters and digits
+};
+
+// `reference` is an id, or a trace's URL. The token is only for the server that the options name,
+// so a URL that leads elsewhere goes without it. Close `ret` even on failure.
+TD_MUST_USE struct td_error *td_remote_trace_open(const struct td_arguments *arguments,
+						  const char *reference,
+						  struct td_remote_trace *ret);
+void td_remote_trace_close(struct td_remote_trace *trace);
+
+// GETs /v1/traces/ID followed by `suffix`, such as "/threads". The caller puts the reply.
+TD_MUST_USE struct td_error *td_remote_get(struct td_client *client, const char *id,
+					   const char *suffix, struct json_object **ret);

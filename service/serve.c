@@ -1,0 +1,127 @@
+// tracedepot serve
+#include <limits.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "api/listener.h"
+#include "api/server.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "service/client.h"
+#include "service/commands.h"
+#include "service/print.h"
+#include "store/store.h"
+
+static const struct td_option options[] = {
+	{ "data", "DIR", "where everything is kept", .fallback = "data", .letter = 'd' },
+	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
+	  .letter = 'l' },
+	{ "max-upload", "SIZE", "the most that an upload may unpack to", TD_OPTION_SIZE },
+	{ "max-files", "N", "the most files in an upload", TD_OPTION_NUMBER },
+	{ "max-description", "SIZE", "the largest trace.json", TD_OPTION_SIZE },
+	{ "worker-memory", "SIZE", "memory for each worker process", TD_OPTION_SIZE },
+	{ "request-timeout", "TIME", "how long a request may wait for a worker",
+	  TD_OPTION_DURATION },
+	{ "index-timeout", "TIME", "how long indexing one trace may take", TD_OPTION_DURATION },
+	{ "shutdown-timeout", "TIME", "how long requests may go on after SIGTERM",
+	  TD_OPTION_DURATION, "5s" },
+	{ 0 },
+};
+
+// The member that an option sets, or NULL.
+static uint64_t *find_limit(struct td_store_options *store, const char *name)
+{
+	const struct {
+		const char *name;
+		uint64_t *member;
+	} limits[] = {
+		{ "max-upload", &store->upload.max_unpacked_bytes },
+		{ "max-files", &store->upload.max_files },
+		{ "max-description", &store->upload.max_description_bytes },
+		{ "worker-memory", &store->worker_memory_bytes },
+		{ "request-timeout", &store->request_timeout_ms },
+		{ "index-timeout", &store->index_timeout_ms },
+	};
+	for (size_t i = 0; i < TD_COUNT(limits); i++)
+		if (td_text_equal(name, limits[i].name))
+			return limits[i].member;
+	return NULL;
+}
+
+static uint64_t default_limit(const char *name)
+{
+	struct td_store_options store = td_store_defaults();
+	const uint64_t *limit = find_limit(&store, name);
+	return limit ? *limit : 0;
+}
+
+static struct td_error *open_store(const struct td_arguments *arguments, struct td_store **ret)
+{
+	struct td_store_options store = td_store_defaults();
+	store.data_path = td_option_text(arguments, "data");
+	td_vec_each (value, &arguments->values) {
+		uint64_t *limit = find_limit(&store, value->option->name);
+		if (limit)
+			*limit = value->number;
+	}
+	return td_store_open(&store, ret);
+}
+
+// Returns the signals that end the daemon. Threads that start later inherit their blocking, so
+// only sigwait() gets them.
+static sigset_t prepare_process(void)
+{
+	// The usual soft limit of 1024 descriptors is less than the connections that we accept.
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+
+	signal(SIGPIPE, SIG_IGN);
+	sigset_t stopping;
+	sigemptyset(&stopping);
+	sigaddset(&stopping, SIGTERM);
+	sigaddset(&stopping, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stopping, NULL);
+	return stopping;
+}
+
+static struct td_error *serve(const struct td_arguments *arguments)
+{
+	sigset_t stopping = prepare_process();
+	// Before the store, so that a wrong address leaves no data folder behind.
+	struct td_listener listener;
+	TD_TRY(td_listener_open(td_option_text(arguments, "listen"), &listener));
+	TD_AUTO_CLOSE int listen_fd = listener.fd;
+	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
+	TD_TRY(open_store(arguments, &store));
+	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
+	TD_TRY(td_server_start(store, td_take_fd(&listen_fd), &server));
+
+	td_log(TD_LOG_INFO, "listening", td_log_text("url", listener.url),
+	       td_log_text("data", td_option_text(arguments, "data")),
+	       td_log_text("version", TD_VERSION));
+	td_print(stdout, "tracedepot is listening on %s", listener.url);
+	// The daemon does its job whether or not anybody reads this.
+	if (fflush(stdout) != 0)
+		clearerr(stdout);
+
+	int number = 0;
+	sigwait(&stopping, &number);
+	td_log(TD_LOG_INFO, "stopping", td_log_text("signal", sigabbrev_np(number)));
+	uint64_t timeout_ms = TD_MIN(td_option_number(arguments, "shutdown-timeout"), UINT_MAX);
+	td_store_stop_jobs(store);
+	td_server_drain(server, (unsigned)timeout_ms);
+	td_store_interrupt(store);
+	return NULL;
+}
+
+const struct td_command td_serve_command = {
+	.name = "serve",
+	.summary = "Run the repository and its HTTP API",
+	.details =
+		"It prints its URL once it is ready, and logs to standard error. SIGTERM or Ctrl-C\n"
+		"stops it; unfinished indexing resumes at the next start.\n",
+	.options = options,
+	.default_number = default_limit,
+	.run = serve,
+};

@@ -1,0 +1,27 @@
+// What a PATH on the command line stands for: a folder or a description, with all the files that
+// it names; or anything else, such as an archive or "-", to be read as an upload.
+#pragma once
+
+#include "service/payload.h"
+
+// clang-format off
+#define TD_DESCRIPTION_OPTION \
+	{ "description", "FILE", "which description to use, if PATH holds several" }
+// clang-format on
+
+struct td_source {
+	struct td_payload payload; // points into the rest
+	struct td_warnings warnings;
+	struct td_bundle bundle;
+	struct td_files files;
+	int dir_fd;
+};
+
+// A folder or a description is validated at once. `description` may be NULL.
+TD_MUST_USE struct td_error *td_source_open(const char *path, const char *description,
+					    struct td_source **ret);
+void td_source_close(struct td_source *source);
+TD_DEFINE_CLEANUP(struct td_source, td_source_close)
+
+// Prints the warnings in a server's reply, and those of the source that the server could not know.
+void td_source_print_warnings(const struct td_source *source, struct json_object *reply);

@@ -1,0 +1,15 @@
+// A trace, as the API gives it, put into words.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/writer.h"
+#include "service/client.h"
+
+// Writes "KEY:VALUE" for each tag, with commas between them.
+void td_summary_write_tags(struct json_object *trace, struct td_writer *out);
+
+// Prints what the trace is, how its program ended, its warnings and, once it is indexed, its
+// threads, which it asks the server for.
+TD_MUST_USE struct td_error *td_summary_print(struct td_client *client, struct json_object *trace,
+					      FILE *out);

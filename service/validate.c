@@ -1,0 +1,99 @@
+// tracedepot validate
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "service/commands.h"
+#include "service/folder.h"
+#include "service/print.h"
+#include "service/remote.h"
+#include "service/source.h"
+#include "trace/bundle/upload.h"
+
+static void print_verdict(const char *path, const char *mode)
+{
+	td_print(stdout, "%s: a valid %s trace", path, mode);
+}
+
+static struct td_error *validate_on_server(const struct td_arguments *arguments,
+					   const struct td_source *source)
+{
+	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
+	TD_TRY(td_remote_open(arguments, &client));
+	TD_AUTO_WRITER struct td_writer target = { 0 };
+	td_write_text(&target, "/v1/validate");
+	if (!source->payload.bundle)
+		td_target_add(&target, "description", td_option_text(arguments, "description"));
+	TD_TRY(td_writer_finish(&target));
+
+	TD_AUTO_JSON struct json_object *reply = NULL;
+	TD_TRY(td_payload_send(client, target.data, &source->payload, 0, &reply));
+	if (!td_get_bool(reply, "valid", false))
+		return td_client_not_tracedepot(client, TD_INVALID, "no verdict");
+	td_source_print_warnings(source, reply);
+	print_verdict(arguments->operands.items[0], td_get_string(reply, "mode") ?: "");
+	return NULL;
+}
+
+// Reads it as a server would. The bundle's files are gone afterwards.
+static struct td_error *read_archive(struct td_source *source, const char *description)
+{
+	const char *parent = getenv("TMPDIR");
+	if (!parent || !*parent)
+		parent = "/tmp";
+	TD_AUTO_FREE char *spool = NULL;
+	TD_TRY_ALLOC(spool, td_format("%s/tracedepot-XXXXXX", parent));
+	if (!mkdtemp(spool))
+		return td_error_os("cannot create a folder in %s (TMPDIR)", parent);
+
+	struct td_upload_options options = td_upload_defaults();
+	options.description = description;
+	TD_AUTO_CLOSE int spool_fd = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct td_error *err = spool_fd < 0 ? td_error_os("cannot open %s", spool) :
+					      td_upload_read(source->payload.fd, spool_fd, &options,
+							     &source->warnings, &source->bundle);
+	td_folder_clear(spool);
+	rmdir(spool);
+	return err;
+}
+
+static struct td_error *validate(const struct td_arguments *arguments)
+{
+	const char *path = arguments->operands.items[0];
+	const char *description = td_option_text(arguments, "description");
+	TD_CLEANUP(td_source_closep) struct td_source *source = NULL;
+	TD_TRY(td_source_open(path, description, &source));
+	if (td_option_text(arguments, "server"))
+		return validate_on_server(arguments, source);
+
+	if (!source->payload.bundle)
+		TD_TRY(read_archive(source, description));
+	td_vec_each (module, &source->bundle.modules)
+		if (!module->file)
+			TD_TRY(td_warn(&source->warnings, "missing-module",
+				       "%s is missing: its code decodes only if the server has it",
+				       module->system_path));
+	td_source_print_warnings(source, NULL);
+	print_verdict(path, td_mode_name(source->bundle.mode));
+	return NULL;
+}
+
+static const struct td_option options[] = {
+	TD_DESCRIPTION_OPTION,
+	{ "server", "URL", "ask this server, which applies its own limits", .letter = 's' },
+	TD_TOKEN_OPTION,
+	{ 0 },
+};
+
+const struct td_command td_validate_command = {
+	.name = "validate",
+	.operands = "PATH",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Check a trace as an upload would, and list every fault",
+	.details =
+		"PATH is a folder, a trace.json, an archive, or - for an archive on standard input.\n"
+		"No server is needed, and nothing is stored.\n",
+	.options = options,
+	.run = validate,
+};
