@@ -207,13 +207,19 @@ static void write_processes(struct output *out)
 	td_json_end_array(json);
 }
 
+static bool find_kernel_address(const struct output *out, uint64_t *ret)
+{
+	const struct td_space *space = &out->bundle->kernel;
+	return space->mappings.count && find_load_address(out, space->mappings.items, ret);
+}
+
 static void write_kernel(struct output *out)
 {
 	struct td_json *json = &out->json;
 	const struct td_space *space = &out->bundle->kernel;
 	uint64_t address;
 	td_json_begin_object(json, "kernel");
-	if (space->mappings.count && find_load_address(out, space->mappings.items, &address)) {
+	if (find_kernel_address(out, &address)) {
 		const struct td_module *image =
 			&out->bundle->modules.items[space->mappings.items[0].module];
 		write_path(out, "file", &image->file);
@@ -386,6 +392,14 @@ void td_description_write_exported(const struct td_bundle *bundle,
 				   struct td_writer *out)
 {
 	write_root(&(struct output){ { .out = out, .pretty = true }, bundle, export });
+}
+
+bool td_description_lacks_kernel(const struct td_bundle *bundle,
+				 const struct td_description_export *export)
+{
+	const struct output out = { .bundle = bundle, .export = export };
+	uint64_t address;
+	return bundle->mode == TD_KERNEL && !find_kernel_address(&out, &address);
 }
 
 struct td_error *td_description_read_stored(struct td_bytes text, struct td_bundle *ret)

@@ -23,6 +23,10 @@ struct td_description_export {
 // What `kernel.file` names when the image is missing, for LLDB loads nothing without one.
 #define TD_KERNEL_PLACEHOLDER "missing-kernel-image"
 
+// Whether the exported description will name TD_KERNEL_PLACEHOLDER.
+bool td_description_lacks_kernel(const struct td_bundle *bundle,
+				 const struct td_description_export *export);
+
 void td_description_write_exported(const struct td_bundle *bundle,
 				   const struct td_description_export *export,
 				   struct td_writer *out);

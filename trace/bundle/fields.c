@@ -154,7 +154,8 @@ bool td_field_integer(struct td_field field, uint64_t min, uint64_t max, uint64_
 	const char *hint = "";
 	if (json_object_is_type(field.value, json_type_string))
 		hint = ", without quotes";
-	else if (json_object_is_type(field.value, json_type_double))
+	else if (json_object_is_type(field.value, json_type_double) &&
+		 json_object_get_double(field.value) < 0x1p63)
 		hint = ", with no fraction or exponent";
 	td_field_fault(field, "expected an integer from %" PRIu64 " to %" PRIu64 "%s", min, max,
 		       hint);

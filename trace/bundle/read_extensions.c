@@ -5,7 +5,8 @@
 
 #define MAX_MTC_PERIOD 15
 
-void td_read_losses(struct td_field extension, struct td_stream *stream)
+void td_read_losses(const struct td_reader *reader, struct td_field extension,
+		    struct td_stream *stream)
 {
 	struct td_field array = td_field_optional(extension, "losses");
 	td_faults_ok(array.faults, td_vec_resize(&stream->losses, td_field_length(array)));
@@ -13,20 +14,22 @@ void td_read_losses(struct td_field extension, struct td_stream *stream)
 		struct td_loss *loss = &stream->losses.items[i];
 		struct td_field object = td_field_object(td_field_item(array, i));
 		struct td_field offset = td_field_required(object, "offset");
-		if (td_field_address(offset, &loss->offset) && i && loss->offset < loss[-1].offset)
+		if (td_field_address(offset, &loss->offset) && i &&
+		    loss->offset < loss[-1].offset && !reader->is_stored)
 			td_field_fault(offset, "losses must be in the order of their offsets");
 		td_field_address(td_field_optional(object, "bytes"), &loss->bytes);
 	}
 }
 
-void td_read_exec_times(struct td_field extension, struct td_process *process)
+void td_read_exec_times(const struct td_reader *reader, struct td_field extension,
+			struct td_process *process)
 {
 	struct td_field array = td_field_optional(extension, "execTscs");
 	td_faults_ok(array.faults, td_vec_resize(&process->exec_tscs, td_field_length(array)));
 	for (size_t i = 0; i < process->exec_tscs.count; i++) {
 		uint64_t *tsc = &process->exec_tscs.items[i];
 		struct td_field item = td_field_item(array, i);
-		if (td_field_address(item, tsc) && i && *tsc < tsc[-1])
+		if (td_field_address(item, tsc) && i && *tsc < tsc[-1] && !reader->is_stored)
 			td_field_fault(item, "the times must be in order");
 	}
 }
@@ -43,6 +46,17 @@ static void read_clock(struct td_field object, struct td_clock *clock)
 		(uint8_t)td_field_up_to(td_field_optional(object, "nominalRatio"), UINT8_MAX);
 }
 
+static void read_exit_status(struct td_field field, struct td_recording *recording)
+{
+	if (!field.value)
+		return;
+	recording->has_exit_status = true;
+	recording->exit_status = json_object_get_int(field.value);
+	if (!json_object_is_type(field.value, json_type_int) ||
+	    json_object_get_int64(field.value) != recording->exit_status)
+		td_field_fault(field, "expected an integer from %d to %d", INT_MIN, INT_MAX);
+}
+
 static void read_recording(struct td_field object, struct td_recording *recording)
 {
 	recording->backend = td_field_copy(td_field_optional(object, "backend"));
@@ -51,10 +65,7 @@ static void read_recording(struct td_field object, struct td_recording *recordin
 	recording->timed_out = td_field_bool(td_field_optional(object, "timedOut"));
 	recording->has_failing_tid = td_field_integer(td_field_optional(object, "failingTid"), 0,
 						      UINT64_MAX, &recording->failing_tid);
-	uint64_t status = 0;
-	recording->has_exit_status =
-		td_field_integer(td_field_optional(object, "exitStatus"), 0, INT_MAX, &status);
-	recording->exit_status = (int)status;
+	read_exit_status(td_field_optional(object, "exitStatus"), recording);
 
 	struct td_field command = td_field_optional(object, "command");
 	td_faults_ok(object.faults, td_vec_resize(&recording->command, td_field_length(command)));

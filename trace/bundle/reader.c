@@ -93,7 +93,7 @@ static void read_thread(struct td_reader *reader, struct td_field object, struct
 		read_data_path(reader, trace, false, &thread->stream.file);
 	struct td_field extension = td_field_extension(object);
 	thread->name = td_field_copy(td_field_optional(extension, "name"));
-	td_read_losses(extension, &thread->stream);
+	td_read_losses(reader, extension, &thread->stream);
 }
 
 static void read_process(struct td_reader *reader, struct td_field object,
@@ -109,7 +109,7 @@ static void read_process(struct td_reader *reader, struct td_field object,
 			    &process->threads.items[i]);
 
 	struct td_field extension = td_field_extension(object);
-	td_read_exec_times(extension, process);
+	td_read_exec_times(reader, extension, process);
 	td_read_mappings(reader, td_field_optional(extension, "mappings"), &process->space);
 	td_read_process_modules(reader, td_field_required(object, "modules"), &process->space);
 }
@@ -121,7 +121,7 @@ static void read_cpu(struct td_reader *reader, struct td_field object, struct td
 	__auto_type file = reader->is_stored ? td_field_optional : td_field_required;
 	read_data_path(reader, file(object, trace_key(object)), false, &cpu->stream.file);
 	read_data_path(reader, file(object, "contextSwitchTrace"), true, &cpu->switches_file);
-	td_read_losses(td_field_extension(object), &cpu->stream);
+	td_read_losses(reader, td_field_extension(object), &cpu->stream);
 }
 
 static void check_threads_have_data(struct td_field processes)

@@ -55,6 +55,8 @@ void td_read_process_modules(struct td_reader *reader, struct td_field array,
 void td_read_kernel_image(struct td_reader *reader, struct td_field kernel);
 
 // The parts in read_extensions.c. Each takes the object under a "tracedepot" key.
-void td_read_losses(struct td_field extension, struct td_stream *stream);
-void td_read_exec_times(struct td_field extension, struct td_process *process);
+void td_read_losses(const struct td_reader *reader, struct td_field extension,
+		    struct td_stream *stream);
+void td_read_exec_times(const struct td_reader *reader, struct td_field extension,
+			struct td_process *process);
 void td_read_root_extension(struct td_field extension, struct td_bundle *bundle);
