@@ -28,7 +28,7 @@ function(td_layer name)
 endfunction()
 
 td_layer(base crypto json-c pthread)
-td_layer(trace td_base archive z dw elf iberty ipt sqlite3 Zydis)
+td_layer(trace td_base archive z lzma zstd bz2 dw elf iberty ipt sqlite3 Zydis)
 td_layer(store td_trace sqlite3)
 td_layer(api td_store microhttpd)
 td_embed(td_api openapi/openapi.yaml)

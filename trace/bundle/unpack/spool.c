@@ -1,0 +1,159 @@
+#include "trace/bundle/unpack/spool.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "trace/bundle/listing.h"
+
+#define INCOMING "incoming"
+#define WRITE_BACK_BYTES (8 << 20)
+#define MAX_NAMES_BYTES (64 << 20) // all names are held in memory
+#define ALLOWANCE_BYTES (4 << 20)
+#define ALLOWANCE_PER_NAME_BYTES 4096
+
+struct td_spool td_spool_init(int folder_fd, struct td_spool_limits limits)
+{
+	return (struct td_spool){ .folder_fd = folder_fd, .limits = limits, .fd = -1 };
+}
+
+void td_spool_deinit(struct td_spool *spool)
+{
+	td_closep(&spool->fd);
+	td_hash_freep(&spool->hash);
+}
+
+static struct td_error *too_many_bytes(const struct td_spool *spool)
+{
+	return td_error_new(
+		TD_TOO_LARGE,
+		"the upload unpacks to more than %s, the limit that --max-unpacked sets",
+		td_format_size(spool->limits.max_bytes).text);
+}
+
+static struct td_error *check_room(const struct td_spool *spool, uint64_t size)
+{
+	return size > spool->limits.max_bytes - spool->total_bytes ? too_many_bytes(spool) : NULL;
+}
+
+struct td_error *td_spool_count(struct td_spool *spool, const char *name, const char *target)
+{
+	if (++spool->name_count > spool->limits.max_files)
+		return td_error_new(TD_TOO_LARGE,
+				    "the upload holds more than %" PRIu64
+				    " files and folders, the limit that --max-files sets",
+				    spool->limits.max_files);
+	size_t name_length = strlen(name), target_length = target ? strlen(target) : 0;
+	if (TD_MAX(name_length, target_length) > TD_MAX_PATH_BYTES)
+		return td_error_new(TD_TOO_LARGE, "a path in the upload is longer than %d bytes",
+				    TD_MAX_PATH_BYTES);
+	spool->name_bytes += name_length + target_length;
+	if (spool->name_bytes > MAX_NAMES_BYTES)
+		return td_error_new(TD_TOO_LARGE, "the paths in the upload add up to more than %s",
+				    td_format_size(MAX_NAMES_BYTES).text);
+	return NULL;
+}
+
+struct td_error *td_spool_check_container(const struct td_spool *spool, uint64_t size)
+{
+	uint64_t allowance = ALLOWANCE_BYTES + spool->name_count * ALLOWANCE_PER_NAME_BYTES;
+	return size > allowance && size - allowance > spool->limits.max_bytes ?
+		       too_many_bytes(spool) :
+		       NULL;
+}
+
+static struct td_error *create(const struct td_spool *spool, int *ret_fd)
+{
+	*ret_fd = openat(spool->folder_fd, INCOMING, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	return *ret_fd < 0 ? td_error_os("cannot create a file for the upload") : NULL;
+}
+
+struct td_error *td_spool_begin(struct td_spool *spool, uint64_t declared_size)
+{
+	TD_TRY(check_room(spool, declared_size));
+	if (!spool->hash)
+		TD_TRY(td_hash_new(&spool->hash));
+	spool->size = spool->flushed_size = 0;
+	return create(spool, &spool->fd);
+}
+
+// Lets the disk work while the rest arrives. A failure shows when the file is synced.
+static void start_write_back(struct td_spool *spool, uint64_t end)
+{
+	if (end > spool->flushed_size)
+		(void)sync_file_range(spool->fd, (off_t)spool->flushed_size,
+				      (off_t)(end - spool->flushed_size), SYNC_FILE_RANGE_WRITE);
+	spool->flushed_size = end;
+}
+
+struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
+{
+	TD_TRY(check_room(spool, bytes.size));
+	td_hash_update(spool->hash, bytes.data, bytes.size);
+	TD_TRY(td_error_wrap(td_write_all(spool->fd, bytes.data, bytes.size),
+			     "cannot store the upload"));
+	spool->total_bytes += bytes.size;
+	spool->size += bytes.size;
+	// Whole pages only: the next write would wait for one that is on its way to the disk.
+	start_write_back(spool, spool->size - spool->size % WRITE_BACK_BYTES);
+	return NULL;
+}
+
+struct td_error *td_spool_pad(struct td_spool *spool, uint64_t size)
+{
+	static const uint8_t zeros[32 << 10];
+	if (size > spool->size)
+		TD_TRY(check_room(spool, size - spool->size));
+	while (spool->size < size) {
+		struct td_bytes piece = { zeros, TD_MIN(sizeof(zeros), size - spool->size) };
+		TD_TRY(td_spool_write(spool, piece));
+	}
+	return NULL;
+}
+
+struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
+{
+	start_write_back(spool, spool->size);
+	*ret = (struct td_spooled){ td_hash_finish(spool->hash), spool->size };
+	if (close(td_take_fd(&spool->fd)) < 0 ||
+	    renameat(spool->folder_fd, INCOMING, spool->folder_fd, ret->digest.hex) < 0)
+		return td_error_os("cannot store the upload");
+	return NULL;
+}
+
+struct td_error *td_spool_store(struct td_spool *spool, struct td_source *source,
+				struct td_spooled *ret)
+{
+	TD_TRY(td_spool_begin(spool, 0));
+	for (;;) {
+		struct td_bytes bytes;
+		TD_TRY(source->peek(source, 1, &bytes));
+		if (!bytes.size)
+			return td_spool_end(spool, ret);
+		TD_TRY(td_spool_write(spool, bytes));
+		source->skip(source, bytes.size);
+	}
+}
+
+struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_source *source, int *ret_fd)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(create(spool, &fd));
+	if (unlinkat(spool->folder_fd, INCOMING, 0) < 0)
+		return td_error_os("cannot store the upload");
+	struct td_bytes bytes;
+	uint64_t size = 0;
+	do {
+		TD_TRY(source->peek(source, 1, &bytes));
+		size += bytes.size;
+		TD_TRY(td_spool_check_container(spool, size));
+		TD_TRY(td_error_wrap(td_write_all(fd, bytes.data, bytes.size),
+				     "cannot store the upload"));
+		source->skip(source, bytes.size);
+	} while (bytes.size);
+	*ret_fd = td_take_fd(&fd);
+	return NULL;
+}

@@ -1,0 +1,29 @@
+// From the bytes of an upload to a listing of its files. What they mean is for the caller.
+//
+// An upload is an archive, a single file, or a form whose parts are either. Each may be compressed.
+#pragma once
+
+#include "trace/bundle/bundle.h"
+#include "trace/bundle/listing.h"
+#include "trace/bundle/unpack/spool.h"
+
+// The path of an upload that is a single file, for it has no name.
+#define TD_BARE_FILE_NAME "upload"
+
+struct td_unpack_options {
+	struct td_spool_limits limits;
+	// Sees the start of an upload that is a single file, and may refuse it before it is stored.
+	struct td_error *(*check_bare_file)(struct td_bytes head);
+};
+
+struct td_unpacked {
+	struct td_listing listing; // sorted; the keys are digests, and name files in the spool
+	bool has_archive;
+};
+
+// Reads `input_fd` to its end, unless it fails. `unpacked` must be all zeroes, and the caller
+// releases it, even after a failure.
+TD_MUST_USE struct td_error *td_unpack(int input_fd, int spool_fd,
+				       const struct td_unpack_options *options,
+				       struct td_warnings *warnings, struct td_unpacked *unpacked);
+void td_unpacked_deinit(struct td_unpacked *unpacked);

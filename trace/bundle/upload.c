@@ -1,0 +1,104 @@
+#include "trace/bundle/upload.h"
+
+#include "base/number.h"
+#include "trace/bundle/find.h"
+#include "trace/bundle/reader.h"
+#include "trace/bundle/resolve.h"
+#include "trace/bundle/unpack/unpack.h"
+
+struct td_upload_options td_upload_defaults(void)
+{
+	return (struct td_upload_options){
+		.max_unpacked_bytes = UINT64_C(64) << 30,
+		.max_files = 100000,
+		.max_description_bytes = 32 << 20,
+	};
+}
+
+static struct td_error *unrecognised(const char *problem)
+{
+	return td_error_new(
+		TD_UNRECOGNISED,
+		"%s; send a bundle as tar, tar.gz, tar.xz, tar.zst, tar.bz2, zip or multipart/form-data (with curl, use --data-binary @FILE)",
+		problem);
+}
+
+static struct td_error *check_bare_file(struct td_bytes head)
+{
+	if (!head.size)
+		return unrecognised("the upload is empty");
+	unsigned marks;
+	TD_TRY(td_description_count_marks(head, &marks));
+	return marks || td_description_may_start(head) ?
+		       NULL :
+		       unrecognised("the upload is in no known format");
+}
+
+static struct td_error *check_description_size(const struct td_entry *entry,
+					       const struct td_upload_options *options)
+{
+	if (entry->size > options->max_description_bytes)
+		return td_error_new(
+			TD_TOO_LARGE,
+			"the description is larger than %s, the limit that --max-description sets",
+			td_format_size(options->max_description_bytes).text);
+	return NULL;
+}
+
+// The upload is one file, and no archive.
+static struct td_error *read_lone_file(const struct td_files *files, const struct td_entry *entry,
+				       const struct td_upload_options *options,
+				       struct td_bundle *ret)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
+	TD_TRY(td_files_map(files, entry->key, &text));
+	struct td_bytes head = { text.data, TD_MIN(text.size, options->max_description_bytes) };
+	TD_TRY(check_bare_file(head));
+	if (!options->description_may_be_alone) {
+		unsigned marks;
+		TD_TRY(td_description_count_marks(head, &marks));
+		if (!marks)
+			return unrecognised("the upload is in no known format");
+		return td_error_new(
+			TD_INVALID,
+			"the upload is a description without its files; send its whole folder, as an archive or with \"tracedepot push\"");
+	}
+	TD_TRY(check_description_size(entry, options));
+	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { 0 };
+	TD_TRY(td_reader_read(&reader, text));
+	return td_reader_finish(&reader, ret);
+}
+
+static struct td_error *read_bundle(const struct td_files *files, const struct td_listing *listing,
+				    const struct td_upload_options *options,
+				    struct td_warnings *warnings, struct td_bundle *ret)
+{
+	const struct td_entry *entry;
+	TD_TRY(td_description_find(listing, files, options->description,
+				   options->max_description_bytes, &entry));
+	TD_TRY(check_description_size(entry, options));
+	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
+	TD_TRY(td_files_map(files, entry->key, &text));
+	const struct td_resolve_options resolving = { listing, files, entry->path };
+	return td_resolve(text, &resolving, warnings, ret);
+}
+
+struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_upload_options *options,
+				struct td_warnings *warnings, struct td_bundle *ret)
+{
+	const struct td_unpack_options unpacking = {
+		.limits = { options->max_unpacked_bytes, options->max_files },
+		.check_bare_file = check_bare_file,
+	};
+	TD_CLEANUP(td_unpacked_deinit) struct td_unpacked unpacked = { 0 };
+	TD_TRY(td_unpack(input_fd, spool_fd, &unpacking, warnings, &unpacked));
+
+	const struct td_listing *listing = &unpacked.listing;
+	const struct td_files files = td_files_in_folder(&spool_fd);
+	if (unpacked.has_archive || listing->entries.count > 1)
+		return read_bundle(&files, listing, options, warnings, ret);
+	if (!listing->entries.count)
+		return unrecognised(
+			"the form holds no file, as when curl's -F NAME=@FILE lacks its @");
+	return read_lone_file(&files, listing->entries.items, options, ret);
+}
