@@ -68,7 +68,7 @@ void td_upload_facts_deinit(struct td_upload_facts *facts);
 
 struct td_upload_call;
 
-// Starts td_upload_read() into `spool_fd`, which stays the caller's. It needs no blobs.
+// Starts td_upload_read() into `spool_fd`, which the caller keeps open. It needs no blobs.
 TD_MUST_USE struct td_error *td_call_upload(const struct td_caller *caller, int spool_fd,
 					    const struct td_upload_options *options,
 					    struct td_upload_call **ret);

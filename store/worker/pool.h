@@ -19,7 +19,7 @@ struct td_pool_options {
 	unsigned max_idle;     // workers kept between calls; with 0, each call gets a new one
 	uint64_t wait_ms;      // for a free worker; then the call fails with TD_UNAVAILABLE
 	uint64_t memory_bytes; // for each worker, or 0 for no limit
-	uint64_t timeout_ms;   // how long a worker may keep its caller waiting at a stretch
+	uint64_t timeout_ms;   // how long a worker may keep its caller waiting at a stretch, or 0
 };
 
 TD_MUST_USE struct td_error *td_pool_open(const struct td_pool_options *options,

@@ -1,0 +1,126 @@
+#include "store/worker/calls.h"
+
+#include "store/worker/exchange.h"
+
+struct td_reply {
+	struct td_exchange exchange; // its message is the current piece
+	size_t offset;		     // of the next byte in that
+	bool failed;
+};
+
+struct td_error *td_call_inspect(const struct td_caller *caller, int fd,
+				 struct td_module_facts *ret)
+{
+	TD_AUTO_EXCHANGE struct td_exchange exchange = { 0 };
+	TD_TRY(td_exchange_begin(&exchange, caller, NULL));
+	TD_TRY(td_exchange_send(&exchange, TD_REQUEST_INSPECT, &(struct td_fds){ { fd }, 1 }));
+	struct td_wire result;
+	TD_TRY(td_exchange_result(&exchange, &result));
+	struct td_module_facts facts = { 0 };
+	td_wire_module_facts(&result, &facts);
+	TD_TRY(td_wire_finish(&result));
+	*ret = facts;
+	return NULL;
+}
+
+static struct td_error *send_bundle(struct td_exchange *exchange, enum td_message_type type,
+				    const struct td_stored_bundle *bundle,
+				    struct td_bundle_request request)
+{
+	request.description = bundle->description;
+	struct td_error *err = td_vec_resize(&request.fills, bundle->fill_count);
+	for (size_t i = 0; i < request.fills.count; i++)
+		request.fills.items[i] = bundle->fills[i];
+	td_wire_bundle_request(&(struct td_wire){ .out = &exchange->message }, &request);
+	td_vec_free(&request.fills);
+	return err ? err : td_exchange_send(exchange, type, NULL);
+}
+
+struct td_error *td_call_index(const struct td_caller *caller,
+			       const struct td_stored_bundle *bundle, const char *path,
+			       struct td_index_summary *ret)
+{
+	TD_AUTO_EXCHANGE struct td_exchange exchange = { 0 };
+	TD_TRY(td_exchange_begin(&exchange, caller, NULL));
+	TD_TRY(send_bundle(&exchange, TD_REQUEST_INDEX, bundle,
+			   (struct td_bundle_request){ .index_path = path }));
+	struct td_wire result;
+	TD_TRY(td_exchange_result(&exchange, &result));
+	struct td_index_summary summary = { 0 };
+	td_wire_index_summary(&result, &summary);
+	struct td_error *err = td_wire_finish(&result);
+	if (err)
+		td_index_summary_deinit(&summary);
+	else
+		*ret = summary;
+	return err;
+}
+
+struct td_error *td_call_query(const struct td_caller *caller, const struct td_query_call *query,
+			       struct td_reply **ret)
+{
+	struct td_query_request request = {
+		.trace.index = query->index,
+		.against.index = query->against,
+		.name = query->name,
+		.args_json = "{}",
+	};
+	if (query->args)
+		TD_TRY_ALLOC(request.args_json,
+			     json_object_to_json_string_ext(query->args, JSON_C_TO_STRING_PLAIN));
+
+	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
+	TD_TRY(td_exchange_begin(&reply->exchange, caller, &request));
+	td_wire_query_request(&(struct td_wire){ .out = &reply->exchange.message }, &request);
+	TD_TRY(td_exchange_send(&reply->exchange, TD_REQUEST_QUERY, NULL));
+	TD_TRY(td_exchange_receive(&reply->exchange));
+	*ret = TD_TAKE(reply);
+	return NULL;
+}
+
+struct td_error *td_call_save(const struct td_caller *caller, const struct td_stored_bundle *bundle,
+			      const struct td_save_options *options, struct td_reply **ret)
+{
+	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
+	TD_TRY(td_exchange_begin(&reply->exchange, caller, NULL));
+	TD_TRY(send_bundle(&reply->exchange, TD_REQUEST_SAVE, bundle,
+			   (struct td_bundle_request){ .save = *options }));
+	TD_TRY(td_exchange_receive(&reply->exchange));
+	*ret = TD_TAKE(reply);
+	return NULL;
+}
+
+bool td_reply_whole(const struct td_reply *reply, struct td_bytes *ret)
+{
+	if (reply->exchange.worker)
+		return false;
+	*ret = td_message_bytes(&reply->exchange.message);
+	return true;
+}
+
+struct td_error *td_reply_read(struct td_reply *reply, void *data, size_t size, size_t *ret_size)
+{
+	// A reply that was cut short must never seem to end.
+	if (reply->failed)
+		return td_error_new(TD_INTERNAL, "the reply has failed already");
+	const struct td_writer *piece = &reply->exchange.message;
+	if (reply->offset == piece->size && reply->exchange.worker) {
+		struct td_error *err = td_exchange_receive(&reply->exchange);
+		reply->failed = err != NULL;
+		TD_TRY(err);
+		reply->offset = 0;
+	}
+	*ret_size = TD_MIN(size, piece->size - reply->offset);
+	memcpy(data, piece->data + reply->offset, *ret_size);
+	reply->offset += *ret_size;
+	return NULL;
+}
+
+void td_reply_free(struct td_reply *reply)
+{
+	if (reply)
+		td_exchange_deinit(&reply->exchange);
+	free(reply);
+}

@@ -1,0 +1,158 @@
+// What a worker does for each request.
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "store/store.h"
+#include "store/worker/facts.h"
+#include "store/worker/messages.h"
+#include "store/worker/serve.h"
+#include "trace/bundle/description.h"
+#include "trace/query/query.h"
+
+struct open_trace {
+	struct td_digest index;
+	struct td_trace *trace; // or NULL
+};
+
+static struct td_error *finish_request(struct td_task *task, size_t fd_count)
+{
+	td_wire_require(&task->request, task->fds.count == fd_count);
+	return td_wire_finish(&task->request);
+}
+
+static struct td_error *read_upload(struct td_task *task)
+{
+	struct td_upload_options options = { 0 };
+	td_wire_upload_options(&task->request, &options);
+	TD_TRY(finish_request(task, 2));
+	int input_fd = task->fds.items[0], spool_fd = task->fds.items[1];
+
+	TD_CLEANUP(td_warnings_deinit) struct td_warnings warnings = { 0 };
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	TD_TRY(td_upload_read(input_fd, spool_fd, &options, &warnings, &bundle));
+	TD_CLEANUP(td_upload_facts_deinit) struct td_upload_facts facts = { 0 };
+	TD_TRY(td_upload_facts_gather(&facts, &bundle, &warnings, spool_fd));
+	td_wire_upload_facts(&task->result, &facts);
+	return NULL;
+}
+
+static struct td_error *handle_upload(struct td_task *task)
+{
+	struct td_error *err = read_upload(task);
+	// An idle worker should not keep what its largest description took.
+	malloc_trim(0);
+	return err;
+}
+
+static struct td_error *handle_inspect(struct td_task *task)
+{
+	TD_TRY(finish_request(task, 1));
+	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
+	TD_TRY(td_elf_open(task->fds.items[0], &elf));
+	struct td_module_facts facts = {
+		.has_gnu_build_id = elf->has_gnu_build_id,
+		.has_code = elf->segment_count > 0,
+		.has_debug_info = elf->has_debug_info,
+		.is_x86 = elf->is_x86,
+	};
+	memcpy(facts.build_id, elf->build_id, sizeof(facts.build_id));
+	td_wire_module_facts(&task->result, &facts);
+	return NULL;
+}
+
+static struct td_error *replace_key(char **key, const struct td_digest *digest)
+{
+	if (!digest->hex[0])
+		return NULL;
+	free(*key);
+	TD_TRY_ALLOC(*key, strdup(digest->hex));
+	return NULL;
+}
+
+static struct td_error *load_bundle(const struct td_files *blobs,
+				    const struct td_bundle_request *request,
+				    struct td_bundle *bundle)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
+	TD_TRY(td_files_map(blobs, request->description.hex, &text));
+	TD_TRY(td_description_read_stored(text, bundle));
+	td_vec_each (fill, &request->fills) {
+		if (fill->module >= bundle->modules.count)
+			return td_error_new(TD_INTERNAL, "the trace has no module %" PRIu32,
+					    fill->module);
+		struct td_module *module = &bundle->modules.items[fill->module];
+		TD_TRY(replace_key(&module->file, &fill->file));
+		TD_TRY(replace_key(&module->debug_file, &fill->debug_file));
+	}
+	return NULL;
+}
+
+static struct td_error *read_bundle_request(struct td_task *task, struct td_bundle_request *request,
+					    struct td_bundle *bundle)
+{
+	td_wire_bundle_request(&task->request, request);
+	struct td_error *err = finish_request(task, 0);
+	if (!err)
+		err = load_bundle(task->blobs, request, bundle);
+	td_vec_free(&request->fills);
+	return err;
+}
+
+static struct td_error *handle_index(struct td_task *task)
+{
+	struct td_bundle_request request = { 0 };
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	TD_TRY(read_bundle_request(task, &request, &bundle));
+	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
+	TD_TRY(td_index_build(&bundle, task->blobs, &(struct td_index_options){ 0 },
+			      request.index_path, &summary));
+	td_wire_index_summary(&task->result, &summary);
+	return NULL;
+}
+
+static struct td_error *handle_save(struct td_task *task)
+{
+	struct td_bundle_request request = { 0 };
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	TD_TRY(read_bundle_request(task, &request, &bundle));
+	return td_save_archive(&bundle, task->blobs, &request.save, task->reply);
+}
+
+static struct td_error *open_trace(struct td_task *task, const struct td_trace_ref *ref,
+				   struct td_trace **ret)
+{
+	struct open_trace *slot = (struct open_trace *)task->context + ref->slot;
+	if (slot->trace && strcmp(slot->index.hex, ref->index.hex) != 0)
+		td_trace_close(TD_TAKE(slot->trace));
+	slot->index = ref->index;
+	if (!slot->trace)
+		TD_TRY(td_trace_open(task->blobs, slot->index.hex, &slot->trace));
+	*ret = slot->trace;
+	return NULL;
+}
+
+static struct td_error *handle_query(struct td_task *task)
+{
+	struct td_query_request request = { 0 };
+	td_wire_query_request(&task->request, &request);
+	TD_TRY(finish_request(task, 0));
+	TD_AUTO_JSON struct json_object *args = NULL;
+	TD_TRY_ALLOC(args, json_tokener_parse(request.args_json));
+
+	struct td_query query = { .args = args, .out = task->reply };
+	TD_TRY(open_trace(task, &request.trace, &query.trace));
+	if (request.against.index.hex[0])
+		TD_TRY(open_trace(task, &request.against, &query.against));
+	return td_query_run(request.name, &query);
+}
+
+int td_worker_main(void)
+{
+	static td_task_handler *const handlers[TD_REQUEST_COUNT] = {
+		[TD_REQUEST_UPLOAD] = handle_upload, [TD_REQUEST_INSPECT] = handle_inspect,
+		[TD_REQUEST_INDEX] = handle_index,   [TD_REQUEST_QUERY] = handle_query,
+		[TD_REQUEST_SAVE] = handle_save,
+	};
+	struct open_trace traces[TD_TRACE_SLOTS] = { 0 };
+	return td_worker_serve(handlers, traces);
+}

@@ -1,0 +1,35 @@
+// How a call borrows a worker from its pool.
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/worker/channel.h"
+#include "store/worker/messages.h"
+
+struct td_trace_slot {
+	struct td_digest index; // empty if unused
+	uint64_t last_use;
+};
+
+// The borrower uses `channel`. The rest is the pool's, under its lock.
+struct td_worker {
+	struct td_channel channel;
+	pid_t pid;
+	bool busy;
+	bool retired; // it ends when its call does
+	uint64_t last_use;
+	struct td_trace_slot slots[TD_TRACE_SLOTS];
+};
+
+// Takes an idle worker: the last used of those that have the query's trace open, or else of all.
+// Starts one if none is idle. Sets the slots in `query`, which may be NULL.
+TD_MUST_USE struct td_error *td_pool_lend(struct td_pool *pool, struct td_query_request *query,
+					  struct td_worker **ret);
+
+// A worker that is not `reusable` is dead when this returns.
+void td_pool_take_back(struct td_pool *pool, struct td_worker *worker, bool reusable);
+
+const struct td_pool_options *td_pool_get_options(const struct td_pool *pool);
+
+// Fails once the pool is interrupted.
+TD_MUST_USE struct td_error *td_pool_check(const struct td_pool *pool);

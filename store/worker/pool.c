@@ -1,0 +1,252 @@
+#include "store/worker/pool.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "store/worker/lease.h"
+#include "store/worker/process.h"
+
+// A worker leaves `workers` before it is reaped, so a pid in there is always safe to signal.
+// Starting and reaping take milliseconds, and happen outside the lock.
+struct td_pool {
+	struct td_pool_options options;
+	atomic_bool interrupted;
+	pthread_mutex_t lock;
+	pthread_cond_t call_ended;
+	unsigned calls; // in progress, including those whose worker is still starting
+	uint64_t uses;	// the clock of `last_use`
+	TD_VEC(struct td_worker *) workers;
+};
+
+struct td_error *td_pool_open(const struct td_pool_options *options, struct td_pool **ret)
+{
+	struct td_pool *pool;
+	TD_TRY_ALLOC(pool, calloc(1, sizeof(*pool)));
+	pool->options = *options;
+	pthread_mutex_init(&pool->lock, NULL);
+	pthread_cond_init(&pool->call_ended, NULL);
+	*ret = pool;
+	return NULL;
+}
+
+const struct td_pool_options *td_pool_get_options(const struct td_pool *pool)
+{
+	return &pool->options;
+}
+
+struct td_error *td_pool_check(const struct td_pool *pool)
+{
+	return pool->interrupted ? td_error_new(TD_UNAVAILABLE, "the server is shutting down") :
+				   NULL;
+}
+
+static void stop_worker(struct td_worker *worker)
+{
+	td_process_stop(worker->pid);
+	td_closep(&worker->channel.fd);
+	free(worker);
+}
+
+static void unlist(struct td_pool *pool, const struct td_worker *worker)
+{
+	td_vec_each (listed, &pool->workers) {
+		if (*listed == worker) {
+			*listed = pool->workers.items[--pool->workers.count];
+			return;
+		}
+	}
+}
+
+// Drops the lock for a while.
+static void discard(struct td_pool *pool, struct td_worker *worker)
+{
+	unlist(pool, worker);
+	pthread_mutex_unlock(&pool->lock);
+	stop_worker(worker);
+	pthread_mutex_lock(&pool->lock);
+}
+
+// Drops the lock for a while.
+static struct td_error *start_worker(struct td_pool *pool, struct td_worker **ret)
+{
+	TD_AUTO_FREE struct td_worker *worker = NULL;
+	TD_TRY_ALLOC(worker, calloc(1, sizeof(*worker)));
+	pthread_mutex_unlock(&pool->lock);
+	struct td_error *err =
+		td_process_start(pool->options.memory_bytes, &worker->pid, &worker->channel.fd);
+	pthread_mutex_lock(&pool->lock);
+	TD_TRY(err);
+
+	err = td_pool_check(pool);
+	if (!err)
+		err = td_vec_push(&pool->workers, worker);
+	if (err)
+		discard(pool, TD_TAKE(worker));
+	else
+		*ret = TD_TAKE(worker);
+	return err;
+}
+
+static struct td_trace_slot *find_slot(struct td_worker *worker, const struct td_digest *index)
+{
+	for (size_t i = 0; i < TD_TRACE_SLOTS; i++)
+		if (!strcmp(worker->slots[i].index.hex, index->hex))
+			return &worker->slots[i];
+	return NULL;
+}
+
+static void assign_slot(struct td_pool *pool, struct td_worker *worker, struct td_trace_ref *ref)
+{
+	struct td_trace_slot *slot = find_slot(worker, &ref->index);
+	if (!slot) {
+		slot = worker->slots;
+		for (size_t i = 1; i < TD_TRACE_SLOTS; i++)
+			if (worker->slots[i].last_use < slot->last_use)
+				slot = &worker->slots[i];
+	}
+	*slot = (struct td_trace_slot){ ref->index, ++pool->uses };
+	ref->slot = (unsigned)(slot - worker->slots);
+}
+
+static struct td_worker *best_idle(struct td_pool *pool, const struct td_query_request *query)
+{
+	struct td_worker *best = NULL;
+	uint64_t best_score = 0;
+	td_vec_each (listed, &pool->workers) {
+		struct td_worker *worker = *listed;
+		if (worker->busy || worker->retired)
+			continue;
+		bool warm = query && find_slot(worker, &query->trace.index);
+		uint64_t score = worker->last_use + (warm ? pool->uses : 0);
+		if (score > best_score) {
+			best = worker;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+// Between calls a worker says nothing, unless it has died or is out of step.
+static bool is_quiet(const struct td_worker *worker)
+{
+	return poll(&(struct pollfd){ worker->channel.fd, POLLIN }, 1, 0) == 0;
+}
+
+static struct td_error *find_worker(struct td_pool *pool, struct td_query_request *query,
+				    struct td_worker **ret)
+{
+	struct td_worker *worker;
+	while ((worker = best_idle(pool, query)) && !is_quiet(worker))
+		discard(pool, worker);
+	if (!worker)
+		TD_TRY(start_worker(pool, &worker));
+	worker->busy = true;
+	if (query)
+		assign_slot(pool, worker, &query->trace);
+	if (query && query->against.index.hex[0])
+		assign_slot(pool, worker, &query->against);
+	*ret = worker;
+	return NULL;
+}
+
+static struct td_error *wait_for_turn(struct td_pool *pool)
+{
+	uint64_t until_ms = td_channel_now_ms() + TD_MIN(pool->options.wait_ms, INT64_MAX);
+	struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000) * 1000000 };
+	bool late = false;
+	while (!pool->interrupted && pool->calls >= pool->options.max_workers) {
+		if (late)
+			return td_error_new(TD_UNAVAILABLE,
+					    "too many %s are in progress (the limit is %u); "
+					    "try again later",
+					    pool->options.purpose, pool->options.max_workers);
+		late = pthread_cond_clockwait(&pool->call_ended, &pool->lock, CLOCK_MONOTONIC,
+					      &until) == ETIMEDOUT;
+	}
+	return td_pool_check(pool);
+}
+
+static void end_call(struct td_pool *pool)
+{
+	pool->calls--;
+	pthread_cond_signal(&pool->call_ended);
+}
+
+struct td_error *td_pool_lend(struct td_pool *pool, struct td_query_request *query,
+			      struct td_worker **ret)
+{
+	pthread_mutex_lock(&pool->lock);
+	struct td_error *err = wait_for_turn(pool);
+	if (!err) {
+		pool->calls++;
+		err = find_worker(pool, query, ret);
+		if (err)
+			end_call(pool);
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return err;
+}
+
+void td_pool_take_back(struct td_pool *pool, struct td_worker *worker, bool reusable)
+{
+	pthread_mutex_lock(&pool->lock);
+	size_t idle = 0;
+	td_vec_each (listed, &pool->workers)
+		idle += !(*listed)->busy;
+	bool wanted = idle < pool->options.max_idle;
+	if (reusable && wanted && !worker->retired) {
+		worker->busy = false;
+		worker->last_use = ++pool->uses;
+	} else {
+		discard(pool, worker);
+	}
+	end_call(pool);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+static struct td_worker *find_idle_retired(struct td_pool *pool)
+{
+	td_vec_each (listed, &pool->workers)
+		if ((*listed)->retired && !(*listed)->busy)
+			return *listed;
+	return NULL;
+}
+
+void td_pool_forget(struct td_pool *pool, const struct td_digest *index)
+{
+	if (!index->hex[0])
+		return;
+	pthread_mutex_lock(&pool->lock);
+	td_vec_each (listed, &pool->workers)
+		if (find_slot(*listed, index))
+			(*listed)->retired = true;
+	for (struct td_worker *worker; (worker = find_idle_retired(pool));)
+		discard(pool, worker);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void td_pool_interrupt(struct td_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->interrupted = true;
+	td_vec_each (listed, &pool->workers)
+		kill((*listed)->pid, SIGKILL);
+	pthread_cond_broadcast(&pool->call_ended);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void td_pool_close(struct td_pool *pool)
+{
+	if (!pool)
+		return;
+	td_vec_each (listed, &pool->workers)
+		stop_worker(*listed);
+	td_vec_free(&pool->workers);
+	pthread_cond_destroy(&pool->call_ended);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
+}

@@ -1,0 +1,153 @@
+#include "store/worker/serve.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+// A reply is held back until it is this long. A shorter one crosses as one message, and an error
+// that comes before then is the only thing that the daemon sees.
+#define HELD_BYTES ((size_t)256 << 10)
+
+struct server {
+	struct td_channel channel;
+	struct td_files blobs;
+	struct td_writer request;
+	struct td_writer held; // the result, or the start of a reply
+	struct td_writer reply;
+	bool streaming;
+};
+
+static struct td_error *open_blob(void *context, const char *key, int *ret_fd)
+{
+	struct server *server = context;
+	struct td_digest digest;
+	if (!td_digest_from_text(key, &digest))
+		return td_error_new(TD_INVALID, "'%s' is not the name of a stored file", key);
+	TD_AUTO_WRITER struct td_writer message = { 0 };
+	td_wire_digest(&(struct td_wire){ .out = &message }, &digest, TD_REQUIRED);
+	TD_TRY(td_writer_finish(&message));
+	TD_TRY(td_channel_send(&server->channel, TD_MESSAGE_OPEN, td_message_bytes(&message),
+			       NULL));
+
+	TD_CLEANUP(td_fds_close) struct td_fds fds = { 0 };
+	enum td_message_type type;
+	TD_TRY(td_channel_receive(&server->channel, &message, &fds, &type));
+	if (type == TD_MESSAGE_FAILED)
+		return td_wire_get_error(&message);
+	if (fds.count != 1)
+		return td_wire_nonsense();
+	*ret_fd = td_take_fd(&fds.items[0]);
+	return NULL;
+}
+
+static struct td_error *send_held(struct server *server, enum td_message_type type)
+{
+	TD_TRY(td_writer_finish(&server->held));
+	struct td_bytes body = td_message_bytes(&server->held);
+	server->held.size = 0;
+	return td_channel_send(&server->channel, type, body, NULL);
+}
+
+static struct td_error *stream_reply(void *context, const void *data, size_t size)
+{
+	struct server *server = context;
+	if (!server->streaming && size <= HELD_BYTES - server->held.size) {
+		td_write(&server->held, data, size);
+		return TD_TAKE(server->held.error);
+	}
+	server->streaming = true;
+	if (server->held.size)
+		TD_TRY(send_held(server, TD_MESSAGE_DATA));
+	// The daemon keeps a whole message in memory, and one write may be a whole mapped file.
+	for (size_t done = 0; done < size; done += HELD_BYTES) {
+		struct td_bytes piece = { (const uint8_t *)data + done,
+					  TD_MIN(size - done, HELD_BYTES) };
+		TD_TRY(td_channel_send(&server->channel, TD_MESSAGE_DATA, piece, NULL));
+	}
+	return NULL;
+}
+
+static struct td_error *finish_call(struct server *server, struct td_error *failure)
+{
+	TD_CLEANUP(td_error_freep) struct td_error *err = failure;
+	if (!err)
+		err = td_writer_finish(&server->reply);
+	if (!err)
+		err = TD_TAKE(server->held.error);
+	server->streaming = false;
+	if (!err)
+		return send_held(server, TD_MESSAGE_DONE);
+	td_writer_deinit(&server->held);
+	td_error_free(TD_TAKE(server->reply.error));
+	server->reply.size = 0;
+	return td_channel_send_error(&server->channel, err);
+}
+
+static struct td_error *serve_call(struct server *server, td_task_handler *const *handlers,
+				   void *context)
+{
+	struct td_task task = {
+		.context = context,
+		.blobs = &server->blobs,
+		.result.out = &server->held,
+		.reply = &server->reply,
+	};
+	enum td_message_type type;
+	TD_TRY(td_channel_receive(&server->channel, &server->request, &task.fds, &type));
+	task.request = td_wire_reader(&server->request);
+	struct td_error *err = type < TD_REQUEST_COUNT ? handlers[type](&task) : td_wire_nonsense();
+	// First, so that a daemon that is still writing to a pipe turns to the channel.
+	td_fds_close(&task.fds);
+	return finish_call(server, err);
+}
+
+// The daemon's end of the channel closes however it dies. PR_SET_PDEATHSIG would not do: it fires
+// when the thread that started us ends, which may be that of one connection.
+static void *exit_with_daemon(void *unused)
+{
+	(void)unused;
+	while (poll(&(struct pollfd){ TD_WORKER_FD, POLLRDHUP }, 1, -1) < 0)
+		continue;
+	_exit(EXIT_SUCCESS);
+}
+
+static bool has_channel(void)
+{
+	int type = 0;
+	getsockopt(TD_WORKER_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	return type == SOCK_SEQPACKET;
+}
+
+int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], void *context)
+{
+	if (!has_channel()) {
+		fputs("tracedepot: only the server starts workers; see 'tracedepot --help'\n",
+		      stderr);
+		return EXIT_FAILURE;
+	}
+	// Else ps would show "exe".
+	prctl(PR_SET_NAME, "td-worker");
+	pthread_t watcher;
+	if (pthread_create(&watcher, NULL, exit_with_daemon, NULL)) {
+		td_log(TD_LOG_ERROR, "worker cannot start a thread");
+		return EXIT_FAILURE;
+	}
+
+	struct server server = {
+		.channel = { .fd = TD_WORKER_FD, .client_fd = -1 },
+		.blobs = { open_blob, &server },
+		.reply = { .sink = stream_reply, .context = &server },
+	};
+	struct td_error *err = NULL;
+	while (!err)
+		err = serve_call(&server, handlers, context);
+	if (server.channel.peer_gone)
+		_exit(EXIT_SUCCESS);
+	td_log_failure("worker failed", err);
+	_exit(EXIT_FAILURE);
+}
