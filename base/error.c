@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#undef td_error_new
+#undef td_error_os
+#undef td_error_no_memory
+#undef td_error_wrap
+
 // Shared by all threads, and never written.
 static struct td_error no_memory = { .code = TD_NO_MEMORY, .message = "out of memory" };
 

@@ -50,6 +50,14 @@ TD_RETURNS_ERROR struct td_error *td_error_no_memory(void);
 TD_MUST_USE TD_PRINTF(2) struct td_error *td_error_wrap(struct td_error *err, const char *format,
 							...);
 
+// Clang's analyzer does not know that these return an error, and would go on as after a success.
+#ifdef __clang_analyzer__
+#define td_error_new(...) (td_error_new(__VA_ARGS__) ?: (abort(), NULL))
+#define td_error_os(...) (td_error_os(__VA_ARGS__) ?: (abort(), NULL))
+#define td_error_no_memory() (td_error_no_memory() ?: (abort(), NULL))
+#define td_error_wrap(err, ...) ((err) ? td_error_new(TD_INTERNAL, __VA_ARGS__) : NULL)
+#endif
+
 // Copies both strings. Without memory, the fault is left out.
 void td_error_add_fault(struct td_error *err, const char *pointer, const char *detail);
 
