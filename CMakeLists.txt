@@ -32,6 +32,7 @@ td_layer(trace td_base archive z lzma zstd bz2 dw elf iberty ipt sqlite3 Zydis)
 td_layer(store td_trace sqlite3)
 td_layer(api td_store microhttpd)
 td_embed(td_api openapi/openapi.yaml)
+td_layer(service td_api curl zstd)
 
 if(TD_TESTS)
   enable_testing()
