@@ -120,6 +120,7 @@ static const struct {
 	{ AT("'00007f0000001000'"), ADDRESS_POINTER, "hex without its prefix" },
 	{ AT("''"), ADDRESS_POINTER, "invalid number or string number" },
 	{ AT("'0x'"), ADDRESS_POINTER, "invalid number or string number" },
+	{ AT("'\\n€€€€€€€€€€€€€€€€'"), ADDRESS_POINTER, "\"?€€€€€€€€€€€€€...\"" },
 	{ AT("'+1'"), ADDRESS_POINTER, "invalid number or string number" },
 	{ TABLE("{'module':1,'address':0}", ""), "/processes/0/tracedepot/mappings/0/module",
 	  "no item 1" },
@@ -152,7 +153,7 @@ static void gives_the_place_of_a_syntax_error(void **state)
 	static const struct {
 		const char *text, *message;
 	} cases[] = {
-		{ "", "line 1, column 1: " },
+		{ "", "line 1, column 1: the file is empty" },
 		{ "{\n  'a': 1,\n}", "line 2, column 9: a comma follows the last item" },
 		{ "{\r\n  'a': 1 # one\r\n}", "line 2, column 10: JSON has no comments" },
 		{ "{\r  // one\r}", "line 2, column 3: JSON has no comments" },
@@ -161,7 +162,7 @@ static void gives_the_place_of_a_syntax_error(void **state)
 		{ "{“a”: 1}", "line 1, column 2: unexpected non-ASCII" },
 		{ "{'a': 'C:\\dir'}", "line 1, column 10: unknown escape" },
 		{ "{'a': 'caf\xe9'}", "line 1, column 11: the text is not UTF-8" },
-		{ "{'a': NaN}", "line 1, column 7: " },
+		{ "{'a': NaN}", "line 1, column 7: JSON has no NaN" },
 		{ "{'a': 1\n'b': 2}", "line 2, column 1: " },
 		{ "{'a': [1", "line 1, column 9: " },
 		{ "{}\n{}", "line 2, column 1: " },
@@ -178,7 +179,7 @@ static void reads_older_schemas(void **state)
 	static const char *const texts[] = {
 		"{'trace':{'type':'intel-pt','cpuInfo':{'vendor':'intel','family':6,'model':85,'stepping':4}},"
 		"'processes':[{'pid':1,'threads':[{'tid':2,'traceFile':'t'}],'modules':[]}]}",
-		"{'trace':{'type':'intel-pt','pt_cpu':{'vendor':'intel','family':6,'model':85,'stepping':4}},"
+		"{'trace':{'type':'intel-pt','pt_cpu':{'vendor':' Intel','family':6,'model':85,'stepping':4}},"
 		"'processes':[{'pid':1,'threads':[{'tid':2,'traceFile':'t'}],'modules':[]}]}",
 		PROCESS("'threads':[{'tid':2,'traceBuffer':'t'}],'modules':[]"),
 	};
@@ -199,6 +200,21 @@ static void places_the_kernel_by_default(void **state)
 	assert_int_equal(bundle.mode, TD_KERNEL);
 	assert_int_equal(bundle.kernel.mappings.items[0].address, 0xffffffff81000000);
 	assert_string_equal(bundle.modules.items[0].file, "k");
+}
+
+static void warns_of_a_key_that_is_nearly_right(void **state)
+{
+	(void)state;
+	TD_AUTO_FREE char *json = with_quotes(HEAD CPUS CLOCK(
+		"1", "0") ",'kernel':{'file':'k','load_address':1,'load':2,'loadAddresses':3}}");
+	TD_CLEANUP(td_warnings_deinit) struct td_warnings warnings = { 0 };
+	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { .warnings = &warnings };
+	assert_ok(td_reader_read(&reader, (struct td_bytes){ (uint8_t *)json, strlen(json) }));
+	assert_int_equal(reader.faults.count, 0);
+	assert_int_equal(warnings.list.count, 1);
+	assert_string_equal(
+		warnings.list.items[0].detail,
+		"the key \"load_address\" is ignored; is it meant to be /kernel/loadAddress?");
 }
 
 static void reads_byte_order_marks_and_utf16(void **state)
@@ -268,6 +284,7 @@ int main(void)
 		cmocka_unit_test(gives_the_place_of_a_syntax_error),
 		cmocka_unit_test(reads_older_schemas),
 		cmocka_unit_test(places_the_kernel_by_default),
+		cmocka_unit_test(warns_of_a_key_that_is_nearly_right),
 		cmocka_unit_test(reads_byte_order_marks_and_utf16),
 		cmocka_unit_test(refuses_what_is_too_deep_or_too_large),
 		cmocka_unit_test(damaged_text_is_read_or_refused_with_a_fault),

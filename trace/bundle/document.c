@@ -111,6 +111,10 @@ static void scan_word(struct scan *scan)
 	}
 	if (*scan->at == '/' || *scan->at == '#')
 		scan->problem = "JSON has no comments; remove this one";
+	else if (td_starts_with(scan->at, "```"))
+		scan->problem = "a Markdown fence is not JSON; remove this line";
+	else if (td_starts_with(scan->at, "NaN") || td_starts_with(scan->at, "Infinity"))
+		scan->problem = "JSON has no NaN or Infinity; write an integer";
 	else if ((uint8_t)*scan->at >= 0x80)
 		scan->problem =
 			"unexpected non-ASCII character; use plain spaces and straight double quotes";
@@ -160,6 +164,8 @@ struct td_error *td_document_parse(struct td_bytes text, size_t max_containers,
 {
 	TD_AUTO_WRITER struct td_writer utf8 = { 0 };
 	TD_TRY(td_document_decode(text, &utf8));
+	if (strspn(utf8.data, " \t\r\n") == utf8.size)
+		return syntax_error(utf8.data, 0, "the file is empty");
 	struct scan scan = { .at = utf8.data };
 	scan_text(&scan, utf8.data + utf8.size);
 	if (scan.containers > max_containers || utf8.size >= INT_MAX)

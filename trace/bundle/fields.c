@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "base/writer.h"
 
 void td_faults_add(struct td_faults *faults, const char *pointer, const char *format, ...)
@@ -139,6 +140,20 @@ char *td_field_copy(struct td_field field)
 	return copy;
 }
 
+struct td_excerpt td_excerpt_of(const char *text)
+{
+	struct td_excerpt excerpt = { 0 };
+	size_t at = 0;
+	while (text[at] && at < sizeof(excerpt.text) - sizeof("\U0010ffff...")) {
+		size_t length = (uint8_t)text[at] < ' ' ? 0 : td_utf8_length(text + at);
+		memcpy(excerpt.text + at, length ? text + at : "?", TD_MAX(length, 1));
+		at += TD_MAX(length, 1);
+	}
+	if (text[at])
+		memcpy(excerpt.text + at, "...", sizeof("..."));
+	return excerpt;
+}
+
 bool td_field_integer(struct td_field field, uint64_t min, uint64_t max, uint64_t *ret)
 {
 	if (!field.value)
@@ -187,20 +202,20 @@ bool td_field_address(struct td_field field, uint64_t *ret)
 		return false;
 	if (parse_address(text, ret))
 		return true;
+	const struct td_excerpt shown = td_excerpt_of(text);
 	uint64_t ignored;
 	if (text[0] == '0' && td_parse_u64(text, 10, &ignored))
 		td_field_fault(
 			field,
-			"\"%.40s\" could be octal, decimal or hex; write 0x before hex, or drop the leading zeros",
-			text);
+			"\"%s\" could be octal, decimal or hex; write 0x before hex, or drop the leading zeros",
+			shown.text);
 	else if (td_parse_u64(text, 16, &ignored))
-		td_field_fault(field,
-			       "\"%.40s\" looks like hex without its prefix; write \"0x%.40s\"",
-			       text, text);
+		td_field_fault(field, "\"%s\" looks like hex without its prefix; write \"0x%s\"",
+			       shown.text, shown.text);
 	else
 		td_field_fault(
 			field,
-			"invalid number or string number \"%.40s\": expected decimal, or hex after 0x, below 2^64",
-			text);
+			"invalid number or string number \"%s\": expected decimal, or hex after 0x, below 2^64",
+			shown.text);
 	return false;
 }

@@ -51,6 +51,13 @@ const char *td_field_text(struct td_field field);
 // A copy for the caller to free.
 char *td_field_copy(struct td_field field);
 
+struct td_excerpt {
+	char text[48];
+};
+
+// The start of a user's text, fit for a message: whole characters, and no control ones.
+struct td_excerpt td_excerpt_of(const char *text);
+
 // These two return whether they set *ret.
 bool td_field_integer(struct td_field field, uint64_t min, uint64_t max, uint64_t *ret);
 // An integer, or a string in decimal or with the prefix 0x, 0o or 0b.

@@ -71,12 +71,13 @@ static uint32_t add_module(struct td_reader *reader, struct td_field object,
 	return index;
 }
 
-static struct td_module read_module(struct td_field object, struct td_field extension)
+static struct td_module read_module(struct td_reader *reader, struct td_field object,
+				    struct td_field extension)
 {
 	struct td_module module = { 0 };
 	module.system_path = td_field_copy(td_field_required(object, "systemPath"));
-	module.file = read_path(td_field_optional(object, "file"));
-	module.build_id = read_uuid(td_field_optional(object, "uuid"));
+	module.file = read_path(td_reader_optional(reader, object, "file"));
+	module.build_id = read_uuid(td_reader_optional(reader, object, "uuid"));
 	module.debug_file = read_path(td_field_optional(extension, "debugFile"));
 	return module;
 }
@@ -86,7 +87,7 @@ void td_read_module_table(struct td_reader *reader, struct td_field extension)
 	struct td_field table = td_field_optional(extension, "modules");
 	for (size_t i = 0, count = td_field_length(table); i < count; i++) {
 		struct td_field object = td_field_object(td_field_item(table, i));
-		add_module(reader, object, read_module(object, object), false);
+		add_module(reader, object, read_module(reader, object, object), false);
 	}
 	reader->table_size = reader->bundle.modules.count;
 }
@@ -160,7 +161,7 @@ void td_read_process_modules(struct td_reader *reader, struct td_field array,
 	size_t from_table = space->mappings.count;
 	for (size_t i = 0, count = td_field_length(array); i < count; i++) {
 		struct td_field object = td_field_object(td_field_item(array, i));
-		struct td_module module = read_module(object, quiet_extension(object));
+		struct td_module module = read_module(reader, object, quiet_extension(object));
 		struct td_mapping mapping = { 0 };
 		bool is_placed = td_field_address(td_field_required(object, "loadAddress"),
 						  &mapping.address);
@@ -183,7 +184,7 @@ void td_read_kernel_image(struct td_reader *reader, struct td_field kernel)
 	struct td_field file = td_field_required(kernel, "file");
 	bool has_file = td_field_text(file);
 	struct td_mapping mapping = { .address = TD_DEFAULT_KERNEL_ADDRESS };
-	td_field_address(td_field_optional(kernel, "loadAddress"), &mapping.address);
+	td_field_address(td_reader_optional(reader, kernel, "loadAddress"), &mapping.address);
 	if (restates_mapping(kernel, &mapping.address, space, space->mappings.count) ||
 	    td_field_bool(td_field_optional(extension, "placeholder")) || !has_file)
 		return;

@@ -1,9 +1,12 @@
 #include "trace/bundle/reader.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "trace/bundle/document.h"
+
+#define MAX_MISSPELT_KEYS 10
 
 // The current spelling of a key, unless only the older one is there.
 static const char *spelling(struct td_field object, const char *current, const char *older)
@@ -11,6 +14,32 @@ static const char *spelling(struct td_field object, const char *current, const c
 	bool is_old = !json_object_object_get(object.value, current) &&
 		      json_object_object_get(object.value, older);
 	return is_old ? older : current;
+}
+
+// Whether `found` is `key` but for case, spaces and punctuation.
+static bool resembles(const char *found, const char *key)
+{
+	for (; *found; found++)
+		if (isalnum((uint8_t)*found) &&
+		    tolower((uint8_t)*found) != tolower((uint8_t)*key++))
+			return false;
+	return !*key;
+}
+
+struct td_field td_reader_optional(struct td_reader *reader, struct td_field object,
+				   const char *key)
+{
+	struct td_field field = td_field_optional(object, key);
+	if (field.value || !object.value || !reader->warnings)
+		return field;
+	json_object_object_foreach (object.value, found, value) {
+		if (value && resembles(found, key) && reader->misspelt_keys++ < MAX_MISSPELT_KEYS)
+			td_faults_ok(object.faults,
+				     td_warn(reader->warnings, "unknown-key",
+					     "the key \"%s\" is ignored; is it meant to be %s?",
+					     td_excerpt_of(found).text, field.pointer.text));
+	}
+	return field;
 }
 
 static const char *trace_key(struct td_field object)
@@ -31,14 +60,14 @@ static void read_header(struct td_reader *reader, struct td_field root)
 	if (name && !td_text_equal(name, "intel-pt"))
 		td_field_fault(
 			type,
-			"no trace plug-in matches the specified type: \"%.40s\"; expected \"intel-pt\"",
-			name);
+			"no trace plug-in matches the specified type: \"%s\"; expected \"intel-pt\"",
+			td_excerpt_of(name).text);
 
 	struct td_field cpu =
 		td_field_object(td_field_required(header, spelling(header, "cpuInfo", "pt_cpu")));
 	const char *vendor = td_field_text(td_field_required(cpu, "vendor"));
 	struct td_cpu_info *info = &reader->bundle.cpu_info;
-	info->is_intel = td_text_equal(vendor, "GenuineIntel") || td_text_equal(vendor, "intel");
+	info->is_intel = vendor && strcasestr(vendor, "intel");
 	info->family = (uint16_t)td_field_up_to(td_field_required(cpu, "family"), UINT16_MAX);
 	info->model = (uint8_t)td_field_up_to(td_field_required(cpu, "model"), UINT8_MAX);
 	info->stepping = (uint8_t)td_field_up_to(td_field_required(cpu, "stepping"), UINT8_MAX);
@@ -83,7 +112,7 @@ static void read_thread(struct td_reader *reader, struct td_field object, struct
 {
 	thread->tid = read_unique_id(reader, td_field_required(object, "tid"), UINT64_MAX,
 				     &reader->tids, "thread");
-	struct td_field trace = td_field_optional(object, trace_key(object));
+	struct td_field trace = td_reader_optional(reader, object, trace_key(object));
 	if (trace.value && reader->bundle.mode != TD_PER_THREAD && !reader->is_stored)
 		td_field_fault(
 			trace,
@@ -179,9 +208,9 @@ static void read_root(struct td_reader *reader, struct td_field root)
 	struct td_bundle *bundle = &reader->bundle;
 	const struct outline has = {
 		.processes = td_field_optional(root, "processes"),
-		.cpus = td_field_optional(root, spelling(root, "cpus", "cores")),
-		.kernel = td_field_optional(root, "kernel"),
-		.conversion = td_field_optional(root, "tscPerfZeroConversion"),
+		.cpus = td_reader_optional(reader, root, spelling(root, "cpus", "cores")),
+		.kernel = td_reader_optional(reader, root, "kernel"),
+		.conversion = td_reader_optional(reader, root, "tscPerfZeroConversion"),
 	};
 	bundle->mode = has.kernel.value ? TD_KERNEL : has.cpus.value ? TD_PER_CPU : TD_PER_THREAD;
 	read_header(reader, root);

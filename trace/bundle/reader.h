@@ -23,12 +23,14 @@ struct td_module_use {
 
 struct td_reader {
 	bool is_stored; // set by the caller: the text is ours, so only its types are checked
+	struct td_warnings *warnings; // set by the caller, or NULL
 	// As much as could be read, with the description's paths in place of keys.
 	struct td_bundle bundle;
 	struct td_faults faults;
 	TD_VEC(struct td_data_use) data_uses;
 	TD_VEC(struct td_module_use) module_uses;
 	size_t table_size; // the first modules of the bundle are those of the table
+	size_t misspelt_keys;
 	struct td_map modules_by_hash, pids, tids, cpu_ids;
 };
 
@@ -37,6 +39,11 @@ TD_MUST_USE struct td_error *td_reader_read(struct td_reader *reader, struct td_
 // Moves the bundle out, unless there are faults.
 TD_MUST_USE struct td_error *td_reader_finish(struct td_reader *reader, struct td_bundle *ret);
 void td_reader_deinit(struct td_reader *reader);
+
+// For a key whose absence changes the result without a fault. Unknown keys are ignored, so this
+// warns of one that is nearly it.
+struct td_field td_reader_optional(struct td_reader *reader, struct td_field object,
+				   const char *key);
 
 // The object under the "tracedepot" key.
 static inline struct td_field td_field_extension(struct td_field object)
