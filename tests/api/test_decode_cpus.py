@@ -1,0 +1,107 @@
+"""Per-CPU traces: context switches give each instruction to its thread."""
+
+import random
+
+import pytest
+
+import kit
+
+
+def assert_attributed(trace, machine, *threads):
+    for thread in threads:
+        rows, _ = trace.read(thread.tid, fields="address,cpu,tsc")
+        assert [int(row["address"], 16) for row in rows] == thread.addresses
+        assert [row["cpu"] for row in rows] == machine.cpus[thread.tid]
+        times = [int(row["tsc"]) for row in rows]
+        assert times == sorted(times)
+
+
+def three_threads(**options):
+    return [kit.Thread(kit.demo(), tid=tid, seed=tid, **options) for tid in (100, 101, 102)]
+
+
+@pytest.mark.parametrize("psb_at_switch, packets", [
+    pytest.param(True, {}, id="a-psb-at-each-switch"),
+    pytest.param(False, {"psb_period": 300}, id="switches-inside-segments"),
+    pytest.param(False, {"psb_period": 10**6}, id="one-segment-for-each-cpu"),
+    pytest.param(False, {"psb_period": 300, "noise": True, "long_tnt": True}, id="timing-noise"),
+])
+def test_threads_that_move_between_cpus_lose_nothing(api, psb_at_switch, packets):
+    machine, threads = kit.Machine(**packets), three_threads(interrupts=0.005)
+    chance = random.Random(1)
+    for _ in range(90):
+        machine.run(chance.choice(threads), chance.choice([0, 2, 7]), chance.randrange(1, 200),
+                    psb=psb_at_switch)
+    trace = api.upload(machine.bundle(*threads))
+    assert (trace["mode"], trace["errors"], trace["warnings"]) == ("per-cpu", 0, [])
+    assert_attributed(trace, machine, *threads)
+
+
+def test_threads_found_only_in_the_switches_are_added(api):
+    machine, threads = kit.Machine(), three_threads()
+    for thread in threads * 3:
+        machine.run(thread, 0, 100)
+    trace = api.upload(machine.bundle(threads[0]))
+    assert {tid: row["pid"] for tid, row in trace.threads().items()} == {
+        100: 100, 101: 100, 102: 100}
+    assert_attributed(trace, machine, *threads)
+
+
+def test_a_listed_thread_that_never_ran_is_listed(api):
+    machine, threads = kit.Machine(), three_threads()
+    machine.run(threads[0], 0, 100)
+    trace = api.upload(machine.bundle(*threads))
+    assert [row["instructions"] for row in trace.threads().values()] == [100, 0, 0]
+
+
+def test_the_code_changes_with_the_process_inside_a_segment(api):
+    machine = kit.Machine(psb_period=10**6)
+    threads = [kit.Thread(kit.demo(), pid=10), kit.Thread(kit.demo("demo32", bits=32), pid=20),
+               kit.Thread(kit.assemble(kit.samples.KERNEL), pid=30)]
+    for thread in threads * 5:
+        machine.run(thread, 1, 77)
+    trace = api.upload(machine.bundle(*threads))
+    assert trace["errors"] == 0
+    assert_attributed(trace, machine, *threads)
+
+
+def test_an_unlisted_process_in_the_same_segment_costs_nothing(api):
+    machine = kit.Machine(psb_period=10**6, compress_returns=False)
+    ours = kit.Thread(kit.demo())
+    stranger = kit.Thread([kit.library_user(), kit.library()], pid=999)
+    for thread in [stranger, ours] * 5:
+        machine.run(thread, 0, 150)
+    trace = api.upload(machine.bundle(ours))
+    assert list(trace.threads()) == [100]
+    assert_attributed(trace, machine, ours)
+
+
+def test_turns_that_began_or_ended_outside_the_records_are_attributed(api):
+    machine, threads = kit.Machine(), three_threads()
+    for thread in threads:
+        machine.run(thread, 0, 100)
+    record_bytes = kit.machine.SWITCH.size
+    machine.switches[0] = machine.switches[0][record_bytes:-record_bytes]
+    assert_attributed(api.upload(machine.bundle(*threads)), machine, *threads)
+
+
+def test_lost_switch_records_are_an_error_and_decoding_resumes(api):
+    machine, thread = kit.Machine(), kit.Thread(kit.demo())
+    machine.run(thread, 0, 300)
+    machine.run_with_records_lost(thread, 0, 300)
+    machine.run(thread, 0, 300)
+    trace = api.upload(machine.bundle(thread))
+    decoded, errors = trace.addresses(), trace.errors()
+    assert (decoded[:300], decoded[-300:]) == (thread.addresses[:300], thread.addresses[-300:])
+    assert errors and all("lost" in error["detail"] for error in errors)
+    assert trace["errors"] == len(errors)
+
+
+def test_a_wrong_clock_conversion_is_not_silent(api):
+    machine, thread = kit.Machine(), kit.Thread(kit.demo())
+    machine.run(thread, 0, 300)
+    bundle = machine.bundle(thread)
+    bundle.description["tscPerfZeroConversion"]["timeZero"] = 0
+    trace = api.upload(bundle)
+    assert trace["instructions"] == 0
+    assert trace["warnings"]
