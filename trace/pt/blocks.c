@@ -1,0 +1,144 @@
+#include "trace/pt/blocks.h"
+
+#include <string.h>
+
+#include "trace/pt/probe.h"
+
+#define MAX_BLOCKS ((size_t)1 << 26)
+#define MAX_INSTRUCTIONS ((size_t)1 << 30)
+// A block's key has this many bits for its offset in the region.
+#define OFFSET_BITS 36
+
+struct td_error *td_blocks_init(struct td_blocks *blocks, struct td_codemap *code)
+{
+	*blocks = (struct td_blocks){ .code = code, .lock = PTHREAD_MUTEX_INITIALIZER, .count = 1 };
+	TD_TRY(td_slab_init(&blocks->item_slab, MAX_BLOCKS * sizeof(struct td_block)));
+	TD_TRY(td_slab_init(&blocks->function_slab, MAX_BLOCKS * sizeof(struct td_function)));
+	TD_TRY(td_slab_init(&blocks->length_slab, MAX_INSTRUCTIONS));
+	TD_TRY(td_slab_ensure(&blocks->item_slab, sizeof(struct td_block)));
+	blocks->items = blocks->item_slab.items;
+	blocks->functions = blocks->function_slab.items;
+	return td_probe_new(&blocks->probe);
+}
+
+void td_blocks_deinit(struct td_blocks *blocks)
+{
+	td_probe_free(blocks->probe);
+	td_slab_deinit(&blocks->item_slab);
+	td_slab_deinit(&blocks->function_slab);
+	td_slab_deinit(&blocks->length_slab);
+	td_map_free(&blocks->by_place);
+	td_map_free(&blocks->prefixes);
+	td_map_free(&blocks->function_numbers);
+}
+
+static struct td_error *intern_function(struct td_blocks *blocks, struct td_function function,
+					uint32_t *ret)
+{
+	uint64_t key = (uint64_t)function.module << 32 | function.number;
+	*ret = td_map_get(&blocks->function_numbers, key);
+	if (*ret != TD_NONE)
+		return NULL;
+	TD_TRY(td_slab_ensure(&blocks->function_slab,
+			      (blocks->function_count + 1) * sizeof(function)));
+	TD_TRY(td_map_put(&blocks->function_numbers, key, blocks->function_count));
+	*ret = blocks->function_count++;
+	((struct td_function *)blocks->function_slab.items)[*ret] = function;
+	return NULL;
+}
+
+static struct td_error *append(struct td_blocks *blocks, struct td_map *map, uint64_t key,
+			       const struct td_block *block, uint32_t *ret)
+{
+	TD_TRY(td_slab_ensure(&blocks->item_slab, (blocks->count + 1) * sizeof(*block)));
+	TD_TRY(td_map_put(map, key, blocks->count));
+	*ret = blocks->count++;
+	((struct td_block *)blocks->item_slab.items)[*ret] = *block;
+	return NULL;
+}
+
+// Fills in the instructions of a block whose place is set. It ends within `room` bytes, but for
+// an instruction that straddles that limit.
+static struct td_error *read_instructions(struct td_blocks *blocks, struct td_block *block,
+					  uint64_t room)
+{
+	TD_TRY(td_slab_ensure(&blocks->length_slab,
+			      blocks->length_count + TD_BLOCK_MAX_INSTRUCTIONS));
+	uint8_t *lengths = (uint8_t *)blocks->length_slab.items + blocks->length_count;
+	td_probe_seek(blocks->probe, &blocks->code->regions.items[block->region], block->address,
+		      block->bits);
+	struct td_probed probed;
+	while (td_probe_next(blocks->probe, &probed)) {
+		lengths[block->count++] = probed.size;
+		block->size += probed.size;
+		block->exit = (uint8_t)probed.exit;
+		block->target = probed.target;
+		if (probed.exit != TD_EXIT_FALL || block->size >= room ||
+		    block->count == TD_BLOCK_MAX_INSTRUCTIONS)
+			break;
+	}
+	block->lengths = lengths;
+	blocks->length_count += block->count;
+	return NULL;
+}
+
+static struct td_error *get_locked(struct td_blocks *blocks, struct td_block block, uint32_t *ret)
+{
+	const struct td_region *region = &blocks->code->regions.items[block.region];
+	uint64_t key = ((uint64_t)block.region << 2 | block.bits / 32) << OFFSET_BITS ^
+		       (block.address - region->start);
+	*ret = td_map_get(&blocks->by_place, key);
+	if (*ret != TD_NONE)
+		return NULL;
+
+	struct td_functions *functions;
+	TD_TRY(td_codemap_functions(blocks->code, region->module, &functions));
+	uint64_t in_file = block.address - region->bias;
+	struct td_function_range range = td_functions_find(functions, in_file);
+	TD_TRY(read_instructions(blocks, &block, range.end - in_file));
+	if (!block.count) {
+		*ret = TD_NO_BLOCK;
+		return NULL;
+	}
+	struct td_function function = { region->module, range.function,
+					td_functions_entry(functions, range.function) };
+	block.is_entry = function.entry == in_file;
+	TD_TRY(intern_function(blocks, function, &block.function));
+	return append(blocks, &blocks->by_place, key, &block, ret);
+}
+
+struct td_error *td_blocks_get(struct td_blocks *blocks, uint32_t region, uint64_t address,
+			       unsigned bits, uint32_t *ret)
+{
+	struct td_block block = { .address = address, .region = region, .bits = (uint8_t)bits };
+	pthread_mutex_lock(&blocks->lock);
+	struct td_error *err = get_locked(blocks, block, ret);
+	pthread_mutex_unlock(&blocks->lock);
+	return err;
+}
+
+static struct td_error *prefix_locked(struct td_blocks *blocks, uint32_t whole, unsigned count,
+				      uint32_t *ret)
+{
+	uint64_t key = (uint64_t)whole << 8 | count;
+	*ret = td_map_get(&blocks->prefixes, key);
+	if (*ret != TD_NONE)
+		return NULL;
+	struct td_block block = blocks->items[whole];
+	block.count = (uint8_t)count;
+	block.exit = TD_EXIT_FALL;
+	block.size = 0;
+	for (unsigned i = 0; i < count; i++)
+		block.size += block.lengths[i];
+	block.target = td_block_end(&block);
+	return append(blocks, &blocks->prefixes, key, &block, ret);
+}
+
+struct td_error *td_blocks_prefix(struct td_blocks *blocks, uint32_t block, unsigned count,
+				  uint32_t *ret)
+{
+	pthread_mutex_lock(&blocks->lock);
+	struct td_error *err = prefix_locked(blocks, block, count, ret);
+	pthread_mutex_unlock(&blocks->lock);
+	return err;
+}

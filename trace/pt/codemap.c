@@ -1,0 +1,231 @@
+#include "trace/pt/codemap.h"
+
+#include <string.h>
+
+// How far a missing module of unknown size is taken to reach.
+#define MISSING_MODULE_REACH ((uint64_t)1 << 30)
+
+// A file that is no usable ELF leaves *ret NULL and says why.
+static struct td_error *open_elf(const struct td_files *files, const char *key, struct td_elf **ret,
+				 char **ret_unreadable)
+{
+	if (!key)
+		return NULL;
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(files->open(files->context, key, &fd));
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_elf_open(fd, ret);
+	if (!err || (err->code != TD_UNRECOGNISED && err->code != TD_INVALID))
+		return TD_TAKE(err);
+	if (!*ret_unreadable)
+		TD_TRY_ALLOC(*ret_unreadable, strdup(err->message));
+	return NULL;
+}
+
+// Returns false if the mapping leaves the segment out.
+static bool place(const struct td_elf *elf, const struct td_code_segment *segment,
+		  const struct td_mapping *mapping, struct td_region *ret)
+{
+	uint64_t from = segment->file_offset, to = from + segment->size, start;
+	if (mapping->length) {
+		from = TD_MAX(from, mapping->file_offset);
+		if (from >= to || from - mapping->file_offset >= mapping->length)
+			return false;
+		to = from + TD_MIN(to - from, mapping->length - (from - mapping->file_offset));
+		start = mapping->address + (from - mapping->file_offset);
+	} else {
+		start = mapping->address + (segment->address - elf->first_load_address);
+		if (elf->is_32_bit)
+			start &= UINT32_MAX;
+	}
+	*ret = (struct td_region){
+		.start = start,
+		.end = start + (to - from),
+		.bias = start - (segment->address + (from - segment->file_offset)),
+		.bytes = elf->bytes.data + from,
+		.module = mapping->module,
+	};
+	return ret->end > ret->start;
+}
+
+static struct td_error *intern_region(struct td_codemap *code, struct td_map *known,
+				      const struct td_region *region, uint32_t *ret)
+{
+	uint64_t identity[] = { region->start, region->end, region->bias, region->module };
+	uint64_t key = td_map_hash(identity, sizeof(identity));
+	*ret = td_map_get(known, key);
+	if (*ret < code->regions.count) {
+		const struct td_region *twin = &code->regions.items[*ret];
+		if (twin->start == region->start && twin->end == region->end &&
+		    twin->bytes == region->bytes)
+			return NULL;
+	}
+	*ret = (uint32_t)code->regions.count;
+	TD_TRY(td_map_put(known, key, *ret));
+	return td_vec_push(&code->regions, *region);
+}
+
+static int compare_u64(const void *a, const void *b)
+{
+	return TD_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static struct td_error *add_changes(struct td_codemap_space *space, const struct td_space *mapped)
+{
+	td_vec_each (mapping, &mapped->mappings) {
+		if (mapping->from_tsc)
+			TD_TRY(td_vec_push(&space->changes, mapping->from_tsc));
+		if (mapping->until_tsc)
+			TD_TRY(td_vec_push(&space->changes, mapping->until_tsc));
+	}
+	return NULL;
+}
+
+static struct td_error *fill_space(struct td_codemap *code, struct td_map *known,
+				   struct td_codemap_space *space, const struct td_space *mapped)
+{
+	td_vec_each (mapping, &mapped->mappings) {
+		const struct td_elf *elf = code->modules.items[mapping->module].elf;
+		for (size_t i = 0; elf && i < elf->segment_count; i++) {
+			struct td_region region;
+			if (!place(elf, &elf->segments[i], mapping, &region))
+				continue;
+			struct td_placement placement = { .mapping = mapping };
+			TD_TRY(intern_region(code, known, &region, &placement.region));
+			TD_TRY(td_vec_push(&space->placements, placement));
+		}
+	}
+	TD_TRY(add_changes(space, mapped));
+	if (mapped != &code->bundle->kernel)
+		TD_TRY(add_changes(space, &code->bundle->kernel));
+	td_vec_sort(&space->changes, compare_u64);
+	return NULL;
+}
+
+static const struct td_space *mappings_of(const struct td_bundle *bundle, size_t space)
+{
+	return space < bundle->processes.count ? &bundle->processes.items[space].space :
+						 &bundle->kernel;
+}
+
+struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle *bundle,
+				 const struct td_files *files)
+{
+	*code = (struct td_codemap){ .bundle = bundle };
+	TD_TRY(td_vec_resize(&code->modules, bundle->modules.count));
+	for (size_t i = 0; i < bundle->modules.count; i++) {
+		const struct td_module *named = &bundle->modules.items[i];
+		struct td_codemap_module *module = &code->modules.items[i];
+		TD_TRY(open_elf(files, named->file, &module->elf, &module->unreadable));
+		TD_TRY(open_elf(files, named->debug_file, &module->debug, &module->unreadable));
+	}
+
+	TD_CLEANUP(td_map_free) struct td_map known = { 0 };
+	TD_TRY(td_vec_resize(&code->spaces, bundle->processes.count + 1));
+	uint32_t images = 0;
+	for (size_t i = 0; i < code->spaces.count; i++) {
+		struct td_codemap_space *space = &code->spaces.items[i];
+		TD_TRY(fill_space(code, &known, space, mappings_of(bundle, i)));
+		space->first_image = images;
+		images += (uint32_t)space->changes.count + 1;
+	}
+	return NULL;
+}
+
+void td_codemap_deinit(struct td_codemap *code)
+{
+	td_vec_each (module, &code->modules) {
+		td_functions_freep(&module->functions);
+		td_elf_closep(&module->elf);
+		td_elf_closep(&module->debug);
+		free(module->unreadable);
+	}
+	td_vec_each (space, &code->spaces) {
+		td_vec_free(&space->placements);
+		td_vec_free(&space->changes);
+	}
+	td_vec_free(&code->modules);
+	td_vec_free(&code->regions);
+	td_vec_free(&code->spaces);
+}
+
+size_t td_count_up_to(const uint64_t *values, size_t count, uint64_t limit)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+		if (values[middle] <= limit)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+struct td_image td_codemap_image(const struct td_codemap *code, uint32_t process, uint64_t tsc)
+{
+	const struct td_codemap_space *space = &code->spaces.items[process];
+	size_t epoch = td_count_up_to(space->changes.items, space->changes.count, tsc);
+	return (struct td_image){ space->first_image + (uint32_t)epoch, process, tsc };
+}
+
+static bool has_ended(const struct td_mapping *mapping, uint64_t tsc)
+{
+	return mapping->until_tsc && mapping->until_tsc <= tsc;
+}
+
+static uint32_t find_in_space(const struct td_codemap *code, const struct td_codemap_space *space,
+			      uint64_t tsc, uint64_t address)
+{
+	// The trace's clock can lag behind the side-band's. So where nothing is mapped yet, take
+	// what is mapped next.
+	const struct td_placement *upcoming = NULL;
+	for (size_t i = space->placements.count; i--;) {
+		const struct td_placement *placement = &space->placements.items[i];
+		const struct td_region *region = &code->regions.items[placement->region];
+		const struct td_mapping *mapping = placement->mapping;
+		if (address < region->start || address >= region->end || has_ended(mapping, tsc))
+			continue;
+		if (mapping->from_tsc <= tsc)
+			return placement->region;
+		if (!upcoming || mapping->from_tsc < upcoming->mapping->from_tsc)
+			upcoming = placement;
+	}
+	return upcoming ? upcoming->region : TD_NONE;
+}
+
+uint32_t td_codemap_find(const struct td_codemap *code, const struct td_image *image,
+			 uint64_t address)
+{
+	uint32_t region =
+		find_in_space(code, &code->spaces.items[image->process], image->tsc, address);
+	if (region == TD_NONE)
+		region = find_in_space(code, td_vec_last(&code->spaces), image->tsc, address);
+	return region;
+}
+
+uint32_t td_codemap_find_missing(const struct td_codemap *code, const struct td_image *image,
+				 uint64_t address)
+{
+	const struct td_space *spaces[] = { mappings_of(code->bundle, image->process),
+					    &code->bundle->kernel };
+	const struct td_mapping *nearest = NULL;
+	for (size_t i = 0; i < TD_COUNT(spaces); i++) {
+		td_vec_each (mapping, &spaces[i]->mappings) {
+			uint64_t reach = mapping->length ? mapping->length : MISSING_MODULE_REACH;
+			if (address - mapping->address < reach && !has_ended(mapping, image->tsc) &&
+			    (!nearest || mapping->address > nearest->address))
+				nearest = mapping;
+		}
+	}
+	return nearest && !code->modules.items[nearest->module].elf ? nearest->module : TD_NONE;
+}
+
+struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
+				      struct td_functions **ret)
+{
+	struct td_codemap_module *loaded = &code->modules.items[module];
+	if (!loaded->functions)
+		TD_TRY(td_functions_load(loaded->elf, loaded->debug, &loaded->functions));
+	*ret = loaded->functions;
+	return NULL;
+}

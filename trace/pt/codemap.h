@@ -1,0 +1,68 @@
+// A bundle's code: which bytes lay at an address, in a process, at a time.
+#pragma once
+
+#include "base/map.h"
+#include "trace/bundle/bundle.h"
+#include "trace/symbols/functions.h"
+
+// An executable segment at its run-time address. Processes that map it alike share one.
+struct td_region {
+	uint64_t start, end;
+	uint64_t bias; // a run-time address, less the file's own
+	const uint8_t *bytes;
+	uint32_t module;
+};
+
+struct td_codemap_module {
+	struct td_elf *elf;		// NULL if the module is missing or unreadable
+	struct td_elf *debug;		// or NULL
+	struct td_functions *functions; // see td_codemap_functions()
+	char *unreadable;		// why, or NULL
+};
+
+struct td_placement {
+	uint32_t region;
+	const struct td_mapping *mapping;
+};
+
+struct td_codemap_space {
+	TD_VEC(struct td_placement) placements;
+	TD_VEC(uint64_t) changes; // the TSCs at which a mapping began or ended, sorted
+	uint32_t first_image;
+};
+
+struct td_codemap {
+	const struct td_bundle *bundle;
+	TD_VEC(struct td_codemap_module) modules; // as in the bundle
+	TD_VEC(struct td_region) regions;
+	TD_VEC(struct td_codemap_space) spaces; // one for each process, then the kernel's
+};
+
+// One process's mappings over a time in which they did not change.
+struct td_image {
+	uint32_t id;	  // unique within the bundle
+	uint32_t process; // in kernel mode, which has none, 0
+	uint64_t tsc;	  // a time within it
+};
+
+// The bundle must outlive `code`. Call td_codemap_deinit() even after a failure.
+TD_MUST_USE struct td_error *td_codemap_init(struct td_codemap *code,
+					     const struct td_bundle *bundle,
+					     const struct td_files *files);
+void td_codemap_deinit(struct td_codemap *code);
+
+// These three are thread-safe.
+struct td_image td_codemap_image(const struct td_codemap *code, uint32_t process, uint64_t tsc);
+// The number of a region, or TD_NONE.
+uint32_t td_codemap_find(const struct td_codemap *code, const struct td_image *image,
+			 uint64_t address);
+// The missing module that an unmapped address probably lies in, or TD_NONE.
+uint32_t td_codemap_find_missing(const struct td_codemap *code, const struct td_image *image,
+				 uint64_t address);
+
+// Loads them when first asked. The module must have an `elf`. Not thread-safe.
+TD_MUST_USE struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
+						  struct td_functions **ret);
+
+// How many of the sorted `values` are at most `limit`.
+size_t td_count_up_to(const uint64_t *values, size_t count, uint64_t limit);

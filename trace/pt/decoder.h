@@ -1,0 +1,64 @@
+// Turns segments into flows. A decoder belongs to one thread.
+#pragma once
+
+#include "trace/pt/flow.h"
+#include "trace/pt/segment.h"
+
+#define TD_DECODER_CACHE_SLOTS 8192
+
+struct td_cached_block {
+	uint64_t address;
+	uint32_t context; // the image, and the mode
+	uint32_t block;
+};
+
+struct td_decoder {
+	struct td_source *source;
+	struct td_flow *flow; // the one being written
+	struct td_owner owner;
+	struct td_image image; // if there is an owner
+	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
+};
+
+enum td_decode_flags {
+	TD_DECODE_TICKS = 1, // also note the time
+};
+
+TD_MUST_USE struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **ret);
+// Accepts NULL.
+void td_decoder_free(struct td_decoder *decoder);
+
+// Replaces the contents of `flow`. What is wrong with the trace becomes a mark, not a failure.
+TD_MUST_USE struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *segment,
+				       unsigned flags, struct td_flow *flow);
+
+// Whether libipt knows which errata this processor has.
+bool td_decoder_knows_cpu(const struct td_cpu_info *cpu);
+
+// The rest is for the code that does the decoding.
+
+// Settles the owner and the image from here on by the scanner's time, and leaves a mark of `kind`.
+TD_MUST_USE struct td_error *td_decoder_begin_run(struct td_decoder *decoder,
+						  const struct td_segment *segment,
+						  const struct td_scanner *scanner,
+						  enum td_mark_kind kind);
+
+TD_MUST_USE struct td_error *td_decoder_fill_cache(struct td_decoder *decoder,
+						   struct td_cached_block *slot, uint64_t address,
+						   unsigned bits);
+
+// The block at an address of the current image, or TD_NO_BLOCK.
+TD_MUST_USE static inline struct td_error *td_decoder_block(struct td_decoder *decoder,
+							    uint64_t address, unsigned bits,
+							    uint32_t *ret)
+{
+	struct td_cached_block *slot =
+		&decoder->cache[(address ^ address >> 13) % TD_DECODER_CACHE_SLOTS];
+	uint32_t context = decoder->image.id << 3 | bits / 16;
+	if (TD_UNLIKELY(slot->address != address || slot->context != context)) {
+		TD_TRY(td_decoder_fill_cache(decoder, slot, address, bits));
+		slot->context = context;
+	}
+	*ret = slot->block;
+	return NULL;
+}

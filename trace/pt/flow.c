@@ -1,0 +1,23 @@
+#include "trace/pt/flow.h"
+
+void td_flow_clear(struct td_flow *flow)
+{
+	flow->blocks.count = flow->marks.count = flow->ticks.count = 0;
+	flow->unattributed_bytes = 0;
+}
+
+void td_flow_deinit(struct td_flow *flow)
+{
+	td_vec_free(&flow->blocks);
+	td_vec_free(&flow->marks);
+	td_vec_free(&flow->ticks);
+}
+
+struct td_error *td_flow_mark(struct td_flow *flow, struct td_mark mark)
+{
+	if (flow->blocks.count >= UINT32_MAX)
+		return td_error_new(TD_TOO_LARGE, "more than 4 billion branches lie between two "
+						  "PSB packets; record with a PSB period");
+	mark.position = (uint32_t)flow->blocks.count;
+	return td_vec_push(&flow->marks, mark);
+}

@@ -1,0 +1,35 @@
+// Reads packets in order without any code, and keeps the state that they carry.
+//
+// Its time is what assigns runs to threads. It uses TSC and MTC packets but not CYC, whose value
+// depends on a calibration: any reader of the same bytes must arrive at the same owner.
+#pragma once
+
+#include "trace/bundle/bundle.h"
+#include "trace/pt/packet.h"
+
+struct td_scanner {
+	const uint8_t *at, *end;
+	const struct td_clock *clock;
+	uint64_t last_ip;
+	bool has_ip;   // the latest packet that can carry an address did
+	unsigned bits; // from the latest MODE.Exec; 0 if there was none
+	uint64_t tsc;  // 0 if unknown
+	// The crystal clock, once a TMA has tied it to the TSC.
+	uint64_t tma_tsc, crystal_ticks;
+	uint32_t crystal, crystal_mask;
+};
+
+// Reads one packet, and moves past it unless it is TD_PACKET_BAD or TD_PACKET_CUT, as at the end.
+struct td_packet td_scanner_next(struct td_scanner *scanner);
+
+void td_scanner_apply_mtc(struct td_scanner *scanner, uint8_t payload);
+
+enum td_header {
+	TD_HEADER_CUT,
+	TD_HEADER_BAD,
+	TD_HEADER_TRACING_OFF,
+	TD_HEADER_TRACING_ON, // at `last_ip`
+};
+
+// Reads the PSB+ that the scanner stands at.
+enum td_header td_scanner_read_header(struct td_scanner *scanner);

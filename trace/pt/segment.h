@@ -1,0 +1,25 @@
+// Segments: the packets from one PSB to the next. Each decodes alone.
+#pragma once
+
+#include "trace/pt/scanner.h"
+#include "trace/pt/source.h"
+
+struct td_segment {
+	const struct td_track *track;
+	uint64_t begin, end;	    // offsets
+	uint64_t next;		    // where the next one begins; the track's size if none does
+	const struct td_loss *loss; // what ends this one before `next`, or NULL
+	// Decoded alone, a segment would run on into the next one's code until a branch needs a
+	// packet. So when its packets are used up, it ends where the next one begins.
+	bool has_stop_ip;
+	uint64_t stop_ip;
+};
+
+// The offset of the first PSB at or after `from`, or `bytes.size`.
+uint64_t td_segment_find(struct td_bytes bytes, uint64_t from);
+
+// `begin` is the offset of a PSB.
+struct td_segment td_segment_at(const struct td_track *track, uint64_t begin);
+
+// A scanner at the segment's PSB.
+struct td_scanner td_segment_scanner(const struct td_segment *segment);
