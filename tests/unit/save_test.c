@@ -4,38 +4,15 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #include "base/text.h"
+#include "tests/unit/key_files.h"
 #include "tests/unit/random_bundle.h"
 #include "tests/unit/switch_records.h"
 #include "trace/bundle/description.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/save.h"
 #include "trace/symbols/elf.h"
-
-#define OWN_PROGRAM "/proc/self/exe"
-
-// A file holds its key, unless that is OWN_PROGRAM, "absent", or "=" and switch records.
-static struct td_error *open_key(void *context, const char *key, int *ret_fd)
-{
-	(void)context;
-	if (td_text_equal(key, "absent"))
-		return td_error_new(TD_NOT_FOUND, "no such blob");
-	if (td_text_equal(key, OWN_PROGRAM)) {
-		*ret_fd = open(key, O_RDONLY | O_CLOEXEC);
-		return NULL;
-	}
-	TD_AUTO_WRITER struct td_writer content = { 0 };
-	if (*key == '=')
-		write_switch_records(&content, key + 1);
-	else
-		td_write_text(&content, key);
-	*ret_fd = memfd_create("file", MFD_CLOEXEC);
-	return td_write_all(*ret_fd, content.data, content.size);
-}
-
-static const struct td_files files = { open_key };
 
 struct member {
 	char *path, *data;
@@ -92,7 +69,7 @@ static void unpack(const struct td_writer *bytes, struct saved *saved)
 static struct saved save(const struct td_bundle *bundle, struct td_save_options options)
 {
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	assert_ok(td_save_archive(bundle, &files, &options, &out));
+	assert_ok(td_save_archive(bundle, &key_files, &options, &out));
 	struct saved saved = { 0 };
 	unpack(&out, &saved);
 	const struct member *description = find(&saved, "trace.json");
@@ -219,12 +196,12 @@ static void a_failed_save_does_not_look_whole(void **state)
 	for (enum td_archive_format format = TD_TAR; format <= TD_ZIP; format++) {
 		const struct td_save_options options = { format };
 		TD_AUTO_WRITER struct td_writer part = { 0 }, gone = { .sink = hang_up };
-		assert_fails(td_save_archive(&bundle, &files, &options, &part), TD_NOT_FOUND,
+		assert_fails(td_save_archive(&bundle, &key_files, &options, &part), TD_NOT_FOUND,
 			     "cannot save threads/2.intelpt_trace: no such blob");
 		if (format == TD_ZIP)
 			assert_memory_not_equal(part.data + part.size - 22, "PK\5\6", 4);
 		if (format == TD_TAR)
-			assert_fails(td_save_archive(&bundle, &files, &options, &gone),
+			assert_fails(td_save_archive(&bundle, &key_files, &options, &gone),
 				     TD_UNAVAILABLE, "the client left");
 	}
 }

@@ -132,17 +132,34 @@ static struct td_error *refuse(struct search *search, const char *wanted, bool i
 	return err;
 }
 
+// Equal descriptions in two folders are two bundles, so equal content settles nothing here.
+static bool has_namesake(const struct td_listing *listing, const struct td_entry *found,
+			 size_t tail_length)
+{
+	const char *tail = found->path + found->path_length - tail_length;
+	if (tail == found->path)
+		return false;
+	td_vec_each (entry, &listing->entries)
+		if (td_ends_with(entry->path, tail - 1) && !td_text_equal(entry->path, found->path))
+			return true;
+	return false;
+}
+
 struct td_error *td_description_find(const struct td_listing *listing, const struct td_files *files,
 				     const char *wanted, uint64_t max_bytes,
 				     const struct td_entry **ret)
 {
-	struct td_match match = { 0 };
+	bool is_ambiguous = false;
 	TD_AUTO_FREE char *clean = NULL;
 	if (wanted) {
+		struct td_match match;
 		TD_TRY_ALLOC(clean, td_path_clean("", wanted, NULL));
 		TD_TRY(td_listing_match(listing, "", clean, &match));
 		// The top folders may be left out, but a wrong one must not pick another bundle.
-		if (match.entry && !match.rival && match.quality >= strlen(clean)) {
+		bool fits = match.entry && match.quality >= strlen(clean);
+		is_ambiguous =
+			fits && (match.rival || has_namesake(listing, match.entry, strlen(clean)));
+		if (fits && !is_ambiguous) {
 			*ret = match.entry;
 			return NULL;
 		}
@@ -150,7 +167,7 @@ struct td_error *td_description_find(const struct td_listing *listing, const str
 	TD_CLEANUP(search_deinit) struct search search = { files, max_bytes };
 	TD_TRY(collect(&search, listing));
 	if (wanted || search.candidates.count != 1)
-		return refuse(&search, clean, match.rival && match.quality >= strlen(clean));
+		return refuse(&search, clean, is_ambiguous);
 	*ret = search.candidates.items[0];
 	return NULL;
 }
