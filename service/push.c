@@ -3,35 +3,35 @@
 
 #include "base/text.h"
 #include "service/commands.h"
+#include "service/input.h"
 #include "service/print.h"
 #include "service/remote.h"
-#include "service/source.h"
 
 static struct td_error *upload(const struct td_arguments *arguments, struct td_client *client,
-			       const struct td_source *source, struct json_object **ret)
+			       const struct td_input *input, struct json_object **ret)
 {
 	TD_AUTO_WRITER struct td_writer target = { 0 };
 	td_write_text(&target, TD_TRACES_PATH);
 	td_target_add(&target, "name", td_option_text(arguments, "name"));
 	for (size_t i = 0; td_option_item(arguments, "tag", i); i++)
 		td_target_add(&target, "tag", td_option_item(arguments, "tag", i));
-	if (!source->payload.bundle)
+	if (!input->payload.bundle)
 		td_target_add(&target, "description", td_option_text(arguments, "description"));
 	TD_TRY(td_writer_finish(&target));
 
 	uint64_t retries = TD_MIN(td_option_number(arguments, "attempts") - 1, UINT_MAX);
-	return td_payload_send(client, target.data, &source->payload, (unsigned)retries, ret);
+	return td_payload_send(client, target.data, &input->payload, (unsigned)retries, ret);
 }
 
 static struct td_error *push(const struct td_arguments *arguments)
 {
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY(td_remote_open(arguments, &client));
-	TD_CLEANUP(td_source_closep) struct td_source *source = NULL;
-	TD_TRY(td_source_open(arguments->operands.items[0],
-			      td_option_text(arguments, "description"), &source));
+	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
+	TD_TRY(td_input_open(arguments->operands.items[0], td_option_text(arguments, "description"),
+			     &input));
 	TD_AUTO_JSON struct json_object *stored = NULL;
-	TD_TRY(upload(arguments, client, source, &stored));
+	TD_TRY(upload(arguments, client, input, &stored));
 	const char *id = td_get_string(stored, "id");
 	if (!id)
 		return td_client_not_tracedepot(client, TD_INVALID, "no trace");
@@ -42,7 +42,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 	TD_AUTO_JSON struct json_object *indexed = NULL;
 	if (td_option_flag(arguments, "wait"))
 		TD_TRY(td_remote_get(client, id, "?wait=true", &indexed));
-	td_source_print_warnings(source, indexed ?: stored);
+	td_input_print_warnings(input, indexed ?: stored);
 	if (td_text_equal(td_get_string(indexed, "state"), "failed"))
 		return td_error_new(TD_INVALID, "the trace is stored, but indexing failed: %s",
 				    td_get_string(indexed, "failure") ?: "see the server's log");

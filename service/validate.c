@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "service/commands.h"
 #include "service/folder.h"
+#include "service/input.h"
 #include "service/print.h"
 #include "service/remote.h"
-#include "service/source.h"
 #include "trace/bundle/upload.h"
 
 static void print_verdict(const char *path, const char *mode)
@@ -16,27 +16,27 @@ static void print_verdict(const char *path, const char *mode)
 }
 
 static struct td_error *validate_on_server(const struct td_arguments *arguments,
-					   const struct td_source *source)
+					   const struct td_input *input)
 {
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY(td_remote_open(arguments, &client));
 	TD_AUTO_WRITER struct td_writer target = { 0 };
 	td_write_text(&target, "/v1/validate");
-	if (!source->payload.bundle)
+	if (!input->payload.bundle)
 		td_target_add(&target, "description", td_option_text(arguments, "description"));
 	TD_TRY(td_writer_finish(&target));
 
 	TD_AUTO_JSON struct json_object *reply = NULL;
-	TD_TRY(td_payload_send(client, target.data, &source->payload, 0, &reply));
+	TD_TRY(td_payload_send(client, target.data, &input->payload, 0, &reply));
 	if (!td_get_bool(reply, "valid", false))
 		return td_client_not_tracedepot(client, TD_INVALID, "no verdict");
-	td_source_print_warnings(source, reply);
+	td_input_print_warnings(input, reply);
 	print_verdict(arguments->operands.items[0], td_get_string(reply, "mode") ?: "");
 	return NULL;
 }
 
 // Reads it as a server would. The bundle's files are gone afterwards.
-static struct td_error *read_archive(struct td_source *source, const char *description)
+static struct td_error *read_archive(struct td_input *input, const char *description)
 {
 	const char *parent = getenv("TMPDIR");
 	if (!parent || !*parent)
@@ -50,8 +50,8 @@ static struct td_error *read_archive(struct td_source *source, const char *descr
 	options.description = description;
 	TD_AUTO_CLOSE int spool_fd = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct td_error *err = spool_fd < 0 ? td_error_os("cannot open %s", spool) :
-					      td_upload_read(source->payload.fd, spool_fd, &options,
-							     &source->warnings, &source->bundle);
+					      td_upload_read(input->payload.fd, spool_fd, &options,
+							     &input->warnings, &input->bundle);
 	td_folder_clear(spool);
 	rmdir(spool);
 	return err;
@@ -61,20 +61,20 @@ static struct td_error *validate(const struct td_arguments *arguments)
 {
 	const char *path = arguments->operands.items[0];
 	const char *description = td_option_text(arguments, "description");
-	TD_CLEANUP(td_source_closep) struct td_source *source = NULL;
-	TD_TRY(td_source_open(path, description, &source));
+	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
+	TD_TRY(td_input_open(path, description, &input));
 	if (td_option_text(arguments, "server"))
-		return validate_on_server(arguments, source);
+		return validate_on_server(arguments, input);
 
-	if (!source->payload.bundle)
-		TD_TRY(read_archive(source, description));
-	td_vec_each (module, &source->bundle.modules)
+	if (!input->payload.bundle)
+		TD_TRY(read_archive(input, description));
+	td_vec_each (module, &input->bundle.modules)
 		if (!module->file)
-			TD_TRY(td_warn(&source->warnings, "missing-module",
+			TD_TRY(td_warn(&input->warnings, "missing-module",
 				       "%s is missing: its code decodes only if the server has it",
 				       module->system_path));
-	td_source_print_warnings(source, NULL);
-	print_verdict(path, td_mode_name(source->bundle.mode));
+	td_input_print_warnings(input, NULL);
+	print_verdict(path, td_mode_name(input->bundle.mode));
 	return NULL;
 }
 

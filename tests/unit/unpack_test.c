@@ -176,10 +176,11 @@ static void random_files(uint64_t *seed, struct td_writer *noise, struct file *f
 	static const char *const names[MAX_FILES] = { "trace.json", "run 7/1.pt", "a/b/c/libm.so.6",
 						      "-", "x;y=z" };
 	size_t largest = (size_t)1 << random_below(seed, 20);
-	while (noise->size < 2 * largest) {
+	do {
 		td_write(noise, "\r\n" BOUNDARY, random_below(seed, sizeof(BOUNDARY) + 1));
 		td_write_char(noise, (char)random_below(seed, 'a'));
-	}
+	} while (noise->size < 2 * largest);
+	assert_ok(td_writer_finish(noise));
 	for (uint64_t i = 0, count = 1 + random_below(seed, MAX_FILES); i < count; i++)
 		files[i] = (struct file){ names[i], noise->data + random_below(seed, largest),
 					  random_below(seed, largest) };

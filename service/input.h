@@ -9,7 +9,7 @@
 	{ "description", "FILE", "which description to use, if PATH holds several" }
 // clang-format on
 
-struct td_source {
+struct td_input {
 	struct td_payload payload; // points into the rest
 	struct td_warnings warnings;
 	struct td_bundle bundle;
@@ -18,10 +18,10 @@ struct td_source {
 };
 
 // A folder or a description is validated at once. `description` may be NULL.
-TD_MUST_USE struct td_error *td_source_open(const char *path, const char *description,
-					    struct td_source **ret);
-void td_source_close(struct td_source *source);
-TD_DEFINE_CLEANUP(struct td_source, td_source_close)
+TD_MUST_USE struct td_error *td_input_open(const char *path, const char *description,
+					   struct td_input **ret);
+void td_input_close(struct td_input *input);
+TD_DEFINE_CLEANUP(struct td_input, td_input_close)
 
-// Prints the warnings in a server's reply, and those of the source that the server could not know.
-void td_source_print_warnings(const struct td_source *source, struct json_object *reply);
+// Prints the warnings in a server's reply, and those of the input that the server could not know.
+void td_input_print_warnings(const struct td_input *input, struct json_object *reply);

@@ -1,0 +1,81 @@
+#include "service/input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "service/print.h"
+#include "trace/bundle/find.h"
+#include "trace/bundle/gather.h"
+#include "trace/bundle/unpack/archive.h"
+
+// A tar file starts with a name, which could begin with a brace too.
+static bool is_description(int fd)
+{
+	uint8_t start[4096];
+	ssize_t size = pread(fd, start, sizeof(start), 0);
+	struct td_bytes head = { start, (size_t)TD_MAX(size, 0) };
+	return td_description_may_start(head) && !td_archive_is_tar(head);
+}
+
+static struct td_error *open_path(const char *path, const char *description, struct td_input *input)
+{
+	int *fd = &input->payload.fd;
+	if (td_text_equal(path, "-")) {
+		if (isatty(STDIN_FILENO))
+			return td_error_new(TD_BAD_ARGUMENT,
+					    "'-' reads an archive from a pipe, not a terminal");
+		*fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+		return *fd < 0 ? td_error_os("cannot read standard input") : NULL;
+	}
+	struct stat status;
+	*fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (*fd < 0 || fstat(*fd, &status) < 0)
+		return td_error_os("cannot read '%s'", path);
+	// By its name too, so that a broken one gets the position of its syntax error.
+	if (!S_ISDIR(status.st_mode) && !is_description(*fd) && !td_ends_with(path, ".json"))
+		return NULL;
+
+	TD_TRY(td_gather(path, description, &input->warnings, &input->bundle));
+	input->files = td_files_in_folder(&input->dir_fd);
+	input->payload.bundle = &input->bundle;
+	input->payload.files = &input->files;
+	return NULL;
+}
+
+struct td_error *td_input_open(const char *path, const char *description, struct td_input **ret)
+{
+	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
+	TD_TRY_ALLOC(input, malloc(sizeof(*input)));
+	*input = (struct td_input){ .payload.fd = -1, .dir_fd = AT_FDCWD };
+	TD_TRY(open_path(path, description, input));
+	*ret = TD_TAKE(input);
+	return NULL;
+}
+
+void td_input_close(struct td_input *input)
+{
+	td_closep(&input->payload.fd);
+	td_warnings_deinit(&input->warnings);
+	td_bundle_deinit(&input->bundle);
+	free(input);
+}
+
+static bool has_warning(struct json_object *reply, const char *code)
+{
+	struct json_object *warnings = td_get_member(reply, "warnings", json_type_array);
+	for (size_t i = 0; i < td_get_length(warnings); i++)
+		if (td_text_equal(td_get_string(json_object_array_get_idx(warnings, i), "code"),
+				  code))
+			return true;
+	return false;
+}
+
+void td_input_print_warnings(const struct td_input *input, struct json_object *reply)
+{
+	td_vec_each (warning, &input->warnings.list)
+		if (!has_warning(reply, warning->code))
+			td_print_warning(warning->code, warning->detail);
+	td_print_warnings(reply);
+}
