@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <string.h>
 
 struct td_error *td_hash_new(struct td_hash **ret)
 {
@@ -62,4 +63,13 @@ struct td_error *td_random_hex(size_t size, char *ret)
 		return td_error_new(TD_INTERNAL, "OpenSSL has no random numbers");
 	td_hex_encode(bytes, size, ret);
 	return NULL;
+}
+
+bool td_digest_parse(const char *text, struct td_digest *ret)
+{
+	size_t digits = sizeof(ret->hex) - 1;
+	if (!text || strspn(text, "0123456789abcdef") != digits || text[digits])
+		return false;
+	memcpy(ret->hex, text, sizeof(ret->hex));
+	return true;
 }

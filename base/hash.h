@@ -1,12 +1,17 @@
 // SHA-256, hex digits and random bytes.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 // In lower-case hex. It names a blob.
 struct td_digest {
 	char hex[65];
 };
+
+// False unless `text` is 64 lower-case hex digits. It may be NULL.
+bool td_digest_parse(const char *text, struct td_digest *ret);
 
 struct td_hash;
 

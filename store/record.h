@@ -66,6 +66,14 @@ struct td_trace_record {
 void td_trace_record_deinit(struct td_trace_record *record);
 #define TD_AUTO_RECORD TD_CLEANUP(td_trace_record_deinit)
 
+// Leaves `record` empty.
+static inline struct td_trace_record td_trace_record_take(struct td_trace_record *record)
+{
+	struct td_trace_record taken = *record;
+	*record = (struct td_trace_record){ 0 };
+	return taken;
+}
+
 struct td_thread_record {
 	uint64_t pid, tid;
 	const char *name; // or NULL

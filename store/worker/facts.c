@@ -28,8 +28,7 @@ static struct td_error *add_file(struct td_upload_facts *facts, int spool_fd, co
 				 struct td_digest *ret)
 {
 	struct td_upload_file file = { 0 };
-	if (!key || !td_digest_from_text(key, &file.digest) ||
-	    faccessat(spool_fd, key, F_OK, 0) < 0)
+	if (!key || !td_digest_parse(key, &file.digest) || faccessat(spool_fd, key, F_OK, 0) < 0)
 		return NULL;
 	*ret = file.digest;
 	return td_vec_push(&facts->files, file);

@@ -26,7 +26,7 @@ static struct td_error *open_blob(void *context, const char *key, int *ret_fd)
 {
 	struct server *server = context;
 	struct td_digest digest;
-	if (!td_digest_from_text(key, &digest))
+	if (!td_digest_parse(key, &digest))
 		return td_error_new(TD_INVALID, "'%s' is not the name of a stored file", key);
 	TD_AUTO_WRITER struct td_writer message = { 0 };
 	td_wire_digest(&(struct td_wire){ .out = &message }, &digest, TD_REQUIRED);

@@ -83,21 +83,12 @@ void td_wire_text(struct td_wire *wire, char **field, enum td_presence presence)
 		wire->error = td_error_no_memory();
 }
 
-bool td_digest_from_text(const char *text, struct td_digest *ret)
-{
-	size_t digits = sizeof(ret->hex) - 1;
-	if (strspn(text, "0123456789abcdef") != digits || text[digits])
-		return false;
-	memcpy(ret->hex, text, sizeof(ret->hex));
-	return true;
-}
-
 void td_wire_digest(struct td_wire *wire, struct td_digest *field, enum td_presence presence)
 {
 	const char *text = field->hex[0] ? field->hex : NULL;
 	td_wire_borrowed(wire, &text, presence);
 	if (!wire->out && text)
-		td_wire_require(wire, td_digest_from_text(text, field));
+		td_wire_require(wire, td_digest_parse(text, field));
 }
 
 void *td_wire_next(struct td_wire *wire, void *vec, size_t item_size, void *previous)

@@ -43,8 +43,6 @@ void td_wire_text(struct td_wire *wire, char **field, enum td_presence presence)
 
 // An absent digest is empty.
 void td_wire_digest(struct td_wire *wire, struct td_digest *field, enum td_presence presence);
-// False, and *ret is left alone, unless `text` is a digest.
-bool td_digest_from_text(const char *text, struct td_digest *ret);
 
 // Declares `item`, a pointer to each item of a TD_VEC in turn. A reader starts with an empty one
 // and appends zeroed items as they arrive, so no count in a message can make it allocate.

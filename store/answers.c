@@ -1,0 +1,119 @@
+#include "store/answers.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "store/catalog/jobs.h"
+#include "store/catalog/modules.h"
+#include "store/catalog/traces.h"
+#include "store/indexer.h"
+
+// How long a question waits for an index of another version to be built again.
+#define REBUILD_WAIT_MS 30000
+
+// An answer is a worker's reply, under a name that keeps workers out of the layers above.
+static struct td_reply *reply_of(const struct td_answer *answer)
+{
+	return (struct td_reply *)answer;
+}
+
+static struct td_error *queue_rebuild(struct td_store *store, const char *id)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	td_catalog_get_trace(&tx, id, &trace);
+	if (!td_has_current_index(&trace) && !trace.indexing && td_text_equal(trace.state, "ready"))
+		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_NEEDED);
+	TD_TRY(td_tx_commit(&tx));
+	td_indexer_notify(store->indexer);
+	return NULL;
+}
+
+// `trace` starts empty, and is the caller's to free in any case.
+static struct td_error *get_indexed(struct td_store *store, const char *id, int client_fd,
+				    struct td_trace_record *trace)
+{
+	TD_TRY(td_store_get_trace(store, id, trace));
+	if (trace->has_index && !td_has_current_index(trace)) {
+		TD_TRY(queue_rebuild(store, id));
+		td_trace_record_deinit(trace);
+		TD_TRY(td_store_wait_trace(store, id, REBUILD_WAIT_MS, client_fd, trace));
+	}
+	return td_has_current_index(trace) ? NULL : td_error_not_indexed(trace);
+}
+
+static struct td_error *find_indexes(struct td_store *store, const struct td_question *question,
+				     struct td_query_call *query)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_TRY(get_indexed(store, question->trace_id, question->client_fd, &trace));
+	if (question->revision && question->revision != trace.revision)
+		return td_error_new(
+			TD_CONFLICT,
+			"the trace is at revision %" PRIu64 ", not %" PRIu64
+			", and its instructions may be numbered differently; read it again",
+			trace.revision, question->revision);
+	TD_AUTO_RECORD struct td_trace_record against = { 0 };
+	if (question->against_id)
+		TD_TRY(get_indexed(store, question->against_id, question->client_fd, &against));
+	query->index = trace.index;
+	query->against = against.index;
+	return NULL;
+}
+
+struct td_error *td_store_ask(struct td_store *store, const struct td_question *question,
+			      struct td_answer **ret)
+{
+	struct td_caller caller = td_store_caller(store, TD_WORK_QUERY, question->client_fd);
+	struct td_query_call query = { .name = question->name, .args = question->args };
+	TD_TRY(find_indexes(store, question, &query));
+	for (;;) {
+		struct td_reply *reply = NULL;
+		TD_CLEANUP(td_error_freep)
+		struct td_error *err = td_call_query(&caller, &query, &reply);
+		if (!err) {
+			*ret = (struct td_answer *)reply;
+			return NULL;
+		}
+		// An index may have been replaced or deleted before the worker could open it.
+		struct td_query_call tried = query;
+		TD_TRY(find_indexes(store, question, &query));
+		if (!strcmp(tried.index.hex, query.index.hex) &&
+		    !strcmp(tried.against.hex, query.against.hex))
+			return TD_TAKE(err);
+	}
+}
+
+struct td_error *td_store_save(struct td_store *store, const char *id,
+			       const struct td_save_options *options, int client_fd,
+			       struct td_answer **ret)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_VEC struct td_module_fills fills = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_get_trace(&tx, id, &trace);
+	td_catalog_read_fills(&tx, trace.row, &fills);
+	TD_TRY(td_tx_commit(&tx));
+
+	struct td_caller caller = td_store_caller(store, TD_WORK_DOWNLOAD, client_fd);
+	struct td_stored_bundle bundle = { trace.description, fills.list.items, fills.list.count };
+	struct td_reply *reply = NULL;
+	TD_TRY(td_call_save(&caller, &bundle, options, &reply));
+	*ret = (struct td_answer *)reply;
+	return NULL;
+}
+
+bool td_answer_whole(const struct td_answer *answer, struct td_bytes *ret)
+{
+	return td_reply_whole(reply_of(answer), ret);
+}
+
+struct td_error *td_answer_read(struct td_answer *answer, void *data, size_t size, size_t *ret_size)
+{
+	return td_reply_read(reply_of(answer), data, size, ret_size);
+}
+
+void td_answer_free(struct td_answer *answer)
+{
+	td_reply_free(reply_of(answer));
+}

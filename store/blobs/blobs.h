@@ -1,0 +1,35 @@
+// Immutable files, named by their SHA-256 digests. Thread-safe.
+//
+// A back end knows nothing of who uses a blob. The catalog does, and it sees to it that no blob is
+// removed while it is being put: see store/catalog/references.h.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/hash.h"
+
+struct td_blob {
+	struct td_digest digest;
+	uint64_t size_bytes;
+};
+
+// A back end embeds this as its first member.
+struct td_blobs {
+	// Stores the files that `folder_fd` holds under their digests, and may take them away.
+	// They are all durable once it returns.
+	struct td_error *(*put)(struct td_blobs *blobs, int folder_fd, const struct td_blob *list,
+				size_t count);
+	// Gives a blob as a local file, which stays readable even if the blob is removed. Fails
+	// with TD_NOT_FOUND if it is absent.
+	struct td_error *(*open)(struct td_blobs *blobs, const struct td_digest *digest,
+				 int *ret_fd);
+	// What is absent is no failure.
+	struct td_error *(*remove)(struct td_blobs *blobs, const struct td_digest *digest);
+	void (*close)(struct td_blobs *blobs);
+};
+
+// Keeps blobs in the folder `path`, which is created if need be. Files are moved there, so they
+// must come from the same file system.
+TD_MUST_USE struct td_error *td_blobs_open_folder(int dir_fd, const char *path,
+						  struct td_blobs **ret);

@@ -1,0 +1,119 @@
+// Blobs in a local folder, as "3f/3fa9...". A file is synced before it gets its name, so one that
+// has a name is whole.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "store/blobs/blobs.h"
+#include "store/disk.h"
+
+#define SHARDS 256
+
+struct folder {
+	struct td_blobs blobs;
+	int fd;
+};
+
+struct name {
+	char text[sizeof("3f/") + sizeof(struct td_digest)];
+};
+
+static int root_of(struct td_blobs *blobs)
+{
+	return ((struct folder *)blobs)->fd;
+}
+
+static struct name blob_name(const struct td_digest *digest)
+{
+	struct name name;
+	snprintf(name.text, sizeof(name.text), "%.2s/%s", digest->hex, digest->hex);
+	return name;
+}
+
+static struct name shard_name(unsigned shard)
+{
+	struct name name;
+	snprintf(name.text, sizeof(name.text), "%02x", shard);
+	return name;
+}
+
+static unsigned shard_of(const struct td_digest *digest)
+{
+	return (unsigned)strtoul((char[]){ digest->hex[0], digest->hex[1], 0 }, NULL, 16);
+}
+
+// A file of another size was damaged by something else, and the new copy repairs it.
+static bool is_stored(int root, const struct td_blob *blob)
+{
+	struct stat st;
+	return fstatat(root, blob_name(&blob->digest).text, &st, 0) == 0 &&
+	       (uint64_t)st.st_size == blob->size_bytes;
+}
+
+// Each step is done for all files before the next, so that one journal commit serves them all.
+static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct td_blob *list,
+			    size_t count)
+{
+	int root = root_of(blobs);
+	for (const struct td_blob *blob = list; blob < list + count; blob++)
+		if (!is_stored(root, blob))
+			TD_TRY(td_disk_sync(folder_fd, blob->digest.hex));
+
+	bool used[SHARDS] = { 0 };
+	for (const struct td_blob *blob = list; blob < list + count; blob++) {
+		if (!is_stored(root, blob))
+			TD_TRY(td_disk_move(folder_fd, blob->digest.hex, root,
+					    blob_name(&blob->digest).text));
+		// Even if it was there: whoever moved it may not have synced the folder yet.
+		used[shard_of(&blob->digest)] = true;
+	}
+	for (unsigned shard = 0; shard < SHARDS; shard++)
+		if (used[shard])
+			TD_TRY(td_disk_sync(root, shard_name(shard).text));
+	return NULL;
+}
+
+static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest *digest,
+				  int *ret_fd)
+{
+	int fd = openat(root_of(blobs), blob_name(digest).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	if (fd < 0 && errno == ENOENT)
+		return td_error_new(TD_NOT_FOUND, "the blob %s is not in the store", digest->hex);
+	if (fd < 0)
+		return td_error_os("cannot open the blob %s", digest->hex);
+	*ret_fd = fd;
+	return NULL;
+}
+
+static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	return td_disk_remove(root_of(blobs), blob_name(digest).text);
+}
+
+static void close_folder(struct td_blobs *blobs)
+{
+	td_closep(&((struct folder *)blobs)->fd);
+	free(blobs);
+}
+
+struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_blobs **ret)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_disk_open_folder(dir_fd, path, &fd));
+	for (unsigned shard = 0; shard < SHARDS; shard++)
+		TD_TRY(td_disk_make_folder(fd, shard_name(shard).text));
+	TD_TRY(td_disk_sync(fd, "."));
+
+	struct folder *folder;
+	TD_TRY_ALLOC(folder, malloc(sizeof(*folder)));
+	*folder = (struct folder){
+		.blobs = { .put = put,
+			   .open = open_blob,
+			   .remove = remove_blob,
+			   .close = close_folder },
+		.fd = td_take_fd(&fd),
+	};
+	*ret = &folder->blobs;
+	return NULL;
+}

@@ -1,0 +1,219 @@
+#include "store/catalog/modules.h"
+
+#include "base/text.h"
+#include "store/catalog/jobs.h"
+#include "store/catalog/pager.h"
+#include "store/catalog/references.h"
+#include "store/catalog/search.h"
+
+static const char *hex_or_null(const struct td_digest *digest)
+{
+	return digest->hex[0] ? digest->hex : NULL;
+}
+
+static void note_change(struct td_tx *tx, int64_t trace, bool has_new_code)
+{
+	if (has_new_code)
+		td_sql_run(tx, "UPDATE traces SET code_version = code_version + 1 WHERE trace = $1",
+			   td_sql_int(trace));
+	td_catalog_queue_job(tx, trace, TD_PRIORITY_REFRESH);
+}
+
+// Gives the file to each of the trace's modules that has its build id and lacks what it holds.
+static void supply(struct td_tx *tx, int64_t trace, const struct td_module_file *file)
+{
+	bool has_new_code =
+		file->has_code &&
+		td_sql_run(
+			tx,
+			"UPDATE trace_modules SET file = $3, has_debug_info = has_debug_info | $4 "
+			"WHERE trace = $1 AND build_id = $2 AND file IS NULL RETURNING 1",
+			td_sql_int(trace), td_sql_text(file->build_id),
+			td_sql_text(file->digest.hex), td_sql_int(file->has_debug_info));
+	if (file->has_debug_info)
+		td_sql_run(tx,
+			   "UPDATE trace_modules SET debug_file = $3, has_debug_info = 1 "
+			   "WHERE trace = $1 AND build_id = $2 AND has_debug_info = 0",
+			   td_sql_int(trace), td_sql_text(file->build_id),
+			   td_sql_text(file->digest.hex));
+	td_catalog_refer(tx, trace, file->digest.hex);
+	note_change(tx, trace, has_new_code);
+}
+
+uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file)
+{
+	bool is_news = td_sql_run(
+		tx,
+		"INSERT INTO module_files AS m VALUES ($1, $2, $3, $4, $5) "
+		"ON CONFLICT (build_id, digest) DO UPDATE SET has_code = m.has_code | $3,"
+		" has_debug_info = m.has_debug_info | $4, kept = m.kept | $5 "
+		"WHERE m.has_code < $3 OR m.has_debug_info < $4 OR m.kept < $5 RETURNING 1",
+		td_sql_text(file->build_id), td_sql_text(file->digest.hex),
+		td_sql_int(file->has_code), td_sql_int(file->has_debug_info),
+		td_sql_int(file->kept));
+	if (!is_news)
+		return 0;
+
+	TD_AUTO_VEC TD_VEC(int64_t) traces = { 0 };
+	td_sql_each(row, tx,
+		    "SELECT DISTINCT trace FROM trace_modules WHERE build_id = $1 "
+		    "AND (($2 = 1 AND file IS NULL) OR ($3 = 1 AND has_debug_info = 0))",
+		    td_sql_text(file->build_id), td_sql_int(file->has_code),
+		    td_sql_int(file->has_debug_info))
+		td_tx_fail(tx, td_vec_push(&traces, td_row_i64(&row, 0)));
+	td_vec_each (trace, &traces)
+		supply(tx, *trace, file);
+	return traces.count;
+}
+
+void td_catalog_require_module(struct td_tx *tx, int64_t trace, const char *system_path)
+{
+	if (!td_sql_run(tx, "SELECT 1 FROM trace_modules WHERE trace = $1 AND system_path = $2",
+			td_sql_int(trace), td_sql_text(system_path)))
+		td_tx_fail(
+			tx,
+			td_error_new(
+				TD_NOT_FOUND,
+				"the trace has no module at '%s'; use a systemPath from its list of modules",
+				system_path));
+}
+
+// The modules of the trace $1 at the path $2 that may have the build id $3.
+#define FITTING "trace = $1 AND system_path = $2 AND COALESCE(build_id, $3) = $3"
+
+bool td_catalog_attach_module(struct td_tx *tx, int64_t trace, const char *system_path,
+			      const struct td_module_file *file)
+{
+	const struct td_sql_value *values = TD_SQL_VALUES(
+		td_sql_int(trace), td_sql_text(system_path), td_sql_text(file->build_id),
+		td_sql_text(file->digest.hex), td_sql_int(file->has_debug_info));
+	td_catalog_require_module(tx, trace, system_path);
+	if (!td_sql_run_values(tx, "SELECT 1 FROM trace_modules WHERE " FITTING, values))
+		td_tx_fail(
+			tx,
+			td_error_new(
+				TD_INVALID,
+				"the file has the build id %s, but the trace ran another build of '%s'; its list of modules says which",
+				file->build_id, system_path));
+	td_catalog_refer(tx, trace, file->digest.hex);
+
+	// Only a module without a build id needs this; the others get the file by their id.
+	bool changed = td_sql_run_values(
+		tx,
+		file->has_code ?
+			"UPDATE trace_modules SET file = $4, debug_file = NULL, has_debug_info = $5 "
+			"WHERE " FITTING
+			" AND build_id IS NULL AND COALESCE(file, '') <> $4 RETURNING 1" :
+			"UPDATE trace_modules SET debug_file = $4, has_debug_info = $5 "
+			"WHERE " FITTING
+			" AND build_id IS NULL AND COALESCE(debug_file, '') <> $4 RETURNING 1",
+		values);
+	if (changed)
+		note_change(tx, trace, file->has_code);
+	return changed;
+}
+
+// Of several files with code, one with debug information serves both roles.
+static bool find_file(struct td_tx *tx, const char *build_id, enum td_module_role role,
+		      struct td_digest *ret, bool *ret_has_debug_info)
+{
+	td_sql_each(row, tx,
+		    "SELECT digest, has_debug_info FROM module_files "
+		    "WHERE build_id = $1 AND has_code >= $2 AND has_debug_info >= $3 "
+		    "ORDER BY has_debug_info DESC, digest LIMIT 1",
+		    td_sql_text(build_id), td_sql_int(role == TD_MODULE_EXECUTABLE),
+		    td_sql_int(role == TD_MODULE_DEBUG_INFO))
+	{
+		*ret_has_debug_info |= td_row_i64(&row, 1);
+		return td_digest_parse(td_row_text(&row, 0), ret);
+	}
+	return false;
+}
+
+bool td_catalog_find_module_file(struct td_tx *tx, const char *build_id, enum td_module_role role,
+				 struct td_digest *ret)
+{
+	bool has_debug_info = false;
+	return find_file(tx, build_id, role, ret, &has_debug_info);
+}
+
+static void share_files(struct td_tx *tx, const struct td_upload_module *module)
+{
+	const struct td_module_file files[] = {
+		{ module->build_id, module->file, true, module->has_debug_info },
+		{ module->build_id, module->debug_file, false, true },
+	};
+	for (size_t i = 0; module->build_id && i < TD_COUNT(files); i++)
+		if (hex_or_null(&files[i].digest))
+			td_catalog_add_module_file(tx, &files[i]);
+}
+
+static void add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
+			     const struct td_upload_module *module)
+{
+	struct td_digest file = module->file, debug_file = module->debug_file;
+	bool has_debug_info = module->has_debug_info || hex_or_null(&debug_file);
+	if (!hex_or_null(&file))
+		find_file(tx, module->build_id, TD_MODULE_EXECUTABLE, &file, &has_debug_info);
+	if (!has_debug_info)
+		find_file(tx, module->build_id, TD_MODULE_DEBUG_INFO, &debug_file, &has_debug_info);
+
+	td_sql_run(tx, "INSERT INTO trace_modules VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		   td_sql_int(trace), td_sql_int(place), td_sql_text(module->system_path),
+		   td_sql_text(module->build_id),
+		   td_sql_int_if(module->has_load_address, module->load_address),
+		   td_sql_text(hex_or_null(&file)), td_sql_text(hex_or_null(&debug_file)),
+		   td_sql_int(has_debug_info));
+	if (hex_or_null(&file))
+		td_catalog_refer(tx, trace, file.hex);
+	if (hex_or_null(&debug_file))
+		td_catalog_refer(tx, trace, debug_file.hex);
+	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->system_path);
+	td_catalog_add_term(tx, trace, TD_TERM_MODULE, td_base_name(module->system_path));
+	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->build_id);
+}
+
+void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
+				  const struct td_upload_module *modules, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		share_files(tx, &modules[i]);
+	for (size_t i = 0; i < count; i++)
+		add_trace_module(tx, trace, i, &modules[i]);
+}
+
+void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *page,
+			     td_module_visitor *visit, void *context)
+{
+	struct td_pager pager = td_pager_start(page);
+	td_sql_each(row, tx,
+		    "SELECT place, system_path, build_id, load_address, file, has_debug_info "
+		    "FROM trace_modules WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
+		    td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
+	{
+		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))
+			break;
+		struct td_module_record module = {
+			.name = td_base_name(td_row_text(&row, 1)),
+			.system_path = td_row_text(&row, 1),
+			.build_id = td_row_text(&row, 2),
+			.has_load_address = !td_row_is_null(&row, 3),
+			.load_address = td_row_u64(&row, 3),
+			.present = !td_row_is_null(&row, 4),
+			.has_debug_info = td_row_i64(&row, 5),
+		};
+		td_tx_fail(tx, visit(context, &module));
+	}
+}
+
+void td_catalog_read_fills(struct td_tx *tx, int64_t trace, struct td_module_fills *ret)
+{
+	td_sql_each(row, tx, "SELECT place, file, debug_file FROM trace_modules WHERE trace = $1",
+		    td_sql_int(trace))
+	{
+		struct td_module_fill fill = { .module = (uint32_t)td_row_u64(&row, 0) };
+		td_digest_parse(td_row_text(&row, 1), &fill.file);
+		td_digest_parse(td_row_text(&row, 2), &fill.debug_file);
+		td_tx_fail(tx, td_vec_push(&ret->list, fill));
+	}
+}

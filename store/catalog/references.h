@@ -1,0 +1,23 @@
+// Who uses each blob, and the collection of those that nobody does.
+//
+// A blob lives while a trace, a module file or a hold names it. A writer commits a hold, puts its
+// blobs, and then, in one transaction, adds lasting references and releases the hold. A blob is
+// removed only inside a write transaction that finds it unused, so that cannot fall between a hold
+// and its put. A crash at any point leaves a hold or a garbage row, and so no forgotten file.
+#pragma once
+
+#include "store/blobs/blobs.h"
+#include "store/catalog/sql.h"
+
+// `holder` is any text that no other writer uses.
+void td_catalog_hold(struct td_tx *tx, const char *holder, const struct td_blob *list,
+		     size_t count);
+// What has no other use becomes garbage. NULL stands for every holder.
+void td_catalog_release(struct td_tx *tx, const char *holder);
+
+void td_catalog_refer(struct td_tx *tx, int64_t trace, const char *digest);
+// NULL stands for all the trace's blobs.
+void td_catalog_drop_references(struct td_tx *tx, int64_t trace, const char *digest);
+
+// Removes the garbage that is still unused, in short transactions of its own.
+TD_MUST_USE struct td_error *td_catalog_collect(struct td_db *db, struct td_blobs *blobs);

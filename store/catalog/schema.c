@@ -1,0 +1,102 @@
+// A released migration is never edited: a change to the schema is a new one at the end.
+#include "store/catalog/schema.h"
+
+#define OF_TRACE "trace BIGINT NOT NULL REFERENCES traces ON DELETE CASCADE,"
+
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
+static const char *const version_1[] = {
+	// Numbers are never used twice, so a cursor outlives the row that it names.
+	"CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
+	"INSERT INTO counters VALUES ('traces', 0)",
+
+	// `code_version` rises when a module's code arrives, which may renumber instructions.
+	"CREATE TABLE traces ("
+	" trace BIGINT PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL,"
+	" kind TEXT NOT NULL, mode TEXT NOT NULL, state TEXT NOT NULL, failure TEXT,"
+	" pinned BIGINT NOT NULL DEFAULT 0, revision BIGINT NOT NULL DEFAULT 1,"
+	" created_at_ms BIGINT NOT NULL, expires_at_ms BIGINT, idempotency_key TEXT UNIQUE,"
+	" description TEXT NOT NULL, size_bytes BIGINT NOT NULL, trace_bytes BIGINT NOT NULL,"
+	" exit_status BIGINT, signal TEXT, failing_tid BIGINT,"
+	" upload_warnings TEXT NOT NULL, warnings TEXT NOT NULL,"
+	" cpu_info TEXT NOT NULL, recording TEXT NOT NULL, cpus TEXT NOT NULL,"
+	" code_version BIGINT NOT NULL DEFAULT 0, indexed_code_version BIGINT,"
+	" index_file TEXT, index_version BIGINT, index_bytes BIGINT,"
+	" instructions BIGINT, errors BIGINT, unattributed_bytes BIGINT,"
+	" thread_count BIGINT, main_tid BIGINT)",
+
+	"CREATE TABLE tags (" OF_TRACE " key TEXT, value TEXT NOT NULL, PRIMARY KEY (trace, key))",
+
+	"CREATE TABLE threads (" OF_TRACE " place BIGINT, pid BIGINT NOT NULL, tid BIGINT NOT NULL,"
+	" name TEXT, instructions BIGINT NOT NULL, errors BIGINT NOT NULL,"
+	" is_main BIGINT NOT NULL, PRIMARY KEY (trace, place))",
+
+	// `owner` is a tid in per-thread mode, and otherwise a CPU.
+	"CREATE TABLE streams (" OF_TRACE " owner BIGINT, file TEXT NOT NULL,"
+	" PRIMARY KEY (trace, owner))",
+
+	"CREATE TABLE trace_modules (" OF_TRACE " place BIGINT, system_path TEXT NOT NULL,"
+	" build_id TEXT, load_address BIGINT, file TEXT, debug_file TEXT,"
+	" has_debug_info BIGINT NOT NULL, PRIMARY KEY (trace, place))",
+	"CREATE INDEX trace_modules_by_build_id ON trace_modules (build_id)",
+
+	// A file that is not `kept` goes with the last trace that uses it.
+	"CREATE TABLE module_files (build_id TEXT, digest TEXT, has_code BIGINT NOT NULL,"
+	" has_debug_info BIGINT NOT NULL, kept BIGINT NOT NULL, PRIMARY KEY (build_id, digest))",
+	"CREATE INDEX module_files_by_digest ON module_files (digest)",
+
+	// These two are derived, for filters: see search.c.
+	"CREATE TABLE terms (kind TEXT, term TEXT," OF_TRACE " PRIMARY KEY (kind, term, trace))",
+	"CREATE INDEX terms_by_trace ON terms (trace, kind)",
+	"CREATE TABLE texts (" OF_TRACE " folded TEXT NOT NULL, PRIMARY KEY (trace))",
+
+	// `generation` rises when a job is asked for again, perhaps while it runs.
+	"CREATE TABLE jobs (" OF_TRACE " priority BIGINT NOT NULL,"
+	" generation BIGINT NOT NULL DEFAULT 0, tries BIGINT NOT NULL DEFAULT 0,"
+	" available_at_ms BIGINT NOT NULL DEFAULT 0, PRIMARY KEY (trace))",
+	"CREATE INDEX jobs_in_order ON jobs (priority, trace)",
+
+	// See references.h.
+	"CREATE TABLE blobs (digest TEXT PRIMARY KEY, size_bytes BIGINT NOT NULL)",
+	"CREATE TABLE trace_blobs (" OF_TRACE " digest TEXT, PRIMARY KEY (trace, digest))",
+	"CREATE INDEX trace_blobs_by_digest ON trace_blobs (digest)",
+	"CREATE TABLE holds (holder TEXT, digest TEXT, PRIMARY KEY (holder, digest))",
+	"CREATE INDEX holds_by_digest ON holds (digest)",
+	"CREATE TABLE garbage (digest TEXT PRIMARY KEY)",
+	NULL,
+};
+// NOLINTEND(bugprone-suspicious-missing-comma)
+
+static const struct td_migration catalog_migrations[] = {
+	{ version_1 },
+};
+
+struct td_error *td_db_migrate(struct td_db *db, const struct td_migration *migrations,
+			       size_t count)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_WRITE);
+	td_sql_define(&tx, "CREATE TABLE IF NOT EXISTS migrations "
+			   "(version BIGINT PRIMARY KEY, applied_by TEXT NOT NULL)");
+	size_t version = 0;
+	td_sql_each(row, &tx,
+		    "SELECT version, applied_by FROM migrations ORDER BY version DESC LIMIT 1")
+	{
+		version = td_row_u64(&row, 0);
+		if (version > count)
+			return td_error_new(
+				TD_CONFLICT,
+				"the catalog is from a newer tracedepot (%s, schema %zu) than this one (%s, schema %zu): upgrade this one",
+				td_row_text(&row, 1), version, TD_VERSION, count);
+	}
+	for (; version < count; version++) {
+		for (const char *const *sql = migrations[version].statements; *sql; sql++)
+			td_sql_define(&tx, *sql);
+		td_sql_run(&tx, "INSERT INTO migrations VALUES ($1, $2)", td_sql_int(version + 1),
+			   td_sql_text(TD_VERSION));
+	}
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_catalog_migrate(struct td_db *db)
+{
+	return td_db_migrate(db, catalog_migrations, TD_COUNT(catalog_migrations));
+}

@@ -1,0 +1,17 @@
+// The catalog's tables, and the way from any earlier version of them to this one.
+#pragma once
+
+#include "store/catalog/sql.h"
+
+// The statements that lead from one version to the next. NULL ends them.
+struct td_migration {
+	const char *const *statements;
+};
+
+// Runs the migrations that the database has not seen, all or none. Fails with TD_CONFLICT if it
+// has seen more than `count`.
+TD_MUST_USE struct td_error *td_db_migrate(struct td_db *db, const struct td_migration *migrations,
+					   size_t count);
+
+// The same with the catalog's own migrations.
+TD_MUST_USE struct td_error *td_catalog_migrate(struct td_db *db);

@@ -1,0 +1,240 @@
+#include "store/catalog/traces.h"
+
+#include <stdio.h>
+
+#include "store/catalog/pager.h"
+#include "store/catalog/references.h"
+#include "store/catalog/search.h"
+#include "store/labels.h"
+
+static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags, size_t count)
+{
+	for (const struct td_tag *tag = tags; count--; tag++)
+		td_sql_run(tx,
+			   tag->value ? "INSERT INTO tags VALUES ($1, $2, $3) "
+					"ON CONFLICT (trace, key) DO UPDATE SET value = $3" :
+					"DELETE FROM tags WHERE trace = $1 AND key = $2",
+			   td_sql_int(trace), td_sql_text(tag->key), td_sql_text(tag->value));
+	int64_t total =
+		td_sql_run(tx, "SELECT COUNT(*) FROM tags WHERE trace = $1", td_sql_int(trace));
+	td_tx_fail(tx, td_tag_count_check((size_t)total));
+	td_catalog_index_labels(tx, trace);
+}
+
+int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
+			     const char *idempotency_key)
+{
+	int64_t trace = td_sql_run(
+		tx, "UPDATE counters SET value = value + 1 WHERE name = 'traces' RETURNING value");
+	td_sql_run(tx,
+		   "INSERT INTO traces (trace, id, name, kind, mode, state, created_at_ms,"
+		   " idempotency_key, description, size_bytes, trace_bytes, exit_status, signal,"
+		   " failing_tid, upload_warnings, warnings, cpu_info, recording, cpus) "
+		   "VALUES ($1, $2, $3, $4, $5, 'indexing', $6, $7, $8, $9, $10, $11, $12, $13,"
+		   " $14, $14, $15, $16, $17)",
+		   td_sql_int(trace), td_sql_text(record->id.text), td_sql_text(record->name),
+		   td_sql_text(record->kind), td_sql_text(record->mode),
+		   td_sql_int(record->created_at_ms), td_sql_text(idempotency_key),
+		   td_sql_text(record->description.hex), td_sql_int(record->size_bytes),
+		   td_sql_int(record->trace_bytes),
+		   td_sql_int_if(record->has_exit_status, record->exit_status),
+		   td_sql_text(record->signal),
+		   td_sql_int_if(record->has_failing_tid, record->failing_tid),
+		   td_sql_text(record->warnings_json), td_sql_text(record->cpu_info_json),
+		   td_sql_text(record->recording_json), td_sql_text(record->cpus_json));
+	td_catalog_refer(tx, trace, record->description.hex);
+	td_catalog_add_term(tx, trace, TD_TERM_STATE, "indexing");
+	set_tags(tx, trace, record->tags.items, record->tags.count);
+	return trace;
+}
+
+void td_catalog_add_stream(struct td_tx *tx, int64_t trace, uint64_t owner, const char *digest)
+{
+	td_sql_run(tx, "INSERT INTO streams VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+		   td_sql_int(trace), td_sql_int(owner), td_sql_text(digest));
+}
+
+int64_t td_catalog_find_trace(struct td_tx *tx, const char *id)
+{
+	int64_t trace = td_sql_run(tx, "SELECT trace FROM traces WHERE id = $1", td_sql_text(id));
+	if (!trace)
+		td_tx_fail(tx, td_error_new(TD_NOT_FOUND,
+					    "there is no trace '%.64s'; GET /v1/traces lists them",
+					    id));
+	return trace;
+}
+
+int64_t td_catalog_find_upload(struct td_tx *tx, const char *idempotency_key)
+{
+	return td_sql_run(tx, "SELECT trace FROM traces WHERE idempotency_key = $1",
+			  td_sql_text(idempotency_key));
+}
+
+static void read_tags(struct td_tx *tx, struct td_trace_record *record)
+{
+	td_sql_each(row, tx, "SELECT key, value FROM tags WHERE trace = $1 ORDER BY key",
+		    td_sql_int(record->row))
+	{
+		td_tx_fail(tx, td_vec_reserve(&record->tags, 1));
+		if (!tx->error)
+			record->tags.items[record->tags.count++] =
+				(struct td_tag){ td_row_copy(&row, 0), td_row_copy(&row, 1) };
+	}
+}
+
+void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_record *ret)
+{
+	td_sql_each(row, tx,
+		    "SELECT id, description, index_file, name, kind, mode, state, failure,"
+		    " (SELECT 1 FROM jobs WHERE trace = $1), pinned,"
+		    " revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"
+		    " exit_status, failing_tid, signal, warnings, cpu_info,"
+		    " recording, cpus, instructions, errors, unattributed_bytes,"
+		    " thread_count, main_tid, index_bytes, index_version "
+		    "FROM traces WHERE trace = $1",
+		    td_sql_int(trace))
+	{
+		*ret = (struct td_trace_record){
+			.row = trace,
+			.name = td_row_copy(&row, 3),
+			.kind = td_row_copy(&row, 4),
+			.mode = td_row_copy(&row, 5),
+			.state = td_row_copy(&row, 6),
+			.failure = td_row_copy(&row, 7),
+			.indexing = td_row_i64(&row, 8),
+			.pinned = td_row_i64(&row, 9),
+			.revision = td_row_u64(&row, 10),
+			.created_at_ms = td_row_i64(&row, 11),
+			.expires_at_ms = td_row_i64(&row, 12),
+			.size_bytes = td_row_u64(&row, 13),
+			.trace_bytes = td_row_u64(&row, 14),
+			.has_exit_status = !td_row_is_null(&row, 15),
+			.exit_status = (int)td_row_i64(&row, 15),
+			.has_failing_tid = !td_row_is_null(&row, 16),
+			.failing_tid = td_row_u64(&row, 16),
+			.signal = td_row_copy(&row, 17),
+			.warnings_json = td_row_copy(&row, 18),
+			.cpu_info_json = td_row_copy(&row, 19),
+			.recording_json = td_row_copy(&row, 20),
+			.cpus_json = td_row_copy(&row, 21),
+			.instructions = td_row_u64(&row, 22),
+			.errors = td_row_u64(&row, 23),
+			.unattributed_bytes = td_row_u64(&row, 24),
+			.thread_count = td_row_u64(&row, 25),
+			.main_tid = td_row_u64(&row, 26),
+			.index_bytes = td_row_u64(&row, 27),
+			.index_version = (int)td_row_i64(&row, 28),
+		};
+		snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(&row, 0));
+		td_digest_parse(td_row_text(&row, 1), &ret->description);
+		ret->has_index = td_digest_parse(td_row_text(&row, 2), &ret->index);
+		read_tags(tx, ret);
+	}
+}
+
+void td_catalog_get_trace(struct td_tx *tx, const char *id, struct td_trace_record *ret)
+{
+	td_catalog_read_trace(tx, td_catalog_find_trace(tx, id), ret);
+}
+
+bool td_catalog_find_stream(struct td_tx *tx, int64_t trace, uint64_t owner, struct td_digest *ret)
+{
+	td_sql_each(row, tx, "SELECT file FROM streams WHERE trace = $1 AND owner = $2",
+		    td_sql_int(trace),
+		    td_sql_int(owner)) return td_digest_parse(td_row_text(&row, 0), ret);
+	return false;
+}
+
+void td_catalog_list_threads(struct td_tx *tx, int64_t trace, struct td_page *page,
+			     td_thread_visitor *visit, void *context)
+{
+	struct td_pager pager = td_pager_start(page);
+	td_sql_each(row, tx,
+		    "SELECT place, pid, tid, name, instructions, errors, is_main FROM threads "
+		    "WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
+		    td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
+	{
+		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))
+			break;
+		struct td_thread_record thread = {
+			.pid = td_row_u64(&row, 1),
+			.tid = td_row_u64(&row, 2),
+			.name = td_row_text(&row, 3),
+			.instructions = td_row_u64(&row, 4),
+			.errors = td_row_u64(&row, 5),
+			.is_main = td_row_i64(&row, 6),
+		};
+		td_tx_fail(tx, visit(context, &thread));
+	}
+}
+
+void td_catalog_patch_trace(struct td_tx *tx, int64_t trace, const struct td_trace_patch *patch)
+{
+	td_sql_run(tx,
+		   "UPDATE traces SET name = COALESCE($2, name), pinned = COALESCE($3, pinned),"
+		   " expires_at_ms = NULLIF(COALESCE($4, expires_at_ms), 0) WHERE trace = $1",
+		   td_sql_int(trace), td_sql_text(patch->name),
+		   td_sql_int_if(patch->set_pinned, patch->pinned),
+		   td_sql_int_if(patch->set_expiry, patch->expires_at_ms));
+	if (patch->clear_tags)
+		td_sql_run(tx, "DELETE FROM tags WHERE trace = $1", td_sql_int(trace));
+	set_tags(tx, trace, patch->tags, patch->tag_count);
+}
+
+void td_catalog_delete_trace(struct td_tx *tx, int64_t trace)
+{
+	td_catalog_drop_references(tx, trace, NULL);
+	td_sql_run(tx, "DELETE FROM traces WHERE trace = $1", td_sql_int(trace));
+}
+
+void td_catalog_set_state(struct td_tx *tx, int64_t trace, const char *state, const char *failure)
+{
+	if (!td_sql_run(tx,
+			"UPDATE traces SET state = $2, failure = $3 WHERE trace = $1 RETURNING 1",
+			td_sql_int(trace), td_sql_text(state), td_sql_text(failure)))
+		return;
+	td_catalog_clear_terms(tx, trace, TD_TERM_STATE);
+	td_catalog_add_term(tx, trace, TD_TERM_STATE, state);
+}
+
+// Gives the main thread's tid.
+static uint64_t set_threads(struct td_tx *tx, int64_t trace, const struct td_index_summary *summary)
+{
+	td_sql_run(tx, "DELETE FROM threads WHERE trace = $1", td_sql_int(trace));
+	for (size_t i = 0; i < summary->threads.count; i++) {
+		const struct td_thread_summary *thread = &summary->threads.items[i];
+		td_sql_run(tx, "INSERT INTO threads VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+			   td_sql_int(trace), td_sql_int(i), td_sql_int(thread->pid),
+			   td_sql_int(thread->tid), td_sql_text(thread->name),
+			   td_sql_int(thread->instructions), td_sql_int(thread->errors),
+			   td_sql_int(i == summary->main_thread));
+	}
+	return summary->threads.count ? summary->threads.items[summary->main_thread].tid : 0;
+}
+
+void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_index *index)
+{
+	TD_AUTO_RECORD struct td_trace_record before = { 0 };
+	td_catalog_read_trace(tx, trace, &before);
+	if (!before.row)
+		return;
+	if (before.has_index)
+		td_catalog_drop_references(tx, trace, before.index.hex);
+	td_catalog_refer(tx, trace, index->digest.hex);
+
+	const struct td_index_summary *summary = index->summary;
+	uint64_t main_tid = set_threads(tx, trace, summary);
+	// Before the first index, the columns that are compared are NULL.
+	td_sql_run(tx,
+		   "UPDATE traces SET revision = revision +"
+		   " CASE WHEN indexed_code_version <> $2 OR index_version <> $3 THEN 1 ELSE 0 END,"
+		   " indexed_code_version = $2, index_version = $3, index_file = $4,"
+		   " index_bytes = $5, instructions = $6, errors = $7, unattributed_bytes = $8,"
+		   " thread_count = $9, main_tid = $10, warnings = $11 WHERE trace = $1",
+		   td_sql_int(trace), td_sql_int(index->code_version), td_sql_int(index->version),
+		   td_sql_text(index->digest.hex), td_sql_int(index->size_bytes),
+		   td_sql_int(summary->instructions), td_sql_int(summary->errors),
+		   td_sql_int(summary->unattributed_bytes), td_sql_int(summary->threads.count),
+		   td_sql_int(main_tid), td_sql_text(index->warnings_json));
+	td_catalog_set_state(tx, trace, "ready", NULL);
+}

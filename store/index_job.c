@@ -1,0 +1,110 @@
+#include "store/index_job.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "store/catalog/traces.h"
+#include "store/describe.h"
+#include "store/stage.h"
+
+#define MAX_TRIES 3
+#define RETRY_PAUSE_MS 500
+// For trouble that is not the trace's, and so costs it no try.
+#define OUTAGE_PAUSE_MS 10000
+#define INDEX_FILE "index"
+
+struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job *job,
+				    int64_t *ret_next_ms)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	if (td_catalog_claim_job(&tx, td_store_now_ms(), &job->claim)) {
+		td_catalog_read_trace(&tx, job->claim.trace, &job->trace);
+		td_catalog_read_fills(&tx, job->claim.trace, &job->fills);
+	} else {
+		*ret_next_ms = td_catalog_next_job_ms(&tx);
+	}
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *build(const struct td_stage *stage, const struct td_index_job *job,
+			      struct td_index_summary *ret)
+{
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/%s/" INDEX_FILE, stage->store->spool_path, stage->name));
+	struct td_caller caller = td_store_caller(stage->store, TD_WORK_INDEX, -1);
+	struct td_stored_bundle bundle = { job->trace.description, job->fills.list.items,
+					   job->fills.list.count };
+	return td_call_index(&caller, &bundle, path, ret);
+}
+
+static struct td_error *publish(struct td_stage *stage, const struct td_index_job *job,
+				const struct td_index_summary *summary)
+{
+	TD_AUTO_FREE char *warnings = NULL;
+	TD_TRY(td_describe_warnings(job->claim.upload_warnings_json, &summary->warnings,
+				    &warnings));
+	struct td_blob blob;
+	TD_TRY(td_stage_add_file(stage, INDEX_FILE, &blob));
+	TD_TRY(td_stage_put(stage));
+
+	struct td_new_index index = {
+		.digest = blob.digest,
+		.size_bytes = blob.size_bytes,
+		.version = TD_INDEX_VERSION,
+		.code_version = job->claim.code_version,
+		.summary = summary,
+		.warnings_json = warnings,
+	};
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
+	td_catalog_set_index(&tx, job->claim.trace, &index);
+	td_catalog_finish_job(&tx, &job->claim);
+	return td_stage_commit(stage, &tx);
+}
+
+struct td_error *td_index_job_run(struct td_store *store, const struct td_index_job *job)
+{
+	int64_t began_ms = td_store_now_ms();
+	TD_CLEANUP(td_stage_deinit) struct td_stage stage = { 0 };
+	TD_TRY(td_stage_open(store, &stage));
+	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
+	TD_TRY(build(&stage, job, &summary));
+	TD_TRY(publish(&stage, job, &summary));
+	if (job->trace.has_index)
+		td_pool_forget(store->pools[TD_WORK_QUERY], &job->trace.index);
+	td_log(TD_LOG_INFO, "trace indexed", td_log_text("id", job->trace.id.text),
+	       td_log_number("instructions", (int64_t)summary.instructions),
+	       td_log_number("ms", td_store_now_ms() - began_ms));
+	return NULL;
+}
+
+struct td_error *td_index_job_fail(struct td_store *store, const struct td_index_job *job,
+				   const struct td_error *failure)
+{
+	bool is_outage = failure->code == TD_NO_SPACE || failure->code == TD_UNAVAILABLE;
+	// A crash or a limit may be bad luck. A refusal of the input would only be repeated.
+	bool may_pass = failure->code == TD_INTERNAL || failure->code == TD_NO_MEMORY;
+	struct td_job claim = job->claim;
+	claim.tries += !is_outage;
+	bool can_serve = td_has_current_index(&job->trace);
+	const char *state = can_serve ? "ready" : "indexing";
+
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	if (is_outage || (may_pass && claim.tries < MAX_TRIES))
+		td_catalog_put_back_job(&tx, &claim,
+					td_store_now_ms() +
+						(is_outage ? OUTAGE_PAUSE_MS : RETRY_PAUSE_MS));
+	else if (td_catalog_finish_job(&tx, &claim) && !can_serve)
+		state = "failed";
+	td_catalog_set_state(&tx, claim.trace, state, failure->message);
+	TD_TRY(td_tx_commit(&tx));
+	td_log(TD_LOG_WARNING, "indexing failed", td_log_text("id", job->trace.id.text),
+	       td_log_number("tries", claim.tries), td_log_text("state", state),
+	       td_log_text("error", failure->message));
+	return NULL;
+}
+
+void td_index_job_deinit(struct td_index_job *job)
+{
+	free(job->claim.upload_warnings_json);
+	td_trace_record_deinit(&job->trace);
+	td_vec_free(&job->fills.list);
+}

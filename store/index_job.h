@@ -1,0 +1,28 @@
+// One try at indexing a trace, from its claim to its outcome in the catalog.
+#pragma once
+
+#include "store/catalog/jobs.h"
+#include "store/catalog/modules.h"
+#include "store/private.h"
+
+// All as it was at the claim. All zeroes is an empty one.
+struct td_index_job {
+	struct td_job claim;
+	struct td_trace_record trace;
+	struct td_module_fills fills;
+};
+
+// If no job is due, `claim.trace` stays 0, and *ret_next_ms is set to when one will be.
+TD_MUST_USE struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job *job,
+						int64_t *ret_next_ms);
+
+// Builds the index, stores it and ends the job. After a failure the job is still claimed.
+TD_MUST_USE struct td_error *td_index_job_run(struct td_store *store,
+					      const struct td_index_job *job);
+
+// Puts the job back for another try, or gives up on it.
+TD_MUST_USE struct td_error *td_index_job_fail(struct td_store *store,
+					       const struct td_index_job *job,
+					       const struct td_error *failure);
+
+void td_index_job_deinit(struct td_index_job *job);

@@ -1,0 +1,24 @@
+// The threads that take jobs from the catalog's queue and run them. Thread-safe.
+#pragma once
+
+#include "store/private.h"
+
+// One job uses every core. The second runner lets small traces pass a large one.
+#define TD_INDEX_RUNNERS 2
+
+TD_MUST_USE struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **ret);
+
+// Call it after a commit that added or removed jobs.
+void td_indexer_notify(struct td_indexer *indexer);
+
+// To wait for a job: take the count of changes, read the catalog, then wait for the count to move.
+uint64_t td_indexer_changes(struct td_indexer *indexer);
+// Returns at the timeout too. False once the indexer is stopped.
+bool td_indexer_wait(struct td_indexer *indexer, uint64_t changes, uint64_t timeout_ms);
+
+// Jobs in progress are cut short, and stay in the queue.
+void td_indexer_stop(struct td_indexer *indexer);
+
+// Stops it, and waits for its threads.
+void td_indexer_free(struct td_indexer *indexer);
+TD_DEFINE_CLEANUP(struct td_indexer, td_indexer_free)

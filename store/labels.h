@@ -1,0 +1,16 @@
+// The limits of record.h on what users attach to a trace. A breach is TD_BAD_ARGUMENT.
+#pragma once
+
+#include "store/record.h"
+
+// The name and tag values may be NULL.
+TD_MUST_USE struct td_error *td_labels_check(const char *name, const struct td_tag *tags,
+					     size_t tag_count);
+
+TD_MUST_USE struct td_error *td_tag_count_check(size_t count);
+
+// Accepts NULL.
+TD_MUST_USE struct td_error *td_idempotency_key_check(const char *key);
+
+// A name within the limits, made from any text. NULL without memory.
+TD_MUST_USE char *td_name_from(const char *text);

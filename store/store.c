@@ -1,0 +1,213 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "store/catalog/jobs.h"
+#include "store/catalog/references.h"
+#include "store/catalog/schema.h"
+#include "store/disk.h"
+#include "store/indexer.h"
+#include "store/private.h"
+
+// What the data folder holds.
+#define LOCK "lock"
+#define CATALOG "catalog.sqlite"
+#define BLOBS "blobs"
+#define SPOOL "spool"
+
+#define WORKER_WAIT_MS 30000
+
+struct td_store_options td_store_defaults(void)
+{
+	return (struct td_store_options){
+		.upload = td_upload_defaults(),
+		.worker_memory_bytes = UINT64_C(8) << 30,
+		.request_timeout_ms = UINT64_C(5) * 60 * 1000,
+		.index_timeout_ms = UINT64_C(60) * 60 * 1000,
+	};
+}
+
+static bool holds(const struct td_store *store, const char *name)
+{
+	return faccessat(store->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// The catalog is made first, so these are someone else's without it, and the spool gets emptied.
+static struct td_error *refuse_foreign_folder(const struct td_store *store)
+{
+	const char *found = holds(store, SPOOL) ? SPOOL : holds(store, BLOBS) ? BLOBS : NULL;
+	if (found && !holds(store, CATALOG))
+		return td_error_new(TD_CONFLICT,
+				    "it holds '%s' but no " CATALOG
+				    ": restore the catalog, or choose another folder",
+				    found);
+	return NULL;
+}
+
+static struct td_error *lock_folder(struct td_store *store)
+{
+	store->lock_fd = openat(store->folder_fd, LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
+		return NULL;
+	if (errno == EWOULDBLOCK)
+		return td_error_new(
+			TD_CONFLICT,
+			"it is in use by another tracedepot: stop that one, or choose another folder");
+	return td_error_os("cannot lock it");
+}
+
+static struct td_error *open_catalog(struct td_store *store, const char *folder)
+{
+	// SQLite would let every user read it.
+	if (!holds(store, CATALOG)) {
+		TD_AUTO_CLOSE int fd = -1;
+		TD_TRY(td_disk_create(store->folder_fd, CATALOG, &fd));
+	}
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/" CATALOG, folder));
+	TD_TRY(td_db_open_sqlite(path, &store->db));
+	TD_TRY(td_catalog_migrate(store->db));
+	return td_disk_sync(store->folder_fd, ".");
+}
+
+// Clears away what the last run had in progress.
+static struct td_error *recover(struct td_store *store)
+{
+	TD_TRY(td_disk_empty_folder(store->spool_fd, "."));
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	td_catalog_release(&tx, NULL);
+	td_catalog_resume_jobs(&tx);
+	TD_TRY(td_tx_commit(&tx));
+	td_store_collect(store);
+	return NULL;
+}
+
+static struct td_error *open_folder(struct td_store *store, const char *path)
+{
+	TD_TRY(td_disk_open_folder(AT_FDCWD, path, &store->folder_fd));
+	TD_AUTO_FREE char *absolute = realpath(path, NULL);
+	if (!absolute)
+		return td_error_os("cannot resolve its path");
+	TD_TRY(refuse_foreign_folder(store));
+	TD_TRY(lock_folder(store));
+	TD_TRY(open_catalog(store, absolute));
+	TD_TRY(td_blobs_open_folder(store->folder_fd, BLOBS, &store->blobs));
+	TD_TRY(td_disk_open_folder(store->folder_fd, SPOOL, &store->spool_fd));
+	TD_TRY_ALLOC(store->spool_path, td_format("%s/" SPOOL, absolute));
+	return recover(store);
+}
+
+static struct td_error *open_pools(struct td_store *store)
+{
+	struct td_pool_options pools[TD_WORK_COUNT] = {
+		[TD_WORK_UPLOAD] = { "uploads", .max_workers = 32, .max_idle = 2 },
+		[TD_WORK_INDEX] = { "indexing jobs", .max_workers = TD_INDEX_RUNNERS },
+		[TD_WORK_QUERY] = { "queries", .max_workers = 32, .max_idle = 8 },
+		[TD_WORK_DOWNLOAD] = { "downloads", .max_workers = 16, .max_idle = 1 },
+	};
+	for (size_t work = 0; work < TD_WORK_COUNT; work++) {
+		pools[work].wait_ms = WORKER_WAIT_MS;
+		pools[work].memory_bytes = store->options.worker_memory_bytes;
+		pools[work].timeout_ms = work == TD_WORK_INDEX ? store->options.index_timeout_ms :
+								 store->options.request_timeout_ms;
+		TD_TRY(td_pool_open(&pools[work], &store->pools[work]));
+	}
+	return NULL;
+}
+
+struct td_error *td_store_open(const struct td_store_options *options, struct td_store **ret)
+{
+	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
+	TD_TRY_ALLOC(store, malloc(sizeof(*store)));
+	*store = (struct td_store){ *options, .folder_fd = -1, .lock_fd = -1, .spool_fd = -1 };
+	store->options.data_path = NULL;
+	struct td_error *err = open_folder(store, options->data_path);
+	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", options->data_path));
+	TD_TRY(open_pools(store));
+	TD_TRY(td_indexer_start(store, &store->indexer));
+	*ret = TD_TAKE(store);
+	return NULL;
+}
+
+void td_store_stop_jobs(struct td_store *store)
+{
+	td_indexer_stop(store->indexer);
+}
+
+void td_store_interrupt(struct td_store *store)
+{
+	td_store_stop_jobs(store);
+	for (size_t work = 0; work < TD_WORK_COUNT; work++)
+		td_pool_interrupt(store->pools[work]);
+}
+
+void td_store_close(struct td_store *store)
+{
+	td_indexer_freep(&store->indexer);
+	for (size_t work = 0; work < TD_WORK_COUNT; work++)
+		td_pool_close(store->pools[work]);
+	if (store->blobs)
+		store->blobs->close(store->blobs);
+	td_db_close(store->db);
+	td_closep(&store->spool_fd);
+	td_closep(&store->lock_fd);
+	td_closep(&store->folder_fd);
+	free(store->spool_path);
+	free(store);
+}
+
+struct td_error *td_store_check(struct td_store *store)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_sql_run(&tx, "SELECT MAX(version) FROM migrations");
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *open_for_worker(void *context, const char *key, int *ret_fd)
+{
+	struct td_store *store = context;
+	struct td_digest digest;
+	if (!td_digest_parse(key, &digest))
+		return td_error_new(TD_INTERNAL, "a worker asked for a file that is no blob");
+	struct td_error *err = store->blobs->open(store->blobs, &digest, ret_fd);
+	// The catalog names it, so its absence is no mistake of the client's.
+	if (err && err->code == TD_NOT_FOUND)
+		err->code = TD_INTERNAL;
+	return err;
+}
+
+struct td_caller td_store_caller(struct td_store *store, enum td_work work, int client_fd)
+{
+	return (struct td_caller){ store->pools[work], { open_for_worker, store }, client_fd };
+}
+
+struct td_error *td_store_open_blob(struct td_store *store, const struct td_digest *digest,
+				    struct td_stored_file *ret)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(store->blobs->open(store->blobs, digest, &fd));
+	struct stat st;
+	if (fstat(fd, &st) < 0)
+		return td_error_os("cannot read the blob %s", digest->hex);
+	*ret = (struct td_stored_file){ td_take_fd(&fd), (uint64_t)st.st_size, *digest };
+	return NULL;
+}
+
+void td_store_collect(struct td_store *store)
+{
+	td_log_failure("cannot free unused blobs", td_catalog_collect(store->db, store->blobs));
+}
+
+int64_t td_store_now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

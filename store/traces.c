@@ -1,0 +1,154 @@
+#include "store/traces.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+#include "base/log.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "store/catalog/modules.h"
+#include "store/catalog/search.h"
+#include "store/catalog/traces.h"
+#include "store/indexer.h"
+#include "store/labels.h"
+#include "store/worker/channel.h"
+
+// How often a wait looks whether its client is still there.
+#define CLIENT_CHECK_MS 500
+
+struct td_error *td_error_not_indexed(const struct td_trace_record *trace)
+{
+	if (td_text_equal(trace->state, "failed"))
+		return td_error_new(TD_CONFLICT, "the trace %s could not be indexed: %s",
+				    trace->id.text, trace->failure);
+	return td_error_new(
+		TD_CONFLICT,
+		"the trace is not indexed yet; GET /v1/traces/%s?wait=true returns when it is",
+		trace->id.text);
+}
+
+struct td_error *td_store_get_trace(struct td_store *store, const char *id,
+				    struct td_trace_record *ret)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_get_trace(&tx, id, &trace);
+	TD_TRY(td_tx_commit(&tx));
+	*ret = td_trace_record_take(&trace);
+	return NULL;
+}
+
+static bool has_hung_up(int client_fd)
+{
+	return poll(&(struct pollfd){ client_fd, POLLRDHUP }, 1, 0) > 0;
+}
+
+struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uint64_t timeout_ms,
+				     int client_fd, struct td_trace_record *ret)
+{
+	uint64_t began_ms = td_channel_now_ms();
+	for (bool running = true;;) {
+		uint64_t changes = td_indexer_changes(store->indexer);
+		TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+		TD_TRY(td_store_get_trace(store, id, &trace));
+		uint64_t waited_ms = td_channel_now_ms() - began_ms;
+		if (!trace.indexing || !running || waited_ms >= timeout_ms) {
+			*ret = td_trace_record_take(&trace);
+			return NULL;
+		}
+		if (has_hung_up(client_fd))
+			return td_error_new(TD_UNAVAILABLE, "the client hung up");
+		running = td_indexer_wait(store->indexer, changes,
+					  TD_MIN(timeout_ms - waited_ms, CLIENT_CHECK_MS));
+	}
+}
+
+struct td_error *td_store_list_traces(struct td_store *store, const struct td_trace_filter *filter,
+				      struct td_page *page, td_trace_visitor *visit, void *context)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_list_traces(&tx, filter, page, visit, context);
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
+				      const struct td_trace_patch *patch)
+{
+	TD_TRY(td_labels_check(patch->name, patch->tags, patch->tag_count));
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	td_catalog_patch_trace(&tx, td_catalog_find_trace(&tx, id), patch);
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	td_catalog_get_trace(&tx, id, &trace);
+	td_catalog_delete_trace(&tx, trace.row);
+	TD_TRY(td_tx_commit(&tx));
+	td_log(TD_LOG_INFO, "trace deleted", td_log_text("id", id));
+
+	td_indexer_notify(store->indexer);
+	if (trace.has_index)
+		td_pool_forget(store->pools[TD_WORK_QUERY], &trace.index);
+	td_store_collect(store);
+	return NULL;
+}
+
+struct td_error *td_store_list_threads(struct td_store *store, const char *id, struct td_page *page,
+				       td_thread_visitor *visit, void *context)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_get_trace(&tx, id, &trace);
+	if (!tx.error && !trace.has_index)
+		return td_error_not_indexed(&trace);
+	td_catalog_list_threads(&tx, trace.row, page, visit, context);
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_list_modules(struct td_store *store, const char *id, struct td_page *page,
+				       td_module_visitor *visit, void *context)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_list_modules(&tx, td_catalog_find_trace(&tx, id), page, visit, context);
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *find_owner(const struct td_trace_record *trace, enum td_stream_owner owner,
+				   const char *text, uint64_t *ret)
+{
+	bool is_thread = owner == TD_OWNER_THREAD;
+	bool is_main = is_thread && !strcmp(text, "main");
+	if (!is_main && !td_parse_u64(text, 10, ret))
+		return td_error_new(TD_BAD_ARGUMENT, "'%.64s' is not %s", text,
+				    is_thread ? "a decimal tid or \"main\"" : "a CPU's number");
+	if (is_thread != td_text_equal(trace->mode, td_mode_name(TD_PER_THREAD)))
+		return td_error_new(TD_NOT_FOUND, "a %s trace keeps its PT bytes under %s",
+				    trace->mode, is_thread ? "cpus/{id}/raw" : "threads/{tid}/raw");
+	if (is_main && !trace->has_index)
+		return td_error_not_indexed(trace);
+	if (is_main)
+		*ret = trace->main_tid;
+	return NULL;
+}
+
+struct td_error *td_store_open_raw(struct td_store *store, const char *id,
+				   enum td_stream_owner owner, const char *owner_id,
+				   struct td_stored_file *ret)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_TRY(td_store_get_trace(store, id, &trace));
+	uint64_t number = 0;
+	TD_TRY(find_owner(&trace, owner, owner_id, &number));
+
+	struct td_digest digest;
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	bool found = td_catalog_find_stream(&tx, trace.row, number, &digest);
+	TD_TRY(td_tx_commit(&tx));
+	if (!found)
+		return td_error_new(TD_NOT_FOUND, "the trace has no PT bytes for %s %" PRIu64,
+				    owner == TD_OWNER_THREAD ? "thread" : "CPU", number);
+	return td_store_open_blob(store, &digest, ret);
+}
