@@ -1,6 +1,8 @@
 #include "trace/symbols/disassembler.h"
 
-#include <Zydis/Zydis.h>
+#include <string.h>
+
+#include "trace/symbols/mnemonic.h"
 
 static void init_decoder(ZydisDecoder *decoder, unsigned bits)
 {
@@ -27,23 +29,72 @@ static void init_formatter(ZydisFormatter *formatter, enum td_syntax syntax)
 								  ZYDIS_FORMATTER_STYLE_ATT);
 	for (size_t i = 0; i < TD_COUNT(style); i++)
 		ZydisFormatterSetProperty(formatter, style[i].property, style[i].value);
+	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
+				  syntax == TD_SYNTAX_INTEL);
+}
+
+static bool decode(struct td_bytes code, unsigned bits, ZydisDecodedInstruction *instruction,
+		   ZydisDecodedOperand *operands)
+{
+	ZydisDecoder decoder;
+	init_decoder(&decoder, bits);
+	if (ZYAN_FAILED(
+		    ZydisDecoderDecodeFull(&decoder, code.data, code.size, instruction, operands)))
+		return false;
+	// A long no-op's register field means nothing.
+	if (instruction->mnemonic == ZYDIS_MNEMONIC_NOP && instruction->operand_count_visible > 1)
+		instruction->operand_count_visible = 1;
+	return true;
+}
+
+static bool is_indirect_branch(const ZydisDecodedInstruction *instruction,
+			       const ZydisDecodedOperand *operands)
+{
+	return (instruction->mnemonic == ZYDIS_MNEMONIC_CALL ||
+		instruction->mnemonic == ZYDIS_MNEMONIC_JMP) &&
+	       (operands->type == ZYDIS_OPERAND_TYPE_REGISTER ||
+		operands->type == ZYDIS_OPERAND_TYPE_MEMORY);
+}
+
+static void append(char text[TD_INSTRUCTION_TEXT_BYTES], size_t *length, const char *more)
+{
+	while (*more && *length < TD_INSTRUCTION_TEXT_BYTES - 1)
+		text[(*length)++] = *more++;
+	text[*length] = '\0';
 }
 
 bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum td_syntax syntax,
 		    char ret[TD_INSTRUCTION_TEXT_BYTES])
 {
-	ZydisDecoder decoder;
-	ZydisDecoderContext context;
 	ZydisDecodedInstruction instruction;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisFormatter formatter;
-	init_decoder(&decoder, bits);
+	ZydisFormatterTokenConst *token;
+	char tokens[4 * TD_INSTRUCTION_TEXT_BYTES];
 	init_formatter(&formatter, syntax);
-	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code.data, code.size,
-							  &instruction)) &&
-	       ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands,
-						       instruction.operand_count)) &&
-	       ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
-		       &formatter, &instruction, operands, instruction.operand_count_visible, ret,
-		       TD_INSTRUCTION_TEXT_BYTES, address, NULL));
+	if (!decode(code, bits, &instruction, operands) ||
+	    ZYAN_FAILED(ZydisFormatterTokenizeInstruction(&formatter, &instruction, operands,
+							  instruction.operand_count_visible, tokens,
+							  sizeof(tokens), address, &token, NULL)))
+		return false;
+
+	// Zydis leaves out the star, without which AT&T's indirect branch reads as a direct one.
+	bool needs_star = syntax == TD_SYNTAX_ATT && is_indirect_branch(&instruction, operands);
+	size_t length = 0;
+	ZydisTokenType type = ZYDIS_TOKEN_INVALID;
+	do {
+		bool follows_mnemonic = type == ZYDIS_TOKEN_MNEMONIC;
+		const char *value;
+		char name[TD_MNEMONIC_BYTES] = "";
+		ZydisFormatterTokenGetValue(token, &type, &value);
+		if (type == ZYDIS_TOKEN_MNEMONIC) {
+			strncat(name, value, sizeof(name) - 1);
+			td_mnemonic_respell(&instruction, operands, syntax, name);
+			value = name;
+		}
+		append(ret, &length, value);
+		if (follows_mnemonic && needs_star)
+			append(ret, &length, "*");
+	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
+	return true;
 }

@@ -221,6 +221,9 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 
 static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
 {
+	// An entry that cannot be read would seem to have no attributes, and so no code.
+	if (dwarf_tag(unit) == DW_TAG_invalid)
+		return td_dwarf_error();
 	bool has_code = false;
 	if (dwarf_hasattr(unit, DW_AT_stmt_list))
 		TD_TRY(holds_wanted_code(reader, unit, &has_code));
