@@ -6,6 +6,11 @@ list(FILTER unit_helpers EXCLUDE REGEX "_test\\.c$")
 add_library(td_unit_helpers STATIC ${unit_helpers})
 target_link_libraries(td_unit_helpers PUBLIC td_trace cmocka)
 
+add_subdirectory(unit/fixtures)
+add_dependencies(td_unit_helpers fixtures)
+set_source_files_properties(unit/module.c PROPERTIES
+  COMPILE_DEFINITIONS FIXTURE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/unit/fixtures")
+
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
