@@ -17,3 +17,6 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} td_unit_helpers)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_executable(libipt_baseline bench/libipt_baseline.c)
+target_link_libraries(libipt_baseline ipt)
