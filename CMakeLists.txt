@@ -32,7 +32,10 @@ td_layer(trace td_base archive z lzma zstd bz2 dw elf iberty ipt sqlite3 Zydis)
 td_layer(store td_trace sqlite3)
 td_layer(api td_store microhttpd)
 td_embed(td_api openapi/openapi.yaml)
-td_layer(service td_api curl zstd)
+
+file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
+add_executable(tracedepot ${service_sources})
+target_link_libraries(tracedepot td_api curl zstd)
 
 if(TD_TESTS)
   enable_testing()

@@ -1,0 +1,110 @@
+#include "trace/index/build.h"
+
+#include <sched.h>
+
+#include "trace/bundle/description.h"
+#include "trace/index/diagnosis.h"
+#include "trace/index/pipeline.h"
+#include "trace/index/positions.h"
+#include "trace/index/schema.h"
+
+// A thread that would have fewer packets than this to decode is not worth its start.
+#define MIN_BYTES_PER_THREAD (64 << 10)
+
+struct builder {
+	struct td_index_db db;
+	struct td_source source;
+	struct td_timeline timeline;
+	TD_VEC(struct td_cutter) cutters;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+	td_vec_each (cutter, &builder->cutters)
+		td_cutter_deinit(cutter);
+	td_vec_free(&builder->cutters);
+	td_timeline_deinit(&builder->timeline);
+	td_source_deinit(&builder->source);
+	td_index_close(&builder->db);
+}
+
+static size_t thread_count(const struct td_source *source, const struct td_index_options *options)
+{
+	if (options->threads)
+		return options->threads;
+	size_t bytes = 0;
+	td_vec_each (track, &source->tracks)
+		bytes += track->bytes.size;
+	cpu_set_t cores;
+	size_t count = sched_getaffinity(0, sizeof(cores), &cores) ? 1 : (size_t)CPU_COUNT(&cores);
+	return TD_MIN(count, 1 + bytes / MIN_BYTES_PER_THREAD);
+}
+
+// Leaves the sum of every cutter's counts in the first.
+static struct td_error *decode(struct builder *builder, const struct td_index_options *options)
+{
+	TD_TRY(td_vec_resize(&builder->cutters, thread_count(&builder->source, options)));
+	td_vec_each (cutter, &builder->cutters)
+		TD_TRY(td_cutter_init(cutter, &builder->source));
+	struct td_cutter *first = builder->cutters.items;
+	TD_TRY(td_pipeline_run(first, builder->cutters.count, &builder->timeline));
+
+	TD_TRY(td_vec_resize(&first->hits, builder->source.blocks.count));
+	for (struct td_cutter *other = first + 1; other < first + builder->cutters.count; other++) {
+		td_tally_add(&first->tally, &other->tally);
+		for (size_t i = 0; i < other->hits.count; i++)
+			first->hits.items[i] += other->hits.items[i];
+	}
+	return NULL;
+}
+
+static struct td_error *write_trace(struct td_index_db *db, const struct td_bundle *bundle,
+				    size_t main_thread)
+{
+	TD_AUTO_WRITER struct td_writer description = { 0 };
+	td_description_write_stored(bundle, &description);
+	TD_TRY(td_writer_finish(&description));
+	struct td_index_row row = td_index_prepare(db, "INSERT INTO trace VALUES (?, ?, ?)",
+						   TD_INDEX_VERSION, main_thread);
+	td_index_bind_text(&row, description.data);
+	td_index_finish(&row);
+	return td_index_commit(db);
+}
+
+struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_files *files,
+				const struct td_index_options *options, const char *path,
+				struct td_index_summary *ret)
+{
+	TD_CLEANUP(builder_deinit) struct builder builder = { 0 };
+	struct td_source *source = &builder.source;
+	TD_TRY(td_index_create(&builder.db, path, td_index_schema));
+	TD_TRY(td_source_init(source, bundle, files));
+	td_vec_each (track, &source->tracks)
+		TD_TRY(td_source_load_track(source, track));
+	TD_TRY(td_timeline_init(&builder.timeline, source, &builder.db));
+	TD_TRY(decode(&builder, options));
+
+	const struct td_cutter *sum = builder.cutters.items;
+	TD_CLEANUP(td_index_summary_deinit)
+	struct td_index_summary summary = {
+		.unattributed_bytes = sum->tally.unattributed_bytes,
+	};
+	td_vec_each (warning, &bundle->warnings.list)
+		TD_TRY(td_warn(&summary.warnings, warning->code, "%s", warning->detail));
+	TD_TRY(td_timeline_finish(&builder.timeline, &summary));
+	TD_TRY(td_diagnose(source, &sum->tally, &summary));
+	TD_TRY(td_positions_write(&builder.db, source, sum->hits.items, sum->hits.count,
+				  &summary.warnings));
+	TD_TRY(write_trace(&builder.db, bundle, summary.main_thread));
+	*ret = summary;
+	summary = (struct td_index_summary){ 0 };
+	return NULL;
+}
+
+void td_index_summary_deinit(struct td_index_summary *summary)
+{
+	td_vec_each (thread, &summary->threads)
+		free(thread->name);
+	td_vec_free(&summary->threads);
+	td_warnings_deinit(&summary->warnings);
+}

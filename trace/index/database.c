@@ -1,0 +1,167 @@
+#include "trace/index/database.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+
+static bool succeeded(struct td_index_db *db, int status)
+{
+	if (status == SQLITE_OK || status == SQLITE_DONE || status == SQLITE_ROW)
+		return true;
+	if (db->error)
+		return false;
+	if (status == SQLITE_NOMEM)
+		db->error = td_error_no_memory();
+	else if (status == SQLITE_FULL || sqlite3_system_errno(db->handle) == ENOSPC)
+		db->error = td_error_new(TD_NO_SPACE, "the disk has no room for the index");
+	else
+		db->error = td_error_new(TD_INTERNAL, "the index: %s", sqlite3_errmsg(db->handle));
+	return false;
+}
+
+static void execute(struct td_index_db *db, const char *sql)
+{
+	if (!db->error)
+		succeeded(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+static bool connect_to(struct td_index_db *db, const char *path)
+{
+	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+	bool ok = succeeded(db, sqlite3_open_v2(path, &db->handle, flags, NULL));
+	// A worker may not create other files.
+	execute(db, "PRAGMA temp_store = MEMORY");
+	return ok;
+}
+
+struct td_error *td_index_create(struct td_index_db *db, const char *path, const char *schema)
+{
+	*db = (struct td_index_db){ 0 };
+	connect_to(db, path);
+	// A file that is cut short is never used, so it needs no journal.
+	execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+		    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -16384; BEGIN");
+	execute(db, schema);
+	return td_index_check(db);
+}
+
+struct td_error *td_index_open(struct td_index_db *db, struct td_bytes image)
+{
+	*db = (struct td_index_db){ .image = image };
+	sqlite3_int64 size = (sqlite3_int64)image.size;
+	if (connect_to(db, ":memory:"))
+		succeeded(db, sqlite3_deserialize(db->handle, "main", (uint8_t *)image.data, size,
+						  size, SQLITE_DESERIALIZE_READONLY));
+	// One long transaction spares each statement its own.
+	execute(db, "BEGIN");
+	return td_index_check(db);
+}
+
+void td_index_close(struct td_index_db *db)
+{
+	td_vec_each (statement, &db->statements)
+		sqlite3_finalize(*statement);
+	sqlite3_close(db->handle);
+	td_vec_free(&db->statements);
+	td_map_free(&db->statement_by_sql);
+	td_file_unmap(&db->image);
+	td_error_free(db->error);
+	*db = (struct td_index_db){ 0 };
+}
+
+struct td_error *td_index_commit(struct td_index_db *db)
+{
+	execute(db, "COMMIT");
+	return td_index_check(db);
+}
+
+struct td_error *td_index_check(struct td_index_db *db)
+{
+	return TD_TAKE(db->error);
+}
+
+static struct td_error *remember(struct td_index_db *db, const char *sql, sqlite3_stmt *statement)
+{
+	TD_TRY(td_vec_reserve(&db->statements, 1));
+	TD_TRY(td_map_put(&db->statement_by_sql, (uintptr_t)sql, (uint32_t)db->statements.count));
+	db->statements.items[db->statements.count++] = statement;
+	return NULL;
+}
+
+struct td_index_row td_index_start(struct td_index_db *db, const char *sql, const uint64_t *values,
+				   size_t count)
+{
+	struct td_index_row row = { .db = db };
+	if (db->error)
+		return row;
+	uint32_t known = td_map_get(&db->statement_by_sql, (uintptr_t)sql);
+	if (known != TD_NONE && !sqlite3_stmt_busy(db->statements.items[known])) {
+		row.statement = db->statements.items[known];
+	} else {
+		if (!succeeded(db, sqlite3_prepare_v2(db->handle, sql, -1, &row.statement, NULL)))
+			return row;
+		if (known == TD_NONE)
+			db->error = remember(db, sql, row.statement);
+		row.is_private = known != TD_NONE || db->error;
+	}
+	for (size_t i = 0; i < count; i++)
+		succeeded(db, sqlite3_bind_int64(row.statement, ++row.bound, (int64_t)values[i]));
+	return row;
+}
+
+void td_index_bind_text(struct td_index_row *row, const char *text)
+{
+	if (row->statement)
+		succeeded(row->db,
+			  sqlite3_bind_text(row->statement, ++row->bound, text, -1, SQLITE_STATIC));
+}
+
+void td_index_bind_blob(struct td_index_row *row, const void *data, size_t size)
+{
+	if (row->statement)
+		succeeded(row->db, sqlite3_bind_blob64(row->statement, ++row->bound, data ?: "",
+						       size, SQLITE_STATIC));
+}
+
+bool td_index_next(struct td_index_row *row)
+{
+	if (!row->statement || row->db->error)
+		return false;
+	int status = sqlite3_step(row->statement);
+	return succeeded(row->db, status) && status == SQLITE_ROW;
+}
+
+void td_index_end(struct td_index_row *row)
+{
+	if (row->is_private)
+		sqlite3_finalize(row->statement);
+	else
+		sqlite3_reset(row->statement);
+	row->statement = NULL;
+}
+
+void td_index_finish(struct td_index_row *row)
+{
+	td_index_next(row);
+	td_index_end(row);
+}
+
+uint64_t td_index_u64(const struct td_index_row *row, int column)
+{
+	return (uint64_t)sqlite3_column_int64(row->statement, column);
+}
+
+uint32_t td_index_u32(const struct td_index_row *row, int column)
+{
+	return (uint32_t)td_index_u64(row, column);
+}
+
+const char *td_index_text(const struct td_index_row *row, int column)
+{
+	return (const char *)sqlite3_column_text(row->statement, column);
+}
+
+struct td_bytes td_index_blob(const struct td_index_row *row, int column)
+{
+	const uint8_t *data = sqlite3_column_blob(row->statement, column);
+	return (struct td_bytes){ data, (size_t)sqlite3_column_bytes(row->statement, column) };
+}

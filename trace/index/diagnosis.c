@@ -1,0 +1,141 @@
+#include "trace/index/diagnosis.h"
+
+#include <inttypes.h>
+
+#include "trace/pt/describe.h"
+
+// Past this many warnings of one kind, the rest are only counted.
+#define MAX_NAMED 20
+
+static struct td_error *warn_of_module(const struct td_module *module, const char *unreadable,
+				       struct td_warnings *warnings)
+{
+	if (unreadable)
+		return td_warn(warnings, "missing-module", "the file for %s cannot be used: %s",
+			       module->system_path, unreadable);
+	if (module->build_id)
+		return td_warn(
+			warnings, "missing-module",
+			"%s (build id %s) is missing, so its code is not decoded; send it to POST /v1/modules",
+			module->system_path, module->build_id);
+	return td_warn(
+		warnings, "missing-module",
+		"%s is missing, so its code is not decoded; send it to POST /v1/modules?trace=ID&systemPath=PATH",
+		module->system_path);
+}
+
+static struct td_error *check_modules(const struct td_source *source, struct td_warnings *warnings)
+{
+	size_t missing = 0;
+	for (size_t i = 0; i < source->code.modules.count; i++) {
+		const struct td_codemap_module *loaded = &source->code.modules.items[i];
+		const struct td_module *module = &source->bundle->modules.items[i];
+		if (!loaded->elf && ++missing <= MAX_NAMED)
+			TD_TRY(warn_of_module(module, loaded->unreadable, warnings));
+		else if (loaded->elf && loaded->unreadable)
+			TD_TRY(td_warn(warnings, "unreadable-debug-info",
+				       "the debug file for %s cannot be used: %s",
+				       module->system_path, loaded->unreadable));
+	}
+	if (missing <= MAX_NAMED)
+		return NULL;
+	return td_warn(warnings, "missing-module",
+		       "%zu more modules are missing; the trace's list of modules has them all",
+		       missing - MAX_NAMED);
+}
+
+static struct td_error *check_tracks(const struct td_source *source, struct td_warnings *warnings)
+{
+	size_t unsynced = 0, with_bytes = 0;
+	td_vec_each (track, &source->tracks) {
+		with_bytes += track->bytes.size > 0;
+		if (td_segment_find(track->bytes, 0) < track->bytes.size || !track->bytes.size ||
+		    ++unsynced > MAX_NAMED)
+			continue;
+		TD_TRY(td_warn(
+			warnings, "no-sync-point",
+			"the %zu bytes of %s %" PRIu64
+			" hold no PSB packet, so none can be decoded; is this an Intel PT file?",
+			track->bytes.size, track->cpu ? "CPU" : "thread", track->tid));
+	}
+	if (!with_bytes)
+		return td_warn(warnings, "no-sync-point", "every PT file in the trace is empty");
+	if (unsynced <= MAX_NAMED)
+		return NULL;
+	return td_warn(warnings, "no-sync-point", "%zu more PT files hold no PSB packet",
+		       unsynced - MAX_NAMED);
+}
+
+static void suggest_remedy(const struct td_bundle *bundle, const struct td_tally *tally,
+			   enum td_cause cause, struct td_writer *out)
+{
+	static const char *const remedies[TD_CAUSE_COUNT] = {
+		[TD_CAUSE_MISSING_MODULE] = "send the missing modules",
+		[TD_CAUSE_BAD_PACKET] = "the PT data is damaged, or from a newer processor",
+		[TD_CAUSE_OVERFLOW] = "record with fewer timing packets",
+		[TD_CAUSE_LOST_DATA] = "record with a larger buffer",
+		[TD_CAUSE_LOST_SWITCHES] = "record with a larger buffer for context switches",
+	};
+	if (cause != TD_CAUSE_UNMAPPED) {
+		td_write_text(out,
+			      remedies[cause] ?:
+				      "a module is probably another build than the one that ran, "
+				      "has the wrong loadAddress, or was patched in memory");
+		return;
+	}
+	td_writef(out, "code ran at 0x%" PRIx64 ", where no module lies: ", tally->lowest_unmapped);
+	td_write_text(out, bundle->mode == TD_KERNEL ?
+				   "with KASLR, the kernel's loadAddress must be the address of "
+				   "_stext in /proc/kallsyms" :
+				   "a loadAddress is wrong, a module is not listed, or the code "
+				   "was generated at run time");
+}
+
+static struct td_error *check_errors(const struct td_bundle *bundle, const struct td_tally *tally,
+				     struct td_index_summary *summary)
+{
+	if (tally->ownerless_errors)
+		TD_TRY(td_warn(&summary->warnings, "decode-errors",
+			       "data was lost or damaged in %" PRIu64
+			       " places while no listed process was known to run",
+			       tally->ownerless_errors));
+	if (!summary->errors)
+		return NULL;
+	TD_AUTO_WRITER struct td_writer text = { 0 };
+	td_writef(&text, "%" PRIu64 " %s in the trace (", summary->errors,
+		  summary->errors == 1 ? "gap" : "gaps");
+	enum td_cause commonest = 0;
+	const char *separator = "";
+	for (enum td_cause cause = 0; cause < TD_CAUSE_COUNT; cause++) {
+		if (!tally->errors[cause])
+			continue;
+		td_writef(&text, "%s%s: %" PRIu64, separator, td_cause_name(cause),
+			  tally->errors[cause]);
+		separator = ", ";
+		if (tally->errors[cause] > tally->errors[commonest])
+			commonest = cause;
+	}
+	td_write_text(&text, "); ");
+	suggest_remedy(bundle, tally, commonest, &text);
+	TD_TRY(td_writer_finish(&text));
+	return td_warn(&summary->warnings, "decode-errors", "%s", text.data);
+}
+
+struct td_error *td_diagnose(const struct td_source *source, const struct td_tally *tally,
+			     struct td_index_summary *summary)
+{
+	const struct td_bundle *bundle = source->bundle;
+	struct td_warnings *warnings = &summary->warnings;
+	TD_TRY(check_modules(source, warnings));
+	if (!td_decoder_knows_cpu(&bundle->cpu_info))
+		TD_TRY(td_warn(
+			warnings, "unknown-cpu",
+			"libipt does not list this processor (family %u, model %u), so no workarounds for its errata apply",
+			bundle->cpu_info.family, bundle->cpu_info.model));
+	TD_TRY(check_tracks(source, warnings));
+	if (tally->unattributed_bytes && !summary->instructions)
+		TD_TRY(td_warn(
+			warnings, "unattributed-trace",
+			"no packet falls in a time when a listed process ran; check the pids, and \"tscPerfZeroConversion\""));
+	return check_errors(bundle, tally, summary);
+}

@@ -1,0 +1,147 @@
+#include "trace/index/positions.h"
+
+#include "base/names.h"
+#include "base/writer.h"
+#include "trace/symbols/lines.h"
+
+// A block that ran, at the file's own addresses.
+struct ran {
+	uint32_t module;
+	struct td_address_range range;
+};
+
+struct writer {
+	struct td_index_db *db;
+	uint32_t module;
+	struct td_names files, inlinings; // an id is a number in these, plus 1
+	struct td_writer key;
+};
+
+static void writer_deinit(struct writer *writer)
+{
+	td_names_deinit(&writer->files);
+	td_names_deinit(&writer->inlinings);
+	td_writer_deinit(&writer->key);
+}
+
+static struct td_error *intern_file(struct writer *writer, const char *path, uint32_t *ret)
+{
+	*ret = 0;
+	if (!path)
+		return NULL;
+	size_t known = writer->files.list.count;
+	TD_TRY(td_names_intern(&writer->files, path, ret));
+	if ((*ret)++ == known) {
+		struct td_index_row row =
+			td_index_prepare(writer->db, "INSERT INTO files VALUES (?, ?)", *ret);
+		td_index_bind_text(&row, path);
+		td_index_finish(&row);
+	}
+	return NULL;
+}
+
+// Replaces *id, the level that `frame` was inlined into, with that of `frame`.
+static struct td_error *intern_inlining(struct writer *writer, const struct td_inline_frame *frame,
+					uint32_t *id)
+{
+	uint32_t parent = *id, file = 0;
+	TD_TRY(intern_file(writer, frame->call_file, &file));
+	const uint32_t numbers[] = { parent, file, frame->call_line };
+	writer->key.size = 0;
+	for (size_t i = 0; i < TD_COUNT(numbers); i++) {
+		td_write_decimal(&writer->key, numbers[i]);
+		td_write_char(&writer->key, ' ');
+	}
+	td_write_text(&writer->key, frame->function ?: "");
+	TD_TRY(td_writer_finish(&writer->key));
+
+	size_t known = writer->inlinings.list.count;
+	TD_TRY(td_names_intern(&writer->inlinings, writer->key.data, id));
+	if ((*id)++ == known) {
+		struct td_index_row row =
+			td_index_prepare(writer->db, "INSERT INTO inlinings VALUES (?, ?, ?, ?, ?)",
+					 *id, parent, file, frame->call_line);
+		td_index_bind_text(&row, frame->function);
+		td_index_finish(&row);
+	}
+	return NULL;
+}
+
+static struct td_error *write_range(void *context, const struct td_line_range *range)
+{
+	struct writer *writer = context;
+	uint32_t file = 0, inlining = 0;
+	TD_TRY(intern_file(writer, range->file, &file));
+	for (size_t i = range->inline_count; i--;)
+		TD_TRY(intern_inlining(writer, &range->inlines[i], &inlining));
+	td_index_run(writer->db, "INSERT OR IGNORE INTO lines VALUES (?, ?, ?, ?, ?, ?)",
+		     writer->module, td_index_address_key(range->start), range->end - range->start,
+		     file, range->line, inlining);
+	return td_index_check(writer->db);
+}
+
+static struct td_elf *dwarf_of(const struct td_codemap_module *module)
+{
+	if (module->debug && module->debug->has_debug_info)
+		return module->debug;
+	return module->elf && module->elf->has_debug_info ? module->elf : NULL;
+}
+
+// `ran` is sorted, and all of one module.
+static struct td_error *write_module(struct writer *writer, const struct td_source *source,
+				     const struct ran *ran, size_t count,
+				     struct td_warnings *warnings)
+{
+	TD_AUTO_VEC TD_VEC(struct td_address_range) wanted = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct td_address_range *last = wanted.count ? td_vec_last(&wanted) : NULL;
+		if (last && ran[i].range.start <= last->end)
+			last->end = TD_MAX(last->end, ran[i].range.end);
+		else
+			TD_TRY(td_vec_push(&wanted, ran[i].range));
+	}
+	writer->module = ran->module;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err =
+		td_lines_visit(dwarf_of(&source->code.modules.items[ran->module]), wanted.items,
+			       wanted.count, &(struct td_line_visitor){ write_range, writer });
+	if (!err || (err->code != TD_INVALID && err->code != TD_TOO_LARGE))
+		return TD_TAKE(err);
+	return td_warn(warnings, "unreadable-debug-info",
+		       "%s has functions, but may lack source lines: %s",
+		       source->bundle->modules.items[ran->module].system_path, err->message);
+}
+
+static int compare_ran(const void *a, const void *b)
+{
+	const struct ran *x = a, *y = b;
+	return TD_COMPARE(x->module, y->module) ?: TD_COMPARE(x->range.start, y->range.start);
+}
+
+struct td_error *td_positions_write(struct td_index_db *db, const struct td_source *source,
+				    const uint64_t *hits, size_t count,
+				    struct td_warnings *warnings)
+{
+	TD_AUTO_VEC TD_VEC(struct ran) ran = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		if (!hits[i])
+			continue;
+		const struct td_block *block = &source->blocks.items[i];
+		const struct td_region *region = &source->code.regions.items[block->region];
+		uint64_t start = block->address - region->bias;
+		// The byte before belongs to the call that a return came back from. That call may
+		// have run before the trace began.
+		struct td_address_range range = { start - (start > 0), start + block->size };
+		if (dwarf_of(&source->code.modules.items[region->module]))
+			TD_TRY(td_vec_push(&ran, (struct ran){ region->module, range }));
+	}
+	td_vec_sort(&ran, compare_ran);
+
+	TD_CLEANUP(writer_deinit) struct writer writer = { .db = db };
+	for (size_t from = 0, to = 0; from < ran.count; from = to) {
+		while (to < ran.count && ran.items[to].module == ran.items[from].module)
+			to++;
+		TD_TRY(write_module(&writer, source, &ran.items[from], to - from, warnings));
+	}
+	return NULL;
+}

@@ -1,0 +1,21 @@
+#include "trace/index/schema.h"
+
+// Threads, tracks and modules go by their numbers. Addresses are the file's own, passed through
+// td_index_address_key(). Nothing depends on the order in which blocks were discovered.
+const char td_index_schema[] =
+	// One row. `description` is the bundle as it was indexed, with the modules it had then.
+	"CREATE TABLE trace (version, main_thread, description);"
+
+	"CREATE TABLE threads (id INTEGER PRIMARY KEY, pid, tid, instructions, errors, name);"
+	"CREATE INDEX threads_by_tid ON threads (tid);"
+
+	// See struct td_piece.
+	"CREATE TABLE pieces (thread, start, number, count, errors, tsc, continues, track, psb,"
+	" block_from, block_to, mark_from, mark_to,"
+	" PRIMARY KEY (thread, start, number)) WITHOUT ROWID;"
+
+	// Source positions, for the code that ran. `inlining` is the innermost level, or 0.
+	"CREATE TABLE files (id INTEGER PRIMARY KEY, path);"
+	"CREATE TABLE inlinings (id INTEGER PRIMARY KEY, parent, call_file, call_line, function);"
+	"CREATE TABLE lines (module, start, size, file, line, inlining,"
+	" PRIMARY KEY (module, start)) WITHOUT ROWID;";

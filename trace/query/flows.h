@@ -1,0 +1,32 @@
+// The segments that a trace's queries decoded last.
+#pragma once
+
+#include "trace/pt/decoder.h"
+
+#define TD_CACHED_FLOWS 16
+
+struct td_cached_flow {
+	struct td_flow flow;
+	uint32_t track;
+	unsigned flags;
+	uint64_t psb;
+	uint64_t last_use; // 0 if it holds nothing
+	unsigned users;
+};
+
+struct td_flows {
+	struct td_source *source;
+	struct td_decoder *decoder;
+	struct td_cached_flow cached[TD_CACHED_FLOWS];
+	uint64_t uses;
+};
+
+// Call td_flows_deinit() even after a failure.
+TD_MUST_USE struct td_error *td_flows_init(struct td_flows *flows, struct td_source *source);
+void td_flows_deinit(struct td_flows *flows);
+
+// `flags` are td_decode()'s. The flow stays as it is until td_flows_release().
+TD_MUST_USE struct td_error *td_flows_get(struct td_flows *flows, uint32_t track, uint64_t psb,
+					  unsigned flags, struct td_cached_flow **ret);
+// Accepts NULL.
+void td_flows_release(struct td_cached_flow *cached);

@@ -1,0 +1,6 @@
+// The questions that td_query_run() knows. Each has a file of its name.
+#pragma once
+
+#include "trace/query/query.h"
+
+TD_MUST_USE struct td_error *td_query_instructions(const struct td_query *query);
