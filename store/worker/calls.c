@@ -1,21 +1,21 @@
 #include "store/worker/calls.h"
 
-#include "store/worker/exchange.h"
+#include "store/worker/dialog.h"
 
 struct td_reply {
-	struct td_exchange exchange; // its message is the current piece
-	size_t offset;		     // of the next byte in that
+	struct td_dialog dialog; // its message is the current piece
+	size_t offset;		 // of the next byte in that
 	bool failed;
 };
 
 struct td_error *td_call_inspect(const struct td_caller *caller, int fd,
 				 struct td_module_facts *ret)
 {
-	TD_AUTO_EXCHANGE struct td_exchange exchange = { 0 };
-	TD_TRY(td_exchange_begin(&exchange, caller, NULL));
-	TD_TRY(td_exchange_send(&exchange, TD_REQUEST_INSPECT, &(struct td_fds){ { fd }, 1 }));
+	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
+	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
+	TD_TRY(td_dialog_send(&dialog, TD_REQUEST_INSPECT, &(struct td_fds){ { fd }, 1 }));
 	struct td_wire result;
-	TD_TRY(td_exchange_result(&exchange, &result));
+	TD_TRY(td_dialog_result(&dialog, &result));
 	struct td_module_facts facts = { 0 };
 	td_wire_module_facts(&result, &facts);
 	TD_TRY(td_wire_finish(&result));
@@ -23,7 +23,7 @@ struct td_error *td_call_inspect(const struct td_caller *caller, int fd,
 	return NULL;
 }
 
-static struct td_error *send_bundle(struct td_exchange *exchange, enum td_message_type type,
+static struct td_error *send_bundle(struct td_dialog *dialog, enum td_message_type type,
 				    const struct td_stored_bundle *bundle,
 				    struct td_bundle_request request)
 {
@@ -31,21 +31,21 @@ static struct td_error *send_bundle(struct td_exchange *exchange, enum td_messag
 	struct td_error *err = td_vec_resize(&request.fills, bundle->fill_count);
 	for (size_t i = 0; i < request.fills.count; i++)
 		request.fills.items[i] = bundle->fills[i];
-	td_wire_bundle_request(&(struct td_wire){ .out = &exchange->message }, &request);
+	td_wire_bundle_request(&(struct td_wire){ .out = &dialog->message }, &request);
 	td_vec_free(&request.fills);
-	return err ? err : td_exchange_send(exchange, type, NULL);
+	return err ? err : td_dialog_send(dialog, type, NULL);
 }
 
 struct td_error *td_call_index(const struct td_caller *caller,
 			       const struct td_stored_bundle *bundle, const char *path,
 			       struct td_index_summary *ret)
 {
-	TD_AUTO_EXCHANGE struct td_exchange exchange = { 0 };
-	TD_TRY(td_exchange_begin(&exchange, caller, NULL));
-	TD_TRY(send_bundle(&exchange, TD_REQUEST_INDEX, bundle,
+	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
+	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
+	TD_TRY(send_bundle(&dialog, TD_REQUEST_INDEX, bundle,
 			   (struct td_bundle_request){ .index_path = path }));
 	struct td_wire result;
-	TD_TRY(td_exchange_result(&exchange, &result));
+	TD_TRY(td_dialog_result(&dialog, &result));
 	struct td_index_summary summary = { 0 };
 	td_wire_index_summary(&result, &summary);
 	struct td_error *err = td_wire_finish(&result);
@@ -71,10 +71,10 @@ struct td_error *td_call_query(const struct td_caller *caller, const struct td_q
 
 	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
 	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
-	TD_TRY(td_exchange_begin(&reply->exchange, caller, &request));
-	td_wire_query_request(&(struct td_wire){ .out = &reply->exchange.message }, &request);
-	TD_TRY(td_exchange_send(&reply->exchange, TD_REQUEST_QUERY, NULL));
-	TD_TRY(td_exchange_receive(&reply->exchange));
+	TD_TRY(td_dialog_begin(&reply->dialog, caller, &request));
+	td_wire_query_request(&(struct td_wire){ .out = &reply->dialog.message }, &request);
+	TD_TRY(td_dialog_send(&reply->dialog, TD_REQUEST_QUERY, NULL));
+	TD_TRY(td_dialog_receive(&reply->dialog));
 	*ret = TD_TAKE(reply);
 	return NULL;
 }
@@ -84,19 +84,19 @@ struct td_error *td_call_save(const struct td_caller *caller, const struct td_st
 {
 	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
 	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
-	TD_TRY(td_exchange_begin(&reply->exchange, caller, NULL));
-	TD_TRY(send_bundle(&reply->exchange, TD_REQUEST_SAVE, bundle,
+	TD_TRY(td_dialog_begin(&reply->dialog, caller, NULL));
+	TD_TRY(send_bundle(&reply->dialog, TD_REQUEST_SAVE, bundle,
 			   (struct td_bundle_request){ .save = *options }));
-	TD_TRY(td_exchange_receive(&reply->exchange));
+	TD_TRY(td_dialog_receive(&reply->dialog));
 	*ret = TD_TAKE(reply);
 	return NULL;
 }
 
 bool td_reply_whole(const struct td_reply *reply, struct td_bytes *ret)
 {
-	if (reply->exchange.worker)
+	if (reply->dialog.worker)
 		return false;
-	*ret = td_message_bytes(&reply->exchange.message);
+	*ret = td_message_bytes(&reply->dialog.message);
 	return true;
 }
 
@@ -105,9 +105,9 @@ struct td_error *td_reply_read(struct td_reply *reply, void *data, size_t size, 
 	// A reply that was cut short must never seem to end.
 	if (reply->failed)
 		return td_error_new(TD_INTERNAL, "the reply has failed already");
-	const struct td_writer *piece = &reply->exchange.message;
-	if (reply->offset == piece->size && reply->exchange.worker) {
-		struct td_error *err = td_exchange_receive(&reply->exchange);
+	const struct td_writer *piece = &reply->dialog.message;
+	if (reply->offset == piece->size && reply->dialog.worker) {
+		struct td_error *err = td_dialog_receive(&reply->dialog);
 		reply->failed = err != NULL;
 		TD_TRY(err);
 		reply->offset = 0;
@@ -121,6 +121,6 @@ struct td_error *td_reply_read(struct td_reply *reply, void *data, size_t size, 
 void td_reply_free(struct td_reply *reply)
 {
 	if (reply)
-		td_exchange_deinit(&reply->exchange);
+		td_dialog_deinit(&reply->dialog);
 	free(reply);
 }

@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "store/worker/exchange.h"
+#include "store/worker/dialog.h"
 #include "store/worker/facts.h"
 
 // The most that Linux grants by default. It lets the daemon receive while the worker unpacks.
 #define PIPE_BYTES (1 << 20)
 
 struct td_upload_call {
-	struct td_exchange exchange;
+	struct td_dialog dialog;
 	int body_fd, spool_fd;
 };
 
@@ -35,28 +35,28 @@ struct td_error *td_call_upload(const struct td_caller *caller, int spool_fd,
 	TD_CLEANUP(td_upload_call_freep) struct td_upload_call *call = NULL;
 	TD_TRY_ALLOC(call, malloc(sizeof(*call)));
 	*call = (struct td_upload_call){ .body_fd = -1, .spool_fd = spool_fd };
-	TD_TRY(td_exchange_begin(&call->exchange, caller, NULL));
+	TD_TRY(td_dialog_begin(&call->dialog, caller, NULL));
 	TD_AUTO_CLOSE int input_fd = -1;
 	TD_TRY(open_pipe(call, &input_fd));
 
 	struct td_upload_options request = *options;
-	td_wire_upload_options(&(struct td_wire){ .out = &call->exchange.message }, &request);
-	TD_TRY(td_exchange_send(&call->exchange, TD_REQUEST_UPLOAD,
-				&(struct td_fds){ { input_fd, spool_fd }, 2 }));
+	td_wire_upload_options(&(struct td_wire){ .out = &call->dialog.message }, &request);
+	TD_TRY(td_dialog_send(&call->dialog, TD_REQUEST_UPLOAD,
+			      &(struct td_fds){ { input_fd, spool_fd }, 2 }));
 	*ret = TD_TAKE(call);
 	return NULL;
 }
 
 static struct td_error *check_running(const struct td_upload_call *call)
 {
-	return call->exchange.worker ? NULL : td_error_new(TD_INTERNAL, "the upload has ended");
+	return call->dialog.worker ? NULL : td_error_new(TD_INTERNAL, "the upload has ended");
 }
 
 // A worker closes the pipe early only when it fails.
 static struct td_error *read_refusal(struct td_upload_call *call)
 {
 	struct td_wire result;
-	TD_TRY(td_exchange_result(&call->exchange, &result));
+	TD_TRY(td_dialog_result(&call->dialog, &result));
 	return td_wire_nonsense();
 }
 
@@ -68,7 +68,7 @@ struct td_error *td_upload_call_write(struct td_upload_call *call, const void *d
 		if (wrote >= 0)
 			done += (size_t)wrote;
 		else if (errno == EAGAIN)
-			TD_TRY(td_exchange_wait_writable(&call->exchange, call->body_fd));
+			TD_TRY(td_dialog_wait_writable(&call->dialog, call->body_fd));
 		else if (errno == EPIPE)
 			return read_refusal(call);
 		else
@@ -82,7 +82,7 @@ struct td_error *td_upload_call_finish(struct td_upload_call *call, struct td_up
 	TD_TRY(check_running(call));
 	td_closep(&call->body_fd);
 	struct td_wire result;
-	TD_TRY(td_exchange_result(&call->exchange, &result));
+	TD_TRY(td_dialog_result(&call->dialog, &result));
 	TD_CLEANUP(td_upload_facts_deinit) struct td_upload_facts facts = { 0 };
 	td_wire_upload_facts(&result, &facts);
 	TD_TRY(td_wire_finish(&result));
@@ -97,7 +97,7 @@ void td_upload_call_free(struct td_upload_call *call)
 	if (!call)
 		return;
 	// In this order, or the worker would take what it has for the whole upload.
-	td_exchange_deinit(&call->exchange);
+	td_dialog_deinit(&call->dialog);
 	td_closep(&call->body_fd);
 	free(call);
 }

@@ -1,0 +1,149 @@
+#include "store/worker/dialog.h"
+
+#include <poll.h>
+
+#include "base/number.h"
+#include "store/worker/process.h"
+
+static const struct td_pool_options *limits(const struct td_dialog *dialog)
+{
+	return td_pool_get_options(dialog->caller.pool);
+}
+
+static void start_clock(struct td_dialog *dialog)
+{
+	uint64_t timeout_ms = TD_MIN(limits(dialog)->timeout_ms, INT64_MAX);
+	dialog->worker->channel.deadline_ms = timeout_ms ? td_channel_now_ms() + timeout_ms : 0;
+}
+
+static void release(struct td_dialog *dialog, bool reusable)
+{
+	td_pool_take_back(dialog->caller.pool, TD_TAKE(dialog->worker), reusable);
+}
+
+// The cause behind a failure of the channel, or NULL if its own error says it.
+static struct td_error *find_cause(const struct td_dialog *dialog)
+{
+	const struct td_worker *worker = dialog->worker;
+	TD_TRY(td_pool_check(dialog->caller.pool));
+	if (worker->channel.peer_gone)
+		return td_process_explain_death(worker->pid);
+	if (worker->channel.timed_out)
+		return td_error_new(TD_INTERNAL,
+				    "the worker process was stopped at its time limit of %g s",
+				    (double)limits(dialog)->timeout_ms / 1000);
+	return NULL;
+}
+
+// Passes NULL through. Otherwise the worker is out of step, and must go.
+static struct td_error *abandon_if(struct td_dialog *dialog, struct td_error *err)
+{
+	if (!err)
+		return NULL;
+	struct td_error *cause = find_cause(dialog);
+	release(dialog, false);
+	if (!cause)
+		return err;
+	td_error_free(err);
+	return cause;
+}
+
+struct td_error *td_dialog_begin(struct td_dialog *dialog, const struct td_caller *caller,
+				 struct td_query_request *query)
+{
+	dialog->caller = *caller;
+	TD_TRY(td_pool_lend(caller->pool, query, &dialog->worker));
+	dialog->worker->channel.client_fd = caller->client_fd;
+	return NULL;
+}
+
+struct td_error *td_dialog_send(struct td_dialog *dialog, enum td_message_type type,
+				const struct td_fds *fds)
+{
+	TD_TRY(abandon_if(dialog, td_writer_finish(&dialog->message)));
+	start_clock(dialog);
+	return abandon_if(dialog, td_channel_send(&dialog->worker->channel, type,
+						  td_message_bytes(&dialog->message), fds));
+}
+
+static struct td_error *serve_blob(struct td_dialog *dialog)
+{
+	struct td_wire wire = td_wire_reader(&dialog->message);
+	struct td_digest digest = { 0 };
+	td_wire_digest(&wire, &digest, TD_REQUIRED);
+	TD_TRY(td_wire_finish(&wire));
+	const struct td_files *blobs = &dialog->caller.blobs;
+	if (!blobs->open)
+		return td_wire_nonsense();
+
+	struct td_channel *channel = &dialog->worker->channel;
+	uint64_t began_ms = td_channel_now_ms();
+	TD_AUTO_CLOSE int fd = -1;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = blobs->open(blobs->context, digest.hex, &fd);
+	// Slow storage is not the worker's fault.
+	if (channel->deadline_ms)
+		channel->deadline_ms += td_channel_now_ms() - began_ms;
+	if (err)
+		return td_channel_send_error(channel, err);
+	return td_channel_send(channel, TD_MESSAGE_DONE, (struct td_bytes){ 0 },
+			       &(struct td_fds){ { fd }, 1 });
+}
+
+static struct td_error *receive_serving_blobs(struct td_dialog *dialog, enum td_message_type *ret)
+{
+	start_clock(dialog);
+	for (;;) {
+		TD_TRY(td_channel_receive(&dialog->worker->channel, &dialog->message, NULL, ret));
+		if (*ret != TD_MESSAGE_OPEN)
+			return NULL;
+		TD_TRY(serve_blob(dialog));
+	}
+}
+
+static struct td_error *end_with_failure(struct td_dialog *dialog)
+{
+	struct td_error *err = td_wire_get_error(&dialog->message);
+	// Only a worker that merely refused its input is sure to be in good order.
+	release(dialog, err->code < TD_UNAVAILABLE);
+	if (err->code != TD_NO_MEMORY || !limits(dialog)->memory_bytes)
+		return err;
+	td_error_free(err);
+	return td_error_new(TD_NO_MEMORY, "the worker process ran out of memory; its limit is %s",
+			    td_format_size(limits(dialog)->memory_bytes).text);
+}
+
+struct td_error *td_dialog_receive(struct td_dialog *dialog)
+{
+	enum td_message_type type = TD_MESSAGE_PART;
+	TD_TRY(abandon_if(dialog, receive_serving_blobs(dialog, &type)));
+	if (type == TD_MESSAGE_FAILED)
+		return end_with_failure(dialog);
+	if (type == TD_MESSAGE_DONE)
+		release(dialog, true);
+	else if (type != TD_MESSAGE_DATA || !dialog->message.size)
+		return abandon_if(dialog, td_wire_nonsense());
+	return NULL;
+}
+
+struct td_error *td_dialog_result(struct td_dialog *dialog, struct td_wire *ret)
+{
+	TD_TRY(td_dialog_receive(dialog));
+	if (dialog->worker)
+		return abandon_if(dialog, td_wire_nonsense());
+	*ret = td_wire_reader(&dialog->message);
+	return NULL;
+}
+
+struct td_error *td_dialog_wait_writable(struct td_dialog *dialog, int fd)
+{
+	start_clock(dialog);
+	return abandon_if(dialog, td_channel_wait(&dialog->worker->channel, fd, POLLOUT));
+}
+
+void td_dialog_deinit(struct td_dialog *dialog)
+{
+	if (dialog->worker)
+		release(dialog, false);
+	td_writer_deinit(&dialog->message);
+}
