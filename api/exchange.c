@@ -15,7 +15,7 @@
 #define MAX_LINGER_SECONDS 30
 #define LINGER_IDLE_MS 2000
 
-struct td_exchange {
+struct td_http_exchange {
 	struct td_request request;
 	struct td_error *failure; // the first one; it becomes the reply
 	time_t failed_at;
@@ -29,9 +29,10 @@ static time_t seconds_now(void)
 	return now.tv_sec;
 }
 
-struct td_exchange *td_exchange_new(struct td_store *store, struct MHD_Connection *connection)
+struct td_http_exchange *td_http_exchange_new(struct td_store *store,
+					      struct MHD_Connection *connection)
 {
-	struct td_exchange *exchange = calloc(1, sizeof(*exchange));
+	struct td_http_exchange *exchange = calloc(1, sizeof(*exchange));
 	if (exchange)
 		exchange->request = (struct td_request){ .store = store, .connection = connection };
 	return exchange;
@@ -41,7 +42,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 				     const char *value)
 {
 	(void)kind;
-	struct td_exchange *exchange = context;
+	struct td_http_exchange *exchange = context;
 	struct td_request *request = &exchange->request;
 	exchange->failure =
 		td_parameter_add(request->route->parameters, name, value, request->args);
@@ -55,7 +56,7 @@ static uint64_t declared_bytes(const struct td_request *request)
 	return text && td_parse_u64(text, 10, &bytes) ? bytes : 0;
 }
 
-static struct td_error *check_request(struct td_exchange *exchange, const char *method,
+static struct td_error *check_request(struct td_http_exchange *exchange, const char *method,
 				      const char *path)
 {
 	struct td_request *request = &exchange->request;
@@ -77,12 +78,12 @@ static void release_body(struct td_request *request)
 		request->route->body->release(TD_TAKE(request->body));
 }
 
-static bool is_answered(const struct td_exchange *exchange)
+static bool is_answered(const struct td_http_exchange *exchange)
 {
 	return exchange->failure || exchange->request.response;
 }
 
-static bool send_reply(struct td_exchange *exchange)
+static bool send_reply(struct td_http_exchange *exchange)
 {
 	struct td_request *request = &exchange->request;
 	release_body(request);
@@ -101,8 +102,8 @@ static bool send_reply(struct td_exchange *exchange)
 	       MHD_YES;
 }
 
-bool td_exchange_begin(struct td_exchange *exchange, const char *method, const char *path,
-		       struct td_error *refusal)
+bool td_http_exchange_begin(struct td_http_exchange *exchange, const char *method, const char *path,
+			    struct td_error *refusal)
 {
 	struct td_request *request = &exchange->request;
 	exchange->failure = refusal ?: check_request(exchange, method, path);
@@ -113,7 +114,7 @@ bool td_exchange_begin(struct td_exchange *exchange, const char *method, const c
 	return !exchange->body_is_unread || send_reply(exchange);
 }
 
-bool td_exchange_write(struct td_exchange *exchange, const void *data, size_t size)
+bool td_http_exchange_write(struct td_http_exchange *exchange, const void *data, size_t size)
 {
 	struct td_request *request = &exchange->request;
 	if (is_answered(exchange))
@@ -127,7 +128,7 @@ bool td_exchange_write(struct td_exchange *exchange, const void *data, size_t si
 	return true;
 }
 
-bool td_exchange_finish(struct td_exchange *exchange)
+bool td_http_exchange_finish(struct td_http_exchange *exchange)
 {
 	if (!is_answered(exchange))
 		exchange->failure = exchange->request.route->handler(&exchange->request);
@@ -147,7 +148,7 @@ static void linger(int socket_fd)
 		continue;
 }
 
-void td_exchange_free(struct td_exchange *exchange, bool replied)
+void td_http_exchange_free(struct td_http_exchange *exchange, bool replied)
 {
 	struct td_request *request = &exchange->request;
 	release_body(request);

@@ -9,17 +9,18 @@
 
 #include "api/request.h"
 
-struct td_exchange;
+struct td_http_exchange;
 
 // NULL without memory.
-struct td_exchange *td_exchange_new(struct td_store *store, struct MHD_Connection *connection);
+struct td_http_exchange *td_http_exchange_new(struct td_store *store,
+					      struct MHD_Connection *connection);
 
 // The three steps of a request. Each returns false if the connection must be dropped.
 // `refusal`, if not NULL, is taken and becomes the reply.
-bool td_exchange_begin(struct td_exchange *exchange, const char *method, const char *path,
-		       struct td_error *refusal);
-bool td_exchange_write(struct td_exchange *exchange, const void *data, size_t size);
-bool td_exchange_finish(struct td_exchange *exchange);
+bool td_http_exchange_begin(struct td_http_exchange *exchange, const char *method, const char *path,
+			    struct td_error *refusal);
+bool td_http_exchange_write(struct td_http_exchange *exchange, const void *data, size_t size);
+bool td_http_exchange_finish(struct td_http_exchange *exchange);
 
 // `replied` tells whether the whole reply went out.
-void td_exchange_free(struct td_exchange *exchange, bool replied);
+void td_http_exchange_free(struct td_http_exchange *exchange, bool replied);

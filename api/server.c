@@ -42,13 +42,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	td_connection_set_busy(connection, true);
 	bool alive;
 	if (!*state) {
-		*state = td_exchange_new(server->store, connection);
-		alive = *state && td_exchange_begin(*state, method, path, admit(server));
+		*state = td_http_exchange_new(server->store, connection);
+		alive = *state && td_http_exchange_begin(*state, method, path, admit(server));
 	} else if (*size) {
-		alive = td_exchange_write(*state, data, *size);
+		alive = td_http_exchange_write(*state, data, *size);
 		*size = 0;
 	} else {
-		alive = td_exchange_finish(*state);
+		alive = td_http_exchange_finish(*state);
 	}
 	td_connection_set_busy(connection, false);
 	return alive ? MHD_YES : MHD_NO;
@@ -61,7 +61,7 @@ static void on_request_ended(void *context, struct MHD_Connection *connection, v
 	struct td_server *server = context;
 	if (!*state)
 		return;
-	td_exchange_free(TD_TAKE(*state), cause == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+	td_http_exchange_free(TD_TAKE(*state), cause == MHD_REQUEST_TERMINATED_COMPLETED_OK);
 	pthread_mutex_lock(&server->lock);
 	server->requests--;
 	pthread_cond_signal(&server->request_ended);
