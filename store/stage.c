@@ -75,8 +75,9 @@ void td_stage_deinit(struct td_stage *stage)
 	// First, because on a full disk the catalog needs the room.
 	td_closep(&stage->fd);
 	td_log_failure("cannot clear the spool", td_disk_remove(store->spool_fd, stage->name));
+	// Durable, so that a commit that failed in its sync cannot return after its blobs are gone.
 	if (stage->is_holding) {
-		TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+		TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
 		td_log_failure("cannot release blobs", td_stage_commit(stage, &tx));
 	}
 	if (stage->blobs.count)

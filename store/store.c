@@ -15,6 +15,7 @@
 #include "store/disk.h"
 #include "store/indexer.h"
 #include "store/private.h"
+#include "store/reserve.h"
 
 // What the data folder holds.
 #define LOCK "lock"
@@ -86,6 +87,7 @@ static struct td_error *recover(struct td_store *store)
 	td_catalog_resume_jobs(&tx);
 	TD_TRY(td_tx_commit(&tx));
 	td_store_collect(store);
+	td_reserve_fill(store->folder_fd);
 	return NULL;
 }
 
@@ -97,6 +99,7 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 		return td_error_os("cannot resolve its path");
 	TD_TRY(refuse_foreign_folder(store));
 	TD_TRY(lock_folder(store));
+	td_reserve_release(store->folder_fd);
 	TD_TRY(open_catalog(store, absolute));
 	TD_TRY(td_blobs_open_folder(store->folder_fd, BLOBS, &store->blobs));
 	TD_TRY(td_disk_open_folder(store->folder_fd, SPOOL, &store->spool_fd));

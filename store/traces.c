@@ -11,6 +11,7 @@
 #include "store/catalog/traces.h"
 #include "store/indexer.h"
 #include "store/labels.h"
+#include "store/reserve.h"
 #include "store/worker/channel.h"
 
 // How often a wait looks whether its client is still there.
@@ -80,7 +81,7 @@ struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 	return td_tx_commit(&tx);
 }
 
-struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+static struct td_error *delete_trace(struct td_store *store, const char *id)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
@@ -94,6 +95,18 @@ struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
 		td_pool_forget(store->pools[TD_WORK_QUERY], &trace.index);
 	td_store_collect(store);
 	return NULL;
+}
+
+struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+{
+	struct td_error *err = delete_trace(store, id);
+	if (err && err->code == TD_NO_SPACE) {
+		td_error_free(err);
+		td_reserve_release(store->folder_fd);
+		err = delete_trace(store, id);
+	}
+	td_reserve_fill(store->folder_fd);
+	return err;
 }
 
 struct td_error *td_store_list_threads(struct td_store *store, const char *id, struct td_page *page,

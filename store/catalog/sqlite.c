@@ -127,7 +127,14 @@ static struct td_error *begin(struct td_db *db, enum td_tx_kind kind, struct td_
 
 static struct td_error *commit(struct td_connection *connection)
 {
-	return execute(connection, "COMMIT");
+	errno = 0;
+	if (sqlite3_exec(connection->handle, "COMMIT", NULL, NULL, NULL) == SQLITE_OK)
+		return NULL;
+	// sqlite3_system_errno() does not know why a commit failed, and a sync may find the disk
+	// full.
+	if (errno == ENOSPC || errno == EDQUOT)
+		return td_error_os("cannot write the catalog");
+	return failure(connection->handle);
 }
 
 static void finish(struct td_statement *statement)

@@ -1,0 +1,311 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "store/build_id.h"
+#include "store/catalog/jobs.h"
+#include "store/catalog/references.h"
+#include "store/catalog/schema.h"
+#include "store/catalog/search.h"
+#include "store/catalog/traces.h"
+#include "store/disk.h"
+#include "tests/unit/check.h"
+
+#define BLOB_COUNT 6
+#define TRACE_COUNT 60
+
+struct fixture {
+	struct td_blobs blobs; // a back end that only notes what is removed
+	bool is_stored[BLOB_COUNT];
+	char *folder;
+	struct td_db *db;
+};
+
+static struct td_blob blob_of(uint64_t number)
+{
+	struct td_blob blob = { 0 };
+	snprintf(blob.digest.hex, sizeof(blob.digest.hex), "%064" PRIx64, number);
+	return blob;
+}
+
+static struct td_error *note_removal(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	uint64_t number = strtoull(digest->hex, NULL, 16);
+	if (number < BLOB_COUNT)
+		((struct fixture *)blobs)->is_stored[number] = false;
+	return NULL;
+}
+
+static int open_empty(void **state)
+{
+	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+	fixture->blobs.remove = note_removal;
+	fixture->folder = td_format("%s/catalog-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	assert_non_null(mkdtemp(fixture->folder));
+	TD_AUTO_FREE char *path = td_format("%s/catalog", fixture->folder);
+	assert_ok(td_db_open_sqlite(path, &fixture->db));
+	return 0;
+}
+
+static int open_catalog(void **state)
+{
+	open_empty(state);
+	assert_ok(td_catalog_migrate(((struct fixture *)*state)->db));
+	return 0;
+}
+
+static int close_catalog(void **state)
+{
+	struct fixture *fixture = *state;
+	td_db_close(fixture->db);
+	assert_ok(td_disk_remove(AT_FDCWD, fixture->folder));
+	free(fixture->folder);
+	free(fixture);
+	return 0;
+}
+
+static struct td_tx begin(void **state, enum td_tx_kind kind)
+{
+	return td_tx_begin(((struct fixture *)*state)->db, kind);
+}
+
+static int64_t ask(void **state, const char *sql)
+{
+	struct td_tx tx = begin(state, TD_TX_READ);
+	int64_t result = td_sql_run(&tx, sql);
+	assert_ok(td_tx_commit(&tx));
+	return result;
+}
+
+static int64_t add_trace(struct td_tx *tx, const char *name, struct td_tag *tags, size_t tag_count)
+{
+	char empty[] = "";
+	struct td_trace_record record = {
+		.name = (char *)name,
+		.kind = empty,
+		.mode = empty,
+		.warnings_json = empty,
+		.cpu_info_json = empty,
+		.recording_json = empty,
+		.cpus_json = empty,
+		.tags = { tags, tag_count },
+		.description = blob_of(BLOB_COUNT).digest,
+	};
+	assert_ok(td_random_hex(sizeof(record.id.text) / 2, record.id.text));
+	return td_catalog_add_trace(tx, &record, NULL);
+}
+
+static void migrations_run_once_and_all_or_none(void **state)
+{
+	struct td_db *db = ((struct fixture *)*state)->db;
+	const struct td_migration steps[] = {
+		{ (const char *[]){ "CREATE TABLE t (a BIGINT PRIMARY KEY)", NULL } },
+		{ (const char *[]){ "INSERT INTO t VALUES (1)", NULL } },
+		{ (const char *[]){ "INSERT INTO absent VALUES (1)", NULL } },
+	};
+	assert_ok(td_db_migrate(db, steps, 1));
+	assert_fails(td_db_migrate(db, steps, 3), TD_INTERNAL, "absent");
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM t"), 0);
+	assert_ok(td_db_migrate(db, steps, 2));
+	assert_ok(td_db_migrate(db, steps, 2));
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM t"), 1);
+	assert_fails(td_db_migrate(db, steps, 1), TD_CONFLICT, "newer");
+}
+
+static void readers_pass_a_writer_and_see_only_commits(void **state)
+{
+	struct td_tx tx = begin(state, TD_TX_WRITE);
+	add_trace(&tx, "", NULL, 0);
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM traces"), 0);
+	assert_ok(td_tx_commit(&tx));
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM traces"), 1);
+}
+
+static void a_full_database_is_a_full_disk(void **state)
+{
+	struct td_tx tx = begin(state, TD_TX_WRITE);
+	td_sql_run(&tx, "PRAGMA max_page_count = 1");
+	for (int i = 0; i < 1000; i++)
+		add_trace(&tx, "", NULL, 0);
+	assert_fails(td_tx_commit(&tx), TD_NO_SPACE, "full");
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM traces"), 0);
+}
+
+// One of several uploads, whose steps interleave.
+struct writer {
+	enum { IDLE, HOLDING, STORED } step;
+	uint64_t blob;
+	int64_t trace;
+};
+
+static void advance(struct fixture *fixture, struct writer *writer, const char *holder,
+		    uint64_t *seed)
+{
+	struct td_tx tx = td_tx_begin(fixture->db, TD_TX_LAZY);
+	if (writer->step == IDLE)
+		writer->blob = random_below(seed, BLOB_COUNT);
+	struct td_blob blob = blob_of(writer->blob);
+	if (writer->step == IDLE) {
+		td_catalog_hold(&tx, holder, &blob, 1);
+		fixture->is_stored[writer->blob] = true;
+		writer->step = HOLDING;
+	} else if (writer->step == HOLDING) {
+		writer->step = random_below(seed, 3) ? STORED : IDLE;
+		if (writer->step == STORED) {
+			writer->trace = add_trace(&tx, "", NULL, 0);
+			td_catalog_refer(&tx, writer->trace, blob.digest.hex);
+		}
+		td_catalog_release(&tx, holder);
+	} else {
+		td_catalog_delete_trace(&tx, writer->trace);
+		writer->step = IDLE;
+	}
+	assert_ok(td_tx_commit(&tx));
+}
+
+static void collection_keeps_exactly_the_blobs_in_use(void **state)
+{
+	struct fixture *fixture = *state;
+	const char *const holders[] = { "a", "b", "c", "d" };
+	struct writer writers[TD_COUNT(holders)] = { 0 };
+	uint64_t seed = 1;
+	for (int turn = 0; turn < 1000; turn++) {
+		uint64_t which = random_below(&seed, TD_COUNT(writers));
+		advance(fixture, &writers[which], holders[which], &seed);
+		if (random_below(&seed, 3))
+			continue;
+		assert_ok(td_catalog_collect(fixture->db, &fixture->blobs));
+		bool in_use[BLOB_COUNT] = { 0 };
+		for (size_t i = 0; i < TD_COUNT(writers); i++)
+			in_use[writers[i].blob] |= writers[i].step != IDLE;
+		assert_memory_equal(fixture->is_stored, in_use, sizeof(in_use));
+	}
+}
+
+static struct td_error *note_trace(void *context, const struct td_trace_record *trace)
+{
+	int64_t **next = context;
+	*(*next)++ = trace->row;
+	return NULL;
+}
+
+static void check_pages(void **state, const struct td_trace_filter *filter, uint64_t limit,
+			const int64_t *expected)
+{
+	int64_t found[TRACE_COUNT] = { 0 }, *next = found;
+	struct td_page page = { .limit = limit };
+	do {
+		struct td_tx tx = begin(state, TD_TX_READ);
+		td_catalog_list_traces(&tx, filter, &page, note_trace, &next);
+		assert_ok(td_tx_commit(&tx));
+	} while ((page.cursor = page.next_cursor));
+	assert_memory_equal(found, expected, sizeof(found));
+}
+
+static void any_paging_of_a_filter_gives_its_traces_newest_first(void **state)
+{
+	const char *const values[] = { "x", "y", "100%" };
+	struct td_tag tags[TRACE_COUNT][2];
+	uint64_t seed = 2;
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	for (size_t i = 0; i < TRACE_COUNT; i++) {
+		tags[i][0] = (struct td_tag){ "os", values[random_below(&seed, 3)] };
+		tags[i][1] = (struct td_tag){ "job", values[random_below(&seed, 3)] };
+		add_trace(&tx, i % 2 ? "Été_1" : "étéx1", tags[i], 2);
+	}
+	assert_ok(td_tx_commit(&tx));
+
+	for (int turn = 0; turn < 100; turn++) {
+		struct td_trace_filter filter = {
+			.tags = tags[random_below(&seed, TRACE_COUNT)],
+			.tag_count = random_below(&seed, 3),
+			.text = random_below(&seed, 2) ? "éTÉ_" : NULL,
+		};
+		int64_t expected[TRACE_COUNT] = { 0 }, *next = expected;
+		for (int64_t i = TRACE_COUNT; i--;) {
+			bool passes = !filter.text || i % 2;
+			for (size_t k = 0; k < filter.tag_count; k++)
+				passes &= tags[i][k].value == filter.tags[k].value;
+			if (passes)
+				*next++ = i + 1;
+		}
+		check_pages(state, &filter, 1 + random_below(&seed, 12), expected);
+	}
+}
+
+// Gives the job's trace, or 0.
+static int64_t claim(struct td_tx *tx, int64_t now_ms, struct td_job *job)
+{
+	td_catalog_claim_job(tx, now_ms, job);
+	free(TD_TAKE(job->upload_warnings_json));
+	return job->trace;
+}
+
+static void jobs_come_by_priority_and_only_to_one_runner(void **state)
+{
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	td_catalog_queue_job(&tx, add_trace(&tx, "", NULL, 0), TD_PRIORITY_REFRESH);
+	td_catalog_queue_job(&tx, add_trace(&tx, "", NULL, 0), TD_PRIORITY_NEEDED);
+	struct td_job job, other;
+	assert_int_equal(claim(&tx, 0, &job), 2);
+	assert_int_equal(claim(&tx, 0, &other), 1);
+	assert_int_equal(claim(&tx, 0, &other), 0);
+
+	job.tries = 1;
+	td_catalog_put_back_job(&tx, &job, 50);
+	assert_int_equal(td_catalog_next_job_ms(&tx), 50);
+	assert_int_equal(claim(&tx, 49, &job), 0);
+	td_catalog_resume_jobs(&tx);
+	assert_int_equal(claim(&tx, 0, &job), 2);
+	assert_int_equal(job.tries, 1);
+	assert_ok(td_tx_commit(&tx));
+}
+
+static void a_job_that_is_asked_for_while_it_runs_runs_again(void **state)
+{
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	int64_t trace = add_trace(&tx, "", NULL, 0);
+	td_catalog_queue_job(&tx, trace, TD_PRIORITY_NEEDED);
+	struct td_job job, other;
+	assert_int_equal(claim(&tx, 0, &job), trace);
+	td_catalog_queue_job(&tx, trace, TD_PRIORITY_REFRESH);
+	assert_int_equal(claim(&tx, 0, &other), 0);
+	assert_false(td_catalog_finish_job(&tx, &job));
+	assert_int_equal(claim(&tx, 0, &job), trace);
+	assert_true(td_catalog_finish_job(&tx, &job));
+	assert_int_equal(td_catalog_next_job_ms(&tx), INT64_MAX);
+	assert_ok(td_tx_commit(&tx));
+}
+
+static void build_ids_are_read_as_people_copy_them(void **state)
+{
+	(void)state;
+	struct td_build_id id;
+	assert_true(td_build_id_parse("0A1B-2c3D", &id));
+	assert_string_equal(id.hex, "0a1b2c3d");
+	char too_long[sizeof(id.hex) + 2] = { 0 };
+	memset(too_long, 'a', sizeof(too_long) - 1);
+	const char *const refused[] = { "", "--", "abc", "0x12", "../a", too_long };
+	for (size_t i = 0; i < TD_COUNT(refused); i++)
+		assert_false(td_build_id_parse(refused[i], &id));
+}
+
+#define CATALOG_TEST(name) cmocka_unit_test_setup_teardown(name, open_catalog, close_catalog)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(migrations_run_once_and_all_or_none, open_empty,
+						close_catalog),
+		CATALOG_TEST(readers_pass_a_writer_and_see_only_commits),
+		CATALOG_TEST(a_full_database_is_a_full_disk),
+		CATALOG_TEST(collection_keeps_exactly_the_blobs_in_use),
+		CATALOG_TEST(any_paging_of_a_filter_gives_its_traces_newest_first),
+		CATALOG_TEST(jobs_come_by_priority_and_only_to_one_runner),
+		CATALOG_TEST(a_job_that_is_asked_for_while_it_runs_runs_again),
+		CATALOG_TEST(build_ids_are_read_as_people_copy_them),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
