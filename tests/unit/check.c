@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static void fail_with(struct td_error *err, const char *file, int line)
+void fail_with(struct td_error *err, const char *file, int line)
 {
 	if (err)
 		print_error("unexpected error %d: %s\n", err->code, err->message);
@@ -11,12 +11,6 @@ static void fail_with(struct td_error *err, const char *file, int line)
 	td_error_free(err);
 	_fail(file, line);
 	abort();
-}
-
-void check_ok(struct td_error *err, const char *file, int line)
-{
-	if (err)
-		fail_with(err, file, line);
 }
 
 void check_fails(struct td_error *err, enum td_code code, const char *text, const char *file,

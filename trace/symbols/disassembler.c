@@ -1,6 +1,6 @@
 #include "trace/symbols/disassembler.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "trace/symbols/mnemonic.h"
 
@@ -85,10 +85,10 @@ bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum 
 	do {
 		bool follows_mnemonic = type == ZYDIS_TOKEN_MNEMONIC;
 		const char *value;
-		char name[TD_MNEMONIC_BYTES] = "";
+		char name[TD_MNEMONIC_BYTES];
 		ZydisFormatterTokenGetValue(token, &type, &value);
 		if (type == ZYDIS_TOKEN_MNEMONIC) {
-			strncat(name, value, sizeof(name) - 1);
+			snprintf(name, sizeof(name), "%s", value);
 			td_mnemonic_respell(&instruction, operands, syntax, name);
 			value = name;
 		}

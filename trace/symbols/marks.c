@@ -130,8 +130,9 @@ struct td_error *td_marks_collect(const struct td_elf *elf, const struct td_elf 
 				  const struct td_spans *code, struct td_marks *marks)
 {
 	TD_CLEANUP(collector_deinit) struct collector collector = { code, marks };
-	const struct td_elf *files[] = { elf, debug == elf ? NULL : debug };
-	for (size_t i = 0; i < TD_COUNT(files) && files[i]; i++) {
+	const struct td_elf *files[] = { elf, debug };
+	size_t file_count = debug && debug != elf ? 2 : 1;
+	for (size_t i = 0; i < file_count; i++) {
 		TD_TRY(add_symbols(&collector, files[i], SHT_SYMTAB));
 		TD_TRY(add_symbols(&collector, files[i], SHT_DYNSYM));
 	}

@@ -40,8 +40,10 @@ static bool has_tar_checksum(const uint8_t *block)
 bool td_archive_is_tar(struct td_bytes head)
 {
 	// The oldest format has no magic. The byte after it keeps text that says "ustar" out.
-	const uint8_t *magic = head.size >= TAR_MAGIC_AT + 8 ? head.data + TAR_MAGIC_AT : NULL;
-	return (magic && (!memcmp(magic, "ustar", 6) || !memcmp(magic, "ustar  ", 8))) ||
+	if (head.size < TAR_MAGIC_AT + 8)
+		return false;
+	const uint8_t *magic = head.data + TAR_MAGIC_AT;
+	return !memcmp(magic, "ustar", 6) || !memcmp(magic, "ustar  ", 8) ||
 	       (head.size >= TAR_BLOCK_BYTES && has_tar_checksum(head.data));
 }
 

@@ -21,7 +21,7 @@ static struct td_bytes first_line(struct td_bytes head)
 	if (!td_starts_with(text + start, "--") || length < 3 ||
 	    length > 2 + TD_MAX_BOUNDARY_BYTES ||
 	    strncasecmp(header, "Content-", strlen("Content-")) != 0)
-		return (struct td_bytes){ 0 };
+		return (struct td_bytes){ head.data, 0 };
 	return (struct td_bytes){ head.data + start, length };
 }
 
