@@ -106,11 +106,18 @@ static void a_debug_file_serves_a_stripped_one(void **state)
 }
 
 // The inlined calls are described in a .dwo file, which lies just where the module says.
-static void no_file_that_a_module_names_is_read(void **state)
+static void a_split_unit_is_not_opened(void **state)
 {
 	TD_AUTO_ELF struct td_elf *elf = open_fixture(*state);
 	TD_CLEANUP(positions_deinit) struct positions positions = read_all(elf, elf);
 	check(elf, &positions, 'i', "/src/sample.h:#i");
+}
+
+static void a_supplementary_file_is_not_opened(void **state)
+{
+	TD_AUTO_ELF struct td_elf *elf = open_fixture(*state);
+	TD_CLEANUP(positions_deinit) struct positions positions = read_all(elf, elf);
+	check(elf, &positions, 'c', "/src/sample.cpp:#c in ? at /src/sample.cpp:#b");
 }
 
 static void any_choice_of_code_gives_a_part_of_the_whole(void **state)
@@ -157,7 +164,8 @@ int main(void)
 		FOR_EACH_BUILD(cpp_has_qualified_names, "gcc-cpp"),
 		FOR_EACH_BUILD(cpp_has_qualified_names, "clang-cpp"),
 		FIXTURE_TEST(a_debug_file_serves_a_stripped_one, "stripped"),
-		FIXTURE_TEST(no_file_that_a_module_names_is_read, "split"),
+		FIXTURE_TEST(a_split_unit_is_not_opened, "split"),
+		FIXTURE_TEST(a_supplementary_file_is_not_opened, "dwz"),
 		FIXTURE_TEST(any_choice_of_code_gives_a_part_of_the_whole, "gcc-gc"),
 		FIXTURE_TEST(any_choice_of_code_gives_a_part_of_the_whole, "clang-cpp-dwarf5-O2"),
 	};
