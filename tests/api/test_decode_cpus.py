@@ -89,7 +89,8 @@ def test_lost_switch_records_are_an_error_and_decoding_resumes(api):
     machine, thread = kit.Machine(), kit.Thread(kit.demo())
     machine.run(thread, 0, 300)
     machine.run_with_records_lost(thread, 0, 300)
-    machine.run(thread, 0, 300)
+    # Without a PSB, returns to the calls of the lost turn could not be followed.
+    machine.run(thread, 0, 300, psb=True)
     trace = api.upload(machine.bundle(thread))
     decoded, errors = trace.addresses(), trace.errors()
     assert (decoded[:300], decoded[-300:]) == (thread.addresses[:300], thread.addresses[-300:])
