@@ -2,6 +2,7 @@
 //
 // One connection does all writes and checkpoints: before 3.51.3, SQLite can lose commits when two
 // do. Readers come from a pool that grows on demand, so a read never waits.
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sqlite3.h>
@@ -117,6 +118,7 @@ static struct td_error *begin(struct td_db *db, enum td_tx_kind kind, struct td_
 	};
 	struct td_connection *connection;
 	TD_TRY(acquire((struct database *)db, kind, &connection));
+	assert(connection);
 	struct td_error *err = execute(connection, statements[kind]);
 	if (err)
 		release(db, connection);
