@@ -57,6 +57,7 @@ static void instructions_become_text(void **state)
 		{ "\xff\xd0", 64, "call *%rax", "call rax" },
 		{ "\xff\x60\x08", 64, "jmp *0x8(%rax)", "jmp qword ptr [rax+0x8]" },
 		{ "\x3e\xff\xe0", 64, "notrack jmp *%rax", "notrack jmp rax" },
+		{ "\xff\x25\x01\x01\x01\x01", 64, "jmp *0x101acc7", "jmp qword ptr [0x101acc7]" },
 		{ "\x77\xfe", 64, "ja 0xabc0", "ja 0xabc0" },
 		{ "\xe3\xfe", 64, "jrcxz 0xabc0", "jrcxz 0xabc0" },
 		{ "\x0f\x94\xc0", 64, "sete %al", "sete al" },

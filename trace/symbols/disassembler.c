@@ -78,7 +78,8 @@ bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum 
 							  sizeof(tokens), address, &token, NULL)))
 		return false;
 
-	// Zydis leaves out the star, without which AT&T's indirect branch reads as a direct one.
+	// Without a star, AT&T's indirect branch reads as a direct one. Zydis writes it only before
+	// an absolute address.
 	bool needs_star = syntax == TD_SYNTAX_ATT && is_indirect_branch(&instruction, operands);
 	size_t length = 0;
 	ZydisTokenType type = ZYDIS_TOKEN_INVALID;
@@ -92,7 +93,7 @@ bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum 
 			td_mnemonic_respell(&instruction, operands, syntax, name);
 			value = name;
 		}
-		append(ret, &length, value);
+		append(ret, &length, value + (needs_star && *value == '*'));
 		if (follows_mnemonic && needs_star)
 			append(ret, &length, "*");
 	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
