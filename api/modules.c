@@ -11,9 +11,9 @@
 
 static struct td_error *begin_module(struct td_request *request, uint64_t declared_bytes)
 {
-	(void)declared_bytes;
 	struct td_ingest_options options = {
 		.kind = TD_INGEST_MODULE,
+		.declared_bytes = declared_bytes,
 		.trace_id = td_get_string(request->args, "trace"),
 		.system_path = td_get_string(request->args, "systemPath"),
 	};

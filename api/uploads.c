@@ -7,11 +7,11 @@
 
 static struct td_error *begin_trace(struct td_request *request, uint64_t declared_bytes)
 {
-	(void)declared_bytes;
 	TD_AUTO_TAGS struct td_tag_list tags = { 0 };
 	TD_TRY(td_tag_list_read(&tags, request->args, TD_TAGS_TO_SET));
 	struct td_ingest_options options = {
 		.kind = TD_INGEST_TRACE,
+		.declared_bytes = declared_bytes,
 		.description = td_get_string(request->args, "description"),
 		.name = td_get_string(request->args, "name"),
 		.tags = tags.items,
@@ -48,9 +48,9 @@ static struct td_error *post_trace(struct td_request *request)
 
 static struct td_error *begin_validation(struct td_request *request, uint64_t declared_bytes)
 {
-	(void)declared_bytes;
 	struct td_ingest_options options = {
 		.kind = TD_INGEST_VALIDATION,
+		.declared_bytes = declared_bytes,
 		.description = td_get_string(request->args, "description"),
 	};
 	return td_ingest_body_begin(request, &options);

@@ -21,6 +21,7 @@ enum td_ingest_kind {
 // Copied by td_ingest_begin(). Strings may be NULL.
 struct td_ingest_options {
 	enum td_ingest_kind kind;
+	uint64_t declared_bytes; // the body's size, to refuse it early; 0 if unknown
 	const char *description; // which of several in an archive
 
 	// For a trace.

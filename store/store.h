@@ -13,7 +13,7 @@ struct td_store;
 
 struct td_store_options {
 	const char *data_path;		 // created if need be
-	struct td_upload_options upload; // its limits only; max_unpacked_bytes bounds a module too
+	struct td_upload_options upload; // its limits only; max_unpacked_bytes bounds any body too
 	uint64_t worker_memory_bytes;	 // for each worker
 	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
 	uint64_t index_timeout_ms;

@@ -1,8 +1,20 @@
+#include "base/number.h"
 #include "store/ingest/state.h"
+
+static struct td_error *check_size(const struct td_store *store, uint64_t bytes)
+{
+	uint64_t limit = store->options.upload.max_unpacked_bytes;
+	if (bytes <= limit)
+		return NULL;
+	return td_error_new(TD_TOO_LARGE,
+			    "the upload is larger than %s, the limit that --max-upload sets",
+			    td_format_size(limit).text);
+}
 
 struct td_error *td_ingest_begin(struct td_store *store, const struct td_ingest_options *options,
 				 struct td_ingest **ret)
 {
+	TD_TRY(check_size(store, options->declared_bytes));
 	TD_CLEANUP(td_ingest_freep) struct td_ingest *ingest = NULL;
 	TD_TRY_ALLOC(ingest, malloc(sizeof(*ingest)));
 	*ingest = (struct td_ingest){ .store = store, .kind = options->kind, .module.fd = -1 };
@@ -15,6 +27,8 @@ struct td_error *td_ingest_begin(struct td_store *store, const struct td_ingest_
 
 struct td_error *td_ingest_write(struct td_ingest *ingest, const void *data, size_t size)
 {
+	ingest->received_bytes += size;
+	TD_TRY(check_size(ingest->store, ingest->received_bytes));
 	if (ingest->kind == TD_INGEST_MODULE)
 		return td_module_ingest_write(ingest, data, size);
 	return td_upload_call_write(ingest->bundle.call, data, size);

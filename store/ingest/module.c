@@ -1,6 +1,5 @@
 // Uploads of one ELF file. The daemon only writes and hashes it; a worker looks inside.
 #include "base/log.h"
-#include "base/number.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
 #include "store/disk.h"
@@ -33,12 +32,6 @@ struct td_error *td_module_ingest_begin(struct td_ingest *ingest,
 struct td_error *td_module_ingest_write(struct td_ingest *ingest, const void *data, size_t size)
 {
 	struct td_module_ingest *module = &ingest->module;
-	uint64_t limit = ingest->store->options.upload.max_unpacked_bytes;
-	if (size > limit - module->size_bytes)
-		return td_error_new(TD_TOO_LARGE,
-				    "the module is over the limit of %s (--max-upload)",
-				    td_format_size(limit).text);
-	module->size_bytes += size;
 	td_hash_update(module->hash, data, size);
 	return td_write_all(module->fd, data, size);
 }
@@ -80,7 +73,7 @@ struct td_error *td_ingest_finish_module(struct td_ingest *ingest, struct td_sto
 {
 	struct td_module_facts facts;
 	TD_TRY(inspect(ingest, &facts));
-	struct td_blob blob = { td_hash_finish(ingest->module.hash), ingest->module.size_bytes };
+	struct td_blob blob = { td_hash_finish(ingest->module.hash), ingest->received_bytes };
 	TD_TRY(td_stage_add(&ingest->stage, MODULE_FILE, &blob));
 	TD_TRY(td_stage_put(&ingest->stage));
 

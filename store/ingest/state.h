@@ -14,13 +14,13 @@ struct td_bundle_ingest {
 struct td_module_ingest {
 	int fd;
 	struct td_hash *hash;
-	uint64_t size_bytes;
 	char *trace_id, *system_path;
 };
 
 struct td_ingest {
 	struct td_store *store;
 	enum td_ingest_kind kind;
+	uint64_t received_bytes;
 	struct td_stage stage;
 	struct td_bundle_ingest bundle;
 	struct td_module_ingest module;

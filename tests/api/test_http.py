@@ -138,6 +138,17 @@ def test_a_refusal_reaches_a_client_that_keeps_sending(connection, method, targe
     assert ask(connection, method, target, iter([JUNK]) if chunked else JUNK)[0] == status
 
 
+@pytest.mark.parametrize("path", ["/v1/traces", "/v1/validate", "/v1/modules"])
+def test_a_body_over_the_limit_is_refused_before_it_is_sent(start_daemon, bundle, path):
+    daemon = start_daemon("--max-upload", "1M")
+    with socket.create_connection(("127.0.0.1", daemon.port), 60) as client:
+        client.sendall(b"POST %b HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 1048577\r\n"
+                       b"Expect: 100-continue\r\n\r\n" % path.encode())
+        assert client.recv(12) == b"HTTP/1.1 413"
+    of_unknown_length = iter([bundle.tar(), bytes(1 << 20)])
+    assert "--max-upload" in kit.problem(daemon.api.post(path, of_unknown_length), 413)["detail"]
+
+
 def test_an_abandoned_upload_stores_nothing(start_daemon, bundle):
     daemon, body = start_daemon(), bundle.tar()
     with socket.create_connection(("127.0.0.1", daemon.port), 60) as client:
