@@ -106,6 +106,17 @@ static struct td_error *read_option(const struct td_command *command, char *cons
 	return add_value(arguments, option, typed, next);
 }
 
+// Some readers of environment files, such as Docker's, leave the quotes in.
+static char *unquoted(const char *text)
+{
+	TD_AUTO_FREE char *trimmed = td_trimmed(text);
+	size_t length = trimmed ? strlen(trimmed) : 0;
+	if (length < 2 || !strchr("\"'", *trimmed) ||
+	    strchr(trimmed + 1, *trimmed) != trimmed + length - 1)
+		return TD_TAKE(trimmed);
+	return strndup(trimmed + 1, length - 2);
+}
+
 static struct td_error *read_environment(const struct td_option *option,
 					 struct td_arguments *arguments)
 {
@@ -113,17 +124,14 @@ static struct td_error *read_environment(const struct td_option *option,
 	TD_TRY_ALLOC(variable, td_format("TRACEDEPOT_%s", option->name));
 	for (char *c = variable; *c; c++)
 		*c = (char)(*c == '-' ? '_' : toupper(*c));
-	const char *text = getenv(variable);
-	if (!text || !text[strspn(text, " \t\r\n")])
-		text = option->fallback;
-	if (!text)
-		return NULL;
+	TD_AUTO_FREE char *text = NULL;
+	TD_TRY_ALLOC(text, unquoted(getenv(variable) ?: ""));
+	if (!*text)
+		return option->fallback ? add_value(arguments, option, variable, option->fallback) :
+					  NULL;
 	if (option->type != TD_OPTION_LIST)
 		return add_value(arguments, option, variable, text);
-
-	TD_AUTO_FREE char *items = NULL;
-	TD_TRY_ALLOC(items, strdup(text));
-	for (char *rest = items, *item; (item = strtok_r(rest, ",", &rest));)
+	for (char *rest = text, *item; (item = strtok_r(rest, ",", &rest));)
 		TD_TRY(add_value(arguments, option, variable, item));
 	return NULL;
 }

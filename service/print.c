@@ -25,6 +25,9 @@ void td_print(FILE *out, const char *format, ...)
 void td_print_error(const struct td_error *err)
 {
 	td_print(stderr, "tracedepot: %s", err->message);
+	if (err->fault_count == 1 && strstr(err->message, err->faults[0].pointer) &&
+	    strstr(err->message, err->faults[0].detail))
+		return;
 	for (size_t i = 0; i < err->fault_count; i++) {
 		const struct td_fault *fault = &err->faults[i];
 		td_print(stderr, "  %s%s%s", fault->pointer, *fault->pointer ? ": " : "",

@@ -16,7 +16,7 @@ static const struct td_option options[] = {
 	{ "data", "DIR", "where everything is kept", .fallback = "data", .letter = 'd' },
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
-	{ "max-upload", "SIZE", "the most that an upload may unpack to", TD_OPTION_SIZE },
+	{ "max-upload", "SIZE", "the largest upload, packed or unpacked", TD_OPTION_SIZE },
 	{ "max-files", "N", "the most files in an upload", TD_OPTION_NUMBER },
 	{ "max-description", "SIZE", "the largest trace.json", TD_OPTION_SIZE },
 	{ "worker-memory", "SIZE", "memory for each worker process", TD_OPTION_SIZE },
@@ -87,6 +87,11 @@ static sigset_t prepare_process(void)
 
 static struct td_error *serve(const struct td_arguments *arguments)
 {
+	// Shells leave it alone after "=", and a folder named ~ is dangerous to remove.
+	if (*td_option_text(arguments, "data") == '~')
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--data starts with a ~ that no shell expanded; write the full path");
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
 	struct td_listener listener;

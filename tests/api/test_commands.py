@@ -127,6 +127,7 @@ def test_every_option_has_help_and_is_in_the_manual(command):
     ("show a b", "unexpected argument 'b'"),
     ("show ../modules", "neither a trace's id nor its URL"),
     ("pull abc out.tar.xz", "name a .tar, .tar.gz"),
+    ("serve --data=~/traces", "write the full path"),
     ("serve --max-upload 1,5G", "a size such as"),
     ("serve --max-upload 99999999999T", "a size such as"),
     ("serve --index-timeout soon", "a time such as"),
@@ -189,6 +190,15 @@ def test_push_takes_every_kind_of_path(daemon, bundle, archive, tmp_path, path):
                      cwd=tmp_path, stdin=stdin)
     assert (trace["name"], trace["tags"]) == ("a & b/é", {"ci": "x:y z", "n": "100%"})
     assert trace.addresses() == bundle.thread.addresses
+
+
+@pytest.mark.parametrize("written, name", [
+    ('"run 7"\r', "run 7"), ("'run 7'", "run 7"), ('"a" or "b"', '"a" or "b"'), ('""', "demo"),
+])
+def test_quotes_around_a_variable_are_dropped(daemon, archive, written, name):
+    url = succeed("push", archive, env={"TRACEDEPOT_SERVER": f'"{daemon.url}"',
+                                        "TRACEDEPOT_NAME": written}).stdout.strip()
+    assert daemon.api.json(url.removeprefix(daemon.url))["name"] == name
 
 
 def test_push_packs_files_from_outside_the_folder(daemon, tmp_path):
@@ -359,6 +369,11 @@ def test_validate_gives_a_verdict_or_every_fault(daemon, bundle, tmp_path, path,
     faults = re.findall(r"^  (/\S+): ", fail(1, *words, **options), re.M)
     assert sorted(faults) == ["/cpuInfo", "/processes/0/pid"]
     assert not any((tmp_path / "spool").iterdir())
+
+
+def test_a_single_fault_is_printed_once(bundle, tmp_path):
+    del bundle.description["cpuInfo"]
+    assert fail(1, "validate", bundle.write(tmp_path)).count("is required") == 1
 
 
 def test_validate_warns_of_a_missing_module(bundle, tmp_path):

@@ -24,8 +24,8 @@ def bundle(request):
     return kit.small_bundle(300, mark=request.node.nodeid.encode().hex())
 
 
-def assert_whole(trace, bundle):
-    assert trace["warnings"] == []
+def assert_whole(trace, bundle, warnings=()):
+    assert [warning["code"] for warning in trace["warnings"]] == list(warnings)
     assert trace.addresses() == bundle.thread.addresses
 
 
@@ -122,7 +122,8 @@ def test_paths_are_resolved_inside_the_upload(api, bundle, written, stored):
     process(bundle)["threads"][0]["iptTrace"] = written + PACKETS
     module(bundle)["file"] = written + "modules/demo"
     files = {stored + path: data for path, data in bundle.files.items()}
-    assert_whole(api.upload(kit.tar({"run/trace.json": bundle.text(), **files})), bundle)
+    assert_whole(api.upload(kit.tar({"run/trace.json": bundle.text(), **files})), bundle,
+                 ["file-found-elsewhere"] if stored == "elsewhere/" else [])
 
 
 def test_the_longest_tail_of_a_path_wins(api, bundle):
