@@ -116,7 +116,10 @@ static struct td_error *check_errors(const struct td_bundle *bundle, const struc
 			commonest = cause;
 	}
 	td_write_text(&text, "); ");
-	suggest_remedy(bundle, tally, commonest, &text);
+	// Calls are lost in missing code, so it causes more gaps of other kinds than of its own.
+	suggest_remedy(bundle, tally,
+		       tally->errors[TD_CAUSE_MISSING_MODULE] ? TD_CAUSE_MISSING_MODULE : commonest,
+		       &text);
 	TD_TRY(td_writer_finish(&text));
 	return td_warn(&summary->warnings, "decode-errors", "%s", text.data);
 }
