@@ -62,6 +62,16 @@ void td_input_close(struct td_input *input)
 	free(input);
 }
 
+struct td_error *td_input_warn_of_missing_modules(struct td_input *input)
+{
+	td_vec_each (module, &input->bundle.modules)
+		if (!module->file)
+			TD_TRY(td_warn(&input->warnings, "missing-module",
+				       "%s is missing: its code decodes only if the server has it",
+				       module->system_path));
+	return NULL;
+}
+
 static bool has_warning(struct json_object *reply, const char *code)
 {
 	struct json_object *warnings = td_get_member(reply, "warnings", json_type_array);

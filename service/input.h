@@ -23,5 +23,8 @@ TD_MUST_USE struct td_error *td_input_open(const char *path, const char *descrip
 void td_input_close(struct td_input *input);
 TD_DEFINE_CLEANUP(struct td_input, td_input_close)
 
+// For when no server will say which modules it lacks too.
+TD_MUST_USE struct td_error *td_input_warn_of_missing_modules(struct td_input *input);
+
 // Prints the warnings in a server's reply, and those of the input that the server could not know.
 void td_input_print_warnings(const struct td_input *input, struct json_object *reply);

@@ -42,6 +42,8 @@ static struct td_error *push(const struct td_arguments *arguments)
 	TD_AUTO_JSON struct json_object *indexed = NULL;
 	if (td_option_flag(arguments, "wait"))
 		TD_TRY(td_remote_get(client, id, "?wait=true", &indexed));
+	else
+		TD_TRY(td_input_warn_of_missing_modules(input));
 	td_input_print_warnings(input, indexed ?: stored);
 	if (td_text_equal(td_get_string(indexed, "state"), "failed"))
 		return td_error_new(TD_INVALID, "the trace is stored, but indexing failed: %s",

@@ -57,6 +57,14 @@ static void write_decoded(struct json_object *trace, struct td_writer *out)
 			  td_get_u64(trace, "errors", 0) == 1 ? "" : "s");
 }
 
+static void write_skipped(struct json_object *trace, struct td_writer *out)
+{
+	uint64_t bytes = td_get_u64(trace, "unattributedBytes", 0);
+	if (bytes)
+		td_writef(out, "%s of PT data that belongs to no listed process",
+			  td_format_size(bytes).text);
+}
+
 static void write_origin(struct json_object *trace, struct td_writer *out)
 {
 	struct json_object *recording = td_get_member(trace, "recording", json_type_object);
@@ -79,6 +87,7 @@ static const struct row {
 	{ "Recorded", .write = write_origin },
 	{ "Mode", "mode" },
 	{ "Decoded", .write = write_decoded },
+	{ "Skipped", .write = write_skipped },
 	{ "Size", .write = write_size },
 	{ "Tags", .write = td_summary_write_tags },
 	{ "Created", "createdAt" },

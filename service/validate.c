@@ -68,11 +68,7 @@ static struct td_error *validate(const struct td_arguments *arguments)
 
 	if (!input->payload.bundle)
 		TD_TRY(read_archive(input, description));
-	td_vec_each (module, &input->bundle.modules)
-		if (!module->file)
-			TD_TRY(td_warn(&input->warnings, "missing-module",
-				       "%s is missing: its code decodes only if the server has it",
-				       module->system_path));
+	TD_TRY(td_input_warn_of_missing_modules(input));
 	td_input_print_warnings(input, NULL);
 	print_verdict(path, td_mode_name(input->bundle.mode));
 	return NULL;

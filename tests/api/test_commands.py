@@ -210,10 +210,11 @@ def test_push_packs_files_from_outside_the_folder(daemon, tmp_path):
     assert trace.addresses() == bundle.thread.addresses
 
 
-def test_push_reports_what_decoding_found(daemon, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--wait"]])
+def test_push_reports_a_missing_module(daemon, tmp_path, flags):
     bundle = kit.small_bundle(mark="never pushed")
     del bundle.files["modules/demo"]
-    result = succeed("push", bundle.write(tmp_path), "--wait", "--server", daemon.url)
+    result = succeed("push", bundle.write(tmp_path), *flags, "--server", daemon.url)
     assert result.stderr.count("[missing-module]") == 1
 
 
@@ -318,6 +319,14 @@ def test_show_describes_a_trace(daemon, bundle):
                  "Tags +branch:main", " +100 +100 +2,000 +0  .*"):
         assert re.search(f"^{line}$", text, re.M), text
     assert json.loads(succeed("show", daemon.url + trace.path, "--json").stdout) == trace.record
+
+
+def test_show_tells_of_data_that_has_no_thread(daemon):
+    machine, ours = kit.Machine(), kit.Thread(kit.demo())
+    machine.run(ours, 0, 50)
+    machine.run(kit.Thread(kit.demo(), pid=999), 1, 50)
+    trace = daemon.api.upload(machine.bundle(ours))
+    assert "no listed process" in succeed("show", daemon.url + trace.path).stdout
 
 
 def test_a_pasted_url_does_not_take_the_token_elsewhere(scripted, closed_url):
