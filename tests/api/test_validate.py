@@ -167,6 +167,24 @@ def test_validating_and_refusing_store_nothing(start_daemon):
     kit.wait_until(lambda: stored_files() == before, "the uploads to be removed", seconds=5)
 
 
+@pytest.mark.parametrize("make, pointer, value, codes", [
+    (kernel, "/kernel/load_address", "0xffffffff9b200000", ["unknown-key"]),
+    (kernel, "/kernel/note", "0xffffffff9b200000", []),
+    (kernel, "/kernel/loadAddress", 18446744071578845000, ["rounded-number"]),
+    (kernel, "/kernel/loadAddress", 18446744071578845184, []),
+    (per_cpu, CLOCK + "/timeZero", 18446742839141660000, ["rounded-number"]),
+    (per_cpu, CLOCK + "/timeZero", "18446742839141660000", []),
+    (per_cpu, CLOCK + "/timeZero", 5000, []),
+])
+def test_a_likely_slip_in_editing_is_a_warning(api, make, pointer, value, codes):
+    bundle = make()
+    bundle.description.get("kernel", {}).pop("loadAddress", None)
+    change(bundle, pointer, value)
+    for body in bundle.text(), bundle:
+        assert [each["code"] for each in api.post("/v1/validate", body).json()["warnings"]] == codes
+    assert set(codes) <= set(api.upload(bundle).warnings())
+
+
 def test_a_missing_module_is_a_warning_and_the_rest_decodes(api):
     thread = kit.record(kit.demo(), 100)
     bundle = kit.per_thread_bundle(thread, kit.record(kit.demo("lost", mark="never sent"), pid=7))

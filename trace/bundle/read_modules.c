@@ -163,8 +163,8 @@ void td_read_process_modules(struct td_reader *reader, struct td_field array,
 		struct td_field object = td_field_object(td_field_item(array, i));
 		struct td_module module = read_module(reader, object, quiet_extension(object));
 		struct td_mapping mapping = { 0 };
-		bool is_placed = td_field_address(td_field_required(object, "loadAddress"),
-						  &mapping.address);
+		bool is_placed = td_reader_address(reader, td_field_required(object, "loadAddress"),
+						   &mapping.address);
 		if (restates_mapping(object, is_placed ? &mapping.address : NULL, space,
 				     from_table)) {
 			td_module_deinit(&module);
@@ -184,7 +184,8 @@ void td_read_kernel_image(struct td_reader *reader, struct td_field kernel)
 	struct td_field file = td_field_required(kernel, "file");
 	bool has_file = td_field_text(file);
 	struct td_mapping mapping = { .address = TD_DEFAULT_KERNEL_ADDRESS };
-	td_field_address(td_reader_optional(reader, kernel, "loadAddress"), &mapping.address);
+	td_reader_address(reader, td_reader_optional(reader, kernel, "loadAddress"),
+			  &mapping.address);
 	if (restates_mapping(kernel, &mapping.address, space, space->mappings.count) ||
 	    td_field_bool(td_field_optional(extension, "placeholder")) || !has_file)
 		return;

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/bundle/document.h"
 
-#define MAX_MISSPELT_KEYS 10
+#define MAX_SUSPICIONS 10
 
 // The current spelling of a key, unless only the older one is there.
 static const char *spelling(struct td_field object, const char *current, const char *older)
@@ -33,13 +33,34 @@ struct td_field td_reader_optional(struct td_reader *reader, struct td_field obj
 	if (field.value || !object.value || !reader->warnings)
 		return field;
 	json_object_object_foreach (object.value, found, value) {
-		if (value && resembles(found, key) && reader->misspelt_keys++ < MAX_MISSPELT_KEYS)
+		if (value && resembles(found, key) && reader->suspicions++ < MAX_SUSPICIONS)
 			td_faults_ok(object.faults,
 				     td_warn(reader->warnings, "unknown-key",
 					     "the key \"%s\" is ignored; is it meant to be %s?",
 					     td_excerpt_of(found).text, field.pointer.text));
 	}
 	return field;
+}
+
+// From 2^63, doubles are 2048 apart, and print as 17 digits and then zeros.
+static bool looks_rounded(uint64_t value)
+{
+	return value > INT64_MAX && value % 1000 == 0 && value % 2048 != 0;
+}
+
+bool td_reader_address(struct td_reader *reader, struct td_field field, uint64_t *ret)
+{
+	if (!td_field_address(field, ret))
+		return false;
+	if (reader->warnings && json_object_is_type(field.value, json_type_int) &&
+	    looks_rounded(*ret) && reader->suspicions++ < MAX_SUSPICIONS)
+		td_faults_ok(
+			field.faults,
+			td_warn(reader->warnings, "rounded-number",
+				"%s is %" PRIu64
+				", which looks rounded, as by jq or JavaScript; if so, restore the exact value, in quotes",
+				field.pointer.text, *ret));
+	return true;
 }
 
 static const char *trace_key(struct td_field object)
@@ -73,12 +94,13 @@ static void read_header(struct td_reader *reader, struct td_field root)
 	info->stepping = (uint8_t)td_field_up_to(td_field_required(cpu, "stepping"), UINT8_MAX);
 }
 
-static void read_conversion(struct td_field object, struct td_clock *clock)
+static void read_conversion(struct td_reader *reader, struct td_field object)
 {
+	struct td_clock *clock = &reader->bundle.clock;
 	uint64_t mult = 0, zero = 0;
 	td_field_integer(td_field_required(object, "timeMult"), 1, UINT32_MAX, &mult);
 	uint64_t shift = td_field_up_to(td_field_required(object, "timeShift"), 63);
-	td_field_address(td_field_required(object, "timeZero"), &zero);
+	td_reader_address(reader, td_field_required(object, "timeZero"), &zero);
 	if (td_field_bool(td_field_optional(td_field_extension(object), "placeholder")))
 		return;
 	clock->time_mult = (uint32_t)mult;
@@ -216,7 +238,7 @@ static void read_root(struct td_reader *reader, struct td_field root)
 	read_header(reader, root);
 	if (!reader->is_stored)
 		check_outline(&has);
-	read_conversion(td_field_object(has.conversion), &bundle->clock);
+	read_conversion(reader, td_field_object(has.conversion));
 
 	struct td_field extension = td_field_extension(root);
 	td_read_root_extension(extension, bundle);

@@ -30,7 +30,7 @@ struct td_reader {
 	TD_VEC(struct td_data_use) data_uses;
 	TD_VEC(struct td_module_use) module_uses;
 	size_t table_size; // the first modules of the bundle are those of the table
-	size_t misspelt_keys;
+	size_t suspicions; // only the first few get a warning
 	struct td_map modules_by_hash, pids, tids, cpu_ids;
 };
 
@@ -44,6 +44,9 @@ void td_reader_deinit(struct td_reader *reader);
 // warns of one that is nearly it.
 struct td_field td_reader_optional(struct td_reader *reader, struct td_field object,
 				   const char *key);
+
+// As td_field_address(), but warns of an integer that seems to have passed through a double.
+bool td_reader_address(struct td_reader *reader, struct td_field field, uint64_t *ret);
 
 // The object under the "tracedepot" key.
 static inline struct td_field td_field_extension(struct td_field object)

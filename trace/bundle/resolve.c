@@ -313,6 +313,7 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 	struct resolver resolver = {
 		.options = options,
 		.warnings = warnings,
+		.reader.warnings = warnings,
 		.binaries = { options->listing, options->files },
 	};
 	TD_TRY(td_reader_read(&resolver.reader, text));

@@ -48,7 +48,7 @@ static struct td_error *check_description_size(const struct td_entry *entry,
 // The upload is one file, and no archive.
 static struct td_error *read_lone_file(const struct td_files *files, const struct td_entry *entry,
 				       const struct td_upload_options *options,
-				       struct td_bundle *ret)
+				       struct td_warnings *warnings, struct td_bundle *ret)
 {
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(td_files_map(files, entry->key, &text));
@@ -64,7 +64,7 @@ static struct td_error *read_lone_file(const struct td_files *files, const struc
 			"the upload is a description without its files; send its whole folder, as an archive or with \"tracedepot push\"");
 	}
 	TD_TRY(check_description_size(entry, options));
-	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { 0 };
+	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { .warnings = warnings };
 	TD_TRY(td_reader_read(&reader, text));
 	return td_reader_finish(&reader, ret);
 }
@@ -100,5 +100,5 @@ struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_uplo
 	if (!listing->entries.count)
 		return unrecognised(
 			"the form holds no file, as when curl's -F NAME=@FILE lacks its @");
-	return read_lone_file(&files, listing->entries.items, options, ret);
+	return read_lone_file(&files, listing->entries.items, options, warnings, ret);
 }
