@@ -19,12 +19,12 @@ struct reading {
 	struct td_members *members;
 	struct archive *archive;
 	locale_t locale, outer_locale;
-	// For a tar, which libarchive reads straight from the source's buffer.
-	struct td_source *source;
+	// For a tar, which libarchive reads straight from the feed's buffer.
+	struct td_feed *feed;
 	size_t lent_bytes; // shown to libarchive, and not yet skipped
 	uint64_t position; // of the first of them
 	bool ran_out;
-	struct td_error *source_error;
+	struct td_error *feed_error;
 };
 
 static bool has_tar_checksum(const uint8_t *block)
@@ -65,7 +65,7 @@ static struct td_error *reading_start(struct reading *reading)
 static void reading_deinit(struct reading *reading)
 {
 	archive_read_free(reading->archive);
-	td_error_free(reading->source_error);
+	td_error_free(reading->feed_error);
 	if (reading->locale) {
 		uselocale(reading->outer_locale);
 		freelocale(reading->locale);
@@ -74,14 +74,14 @@ static void reading_deinit(struct reading *reading)
 
 static struct td_error *failure(struct reading *reading)
 {
-	if (reading->source_error)
-		return TD_TAKE(reading->source_error);
+	if (reading->feed_error)
+		return TD_TAKE(reading->feed_error);
 	if (reading->ran_out)
-		return td_source_cut(reading->what);
+		return td_feed_cut(reading->what);
 	if (archive_errno(reading->archive) == ENOMEM)
 		return td_error_no_memory();
 	const char *cause = archive_error_string(reading->archive);
-	return td_source_damaged(reading->what, cause ? cause : "unreadable data");
+	return td_feed_damaged(reading->what, cause ? cause : "unreadable data");
 }
 
 static struct td_error *read_file(struct reading *reading, struct archive_entry *entry,
@@ -102,7 +102,7 @@ static struct td_error *read_file(struct reading *reading, struct archive_entry 
 		if (!length)
 			continue;
 		if (offset < (la_int64_t)reading->spool->size)
-			return td_source_damaged(reading->what, "a sparse file's pieces overlap");
+			return td_feed_damaged(reading->what, "a sparse file's pieces overlap");
 		TD_TRY(td_spool_pad(reading->spool, (uint64_t)offset));
 		TD_TRY(td_spool_write(reading->spool, (struct td_bytes){ data, length }));
 	}
@@ -154,15 +154,15 @@ static la_ssize_t lend(struct archive *archive, void *context, const void **ret_
 {
 	(void)archive;
 	struct reading *reading = context;
-	reading->source->skip(reading->source, reading->lent_bytes);
+	reading->feed->skip(reading->feed, reading->lent_bytes);
 	reading->position += reading->lent_bytes;
 	struct td_bytes bytes = { 0 };
-	if (!reading->source_error)
-		reading->source_error = reading->source->peek(reading->source, 1, &bytes);
+	if (!reading->feed_error)
+		reading->feed_error = reading->feed->peek(reading->feed, 1, &bytes);
 	reading->lent_bytes = bytes.size;
 	reading->ran_out = !bytes.size;
 	*ret_data = bytes.data;
-	return reading->source_error ? ARCHIVE_FATAL : (la_ssize_t)bytes.size;
+	return reading->feed_error ? ARCHIVE_FATAL : (la_ssize_t)bytes.size;
 }
 
 // libarchive takes the end of the input, or any block of zeros, for the end of the archive.
@@ -172,29 +172,29 @@ static struct td_error *check_tar_end(struct reading *reading)
 	la_int64_t end = archive_filter_bytes(reading->archive, 0);
 	bool has_one_block =
 		end - archive_read_header_position(reading->archive) == TAR_BLOCK_BYTES;
-	if (reading->source_error || (reading->ran_out && !has_one_block))
+	if (reading->feed_error || (reading->ran_out && !has_one_block))
 		return failure(reading);
 
-	struct td_source *source = reading->source;
+	struct td_feed *feed = reading->feed;
 	if ((uint64_t)end > reading->position)
-		source->skip(source, (uint64_t)end - reading->position);
+		feed->skip(feed, (uint64_t)end - reading->position);
 	// Reading on also lets a decompressor reach its checksum.
 	for (;;) {
 		struct td_bytes rest;
-		TD_TRY(source->peek(source, 1, &rest));
+		TD_TRY(feed->peek(feed, 1, &rest));
 		if (!rest.size)
 			return NULL;
 		if (rest.data[0] || memcmp(rest.data, rest.data + 1, rest.size - 1) != 0)
-			return td_source_damaged(reading->what, "data follows its end");
-		source->skip(source, rest.size);
+			return td_feed_damaged(reading->what, "data follows its end");
+		feed->skip(feed, rest.size);
 	}
 }
 
-struct td_error *td_archive_read_tar(struct td_source *source, struct td_spool *spool,
+struct td_error *td_archive_read_tar(struct td_feed *feed, struct td_spool *spool,
 				     struct td_members *members)
 {
 	TD_CLEANUP(reading_deinit)
-	struct reading reading = { "tar archive", spool, members, .source = source };
+	struct reading reading = { "tar archive", spool, members, .feed = feed };
 	TD_TRY(reading_start(&reading));
 	if (archive_read_support_format_tar(reading.archive) != ARCHIVE_OK ||
 	    archive_read_open(reading.archive, &reading, NULL, lend, NULL) != ARCHIVE_OK)
@@ -204,11 +204,11 @@ struct td_error *td_archive_read_tar(struct td_source *source, struct td_spool *
 }
 
 // Only the directory at a zip's end has every size, and tells links from files.
-struct td_error *td_archive_read_zip(struct td_source *source, struct td_spool *spool,
+struct td_error *td_archive_read_zip(struct td_feed *feed, struct td_spool *spool,
 				     struct td_members *members)
 {
 	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(td_spool_set_aside(spool, source, &fd));
+	TD_TRY(td_spool_set_aside(spool, feed, &fd));
 	if (lseek(fd, 0, SEEK_SET) < 0)
 		return td_error_os("cannot read the upload back");
 	TD_CLEANUP(reading_deinit) struct reading reading = { "zip archive", spool, members };
@@ -216,6 +216,6 @@ struct td_error *td_archive_read_zip(struct td_source *source, struct td_spool *
 	if (archive_read_support_format_zip_seekable(reading.archive) != ARCHIVE_OK)
 		return failure(&reading);
 	if (archive_read_open_fd(reading.archive, fd, ZIP_READ_BYTES) != ARCHIVE_OK)
-		return td_source_cut(reading.what); // the directory is not there
+		return td_feed_cut(reading.what); // the directory is not there
 	return read_members(&reading);
 }

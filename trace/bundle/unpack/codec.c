@@ -9,7 +9,7 @@
 #include <zstd_errors.h>
 
 #include "base/number.h"
-#include "trace/bundle/unpack/source.h"
+#include "trace/bundle/unpack/feed.h"
 
 // Enough for xz -9, zstd --ultra -22 and zstd --long.
 #define MAX_WINDOW_LOG 27
@@ -60,7 +60,7 @@ static struct td_error *gzip_run(void *state, struct td_codec_step *step)
 		return NULL;
 	if (status == Z_MEM_ERROR)
 		return td_error_no_memory();
-	return td_source_damaged(GZIP, stream->msg ? stream->msg : zError(status));
+	return td_feed_damaged(GZIP, stream->msg ? stream->msg : zError(status));
 }
 
 static void gzip_free(void *state)
@@ -102,8 +102,8 @@ static struct td_error *xz_run(void *state, struct td_codec_step *step)
 	case LZMA_MEMLIMIT_ERROR:
 		return window_too_large(XZ);
 	default:
-		return td_source_damaged(XZ, status == LZMA_OPTIONS_ERROR ? "unknown options" :
-									    "corrupt data");
+		return td_feed_damaged(XZ, status == LZMA_OPTIONS_ERROR ? "unknown options" :
+									  "corrupt data");
 	}
 }
 
@@ -146,7 +146,7 @@ static struct td_error *zstd_run(void *state, struct td_codec_step *step)
 	case ZSTD_error_frameParameter_windowTooLarge:
 		return window_too_large(ZSTD);
 	default:
-		return td_source_damaged(ZSTD, ZSTD_getErrorName(status));
+		return td_feed_damaged(ZSTD, ZSTD_getErrorName(status));
 	}
 }
 
@@ -183,7 +183,7 @@ static struct td_error *bzip2_run(void *state, struct td_codec_step *step)
 	if (status == BZ_OK || status == BZ_STREAM_END)
 		return NULL;
 	return status == BZ_MEM_ERROR ? td_error_no_memory() :
-					td_source_damaged(BZIP2, "corrupt data");
+					td_feed_damaged(BZIP2, "corrupt data");
 }
 
 static void bzip2_free(void *state)

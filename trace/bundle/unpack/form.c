@@ -30,9 +30,9 @@ bool td_form_recognise(struct td_bytes head)
 	return first_line(head).size;
 }
 
-static struct td_error *peek_part(struct td_source *source, size_t wanted, struct td_bytes *ret)
+static struct td_error *peek_part(struct td_feed *feed, size_t wanted, struct td_bytes *ret)
 {
-	struct td_form *form = (struct td_form *)source;
+	struct td_form *form = (struct td_form *)feed;
 	size_t length = form->delimiter_length;
 	struct td_bytes in;
 	TD_TRY(form->input->peek(form->input, wanted + length, &in));
@@ -40,7 +40,7 @@ static struct td_error *peek_part(struct td_source *source, size_t wanted, struc
 		const uint8_t *end = memmem(in.data + form->clear_bytes,
 					    in.size - form->clear_bytes, form->delimiter, length);
 		if (!end && in.size < wanted + length)
-			return td_source_cut(WHAT);
+			return td_feed_cut(WHAT);
 		form->is_end_seen = end;
 		// The last bytes may be the start of a delimiter.
 		form->clear_bytes = end ? (size_t)(end - in.data) : in.size - (length - 1);
@@ -49,19 +49,19 @@ static struct td_error *peek_part(struct td_source *source, size_t wanted, struc
 	return NULL;
 }
 
-static void skip_part(struct td_source *source, size_t size)
+static void skip_part(struct td_feed *feed, size_t size)
 {
-	struct td_form *form = (struct td_form *)source;
+	struct td_form *form = (struct td_form *)feed;
 	form->clear_bytes -= size;
 	form->input->skip(form->input, size);
 }
 
-struct td_error *td_form_start(struct td_form *form, struct td_source *input)
+struct td_error *td_form_start(struct td_form *form, struct td_feed *input)
 {
 	struct td_bytes head;
 	TD_TRY(input->peek(input, TD_FORM_HEAD_BYTES, &head));
 	struct td_bytes line = first_line(head);
-	form->part = (struct td_source){ peek_part, skip_part };
+	form->part = (struct td_feed){ peek_part, skip_part };
 	form->input = input;
 	memcpy(mempcpy(form->delimiter, "\r\n", 2), line.data, line.size);
 	form->delimiter_length = 2 + line.size;
@@ -120,7 +120,7 @@ static struct td_error *read_disposition(struct td_form *form, char *text)
 		const char *key = strsep(&text, "=");
 		char *value = text ? cut_value(&text) : NULL;
 		if (!value)
-			return td_source_damaged(WHAT, "a part's Content-Disposition is malformed");
+			return td_feed_damaged(WHAT, "a part's Content-Disposition is malformed");
 		if (!strcasecmp(key, "name"))
 			field = value;
 		else if (!strcasecmp(key, "filename"))
@@ -130,7 +130,7 @@ static struct td_error *read_disposition(struct td_form *form, char *text)
 	}
 	char *name = encoded ? encoded : file ? file : field;
 	if (!name || form->name)
-		return td_source_damaged(WHAT, "a part has no name, or two");
+		return td_feed_damaged(WHAT, "a part has no name, or two");
 	decode_percents(name, encoded);
 	form->is_file = name != field;
 	TD_TRY_ALLOC(form->name, strdup(name));
@@ -141,7 +141,7 @@ static struct td_error *read_header(struct td_form *form, char *line)
 {
 	const char *key = strsep(&line, ":");
 	if (!line)
-		return td_source_damaged(WHAT, "a part's header has no colon");
+		return td_feed_damaged(WHAT, "a part's header has no colon");
 	line += strspn(line, BLANKS);
 	if (!strcasecmp(key, "Content-Disposition"))
 		return read_disposition(form, line);
@@ -158,11 +158,11 @@ static struct td_error *read_headers(struct td_form *form, struct td_bytes in)
 {
 	const uint8_t *end = memmem(in.data, TD_MIN(in.size, MAX_HEADERS_BYTES), "\r\n\r\n", 4);
 	if (td_bytes_start_with(in, "\n", 1))
-		return td_source_damaged(WHAT, "its lines end in LF instead of CR LF");
+		return td_feed_damaged(WHAT, "its lines end in LF instead of CR LF");
 	if (!end)
 		return in.size < MAX_HEADERS_BYTES ?
-			       td_source_cut(WHAT) :
-			       td_source_damaged(WHAT, "a part's headers do not end");
+			       td_feed_cut(WHAT) :
+			       td_feed_damaged(WHAT, "a part's headers do not end");
 	size_t length = (size_t)(end - in.data);
 	TD_AUTO_FREE char *headers = NULL;
 	TD_TRY_ALLOC(headers, strndup((const char *)in.data, length));
@@ -170,22 +170,22 @@ static struct td_error *read_headers(struct td_form *form, struct td_bytes in)
 
 	char *rest = headers + strspn(headers, BLANKS);
 	if (*rest && !td_starts_with(rest, "\r\n"))
-		return td_source_damaged(WHAT, "its boundary occurs inside a part");
+		return td_feed_damaged(WHAT, "its boundary occurs inside a part");
 	for (char *line; (line = strsep(&rest, "\r\n"));)
 		if (*line)
 			TD_TRY(read_header(form, line));
-	return form->name ? NULL : td_source_damaged(WHAT, "a part has no Content-Disposition");
+	return form->name ? NULL : td_feed_damaged(WHAT, "a part has no Content-Disposition");
 }
 
 // Anything but blank lines after the last boundary would be a file that is silently lost.
-static struct td_error *read_epilogue(struct td_source *input)
+static struct td_error *read_epilogue(struct td_feed *input)
 {
 	struct td_bytes rest;
 	do {
 		TD_TRY(input->peek(input, 1, &rest));
 		for (size_t i = 0; i < rest.size; i++)
 			if (rest.data[i] > ' ')
-				return td_source_damaged(WHAT, "data follows its last boundary");
+				return td_feed_damaged(WHAT, "data follows its last boundary");
 		input->skip(input, rest.size);
 	} while (rest.size);
 	return NULL;
@@ -193,7 +193,7 @@ static struct td_error *read_epilogue(struct td_source *input)
 
 struct td_error *td_form_next(struct td_form *form, bool *ret_has_part)
 {
-	struct td_source *input = form->input;
+	struct td_feed *input = form->input;
 	if (form->is_end_seen)
 		input->skip(input, form->clear_bytes + form->delimiter_length);
 	form->is_end_seen = false;

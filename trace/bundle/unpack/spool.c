@@ -123,21 +123,21 @@ struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
 	return NULL;
 }
 
-struct td_error *td_spool_store(struct td_spool *spool, struct td_source *source,
+struct td_error *td_spool_store(struct td_spool *spool, struct td_feed *feed,
 				struct td_spooled *ret)
 {
 	TD_TRY(td_spool_begin(spool, 0));
 	for (;;) {
 		struct td_bytes bytes;
-		TD_TRY(source->peek(source, 1, &bytes));
+		TD_TRY(feed->peek(feed, 1, &bytes));
 		if (!bytes.size)
 			return td_spool_end(spool, ret);
 		TD_TRY(td_spool_write(spool, bytes));
-		source->skip(source, bytes.size);
+		feed->skip(feed, bytes.size);
 	}
 }
 
-struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_source *source, int *ret_fd)
+struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_feed *feed, int *ret_fd)
 {
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(create(spool, &fd));
@@ -146,12 +146,12 @@ struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_source *so
 	struct td_bytes bytes;
 	uint64_t size = 0;
 	do {
-		TD_TRY(source->peek(source, 1, &bytes));
+		TD_TRY(feed->peek(feed, 1, &bytes));
 		size += bytes.size;
 		TD_TRY(td_spool_check_container(spool, size));
 		TD_TRY(td_error_wrap(td_write_all(fd, bytes.data, bytes.size),
 				     "cannot store the upload"));
-		source->skip(source, bytes.size);
+		feed->skip(feed, bytes.size);
 	} while (bytes.size);
 	*ret_fd = td_take_fd(&fd);
 	return NULL;

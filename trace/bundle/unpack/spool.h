@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "trace/bundle/unpack/source.h"
+#include "trace/bundle/unpack/feed.h"
 
 struct td_spool_limits {
 	uint64_t max_bytes;
@@ -43,10 +43,10 @@ TD_MUST_USE struct td_error *td_spool_write(struct td_spool *spool, struct td_by
 TD_MUST_USE struct td_error *td_spool_pad(struct td_spool *spool, uint64_t size);
 TD_MUST_USE struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret);
 
-// Makes a file of the rest of the source.
-TD_MUST_USE struct td_error *td_spool_store(struct td_spool *spool, struct td_source *source,
+// Makes a file of the rest of the feed.
+TD_MUST_USE struct td_error *td_spool_store(struct td_spool *spool, struct td_feed *feed,
 					    struct td_spooled *ret);
 
-// Copies the rest of the source to a file without a name, which the caller closes.
-TD_MUST_USE struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_source *source,
+// Copies the rest of the feed to a file without a name, which the caller closes.
+TD_MUST_USE struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_feed *feed,
 						int *ret_fd);

@@ -25,10 +25,10 @@ static void unpacker_deinit(struct unpacker *unpacker)
 	td_spool_deinit(&unpacker->spool);
 }
 
-// A source, with its compression taken off.
+// A feed, with its compression taken off.
 struct content {
 	struct td_decompressor decompressor;
-	struct td_source *source;
+	struct td_feed *feed;
 	struct td_bytes head;
 };
 
@@ -37,16 +37,16 @@ static void content_deinit(struct content *content)
 	td_decompressor_deinit(&content->decompressor);
 }
 
-static struct td_error *content_open(struct unpacker *unpacker, struct td_source *source,
+static struct td_error *content_open(struct unpacker *unpacker, struct td_feed *feed,
 				     struct content *content)
 {
-	TD_TRY(source->peek(source, TD_CODEC_HEAD_BYTES, &content->head));
-	content->decompressor = (struct td_decompressor){ td_codec_recognise(content->head), source,
+	TD_TRY(feed->peek(feed, TD_CODEC_HEAD_BYTES, &content->head));
+	content->decompressor = (struct td_decompressor){ td_codec_recognise(content->head), feed,
 							  &unpacker->spool };
-	content->source = source;
+	content->feed = feed;
 	if (content->decompressor.codec)
-		TD_TRY(td_decompressor_start(&content->decompressor, &content->source));
-	TD_TRY(content->source->peek(content->source, HEAD_BYTES, &content->head));
+		TD_TRY(td_decompressor_start(&content->decompressor, &content->feed));
+	TD_TRY(content->feed->peek(content->feed, HEAD_BYTES, &content->head));
 	// How much more has arrived must not change what is recognised.
 	content->head.size = TD_MIN(content->head.size, HEAD_BYTES);
 	return NULL;
@@ -62,7 +62,7 @@ static struct td_error *read_archive(struct unpacker *unpacker, struct content *
 	TD_CLEANUP(td_members_deinit) struct td_members members = { 0 };
 	__auto_type read =
 		td_archive_is_zip(content->head) ? td_archive_read_zip : td_archive_read_tar;
-	TD_TRY(read(content->source, &unpacker->spool, &members));
+	TD_TRY(read(content->feed, &unpacker->spool, &members));
 	unpacker->unpacked->has_archive = true;
 	return td_members_list(&members, &unpacker->unpacked->listing, unpacker->warnings);
 }
@@ -75,7 +75,7 @@ static struct td_error *read_file(struct unpacker *unpacker, struct content *con
 	TD_AUTO_FREE char *path = NULL;
 	TD_TRY_ALLOC(path, strndup(name, strlen(name) - suffix));
 	struct td_spooled file;
-	TD_TRY(td_spool_store(&unpacker->spool, content->source, &file));
+	TD_TRY(td_spool_store(&unpacker->spool, content->feed, &file));
 	return td_listing_add(&unpacker->unpacked->listing, path, file.digest.hex, file.size);
 }
 
@@ -99,10 +99,10 @@ static struct td_error *read_part(struct unpacker *unpacker, struct td_form *for
 		name);
 }
 
-static struct td_error *read_form(struct unpacker *unpacker, struct td_source *source)
+static struct td_error *read_form(struct unpacker *unpacker, struct td_feed *feed)
 {
 	TD_CLEANUP(td_form_deinit) struct td_form form = { 0 };
-	TD_TRY(td_form_start(&form, source));
+	TD_TRY(td_form_start(&form, feed));
 	for (;;) {
 		bool has_part;
 		TD_TRY(td_form_next(&form, &has_part));
@@ -114,13 +114,13 @@ static struct td_error *read_form(struct unpacker *unpacker, struct td_source *s
 
 static struct td_error *read_body(struct unpacker *unpacker, int fd)
 {
-	TD_CLEANUP(td_buffered_source_deinit)
-	struct td_buffered_source input = { .read = td_source_read_fd, .context = &fd };
-	TD_TRY(td_buffered_source_init(&input));
+	TD_CLEANUP(td_buffered_feed_deinit)
+	struct td_buffered_feed input = { .read = td_feed_read_fd, .context = &fd };
+	TD_TRY(td_buffered_feed_init(&input));
 	TD_CLEANUP(content_deinit) struct content content = { 0 };
-	TD_TRY(content_open(unpacker, &input.source, &content));
+	TD_TRY(content_open(unpacker, &input.feed, &content));
 	if (td_form_recognise(content.head))
-		return read_form(unpacker, content.source);
+		return read_form(unpacker, content.feed);
 	if (is_archive(&content))
 		return read_archive(unpacker, &content);
 	TD_TRY(unpacker->options->check_bare_file(content.head));
@@ -134,11 +134,11 @@ static struct td_error *read_inner_archive(struct unpacker *unpacker)
 	struct td_files files = td_files_in_folder(&unpacker->spool.folder_fd);
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(files.open(files.context, listing->entries.items[0].key, &fd));
-	TD_CLEANUP(td_buffered_source_deinit)
-	struct td_buffered_source input = { .read = td_source_read_fd, .context = &fd };
-	TD_TRY(td_buffered_source_init(&input));
+	TD_CLEANUP(td_buffered_feed_deinit)
+	struct td_buffered_feed input = { .read = td_feed_read_fd, .context = &fd };
+	TD_TRY(td_buffered_feed_init(&input));
 	TD_CLEANUP(content_deinit) struct content content = { 0 };
-	TD_TRY(content_open(unpacker, &input.source, &content));
+	TD_TRY(content_open(unpacker, &input.feed, &content));
 	if (!is_archive(&content))
 		return NULL;
 	td_listing_deinit(listing);

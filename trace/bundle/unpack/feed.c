@@ -1,4 +1,4 @@
-#include "trace/bundle/unpack/source.h"
+#include "trace/bundle/unpack/feed.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -8,9 +8,9 @@
 // Few system calls, yet the bytes are still in the CPU's cache when they are hashed and written.
 #define BUFFER_BYTES (256 << 10)
 
-static struct td_error *peek(struct td_source *source, size_t wanted, struct td_bytes *ret)
+static struct td_error *peek(struct td_feed *feed, size_t wanted, struct td_bytes *ret)
 {
-	struct td_buffered_source *buffered = (struct td_buffered_source *)source;
+	struct td_buffered_feed *buffered = (struct td_buffered_feed *)feed;
 	assert(wanted <= BUFFER_BYTES);
 	if (buffered->end - buffered->start < wanted && !buffered->is_drained) {
 		buffered->end -= buffered->start;
@@ -29,24 +29,24 @@ static struct td_error *peek(struct td_source *source, size_t wanted, struct td_
 	return NULL;
 }
 
-static void skip(struct td_source *source, size_t size)
+static void skip(struct td_feed *feed, size_t size)
 {
-	((struct td_buffered_source *)source)->start += size;
+	((struct td_buffered_feed *)feed)->start += size;
 }
 
-struct td_error *td_buffered_source_init(struct td_buffered_source *buffered)
+struct td_error *td_buffered_feed_init(struct td_buffered_feed *buffered)
 {
-	buffered->source = (struct td_source){ peek, skip };
+	buffered->feed = (struct td_feed){ peek, skip };
 	TD_TRY_ALLOC(buffered->data, malloc(BUFFER_BYTES));
 	return NULL;
 }
 
-void td_buffered_source_deinit(struct td_buffered_source *buffered)
+void td_buffered_feed_deinit(struct td_buffered_feed *buffered)
 {
 	free(buffered->data);
 }
 
-struct td_error *td_source_read_fd(void *context, void *data, size_t size, size_t *ret_size)
+struct td_error *td_feed_read_fd(void *context, void *data, size_t size, size_t *ret_size)
 {
 	ssize_t got = TEMP_FAILURE_RETRY(read(*(int *)context, data, size));
 	if (got < 0)
@@ -63,12 +63,12 @@ bool td_bytes_start_with(struct td_bytes bytes, const void *prefix, size_t size)
 // curl's --data drops line breaks and NULs, which is the usual way that an upload is spoilt.
 #define REMEDY "send the whole file unchanged (with curl, use --data-binary)"
 
-struct td_error *td_source_cut(const char *what)
+struct td_error *td_feed_cut(const char *what)
 {
 	return td_error_new(TD_INVALID, "the %s is cut short; " REMEDY, what);
 }
 
-struct td_error *td_source_damaged(const char *what, const char *cause)
+struct td_error *td_feed_damaged(const char *what, const char *cause)
 {
 	return td_error_new(TD_INVALID, "the %s is damaged (%s); " REMEDY, what, cause);
 }
