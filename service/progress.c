@@ -5,18 +5,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
 
 #define REDRAW_MS 100
 #define WIPE_LINE "\r\033[K"
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 // A line that wraps could not be wiped.
 static int usable_columns(void)
@@ -48,7 +42,7 @@ struct td_progress td_progress_begin(const char *verb, uint64_t total_bytes)
 	return (struct td_progress){
 		.verb = verb,
 		.total_bytes = total_bytes,
-		.started_ms = now_ms(),
+		.started_ms = td_monotonic_ms(),
 		.is_visible = isatty(STDERR_FILENO) && !td_text_equal(getenv("TERM"), "dumb"),
 	};
 }
@@ -56,8 +50,8 @@ struct td_progress td_progress_begin(const char *verb, uint64_t total_bytes)
 void td_progress_add(struct td_progress *progress, uint64_t bytes)
 {
 	progress->done_bytes += bytes;
-	if (progress->is_visible && now_ms() - progress->drawn_ms >= REDRAW_MS) {
-		progress->drawn_ms = now_ms();
+	if (progress->is_visible && td_monotonic_ms() - progress->drawn_ms >= REDRAW_MS) {
+		progress->drawn_ms = td_monotonic_ms();
 		draw(progress);
 	}
 }

@@ -1,5 +1,6 @@
 #include "store/index_job.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "store/catalog/traces.h"
@@ -16,7 +17,7 @@ struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job 
 				    int64_t *ret_next_ms)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
-	if (td_catalog_claim_job(&tx, td_store_now_ms(), &job->claim)) {
+	if (td_catalog_claim_job(&tx, td_wall_clock_ms(), &job->claim)) {
 		td_catalog_read_trace(&tx, job->claim.trace, &job->trace);
 		td_catalog_read_fills(&tx, job->claim.trace, &job->fills);
 	} else {
@@ -62,7 +63,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 
 struct td_error *td_index_job_run(struct td_store *store, const struct td_index_job *job)
 {
-	int64_t began_ms = td_store_now_ms();
+	int64_t began_ms = td_wall_clock_ms();
 	TD_CLEANUP(td_stage_deinit) struct td_stage stage = { 0 };
 	TD_TRY(td_stage_open(store, &stage));
 	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
@@ -72,7 +73,7 @@ struct td_error *td_index_job_run(struct td_store *store, const struct td_index_
 		td_pool_forget(store->pools[TD_WORK_QUERY], &job->trace.index);
 	td_log(TD_LOG_INFO, "trace indexed", td_log_text("id", job->trace.id.text),
 	       td_log_number("instructions", (int64_t)summary.instructions),
-	       td_log_number("ms", td_store_now_ms() - began_ms));
+	       td_log_number("ms", td_wall_clock_ms() - began_ms));
 	return NULL;
 }
 
@@ -90,7 +91,7 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
 	if (is_outage || (may_pass && claim.tries < MAX_TRIES))
 		td_catalog_put_back_job(&tx, &claim,
-					td_store_now_ms() +
+					td_wall_clock_ms() +
 						(is_outage ? OUTAGE_PAUSE_MS : RETRY_PAUSE_MS));
 	else if (td_catalog_finish_job(&tx, &claim) && !can_serve)
 		state = "failed";

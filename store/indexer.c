@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "store/index_job.h"
 
@@ -92,7 +93,7 @@ static uint64_t take_turn(struct td_indexer *indexer)
 	}
 	if (job.claim.trace)
 		run_job(indexer, &job);
-	int64_t pause_ms = next_ms - td_store_now_ms();
+	int64_t pause_ms = next_ms - td_wall_clock_ms();
 	return pause_ms < 0 ? 0 : (uint64_t)TD_MIN(pause_ms, IDLE_PAUSE_MS);
 }
 

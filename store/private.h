@@ -30,9 +30,6 @@ TD_MUST_USE struct td_error *td_store_open_blob(struct td_store *store,
 // Frees the blobs that have lost their last use. What a failure leaves goes the next time.
 void td_store_collect(struct td_store *store);
 
-// Since 1970.
-int64_t td_store_now_ms(void);
-
 // Whether the trace has an index that this version can open.
 static inline bool td_has_current_index(const struct td_trace_record *trace)
 {

@@ -207,10 +207,3 @@ void td_store_collect(struct td_store *store)
 {
 	td_log_failure("cannot free unused blobs", td_catalog_collect(store->db, store->blobs));
 }
-
-int64_t td_store_now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}

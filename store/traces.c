@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -47,12 +48,12 @@ static bool has_hung_up(int client_fd)
 struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uint64_t timeout_ms,
 				     int client_fd, struct td_trace_record *ret)
 {
-	uint64_t began_ms = td_channel_now_ms();
+	uint64_t began_ms = td_monotonic_ms();
 	for (bool running = true;;) {
 		uint64_t changes = td_indexer_changes(store->indexer);
 		TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 		TD_TRY(td_store_get_trace(store, id, &trace));
-		uint64_t waited_ms = td_channel_now_ms() - began_ms;
+		uint64_t waited_ms = td_monotonic_ms() - began_ms;
 		if (!trace.indexing || !running || waited_ms >= timeout_ms) {
 			*ret = td_trace_record_take(&trace);
 			return NULL;

@@ -4,7 +4,7 @@ file(GLOB unit_helpers CONFIGURE_DEPENDS unit/*.c)
 list(FILTER unit_helpers EXCLUDE REGEX "_test\\.c$")
 
 add_library(td_unit_helpers STATIC ${unit_helpers})
-target_link_libraries(td_unit_helpers PUBLIC td_store cmocka)
+target_link_libraries(td_unit_helpers PUBLIC td_store td_collector cmocka)
 
 add_subdirectory(unit/fixtures)
 add_dependencies(td_unit_helpers fixtures)

@@ -9,6 +9,8 @@
 #include "store/ingest/state.h"
 #include "store/labels.h"
 
+#include "base/clock.h"
+
 static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
 				    const struct td_ingest_options *options)
 {
@@ -89,7 +91,7 @@ struct td_error *td_ingest_finish_trace(struct td_ingest *ingest, struct td_trac
 	TD_TRY(stage_files(&ingest->stage, bundle));
 	TD_TRY(td_stage_put(&ingest->stage));
 
-	record->created_at_ms = td_store_now_ms();
+	record->created_at_ms = td_wall_clock_ms();
 	TD_AUTO_RECORD struct td_trace_record stored = { 0 };
 	TD_TRY(commit_trace(ingest, &stored));
 	td_indexer_notify(ingest->store->indexer);

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "store/worker/wire.h"
 
 // A packet is a type byte and at most this much of a body. It must fit a socket's default buffer.
@@ -23,17 +24,10 @@ void td_fds_close(struct td_fds *fds)
 		td_closep(&fds->items[--fds->count]);
 }
 
-uint64_t td_channel_now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 struct td_error *td_channel_wait(struct td_channel *channel, int fd, short events)
 {
 	for (;;) {
-		uint64_t now = td_channel_now_ms();
+		uint64_t now = td_monotonic_ms();
 		if (channel->deadline_ms && now >= channel->deadline_ms) {
 			channel->timed_out = true;
 			return td_error_new(TD_INTERNAL, "the time limit has passed");

@@ -41,12 +41,10 @@ void td_fds_close(struct td_fds *fds);
 struct td_channel {
 	int fd;
 	int client_fd;	      // waits fail if this socket's peer hangs up; or -1
-	uint64_t deadline_ms; // on td_channel_now_ms(), or 0 for none
+	uint64_t deadline_ms; // on td_monotonic_ms(), or 0 for none
 	// Why an operation failed, where the error cannot say it.
 	bool peer_gone, timed_out;
 };
-
-uint64_t td_channel_now_ms(void);
 
 // Waits for poll events on `fd`, under the channel's deadline and client.
 TD_MUST_USE struct td_error *td_channel_wait(struct td_channel *channel, int fd, short events);

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "store/worker/process.h"
 
@@ -13,7 +14,7 @@ static const struct td_pool_options *limits(const struct td_dialog *dialog)
 static void start_clock(struct td_dialog *dialog)
 {
 	uint64_t timeout_ms = TD_MIN(limits(dialog)->timeout_ms, INT64_MAX);
-	dialog->worker->channel.deadline_ms = timeout_ms ? td_channel_now_ms() + timeout_ms : 0;
+	dialog->worker->channel.deadline_ms = timeout_ms ? td_monotonic_ms() + timeout_ms : 0;
 }
 
 static void release(struct td_dialog *dialog, bool reusable)
@@ -77,13 +78,13 @@ static struct td_error *serve_blob(struct td_dialog *dialog)
 		return td_wire_nonsense();
 
 	struct td_channel *channel = &dialog->worker->channel;
-	uint64_t began_ms = td_channel_now_ms();
+	uint64_t began_ms = td_monotonic_ms();
 	TD_AUTO_CLOSE int fd = -1;
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err = blobs->open(blobs->context, digest.hex, &fd);
 	// Slow storage is not the worker's fault.
 	if (channel->deadline_ms)
-		channel->deadline_ms += td_channel_now_ms() - began_ms;
+		channel->deadline_ms += td_monotonic_ms() - began_ms;
 	if (err)
 		return td_channel_send_error(channel, err);
 	return td_channel_send(channel, TD_MESSAGE_DONE, (struct td_bytes){ 0 },

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "store/worker/lease.h"
 #include "store/worker/process.h"
 
@@ -155,7 +156,7 @@ static struct td_error *find_worker(struct td_pool *pool, struct td_query_reques
 
 static struct td_error *wait_for_turn(struct td_pool *pool)
 {
-	uint64_t until_ms = td_channel_now_ms() + TD_MIN(pool->options.wait_ms, INT64_MAX);
+	uint64_t until_ms = td_monotonic_ms() + TD_MIN(pool->options.wait_ms, INT64_MAX);
 	struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000) * 1000000 };
 	bool late = false;
 	while (!pool->interrupted && pool->calls >= pool->options.max_workers) {

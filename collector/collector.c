@@ -1,0 +1,242 @@
+#include "collector/collector.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "collector/command.h"
+#include "collector/cpuinfo.h"
+#include "collector/modules.h"
+
+#define SERVICE_PERIOD_MS 50
+
+struct td_collector {
+	const struct td_backend *backend;
+	void *state;
+	struct td_collect_settings settings;
+	struct td_command command;
+	TD_VEC(char *) argv;
+	pid_t pid;   // of the command or the process; 0 for the kernel
+	int exit_fd; // turns readable when that ends; -1 on a kernel without pidfds
+};
+
+// In the order of preference, and of enum td_backend_choice.
+static const struct td_backend *const backends[TD_BACKEND_COUNT] = { &td_intel_pt_backend,
+								     &td_emulator_backend };
+
+void td_host_describe(struct td_host *ret)
+{
+	*ret = (struct td_host){ 0 };
+	for (size_t i = 0; i < TD_BACKEND_COUNT; i++) {
+		TD_CLEANUP(td_error_freep) struct td_error *err = backends[i]->probe();
+		struct td_backend_info *info = &ret->backends[i];
+		*info = (struct td_backend_info){ backends[i]->name, !err };
+		snprintf(info->reason, sizeof(info->reason), "%s", err ? err->message : "");
+	}
+	td_error_free(td_cpu_info_read("/proc/cpuinfo", &ret->cpu_info));
+}
+
+static struct td_error *choose_backend(struct td_collector *collector,
+				       const struct td_collect_config *config)
+{
+	bool is_auto = config->backend == TD_BACKEND_AUTO;
+	collector->backend = backends[is_auto ? 0 : config->backend - TD_BACKEND_INTEL_PT];
+	TD_CLEANUP(td_error_freep) struct td_error *refusal = collector->backend->probe();
+	const char *why = is_auto ? "this processor has Intel PT" : "it was asked for";
+	if (refusal && !is_auto)
+		return TD_TAKE(refusal);
+	if (refusal && !config->command)
+		return td_error_wrap(TD_TAKE(refusal), "only Intel PT can trace %s",
+				     config->kernel ? "the kernel" : "a running process");
+	if (refusal) {
+		why = refusal->message;
+		collector->backend = &td_emulator_backend;
+		TD_TRY(td_error_wrap(collector->backend->probe(),
+				     "%s; nor can the emulator be used", why));
+	}
+	collector->settings.backend = collector->backend->name;
+	snprintf(collector->settings.why, sizeof(collector->settings.why), "%s", why);
+	return NULL;
+}
+
+static struct td_error *check_target(const struct td_collect_config *config)
+{
+	if ((config->command != NULL) + (config->pid != 0) + config->kernel != 1)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "name one thing to trace: a command, a process or the kernel");
+	if (config->command && !config->command[0])
+		return td_error_new(TD_BAD_ARGUMENT, "the command is empty");
+	if (config->thread_count && !config->pid)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "threads can be chosen only with their process");
+	if (config->pid > INT_MAX ||
+	    (config->pid && kill((pid_t)config->pid, 0) < 0 && errno == ESRCH))
+		return td_error_new(TD_NOT_FOUND, "there is no process %" PRIu64, config->pid);
+	return NULL;
+}
+
+static struct td_error *start_command(struct td_collector *collector,
+				      const struct td_collect_config *config)
+{
+	for (char *const *word = config->command; *word; word++) {
+		TD_TRY(td_vec_push(&collector->argv, NULL));
+		TD_TRY_ALLOC(*td_vec_last(&collector->argv), strdup(*word));
+	}
+	struct td_launch launch;
+	TD_TRY(td_command_init(&collector->command, config, &launch));
+	TD_TRY(collector->backend->create(config, &launch, &collector->settings,
+					  &collector->state));
+	TD_TRY(td_command_hold(&collector->command, &launch, config->directory));
+	collector->pid = collector->command.pid;
+	TD_TRY(collector->backend->arm(collector->state, collector->pid));
+	return td_command_release(&collector->command);
+}
+
+struct td_error *td_collector_start(const struct td_collect_config *config,
+				    struct td_collector **ret)
+{
+	TD_TRY(check_target(config));
+	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
+	TD_TRY_ALLOC(collector, calloc(1, sizeof(*collector)));
+	collector->exit_fd = collector->command.gate_fd = -1;
+	TD_TRY(choose_backend(collector, config));
+	if (config->command) {
+		TD_TRY(start_command(collector, config));
+	} else {
+		collector->pid = (pid_t)config->pid;
+		TD_TRY(collector->backend->create(config, NULL, &collector->settings,
+						  &collector->state));
+		TD_TRY(collector->backend->arm(collector->state, collector->pid));
+	}
+	if (collector->pid)
+		collector->exit_fd = (int)syscall(SYS_pidfd_open, collector->pid, 0);
+	*ret = TD_TAKE(collector);
+	return NULL;
+}
+
+void td_collector_free(struct td_collector *collector)
+{
+	td_command_deinit(&collector->command);
+	if (collector->state)
+		collector->backend->destroy(collector->state);
+	td_vec_each (word, &collector->argv)
+		free(*word);
+	td_vec_free(&collector->argv);
+	td_closep(&collector->exit_fd);
+	free(collector);
+}
+
+const struct td_collect_settings *td_collector_settings(const struct td_collector *collector)
+{
+	return &collector->settings;
+}
+
+static bool has_ended(const struct td_collector *collector)
+{
+	if (collector->command.pid)
+		return td_command_wait_status(&collector->command, &(int){ 0 });
+	if (collector->exit_fd >= 0)
+		return poll(&(struct pollfd){ collector->exit_fd, POLLIN }, 1, 0) > 0;
+	return collector->pid && kill(collector->pid, 0) < 0 && errno == ESRCH;
+}
+
+struct td_error *td_collector_poll(struct td_collector *collector, unsigned timeout_ms,
+				   bool *ret_ended)
+{
+	uint64_t deadline_ms = td_monotonic_ms() + timeout_ms;
+	for (bool interrupted = false;;) {
+		// In this order, so that the target's last records are taken in.
+		*ret_ended = has_ended(collector);
+		TD_TRY(collector->backend->service(collector->state));
+		uint64_t now_ms = td_monotonic_ms();
+		if (*ret_ended || interrupted || now_ms >= deadline_ms)
+			return NULL;
+		struct pollfd fds[] = { { collector->exit_fd, POLLIN },
+					{ collector->backend->wake_fd(collector->state), POLLIN } };
+		interrupted = poll(fds, TD_COUNT(fds),
+				   (int)TD_MIN(deadline_ms - now_ms, SERVICE_PERIOD_MS)) < 0;
+	}
+}
+
+void td_collector_signal(struct td_collector *collector, int signal)
+{
+	td_command_signal(&collector->command, signal);
+}
+
+bool td_collector_wait_status(const struct td_collector *collector, int *ret)
+{
+	return td_command_wait_status(&collector->command, ret);
+}
+
+struct td_error *td_collector_list(struct td_collector *collector,
+				   struct td_collect_sources *sources)
+{
+	sources->list.count = 0;
+	return collector->backend->list(collector->state, sources);
+}
+
+struct td_error *td_collector_read(struct td_collector *collector, bool is_cpu, uint64_t id,
+				   enum td_data_kind kind, uint64_t offset, uint64_t size,
+				   struct td_writer *out)
+{
+	return collector->backend->read(collector->state, is_cpu, id, kind, offset, size, out);
+}
+
+struct td_error *td_collector_add_thread(struct td_collector *collector,
+					 const struct td_thread_request *thread)
+{
+	return collector->backend->add_thread(collector->state, thread);
+}
+
+struct td_error *td_collector_stop(struct td_collector *collector, uint64_t tid)
+{
+	return collector->backend->stop(collector->state, tid);
+}
+
+static struct td_error *describe_recording(const struct td_collector *collector,
+					   struct td_recording *recording)
+{
+	TD_TRY_ALLOC(recording->backend, strdup(collector->backend->name));
+	char host[HOST_NAME_MAX + 1] = "";
+	if (gethostname(host, sizeof(host) - 1) == 0)
+		TD_TRY_ALLOC(recording->host, strdup(host));
+	td_vec_each (word, &collector->argv) {
+		TD_TRY(td_vec_push(&recording->command, NULL));
+		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
+	}
+
+	int status = 0;
+	if (!td_collector_wait_status(collector, &status))
+		return NULL;
+	recording->has_exit_status = WIFEXITED(status);
+	if (WIFEXITED(status)) {
+		recording->exit_status = WEXITSTATUS(status);
+		return NULL;
+	}
+	const char *name = sigabbrev_np(WTERMSIG(status));
+	TD_TRY_ALLOC(recording->signal,
+		     name ? td_format("SIG%s", name) : td_format("SIG%d", WTERMSIG(status)));
+	return NULL;
+}
+
+struct td_error *td_collector_snapshot(struct td_collector *collector, const char *folder,
+				       struct td_bundle *ret)
+{
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	TD_TRY(describe_recording(collector, &bundle.recording));
+	TD_TRY(collector->backend->service(collector->state));
+	TD_TRY(collector->backend->snapshot(collector->state, folder, &bundle));
+	// A process that was attached to may live in a container.
+	TD_TRY(td_modules_locate(&bundle, folder, collector->command.pid ? 0 : collector->pid));
+	*ret = bundle;
+	bundle = (struct td_bundle){ 0 };
+	return NULL;
+}

@@ -1,0 +1,185 @@
+#include "collector/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define CANNOT_EXECUTE 126
+
+static struct td_error *cannot_run(const char *program, int cause)
+{
+	return td_error_new(cause == ENOENT || cause == ENOTDIR ? TD_NOT_FOUND : TD_FORBIDDEN,
+			    "cannot run '%s': %s", program, strerrordesc_np(cause));
+}
+
+// Returns an errno value. A relative path lies in `directory`, if there is one.
+static int try_program(const char *directory, const char *path, char **ret)
+{
+	TD_AUTO_FREE char *base = directory && *path != '/' ? realpath(directory, NULL) : NULL;
+	TD_AUTO_FREE char *full = base ? td_format("%s/%s", base, path) : strdup(path);
+	struct stat st;
+	if (!full || stat(full, &st) < 0 || access(full, X_OK) < 0)
+		return errno;
+	if (!S_ISREG(st.st_mode))
+		return S_ISDIR(st.st_mode) ? EISDIR : EACCES;
+	*ret = TD_TAKE(full);
+	return 0;
+}
+
+static struct td_error *find_program(const char *directory, const char *name, char **ret)
+{
+	if (strchr(name, '/')) {
+		int cause = try_program(directory, name, ret);
+		return cause ? cannot_run(name, cause) : NULL;
+	}
+	bool is_denied = false;
+	for (const char *folder = getenv("PATH") ?: DEFAULT_PATH, *end = folder; *name && *end;
+	     folder = end + 1) {
+		end = strchrnul(folder, ':');
+		TD_AUTO_FREE char *path = NULL;
+		TD_TRY_ALLOC(path, end > folder ?
+					   td_format("%.*s/%s", (int)(end - folder), folder, name) :
+					   td_format("./%s", name));
+		int cause = try_program(directory, path, ret);
+		if (!cause)
+			return NULL;
+		is_denied |= cause == EACCES;
+	}
+	if (is_denied)
+		return cannot_run(name, EACCES);
+	return td_error_new(TD_NOT_FOUND, "cannot run '%s': it is not in PATH%s", name,
+			    *name && access(name, F_OK) == 0 ? "; put ./ before it" : "");
+}
+
+// A command that a daemon starts must not see that daemon's settings and credentials.
+static bool is_daemons_own(const char *variable)
+{
+	return td_starts_with(variable, "TRACEDEPOT_") || td_starts_with(variable, "AWS_") ||
+	       td_starts_with(variable, "PG");
+}
+
+struct td_error *td_command_init(struct td_command *command, const struct td_collect_config *config,
+				 struct td_launch *ret)
+{
+	*command = (struct td_command){ .detached = config->detached, .gate_fd = -1 };
+	struct stat st;
+	if (config->directory && (stat(config->directory, &st) < 0 || !S_ISDIR(st.st_mode)))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "there is no folder '%s' to run the command in",
+				    config->directory);
+	TD_TRY(find_program(config->directory, config->command[0], &command->path));
+	for (char **variable = environ; *variable; variable++) {
+		if (!config->detached || !is_daemons_own(*variable))
+			TD_TRY(td_vec_push(&command->environment, *variable));
+	}
+	TD_TRY(td_vec_push(&command->environment, NULL));
+	*ret = (struct td_launch){ command->path, config->command, command->environment.items };
+	return NULL;
+}
+
+void td_command_deinit(struct td_command *command)
+{
+	if (command->pid) {
+		td_command_signal(command, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(command->pid, NULL, 0));
+	}
+	td_closep(&command->gate_fd);
+	td_vec_free(&command->environment);
+	free(command->path);
+}
+
+// This and run_child() follow the fork of a threaded process: system calls only.
+static bool detach(void)
+{
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	int null = open("/dev/null", O_RDWR);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (dup2(null, fd) < 0)
+			return false;
+	}
+	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
+		for (int fd = STDERR_FILENO + 1, end = getdtablesize(); fd < end; fd++)
+			fcntl(fd, F_SETFD, FD_CLOEXEC);
+	}
+	return setsid() >= 0;
+}
+
+static _Noreturn void run_child(bool detached, const struct td_launch *launch,
+				const char *directory, int gate_fd)
+{
+	bool is_ready = (!detached || detach()) && (!directory || chdir(directory) == 0);
+	int cause = errno;
+	for (size_t i = 0; i < launch->kept_fd_count; i++)
+		fcntl(launch->kept_fds[i], F_SETFD, 0);
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
+		_exit(CANNOT_EXECUTE);
+	if (is_ready) {
+		sigset_t none;
+		sigemptyset(&none);
+		sigprocmask(SIG_SETMASK, &none, NULL);
+		execve(launch->path, launch->argv, launch->envp);
+		cause = errno;
+	}
+	send(gate_fd, &cause, sizeof(cause), MSG_NOSIGNAL);
+	_exit(CANNOT_EXECUTE);
+}
+
+struct td_error *td_command_hold(struct td_command *command, const struct td_launch *launch,
+				 const char *directory)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return td_error_os("cannot start the command");
+	command->gate_fd = ends[0];
+	TD_AUTO_CLOSE int theirs = ends[1];
+	pid_t pid = fork();
+	if (pid < 0)
+		return td_error_os("cannot start the command");
+	if (pid == 0) {
+		close(ends[0]);
+		run_child(command->detached, launch, directory, theirs);
+	}
+	command->pid = pid;
+	return NULL;
+}
+
+struct td_error *td_command_release(struct td_command *command)
+{
+	// The exec closes the other end.
+	TD_AUTO_CLOSE int gate = td_take_fd(&command->gate_fd);
+	if (send(gate, "", 1, MSG_NOSIGNAL) < 0)
+		return td_error_os("the command ended before it began");
+	int cause = 0;
+	size_t size = 0;
+	TD_TRY(td_read_all(gate, &cause, sizeof(cause), &size));
+	return size ? cannot_run(command->path, cause) : NULL;
+}
+
+void td_command_signal(const struct td_command *command, int signal)
+{
+	// The group does not exist until the child has made it.
+	if (command->pid && (!command->detached || kill(-command->pid, signal) < 0))
+		kill(command->pid, signal);
+}
+
+bool td_command_wait_status(const struct td_command *command, int *ret)
+{
+	siginfo_t end = { 0 };
+	if (!command->pid ||
+	    waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || !end.si_pid)
+		return false;
+	if (end.si_code == CLD_EXITED)
+		*ret = W_EXITCODE(end.si_status, 0);
+	else
+		*ret = end.si_status | (end.si_code == CLD_DUMPED ? WCOREFLAG : 0);
+	return true;
+}

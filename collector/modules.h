@@ -1,0 +1,12 @@
+// Finds, on this host, the files of the modules that a recording mapped.
+#pragma once
+
+#include <sys/types.h>
+
+#include "trace/bundle/bundle.h"
+
+// Gives each module without a file its `file`, `build_id` and any separate `debug_file`. One whose
+// file has gone, or is now another build, stays missing. The vDSO is written into `folder`. If
+// `pid` is not 0, paths are first tried as that process sees them.
+TD_MUST_USE struct td_error *td_modules_locate(struct td_bundle *bundle, const char *folder,
+					       pid_t pid);

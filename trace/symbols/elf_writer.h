@@ -1,0 +1,30 @@
+// Makes an x86-64 ELF file of code that was copied from memory, so that it can be a module.
+#pragma once
+
+#include <elf.h>
+
+#include "base/vec.h"
+#include "base/writer.h"
+
+struct td_written_code {
+	uint64_t address, size;
+	uint8_t *bytes;
+};
+
+// All zeroes is an empty one.
+struct td_elf_writer {
+	TD_VEC(struct td_written_code) code;
+	TD_VEC(Elf64_Sym) symbols;
+	struct td_writer names;
+};
+
+// Adds an executable segment, whose zeroed bytes the caller fills in.
+TD_MUST_USE struct td_error *td_elf_writer_add_code(struct td_elf_writer *writer, uint64_t address,
+						    uint64_t size, uint8_t **ret_bytes);
+// It reaches to the next one. One that lies in no code is left out.
+TD_MUST_USE struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer,
+							uint64_t address, const char *name);
+
+// Once only. The lowest segment comes first; one that reaches into the next is cut there.
+TD_MUST_USE struct td_error *td_elf_writer_write(struct td_elf_writer *writer, int fd);
+void td_elf_writer_deinit(struct td_elf_writer *writer);
