@@ -73,6 +73,7 @@ def test_an_unlisted_process_in_the_same_segment_costs_nothing(api):
         machine.run(thread, 0, 150)
     trace = api.upload(machine.bundle(ours))
     assert list(trace.threads()) == [100]
+    assert trace["unattributedBytes"] > 0 and "unattributed-trace" in trace.warnings()
     assert_attributed(trace, machine, ours)
 
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/number.h"
 #include "trace/pt/describe.h"
 
 // Past this many warnings of one kind, the rest are only counted.
@@ -136,9 +137,10 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 			"libipt does not list this processor (family %u, model %u), so no workarounds for its errata apply",
 			bundle->cpu_info.family, bundle->cpu_info.model));
 	TD_TRY(check_tracks(source, warnings));
-	if (tally->unattributed_bytes && !summary->instructions)
+	if (tally->unattributed_bytes)
 		TD_TRY(td_warn(
 			warnings, "unattributed-trace",
-			"no packet falls in a time when a listed process ran; check the pids, and \"tscPerfZeroConversion\""));
+			"%s of packets fall in times when no listed process ran, and are not decoded; unless other programs shared the CPUs, check the pids and \"tscPerfZeroConversion\"",
+			td_format_size(tally->unattributed_bytes).text));
 	return check_errors(bundle, tally, summary);
 }
