@@ -1,7 +1,9 @@
 #include "api/tags.h"
 
-static struct td_error *add_tag(struct td_tag_list *list, const char *text, enum td_tag_use use)
+struct td_error *td_tag_list_add(struct td_tag_list *list, const char *text, enum td_tag_use use)
 {
+	if (list->count == TD_MAX_TAGS)
+		return td_error_new(TD_BAD_ARGUMENT, "give %d tags at most", TD_MAX_TAGS);
 	size_t length = strcspn(text, ":");
 	// As a filter, "branch=main" would pass for a key and quietly match nothing.
 	if (!length || (!text[length] && (use == TD_TAGS_TO_SET || strchr(text, '='))))
@@ -25,11 +27,9 @@ struct td_error *td_tag_list_read(struct td_tag_list *list, struct json_object *
 				  enum td_tag_use use)
 {
 	struct json_object *texts = td_get_member(args, "tag", json_type_array);
-	if (td_get_length(texts) > TD_MAX_TAGS)
-		return td_error_new(TD_BAD_ARGUMENT, "give %d tags at most", TD_MAX_TAGS);
 	for (size_t i = 0; i < td_get_length(texts); i++)
-		TD_TRY(add_tag(list, json_object_get_string(json_object_array_get_idx(texts, i)),
-			       use));
+		TD_TRY(td_tag_list_add(
+			list, json_object_get_string(json_object_array_get_idx(texts, i)), use));
 	return NULL;
 }
 

@@ -15,6 +15,9 @@ enum td_tag_use {
 	TD_TAGS_TO_MATCH, // a KEY alone is allowed, and has a NULL value
 };
 
+// Adds "KEY:VALUE". The value is borrowed from `text`.
+TD_MUST_USE struct td_error *td_tag_list_add(struct td_tag_list *list, const char *text,
+					     enum td_tag_use use);
 // Reads the repeated parameter "tag". Deinitialise the list even on failure.
 TD_MUST_USE struct td_error *td_tag_list_read(struct td_tag_list *list, struct json_object *args,
 					      enum td_tag_use use);

@@ -212,9 +212,14 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 		TD_TRY(td_vec_push(&recording->command, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
 	}
+	return td_collector_note_ending(collector, recording);
+}
 
+struct td_error *td_collector_note_ending(const struct td_collector *collector,
+					  struct td_recording *recording)
+{
 	int status = 0;
-	if (!td_collector_wait_status(collector, &status))
+	if (recording->signal || !td_collector_wait_status(collector, &status))
 		return NULL;
 	recording->has_exit_status = WIFEXITED(status);
 	if (WIFEXITED(status)) {

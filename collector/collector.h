@@ -93,6 +93,9 @@ TD_MUST_USE struct td_error *td_collector_poll(struct td_collector *collector, u
 // These two are for a command. The status is as from waitpid(); false if it has not ended.
 void td_collector_signal(struct td_collector *collector, int signal);
 bool td_collector_wait_status(const struct td_collector *collector, int *ret);
+// Adds how the command ended to a snapshot that was taken before it did.
+TD_MUST_USE struct td_error *td_collector_note_ending(const struct td_collector *collector,
+						      struct td_recording *recording);
 
 // Replaces the contents of `sources`.
 TD_MUST_USE struct td_error *td_collector_list(struct td_collector *collector,

@@ -24,16 +24,22 @@ struct td_client {
 	CURL *curl;
 	char *url;
 	char *token;
+	const char *named_by;
 	bool is_loopback;
+	uint64_t stall_ms;	      // 0 for no limit
+	const atomic_bool *cancelled; // or NULL
 };
 
 // One attempt at a call.
 struct transfer {
+	const struct td_client *client;
 	CURL *curl;
 	struct td_writer *out;
 	struct td_writer problem; // takes the body in place of `out` after a failing status
 	bool has_written;
 	struct td_producer producer;
+	curl_off_t moved_bytes, moved_at_us;
+	bool has_stalled;
 	char reason[CURL_ERROR_SIZE];
 };
 
@@ -91,11 +97,13 @@ static struct td_error *set_token(struct td_client *client, const char *token)
 	return NULL;
 }
 
-struct td_error *td_client_new(const char *server, const char *token, struct td_client **ret)
+struct td_error *td_client_new(const char *server, const char *named_by, const char *token,
+			       struct td_client **ret)
 {
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY_ALLOC(client, calloc(1, sizeof(*client)));
 	TD_TRY_ALLOC(client->curl, curl_easy_init());
+	client->named_by = named_by;
 	TD_TRY(set_server(client, server));
 	if (token)
 		TD_TRY(set_token(client, token));
@@ -114,6 +122,35 @@ void td_client_free(struct td_client *client)
 const char *td_client_url(const struct td_client *client)
 {
 	return client->url;
+}
+
+void td_client_set_patience(struct td_client *client, uint64_t stall_ms,
+			    const atomic_bool *cancelled)
+{
+	client->stall_ms = stall_ms;
+	client->cancelled = cancelled;
+}
+
+static bool is_cancelled(const struct td_client *client)
+{
+	return client->cancelled && *client->cancelled;
+}
+
+// libcurl's own limit on low speed is an average, which fires late after a quick start.
+static int on_progress(void *context, curl_off_t to_receive, curl_off_t received,
+		       curl_off_t to_send, curl_off_t sent)
+{
+	(void)to_receive, (void)to_send;
+	struct transfer *transfer = context;
+	curl_off_t now_us = 0;
+	curl_easy_getinfo(transfer->curl, CURLINFO_TOTAL_TIME_T, &now_us);
+	if (received + sent != transfer->moved_bytes) {
+		transfer->moved_bytes = received + sent;
+		transfer->moved_at_us = now_us;
+	}
+	uint64_t idle_ms = (uint64_t)(now_us - transfer->moved_at_us) / 1000;
+	transfer->has_stalled = idle_ms >= transfer->client->stall_ms;
+	return transfer->has_stalled || is_cancelled(transfer->client);
 }
 
 static long status_of(CURL *curl)
@@ -199,6 +236,9 @@ static void configure(const struct td_client *client, const char *url, struct cu
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_body_wanted);
 	curl_easy_setopt(curl, CURLOPT_READDATA, &transfer->producer);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, client->stall_ms ? 0L : 1L);
 	if (client->is_loopback)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
@@ -219,8 +259,14 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 	if (cause == CURLE_COULDNT_CONNECT)
 		return td_error_new(
 			TD_UNAVAILABLE,
-			"cannot connect to %s: start `tracedepot serve` there, or name another server with --server or TRACEDEPOT_SERVER",
-			client->url);
+			"cannot connect to %s: start `tracedepot serve` there, or name another server with %s",
+			client->url, client->named_by);
+	if (cause && is_cancelled(client))
+		return td_error_new(TD_UNAVAILABLE, "the request to %s was interrupted",
+				    client->url);
+	if (cause && transfer->has_stalled)
+		return td_error_new(TD_UNAVAILABLE, "%s has not responded for %g s", client->url,
+				    (double)client->stall_ms / 1000);
 	if (cause)
 		return td_error_new(TD_UNAVAILABLE, "the request to %s failed: %s", client->url,
 				    *transfer->reason ? transfer->reason :
@@ -262,14 +308,15 @@ struct td_error *td_client_call(struct td_client *client, const struct td_call *
 	TD_TRY(make_headers(client, call, &headers));
 
 	for (unsigned attempt = 0, pause_seconds = 1;; attempt++) {
-		struct transfer transfer = { .curl = client->curl, .out = out };
+		struct transfer transfer = { .client = client, .curl = client->curl, .out = out };
 		configure(client, url, headers, &transfer);
+		curl_easy_setopt(client->curl, CURLOPT_CUSTOMREQUEST, call->method);
 		struct td_error *err = perform(client, call->body, &transfer);
 		curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, NULL);
 		td_writer_deinit(&transfer.problem);
 		// What has gone to a sink cannot be taken back.
 		if (!err || err->code != TD_UNAVAILABLE || attempt == call->retries ||
-		    (transfer.has_written && out->sink))
+		    is_cancelled(client) || (transfer.has_written && out->sink))
 			return err;
 		td_print(stderr, "tracedepot: %s (trying again in %u s)", err->message,
 			 pause_seconds);

@@ -1,6 +1,8 @@
 // An HTTP client for the daemon's API, on libcurl. Not thread-safe.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/json_get.h"
 #include "base/writer.h"
 
@@ -10,14 +12,20 @@
 struct td_client;
 
 // `server` may lack its scheme (then it is http) or be a local port alone, and may have a path
-// prefix. `token` may be NULL. Proxies come from the environment, but none is used for loopback.
-TD_MUST_USE struct td_error *td_client_new(const char *server, const char *token,
-					   struct td_client **ret);
+// prefix. `named_by` is a literal that tells the user how to name another. `token` may be NULL.
+// Proxies come from the environment, but none is used for loopback.
+TD_MUST_USE struct td_error *td_client_new(const char *server, const char *named_by,
+					   const char *token, struct td_client **ret);
 void td_client_free(struct td_client *client);
 TD_DEFINE_CLEANUP(struct td_client, td_client_free)
 
 // The server's URL, without credentials or a trailing slash.
 const char *td_client_url(const struct td_client *client);
+
+// For a caller that must not hang. An attempt fails once no byte has moved for `stall_ms`. While
+// *cancelled is set, as by a signal handler, calls fail and are not retried.
+void td_client_set_patience(struct td_client *client, uint64_t stall_ms,
+			    const atomic_bool *cancelled);
 
 // A request body of any length.
 struct td_body {
@@ -33,6 +41,7 @@ struct td_call {
 	// Further attempts after a TD_UNAVAILABLE, with growing pauses, each announced on standard
 	// error. A POST that may be retried carries one Idempotency-Key throughout.
 	unsigned retries;
+	const char *method; // in place of GET or POST, or NULL
 };
 
 // Writes the body of a successful reply to `out`, and finishes it. A problem reply becomes the

@@ -4,10 +4,12 @@
 #include "service/options.h"
 
 extern const struct td_command td_serve_command;
+extern const struct td_command td_record_command;
 extern const struct td_command td_push_command;
 extern const struct td_command td_pull_command;
 extern const struct td_command td_list_command;
 extern const struct td_command td_show_command;
+extern const struct td_command td_delete_command;
 extern const struct td_command td_validate_command;
 extern const struct td_command td_routes_command;
 extern const struct td_command td_worker_command;

@@ -7,6 +7,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -15,6 +16,17 @@
 
 TD_DEFINE_CLEANUP(DIR, closedir)
 TD_DEFINE_CLEANUP(struct archive, archive_read_free)
+
+bool td_is_archive_name(const char *path)
+{
+	static const char *const suffixes[] = {
+		".tar", ".tgz", ".zip", ".gz", ".xz", ".bz2", ".zst"
+	};
+	for (size_t i = 0; i < TD_COUNT(suffixes); i++)
+		if (td_ends_with(path, suffixes[i]))
+			return true;
+	return td_text_equal(path, "-");
+}
 
 static struct td_error *make_parents(const char *path)
 {
@@ -60,6 +72,31 @@ void td_folder_clear(const char *path)
 	TD_AUTO_FREE char *top = realpath(path, NULL);
 	if (top)
 		nftw(top, remove_below_top, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+void td_folder_remove(const char *path)
+{
+	td_folder_clear(path);
+	rmdir(path);
+}
+
+struct td_error *td_scratch_new(char **ret)
+{
+	const char *parent = getenv("TMPDIR");
+	if (!parent || !*parent)
+		parent = "/tmp";
+	TD_AUTO_FREE char *top = realpath(parent, NULL);
+	TD_AUTO_FREE char *path = top ? td_format("%s/tracedepot-XXXXXX", top) : NULL;
+	if (!path || !mkdtemp(path))
+		return td_error_os("cannot create a folder in %s (TMPDIR)", parent);
+	*ret = TD_TAKE(path);
+	return NULL;
+}
+
+void td_scratch_free(char *path)
+{
+	td_folder_remove(path);
+	free(path);
 }
 
 static struct td_error *extract_entry(struct archive *archive, struct archive_entry *entry,

@@ -160,6 +160,7 @@ struct td_error *td_arguments_parse(const struct td_command *command, char *cons
 		const char *word = *words;
 		if (options_ended || word[0] != '-' || !word[1]) {
 			TD_TRY(td_vec_push(&ret->operands, word));
+			options_ended |= command->runs_operands;
 		} else if (strcmp(word, "--") == 0) {
 			options_ended = true;
 		} else if (td_is_help_option(word)) {

@@ -41,6 +41,7 @@ struct td_command {
 	// For the help: a default that a lower layer owns, or 0. May be NULL.
 	uint64_t (*default_number)(const char *option);
 	bool hidden;
+	bool runs_operands; // they are a command with options of its own, so the first ends ours
 	// An error is printed, and gives exit status 1, or 2 for TD_BAD_ARGUMENT.
 	struct td_error *(*run)(const struct td_arguments *arguments);
 };

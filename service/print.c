@@ -35,6 +35,15 @@ void td_print_error(const struct td_error *err)
 	}
 }
 
+bool td_succeeded(struct td_error *err)
+{
+	if (!err)
+		return true;
+	td_print_error(err);
+	td_error_free(err);
+	return false;
+}
+
 void td_print_warning(const char *code, const char *detail)
 {
 	td_print(stderr, "tracedepot: warning: %s [%s]", detail, code);

@@ -12,6 +12,9 @@ TD_PRINTF(2) void td_print(FILE *out, const char *format, ...);
 // To standard error, with a line for each fault.
 void td_print_error(const struct td_error *err);
 
+// Prints an error and frees it. Returns whether there was none.
+bool td_succeeded(struct td_error *err);
+
 // Both go to standard error. `reply` is a trace, or anything else with an array "warnings".
 void td_print_warning(const char *code, const char *detail);
 void td_print_warnings(struct json_object *reply);

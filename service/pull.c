@@ -122,15 +122,14 @@ static struct td_error *pull(const struct td_arguments *arguments)
 				     td_option_flag(arguments, "compact") };
 	if (download.format)
 		return pull_archive(&download, path);
-	if (td_ends_with(path, ".xz") || td_ends_with(path, ".bz2") || td_ends_with(path, ".gz") ||
-	    td_ends_with(path, ".zst"))
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "cannot write '%s': name a .tar, .tar.gz, .tar.zst or .zip",
-				    path);
-	if (!td_text_equal(path, "-")) {
+	if (!td_is_archive_name(path)) {
 		download.format = "tar.zst";
 		return pull_folder(&download, path);
 	}
+	if (!td_text_equal(path, "-"))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "cannot write '%s': name a .tar, .tar.gz, .tar.zst or .zip",
+				    path);
 	if (isatty(STDOUT_FILENO))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'-' writes an archive to a pipe, not a terminal");

@@ -1,40 +1,23 @@
 // tracedepot push
-#include <limits.h>
-
 #include "base/text.h"
 #include "service/commands.h"
 #include "service/input.h"
 #include "service/print.h"
 #include "service/remote.h"
-
-static struct td_error *upload(const struct td_arguments *arguments, struct td_client *client,
-			       const struct td_input *input, struct json_object **ret)
-{
-	TD_AUTO_WRITER struct td_writer target = { 0 };
-	td_write_text(&target, TD_TRACES_PATH);
-	td_target_add(&target, "name", td_option_text(arguments, "name"));
-	for (size_t i = 0; td_option_item(arguments, "tag", i); i++)
-		td_target_add(&target, "tag", td_option_item(arguments, "tag", i));
-	if (!input->payload.bundle)
-		td_target_add(&target, "description", td_option_text(arguments, "description"));
-	TD_TRY(td_writer_finish(&target));
-
-	uint64_t retries = TD_MIN(td_option_number(arguments, "attempts") - 1, UINT_MAX);
-	return td_payload_send(client, target.data, &input->payload, (unsigned)retries, ret);
-}
+#include "service/submission.h"
 
 static struct td_error *push(const struct td_arguments *arguments)
 {
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY(td_remote_open(arguments, &client));
+	TD_CLEANUP(td_submission_deinit) struct td_submission submission = { 0 };
+	TD_TRY(td_submission_read(arguments, &submission));
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
 	TD_TRY(td_input_open(arguments->operands.items[0], td_option_text(arguments, "description"),
 			     &input));
 	TD_AUTO_JSON struct json_object *stored = NULL;
-	TD_TRY(upload(arguments, client, input, &stored));
+	TD_TRY(td_submission_send(&submission, client, &input->payload, &stored));
 	const char *id = td_get_string(stored, "id");
-	if (!id)
-		return td_client_not_tracedepot(client, TD_INVALID, "no trace");
 
 	// The trace is safe by now, so its URL is printed even if the wait fails.
 	td_print(stdout, "%s" TD_TRACES_PATH "/%s", td_client_url(client), id);
@@ -52,12 +35,10 @@ static struct td_error *push(const struct td_arguments *arguments)
 }
 
 static const struct td_option options[] = {
-	{ "name", "NAME", "the trace's name (default: that of the program)", .letter = 'n' },
-	{ "tag", "KEY:VALUE", "a tag to find it by", TD_OPTION_LIST, .letter = 't' },
+	TD_SUBMISSION_OPTIONS,
 	TD_DESCRIPTION_OPTION,
 	{ "wait", NULL, "wait until it is indexed, and report what decoding found", TD_OPTION_FLAG,
 	  .letter = 'w' },
-	{ "attempts", "N", "tries, if the server is away or busy", TD_OPTION_NUMBER, "3" },
 	TD_REMOTE_OPTIONS,
 	{ 0 },
 };

@@ -6,7 +6,7 @@
 
 struct td_error *td_remote_open(const struct td_arguments *arguments, struct td_client **ret)
 {
-	return td_client_new(td_option_text(arguments, "server"),
+	return td_client_new(td_option_text(arguments, "server"), "--server or TRACEDEPOT_SERVER",
 			     td_option_text(arguments, "token"), ret);
 }
 
@@ -16,7 +16,7 @@ static struct td_error *follow(const char *url, size_t length, struct td_client 
 	TD_AUTO_FREE char *server = NULL;
 	TD_TRY_ALLOC(server, strndup(url, length));
 	TD_CLEANUP(td_client_freep) struct td_client *other = NULL;
-	TD_TRY(td_client_new(server, NULL, &other));
+	TD_TRY(td_client_new(server, "the trace's URL", NULL, &other));
 	if (!td_text_equal(td_client_url(other), td_client_url(*client))) {
 		td_client_free(*client);
 		*client = TD_TAKE(other);

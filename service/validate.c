@@ -38,23 +38,16 @@ static struct td_error *validate_on_server(const struct td_arguments *arguments,
 // Reads it as a server would. The bundle's files are gone afterwards.
 static struct td_error *read_archive(struct td_input *input, const char *description)
 {
-	const char *parent = getenv("TMPDIR");
-	if (!parent || !*parent)
-		parent = "/tmp";
-	TD_AUTO_FREE char *spool = NULL;
-	TD_TRY_ALLOC(spool, td_format("%s/tracedepot-XXXXXX", parent));
-	if (!mkdtemp(spool))
-		return td_error_os("cannot create a folder in %s (TMPDIR)", parent);
+	TD_CLEANUP(td_scratch_freep) char *spool = NULL;
+	TD_TRY(td_scratch_new(&spool));
+	TD_AUTO_CLOSE int spool_fd = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (spool_fd < 0)
+		return td_error_os("cannot open %s", spool);
 
 	struct td_upload_options options = td_upload_defaults();
 	options.description = description;
-	TD_AUTO_CLOSE int spool_fd = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct td_error *err = spool_fd < 0 ? td_error_os("cannot open %s", spool) :
-					      td_upload_read(input->payload.fd, spool_fd, &options,
-							     &input->warnings, &input->bundle);
-	td_folder_clear(spool);
-	rmdir(spool);
-	return err;
+	return td_upload_read(input->payload.fd, spool_fd, &options, &input->warnings,
+			      &input->bundle);
 }
 
 static struct td_error *validate(const struct td_arguments *arguments)
