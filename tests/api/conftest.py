@@ -1,12 +1,16 @@
 """Fixtures for tests that drive the real daemon. TRACEDEPOT_TEST_BINARY picks the build."""
 
 import contextlib
+import http.server
+import socket
+import threading
 
 import pytest
 
 pytest.register_assert_rewrite("kit")
 
 import kit  # noqa: E402
+from kit.script import Script  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +69,22 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("there is no corpus in ../shared/corpus")
     return folder
+
+
+@pytest.fixture
+def closed_url():
+    """A port of ours on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture
+def scripted():
+    """A stand-in for a server that is busy, broken, or not tracedepot at all."""
+    with http.server.HTTPServer(("127.0.0.1", 0), Script) as server:
+        server.replies, server.requests = [], []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()

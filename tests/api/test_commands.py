@@ -1,15 +1,12 @@
 """The tracedepot command, as a person or a CI job uses it."""
 
 import contextlib
-import http.server
 import json
 import os
 import pty
 import re
 import signal
-import socket
 import subprocess
-import threading
 
 import pytest
 
@@ -17,7 +14,7 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["serve", "push", "pull", "list", "show", "validate"]
+COMMANDS = ["serve", "record", "push", "pull", "list", "show", "delete", "validate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
@@ -45,53 +42,6 @@ def archive(bundle, tmp_path):
     path = tmp_path / "bundle.tar"
     path.write_bytes(bundle.tar())
     return path
-
-
-@pytest.fixture
-def closed_url():
-    """A port of ours on which nothing listens."""
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
-
-
-class Script(http.server.BaseHTTPRequestHandler):
-    """Gives the server's `replies` in turn, each (status, body) or (status, body, headers)."""
-
-    protocol_version = "HTTP/1.1"
-
-    def read_chunks(self):
-        while size := int(self.rfile.readline(), 16):
-            yield self.rfile.read(size + 2)[:size]
-        self.rfile.readline()
-
-    def answer(self):
-        self.body = b"".join(self.read_chunks()) if self.command == "POST" else b""
-        self.server.requests.append(self)
-        status, body, *headers = self.server.replies.pop(0)
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), "Connection": "close",
-                            **dict(*headers)}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    do_GET = do_POST = answer
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def scripted():
-    """A stand-in for a server that is busy, broken, or not tracedepot at all."""
-    with http.server.HTTPServer(("127.0.0.1", 0), Script) as server:
-        server.replies, server.requests = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
 
 
 def test_help_lists_the_commands_for_people():
@@ -388,3 +338,14 @@ def test_a_single_fault_is_printed_once(bundle, tmp_path):
 def test_validate_warns_of_a_missing_module(bundle, tmp_path):
     del bundle.files["modules/demo"]
     assert succeed("validate", bundle.write(tmp_path)).stderr.count("[missing-module]") == 1
+
+
+def test_delete_removes_all_the_traces_or_none(daemon, archive):
+    first, second = push(daemon, archive), push(daemon, archive)
+    assert "0123456789abcdef" in fail(1, "delete", "-s", daemon.url, first.id, "0123456789abcdef")
+    assert "neither a trace's id nor its URL" in fail(2, "delete", "-s", daemon.url, first.id, "*")
+    assert first.get().ok
+
+    result = succeed("delete", "-s", daemon.url, first.id, daemon.url + second.path, first.id)
+    assert result.stdout == f"deleted {first.id}\ndeleted {second.id}\n"
+    assert (first.get().status_code, second.get().status_code) == (404, 404)
