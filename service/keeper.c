@@ -139,7 +139,8 @@ bool td_keeper_keep(struct td_keeper *keeper, const struct td_bundle *bundle)
 	TD_AUTO_FREE char *spare = NULL;
 	if (!saved && !uploaded && !td_succeeded(save_in_new_folder(&payload, &spare)))
 		return false;
-	if (!uploaded && (keeper->client || !keeper->quiet))
-		td_succeeded(suggest_push(keeper, spare ?: keeper->folder));
+	const char *folder = saved ? keeper->folder : spare;
+	if (folder && !uploaded && (keeper->client || !keeper->quiet))
+		td_succeeded(suggest_push(keeper, folder));
 	return (saved || !keeper->folder) && (uploaded || !keeper->client);
 }
