@@ -1,0 +1,87 @@
+#include "collector/intel_pt/refusal.h"
+
+#include <errno.h>
+
+#include "base/number.h"
+
+struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
+{
+	TD_AUTO_FREE char *cpuinfo = td_pt_read_text("%s/cpuinfo", system->proc_root);
+	if (cpuinfo && !strstr(cpuinfo, "GenuineIntel"))
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"this CPU is not Intel's, so it has no Intel PT; use the emulator backend, or an Intel host");
+	if (cpuinfo && strstr(cpuinfo, " intel_pt"))
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"this CPU has Intel PT, but %s shows no intel_pt device; mount sysfs, or boot a kernel with CONFIG_PERF_EVENTS and CONFIG_CPU_SUP_INTEL",
+			system->sys_root);
+	if (cpuinfo && strstr(cpuinfo, " hypervisor"))
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"this virtual machine is not given Intel PT; use the emulator backend, or a bare-metal host");
+	return td_error_new(
+		TD_UNAVAILABLE,
+		"this CPU has no Intel PT; use the emulator backend, or a Broadwell or later CPU");
+}
+
+static struct td_error *explain_denial(const struct td_pt_system *system, pid_t tid)
+{
+	TD_AUTO_FREE char *text =
+		td_pt_read_text("%s/sys/kernel/perf_event_paranoid", system->proc_root);
+	int64_t level;
+	int needed = tid < 0 ? 0 : 2;
+	if (text && td_parse_i64(text, &level) && level > needed)
+		return td_error_new(
+			TD_FORBIDDEN,
+			"kernel.perf_event_paranoid is %ld, which forbids tracing %s; run 'sysctl kernel.perf_event_paranoid=%d', or record with CAP_PERFMON",
+			level, tid < 0 ? "the kernel" : "a program", needed);
+	if (tid > 0)
+		return td_error_new(
+			TD_FORBIDDEN,
+			"not allowed to trace thread %d; record as the user that it runs as, or with CAP_PERFMON",
+			tid);
+	return td_error_new(
+		TD_FORBIDDEN,
+		"a security policy forbids perf_event_open; in a container, add CAP_PERFMON and allow the call in its seccomp profile");
+}
+
+struct td_error *td_pt_explain_event(const struct td_pt_system *system, pid_t tid)
+{
+	switch (errno) {
+	case EACCES:
+	case EPERM:
+	case ENOSYS:
+		return explain_denial(system, tid);
+	case ESRCH:
+		return td_error_new(TD_NOT_FOUND, "thread %d has ended", tid);
+	case EBUSY:
+		return td_error_new(
+			TD_CONFLICT,
+			"Intel PT is busy; stop the other tracer, or the profiler that uses branch records (LBR), such as perf record");
+	case EMFILE:
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"tracing needs more open files than allowed; raise 'ulimit -n'");
+	default:
+		return td_error_os("the kernel refused to set up tracing");
+	}
+}
+
+struct td_error *td_pt_explain_mapping(uint64_t bytes)
+{
+	int cause = errno;
+	struct td_size_text size = td_format_size(bytes);
+	if (cause == EPERM)
+		return td_error_new(
+			TD_FORBIDDEN,
+			"a buffer of %s is over the limit on locked memory; choose a smaller buffer size, or raise 'ulimit -l' or kernel.perf_event_mlock_kb",
+			size.text);
+	if (cause == ENOMEM)
+		return td_error_new(
+			TD_NO_MEMORY,
+			"the kernel has no memory for a buffer of %s; choose a smaller buffer size",
+			size.text);
+	errno = cause;
+	return td_error_os("cannot map a buffer of %s", size.text);
+}

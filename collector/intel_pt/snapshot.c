@@ -1,0 +1,128 @@
+// Copies the recorder's buffers into files, and describes them as a bundle.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "collector/intel_pt/kernel_image.h"
+#include "collector/intel_pt/recorder.h"
+#include "trace/perf/switch_file.h"
+
+static struct td_error *save(struct td_writer *contents, const char *path)
+{
+	TD_TRY(td_writer_finish(contents));
+	TD_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return td_error_os("cannot create %s", path);
+	TD_TRY(td_error_wrap(td_write_all(fd, contents->data, contents->size), "%s", path));
+	return close(td_take_fd(&fd)) ? td_error_os("cannot write %s", path) : NULL;
+}
+
+static struct td_error *save_packets(struct td_pt_buffer *buffer, const char *folder,
+				     struct td_stream *stream)
+{
+	bool is_cpu = buffer->cpu >= 0;
+	TD_TRY_ALLOC(stream->file, td_format("%s/%s-%d.ipt", folder, is_cpu ? "cpu" : "thread",
+					     is_cpu ? buffer->cpu : buffer->tid));
+	TD_AUTO_WRITER struct td_writer packets = { 0 };
+	TD_TRY(td_pt_buffer_read(buffer, 0, UINT64_MAX, &packets, stream));
+	return save(&packets, stream->file);
+}
+
+static struct td_error *save_switches(const struct td_pt_recorder *recorder,
+				      const struct td_pt_buffer *buffer, const char *folder,
+				      struct td_cpu *cpu)
+{
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_switch_file file = { &out, .follows_tasks = recorder->mode == TD_PER_CPU };
+	struct td_bytes records = { (const uint8_t *)buffer->records.data, buffer->records.size };
+	for (size_t offset = 0; offset < records.size;) {
+		struct td_perf_record record;
+		TD_TRY(td_perf_record_next(records, &offset, &record));
+		TD_TRY(td_perf_record_parse(&record, &recorder->attr));
+		td_switch_file_add(&file, &record);
+	}
+	TD_TRY_ALLOC(cpu->switches_file, td_format("%s/cpu-%u.switches", folder, cpu->id));
+	return save(&out, cpu->switches_file);
+}
+
+// Records are read after packets, so that they account for every packet.
+static struct td_error *save_cpus(struct td_pt_recorder *recorder, const char *folder,
+				  struct td_bundle *bundle)
+{
+	TD_TRY(td_vec_resize(&bundle->cpus, recorder->buffers.count));
+	for (size_t i = 0; i < bundle->cpus.count; i++) {
+		struct td_pt_buffer *buffer = &recorder->buffers.items[i];
+		struct td_cpu *cpu = &bundle->cpus.items[i];
+		cpu->id = (uint32_t)buffer->cpu;
+		TD_TRY(save_packets(buffer, folder, &cpu->stream));
+		TD_TRY(td_pt_recorder_service(recorder));
+		TD_TRY(save_switches(recorder, buffer, folder, cpu));
+	}
+	if (recorder->mode == TD_KERNEL)
+		return td_kernel_image_save(recorder->system->proc_root, folder, bundle);
+	TD_TRY(td_pt_recorder_scan(recorder));
+	return td_perf_tasks_export(&recorder->tasks, bundle);
+}
+
+// One for each of the recorder's buffers.
+struct streams {
+	TD_VEC(struct td_stream) list;
+};
+
+static void streams_deinit(struct streams *streams)
+{
+	td_vec_each (stream, &streams->list) {
+		free(stream->file);
+		td_vec_free(&stream->losses);
+	}
+	td_vec_free(&streams->list);
+}
+
+static struct td_error *save_threads(struct td_pt_recorder *recorder, const char *folder,
+				     struct td_bundle *bundle)
+{
+	TD_CLEANUP(streams_deinit) struct streams streams = { 0 };
+	TD_TRY(td_vec_resize(&streams.list, recorder->buffers.count));
+	for (size_t i = 0; i < streams.list.count; i++)
+		TD_TRY(save_packets(&recorder->buffers.items[i], folder, &streams.list.items[i]));
+	TD_TRY(td_pt_recorder_service(recorder));
+	TD_TRY(td_pt_recorder_scan(recorder));
+	TD_TRY(td_perf_tasks_export(&recorder->tasks, bundle));
+	td_vec_each (process, &bundle->processes) {
+		td_vec_each (thread, &process->threads) {
+			uint32_t index = td_map_get(&recorder->by_tid, thread->tid);
+			if (index >= streams.list.count)
+				continue;
+			thread->stream = streams.list.items[index];
+			streams.list.items[index] = (struct td_stream){ 0 };
+		}
+	}
+	return NULL;
+}
+
+static struct td_error *warn_of_threads(const struct td_pt_recorder *recorder,
+					struct td_warnings *warnings)
+{
+	if (recorder->late_threads)
+		TD_TRY(td_warn(
+			warnings, "late-threads",
+			"%lu of the threads were traced from a moment after their start; trace per CPU to have their first instructions too",
+			recorder->late_threads));
+	if (recorder->first_miss)
+		TD_TRY(td_warn(warnings, "untraced-threads",
+			       "%lu of the threads were not traced; for the first: %s",
+			       recorder->missed_threads, recorder->first_miss->message));
+	return NULL;
+}
+
+struct td_error *td_pt_recorder_snapshot(void *state, const char *folder, struct td_bundle *bundle)
+{
+	struct td_pt_recorder *recorder = state;
+	TD_TRY(td_pt_recorder_service(recorder));
+	bundle->mode = recorder->mode;
+	bundle->cpu_info = recorder->cpu_info;
+	bundle->clock = recorder->clock;
+	TD_TRY(recorder->mode == TD_PER_THREAD ? save_threads(recorder, folder, bundle) :
+						 save_cpus(recorder, folder, bundle));
+	return warn_of_threads(recorder, &bundle->warnings);
+}

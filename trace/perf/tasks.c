@@ -1,0 +1,281 @@
+#include "trace/perf/tasks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// The id that the kernel gives for a task that is being torn down.
+#define NO_TASK UINT32_MAX
+
+void td_perf_tasks_deinit(struct td_perf_tasks *tasks)
+{
+	td_vec_each (process, &tasks->processes) {
+		td_vec_free(&process->mappings);
+		td_vec_free(&process->execs_ns);
+	}
+	td_vec_free(&tasks->processes);
+	td_vec_free(&tasks->threads);
+	td_map_free(&tasks->by_pid);
+	td_map_free(&tasks->by_tid);
+	td_names_deinit(&tasks->texts);
+	*tasks = (struct td_perf_tasks){ 0 };
+}
+
+static struct td_perf_process *find_process(const struct td_perf_tasks *tasks, uint32_t pid)
+{
+	uint32_t index = td_map_get(&tasks->by_pid, pid);
+	return index == TD_NONE ? NULL : &tasks->processes.items[index];
+}
+
+static struct td_perf_thread *find_thread(const struct td_perf_tasks *tasks, uint32_t tid)
+{
+	uint32_t index = td_map_get(&tasks->by_tid, tid);
+	return index == TD_NONE ? NULL : &tasks->threads.items[index];
+}
+
+const struct td_perf_thread *td_perf_tasks_thread(const struct td_perf_tasks *tasks, uint32_t tid)
+{
+	return find_thread(tasks, tid);
+}
+
+// Finds the record's task, and adds it if it is new.
+static struct td_error *meet(struct td_perf_tasks *tasks, const struct td_perf_record *record,
+			     struct td_perf_process **ret_process,
+			     struct td_perf_thread **ret_thread)
+{
+	*ret_process = find_process(tasks, record->pid);
+	if (!*ret_process) {
+		uint32_t index = (uint32_t)tasks->processes.count;
+		TD_TRY(td_vec_push(&tasks->processes, (struct td_perf_process){ record->pid }));
+		TD_TRY(td_map_put(&tasks->by_pid, record->pid, index));
+		*ret_process = td_vec_last(&tasks->processes);
+	}
+	*ret_thread = find_thread(tasks, record->tid);
+	if (!*ret_thread) {
+		uint32_t index = (uint32_t)tasks->threads.count;
+		TD_TRY(td_vec_push(&tasks->threads, (struct td_perf_thread){ .tid = record->tid }));
+		TD_TRY(td_map_put(&tasks->by_tid, record->tid, index));
+		*ret_thread = td_vec_last(&tasks->threads);
+	}
+	(*ret_thread)->pid = record->pid;
+	return NULL;
+}
+
+static struct td_error *add_mapping(struct td_perf_tasks *tasks, struct td_perf_process *process,
+				    struct td_perf_mapping mapping)
+{
+	if (tasks->mapping_count == TD_PERF_MAX_MAPPINGS)
+		return td_error_new(TD_TOO_LARGE,
+				    "the recording has over %d mappings; record fewer processes",
+				    TD_PERF_MAX_MAPPINGS);
+	tasks->mapping_count++;
+	return td_vec_push(&process->mappings, mapping);
+}
+
+// Ends the mappings that lie wholly in a range. Returns whether there were any.
+static bool end_mappings(struct td_perf_process *process, uint64_t start, uint64_t end,
+			 uint64_t time_ns)
+{
+	bool found = false;
+	td_vec_each (mapping, &process->mappings) {
+		if (mapping->has_ended || mapping->address < start ||
+		    mapping->address + mapping->length > end)
+			continue;
+		mapping->has_ended = found = true;
+		mapping->until_ns = time_ns;
+	}
+	return found;
+}
+
+bool td_perf_tasks_has_mapping(const struct td_perf_tasks *tasks, uint32_t pid,
+			       const struct td_perf_mmap *mmap)
+{
+	const struct td_perf_process *process = find_process(tasks, pid);
+	uint64_t end = mmap->address + mmap->length;
+	for (size_t i = process ? process->mappings.count : 0; i--;) {
+		const struct td_perf_mapping *known = &process->mappings.items[i];
+		uint64_t known_end = known->address + known->length;
+		if (known->has_ended || known_end <= mmap->address || known->address >= end)
+			continue;
+		char *const *texts = tasks->texts.list.items;
+		return known->address <= mmap->address && known_end >= end &&
+		       known->address - known->file_offset == mmap->address - mmap->file_offset &&
+		       !strcmp(texts[known->path], mmap->path) &&
+		       (!*mmap->build_id || !strcmp(texts[known->build_id], mmap->build_id));
+	}
+	return false;
+}
+
+static bool names_a_file(const char *path)
+{
+	return (path[0] == '/' && path[1] != '/') || !strcmp(path, "[vdso]");
+}
+
+static struct td_error *apply_mmap(struct td_perf_tasks *tasks, struct td_perf_process *process,
+				   const struct td_perf_mmap *mmap, uint64_t time_ns)
+{
+	if (!mmap->length || mmap->length > UINT64_MAX - TD_MAX(mmap->address, mmap->file_offset) ||
+	    td_perf_tasks_has_mapping(tasks, process->pid, mmap))
+		return NULL;
+	end_mappings(process, mmap->address, mmap->address + mmap->length, time_ns);
+	if (!names_a_file(mmap->path)) {
+		tasks->has_anonymous_code |= !*mmap->path || !strcmp(mmap->path, "//anon");
+		return NULL;
+	}
+	struct td_perf_mapping mapping = { .address = mmap->address,
+					   .length = mmap->length,
+					   .file_offset = mmap->file_offset,
+					   .from_ns = time_ns };
+	TD_TRY(td_names_intern(&tasks->texts, mmap->path, &mapping.path));
+	TD_TRY(td_names_intern(&tasks->texts, mmap->build_id, &mapping.build_id));
+	return add_mapping(tasks, process, mapping);
+}
+
+static struct td_error *apply_fork(struct td_perf_tasks *tasks, struct td_perf_process *process,
+				   struct td_perf_thread *thread,
+				   const struct td_perf_record *record)
+{
+	const struct td_perf_thread *creator = find_thread(tasks, record->parent.tid);
+	if (creator)
+		memmove(thread->name, creator->name, sizeof(thread->name));
+	thread->was_forked = true;
+	thread->has_exited = false;
+
+	// With this flag, perf describes a process that ran already; its own mappings follow.
+	const struct td_perf_process *parent = find_process(tasks, record->parent.pid);
+	if (!parent || parent == process || record->pid != record->tid ||
+	    record->misc & PERF_RECORD_MISC_FORK_EXEC)
+		return NULL;
+	bool is_reused = end_mappings(process, 0, UINT64_MAX, record->sample.time_ns);
+	td_vec_each (mapping, &parent->mappings) {
+		struct td_perf_mapping copy = *mapping;
+		copy.from_ns = is_reused ? record->sample.time_ns : 0;
+		if (!mapping->has_ended)
+			TD_TRY(add_mapping(tasks, process, copy));
+	}
+	return NULL;
+}
+
+static bool tells_of_a_task(const struct td_perf_record *record)
+{
+	if (record->pid == NO_TASK || record->tid == NO_TASK || !record->tid)
+		return false;
+	if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+		return record->mmap.is_code && !record->mmap.is_kernel;
+	return record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
+	       record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_ITRACE_START;
+}
+
+struct td_error *td_perf_tasks_apply(struct td_perf_tasks *tasks,
+				     const struct td_perf_record *record)
+{
+	uint64_t time_ns = record->sample.time_ns;
+	tasks->latest_ns = TD_MAX(tasks->latest_ns, time_ns);
+	if (record->type == PERF_RECORD_LOST)
+		tasks->lost_records += record->lost_count;
+	if (!tells_of_a_task(record))
+		return NULL;
+
+	struct td_perf_process *process;
+	struct td_perf_thread *thread;
+	TD_TRY(meet(tasks, record, &process, &thread));
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return apply_mmap(tasks, process, &record->mmap, time_ns);
+	case PERF_RECORD_FORK:
+		return apply_fork(tasks, process, thread, record);
+	case PERF_RECORD_COMM:
+		snprintf(thread->name, sizeof(thread->name), "%s", record->comm.name);
+		if (record->comm.is_exec && end_mappings(process, 0, UINT64_MAX, time_ns))
+			return td_vec_push(&process->execs_ns, time_ns);
+		return NULL;
+	default:
+		thread->has_exited = record->type == PERF_RECORD_EXIT;
+		return NULL;
+	}
+}
+
+static uint64_t to_tsc(const struct td_clock *clock, uint64_t ns)
+{
+	return clock->time_mult && ns ? td_clock_to_tsc(clock, ns) : 0;
+}
+
+// `modules` leads from a path and build id to their module in the bundle.
+static struct td_error *export_module(const struct td_perf_tasks *tasks,
+				      const struct td_perf_mapping *mapping, struct td_map *modules,
+				      struct td_bundle *bundle, uint32_t *ret)
+{
+	uint64_t key = (uint64_t)mapping->path << 32 | mapping->build_id;
+	*ret = td_map_get(modules, key);
+	if (*ret != TD_NONE)
+		return NULL;
+	*ret = (uint32_t)bundle->modules.count;
+	TD_TRY(td_vec_push(&bundle->modules, (struct td_module){ 0 }));
+	struct td_module *module = td_vec_last(&bundle->modules);
+	char *const *texts = tasks->texts.list.items;
+	TD_TRY_ALLOC(module->system_path, strdup(texts[mapping->path]));
+	if (*texts[mapping->build_id])
+		TD_TRY_ALLOC(module->build_id, strdup(texts[mapping->build_id]));
+	return td_map_put(modules, key, *ret);
+}
+
+static struct td_error *export_process(const struct td_perf_tasks *tasks,
+				       const struct td_perf_process *from, struct td_map *modules,
+				       struct td_bundle *bundle)
+{
+	const struct td_clock *clock = &bundle->clock;
+	TD_TRY(td_vec_push(&bundle->processes, (struct td_process){ .pid = from->pid }));
+	struct td_process *process = td_vec_last(&bundle->processes);
+	td_vec_each (mapping, &from->mappings) {
+		struct td_mapping timed = { .address = mapping->address,
+					    .length = mapping->length,
+					    .file_offset = mapping->file_offset,
+					    .from_tsc = to_tsc(clock, mapping->from_ns),
+					    .until_tsc = to_tsc(clock, mapping->until_ns) };
+		if (timed.until_tsc && timed.until_tsc <= timed.from_tsc)
+			continue;
+		TD_TRY(export_module(tasks, mapping, modules, bundle, &timed.module));
+		TD_TRY(td_vec_push(&process->space.mappings, timed));
+	}
+	td_vec_each (exec_ns, &from->execs_ns) {
+		if (to_tsc(clock, *exec_ns))
+			TD_TRY(td_vec_push(&process->exec_tscs, to_tsc(clock, *exec_ns)));
+	}
+	return NULL;
+}
+
+static struct td_error *export_warnings(const struct td_perf_tasks *tasks, struct td_bundle *bundle)
+{
+	if (tasks->lost_records)
+		TD_TRY(td_warn(
+			&bundle->warnings, "lost-records",
+			"the kernel dropped %lu side-band records, so threads or modules may be missing",
+			tasks->lost_records));
+	if (tasks->has_anonymous_code)
+		TD_TRY(td_warn(
+			&bundle->warnings, "anonymous-code",
+			"the program has executable memory that is in no file, as a JIT compiler makes; code there cannot be decoded"));
+	td_vec_each (process, &tasks->processes) {
+		if (process->execs_ns.count && !bundle->clock.time_mult)
+			return td_warn(
+				&bundle->warnings, "untimed-exec",
+				"process %u changed its program, and the trace has no timestamps to tell when; where the programs share addresses, the last one's code is used",
+				process->pid);
+	}
+	return NULL;
+}
+
+struct td_error *td_perf_tasks_export(const struct td_perf_tasks *tasks, struct td_bundle *bundle)
+{
+	TD_CLEANUP(td_map_free) struct td_map modules = { 0 };
+	td_vec_each (process, &tasks->processes)
+		TD_TRY(export_process(tasks, process, &modules, bundle));
+	td_vec_each (thread, &tasks->threads) {
+		struct td_process *process =
+			&bundle->processes.items[td_map_get(&tasks->by_pid, thread->pid)];
+		TD_TRY(td_vec_push(&process->threads, (struct td_thread){ .tid = thread->tid }));
+		if (*thread->name)
+			TD_TRY_ALLOC(td_vec_last(&process->threads)->name, strdup(thread->name));
+	}
+	return export_warnings(tasks, bundle);
+}
