@@ -23,6 +23,7 @@ include(cmake/embed.cmake)
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/emulator/plugin/[^/]*$")
   add_library(td_${name} STATIC ${sources})
   target_link_libraries(td_${name} PUBLIC ${ARGN})
 endfunction()
@@ -37,6 +38,9 @@ td_embed(td_api openapi/openapi.yaml)
 file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
 add_executable(tracedepot ${service_sources})
 target_link_libraries(tracedepot td_api curl zstd)
+
+add_subdirectory(collector/emulator/plugin)
+add_dependencies(tracedepot td_qemu_plugin)
 
 if(TD_TESTS)
   enable_testing()

@@ -1,0 +1,231 @@
+// The emulator backend: the command runs under qemu-user, and plugin/ writes its PT packets.
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "collector/backend.h"
+#include "collector/emulator/installation.h"
+#include "collector/emulator/invocation.h"
+#include "collector/emulator/snapshot.h"
+
+#define DEFAULT_RING_BYTES (UINT64_C(2) << 20)
+#define MIN_RING_BYTES UINT64_C(4096)
+#define MAX_RING_BYTES (UINT64_C(4) << 30)
+#define MAX_TOTAL_BYTES (UINT64_C(1) << 40)
+#define DEFAULT_PSB_PERIOD_BYTES UINT64_C(4096)
+#define MIN_PSB_PERIOD_BYTES UINT64_C(256)
+// What precedes a ring's first PSB cannot be decoded. This bounds that share.
+#define MIN_PSBS_IN_RING 8
+
+struct emulator {
+	struct td_rings rings;
+	struct td_code_files files;
+	struct td_program program;
+	struct td_invocation command;
+	pid_t pid;
+};
+
+static uint64_t round_up(uint64_t bytes, uint64_t least, uint64_t most)
+{
+	while (least < bytes && least < most)
+		least *= 2;
+	return least;
+}
+
+static struct td_error *choose_settings(const struct td_collect_config *config,
+					struct td_collect_settings *settings)
+{
+	if (!config->command)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "the emulator traces only a command that it starts; tracing %s "
+				    "takes Intel PT",
+				    config->kernel ? "the kernel" : "a running process");
+	if (config->per_cpu)
+		return td_error_new(TD_BAD_ARGUMENT, "the emulator has a buffer for each thread; "
+						     "per-CPU mode takes Intel PT");
+	if (config->buffer_bytes > MAX_RING_BYTES)
+		return td_error_new(TD_BAD_ARGUMENT, "a buffer holds at most 4 GiB");
+
+	uint64_t limit = TD_MIN(config->total_limit_bytes ?: MAX_TOTAL_BYTES, MAX_TOTAL_BYTES);
+	uint64_t ring = round_up(config->buffer_bytes ?: DEFAULT_RING_BYTES, MIN_RING_BYTES,
+				 MAX_RING_BYTES);
+	while (!config->buffer_bytes && ring > limit && ring > MIN_RING_BYTES)
+		ring /= 2;
+	if (ring > limit)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "the total limit of %" PRIu64 " bytes is less than one buffer "
+				    "of %" PRIu64,
+				    limit, ring);
+	settings->buffer_bytes = ring;
+	settings->total_limit_bytes = config->total_limit_bytes ? limit : 0;
+	settings->psb_period_bytes = round_up(config->psb_period_bytes ?: DEFAULT_PSB_PERIOD_BYTES,
+					      MIN_PSB_PERIOD_BYTES, ring / MIN_PSBS_IN_RING);
+	settings->per_cpu = false;
+	settings->tsc = !config->no_tsc;
+	return NULL;
+}
+
+static void destroy(void *state)
+{
+	struct emulator *emulator = state;
+	td_rings_deinit(&emulator->rings);
+	td_code_files_deinit(&emulator->files);
+	td_program_deinit(&emulator->program);
+	td_invocation_deinit(&emulator->command);
+	free(emulator);
+}
+
+TD_DEFINE_CLEANUP(struct emulator, destroy)
+
+static struct td_error *create(const struct td_collect_config *config, struct td_launch *launch,
+			       struct td_collect_settings *settings, void **ret)
+{
+	TD_TRY(choose_settings(config, settings));
+	TD_CLEANUP(destroyp) struct emulator *emulator = NULL;
+	TD_TRY_ALLOC(emulator, calloc(1, sizeof(*emulator)));
+	TD_TRY(td_program_find(&emulator->program, config->directory, launch->path));
+
+	uint64_t fitting =
+		(settings->total_limit_bytes ?: MAX_TOTAL_BYTES) / settings->buffer_bytes;
+	TD_TRY(td_rings_init(&emulator->rings, settings->buffer_bytes,
+			     (uint32_t)TD_MIN(fitting, TD_MAX_RINGS)));
+	struct td_shared *shared = emulator->rings.shared;
+	shared->psb_period_bytes = settings->psb_period_bytes;
+	shared->tsc = settings->tsc;
+	TD_TRY(td_emulator_locate(&shared->paths));
+
+	const struct td_handover handover = { emulator->rings.segment, TD_NO_RING,
+					      td_base_name(launch->path) };
+	TD_TRY(td_invocation_init(&emulator->command, &shared->paths, &handover, &emulator->program,
+				  launch->argv, launch->envp));
+	launch->argv = emulator->command.argv.list.items;
+	launch->envp = emulator->command.envp.list.items;
+	launch->path = launch->argv[0];
+	*ret = TD_TAKE(emulator);
+	return NULL;
+}
+
+static struct td_error *arm(void *state, pid_t pid)
+{
+	struct emulator *emulator = state;
+	emulator->pid = pid;
+	return NULL;
+}
+
+static struct td_error *service(void *state)
+{
+	struct emulator *emulator = state;
+	return td_code_files_update(&emulator->files, &emulator->rings);
+}
+
+static int wake_fd(void *state)
+{
+	(void)state;
+	return -1;
+}
+
+static bool is_tracing(const struct td_rings *rings, uint32_t index)
+{
+	const struct td_ring *ring = &rings->shared->rings[index];
+	return !rings->stopped[index].data && !ring->has_exited &&
+	       !tgkill((pid_t)ring->pid, (pid_t)ring->tid, 0);
+}
+
+static struct td_error *list(void *state, struct td_collect_sources *sources)
+{
+	const struct td_rings *rings = &((struct emulator *)state)->rings;
+	sources->list.count = 0;
+	for (uint32_t i = 0; i < td_rings_count(rings); i++) {
+		const struct td_ring *ring = &rings->shared->rings[i];
+		if (!ring->tid)
+			continue;
+		struct td_collect_source source = { .id = ring->tid,
+						    .pid = ring->pid,
+						    .is_tracing = is_tracing(rings, i),
+						    .buffer_bytes = rings->ring_bytes,
+						    .ipt_bytes = td_rings_size(rings, i) };
+		memcpy(source.name, ring->name, sizeof(source.name) - 1);
+		TD_TRY(td_vec_push(&sources->list, source));
+	}
+	return NULL;
+}
+
+static struct td_error *find_ring(const struct td_rings *rings, uint64_t tid, uint32_t *ret)
+{
+	for (*ret = td_rings_count(rings); tid && (*ret)--;)
+		if (rings->shared->rings[*ret].tid == tid)
+			return NULL;
+	return td_error_new(TD_NOT_FOUND, "thread %" PRIu64 " is not traced", tid);
+}
+
+static struct td_error *read_data(void *state, bool is_cpu, uint64_t id, enum td_data_kind kind,
+				  uint64_t offset, uint64_t size, struct td_writer *out)
+{
+	const struct td_rings *rings = &((struct emulator *)state)->rings;
+	if (is_cpu)
+		return td_error_new(TD_NOT_FOUND, "the emulator has no buffers for CPUs");
+	uint32_t index;
+	TD_TRY(find_ring(rings, id, &index));
+	if (kind == TD_DATA_SIDEBAND)
+		return NULL;
+	TD_CLEANUP(td_capture_deinit) struct td_capture copy = { 0 };
+	TD_TRY(td_rings_copy(rings, index, offset, size, &copy));
+	td_write(out, copy.data, copy.size);
+	return NULL;
+}
+
+static struct td_error *add_thread(void *state, const struct td_thread_request *thread)
+{
+	const struct td_rings *rings = &((struct emulator *)state)->rings;
+	uint32_t index;
+	TD_TRY(td_error_wrap(find_ring(rings, thread->tid, &index),
+			     "the emulator traces a thread from its start or not at all"));
+	return td_error_new(TD_CONFLICT, "thread %" PRIu64 " %s", thread->tid,
+			    is_tracing(rings, index) ?
+				    "is traced already" :
+				    "was traced already, and the emulator cannot take it up again");
+}
+
+static struct td_error *stop(void *state, uint64_t tid)
+{
+	struct td_rings *rings = &((struct emulator *)state)->rings;
+	if (tid) {
+		uint32_t index;
+		TD_TRY(find_ring(rings, tid, &index));
+		return td_rings_stop(rings, index);
+	}
+	rings->shared->is_closed = true;
+	for (uint32_t i = 0; i < td_rings_count(rings); i++)
+		if (is_tracing(rings, i))
+			TD_TRY(td_rings_stop(rings, i));
+	return NULL;
+}
+
+static struct td_error *snapshot(void *state, const char *folder, struct td_bundle *bundle)
+{
+	struct emulator *emulator = state;
+	const struct td_words *script = &emulator->program.script_words;
+	if (script->list.count)
+		TD_TRY(td_warn(&bundle->warnings, "script",
+			       "'%s' is a script: the trace is of its interpreter, %s, and of the "
+			       "programs that it starts",
+			       script->list.items[0], *td_vec_last(&script->list)));
+	return td_emulator_snapshot(&emulator->rings, &emulator->files, (uint64_t)emulator->pid,
+				    folder, bundle);
+}
+
+const struct td_backend td_emulator_backend = {
+	.name = "emulator",
+	.probe = td_emulator_probe,
+	.create = create,
+	.arm = arm,
+	.destroy = destroy,
+	.service = service,
+	.wake_fd = wake_fd,
+	.list = list,
+	.read = read_data,
+	.add_thread = add_thread,
+	.stop = stop,
+	.snapshot = snapshot,
+};

@@ -1,0 +1,82 @@
+#include "collector/emulator/code_files.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "collector/emulator/program.h"
+#include "collector/emulator/snapshot.h"
+
+#define MAX_OPEN_FILES 256
+
+void td_code_files_deinit(struct td_code_files *files)
+{
+	td_vec_each (file, &files->list) {
+		free(file->path);
+		td_closep(&file->fd);
+	}
+	td_vec_free(&files->list);
+	td_map_free(&files->by_hash);
+}
+
+static bool is_unchanged(const struct td_code_file *file, const struct stat *status)
+{
+	struct td_file_identity now = td_file_identify(status);
+	return !memcmp(&now, &file->identity, sizeof(now));
+}
+
+struct td_error *td_code_files_find(struct td_code_files *files, const struct td_note *mapping,
+				    uint32_t *ret)
+{
+	uint64_t hash = td_map_hash(mapping->text, strlen(mapping->text)) ^
+			td_map_hash(&mapping->file, sizeof(mapping->file));
+	*ret = td_map_get(&files->by_hash, hash);
+	if (*ret != TD_NONE)
+		return NULL;
+	TD_TRY(td_vec_reserve(&files->list, 1));
+	struct td_code_file file = { .identity = mapping->file, .fd = -1 };
+	TD_TRY_ALLOC(file.path, strdup(mapping->text));
+	if (files->list.count < MAX_OPEN_FILES)
+		file.fd = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	*ret = (uint32_t)files->list.count;
+	files->list.items[files->list.count++] = file;
+	return td_map_put(&files->by_hash, hash, *ret);
+}
+
+struct td_error *td_code_files_update(struct td_code_files *files, const struct td_rings *rings)
+{
+	const struct td_note *note;
+	while ((note = td_rings_next_note(rings, &files->notes_read))) {
+		uint32_t index;
+		if (note->kind == TD_NOTE_MAPPING)
+			TD_TRY(td_code_files_find(files, note, &index));
+	}
+	return NULL;
+}
+
+static struct td_error *describe(const struct td_code_file *file, const char *folder, size_t index,
+				 struct td_module *module)
+{
+	struct stat status;
+	bool is_in_place = !stat(file->path, &status) && is_unchanged(file, &status);
+	bool is_held = !fstat(file->fd, &status) && is_unchanged(file, &status);
+	// The suffix keeps whatever is at the path now from being taken for it.
+	TD_TRY_ALLOC(module->system_path,
+		     td_format("%s%s", file->path, is_in_place || is_held ? "" : " (deleted)"));
+	if (is_in_place || !is_held)
+		return NULL;
+	TD_CLEANUP(td_file_unmap) struct td_bytes bytes = { 0 };
+	TD_TRY(td_file_map(file->fd, &bytes));
+	TD_TRY_ALLOC(module->file, td_format("%s/replaced-%zu", folder, index));
+	return td_snapshot_write(module->file, bytes.data, bytes.size);
+}
+
+struct td_error *td_code_files_describe(const struct td_code_files *files, const char *folder,
+					struct td_bundle *bundle)
+{
+	TD_TRY(td_vec_resize(&bundle->modules, files->list.count));
+	for (size_t i = 0; i < files->list.count; i++)
+		TD_TRY(describe(&files->list.items[i], folder, i, &bundle->modules.items[i]));
+	return NULL;
+}

@@ -1,0 +1,104 @@
+#include "collector/emulator/installation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "collector/emulator/invocation.h"
+
+// Leaves `ret` empty if there is none.
+static void find_qemu(const char *name, char *ret)
+{
+	const char *lists[] = { getenv("PATH") ?: "", "/usr/bin" };
+	for (size_t i = 0; i < TD_COUNT(lists); i++) {
+		for (const char *at = lists[i]; *at; at += strspn(at, ":")) {
+			int length = (int)strcspn(at, ":");
+			if (*at == '/' &&
+			    snprintf(ret, PATH_MAX, "%.*s/%s", length, at, name) < PATH_MAX &&
+			    !access(ret, X_OK))
+				return;
+			at += length;
+		}
+	}
+	*ret = '\0';
+}
+
+static struct td_error *find_plugin(char *ret_folder)
+{
+	char home[PATH_MAX] = "";
+	if (readlink("/proc/self/exe", home, sizeof(home) - 1) < 0)
+		return td_error_os("cannot read /proc/self/exe");
+	*strrchr(home, '/') = '\0';
+
+	static const char *const places[] = { "", "/../lib/tracedepot" };
+	for (size_t i = 0; i < TD_COUNT(places); i++) {
+		char path[2 * PATH_MAX];
+		snprintf(path, sizeof(path), "%s%s/" TD_PLUGIN_FILE, home, places[i]);
+		if (access(path, R_OK) < 0)
+			continue;
+		*strrchr(path, '/') = '\0';
+		if (!realpath(path, ret_folder))
+			return td_error_os("cannot resolve '%s'", path);
+		if (strpbrk(ret_folder, ":;"))
+			return td_error_new(
+				TD_UNAVAILABLE,
+				"the plugin cannot be loaded from '%s': move tracedepot "
+				"to a path without ':' and ';'",
+				ret_folder);
+		return NULL;
+	}
+	return td_error_new(TD_UNAVAILABLE,
+			    TD_PLUGIN_FILE " is missing: copy it from the build to '%s', or to "
+					   "../lib/tracedepot from there",
+			    home);
+}
+
+struct td_error *td_emulator_locate(struct td_emulator_paths *ret)
+{
+	find_qemu("qemu-x86_64", ret->qemu_64);
+	find_qemu("qemu-i386", ret->qemu_32);
+	if (!*ret->qemu_64)
+		return td_error_new(TD_UNAVAILABLE,
+				    "qemu-x86_64 is missing: install the package qemu-user");
+	return find_plugin(ret->plugin_folder);
+}
+
+static struct td_error *run_silently(const struct td_invocation *command, int *ret_status)
+{
+	char *const *argv = command->argv.list.items;
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	pid_t pid = 0;
+	errno = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) ?:
+			posix_spawn(&pid, argv[0], &actions, NULL, argv, command->envp.list.items);
+	struct td_error *err = errno ? td_error_os("cannot run '%s'", argv[0]) : NULL;
+	posix_spawn_file_actions_destroy(&actions);
+	// If SIGCHLD is ignored there is no status, and the caller's stands.
+	if (!err)
+		TEMP_FAILURE_RETRY(waitpid(pid, ret_status, 0));
+	return err;
+}
+
+struct td_error *td_emulator_probe(void)
+{
+	struct td_emulator_paths paths;
+	TD_TRY(td_emulator_locate(&paths));
+	const struct td_handover handover = { TD_PROBE_SEGMENT, TD_NO_RING, "probe" };
+	const struct td_program nothing = { .path = "/dev/null" };
+	char *const none[] = { NULL };
+	TD_CLEANUP(td_invocation_deinit) struct td_invocation command = { 0 };
+	TD_TRY(td_invocation_init(&command, &paths, &handover, &nothing, none, none));
+	int status = W_EXITCODE(TD_PROBE_STATUS, 0);
+	TD_TRY(run_silently(&command, &status));
+	if (status == W_EXITCODE(TD_PROBE_STATUS, 0))
+		return NULL;
+	return td_error_new(TD_UNAVAILABLE,
+			    "%s does not load " TD_PLUGIN_FILE
+			    ": it takes QEMU 7.2 with plugins, as "
+			    "in Debian 12's qemu-user, and the plugin of this release",
+			    paths.qemu_64);
+}

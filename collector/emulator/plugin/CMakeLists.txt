@@ -1,0 +1,11 @@
+# The plugin runs inside QEMU, which has no sanitizer's run-time.
+add_library(td_qemu_plugin MODULE blocks.c exec.c flow.c maps.c process.c signals.c start.c
+  syscalls.c ../invocation.c ../program.c)
+foreach(name error file text vec)
+  target_sources(td_qemu_plugin PRIVATE ${PROJECT_SOURCE_DIR}/base/${name}.c)
+endforeach()
+set_target_properties(td_qemu_plugin PROPERTIES PREFIX "" OUTPUT_NAME tracedepot-qemu
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} C_VISIBILITY_PRESET hidden)
+target_compile_options(td_qemu_plugin PRIVATE -O2 -fno-sanitize=all -ftls-model=initial-exec)
+target_link_options(td_qemu_plugin PRIVATE -fno-sanitize=all)
+target_link_libraries(td_qemu_plugin elf Zydis)

@@ -1,0 +1,309 @@
+// A branch's packet is written when the next block shows where it went.
+//
+// QEMU delivers a signal between two blocks, and then the handler hides where the last one led. So
+// its branch is held back: the trace shows the signal just before it, and takes it up again when
+// the handler returns.
+#include "collector/emulator/plugin/flow.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "collector/emulator/packets.h"
+#include "collector/emulator/plugin/blocks.h"
+#include "collector/emulator/plugin/process.h"
+#include "collector/emulator/plugin/signals.h"
+
+#define RETURN_STACK_DEPTH 64 // as in the processor
+#define MAX_NESTED_SIGNALS 16
+#define FULL_TNT 0x40
+#define INLINE static inline __attribute__((always_inline))
+
+struct flow {
+	struct td_ring *ring;
+	const struct td_guest_block *block; // the current one; NULL while tracing is off
+	uint8_t *data;
+	uint64_t mask, head, next_psb, last_ip;
+	unsigned branches;
+	uint64_t unmapped_tsc; // the process's, as of our last TSC packet
+
+	unsigned return_top, return_count;
+	uint64_t returns[RETURN_STACK_DEPTH];
+
+	// For each handler that is running, the block whose branch is held back, or NULL. One that
+	// leaves by longjmp() is never taken off, so the oldest are overwritten.
+	const struct td_guest_block *held[MAX_NESTED_SIGNALS];
+	unsigned held_top;
+	bool in_signal_return;
+
+	// A thread that got no ring writes here.
+	struct td_ring spare_ring;
+	uint8_t spare_data[16];
+};
+
+static __thread struct flow flow;
+
+INLINE void put(struct td_encoded packet)
+{
+	uint64_t offset = flow.head & flow.mask;
+	if (TD_LIKELY(offset + sizeof(packet.bytes) <= flow.mask))
+		memcpy(flow.data + offset, &packet.bytes, sizeof(packet.bytes));
+	else
+		for (unsigned i = 0; i < packet.size; i++)
+			flow.data[(offset + i) & flow.mask] = (uint8_t)(packet.bytes >> 8 * i);
+	flow.head += packet.size;
+}
+
+INLINE void flush_branches(void)
+{
+	put(td_encode_tnt(flow.branches));
+	flow.branches = TD_NO_BRANCHES;
+}
+
+INLINE void put_branch(bool taken)
+{
+	flow.branches = flow.branches << 1 | taken;
+	if (flow.branches >= FULL_TNT)
+		flush_branches();
+}
+
+INLINE void put_ip(enum td_ip_opcode opcode, uint64_t ip)
+{
+	flush_branches();
+	put(td_encode_ip(opcode, ip, flow.last_ip));
+	flow.last_ip = ip;
+}
+
+// Once code has been unmapped, only time tells which file an address is in.
+static void put_time(void)
+{
+	flush_branches();
+	flow.unmapped_tsc = td_guest.unmapped_tsc;
+	if (td_guest.shared->tsc || flow.unmapped_tsc)
+		put(td_encode_tsc(td_guest_tsc()));
+}
+
+INLINE void publish(uint64_t position)
+{
+	union td_progress progress = { .both = { flow.head << 8 | flow.branches, position } };
+	atomic_signal_fence(memory_order_release);
+	flow.ring->progress.both = progress.both;
+}
+
+// An `ip` of 0 means that tracing is off.
+static void put_psb(uint64_t ip)
+{
+	flush_branches();
+	flow.next_psb = flow.head + td_guest.shared->psb_period_bytes;
+	flow.last_ip = TD_NO_LAST_IP;
+	flow.return_count = 0;
+	put(TD_HALF_PSB);
+	put(TD_HALF_PSB);
+	put_time();
+	put(td_encode_mode(td_guest.bits));
+	if (ip)
+		put_ip(TD_OP_FUP, ip);
+	put(TD_PSBEND);
+}
+
+struct td_ring *td_flow_ring(void)
+{
+	return flow.ring == &flow.spare_ring ? NULL : flow.ring;
+}
+
+void td_flow_update_name(void)
+{
+	if (flow.ring)
+		prctl(PR_GET_NAME, flow.ring->name);
+}
+
+static void claim_ring(void)
+{
+	struct td_shared *shared = td_guest.shared;
+	// After an exec, the first thread goes on in the ring of the one that called it.
+	bool is_new = td_guest.handover.ring < 0;
+	uint32_t index = (uint32_t)td_guest.handover.ring;
+	td_guest.handover.ring = TD_NO_RING;
+	if (is_new)
+		index = shared->is_closed ? UINT32_MAX : shared->rings_used++;
+
+	bool has_room = index < shared->ring_count;
+	flow.ring = has_room ? &shared->rings[index] : &flow.spare_ring;
+	flow.data = has_room ? shared->data + index * shared->ring_bytes : flow.spare_data;
+	flow.mask = (has_room ? shared->ring_bytes : sizeof(flow.spare_data)) - 1;
+	flow.head = flow.ring->progress.cursor >> 8;
+	flow.branches = TD_NO_BRANCHES;
+	flow.ring->is_32_bit = td_guest.bits == 32;
+	td_flow_update_name();
+	if (is_new) {
+		flow.ring->pid = (uint32_t)getpid();
+		flow.ring->tid = (uint32_t)gettid();
+	}
+}
+
+void td_flow_reset(void)
+{
+	flow.ring = NULL;
+	flow.next_psb = 0;
+}
+
+static void enable(uint64_t ip)
+{
+	if (flow.head >= flow.next_psb) {
+		put_psb(0);
+		put(td_encode_mode(td_guest.bits));
+	} else {
+		put_time();
+	}
+	put_ip(TD_OP_PGE, ip);
+	flow.return_count = 0;
+}
+
+static void disable(void)
+{
+	put_time();
+	put(TD_PGD_WITHOUT_IP);
+}
+
+static void suspend(uint64_t ip)
+{
+	put_time();
+	put_ip(TD_OP_FUP, ip);
+	put(TD_PGD_WITHOUT_IP);
+}
+
+INLINE void push_return(uint64_t address)
+{
+	flow.returns[++flow.return_top % RETURN_STACK_DEPTH] = address;
+	flow.return_count += flow.return_count < RETURN_STACK_DEPTH;
+}
+
+INLINE void put_target(uint64_t ip)
+{
+	put_ip(TD_OP_TIP, ip);
+	if (TD_UNLIKELY(flow.unmapped_tsc != td_guest.unmapped_tsc))
+		flow.next_psb = 0;
+}
+
+INLINE void put_return(uint64_t ip)
+{
+	if (flow.return_count && flow.returns[flow.return_top % RETURN_STACK_DEPTH] == ip) {
+		flow.return_top--;
+		flow.return_count--;
+		put_branch(true);
+	} else {
+		// Decoders differ on whether this pops their stack, so rely on none of it.
+		flow.return_count = 0;
+		put_target(ip);
+	}
+}
+
+// Whether the last instruction of `from` can have led to `ip`.
+INLINE bool leads_to(const struct td_guest_block *from, uint64_t ip)
+{
+	return from->exit > TD_BLOCK_CONDITIONAL || ip == from->target ||
+	       (from->exit == TD_BLOCK_CONDITIONAL && ip == from->next);
+}
+
+INLINE void follow(const struct td_guest_block *from, uint64_t ip)
+{
+	if (from->exit == TD_BLOCK_CONDITIONAL) {
+		put_branch(ip == from->target);
+	} else if (from->exit < TD_BLOCK_CONDITIONAL) {
+		// A call to the next instruction only reads the address, and is not stacked.
+		if (from->exit == TD_BLOCK_CALL && ip != from->next)
+			push_return(from->next);
+		return;
+	} else if (from->exit == TD_BLOCK_RETURN) {
+		put_return(ip);
+	} else if (from->exit == TD_BLOCK_FAR) {
+		disable();
+		enable(ip);
+	} else {
+		if (from->exit == TD_BLOCK_INDIRECT_CALL)
+			push_return(from->next);
+		put_target(ip);
+	}
+	if (TD_UNLIKELY(flow.head >= flow.next_psb))
+		put_psb(ip);
+}
+
+static void hold(const struct td_guest_block *block)
+{
+	flow.held[++flow.held_top % MAX_NESTED_SIGNALS] = block;
+}
+
+// The first block of a thread, or after a system call.
+static void resume(uint64_t ip)
+{
+	if (!flow.ring)
+		claim_ring();
+	const struct td_guest_block *held = NULL;
+	bool is_handler = td_signals_take(ip) != TD_SIGNAL_NONE;
+	// A return straight into another handler leaves the held branch to that one.
+	if (flow.in_signal_return && !td_signals_is_handler(ip))
+		held = TD_TAKE(flow.held[flow.held_top-- % MAX_NESTED_SIGNALS]);
+	else if (!flow.in_signal_return && is_handler)
+		hold(NULL);
+	if (held && leads_to(held, ip)) {
+		enable(held->last);
+		follow(held, ip);
+	} else {
+		enable(ip);
+	}
+}
+
+// A signal may have come, or the block did not lead here.
+static void divert(const struct td_guest_block *from, uint64_t ip)
+{
+	uint64_t position = flow.ring->progress.position;
+	bool at_last = position == from->last_position;
+	uint64_t current =
+		at_last ? from->last : td_position_address(position) - td_position_length(position);
+	enum td_signal_kind signal = td_signals_take(ip);
+	if (at_last && (from->exit == TD_BLOCK_FAR || (!signal && leads_to(from, ip)))) {
+		if (signal)
+			hold(NULL);
+		follow(from, ip);
+		return;
+	}
+	// QEMU starts an instruction again: a `rep`, an atomic one, or one that wrote to code.
+	if (!signal && ip == current)
+		return;
+	bool has_run = at_last && signal == TD_SIGNAL_ASYNCHRONOUS;
+	bool is_plain = from->exit == TD_BLOCK_PLAIN;
+	suspend(has_run && is_plain ? from->next : current);
+	hold(has_run && !is_plain ? from : NULL);
+	enable(ip);
+}
+
+void td_flow_enter(unsigned cpu, void *block)
+{
+	(void)cpu;
+	const struct td_guest_block *from = flow.block, *to = block;
+	if (TD_UNLIKELY(!from))
+		resume(to->start);
+	else if (TD_LIKELY(flow.ring->progress.position == from->last_position &&
+			   !td_signals_suspect(to->start) && leads_to(from, to->start)))
+		follow(from, to->start);
+	else
+		divert(from, to->start);
+	flow.block = to;
+	publish(to->first_position);
+}
+
+void td_flow_advance(unsigned cpu, void *position)
+{
+	(void)cpu;
+	flow.ring->progress.position = (uintptr_t)position;
+}
+
+void td_flow_leave(bool is_signal_return)
+{
+	if (!flow.block || flow.block->exit != TD_BLOCK_FAR)
+		return;
+	disable();
+	publish(td_position(TD_ENDING_NONE, 0, 0));
+	flow.block = NULL;
+	flow.in_signal_return = is_signal_return;
+}

@@ -1,0 +1,91 @@
+#include "collector/emulator/plugin/syscalls.h"
+
+#include "collector/emulator/plugin/exec.h"
+#include "collector/emulator/plugin/flow.h"
+#include "collector/emulator/plugin/maps.h"
+#include "collector/emulator/plugin/process.h"
+#include "collector/emulator/plugin/qemu.h"
+#include "collector/emulator/plugin/signals.h"
+
+#define MAX_ERRNO 4095
+
+enum call { OTHER, MAP, UNMAP, SIGACTION, SIGNAL_RETURN, EXEC, EXIT_THREAD, EXIT_PROCESS };
+
+static const struct {
+	int64_t x86_64, i386; // -1 if there is none
+	enum call call;
+} calls[] = {
+	{ 9, 192, MAP },	    // mmap, mmap2
+	{ 11, 91, UNMAP },	    // munmap
+	{ 13, 174, SIGACTION },	    // rt_sigaction
+	{ -1, 67, SIGACTION },	    // sigaction
+	{ 15, 173, SIGNAL_RETURN }, // rt_sigreturn
+	{ -1, 119, SIGNAL_RETURN }, // sigreturn
+	{ 59, 11, EXEC },	    // execve
+	{ 60, 1, EXIT_THREAD },	    // exit
+	{ 231, 252, EXIT_PROCESS }, // exit_group
+};
+
+// What the return from the current call needs.
+static __thread uint64_t map_length;
+static __thread struct td_note *exec_warning;
+
+static enum call identify(int64_t number)
+{
+	for (size_t i = 0; number >= 0 && i < TD_COUNT(calls); i++)
+		if (number == (td_guest.bits == 64 ? calls[i].x86_64 : calls[i].i386))
+			return calls[i].call;
+	return OTHER;
+}
+
+// QEMU extends the sign of a 32-bit guest's values.
+static uint64_t word(uint64_t value)
+{
+	return td_guest.bits == 64 ? value : (uint32_t)value;
+}
+
+static void note_exit(bool ends_process)
+{
+	struct td_ring *ring = td_flow_ring();
+	if (!ring)
+		return;
+	ring->has_exited = true;
+	if (ends_process)
+		ring->ending_tsc = td_guest_tsc();
+}
+
+static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint64_t a2,
+		    uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
+{
+	(void)id, (void)cpu, (void)a4, (void)a5, (void)a6, (void)a7, (void)a8;
+	enum call call = identify(number);
+	td_flow_leave(call == SIGNAL_RETURN);
+	td_flow_update_name();
+	uint64_t handler;
+	if (call == MAP)
+		map_length = word(a2);
+	else if (call == UNMAP)
+		td_maps_remove(word(a1), word(a2));
+	else if (call == SIGACTION && a2 && td_guest_read_word(word(a2), &handler))
+		td_signals_set_handler(a1, handler);
+	else if (call == EXEC)
+		exec_warning = td_exec_follow(word(a1), word(a2), word(a3));
+	else if (call == EXIT_THREAD || call == EXIT_PROCESS)
+		note_exit(call == EXIT_PROCESS);
+}
+
+static void on_return(uint64_t id, unsigned cpu, int64_t number, int64_t result)
+{
+	(void)id, (void)cpu;
+	enum call call = identify(number);
+	if (call == MAP && (result >= 0 || result < -MAX_ERRNO))
+		td_maps_remove(word((uint64_t)result), map_length);
+	else if (call == EXEC && exec_warning)
+		exec_warning->kind = TD_NOTE_WITHDRAWN;
+}
+
+void td_syscalls_register(uint64_t plugin_id)
+{
+	qemu_plugin_register_vcpu_syscall_cb(plugin_id, on_call);
+	qemu_plugin_register_vcpu_syscall_ret_cb(plugin_id, on_return);
+}

@@ -1,0 +1,179 @@
+#include "collector/emulator/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+// The kernel's limits.
+#define SCRIPT_LINE_BYTES 256
+#define MAX_SCRIPT_DEPTH 5
+
+TD_DEFINE_CLEANUP(Elf, elf_end)
+
+struct td_error *td_words_add(struct td_words *words, const char *format, ...)
+{
+	TD_TRY(td_vec_reserve(&words->list, 2));
+	char *word;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&word, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return td_error_no_memory();
+	words->list.items[words->list.count++] = word;
+	words->list.items[words->list.count] = NULL;
+	return NULL;
+}
+
+void td_words_deinit(struct td_words *words)
+{
+	td_vec_each (word, &words->list)
+		free(*word);
+	td_vec_free(&words->list);
+}
+
+static struct td_error *cannot_run(const char *path)
+{
+	return td_error_new(errno == ENOENT ? TD_NOT_FOUND : TD_FORBIDDEN, "cannot run '%s': %m",
+			    path);
+}
+
+static struct td_error *open_program(const char *directory, const char *path, char *ret_path,
+				     int *ret_fd)
+{
+	char joined[2 * PATH_MAX];
+	bool is_relative = directory && *path != '/';
+	snprintf(joined, sizeof(joined), "%s%s%s", is_relative ? directory : "",
+		 is_relative ? "/" : "", path);
+	struct stat status;
+	if (!realpath(joined, ret_path) || stat(ret_path, &status) < 0 ||
+	    eaccess(ret_path, X_OK) < 0)
+		return cannot_run(path);
+	if (!S_ISREG(status.st_mode))
+		return td_error_new(TD_FORBIDDEN, "cannot run '%s': it is not a file", path);
+	if ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
+	    (status.st_mode & S_ISGID && status.st_gid != getegid()))
+		return td_error_new(TD_FORBIDDEN,
+				    "'%s' is set-user-ID or set-group-ID, and would lose its "
+				    "privileges in the emulator",
+				    path);
+	*ret_fd = open(ret_path, O_RDONLY | O_CLOEXEC);
+	return *ret_fd < 0 ? cannot_run(path) : NULL;
+}
+
+// QEMU keeps a record for each page, and these reserve terabytes: it would run out of memory.
+static bool has_shadow_memory(Elf *elf)
+{
+	static const char *const marks[] = { "__asan_init", "__msan_init", "__tsan_init" };
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+			continue;
+		Elf_Data *data = elf_getdata(section, NULL);
+		GElf_Sym symbol;
+		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+			const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+			if (!name || GELF_ST_BIND(symbol.st_info) == STB_WEAK)
+				continue;
+			for (size_t j = 0; j < TD_COUNT(marks); j++)
+				if (!strcmp(name, marks[j]))
+					return true;
+		}
+	}
+	return false;
+}
+
+static struct td_error *check_loader(Elf *elf, int fd, const char *path)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_INTERP)
+			continue;
+		char loader[PATH_MAX] = "";
+		if (pread(fd, loader, sizeof(loader) - 1, (off_t)segment.p_offset) < 0 ||
+		    access(loader, R_OK) < 0)
+			return td_error_wrap(cannot_run(loader), "the loader of '%s'", path);
+	}
+	return NULL;
+}
+
+static struct td_error *check_elf(struct td_program *program, int fd, const char *path)
+{
+	elf_version(EV_CURRENT);
+	TD_CLEANUP(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	GElf_Ehdr header;
+	if (!elf || !gelf_getehdr(elf, &header) ||
+	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
+		return td_error_new(TD_FORBIDDEN,
+				    "'%s' is neither an ELF program nor a script that names its "
+				    "interpreter after #!",
+				    path);
+	program->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
+	if (header.e_machine != (program->is_32_bit ? EM_386 : EM_X86_64))
+		return td_error_new(TD_FORBIDDEN, "'%s' is not an x86-64 or i386 program", path);
+	if (!program->is_32_bit && has_shadow_memory(elf))
+		return td_error_new(TD_FORBIDDEN,
+				    "'%s' is built with an address, memory or thread sanitizer, "
+				    "which the emulator cannot run; build it without",
+				    path);
+	return check_loader(elf, fd, path);
+}
+
+// `line` follows the "#!". As in the kernel, all after the interpreter is one argument.
+static struct td_error *add_interpreter(struct td_words *words, char *line, const char *script)
+{
+	size_t length = strcspn(line, "\n");
+	while (length && strchr(" \t", line[length - 1]))
+		length--;
+	line[length] = '\0';
+	const char *name = line + strspn(line, " \t");
+	int name_length = (int)strcspn(name, " \t");
+	if (!name_length)
+		return td_error_new(TD_FORBIDDEN, "'%s' names no interpreter after #!", script);
+	if (name[name_length - 1] == '\r')
+		return td_error_new(TD_NOT_FOUND,
+				    "the interpreter of '%s' ends in a carriage return; save the "
+				    "script with Unix line endings",
+				    script);
+	const char *argument = name + name_length + strspn(name + name_length, " \t");
+	if (!words->list.count)
+		TD_TRY(td_words_add(words, "%s", script));
+	if (*argument)
+		TD_TRY(td_words_add(words, "%s", argument));
+	return td_words_add(words, "%.*s", name_length, name);
+}
+
+struct td_error *td_program_find(struct td_program *program, const char *directory,
+				 const char *path)
+{
+	*program = (struct td_program){ 0 };
+	const char *file = path;
+	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
+		TD_AUTO_CLOSE int fd = -1;
+		char line[SCRIPT_LINE_BYTES] = "";
+		struct td_error *err = open_program(directory, file, program->path, &fd);
+		if (!err && pread(fd, line, sizeof(line) - 1, 0) < 0)
+			err = cannot_run(file);
+		bool is_script = !strncmp(line, "#!", 2);
+		if (!err && is_script)
+			err = add_interpreter(&program->script_words, line + 2, file);
+		else if (!err)
+			err = check_elf(program, fd, file);
+		if (err || !is_script)
+			return depth ? td_error_wrap(err, "the interpreter of '%s'", path) : err;
+		file = *td_vec_last(&program->script_words.list);
+	}
+	return td_error_new(TD_FORBIDDEN, "the interpreters of '%s' are scripts, more than %d deep",
+			    path, MAX_SCRIPT_DEPTH);
+}
+
+void td_program_deinit(struct td_program *program)
+{
+	td_words_deinit(&program->script_words);
+}

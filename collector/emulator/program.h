@@ -1,0 +1,37 @@
+// What the kernel would run for a path, and whether the emulator can. The plugin uses this too.
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/vec.h"
+#include "collector/emulator/shared.h"
+
+// It owns the strings.
+struct td_words {
+	TD_VEC(char *) list;
+};
+
+TD_MUST_USE TD_PRINTF(2) struct td_error *td_words_add(struct td_words *words, const char *format,
+						       ...);
+void td_words_deinit(struct td_words *words);
+
+struct td_program {
+	char path[PATH_MAX]; // of the ELF file; absolute
+	bool is_32_bit;
+	// Empty but for a script: what takes the place of argv[0], last word first.
+	struct td_words script_words;
+};
+
+// A relative path starts at `directory` or, if that is NULL, at the current one. Call
+// td_program_deinit() even after a failure.
+TD_MUST_USE struct td_error *td_program_find(struct td_program *program, const char *directory,
+					     const char *path);
+void td_program_deinit(struct td_program *program);
+
+static inline struct td_file_identity td_file_identify(const struct stat *status)
+{
+	return (struct td_file_identity){ status->st_ino,
+					  (uint64_t)status->st_mtim.tv_sec * 1000000000 +
+						  (uint64_t)status->st_mtim.tv_nsec };
+}
