@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "service/commands.h"
 #include "service/folder.h"
 #include "service/keeper.h"
@@ -125,9 +124,12 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 static void announce(const struct td_watch *watch)
 {
 	const struct td_collect_settings *settings = td_collector_settings(watch->collector);
-	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %s",
+	// That remedy has just been taken.
+	const char *end =
+		strstr(settings->why, "; use the emulator") ?: strchr(settings->why, '\0');
+	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %.*s",
 		 settings->backend, td_format_size(settings->buffer_bytes).text,
-		 settings->per_cpu ? "CPU" : "thread", settings->why);
+		 settings->per_cpu ? "CPU" : "thread", (int)(end - settings->why), settings->why);
 	if (!watch->owns_target && !watch->timeout_ms)
 		td_print(stderr, "tracedepot: press Ctrl-C to stop and keep the trace");
 }
@@ -144,7 +146,7 @@ static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
 // A backend's refusal may have the same code as a command that cannot be run.
 static int status_for(const struct td_error *err)
 {
-	if (!td_starts_with(err->message, "cannot run "))
+	if (!strstr(err->message, "cannot run '"))
 		return EXIT_CANNOT_RECORD;
 	return err->code == TD_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

@@ -39,6 +39,9 @@ static void write_ending(struct json_object *trace, struct td_writer *out)
 		td_writef(out, "exit status %" PRId64, td_get_i64(trace, "exitStatus", 0));
 	if (out->size && td_get_member(trace, "failingTid", json_type_int))
 		td_writef(out, " in thread %" PRIu64, td_get_u64(trace, "failingTid", 0));
+	struct json_object *recording = td_get_member(trace, "recording", json_type_object);
+	if (json_object_get_boolean(td_get_member(recording, "timedOut", json_type_boolean)))
+		td_writef(out, "%safter a timeout", out->size ? ", " : "");
 }
 
 static void write_size(struct json_object *trace, struct td_writer *out)

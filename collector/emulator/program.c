@@ -110,10 +110,11 @@ static struct td_error *check_elf(struct td_program *program, int fd, const char
 	GElf_Ehdr header;
 	if (!elf || !gelf_getehdr(elf, &header) ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
-		return td_error_new(TD_FORBIDDEN,
-				    "'%s' is neither an ELF program nor a script that names its "
-				    "interpreter after #!",
-				    path);
+		return td_error_new(
+			TD_FORBIDDEN,
+			"cannot run '%s': it is neither an ELF program nor a script that names its "
+			"interpreter after #!",
+			path);
 	program->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
 	if (header.e_machine != (program->is_32_bit ? EM_386 : EM_X86_64))
 		return td_error_new(TD_FORBIDDEN, "'%s' is not an x86-64 or i386 program", path);

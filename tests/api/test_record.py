@@ -145,12 +145,16 @@ def test_it_ends_as_the_command_did_and_stores_how(api, subject, words, status, 
 
 
 @pytest.mark.parametrize("command, status", [
-    ("./absent", 127), ("absent-from-path", 127), ("./plain", 126), ("/", 126)])
+    ("./absent", 127), ("absent-from-path", 127), ("./plain", 126), ("/", 126),
+    ("./garbled", 126), ("./orphan", 127)])
 def test_a_command_that_cannot_start_gets_a_shells_status(command, status):
     Path("plain").touch()
+    for name, text in ("garbled", "\0\1"), ("orphan", "#!./absent\n"):
+        Path(name).write_text(text)
+        Path(name).chmod(0o755)
     result = record("-o", "out", "--", command)
-    assert (result.returncode, os.listdir()) == (status, ["plain"])
-    assert f"cannot run '{command}'" in result.stderr
+    assert (result.returncode, Path("out").exists()) == (status, False)
+    assert "cannot run" in result.stderr and f"'{command}'" in result.stderr
 
 
 @pytest.mark.parametrize("words, status, complaint", [
@@ -219,7 +223,7 @@ def test_a_timeout_keeps_the_trace_up_to_the_hang(api, subject, manner, ending):
     assert result.returncode == 124 and "timed out after 1.5 s" in result.stderr
     trace = uploaded(api, result.stderr)
     assert (trace["exitStatus"], trace["signal"]) == ending
-    assert trace["recording"]["timedOut"]
+    assert "after a timeout" in run_command("show", api.url + trace.path).stdout
     assert functions(trace) & {"hang", "clean_up"} == {"hang"}
 
 
@@ -324,7 +328,9 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                           text=True, timeout=60).stdout
     failing, passing = (kit.Trace(api, row).refresh() for row in api.json("/v1/traces")["traces"])
     assert (passing["exitStatus"], failing["signal"]) == (0, "SIGABRT")
-    assert api.session.get(re.search("curl '(.*)'", said)[1]).text.count("\n") >= 20
+    ending, lines = (subprocess.check_output(line, shell=True, env=environment(), text=True)
+                     for line in re.findall("^  (curl .*)", said, re.M))
+    assert "syscall" in ending
 
     source = (kit.ROOT / "examples/calendar_test.c").read_text().splitlines()
     good, bad = ([source[row["line"] - 1].strip() for row in trace.read(fields="file,line")[0]
@@ -332,4 +338,5 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                  for trace in (passing, failing))
     fork = next(i for i, pair in enumerate(zip(good, bad)) if pair[0] != pair[1])
     assert (bad[fork - 1], bad[fork]) == ("if (year % 100 == 0)", "return false;")
+    assert bad[fork] in [source[int(line) - 1].strip() for line in re.findall(r"c:(\d+)", lines)]
     assert len(bad) - fork > 2000
