@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collector/command.h"
+#include "collector/child.h"
 #include "collector/cpuinfo.h"
 #include "collector/modules.h"
 
@@ -22,7 +22,7 @@ struct td_collector {
 	const struct td_backend *backend;
 	void *state;
 	struct td_collect_settings settings;
-	struct td_command command;
+	struct td_child command;
 	TD_VEC(char *) argv;
 	pid_t pid;   // of the command or the process; 0 for the kernel
 	int exit_fd; // turns readable when that ends; -1 on a kernel without pidfds
@@ -91,13 +91,13 @@ static struct td_error *start_command(struct td_collector *collector,
 		TD_TRY_ALLOC(*td_vec_last(&collector->argv), strdup(*word));
 	}
 	struct td_launch launch;
-	TD_TRY(td_command_init(&collector->command, config, &launch));
+	TD_TRY(td_child_init(&collector->command, config, &launch));
 	TD_TRY(collector->backend->create(config, &launch, &collector->settings,
 					  &collector->state));
-	TD_TRY(td_command_hold(&collector->command, &launch, config->directory));
+	TD_TRY(td_child_hold(&collector->command, &launch, config->directory));
 	collector->pid = collector->command.pid;
 	TD_TRY(collector->backend->arm(collector->state, collector->pid));
-	return td_command_release(&collector->command);
+	return td_child_release(&collector->command);
 }
 
 struct td_error *td_collector_start(const struct td_collect_config *config,
@@ -124,7 +124,7 @@ struct td_error *td_collector_start(const struct td_collect_config *config,
 
 void td_collector_free(struct td_collector *collector)
 {
-	td_command_deinit(&collector->command);
+	td_child_deinit(&collector->command);
 	if (collector->state)
 		collector->backend->destroy(collector->state);
 	td_vec_each (word, &collector->argv)
@@ -142,7 +142,7 @@ const struct td_collect_settings *td_collector_settings(const struct td_collecto
 static bool has_ended(const struct td_collector *collector)
 {
 	if (collector->command.pid)
-		return td_command_wait_status(&collector->command, &(int){ 0 });
+		return td_child_wait_status(&collector->command, &(int){ 0 });
 	if (collector->exit_fd >= 0)
 		return poll(&(struct pollfd){ collector->exit_fd, POLLIN }, 1, 0) > 0;
 	return collector->pid && kill(collector->pid, 0) < 0 && errno == ESRCH;
@@ -168,12 +168,12 @@ struct td_error *td_collector_poll(struct td_collector *collector, unsigned time
 
 void td_collector_signal(struct td_collector *collector, int signal)
 {
-	td_command_signal(&collector->command, signal);
+	td_child_signal(&collector->command, signal);
 }
 
 bool td_collector_wait_status(const struct td_collector *collector, int *ret)
 {
-	return td_command_wait_status(&collector->command, ret);
+	return td_child_wait_status(&collector->command, ret);
 }
 
 struct td_error *td_collector_list(struct td_collector *collector,

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collector/command.h"
+#include "collector/child.h"
 #include "collector/cpuinfo.h"
 #include "collector/intel_pt/kernel_image.h"
 #include "collector/modules.h"
@@ -149,13 +149,13 @@ static struct td_error *run(char *program, int *ret_status)
 {
 	const struct td_collect_config config = { .command = (char *[]){ program, NULL },
 						  .detached = true };
-	TD_CLEANUP(td_command_deinit) struct td_command command;
+	TD_CLEANUP(td_child_deinit) struct td_child command;
 	struct td_launch launch;
-	TD_TRY(td_command_init(&command, &config, &launch));
-	TD_TRY(td_command_hold(&command, &launch, NULL));
+	TD_TRY(td_child_init(&command, &config, &launch));
+	TD_TRY(td_child_hold(&command, &launch, NULL));
 	assert_int_equal(access("began", F_OK), -1);
-	TD_TRY(td_command_release(&command));
-	while (!td_command_wait_status(&command, ret_status))
+	TD_TRY(td_child_release(&command));
+	while (!td_child_wait_status(&command, ret_status))
 		usleep(1000);
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "trace/symbols/demangle.h"
-#include "trace/symbols/marks.h"
+#include "trace/symbols/hints.h"
 
 struct function {
 	uint64_t entry;
@@ -19,23 +19,23 @@ struct td_functions {
 	struct td_spans ranges; // flat, and without gaps
 };
 
-// What the marks at one address say together.
+// What the hints at one address say together.
 struct start {
-	const struct td_mark *best;
+	const struct td_hint *best;
 	size_t mark_count;
 	uint64_t size; // 0 if unknown
 };
 
-static struct start read_start(const struct td_marks *marks, size_t first)
+static struct start read_start(const struct td_hints *hints, size_t first)
 {
-	struct start start = { &marks->items[first] };
-	for (size_t i = first; i < marks->count && marks->items[i].start == start.best->start;
+	struct start start = { &hints->items[first] };
+	for (size_t i = first; i < hints->count && hints->items[i].start == start.best->start;
 	     i++) {
 		// One FDE may cover several functions, and symbols in a PLT are mostly wrong.
 		bool yields =
-			marks->items[i].kind == TD_MARK_FDE || start.best->kind == TD_MARK_STUB;
+			hints->items[i].kind == TD_HINT_FDE || start.best->kind == TD_HINT_STUB;
 		if (!start.size || !yields)
-			start.size = TD_MAX(start.size, marks->items[i].size);
+			start.size = TD_MAX(start.size, hints->items[i].size);
 		start.mark_count++;
 	}
 	return start;
@@ -50,16 +50,16 @@ static struct td_error *add_function(struct td_functions *functions, struct func
 }
 
 // Gives each function one range, with the function's own number as its index.
-static struct td_error *add_marked(struct td_functions *functions, const struct td_marks *marks,
+static struct td_error *add_marked(struct td_functions *functions, const struct td_hints *hints,
 				   const struct td_spans *code)
 {
 	uint64_t named_end = 0, sized_end = 0; // how far the functions before reach
-	for (size_t i = 0; i < marks->count;) {
-		struct start start = read_start(marks, i);
-		const struct td_mark *best = start.best;
+	for (size_t i = 0; i < hints->count;) {
+		struct start start = read_start(hints, i);
+		const struct td_hint *best = start.best;
 		i += start.mark_count;
-		bool is_stub = best->kind == TD_MARK_STUB;
-		bool is_jump_target = best->kind == TD_MARK_LABEL && !best->size;
+		bool is_stub = best->kind == TD_HINT_STUB;
+		bool is_jump_target = best->kind == TD_HINT_LABEL && !best->size;
 		if (best->start < named_end && !is_stub && (is_jump_target || !best->symbol))
 			continue;
 
@@ -71,8 +71,8 @@ static struct td_error *add_marked(struct td_functions *functions, const struct 
 		} else {
 			end = best->start < sized_end ? sized_end :
 							td_spans_find(code, best->start)->end;
-			if (i < marks->count)
-				end = TD_MIN(end, marks->items[i].start);
+			if (i < hints->count)
+				end = TD_MIN(end, hints->items[i].start);
 		}
 		TD_TRY(add_function(
 			functions,
@@ -86,17 +86,17 @@ static uint64_t symbol_key(const char *symbol, size_t length, uint32_t source_fi
 	return td_map_hash(symbol, length) + source_file;
 }
 
-static struct td_error *index_symbols(const struct td_marks *marks, struct td_map *index)
+static struct td_error *index_symbols(const struct td_hints *hints, struct td_map *index)
 {
-	for (uint32_t i = 0; i < marks->count; i++) {
-		const struct td_mark *mark = &marks->items[i];
-		if (mark->kind != TD_MARK_FUNCTION)
+	for (uint32_t i = 0; i < hints->count; i++) {
+		const struct td_hint *hint = &hints->items[i];
+		if (hint->kind != TD_HINT_FUNCTION)
 			continue;
 		// Linkers make hidden symbols local, and move them away from their source file.
-		uint64_t anywhere = symbol_key(mark->symbol, strlen(mark->symbol), 0);
+		uint64_t anywhere = symbol_key(hint->symbol, strlen(hint->symbol), 0);
 		if (td_map_get(index, anywhere) == TD_NONE)
 			TD_TRY(td_map_put(index, anywhere, i));
-		TD_TRY(td_map_put(index, anywhere + mark->source_file, i));
+		TD_TRY(td_map_put(index, anywhere + hint->source_file, i));
 	}
 	return NULL;
 }
@@ -116,26 +116,26 @@ static uint32_t function_at(const struct td_functions *functions, uint64_t entry
 
 // Gives the range of each `foo.cold` to `foo`.
 static struct td_error *join_cold_parts(struct td_functions *functions,
-					const struct td_marks *marks)
+					const struct td_hints *hints)
 {
 	TD_CLEANUP(td_map_free) struct td_map index = { 0 };
-	td_vec_each (mark, marks) {
-		size_t length = mark->kind == TD_MARK_FUNCTION ?
-					td_symbol_cold_parent_length(mark->symbol) :
+	td_vec_each (hint, hints) {
+		size_t length = hint->kind == TD_HINT_FUNCTION ?
+					td_symbol_cold_parent_length(hint->symbol) :
 					0;
 		if (!length)
 			continue;
 		if (!index.count)
-			TD_TRY(index_symbols(marks, &index));
+			TD_TRY(index_symbols(hints, &index));
 		uint32_t found =
-			td_map_get(&index, symbol_key(mark->symbol, length, mark->source_file));
+			td_map_get(&index, symbol_key(hint->symbol, length, hint->source_file));
 		if (found == TD_NONE)
-			found = td_map_get(&index, symbol_key(mark->symbol, length, 0));
+			found = td_map_get(&index, symbol_key(hint->symbol, length, 0));
 		if (found == TD_NONE ||
-		    strncmp(marks->items[found].symbol, mark->symbol, length) != 0)
+		    strncmp(hints->items[found].symbol, hint->symbol, length) != 0)
 			continue;
-		uint32_t part = function_at(functions, mark->start);
-		uint32_t parent = function_at(functions, marks->items[found].start);
+		uint32_t part = function_at(functions, hint->start);
+		uint32_t parent = function_at(functions, hints->items[found].start);
 		if (part != TD_NONE && parent != TD_NONE)
 			functions->ranges.items[part].value = parent;
 	}
@@ -161,13 +161,13 @@ struct td_error *td_functions_load(struct td_elf *elf, struct td_elf *debug,
 				   struct td_functions **ret)
 {
 	TD_AUTO_VEC struct td_spans code = { 0 };
-	TD_AUTO_VEC struct td_marks marks = { 0 };
+	TD_AUTO_VEC struct td_hints hints = { 0 };
 	TD_CLEANUP(td_functions_freep) struct td_functions *functions = NULL;
 	TD_TRY_ALLOC(functions, calloc(1, sizeof(*functions)));
 	TD_TRY(td_elf_list_code(elf, &code));
-	TD_TRY(td_marks_collect(elf, debug, &code, &marks));
-	TD_TRY(add_marked(functions, &marks, &code));
-	TD_TRY(join_cold_parts(functions, &marks));
+	TD_TRY(td_hints_collect(elf, debug, &code, &hints));
+	TD_TRY(add_marked(functions, &hints, &code));
+	TD_TRY(join_cold_parts(functions, &hints));
 	TD_TRY(td_spans_flatten(&functions->ranges));
 	TD_TRY(fill_gaps(functions));
 	*ret = TD_TAKE(functions);

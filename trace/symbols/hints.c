@@ -1,4 +1,4 @@
-#include "trace/symbols/marks.h"
+#include "trace/symbols/hints.h"
 
 #include <gelf.h>
 #include <string.h>
@@ -14,8 +14,8 @@
 
 struct collector {
 	const struct td_spans *code;
-	struct td_marks *marks;
-	struct td_map ifunc_by_address; // to the mark with the best name
+	struct td_hints *hints;
+	struct td_map ifunc_by_address; // to the hint with the best name
 	uint32_t source_file;
 };
 
@@ -24,9 +24,9 @@ static void collector_deinit(struct collector *collector)
 	td_map_free(&collector->ifunc_by_address);
 }
 
-static int compare_marks(const void *left, const void *right)
+static int compare_hints(const void *left, const void *right)
 {
-	const struct td_mark *a = left, *b = right;
+	const struct td_hint *a = left, *b = right;
 	int order = TD_COMPARE(a->start, b->start) ?:
 			    a->kind - b->kind	   ?:
 						     a->obscurity - b->obscurity;
@@ -37,20 +37,20 @@ static int compare_marks(const void *left, const void *right)
 	return TD_COMPARE(first_length, second_length) ?: strcmp(first, second);
 }
 
-static struct td_error *add(struct collector *collector, struct td_mark mark)
+static struct td_error *add(struct collector *collector, struct td_hint hint)
 {
-	const struct td_span *section = td_spans_find(collector->code, mark.start);
+	const struct td_span *section = td_spans_find(collector->code, hint.start);
 	if (!section)
 		return NULL;
-	mark.size = TD_MIN(mark.size, section->end - mark.start);
-	struct td_marks *marks = collector->marks;
-	if (mark.kind == TD_MARK_IFUNC) {
-		uint32_t best = td_map_get(&collector->ifunc_by_address, mark.start);
-		if (best == TD_NONE || compare_marks(&mark, &marks->items[best]) < 0)
-			TD_TRY(td_map_put(&collector->ifunc_by_address, mark.start,
-					  (uint32_t)marks->count));
+	hint.size = TD_MIN(hint.size, section->end - hint.start);
+	struct td_hints *hints = collector->hints;
+	if (hint.kind == TD_HINT_IFUNC) {
+		uint32_t best = td_map_get(&collector->ifunc_by_address, hint.start);
+		if (best == TD_NONE || compare_hints(&hint, &hints->items[best]) < 0)
+			TD_TRY(td_map_put(&collector->ifunc_by_address, hint.start,
+					  (uint32_t)hints->count));
 	}
-	return td_vec_push(marks, mark);
+	return td_vec_push(hints, hint);
 }
 
 // `malloc` before `__libc_malloc`, `free` before the obsolete `cfree`, `strchr` before `index`.
@@ -66,10 +66,10 @@ static uint8_t rate_obscurity(const char *name, int binding, GElf_Versym version
 static bool find_kind(const GElf_Sym *symbol, uint8_t *ret)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
-	*ret = type == STT_FUNC	     ? TD_MARK_FUNCTION :
-	       type == STT_GNU_IFUNC ? TD_MARK_IFUNC :
-				       TD_MARK_LABEL;
-	return (*ret != TD_MARK_LABEL || type == STT_NOTYPE) && symbol->st_shndx != SHN_UNDEF &&
+	*ret = type == STT_FUNC	     ? TD_HINT_FUNCTION :
+	       type == STT_GNU_IFUNC ? TD_HINT_IFUNC :
+				       TD_HINT_LABEL;
+	return (*ret != TD_HINT_LABEL || type == STT_NOTYPE) && symbol->st_shndx != SHN_UNDEF &&
 	       symbol->st_shndx != SHN_ABS;
 }
 
@@ -92,19 +92,19 @@ static struct td_error *add_symbols(struct collector *collector, const struct td
 
 	GElf_Sym symbol;
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-		struct td_mark mark = { symbol.st_value, symbol.st_size };
+		struct td_hint hint = { symbol.st_value, symbol.st_size };
 		collector->source_file += GELF_ST_TYPE(symbol.st_info) == STT_FILE;
-		if (!find_kind(&symbol, &mark.kind))
+		if (!find_kind(&symbol, &hint.kind))
 			continue;
-		mark.symbol = elf_strptr(elf->handle, header.sh_link, symbol.st_name);
-		if (!mark.symbol || !*mark.symbol || td_starts_with(mark.symbol, ".L"))
+		hint.symbol = elf_strptr(elf->handle, header.sh_link, symbol.st_name);
+		if (!hint.symbol || !*hint.symbol || td_starts_with(hint.symbol, ".L"))
 			continue;
 		GElf_Versym version = 0;
 		gelf_getversym(versions, i, &version);
 		int binding = GELF_ST_BIND(symbol.st_info);
-		mark.obscurity = rate_obscurity(mark.symbol, binding, version);
-		mark.source_file = binding == STB_LOCAL ? collector->source_file : 0;
-		TD_TRY(add(collector, mark));
+		hint.obscurity = rate_obscurity(hint.symbol, binding, version);
+		hint.source_file = binding == STB_LOCAL ? collector->source_file : 0;
+		TD_TRY(add(collector, hint));
 	}
 	return NULL;
 }
@@ -112,24 +112,24 @@ static struct td_error *add_symbols(struct collector *collector, const struct td
 static struct td_error *add_stub(void *context, const struct td_plt_stub *stub)
 {
 	struct collector *collector = context;
-	struct td_mark mark = { stub->start, stub->end - stub->start, stub->symbol,
-				.kind = TD_MARK_STUB };
+	struct td_hint hint = { stub->start, stub->end - stub->start, stub->symbol,
+				.kind = TD_HINT_STUB };
 	uint32_t ifunc = td_map_get(&collector->ifunc_by_address, stub->resolver);
-	if (!mark.symbol && ifunc != TD_NONE)
-		mark.symbol = collector->marks->items[ifunc].symbol;
-	return add(collector, mark);
+	if (!hint.symbol && ifunc != TD_NONE)
+		hint.symbol = collector->hints->items[ifunc].symbol;
+	return add(collector, hint);
 }
 
 static struct td_error *add_fde(void *context, const struct td_fde *fde)
 {
 	return add(context,
-		   (struct td_mark){ fde->start, fde->end - fde->start, .kind = TD_MARK_FDE });
+		   (struct td_hint){ fde->start, fde->end - fde->start, .kind = TD_HINT_FDE });
 }
 
-struct td_error *td_marks_collect(const struct td_elf *elf, const struct td_elf *debug,
-				  const struct td_spans *code, struct td_marks *marks)
+struct td_error *td_hints_collect(const struct td_elf *elf, const struct td_elf *debug,
+				  const struct td_spans *code, struct td_hints *hints)
 {
-	TD_CLEANUP(collector_deinit) struct collector collector = { code, marks };
+	TD_CLEANUP(collector_deinit) struct collector collector = { code, hints };
 	const struct td_elf *files[] = { elf, debug };
 	size_t file_count = debug && debug != elf ? 2 : 1;
 	for (size_t i = 0; i < file_count; i++) {
@@ -138,10 +138,10 @@ struct td_error *td_marks_collect(const struct td_elf *elf, const struct td_elf 
 	}
 	TD_TRY(td_plt_visit(elf, &(struct td_plt_visitor){ add_stub, &collector }));
 	TD_TRY(td_eh_frame_visit(elf, &(struct td_fde_visitor){ add_fde, &collector }));
-	TD_TRY(add(&collector, (struct td_mark){ elf->entry, .kind = TD_MARK_BOUNDARY }));
+	TD_TRY(add(&collector, (struct td_hint){ elf->entry, .kind = TD_HINT_BOUNDARY }));
 	td_vec_each (section, code)
 		TD_TRY(add(&collector,
-			   (struct td_mark){ section->start, .kind = TD_MARK_BOUNDARY }));
-	td_vec_sort(marks, compare_marks);
+			   (struct td_hint){ section->start, .kind = TD_HINT_BOUNDARY }));
+	td_vec_sort(hints, compare_hints);
 	return NULL;
 }

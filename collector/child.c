@@ -1,4 +1,4 @@
-#include "collector/command.h"
+#include "collector/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,10 +65,10 @@ static bool is_daemons_own(const char *variable)
 	       td_starts_with(variable, "PG");
 }
 
-struct td_error *td_command_init(struct td_command *command, const struct td_collect_config *config,
-				 struct td_launch *ret)
+struct td_error *td_child_init(struct td_child *command, const struct td_collect_config *config,
+			       struct td_launch *ret)
 {
-	*command = (struct td_command){ .detached = config->detached, .gate_fd = -1 };
+	*command = (struct td_child){ .detached = config->detached, .gate_fd = -1 };
 	struct stat st;
 	if (config->directory && (stat(config->directory, &st) < 0 || !S_ISDIR(st.st_mode)))
 		return td_error_new(TD_BAD_ARGUMENT,
@@ -84,10 +84,10 @@ struct td_error *td_command_init(struct td_command *command, const struct td_col
 	return NULL;
 }
 
-void td_command_deinit(struct td_command *command)
+void td_child_deinit(struct td_child *command)
 {
 	if (command->pid) {
-		td_command_signal(command, SIGKILL);
+		td_child_signal(command, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(command->pid, NULL, 0));
 	}
 	td_closep(&command->gate_fd);
@@ -133,8 +133,8 @@ static _Noreturn void run_child(bool detached, const struct td_launch *launch,
 	_exit(CANNOT_EXECUTE);
 }
 
-struct td_error *td_command_hold(struct td_command *command, const struct td_launch *launch,
-				 const char *directory)
+struct td_error *td_child_hold(struct td_child *command, const struct td_launch *launch,
+			       const char *directory)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -152,7 +152,7 @@ struct td_error *td_command_hold(struct td_command *command, const struct td_lau
 	return NULL;
 }
 
-struct td_error *td_command_release(struct td_command *command)
+struct td_error *td_child_release(struct td_child *command)
 {
 	// The exec closes the other end.
 	TD_AUTO_CLOSE int gate = td_take_fd(&command->gate_fd);
@@ -164,14 +164,14 @@ struct td_error *td_command_release(struct td_command *command)
 	return size ? cannot_run(command->path, cause) : NULL;
 }
 
-void td_command_signal(const struct td_command *command, int signal)
+void td_child_signal(const struct td_child *command, int signal)
 {
 	// The group does not exist until the child has made it.
 	if (command->pid && (!command->detached || kill(-command->pid, signal) < 0))
 		kill(command->pid, signal);
 }
 
-bool td_command_wait_status(const struct td_command *command, int *ret)
+bool td_child_wait_status(const struct td_child *command, int *ret)
 {
 	siginfo_t end = { 0 };
 	if (!command->pid ||

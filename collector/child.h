@@ -1,0 +1,31 @@
+// A command that is started for tracing. It is held just before its exec, until tracing is armed.
+#pragma once
+
+#include "collector/backend.h"
+
+struct td_child {
+	char *path;
+	TD_VEC(char *) environment; // ends with NULL; the strings are borrowed
+	bool detached;
+	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
+	int gate_fd;
+};
+
+// Finds the program, and says how to run it as it is. Call td_child_deinit() even after a
+// failure.
+TD_MUST_USE struct td_error *td_child_init(struct td_child *command,
+					   const struct td_collect_config *config,
+					   struct td_launch *ret);
+// Kills it if it still runs.
+void td_child_deinit(struct td_child *command);
+
+// `directory` may be NULL.
+TD_MUST_USE struct td_error *td_child_hold(struct td_child *command, const struct td_launch *launch,
+					   const char *directory);
+// Lets it exec, and fails if that does.
+TD_MUST_USE struct td_error *td_child_release(struct td_child *command);
+
+// A detached command's whole process group gets the signal.
+void td_child_signal(const struct td_child *command, int signal);
+// False if it has not ended.
+bool td_child_wait_status(const struct td_child *command, int *ret);
