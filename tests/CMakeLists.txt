@@ -17,6 +17,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} td_unit_helpers)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+set_tests_properties(intel_pt_hardware_test PROPERTIES SKIP_RETURN_CODE 77)
 
 add_executable(libipt_baseline bench/libipt_baseline.c)
 target_link_libraries(libipt_baseline ipt)

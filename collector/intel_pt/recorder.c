@@ -202,7 +202,7 @@ static struct td_error *catch_up(struct td_pt_recorder *recorder, pid_t tid)
 		return NULL;
 	pid_t pid = (pid_t)thread->pid;
 	TD_TRY(trace_thread(recorder, pid, tid, recorder->settings.buffer_bytes));
-	recorder->late_threads++;
+	recorder->has_late_threads = true;
 	TD_TRY(td_pt_learn_mappings(recorder->system, pid, tid, &recorder->tasks));
 	return trace_process(recorder, pid);
 }
@@ -213,7 +213,6 @@ static void follow(struct td_pt_recorder *recorder, pid_t tid)
 	struct td_error *err = catch_up(recorder, tid);
 	if (!err)
 		return;
-	recorder->missed_threads++;
 	recorder->has_unwatched_threads = true;
 	if (recorder->first_miss)
 		td_error_free(err);

@@ -27,8 +27,8 @@ struct td_pt_recorder {
 	bool is_stopped;
 	bool has_unwatched_threads; // so mappings can appear without a record
 	uint64_t next_scan_s;	    // for those mappings
-	uint64_t late_threads, missed_threads;
-	struct td_error *first_miss;
+	bool has_late_threads;
+	struct td_error *first_miss; // why a new thread could not be traced
 };
 
 // The backend's probe() and create(), on any system. The system must outlive the recorder, which

@@ -103,15 +103,14 @@ static struct td_error *save_threads(struct td_pt_recorder *recorder, const char
 static struct td_error *warn_of_threads(const struct td_pt_recorder *recorder,
 					struct td_warnings *warnings)
 {
-	if (recorder->late_threads)
+	if (recorder->has_late_threads)
 		TD_TRY(td_warn(
 			warnings, "late-threads",
-			"%lu of the threads were traced from a moment after their start; trace per CPU to have their first instructions too",
-			recorder->late_threads));
+			"new threads and processes were traced from a moment after their start; trace per CPU to have their first instructions too"));
 	if (recorder->first_miss)
 		TD_TRY(td_warn(warnings, "untraced-threads",
-			       "%lu of the threads were not traced; for the first: %s",
-			       recorder->missed_threads, recorder->first_miss->message));
+			       "some new threads were not traced; for the first: %s",
+			       recorder->first_miss->message));
 	return NULL;
 }
 

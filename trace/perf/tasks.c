@@ -23,13 +23,13 @@ void td_perf_tasks_deinit(struct td_perf_tasks *tasks)
 static struct td_perf_process *find_process(const struct td_perf_tasks *tasks, uint32_t pid)
 {
 	uint32_t index = td_map_get(&tasks->by_pid, pid);
-	return index == TD_NONE ? NULL : &tasks->processes.items[index];
+	return index < tasks->processes.count ? &tasks->processes.items[index] : NULL;
 }
 
 static struct td_perf_thread *find_thread(const struct td_perf_tasks *tasks, uint32_t tid)
 {
 	uint32_t index = td_map_get(&tasks->by_tid, tid);
-	return index == TD_NONE ? NULL : &tasks->threads.items[index];
+	return index < tasks->threads.count ? &tasks->threads.items[index] : NULL;
 }
 
 const struct td_perf_thread *td_perf_tasks_thread(const struct td_perf_tasks *tasks, uint32_t tid)
@@ -42,20 +42,20 @@ static struct td_error *meet(struct td_perf_tasks *tasks, const struct td_perf_r
 			     struct td_perf_process **ret_process,
 			     struct td_perf_thread **ret_thread)
 {
-	*ret_process = find_process(tasks, record->pid);
-	if (!*ret_process) {
-		uint32_t index = (uint32_t)tasks->processes.count;
+	uint32_t process = td_map_get(&tasks->by_pid, record->pid);
+	if (process == TD_NONE) {
+		process = (uint32_t)tasks->processes.count;
 		TD_TRY(td_vec_push(&tasks->processes, (struct td_perf_process){ record->pid }));
-		TD_TRY(td_map_put(&tasks->by_pid, record->pid, index));
-		*ret_process = td_vec_last(&tasks->processes);
+		TD_TRY(td_map_put(&tasks->by_pid, record->pid, process));
 	}
-	*ret_thread = find_thread(tasks, record->tid);
-	if (!*ret_thread) {
-		uint32_t index = (uint32_t)tasks->threads.count;
+	uint32_t thread = td_map_get(&tasks->by_tid, record->tid);
+	if (thread == TD_NONE) {
+		thread = (uint32_t)tasks->threads.count;
 		TD_TRY(td_vec_push(&tasks->threads, (struct td_perf_thread){ .tid = record->tid }));
-		TD_TRY(td_map_put(&tasks->by_tid, record->tid, index));
-		*ret_thread = td_vec_last(&tasks->threads);
+		TD_TRY(td_map_put(&tasks->by_tid, record->tid, thread));
 	}
+	*ret_process = &tasks->processes.items[process];
+	*ret_thread = &tasks->threads.items[thread];
 	(*ret_thread)->pid = record->pid;
 	return NULL;
 }
