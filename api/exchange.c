@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "api/guard.h"
 #include "api/problem.h"
 #include "api/router.h"
 #include "base/log.h"
@@ -17,6 +18,7 @@
 
 struct td_http_exchange {
 	struct td_request request;
+	const struct td_guard *guard;
 	struct td_error *failure; // the first one; it becomes the reply
 	time_t failed_at;
 	bool body_is_unread;
@@ -29,12 +31,16 @@ static time_t seconds_now(void)
 	return now.tv_sec;
 }
 
-struct td_http_exchange *td_http_exchange_new(struct td_store *store,
+struct td_http_exchange *td_http_exchange_new(const struct td_services *services,
 					      struct MHD_Connection *connection)
 {
 	struct td_http_exchange *exchange = calloc(1, sizeof(*exchange));
 	if (exchange)
-		exchange->request = (struct td_request){ .store = store, .connection = connection };
+		*exchange = (struct td_http_exchange){ .request = { .store = services->store,
+								    .collections =
+									    services->collections,
+								    .connection = connection },
+						       .guard = services->guard };
 	return exchange;
 }
 
@@ -60,6 +66,8 @@ static struct td_error *check_request(struct td_http_exchange *exchange, const c
 				      const char *path)
 {
 	struct td_request *request = &exchange->request;
+	TD_TRY(td_guard_check(exchange->guard, td_request_header(request, "Host"),
+			      td_request_header(request, "Origin")));
 	TD_TRY(td_router_match(request, method, path));
 	if (!request->route)
 		return NULL;

@@ -8,11 +8,12 @@
 #include <stdbool.h>
 
 #include "api/request.h"
+#include "api/server.h"
 
 struct td_http_exchange;
 
 // NULL without memory.
-struct td_http_exchange *td_http_exchange_new(struct td_store *store,
+struct td_http_exchange *td_http_exchange_new(const struct td_services *services,
 					      struct MHD_Connection *connection);
 
 // The three steps of a request. Each returns false if the connection must be dropped.

@@ -5,10 +5,12 @@
 
 struct MHD_Connection;
 struct MHD_Response;
+struct td_collections;
 struct td_store;
 
 struct td_request {
 	struct td_store *store;
+	struct td_collections *collections;
 	struct MHD_Connection *connection;
 	const struct td_route *route;
 	struct json_object *segments; // the path's placeholders, decoded

@@ -37,3 +37,4 @@ extern const struct td_route td_upload_routes[];
 extern const struct td_route td_download_routes[];
 extern const struct td_route td_module_routes[];
 extern const struct td_route td_question_routes[];
+extern const struct td_route td_collection_routes[];

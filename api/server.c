@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "api/exchange.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #define MAX_CONNECTIONS 1024U
@@ -12,7 +13,7 @@
 #define CONNECTION_BUFFER_BYTES ((size_t)256 << 10)
 
 struct td_server {
-	struct td_store *store;
+	struct td_services services;
 	struct MHD_Daemon *daemon;
 	int listen_fd;
 
@@ -42,7 +43,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	td_connection_set_busy(connection, true);
 	bool alive;
 	if (!*state) {
-		*state = td_http_exchange_new(server->store, connection);
+		*state = td_http_exchange_new(&server->services, connection);
 		alive = *state && td_http_exchange_begin(*state, method, path, admit(server));
 	} else if (*size) {
 		alive = td_http_exchange_write(*state, data, *size);
@@ -75,12 +76,13 @@ static size_t keep_escapes(void *context, struct MHD_Connection *connection, cha
 	return strlen(text);
 }
 
-struct td_error *td_server_start(struct td_store *store, int listen_fd, struct td_server **ret)
+struct td_error *td_server_start(const struct td_services *services, int listen_fd,
+				 struct td_server **ret)
 {
 	TD_AUTO_CLOSE int fd = listen_fd;
 	TD_AUTO_FREE struct td_server *server = NULL;
 	TD_TRY_ALLOC(server, malloc(sizeof(*server)));
-	*server = (struct td_server){ .store = store,
+	*server = (struct td_server){ .services = *services,
 				      .listen_fd = fd,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .request_ended = PTHREAD_COND_INITIALIZER };
@@ -109,12 +111,7 @@ void td_server_drain(struct td_server *server, unsigned timeout_ms)
 	MHD_quiesce_daemon(server->daemon);
 	shutdown(server->listen_fd, SHUT_RDWR);
 
-	struct timespec deadline;
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	long nanoseconds = deadline.tv_nsec + timeout_ms * 1000000L;
-	deadline.tv_sec += nanoseconds / 1000000000;
-	deadline.tv_nsec = nanoseconds % 1000000000;
-
+	struct timespec deadline = td_deadline_in(timeout_ms);
 	pthread_mutex_lock(&server->lock);
 	server->draining = true;
 	while (server->requests && pthread_cond_clockwait(&server->request_ended, &server->lock,

@@ -4,10 +4,16 @@
 #include "base/error.h"
 
 struct td_server;
-struct td_store;
 
-// Serves on a listening socket, which it takes even on failure. The store must outlive the server.
-TD_MUST_USE struct td_error *td_server_start(struct td_store *store, int listen_fd,
+// What requests work with. Each must outlive the server.
+struct td_services {
+	struct td_store *store;
+	struct td_collections *collections;
+	const struct td_guard *guard;
+};
+
+// Serves on a listening socket, which it takes even on failure.
+TD_MUST_USE struct td_error *td_server_start(const struct td_services *services, int listen_fd,
 					     struct td_server **ret);
 
 // Refuses new connections and requests, and waits up to `timeout_ms` for those under way.

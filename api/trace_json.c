@@ -2,6 +2,7 @@
 
 #include "api/reply.h"
 #include "api/timestamp.h"
+#include "store/traces.h"
 
 static void write_if_known(struct td_json *json, const char *key, bool known, uint64_t value)
 {
@@ -69,4 +70,25 @@ struct td_error *td_reply_trace(struct td_request *request, unsigned status,
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	td_json_trace(&(struct td_json){ &out }, trace);
 	return td_reply_written(request, status, TD_MEDIA_JSON, &out);
+}
+
+// The trace is stored whatever happens here, so a failure leaves the record as it was.
+static void await_index(struct td_request *request, struct td_trace_record *trace)
+{
+	struct td_trace_record indexed = { 0 };
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_store_wait_trace(request->store, trace->id.text, TD_MAX_WAIT_MS,
+						   td_request_socket(request), &indexed);
+	if (!err) {
+		td_trace_record_deinit(trace);
+		*trace = indexed;
+	}
+}
+
+struct td_error *td_reply_new_trace(struct td_request *request, struct td_trace_record *trace)
+{
+	if (td_get_bool(request->args, "wait", false))
+		await_index(request, trace);
+	TD_TRY(td_reply_trace(request, 201, trace));
+	return td_reply_header(request, "Location", "/v1/traces/%s", trace->id.text);
 }

@@ -3,7 +3,6 @@
 #include "api/reply.h"
 #include "api/tags.h"
 #include "api/trace_json.h"
-#include "store/traces.h"
 
 static struct td_error *begin_trace(struct td_request *request, uint64_t declared_bytes)
 {
@@ -21,29 +20,13 @@ static struct td_error *begin_trace(struct td_request *request, uint64_t declare
 	return td_ingest_body_begin(request, &options);
 }
 
-// The trace is stored whatever happens here, so a failure leaves the record as it was.
-static void await_index(struct td_request *request, struct td_trace_record *trace)
-{
-	struct td_trace_record indexed = { 0 };
-	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_store_wait_trace(request->store, trace->id.text, TD_MAX_WAIT_MS,
-						   td_request_socket(request), &indexed);
-	if (!err) {
-		td_trace_record_deinit(trace);
-		*trace = indexed;
-	}
-}
-
 static struct td_error *post_trace(struct td_request *request)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_TRY(td_ingest_finish_trace(request->body, &trace));
 	// Other uploads may need its place while this one waits.
 	td_ingest_free(TD_TAKE(request->body));
-	if (td_get_bool(request->args, "wait", false))
-		await_index(request, &trace);
-	TD_TRY(td_reply_trace(request, 201, &trace));
-	return td_reply_header(request, "Location", "/v1/traces/%s", trace.id.text);
+	return td_reply_new_trace(request, &trace);
 }
 
 static struct td_error *begin_validation(struct td_request *request, uint64_t declared_bytes)

@@ -1,7 +1,5 @@
 #include "base/clock.h"
 
-#include <time.h>
-
 static int64_t read_ms(clockid_t clock)
 {
 	struct timespec now;
@@ -17,4 +15,11 @@ uint64_t td_monotonic_ms(void)
 int64_t td_wall_clock_ms(void)
 {
 	return read_ms(CLOCK_REALTIME);
+}
+
+struct timespec td_deadline_in(uint64_t ms)
+{
+	// The clock's reading is rounded down.
+	uint64_t then_ms = td_monotonic_ms() + 1 + ms;
+	return (struct timespec){ (time_t)(then_ms / 1000), (long)(then_ms % 1000) * 1000000 };
 }

@@ -176,6 +176,16 @@ bool td_collector_wait_status(const struct td_collector *collector, int *ret)
 	return td_child_wait_status(&collector->command, ret);
 }
 
+struct td_signal_name td_signal_name(int signal)
+{
+	struct td_signal_name name;
+	if (sigabbrev_np(signal))
+		snprintf(name.text, sizeof(name.text), "SIG%s", sigabbrev_np(signal));
+	else
+		snprintf(name.text, sizeof(name.text), "SIG%d", signal);
+	return name;
+}
+
 struct td_error *td_collector_list(struct td_collector *collector,
 				   struct td_collect_sources *sources)
 {
@@ -226,9 +236,7 @@ struct td_error *td_collector_note_ending(const struct td_collector *collector,
 		recording->exit_status = WEXITSTATUS(status);
 		return NULL;
 	}
-	const char *name = sigabbrev_np(WTERMSIG(status));
-	TD_TRY_ALLOC(recording->signal,
-		     name ? td_format("SIG%s", name) : td_format("SIG%d", WTERMSIG(status)));
+	TD_TRY_ALLOC(recording->signal, strdup(td_signal_name(WTERMSIG(status)).text));
 	return NULL;
 }
 

@@ -97,6 +97,13 @@ bool td_collector_wait_status(const struct td_collector *collector, int *ret);
 TD_MUST_USE struct td_error *td_collector_note_ending(const struct td_collector *collector,
 						      struct td_recording *recording);
 
+struct td_signal_name {
+	char text[16];
+};
+
+// Such as "SIGABRT", or "SIG40" for one that has no name.
+struct td_signal_name td_signal_name(int signal);
+
 // Replaces the contents of `sources`.
 TD_MUST_USE struct td_error *td_collector_list(struct td_collector *collector,
 					       struct td_collect_sources *sources);

@@ -11,6 +11,7 @@ info:
     - An unknown, repeated or out-of-range query parameter gets 400. An empty string parameter
       counts as not given.
     - Every `GET` route answers `HEAD`. A wrong method gets 405, with `Allow`.
+    - Another site's `Origin`, or a `Host` that is not the daemon's, gets 403 on every route.
     - Errors are `application/problem+json` (RFC 9457).
     - Later releases may add members, warning codes and event kinds. Ignore those you do not know.
 servers:
@@ -21,6 +22,7 @@ tags:
   - {name: Questions, description: What ran in an indexed trace.}
   - {name: Downloads, description: A trace's own data.}
   - {name: Modules, description: "Executables and debug files, stored once for the whole team."}
+  - {name: Collections, description: Recording on the daemon's host.}
   - {name: Service, description: The daemon itself.}
 
 paths:
@@ -51,13 +53,7 @@ paths:
           schema: {type: string, maxLength: 255}
       requestBody: {$ref: "#/components/requestBodies/Bundle"}
       responses:
-        "201":
-          description: The stored trace.
-          headers:
-            Location: {description: The trace's path., required: true, schema: {type: string}}
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Trace"}
+        "201": {$ref: "#/components/responses/NewTrace"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Unrecognised"}
@@ -454,6 +450,209 @@ paths:
         "416": {$ref: "#/components/responses/BadRange"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/host:
+    get:
+      tags: [Collections]
+      operationId: getHost
+      summary: Show how this host can record
+      responses:
+        "200":
+          description: The backends, in the order in which `auto` tries them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [allowCollect, backends, cpuInfo]
+                properties:
+                  allowCollect: {type: boolean, description: "Whether it has `--allow-collect`."}
+                  backends:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, available, reason]
+                      properties:
+                        name: {type: string, enum: [intel-pt, emulator]}
+                        available: {type: boolean}
+                        reason: {type: [string, "null"], description: "Why not, and the remedy."}
+                  cpuInfo: {$ref: "#/components/schemas/CpuInfo"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections:
+    post:
+      tags: [Collections]
+      operationId: startCollection
+      summary: Record a command, a process or the kernel
+      description: >-
+        The reply comes once tracing is armed. The trace is stored when the target ends. With 16
+        collections running, 503.
+      parameters:
+        - $ref: "#/components/parameters/waitForEnd"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CollectionRequest"}
+      responses:
+        "201":
+          description: The new collection.
+          headers:
+            Location: {description: Its path., required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Collection"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Failure"}
+    get:
+      tags: [Collections]
+      operationId: listCollections
+      summary: List collections, newest first
+      description: The daemon remembers the last 256 since it started.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of collections.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [collections, nextCursor]
+                properties:
+                  collections: {type: array, items: {$ref: "#/components/schemas/Collection"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+    get:
+      tags: [Collections]
+      operationId: getCollection
+      summary: Show a collection
+      parameters:
+        - $ref: "#/components/parameters/waitForEnd"
+      responses:
+        "200": {$ref: "#/components/responses/Collection"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      tags: [Collections]
+      operationId: deleteCollection
+      summary: Kill the command, and forget the collection
+      description: What is not stored yet is dropped. Stored traces stay, and an attached process runs on.
+      responses:
+        "204": {description: The command has ended.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}/threads:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+    post:
+      tags: [Collections]
+      operationId: addCollectionThread
+      summary: Trace one more thread of the process
+      description: A thread that is traced already gets 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ThreadRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Collection"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NotRecording"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}/threads/{tid}/data:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+      - name: tid
+        in: path
+        required: true
+        description: A thread's id, or `main` for the first process's main thread.
+        schema: {type: string, pattern: "^([0-9]+|main)$"}
+    get:
+      tags: [Collections]
+      operationId: readCollectionThread
+      summary: Read a thread's live buffer
+      parameters:
+        - $ref: "#/components/parameters/dataKind"
+        - $ref: "#/components/parameters/dataOffset"
+        - $ref: "#/components/parameters/dataSize"
+      responses:
+        "200": {$ref: "#/components/responses/LiveData"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NotRecording"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}/cpus/{cpu}/data:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+      - name: cpu
+        in: path
+        required: true
+        description: A CPU's number.
+        schema: {type: integer}
+    get:
+      tags: [Collections]
+      operationId: readCollectionCpu
+      summary: Read a CPU's live buffer
+      parameters:
+        - $ref: "#/components/parameters/dataKind"
+        - $ref: "#/components/parameters/dataOffset"
+        - $ref: "#/components/parameters/dataSize"
+      responses:
+        "200": {$ref: "#/components/responses/LiveData"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NotRecording"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}/snapshot:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+    post:
+      tags: [Collections]
+      operationId: snapshotCollection
+      summary: Store what the buffers hold, and go on recording
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "201": {$ref: "#/components/responses/NewTrace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NotRecording"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/collections/{id}/stop:
+    parameters:
+      - $ref: "#/components/parameters/collection"
+    post:
+      tags: [Collections]
+      operationId: stopCollection
+      summary: Stop tracing, and store what the buffers hold
+      description: >-
+        The target runs on. The reply comes once the trace is stored as `traceId`. Stopping a
+        finished collection changes nothing.
+      parameters:
+        - name: tid
+          in: query
+          description: Stops this thread alone. The recording goes on, and the trace is `snapshotId`.
+          schema: {type: integer, minimum: 1, maximum: 2147483647}
+      responses:
+        "200": {$ref: "#/components/responses/Collection"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/NotRecording"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /healthz:
     get:
       tags: [Service]
@@ -543,6 +742,33 @@ components:
       description: One range of bytes. Several ranges get the whole file. `If-Range` takes the `ETag`.
       schema: {type: string}
       example: bytes=0-4095
+    collection:
+      name: id
+      in: path
+      required: true
+      description: A collection's id.
+      schema: {type: string}
+      example: c41e07b95a2d8f36
+    waitForEnd:
+      name: wait
+      in: query
+      description: Holds the reply until the collection has finished or failed, for an hour at most.
+      schema: {type: boolean, default: false}
+    dataKind:
+      name: kind
+      in: query
+      description: PT packets, or the perf records that go with them.
+      schema: {type: string, enum: [ipt, sideband], default: ipt}
+    dataOffset:
+      name: offset
+      in: query
+      description: Counts from the oldest byte that the buffer still holds.
+      schema: {type: integer, format: int64, minimum: 0, default: 0}
+    dataSize:
+      name: size
+      in: query
+      description: The most bytes to return. By default all, or 400 if that is over the maximum.
+      schema: {type: integer, minimum: 0, maximum: 268435456}
 
   requestBodies:
     Bundle:
@@ -564,6 +790,22 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Trace"}
+    NewTrace:
+      description: The stored trace.
+      headers:
+        Location: {description: The trace's path., required: true, schema: {type: string}}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Trace"}
+    Collection:
+      description: The collection.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Collection"}
+    LiveData:
+      description: The bytes, oldest first.
+      content:
+        application/octet-stream: {}
     Health:
       description: All is well.
       content:
@@ -593,8 +835,14 @@ components:
       content: &problem
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    Forbidden:
+      description: The daemon lacks `--allow-collect`, or may not run or trace the target.
+      content: *problem
+    NotRecording:
+      description: The recording is over, or the thread is in the state that was asked for.
+      content: *problem
     NotFound:
-      description: There is no such trace, thread, CPU or module.
+      description: There is no such trace, collection, thread, CPU or module.
       content: *problem
     Conflict:
       description: The trace has no index, or its revision is not the one asked for.
@@ -630,6 +878,18 @@ components:
     Mode:
       type: string
       enum: [per-thread, per-cpu, kernel]
+    CpuInfo:
+      type: [object, "null"]
+      required: [vendor, family, model, stepping]
+      properties:
+        vendor: {type: string}
+        family: {type: integer}
+        model: {type: integer}
+        stepping: {type: integer}
+    Size:
+      type: [integer, string]
+      description: Bytes, up to 1 TiB. A string may have a unit, in powers of 1024.
+      examples: [65536, 4M]
     Warning:
       type: object
       required: [code, detail]
@@ -676,14 +936,7 @@ components:
         exitStatus: {type: [integer, "null"]}
         signal: {type: [string, "null"], description: The signal that ended the program.}
         failingTid: {type: [integer, "null"]}
-        cpuInfo:
-          type: [object, "null"]
-          required: [vendor, family, model, stepping]
-          properties:
-            vendor: {type: string}
-            family: {type: integer}
-            model: {type: integer}
-            stepping: {type: integer}
+        cpuInfo: {$ref: "#/components/schemas/CpuInfo"}
         cpus: {type: array, items: {type: integer}, description: Empty in per-thread mode.}
         recording:
           type: [object, "null"]
@@ -854,6 +1107,111 @@ components:
         offset: {type: [integer, "null"], description: "For an error, its place in the PT bytes."}
         bytes: {type: [integer, "null"], description: "For an error, the PT bytes that were lost."}
 
+    CollectionRequest:
+      type: object
+      description: Give exactly one of `command`, `pid` and `kernel`. `null` counts as not given.
+      additionalProperties: false
+      properties:
+        command:
+          type: array
+          items: {type: string}
+          minItems: 1
+          maxItems: 4096
+          description: The program and its arguments, up to 128 KiB. No shell reads them.
+        directory: {type: string, description: "Where the command runs. By default, the daemon's."}
+        pid: {type: integer, minimum: 1}
+        tids:
+          type: array
+          minItems: 1
+          maxItems: 4096
+          description: Threads of `pid`. By default all, and those that it creates later.
+          items:
+            oneOf: [{type: integer, minimum: 1}, {$ref: "#/components/schemas/ThreadRequest"}]
+        kernel: {type: boolean}
+        backend: {type: string, enum: [auto, intel-pt, emulator], default: auto}
+        bufferSize: {$ref: "#/components/schemas/Size"}
+        totalSizeLimit: {$ref: "#/components/schemas/Size"}
+        perCpu: {type: boolean, default: false}
+        tsc: {type: boolean, default: true}
+        psbPeriod: {$ref: "#/components/schemas/Size"}
+        timeout:
+          type: [number, string]
+          description: >-
+            Seconds, or a time with a unit, up to 365 days. Then a command is killed, and the trace
+            is stored.
+        name: {type: string, description: Of each trace that is stored.}
+        tags: {type: object, additionalProperties: {type: string}}
+      examples:
+        - {command: [/srv/ledger_test, "5000"], bufferSize: 4M, timeout: 10m, tags: {job: "7"}}
+        - {pid: 4021, tids: [4021, {tid: 4022, bufferSize: 65536}]}
+    ThreadRequest:
+      type: object
+      required: [tid]
+      additionalProperties: false
+      properties:
+        tid: {type: integer, minimum: 1}
+        bufferSize: {$ref: "#/components/schemas/Size"}
+    Collection:
+      type: object
+      required: [id, state, failure, config, backendReason, threads, cpus, exitStatus, signal,
+                 timedOut, traceId, snapshotId, createdAt]
+      properties:
+        id: {type: string}
+        state:
+          type: string
+          enum: [recording, finished, failed]
+          description: It is `finished` once its trace is on disk.
+        failure: {type: [string, "null"]}
+        config:
+          type: object
+          description: What is in force, after defaults and rounding.
+          properties:
+            command: {type: [array, "null"], items: {type: string}}
+            directory: {type: [string, "null"]}
+            pid: {type: [integer, "null"]}
+            tids: {type: [array, "null"], items: {type: integer}}
+            kernel: {type: boolean}
+            backend: {type: string, enum: [intel-pt, emulator]}
+            bufferSize: {type: integer}
+            totalSizeLimit: {type: [integer, "null"]}
+            perCpu: {type: boolean}
+            tsc: {type: boolean}
+            psbPeriod: {type: [integer, "null"]}
+            timeout: {type: [number, "null"], description: In seconds.}
+            name: {type: [string, "null"]}
+            tags: {type: object, additionalProperties: {type: string}}
+        backendReason: {type: string, description: Why this backend was chosen.}
+        threads:
+          type: array
+          items:
+            type: object
+            properties:
+              tid: {type: integer}
+              pid: {type: integer}
+              name: {type: [string, "null"]}
+              tracing: {type: boolean}
+              bufferSize: {type: integer}
+              iptBytes: {type: integer, description: What its buffer holds.}
+              sidebandBytes: {type: integer}
+        cpus:
+          type: array
+          description: Empty in per-thread mode.
+          items:
+            type: object
+            properties:
+              id: {type: integer}
+              tracing: {type: boolean}
+              bufferSize: {type: integer}
+              iptBytes: {type: integer}
+              sidebandBytes: {type: integer}
+        exitStatus: {type: [integer, "null"], description: Of a command that has exited.}
+        signal: {type: [string, "null"], description: The signal that ended a command.}
+        timedOut: {type: boolean}
+        traceId:
+          type: [string, "null"]
+          description: The trace stored at the end. A failed collection may have one too.
+        snapshotId: {type: [string, "null"], description: The trace of the newest snapshot.}
+        createdAt: {type: string, format: date-time}
     Problem:
       type: object
       required: [type, title, status, detail]

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "api/collections/registry.h"
+#include "api/guard.h"
 #include "api/listener.h"
 #include "api/server.h"
 #include "base/log.h"
@@ -16,6 +18,9 @@ static const struct td_option options[] = {
 	{ "data", "DIR", "where everything is kept", .fallback = "data", .letter = 'd' },
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
+	{ "allow-host", "NAME", "a name by which clients reach this server", TD_OPTION_LIST },
+	{ "allow-collect", NULL, "let clients run and trace commands on this host",
+	  TD_OPTION_FLAG },
 	{ "max-upload", "SIZE", "the largest upload, packed or unpacked", TD_OPTION_SIZE },
 	{ "max-files", "N", "the most files in an upload", TD_OPTION_NUMBER },
 	{ "max-description", "SIZE", "the largest trace.json", TD_OPTION_SIZE },
@@ -67,6 +72,15 @@ static struct td_error *open_store(const struct td_arguments *arguments, struct 
 	return td_store_open(&store, ret);
 }
 
+static struct td_error *set_up_guard(const struct td_arguments *arguments, struct td_guard *guard)
+{
+	td_guard_listen_on(guard, td_option_text(arguments, "listen"));
+	const char *host;
+	for (size_t i = 0; (host = td_option_item(arguments, "allow-host", i)); i++)
+		TD_TRY(td_guard_allow(guard, host));
+	return NULL;
+}
+
 // Returns the signals that end the daemon. Threads that start later inherit their blocking, so
 // only sigwait() gets them.
 static sigset_t prepare_process(void)
@@ -92,6 +106,8 @@ static struct td_error *serve(const struct td_arguments *arguments)
 		return td_error_new(
 			TD_BAD_ARGUMENT,
 			"--data starts with a ~ that no shell expanded; write the full path");
+	TD_CLEANUP(td_guard_deinit) struct td_guard guard = { 0 };
+	TD_TRY(set_up_guard(arguments, &guard));
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
 	struct td_listener listener;
@@ -99,8 +115,12 @@ static struct td_error *serve(const struct td_arguments *arguments)
 	TD_AUTO_CLOSE int listen_fd = listener.fd;
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
 	TD_TRY(open_store(arguments, &store));
+	TD_CLEANUP(td_collections_closep) struct td_collections *collections = NULL;
+	TD_TRY(td_collections_open(store, td_option_flag(arguments, "allow-collect"),
+				   &collections));
 	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
-	TD_TRY(td_server_start(store, td_take_fd(&listen_fd), &server));
+	TD_TRY(td_server_start(&(struct td_services){ store, collections, &guard },
+			       td_take_fd(&listen_fd), &server));
 
 	td_log(TD_LOG_INFO, "listening", td_log_text("url", listener.url),
 	       td_log_text("data", td_option_text(arguments, "data")),
@@ -115,6 +135,7 @@ static struct td_error *serve(const struct td_arguments *arguments)
 	td_log(TD_LOG_INFO, "stopping", td_log_text("signal", sigabbrev_np(number)));
 	uint64_t timeout_ms = TD_MIN(td_option_number(arguments, "shutdown-timeout"), UINT_MAX);
 	td_store_stop_jobs(store);
+	td_collections_stop(collections);
 	td_server_drain(server, (unsigned)timeout_ms);
 	td_store_interrupt(store);
 	return NULL;

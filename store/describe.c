@@ -24,12 +24,7 @@ static struct td_error *render(part_writer *write, const struct td_upload_facts 
 
 static void write_cpu_info(struct td_json *json, const struct td_upload_facts *facts)
 {
-	td_json_begin_object(json, NULL);
-	td_json_string(json, "vendor", facts->cpu_info.is_intel ? "GenuineIntel" : "unknown");
-	td_json_u64(json, "family", facts->cpu_info.family);
-	td_json_u64(json, "model", facts->cpu_info.model);
-	td_json_u64(json, "stepping", facts->cpu_info.stepping);
-	td_json_end_object(json);
+	td_json_cpu_info(json, NULL, &facts->cpu_info);
 }
 
 static void write_recording(struct td_json *json, const struct td_upload_facts *facts)

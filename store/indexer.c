@@ -46,11 +46,7 @@ uint64_t td_indexer_changes(struct td_indexer *indexer)
 
 bool td_indexer_wait(struct td_indexer *indexer, uint64_t changes, uint64_t timeout_ms)
 {
-	struct timespec until;
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += (long)(timeout_ms % 1000) * 1000000;
-	until.tv_sec += (time_t)(timeout_ms / 1000) + until.tv_nsec / 1000000000;
-	until.tv_nsec %= 1000000000;
+	struct timespec until = td_deadline_in(timeout_ms);
 
 	pthread_mutex_lock(&indexer->lock);
 	for (int late = 0; !late && !indexer->stopped && indexer->changes == changes;)

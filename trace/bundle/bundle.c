@@ -105,3 +105,13 @@ uint64_t td_clock_to_tsc(const struct td_clock *clock, uint64_t ns)
 	return (uint64_t)(((unsigned __int128)(ns - clock->time_zero) << clock->time_shift) /
 			  clock->time_mult);
 }
+
+void td_json_cpu_info(struct td_json *json, const char *key, const struct td_cpu_info *info)
+{
+	td_json_begin_object(json, key);
+	td_json_string(json, "vendor", info->is_intel ? "GenuineIntel" : "unknown");
+	td_json_u64(json, "family", info->family);
+	td_json_u64(json, "model", info->model);
+	td_json_u64(json, "stepping", info->stepping);
+	td_json_end_object(json);
+}

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/json.h"
 #include "base/vec.h"
 #include "trace/bundle/files.h"
 
@@ -126,6 +127,9 @@ void td_bundle_deinit(struct td_bundle *bundle);
 
 // "per-thread", "per-cpu" or "kernel".
 const char *td_mode_name(enum td_mode mode);
+
+// As the API shows it.
+void td_json_cpu_info(struct td_json *json, const char *key, const struct td_cpu_info *info);
 
 TD_MUST_USE TD_PRINTF(3) struct td_error *td_warn(struct td_warnings *warnings, const char *code,
 						  const char *format, ...);

@@ -1,0 +1,30 @@
+// What a client asks to have recorded: the JSON bodies of the collection routes.
+//
+// A wrong body fails with TD_BAD_ARGUMENT, and lists every fault with its pointer.
+#pragma once
+
+#include "base/json_get.h"
+#include "collector/collector.h"
+#include "store/record.h"
+
+// All zeroes is an empty one. It may be moved.
+struct td_collect_plan {
+	struct td_collect_config config;
+	uint64_t timeout_ms; // 0 for none
+	const char *name;    // of the traces, or NULL
+	TD_VEC(struct td_tag) tags;
+
+	// What the members above point into.
+	struct json_object *body;
+	TD_VEC(char *) words;
+	TD_VEC(struct td_thread_request) threads;
+};
+
+// Takes a reference to `body`. Deinitialise the plan even on failure.
+TD_MUST_USE struct td_error *td_collect_plan_read(struct td_collect_plan *plan,
+						  struct json_object *body);
+void td_collect_plan_deinit(struct td_collect_plan *plan);
+
+// Reads {"tid", "bufferSize"}.
+TD_MUST_USE struct td_error *td_thread_request_read(struct json_object *body,
+						    struct td_thread_request *ret);
