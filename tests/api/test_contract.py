@@ -41,6 +41,7 @@ OPERATIONS = {
         operation | {"parameters": item.get("parameters", []) + operation.get("parameters", [])}
     for path, item in resolved(DOCUMENT["paths"]).items()
     for method, operation in item.items() if method != "parameters"}
+COLLECTION_OPERATIONS = {key for key, each in OPERATIONS.items() if "Collections" in each["tags"]}
 
 
 def validate(value, schema):
@@ -141,7 +142,22 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.delete(trace.path),
     ]
     assert [reply.url for reply in replies if not reply.ok] == []
-    assert set(map(check_reply, replies)) == set(OPERATIONS)
+    assert set(map(check_reply, replies)) == set(OPERATIONS) - COLLECTION_OPERATIONS
+
+
+def test_collections_reply_as_the_contract_says(start_daemon):
+    api = start_daemon("--allow-collect").api
+    start = api.post("/v1/collections", json={"command": ["sleep", "60"], "backend": "emulator"})
+    path = start.headers["Location"]
+    thread, = kit.wait_until(
+        lambda: [each for each in api.json(path)["threads"] if each["iptBytes"]], "packets")
+    refusals = [api.post(path + "/threads", json={"tid": thread["tid"]}),
+                api.get(path + "/cpus/0/data")]
+    replies = [start, api.get("/v1/host"), api.get("/v1/collections"), api.get(path),
+               api.get(path + "/threads/main/data"), api.post(path + "/snapshot"),
+               api.post(path + "/stop"), api.delete(path)]
+    assert [reply.url for reply in replies if not reply.ok] == []
+    assert set(map(check_reply, replies + refusals)) == COLLECTION_OPERATIONS
 
 
 def test_warnings_and_error_events_fit_the_contract(api):

@@ -164,3 +164,57 @@ def test_a_client_may_leave_in_mid_stream(api):
     with trace.get("/threads/main/instructions", format="ndjson", stream=True) as reply:
         assert reply.headers["Transfer-Encoding"] == "chunked" and next(reply.iter_lines())
     assert trace.page(start=-1)["total"] == 50000
+
+
+@pytest.mark.parametrize("headers", [{"Origin": "http://other.example"}, {"Host": "other.example"}])
+def test_every_route_refuses_another_site(api, headers):
+    routes = list(map(json.loads, kit.run_command("routes", check=True).stdout.splitlines()))
+    assert routes
+    for route in routes + [{"method": "OPTIONS", "path": "/unknown"}]:
+        reply = api.request(route["method"], route["path"], headers=headers)
+        detail = kit.problem(reply, 403)["detail"]
+        assert "other.example" in detail and "--allow-host" in detail
+
+
+def test_a_page_from_another_site_stores_nothing(api, bundle):
+    kit.problem(api.post("/v1/traces", bundle, tag="from:afar", headers={"Origin": "null"}), 403)
+    assert api.json("/v1/traces", tag="from:afar")["traces"] == []
+
+
+def test_which_hosts_and_origins_are_the_daemons_own(start_daemon):
+    api = start_daemon("--allow-host", "Traces.example", "--allow-host", "proxy.example:8443").api
+    cases = [
+        ("localhost:8734", None, 200),
+        ("LOCALHOST.", None, 200),
+        ("depot.localhost", None, 200),
+        ("[::1]:8734", "http://[::1]:8734", 200),
+        ("192.0.2.7:8734", "http://192.0.2.7:8734", 200),
+        ("traces.example:8734", "http://traces.example:8734", 200),
+        ("traces.example:443", "https://traces.example", 200),
+        ("127.0.0.1:8734", "https://traces.example", 200),
+        ("127.0.0.1:8734", "https://proxy.example:8443", 200),
+        ("127.0.0.1:8734", "https://proxy.example", 403),
+        ("traces.example:8734", "http://traces.example:3000", 403),
+        ("localhost:8734", "http://localhost:3000", 403),
+        ("localhost:8734", "http://localhost:8734.other.example", 403),
+        ("localhost", "file://localhost", 403),
+        ("localhost", "", 403),
+        ("other.example", "http://other.example", 403),
+        ("localhost.other.example", None, 403),
+        ("127.0.0.1.other.example", None, 403),
+        ("sub.traces.example", None, 403),
+        ("notlocalhost", None, 403),
+        ("localhost@other.example", None, 403),
+        ("[::1].other.example", None, 403),
+        ("x" * 300, None, 403),
+    ]
+    assert [(host, origin, api.get("/healthz", headers={"Host": host, "Origin": origin}).status_code)
+            for host, origin, _ in cases] == cases
+
+
+@pytest.mark.parametrize("name", ["https://traces.example", "*", ".example", "a.example,b.example"])
+def test_allow_host_takes_one_name(tmp_path, name):
+    result = kit.run_command("serve", "--data", tmp_path / "data", "--listen", "127.0.0.1:0",
+                             "--allow-host", name)
+    assert result.returncode == 2 and "NAME or NAME:PORT" in result.stderr
+    assert not (tmp_path / "data").exists()
