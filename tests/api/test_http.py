@@ -208,8 +208,9 @@ def test_which_hosts_and_origins_are_the_daemons_own(start_daemon):
         ("[::1].other.example", None, 403),
         ("x" * 300, None, 403),
     ]
-    assert [(host, origin, api.get("/healthz", headers={"Host": host, "Origin": origin}).status_code)
-            for host, origin, _ in cases] == cases
+    for host, origin, status in cases:
+        reply = api.get("/healthz", headers={"Host": host, "Origin": origin})
+        assert reply.status_code == status, (host, origin)
 
 
 @pytest.mark.parametrize("name", ["https://traces.example", "*", ".example", "a.example,b.example"])
