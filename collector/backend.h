@@ -7,12 +7,10 @@
 
 #include "collector/collector.h"
 
-// How to start the command. The strings and descriptors are the backend's.
+// How to start the command. The strings are the backend's.
 struct td_launch {
 	const char *path;
 	char *const *argv, *const *envp;
-	const int *kept_fds; // these stay open in the command
-	size_t kept_fd_count;
 };
 
 struct td_backend {

@@ -117,8 +117,6 @@ static _Noreturn void run_child(bool detached, const struct td_launch *launch,
 {
 	bool is_ready = (!detached || detach()) && (!directory || chdir(directory) == 0);
 	int cause = errno;
-	for (size_t i = 0; i < launch->kept_fd_count; i++)
-		fcntl(launch->kept_fds[i], F_SETFD, 0);
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(CANNOT_EXECUTE);

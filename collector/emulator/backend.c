@@ -84,7 +84,8 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	TD_TRY(choose_settings(config, settings));
 	TD_CLEANUP(destroyp) struct emulator *emulator = NULL;
 	TD_TRY_ALLOC(emulator, calloc(1, sizeof(*emulator)));
-	TD_TRY(td_program_find(&emulator->program, config->directory, launch->path));
+	TD_TRY(td_error_wrap(td_program_find(&emulator->program, config->directory, launch->path),
+			     "cannot run '%s'", launch->argv[0]));
 
 	uint64_t fitting =
 		(settings->total_limit_bytes ?: MAX_TOTAL_BYTES) / settings->buffer_bytes;

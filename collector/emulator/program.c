@@ -38,10 +38,9 @@ void td_words_deinit(struct td_words *words)
 	td_vec_free(&words->list);
 }
 
-static struct td_error *cannot_run(const char *path)
+static struct td_error *from_errno(void)
 {
-	return td_error_new(errno == ENOENT ? TD_NOT_FOUND : TD_FORBIDDEN, "cannot run '%s': %m",
-			    path);
+	return td_error_new(errno == ENOENT ? TD_NOT_FOUND : TD_FORBIDDEN, "%m");
 }
 
 static struct td_error *open_program(const char *directory, const char *path, char *ret_path,
@@ -54,17 +53,16 @@ static struct td_error *open_program(const char *directory, const char *path, ch
 	struct stat status;
 	if (!realpath(joined, ret_path) || stat(ret_path, &status) < 0 ||
 	    eaccess(ret_path, X_OK) < 0)
-		return cannot_run(path);
+		return from_errno();
 	if (!S_ISREG(status.st_mode))
-		return td_error_new(TD_FORBIDDEN, "cannot run '%s': it is not a file", path);
+		return td_error_new(TD_FORBIDDEN, "it is not a file");
 	if ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
 	    (status.st_mode & S_ISGID && status.st_gid != getegid()))
-		return td_error_new(TD_FORBIDDEN,
-				    "'%s' is set-user-ID or set-group-ID, and would lose its "
-				    "privileges in the emulator",
-				    path);
+		return td_error_new(
+			TD_FORBIDDEN,
+			"it would lose its set-user-ID or set-group-ID rights in the emulator");
 	*ret_fd = open(ret_path, O_RDONLY | O_CLOEXEC);
-	return *ret_fd < 0 ? cannot_run(path) : NULL;
+	return *ret_fd < 0 ? from_errno() : NULL;
 }
 
 // QEMU keeps a record for each page, and these reserve terabytes: it would run out of memory.
@@ -89,7 +87,7 @@ static bool has_shadow_memory(Elf *elf)
 	return false;
 }
 
-static struct td_error *check_loader(Elf *elf, int fd, const char *path)
+static struct td_error *check_loader(Elf *elf, int fd)
 {
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
@@ -98,32 +96,29 @@ static struct td_error *check_loader(Elf *elf, int fd, const char *path)
 		char loader[PATH_MAX] = "";
 		if (pread(fd, loader, sizeof(loader) - 1, (off_t)segment.p_offset) < 0 ||
 		    access(loader, R_OK) < 0)
-			return td_error_wrap(cannot_run(loader), "the loader of '%s'", path);
+			return td_error_wrap(from_errno(), "its loader, '%s'", loader);
 	}
 	return NULL;
 }
 
-static struct td_error *check_elf(struct td_program *program, int fd, const char *path)
+static struct td_error *check_elf(struct td_program *program, int fd)
 {
 	elf_version(EV_CURRENT);
 	TD_CLEANUP(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	GElf_Ehdr header;
 	if (!elf || !gelf_getehdr(elf, &header) ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
-		return td_error_new(
-			TD_FORBIDDEN,
-			"cannot run '%s': it is neither an ELF program nor a script that names its "
-			"interpreter after #!",
-			path);
+		return td_error_new(TD_FORBIDDEN,
+				    "it is neither an ELF program nor a script that names its "
+				    "interpreter after #!");
 	program->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
 	if (header.e_machine != (program->is_32_bit ? EM_386 : EM_X86_64))
-		return td_error_new(TD_FORBIDDEN, "'%s' is not an x86-64 or i386 program", path);
+		return td_error_new(TD_FORBIDDEN, "it is not an x86-64 or i386 program");
 	if (!program->is_32_bit && has_shadow_memory(elf))
 		return td_error_new(TD_FORBIDDEN,
-				    "'%s' is built with an address, memory or thread sanitizer, "
-				    "which the emulator cannot run; build it without",
-				    path);
-	return check_loader(elf, fd, path);
+				    "the emulator cannot hold the shadow memory of an address, "
+				    "memory or thread sanitizer; record a build without one");
+	return check_loader(elf, fd);
 }
 
 // `line` follows the "#!". As in the kernel, all after the interpreter is one argument.
@@ -136,12 +131,11 @@ static struct td_error *add_interpreter(struct td_words *words, char *line, cons
 	const char *name = line + strspn(line, " \t");
 	int name_length = (int)strcspn(name, " \t");
 	if (!name_length)
-		return td_error_new(TD_FORBIDDEN, "'%s' names no interpreter after #!", script);
+		return td_error_new(TD_FORBIDDEN, "it names no interpreter after #!");
 	if (name[name_length - 1] == '\r')
 		return td_error_new(TD_NOT_FOUND,
-				    "the interpreter of '%s' ends in a carriage return; save the "
-				    "script with Unix line endings",
-				    script);
+				    "the name of its interpreter ends in a carriage return; "
+				    "save it with Unix line endings");
 	const char *argument = name + name_length + strspn(name + name_length, " \t");
 	if (!words->list.count)
 		TD_TRY(td_words_add(words, "%s", script));
@@ -160,18 +154,18 @@ struct td_error *td_program_find(struct td_program *program, const char *directo
 		char line[SCRIPT_LINE_BYTES] = "";
 		struct td_error *err = open_program(directory, file, program->path, &fd);
 		if (!err && pread(fd, line, sizeof(line) - 1, 0) < 0)
-			err = cannot_run(file);
+			err = from_errno();
 		bool is_script = !strncmp(line, "#!", 2);
 		if (!err && is_script)
 			err = add_interpreter(&program->script_words, line + 2, file);
 		else if (!err)
-			err = check_elf(program, fd, file);
+			err = check_elf(program, fd);
 		if (err || !is_script)
-			return depth ? td_error_wrap(err, "the interpreter of '%s'", path) : err;
+			return depth ? td_error_wrap(err, "its interpreter, '%s'", file) : err;
 		file = *td_vec_last(&program->script_words.list);
 	}
-	return td_error_new(TD_FORBIDDEN, "the interpreters of '%s' are scripts, more than %d deep",
-			    path, MAX_SCRIPT_DEPTH);
+	return td_error_new(TD_FORBIDDEN, "its interpreters are scripts, more than %d deep",
+			    MAX_SCRIPT_DEPTH);
 }
 
 void td_program_deinit(struct td_program *program)

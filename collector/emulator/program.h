@@ -23,8 +23,8 @@ struct td_program {
 	struct td_words script_words;
 };
 
-// A relative path starts at `directory` or, if that is NULL, at the current one. Call
-// td_program_deinit() even after a failure.
+// A relative path starts at `directory` or, if that is NULL, at the current one. An error calls
+// the file "it". Call td_program_deinit() even after a failure.
 TD_MUST_USE struct td_error *td_program_find(struct td_program *program, const char *directory,
 					     const char *path);
 void td_program_deinit(struct td_program *program);

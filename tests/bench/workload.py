@@ -5,6 +5,7 @@ import functools
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,14 @@ import kit
 
 BASELINE = kit.ROOT / "build/tests/libipt_baseline"
 RUNS = 3
+
+
+def build():
+    commands = [["deploy/install-deps", "build", "test"]]
+    commands += [["deploy/build", "build", target, "-DTD_TESTS=ON"]
+                 for target in ("tracedepot", "libipt_baseline")]
+    for command in commands:
+        subprocess.run(command, cwd=kit.ROOT, stdout=sys.stderr, check=True)
 
 
 def seconds(work, *arguments, **options):

@@ -1,5 +1,7 @@
 #include "collector/emulator/plugin/syscalls.h"
 
+#include <dlfcn.h>
+
 #include "collector/emulator/plugin/exec.h"
 #include "collector/emulator/plugin/flow.h"
 #include "collector/emulator/plugin/maps.h"
@@ -9,7 +11,7 @@
 
 #define MAX_ERRNO 4095
 
-enum call { OTHER, MAP, UNMAP, SIGACTION, SIGNAL_RETURN, EXEC, EXIT_THREAD, EXIT_PROCESS };
+enum call { OTHER, MAP, UNMAP, SIGACTION, SIGNAL_RETURN, CLONE, EXEC, EXIT_THREAD, EXIT_PROCESS };
 
 static const struct {
 	int64_t x86_64, i386; // -1 if there is none
@@ -21,6 +23,7 @@ static const struct {
 	{ -1, 67, SIGACTION },	    // sigaction
 	{ 15, 173, SIGNAL_RETURN }, // rt_sigreturn
 	{ -1, 119, SIGNAL_RETURN }, // sigreturn
+	{ 56, 120, CLONE },	    // clone
 	{ 59, 11, EXEC },	    // execve
 	{ 60, 1, EXIT_THREAD },	    // exit
 	{ 231, 252, EXIT_PROCESS }, // exit_group
@@ -29,6 +32,22 @@ static const struct {
 // What the return from the current call needs.
 static __thread uint64_t map_length;
 static __thread struct td_note *exec_warning;
+static __thread bool is_cloning;
+
+// After a fork, QEMU 7.2 leaves the parent's other threads in a GLib table of virtual CPUs, and
+// aborts when a new thread's number is in it. So take such an entry out first.
+int g_hash_table_insert(void *table, void *key, void *value);
+int g_hash_table_remove(void *table, const void *key);
+
+TD_EXPORT int g_hash_table_insert(void *table, void *key, void *value)
+{
+	static __typeof__(g_hash_table_insert) *real;
+	if (!real)
+		real = dlsym(RTLD_NEXT, "g_hash_table_insert");
+	if (is_cloning && key == value)
+		g_hash_table_remove(table, key);
+	return real(table, key, value);
+}
 
 static enum call identify(int64_t number)
 {
@@ -61,6 +80,7 @@ static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint
 	enum call call = identify(number);
 	td_flow_leave(call == SIGNAL_RETURN);
 	td_flow_update_name();
+	is_cloning = call == CLONE;
 	uint64_t handler;
 	if (call == MAP)
 		map_length = word(a2);
@@ -78,6 +98,7 @@ static void on_return(uint64_t id, unsigned cpu, int64_t number, int64_t result)
 {
 	(void)id, (void)cpu;
 	enum call call = identify(number);
+	is_cloning = false;
 	if (call == MAP && (result >= 0 || result < -MAX_ERRNO))
 		td_maps_remove(word((uint64_t)result), map_length);
 	else if (call == EXEC && exec_warning)

@@ -62,6 +62,12 @@ class Bundle:
         files = _unpack(archive)
         return cls(json.loads(files.pop("trace.json")), files)
 
+    @classmethod
+    def read(cls, folder):
+        files = {str(path.relative_to(folder)): path.read_bytes()
+                 for path in folder.rglob("*") if path.is_file()}
+        return cls(json.loads(files.pop("trace.json")), files)
+
     def text(self):
         return json.dumps(self.description, indent=2).encode()
 

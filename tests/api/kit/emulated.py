@@ -1,0 +1,54 @@
+"""Real programs, recorded by the emulator backend."""
+
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .bundle import Bundle
+from .daemon import run_command
+
+PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
+
+
+@functools.cache
+def _scratch():
+    return tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def build(name, *flags):
+    """The path of programs/NAME.c, compiled."""
+    path = Path(tempfile.mkdtemp(dir=_scratch().name)) / name
+    subprocess.run(["gcc", "-g", "-O1", "-w", "-mno-red-zone", *flags, "-o", path,
+                    PROGRAMS / f"{name}.c"], check=True)
+    return path
+
+
+def scenes():
+    return build("scenes", "-rdynamic", "-no-pie", "-fno-inline")
+
+
+def bare(bits=64):
+    return build("branches", f"-m{bits}", "-DBARE", "-static", "-nostdlib", "-fno-pie", "-fno-inline")
+
+
+class Run:
+    """`tracedepot record` of a command: its `result`, and the `folder` with its bundle."""
+
+    def __init__(self, *command, flags=(), **options):
+        self.folder = Path(tempfile.mkdtemp(dir=_scratch().name))
+        self.result = run_command("record", "--quiet", "--backend", "emulator", "-o", self.folder,
+                                  *flags, "--", *command, **options)
+
+    def upload(self, api):
+        assert (self.folder / "trace.json").exists(), self.result
+        return api.upload(Bundle.read(self.folder))
+
+
+def last(trace, tid="main"):
+    return trace.page(tid, start=-1, count=1)["instructions"][0]
+
+
+def functions(trace, tid="main"):
+    return {row.get("function") for row in trace.read(tid, fields="function")[0]}
