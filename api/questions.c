@@ -71,6 +71,14 @@ static const struct td_parameter instruction_parameters[] = {
 	{ 0 },
 };
 
+static const struct td_parameter stack_parameters[] = {
+	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	{ "skip", TD_INTEGER, 0, INT64_MAX },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 // The last part of the path names the query.
 #define QUESTION(path, parameters, ...)                                              \
 	{                                                                            \
@@ -83,5 +91,6 @@ static const struct td_parameter instruction_parameters[] = {
 
 const struct td_route td_question_routes[] = {
 	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
+	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
 	{ 0 },
 };

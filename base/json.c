@@ -114,6 +114,14 @@ void td_json_u64(struct td_json *json, const char *key, uint64_t value)
 	td_write_decimal(json->out, value);
 }
 
+void td_json_u64_if(struct td_json *json, const char *key, bool known, uint64_t value)
+{
+	if (known)
+		td_json_u64(json, key, value);
+	else
+		td_json_null(json, key);
+}
+
 void td_json_i64(struct td_json *json, const char *key, int64_t value)
 {
 	begin_value(json, key);

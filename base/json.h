@@ -27,6 +27,8 @@ void td_json_key(struct td_json *json, const char *text);
 // NULL becomes null. Bytes that are not UTF-8 become U+FFFD.
 void td_json_string(struct td_json *json, const char *key, const char *text);
 void td_json_u64(struct td_json *json, const char *key, uint64_t value);
+// null unless it is `known`.
+void td_json_u64_if(struct td_json *json, const char *key, bool known, uint64_t value);
 void td_json_i64(struct td_json *json, const char *key, int64_t value);
 void td_json_double(struct td_json *json, const char *key, double value);
 void td_json_bool(struct td_json *json, const char *key, bool value);

@@ -285,6 +285,40 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/threads/{tid}/stack:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: getStack
+      summary: Read the call stack at an instruction
+      description: A tail call, as from a PLT stub, replaces its frame.
+      parameters:
+        - name: at
+          in: query
+          description: An instruction's index, cut to fit. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: -1}
+        - name: limit
+          in: query
+          description: The most frames to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 100000, default: 1000}
+        - name: skip
+          in: query
+          description: Innermost frames to leave out.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The stack.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stack"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/bundle:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1212,6 +1246,44 @@ components:
           description: The trace stored at the end. A failed collection may have one too.
         snapshotId: {type: [string, "null"], description: The trace of the newest snapshot.}
         createdAt: {type: string, format: date-time}
+    Stack:
+      type: object
+      required: [at, depth, complete, frames]
+      properties:
+        at: {type: [integer, "null"], description: "The instruction, or `null` in an empty thread."}
+        depth: {type: integer, description: "All the frames, inlined ones too."}
+        complete:
+          type: boolean
+          description: False after a gap, a switch of stacks or a wrapped start, where outer frames may be missing.
+        frames: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: Innermost first.}
+
+    Frame:
+      type: object
+      required: [function, module, address, moduleAddress, file, line, inlined, handler, enteredAt, leftAt]
+      properties:
+        function: {type: [string, "null"]}
+        module: {type: string}
+        address:
+          $ref: "#/components/schemas/Address"
+          description: The instruction itself or, in a caller, its call.
+        moduleAddress:
+          $ref: "#/components/schemas/Address"
+          description: The same address, as the module's file has it.
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        inlined: {type: boolean, description: It was inlined into the next frame.}
+        handler: {type: boolean, description: "A signal or an interrupt entered it, not a call."}
+        enteredAt:
+          type: [integer, "null"]
+          description: >-
+            The index of its first instruction, or `null` if the trace does not show its entry. An
+            inlined frame has this and `leftAt` from the function that holds it.
+        leftAt: {type: integer, description: The index after its last instruction in the trace.}
+      examples:
+        - {function: ledger_add, module: libledger.so, address: "0x7f3a1c401139",
+           moduleAddress: "0x1139", file: /src/ledger.c, line: 16, inlined: false, handler: false,
+           enteredAt: 1198, leftAt: 1240}
+
     Problem:
       type: object
       required: [type, title, status, detail]

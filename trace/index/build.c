@@ -40,7 +40,7 @@ static size_t thread_count(const struct td_source *source, const struct td_index
 	return TD_MIN(count, 1 + bytes / MIN_BYTES_PER_THREAD);
 }
 
-// Leaves the sum of every cutter's counts in the first.
+// Leaves the sum of every cutter's tally in the first.
 static struct td_error *decode(struct builder *builder, const struct td_index_options *options)
 {
 	TD_TRY(td_vec_resize(&builder->cutters, thread_count(&builder->source, options)));
@@ -49,12 +49,8 @@ static struct td_error *decode(struct builder *builder, const struct td_index_op
 	struct td_cutter *first = builder->cutters.items;
 	TD_TRY(td_pipeline_run(first, builder->cutters.count, &builder->timeline));
 
-	TD_TRY(td_vec_resize(&first->hits, builder->source.blocks.count));
-	for (struct td_cutter *other = first + 1; other < first + builder->cutters.count; other++) {
-		td_tally_add(&first->tally, &other->tally);
-		for (size_t i = 0; i < other->hits.count; i++)
-			first->hits.items[i] += other->hits.items[i];
-	}
+	for (size_t i = 1; i < builder->cutters.count; i++)
+		td_tally_add(&first->tally, &first[i].tally);
 	return NULL;
 }
 
@@ -93,7 +89,7 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 		TD_TRY(td_warn(&summary.warnings, warning->code, "%s", warning->detail));
 	TD_TRY(td_timeline_finish(&builder.timeline, &summary));
 	TD_TRY(td_diagnose(source, &sum->tally, &summary));
-	TD_TRY(td_positions_write(&builder.db, source, sum->hits.items, sum->hits.count,
+	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census,
 				  &summary.warnings));
 	TD_TRY(write_trace(&builder.db, bundle, summary.main_thread));
 	*ret = summary;

@@ -17,8 +17,12 @@ struct pass {
 
 void td_chunk_free(struct td_chunk *chunk)
 {
-	if (chunk)
-		td_vec_free(&chunk->cuttings);
+	if (!chunk)
+		return;
+	td_vec_free(&chunk->cuttings);
+	td_vec_free(&chunk->legs);
+	td_vec_free(&chunk->transfers);
+	td_vec_free(&chunk->hits);
 	free(chunk);
 }
 
@@ -47,7 +51,7 @@ void td_cutter_deinit(struct td_cutter *cutter)
 {
 	td_decoder_free(cutter->decoder);
 	td_flow_deinit(&cutter->flow);
-	td_vec_free(&cutter->hits);
+	td_vec_free(&cutter->counters);
 }
 
 // Ends the open piece, and begins the next where it ends.
@@ -55,14 +59,17 @@ static struct td_error *cut(struct pass *pass)
 {
 	struct td_piece *piece = &pass->open.piece;
 	bool is_kept = pass->owner.process != TD_NONE && (piece->count || pass->has_events);
+	struct td_chunk *chunk = pass->chunk;
 	if (is_kept) {
-		struct td_chunk *chunk = pass->chunk;
+		pass->open.leg_to = chunk->legs.count;
 		uint64_t least = chunk->cuttings.count ? td_vec_last(&chunk->cuttings)->order :
 							 chunk->first_order;
 		pass->open.order = TD_MIN(TD_MAX(piece->tsc, least), chunk->last_order);
 		pass->open.tid = pass->owner.tid;
 		TD_TRY(td_vec_push(&chunk->cuttings, pass->open));
 	}
+	pass->open.leg_from = chunk->legs.count;
+	pass->open.transfer_from = chunk->transfers.count;
 	piece->block_from = piece->block_to;
 	piece->mark_from = piece->mark_to;
 	piece->count = piece->errors = 0;
@@ -70,24 +77,66 @@ static struct td_error *cut(struct pass *pass)
 	return NULL;
 }
 
+static __attribute__((noinline)) void meet_block(struct pass *pass, uint32_t number)
+{
+	const struct td_block *block = &pass->cutter->source->blocks.items[number];
+	pass->cutter->counters.items[number] = (struct td_block_counter){
+		.instructions = block->count,
+		.function = block->function,
+		.quiet_function = td_exit_moves_stack(block->exit) ? TD_NONE : block->function,
+	};
+	pass->chunk->hits.items[pass->chunk->hits.count++].block = number;
+}
+
+// Every block of the trace passes through this loop. Whether a block is a transfer cannot be
+// predicted, so each is written as one, and most are then overwritten.
+static struct td_error *add_leg(struct pass *pass, const uint32_t *blocks, uint32_t count)
+{
+	struct td_chunk *chunk = pass->chunk;
+	TD_TRY(td_vec_reserve(&chunk->transfers, count));
+	TD_TRY(td_vec_reserve(&chunk->hits, count));
+	struct td_block_counter *counters = pass->cutter->counters.items;
+	struct td_transfer *first = chunk->transfers.items + chunk->transfers.count, *next = first;
+	uint32_t previous = TD_NO_BLOCK, quiet_function = TD_NONE, instructions = 0;
+	for (const uint32_t *end = blocks + count; blocks < end; blocks++) {
+		uint32_t block = *blocks;
+		struct td_block_counter *counter = &counters[block];
+		if (TD_UNLIKELY(!counter->hits))
+			meet_block(pass, block);
+		counter->hits++;
+		*next = (struct td_transfer){ instructions, previous, block };
+		next += counter->function != quiet_function;
+		instructions += counter->instructions;
+		quiet_function = counter->quiet_function;
+		previous = block;
+	}
+	chunk->transfers.count += (size_t)(next - first);
+	pass->open.piece.count += instructions;
+	return td_vec_push(&chunk->legs,
+			   (struct td_leg){ (uint32_t)(next - first), instructions, previous });
+}
+
 // Takes the flow's blocks up to `end`.
 static struct td_error *take_blocks(struct pass *pass, uint32_t end)
 {
-	struct td_cutter *cutter = pass->cutter;
-	const struct td_block *blocks = cutter->source->blocks.items;
 	struct td_piece *piece = &pass->open.piece;
-	for (; piece->block_to < end; piece->block_to++) {
+	while (piece->block_to < end) {
 		if (piece->block_to - piece->block_from == MAX_PIECE_BLOCKS) {
 			TD_TRY(cut(pass));
 			piece->continues = true;
 		}
-		uint32_t block = cutter->flow.blocks.items[piece->block_to];
-		if (block >= cutter->hits.count)
-			TD_TRY(td_vec_resize(&cutter->hits, (size_t)block + 1));
-		cutter->hits.items[block]++;
-		piece->count += blocks[block].count;
+		uint32_t count = TD_MIN(end - piece->block_from, MAX_PIECE_BLOCKS) -
+				 (piece->block_to - piece->block_from);
+		TD_TRY(add_leg(pass, pass->cutter->flow.blocks.items + piece->block_to, count));
+		piece->block_to += count;
 	}
 	return NULL;
+}
+
+static struct td_error *take_pause(struct pass *pass, const struct td_mark *mark)
+{
+	struct td_leg leg = { .pause = td_pause_of(mark), .pause_address = mark->address };
+	return leg.pause ? td_vec_push(&pass->chunk->legs, leg) : NULL;
 }
 
 static struct td_error *take_owner(struct pass *pass, const struct td_mark *mark)
@@ -125,6 +174,7 @@ static struct td_error *cut_flow(struct pass *pass)
 			TD_TRY(take_owner(pass, mark));
 		else if (mark->kind == TD_MARK_ERROR)
 			take_error(pass, mark);
+		TD_TRY(take_pause(pass, mark));
 		pass->has_events |= td_mark_name(mark) != NULL;
 		pass->open.piece.mark_to++;
 	}
@@ -139,10 +189,15 @@ struct td_error *td_cutter_cut(struct td_cutter *cutter, struct td_chunk *chunk)
 	for (uint64_t psb = chunk->begin; psb < chunk->end;) {
 		struct td_segment segment = td_segment_at(track, psb);
 		TD_TRY(td_decode(cutter->decoder, &segment, 0, &cutter->flow));
+		TD_TRY(td_vec_resize(&cutter->counters, td_blocks_count(&cutter->source->blocks)));
 		struct pass pass = { cutter, chunk, track, .owner.process = TD_NONE };
 		pass.open.piece = (struct td_piece){ .track = chunk->track, .psb = psb };
 		TD_TRY(cut_flow(&pass));
 		psb = segment.next;
+	}
+	td_vec_each (hits, &chunk->hits) {
+		hits->count = cutter->counters.items[hits->block].hits;
+		cutter->counters.items[hits->block].hits = 0;
 	}
 	return NULL;
 }

@@ -14,5 +14,6 @@ struct td_piece {
 	uint32_t track;
 	uint32_t block_from, block_to, mark_from, mark_to;
 	uint32_t errors;
+	uint32_t zone;	// it runs no block that this row of `zones` does not list
 	bool continues; // it was cut from the one before only for size, and has the same `tsc`
 };

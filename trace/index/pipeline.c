@@ -62,11 +62,12 @@ static struct waiting *earliest(struct pipeline *pipeline)
 
 static struct td_error *join(struct pipeline *pipeline, struct slot *slot)
 {
+	TD_TRY(td_census_add(&pipeline->timeline->census, slot->chunk));
 	TD_TRY(td_vec_push(&pipeline->waiting, (struct waiting){ slot->chunk }));
 	slot->chunk = NULL;
 	for (struct waiting *next;
 	     (next = earliest(pipeline)) && head(next)->order <= slot->horizon; next->next++)
-		TD_TRY(td_timeline_add(pipeline->timeline, head(next)));
+		TD_TRY(td_timeline_add(pipeline->timeline, next->chunk, head(next)));
 	return NULL;
 }
 

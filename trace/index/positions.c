@@ -119,14 +119,10 @@ static int compare_ran(const void *a, const void *b)
 }
 
 struct td_error *td_positions_write(struct td_index_db *db, const struct td_source *source,
-				    const uint64_t *hits, size_t count,
-				    struct td_warnings *warnings)
+				    const struct td_census *census, struct td_warnings *warnings)
 {
 	TD_AUTO_VEC TD_VEC(struct ran) ran = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		if (!hits[i])
-			continue;
-		const struct td_block *block = &source->blocks.items[i];
+	td_vec_each (block, &census->ran) {
 		const struct td_region *region = &source->code.regions.items[block->region];
 		uint64_t start = block->address - region->bias;
 		// The byte before belongs to the call that a return came back from. That call may

@@ -11,8 +11,20 @@ const char td_index_schema[] =
 
 	// See struct td_piece.
 	"CREATE TABLE pieces (thread, start, number, count, errors, tsc, continues, track, psb,"
-	" block_from, block_to, mark_from, mark_to,"
+	" block_from, block_to, mark_from, mark_to, zone,"
 	" PRIMARY KEY (thread, start, number)) WITHOUT ROWID;"
+
+	// See arrays.h.
+	"CREATE TABLE arrays (name PRIMARY KEY, items);"
+	// The blocks that ran in one chunk. See census.h.
+	"CREATE TABLE zones (id INTEGER PRIMARY KEY, blocks);"
+
+	// See stack_rows.h.
+	"CREATE TABLE checkpoints (thread, start, floor, depth, era_start, complete, local_call, pause,"
+	" pause_address, last_address, last_place, PRIMARY KEY (thread, start)) WITHOUT ROWID;"
+	"CREATE TABLE frames (thread, class, start, level, count, kind, entered, module, entry,"
+	" site_address, site_place, revealed_address, revealed_place, resume, landing,"
+	" PRIMARY KEY (thread, class, start, level)) WITHOUT ROWID;"
 
 	// Source positions, for the code that ran. `inlining` is the innermost level, or 0.
 	"CREATE TABLE files (id INTEGER PRIMARY KEY, path);"

@@ -4,6 +4,17 @@
 
 #include "base/text.h"
 
+// A query replays the stack from a checkpoint, so neither of these may lie far between two.
+#define CHECKPOINT_INSTRUCTIONS (128 << 10)
+#define CHECKPOINT_PIECES 16
+
+static struct td_error *store_frame(struct td_stack *stack, const struct td_call *call)
+{
+	struct td_timeline *timeline = stack->context;
+	td_stack_rows_write_call(timeline->db, stack, call);
+	return NULL;
+}
+
 // Does nothing for a known thread.
 static struct td_error *add_thread(struct td_timeline *timeline, uint64_t pid, uint64_t tid,
 				   const char *name)
@@ -12,6 +23,14 @@ static struct td_error *add_thread(struct td_timeline *timeline, uint64_t pid, u
 		return NULL;
 	TD_TRY(td_map_put(&timeline->thread_by_tid, tid, (uint32_t)timeline->threads.count));
 	TD_TRY(td_vec_push(&timeline->threads, (struct td_timeline_thread){ pid, tid }));
+	td_vec_last(&timeline->threads)->stack = (struct td_stack){
+		.blocks = &timeline->source->blocks,
+		.thread = (uint32_t)timeline->threads.count - 1,
+		.profile = &timeline->profile,
+		.report_length = TD_LONG_CALL,
+		.report = store_frame,
+		.context = timeline,
+	};
 	if (name)
 		TD_TRY_ALLOC(td_vec_last(&timeline->threads)->name, strdup(name));
 	return NULL;
@@ -40,10 +59,12 @@ static struct td_error *add_scheduled_threads(struct td_timeline *timeline,
 	return NULL;
 }
 
-struct td_error *td_timeline_init(struct td_timeline *timeline, const struct td_source *source,
+struct td_error *td_timeline_init(struct td_timeline *timeline, struct td_source *source,
 				  struct td_index_db *db)
 {
-	*timeline = (struct td_timeline){ .source = source, .db = db };
+	*timeline = (struct td_timeline){ .source = source,
+					  .db = db,
+					  .census = { db, &source->blocks } };
 	if (source->bundle->mode == TD_KERNEL)
 		return add_kernel_threads(timeline);
 	td_vec_each (process, &source->bundle->processes) {
@@ -57,23 +78,56 @@ struct td_error *td_timeline_init(struct td_timeline *timeline, const struct td_
 
 void td_timeline_deinit(struct td_timeline *timeline)
 {
-	td_vec_each (thread, &timeline->threads)
+	td_vec_each (thread, &timeline->threads) {
 		free(thread->name);
+		td_stack_deinit(&thread->stack);
+	}
+	td_census_deinit(&timeline->census);
+	td_profile_deinit(&timeline->profile);
 	td_vec_free(&timeline->threads);
 	td_map_free(&timeline->thread_by_tid);
 }
 
-struct td_error *td_timeline_add(struct td_timeline *timeline, const struct td_cutting *cutting)
+static struct td_error *advance_stack(struct td_timeline *timeline,
+				      struct td_timeline_thread *thread,
+				      const struct td_chunk *chunk,
+				      const struct td_cutting *cutting)
+{
+	struct td_stack *stack = &thread->stack;
+	uint64_t index = thread->instructions;
+	if (cutting->piece.count && index &&
+	    (index - stack->report_before >= CHECKPOINT_INSTRUCTIONS ||
+	     thread->pieces - thread->pieces_at_checkpoint >= CHECKPOINT_PIECES)) {
+		td_stack_rows_write_checkpoint(timeline->db, stack, index);
+		stack->report_before = index;
+		thread->pieces_at_checkpoint = thread->pieces;
+	}
+	size_t transfer = cutting->transfer_from;
+	for (size_t i = cutting->leg_from; i < cutting->leg_to; i++) {
+		const struct td_leg *leg = &chunk->legs.items[i];
+		if (leg->transfer_count)
+			TD_TRY(td_stack_run(stack, index, &chunk->transfers.items[transfer],
+					    leg->transfer_count, leg->last_block));
+		td_stack_pause(stack, leg->pause, leg->pause_address);
+		transfer += leg->transfer_count;
+		index += leg->instructions;
+	}
+	return NULL;
+}
+
+struct td_error *td_timeline_add(struct td_timeline *timeline, const struct td_chunk *chunk,
+				 const struct td_cutting *cutting)
 {
 	uint32_t id = td_map_get(&timeline->thread_by_tid, cutting->tid);
 	struct td_timeline_thread *thread = &timeline->threads.items[id];
 	const struct td_piece *piece = &cutting->piece;
 	thread->tsc = TD_MAX(thread->tsc, piece->tsc);
 	td_index_run(timeline->db,
-		     "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
+		     "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
 		     thread->instructions, thread->pieces, piece->count, piece->errors, thread->tsc,
 		     piece->continues, piece->track, piece->psb, piece->block_from, piece->block_to,
-		     piece->mark_from, piece->mark_to);
+		     piece->mark_from, piece->mark_to, chunk->zone);
+	TD_TRY(advance_stack(timeline, thread, chunk, cutting));
 	thread->pieces++;
 	thread->instructions += piece->count;
 	thread->errors += piece->errors;
@@ -97,6 +151,7 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 	TD_TRY(td_vec_resize(&summary->threads, timeline->threads.count));
 	for (size_t id = 0; id < timeline->threads.count; id++) {
 		struct td_timeline_thread *thread = &timeline->threads.items[id];
+		TD_TRY(td_stack_finish(&thread->stack, thread->instructions));
 		struct td_index_row row = td_index_prepare(
 			timeline->db, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?)", id,
 			thread->pid, thread->tid, thread->instructions, thread->errors);
@@ -108,5 +163,7 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 		summary->instructions += thread->instructions;
 		summary->errors += thread->errors;
 	}
+	TD_TRY(td_census_write(&timeline->census));
+	TD_TRY(td_profile_write(&timeline->profile, &timeline->source->blocks, timeline->db));
 	return td_index_check(timeline->db);
 }

@@ -32,19 +32,72 @@ void td_blocks_deinit(struct td_blocks *blocks)
 	td_map_free(&blocks->function_numbers);
 }
 
-static struct td_error *intern_function(struct td_blocks *blocks, struct td_function function,
-					uint32_t *ret)
+static enum td_role role_of(const char *name, enum td_mode mode)
 {
-	uint64_t key = (uint64_t)function.module << 32 | function.number;
+	static const struct {
+		const char *name;
+		enum td_role role;
+	} known[] = {
+		{ "setjmp", TD_ROLE_SETJMP },
+		{ "sigsetjmp", TD_ROLE_SETJMP },
+		{ "swapcontext", TD_ROLE_SWITCHES_STACKS },
+		{ "setcontext", TD_ROLE_SWITCHES_STACKS },
+		{ "jump_fcontext", TD_ROLE_SWITCHES_STACKS },
+		{ "gogo", TD_ROLE_SWITCHES_STACKS },
+		{ "runtime.gogo", TD_ROLE_SWITCHES_STACKS },
+	};
+	if (!name)
+		return TD_ROLE_NONE;
+	name += strspn(name, "_");
+	// Where a thread is a task, and not a CPU, it comes back from this on its own stack.
+	if (mode == TD_KERNEL && strcmp(name, "switch_to") == 0)
+		return TD_ROLE_SWITCHES_STACKS;
+	for (size_t i = 0; i < TD_COUNT(known); i++) {
+		if (strcmp(name, known[i].name) == 0)
+			return known[i].role;
+	}
+	return TD_ROLE_NONE;
+}
+
+// `ret_end` gets the end of the function's part that holds `address`.
+static struct td_error *find_function(struct td_blocks *blocks, uint32_t module, uint64_t address,
+				      uint32_t *ret, uint64_t *ret_end)
+{
+	struct td_functions *functions;
+	TD_TRY(td_codemap_functions(blocks->code, module, &functions));
+	struct td_function_range range = td_functions_find(functions, address);
+	*ret_end = range.end;
+	uint64_t key = (uint64_t)module << 32 | range.function;
 	*ret = td_map_get(&blocks->function_numbers, key);
 	if (*ret != TD_NONE)
 		return NULL;
+	struct td_function function = {
+		module, range.function, td_functions_entry(functions, range.function),
+		role_of(td_functions_name(functions, range.function), blocks->code->bundle->mode)
+	};
 	TD_TRY(td_slab_ensure(&blocks->function_slab,
 			      (blocks->function_count + 1) * sizeof(function)));
 	TD_TRY(td_map_put(&blocks->function_numbers, key, blocks->function_count));
 	*ret = blocks->function_count++;
 	((struct td_function *)blocks->function_slab.items)[*ret] = function;
 	return NULL;
+}
+
+struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module, uint64_t address,
+				    uint32_t *ret)
+{
+	pthread_mutex_lock(&blocks->lock);
+	struct td_error *err = find_function(blocks, module, address, ret, &(uint64_t){ 0 });
+	pthread_mutex_unlock(&blocks->lock);
+	return err;
+}
+
+uint32_t td_blocks_count(struct td_blocks *blocks)
+{
+	pthread_mutex_lock(&blocks->lock);
+	uint32_t count = blocks->count;
+	pthread_mutex_unlock(&blocks->lock);
+	return count;
 }
 
 static struct td_error *append(struct td_blocks *blocks, struct td_map *map, uint64_t key,
@@ -91,19 +144,15 @@ static struct td_error *get_locked(struct td_blocks *blocks, struct td_block blo
 	if (*ret != TD_NONE)
 		return NULL;
 
-	struct td_functions *functions;
-	TD_TRY(td_codemap_functions(blocks->code, region->module, &functions));
-	uint64_t in_file = block.address - region->bias;
-	struct td_function_range range = td_functions_find(functions, in_file);
-	TD_TRY(read_instructions(blocks, &block, range.end - in_file));
+	uint64_t in_file = block.address - region->bias, end = 0;
+	TD_TRY(find_function(blocks, region->module, in_file, &block.function, &end));
+	TD_TRY(read_instructions(blocks, &block, end - in_file));
 	if (!block.count) {
 		*ret = TD_NO_BLOCK;
 		return NULL;
 	}
-	struct td_function function = { region->module, range.function,
-					td_functions_entry(functions, range.function) };
-	block.is_entry = function.entry == in_file;
-	TD_TRY(intern_function(blocks, function, &block.function));
+	block.is_entry = blocks->functions[block.function].entry == in_file;
+	block.role = (uint8_t)blocks->functions[block.function].role;
 	return append(blocks, &blocks->by_place, key, &block, ret);
 }
 
@@ -141,4 +190,26 @@ struct td_error *td_blocks_prefix(struct td_blocks *blocks, uint32_t block, unsi
 	struct td_error *err = prefix_locked(blocks, block, count, ret);
 	pthread_mutex_unlock(&blocks->lock);
 	return err;
+}
+
+struct td_error *td_blocks_call_before(struct td_blocks *blocks, uint32_t block, uint32_t *ret)
+{
+	// The sizes of a call, without prefixes but REX, the commonest first.
+	static const uint8_t sizes[] = { 5, 6, 3, 2, 7, 4, 8 };
+	const struct td_block *after = &blocks->items[block];
+	const struct td_region *region = &blocks->code->regions.items[after->region];
+	for (size_t i = 0; i < TD_COUNT(sizes); i++) {
+		if (after->address - region->start < sizes[i])
+			continue;
+		const uint8_t *code = region->bytes + (after->address - region->start) - sizes[i];
+		if (code[0] != 0xe8 && code[code[0] >> 4 == 4] != 0xff)
+			continue;
+		TD_TRY(td_blocks_get(blocks, after->region, after->address - sizes[i], after->bits,
+				     ret));
+		const struct td_block *call = &blocks->items[*ret];
+		if (call->count == 1 && call->size == sizes[i] && td_exit_is_call(call->exit))
+			return NULL;
+	}
+	*ret = TD_NO_BLOCK;
+	return NULL;
 }

@@ -37,6 +37,14 @@ static inline bool td_exit_needs_packet(enum td_exit exit)
 	return exit >= TD_EXIT_CONDITIONAL;
 }
 
+static inline bool td_exit_is_call(enum td_exit exit)
+{
+	return exit == TD_EXIT_CALL || exit == TD_EXIT_INDIRECT_CALL;
+}
+
+// Functions that treat the stack in a way that their branches do not show.
+enum td_role { TD_ROLE_NONE, TD_ROLE_SETJMP, TD_ROLE_SWITCHES_STACKS };
+
 struct td_block {
 	uint64_t address;
 	uint64_t target;	// of a direct branch; else the address after the block
@@ -48,12 +56,14 @@ struct td_block {
 	uint8_t exit;  // enum td_exit
 	uint8_t bits;  // 16, 32 or 64
 	bool is_entry; // of its function
+	uint8_t role;  // of its function
 };
 
 struct td_function {
 	uint32_t module;
 	uint32_t number; // within the module
 	uint64_t entry;	 // the file's own address
+	enum td_role role;
 };
 
 struct td_blocks {
@@ -80,6 +90,17 @@ TD_MUST_USE struct td_error *td_blocks_get(struct td_blocks *blocks, uint32_t re
 // The block made of the first `count` instructions of another, for a flow that left it early.
 TD_MUST_USE struct td_error *td_blocks_prefix(struct td_blocks *blocks, uint32_t block,
 					      unsigned count, uint32_t *ret);
+
+// The call instruction that ends where `block` begins, as a block; TD_NO_BLOCK if there is none.
+TD_MUST_USE struct td_error *td_blocks_call_before(struct td_blocks *blocks, uint32_t block,
+						   uint32_t *ret);
+
+// The function of a module that holds the file's own `address`.
+TD_MUST_USE struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module,
+						uint64_t address, uint32_t *ret);
+
+// Every number given out so far is below this.
+uint32_t td_blocks_count(struct td_blocks *blocks);
 
 static inline uint64_t td_block_end(const struct td_block *block)
 {

@@ -92,6 +92,15 @@ struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret)
 	return NULL;
 }
 
+struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index, struct td_step *ret)
+{
+	TD_TRY(td_cursor_seek(cursor, index));
+	do
+		TD_TRY(td_cursor_next(cursor, ret));
+	while (ret->mark);
+	return NULL;
+}
+
 uint64_t td_cursor_tsc(struct td_cursor *cursor)
 {
 	const struct td_flow *flow = &cursor->cached->flow;

@@ -48,6 +48,10 @@ TD_MUST_USE struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t i
 
 TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret);
 
+// Seeks to the block that holds `index`, and takes it. Past the last one, the step is the end.
+TD_MUST_USE struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
+						struct td_step *ret);
+
 // The time of the latest block, or 0 if unknown. It never falls within a thread.
 uint64_t td_cursor_tsc(struct td_cursor *cursor);
 // The CPU of the latest step, or NULL if unknown.

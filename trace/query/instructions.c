@@ -51,10 +51,7 @@ static struct td_error *write_event(struct listing *listing, uint64_t before, co
 	if (error) {
 		td_json_string(json, "cause", td_cause_name(error->cause));
 		td_json_u64(json, "offset", error->offset);
-		if (error->value)
-			td_json_u64(json, "bytes", error->value);
-		else
-			td_json_null(json, "bytes");
+		td_json_u64_if(json, "bytes", error->value, error->value);
 	}
 	td_json_end_object(json);
 	return NULL;
@@ -117,10 +114,7 @@ static struct td_error *write_page(struct listing *listing)
 	td_json_begin_object(&json, NULL);
 	td_json_u64(&json, "total", listing->thread.instructions);
 	td_json_u64(&json, "start", listing->start);
-	if (listing->end < listing->thread.instructions)
-		td_json_u64(&json, "next", listing->end);
-	else
-		td_json_null(&json, "next");
+	td_json_u64_if(&json, "next", listing->end < listing->thread.instructions, listing->end);
 	td_json_begin_array(&json, "instructions");
 	listing->events = (struct td_json){ &listing->held, .depth = 1 };
 	TD_TRY(walk(listing));

@@ -2,17 +2,18 @@
 
 #define SELECT_PIECES                                                                    \
 	"SELECT start, number, count, tsc, psb, track, block_from, block_to, mark_from," \
-	" mark_to, errors, continues FROM pieces WHERE thread = ? "
+	" mark_to, errors, zone, continues FROM pieces WHERE thread = ? "
 
 static bool read_piece(struct td_index_row row, struct td_piece *ret)
 {
 	bool found = td_index_next(&row);
 	if (found)
 		*ret = (struct td_piece){
-			td_index_u64(&row, 0), td_index_u64(&row, 1),  td_index_u64(&row, 2),
-			td_index_u64(&row, 3), td_index_u64(&row, 4),  td_index_u32(&row, 5),
-			td_index_u32(&row, 6), td_index_u32(&row, 7),  td_index_u32(&row, 8),
-			td_index_u32(&row, 9), td_index_u32(&row, 10), td_index_u32(&row, 11),
+			td_index_u64(&row, 0),	td_index_u64(&row, 1),	td_index_u64(&row, 2),
+			td_index_u64(&row, 3),	td_index_u64(&row, 4),	td_index_u32(&row, 5),
+			td_index_u32(&row, 6),	td_index_u32(&row, 7),	td_index_u32(&row, 8),
+			td_index_u32(&row, 9),	td_index_u32(&row, 10), td_index_u32(&row, 11),
+			td_index_u32(&row, 12),
 		};
 	td_index_end(&row);
 	return found;

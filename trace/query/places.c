@@ -45,3 +45,21 @@ struct td_error *td_place_find(struct td_trace *trace, uint32_t module, uint64_t
 	};
 	return find_line(trace, module, address, ret);
 }
+
+struct td_error *td_place_inlining(struct td_trace *trace, uint32_t id, struct td_inlining *ret)
+{
+	*ret = (struct td_inlining){ 0 };
+	td_index_each (row, &trace->db, "SELECT * FROM inlinings WHERE id = ? AND parent < id",
+		       id) {
+		ret->parent = td_index_u32(&row, 1);
+		ret->call_line = td_index_u32(&row, 3);
+		TD_TRY(td_place_file(trace, td_index_u32(&row, 2), &ret->call_file));
+		const char *function = td_index_text(&row, 4);
+		uint32_t number = 0;
+		if (function) {
+			TD_TRY(td_names_intern(&trace->strings, function, &number));
+			ret->function = trace->strings.list.items[number];
+		}
+	}
+	return NULL;
+}

@@ -16,6 +16,18 @@ struct td_place {
 TD_MUST_USE struct td_error *td_place_find(struct td_trace *trace, uint32_t module,
 					   uint64_t address, struct td_place *ret);
 
+// One level of inlining.
+struct td_inlining {
+	const char *function;  // the one that was inlined; may be NULL
+	const char *call_file; // where; may be NULL
+	uint32_t call_line;
+	uint32_t parent; // the level that holds that place, or 0 for the function itself
+};
+
+// `id` is not 0.
+TD_MUST_USE struct td_error *td_place_inlining(struct td_trace *trace, uint32_t id,
+					       struct td_inlining *ret);
+
 // The path with an id in the index's `files`; NULL for 0.
 TD_MUST_USE struct td_error *td_place_file(struct td_trace *trace, uint32_t id, const char **ret);
 

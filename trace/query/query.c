@@ -6,6 +6,7 @@ static const struct {
 	struct td_error *(*run)(const struct td_query *query);
 } questions[] = {
 	{ "instructions", td_query_instructions },
+	{ "stack", td_query_stack },
 };
 
 // A failed read of the index looks like missing rows, so it explains any other failure.

@@ -6,11 +6,8 @@ struct td_error *td_time_of(const struct td_strand *thread, uint64_t index, uint
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, TD_DECODE_TICKS,
 						   .skips_empty_pieces = true };
-	TD_TRY(td_cursor_seek(&cursor, index));
 	struct td_step step;
-	do
-		TD_TRY(td_cursor_next(&cursor, &step));
-	while (step.mark);
+	TD_TRY(td_cursor_block_at(&cursor, index, &step));
 	*ret_tsc = td_step_is_end(&step) ? 0 : td_cursor_tsc(&cursor);
 	return NULL;
 }

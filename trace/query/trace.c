@@ -67,3 +67,17 @@ uint64_t td_strand_index(const struct td_strand *thread, int64_t index)
 		return TD_MIN((uint64_t)index, thread->instructions);
 	return thread->instructions - TD_MIN(-(uint64_t)index, thread->instructions);
 }
+
+struct td_error *td_trace_read_items(struct td_trace *trace, const char *name, void *items,
+				     size_t *count, size_t *capacity, size_t item_size)
+{
+	TD_AUTO_ROW struct td_index_row row =
+		td_index_prepare(&trace->db, "SELECT items FROM arrays WHERE name = ?");
+	td_index_bind_text(&row, name);
+	struct td_bytes bytes =
+		td_index_next(&row) ? td_index_blob(&row, 0) : (struct td_bytes){ 0 };
+	TD_TRY(td_vec_resize_items(items, count, capacity, item_size, bytes.size / item_size));
+	if (bytes.data && *count)
+		memcpy(*(void **)items, bytes.data, *count * item_size);
+	return NULL;
+}

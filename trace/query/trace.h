@@ -30,3 +30,11 @@ TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char 
 // An index from a request: a negative one counts from the end. The result is cut to fit, and may be
 // the thread's length.
 uint64_t td_strand_index(const struct td_strand *thread, int64_t index);
+
+// Replaces the contents of a TD_VEC with one of the index's arrays: see trace/index/arrays.h.
+#define td_trace_read_array(trace, name, vec)                                            \
+	td_trace_read_items(trace, name, &(vec)->items, &(vec)->count, &(vec)->capacity, \
+			    td_vec_item_size(vec))
+TD_MUST_USE struct td_error *td_trace_read_items(struct td_trace *trace, const char *name,
+						 void *items, size_t *count, size_t *capacity,
+						 size_t item_size);

@@ -1,0 +1,42 @@
+// Stacks in the index.
+//
+// A frame has a row if it is open at a checkpoint, or is long. Any other lives wholly between two
+// checkpoints, where a replay finds it. Rows are grouped by the order of their length, so those
+// that overlap a range are a short scan in each group, and a zoomed-out view skips the short
+// groups.
+#pragma once
+
+#include "trace/index/stack.h"
+
+// Every frame of this many instructions has a row.
+#define TD_LONG_CALL 32768
+
+// A TD_VEC.
+struct td_calls {
+	struct td_call *items;
+	size_t count, capacity;
+};
+
+void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *stack,
+			      const struct td_call *call);
+// The state before the piece that starts at `index`. The start of a thread needs none.
+void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stack *stack,
+				    uint64_t index);
+
+struct td_call_filter {
+	uint64_t start, end; // a call overlaps these indexes
+	uint64_t min_instructions;
+};
+
+// Appends the rows of the stack's thread that pass the filter, eras too, in no order. Of `stack`,
+// only `blocks` and `thread` are used.
+TD_MUST_USE struct td_error *td_stack_rows_read_calls(struct td_index_db *db,
+						      const struct td_stack *stack,
+						      const struct td_call_filter *filter,
+						      struct td_calls *calls);
+
+// Gives a fresh stack the state at the last checkpoint up to `index`, and tells where that is.
+TD_MUST_USE struct td_error *td_stack_rows_restore(struct td_index_db *db, struct td_stack *stack,
+						   uint64_t index, uint64_t *ret_checkpoint);
+// The first checkpoint after `index`, or UINT64_MAX.
+uint64_t td_stack_rows_next_checkpoint(struct td_index_db *db, uint32_t thread, uint64_t index);

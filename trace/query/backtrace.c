@@ -1,0 +1,124 @@
+#include "trace/query/backtrace.h"
+
+#include "trace/query/cursor.h"
+#include "trace/query/frames.h"
+#include "trace/query/places.h"
+
+// A place in the code, at run time.
+struct position {
+	uint32_t block;
+	uint64_t address;
+};
+
+static struct td_error *position_at(const struct td_strand *thread, uint64_t index,
+				    struct position *ret)
+{
+	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
+	struct td_step step;
+	TD_TRY(td_cursor_block_at(&cursor, index, &step));
+	const struct td_block *block = td_trace_block(thread->trace, step.block);
+	*ret = (struct position){ step.block, block->address };
+	for (uint64_t i = step.index; i < index && step.block; i++)
+		ret->address += block->lengths[i - step.index];
+	return NULL;
+}
+
+// Adds a real frame, after those inlined at its position.
+static struct td_error *add_frames(struct td_trace *trace, const struct td_call *call,
+				   struct position position, const struct td_place *place,
+				   struct td_backtrace *backtrace)
+{
+	const struct td_region *region =
+		td_trace_region(trace, td_trace_block(trace, position.block));
+	struct td_backtrace_frame frame = {
+		.module = place->module,
+		.file = place->file,
+		.line = place->line,
+		.address = position.address,
+		.offset = position.address - region->bias,
+		.is_inlined = true,
+		.has_entry = call->frame.entered,
+		.entered_at = call->frame.start,
+		.left_at = call->end,
+	};
+	for (struct td_inlining level = { .parent = place->inlining }; level.parent;) {
+		TD_TRY(td_place_inlining(trace, level.parent, &level));
+		frame.function = level.function;
+		TD_TRY(td_vec_push(&backtrace->frames, frame));
+		frame.file = level.call_file;
+		frame.line = level.call_line;
+	}
+	frame.function = place->function;
+	frame.is_inlined = false;
+	frame.is_handler = call->frame.kind == TD_FRAME_HANDLER;
+	return td_vec_push(&backtrace->frames, frame);
+}
+
+// The index has lines only for code that ran, and for the byte before it. A call from before the
+// trace began is found by its last byte.
+static struct td_error *find_place(struct td_trace *trace, struct position position, bool is_caller,
+				   struct td_place *ret)
+{
+	const struct td_block *block = td_trace_block(trace, position.block);
+	const struct td_region *region = td_trace_region(trace, block);
+	uint64_t address = is_caller ? td_block_end(block) - 1 : position.address;
+	return td_place_find(trace, region->module, address - region->bias, ret);
+}
+
+struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
+				 struct td_backtrace *backtrace)
+{
+	struct td_trace *trace = thread->trace;
+	TD_AUTO_VEC struct td_calls calls = { 0 };
+	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ index, index + 1 }, &calls,
+				 &backtrace->is_complete));
+	if (!calls.count)
+		return NULL;
+	struct position position;
+	struct td_place place;
+	TD_TRY(position_at(thread, index, &position));
+	TD_TRY(find_place(trace, position, false, &place));
+	for (size_t depth = calls.count; depth--;) {
+		const struct td_call *call = &calls.items[depth];
+		TD_TRY(add_frames(trace, call, position, &place, backtrace));
+		uint32_t site = call->frame.site ?:
+					depth	 ? call[-1].frame.revealed_at :
+						   TD_NO_BLOCK;
+		if (!site)
+			break;
+		uint64_t address = td_block_last_address(td_trace_block(trace, site));
+		// Deep recursion asks for the same place again and again.
+		bool is_same = site == position.block && address == position.address;
+		position = (struct position){ site, address };
+		if (!is_same)
+			TD_TRY(find_place(trace, position, true, &place));
+	}
+	return NULL;
+}
+
+void td_backtrace_deinit(struct td_backtrace *backtrace)
+{
+	td_vec_free(&backtrace->frames);
+}
+
+void td_backtrace_write(const struct td_backtrace *backtrace, uint64_t skip, uint64_t limit,
+			struct td_json *json, const char *key)
+{
+	td_json_begin_array(json, key);
+	for (uint64_t i = skip; i < backtrace->frames.count && i - skip < limit; i++) {
+		const struct td_backtrace_frame *frame = &backtrace->frames.items[i];
+		td_json_begin_object(json, NULL);
+		td_json_string(json, "function", frame->function);
+		td_json_string(json, "module", frame->module);
+		td_json_address(json, "address", frame->address);
+		td_json_address(json, "moduleAddress", frame->offset);
+		td_json_string(json, "file", frame->file);
+		td_json_u64_if(json, "line", frame->line, frame->line);
+		td_json_bool(json, "inlined", frame->is_inlined);
+		td_json_bool(json, "handler", frame->is_handler);
+		td_json_u64_if(json, "enteredAt", frame->has_entry, frame->entered_at);
+		td_json_u64(json, "leftAt", frame->left_at);
+		td_json_end_object(json);
+	}
+	td_json_end_array(json);
+}
