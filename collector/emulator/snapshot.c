@@ -46,8 +46,9 @@ static struct td_error *add_process(struct snapshot *snapshot, const struct td_r
 {
 	struct td_bundle *bundle = snapshot->bundle;
 	TD_TRY(td_map_put(&snapshot->processes, ring->pid, (uint32_t)bundle->processes.count));
-	TD_TRY(td_vec_push(&bundle->processes, (struct td_process){ .pid = ring->pid }));
+	TD_TRY(td_vec_resize(&bundle->processes, bundle->processes.count + 1));
 	*ret = td_vec_last(&bundle->processes);
+	(*ret)->pid = ring->pid;
 	TD_TRY_ALLOC((*ret)->triple,
 		     td_format("%s-unknown-linux-gnu", ring->is_32_bit ? "i386" : "x86_64"));
 	return NULL;

@@ -41,14 +41,16 @@ def test_the_addresses_equal_those_from_single_stepping(api, bits, flags):
     trace = Run(bare(bits), flags=flags).upload(api)
     assert len(stepped) > 20000
     assert trace.addresses() == stepped
-    assert (trace["errors"], trace["recording"]["backend"], trace["warnings"]) == (0, "emulator", [])
+    assert (trace["errors"], trace["warnings"]) == (0, [])
+    assert trace["recording"]["backend"] == "emulator"
 
 
 @pytest.mark.skipif(not shutil.which("lldb-22"), reason="lldb-22 is not installed")
 @pytest.mark.parametrize("scene", ["call_null", "survive"])
 def test_lldb_finds_the_same_instructions(api, tmp_path, scene):
     run = Run(scenes(), scene)
-    subprocess.run(["lldb-22", "--batch", "--no-lldbinit", "-o", f"trace load {run.folder}/trace.json",
+    subprocess.run(["lldb-22", "--batch", "--no-lldbinit",
+                    "-o", f"trace load {run.folder}/trace.json",
                     "-o", "thread trace dump instructions --forwards --all --raw --json "
                           f"--file {tmp_path}/dump"], check=True, timeout=60)
     items = json.loads((tmp_path / "dump").read_text())
@@ -58,7 +60,8 @@ def test_lldb_finds_the_same_instructions(api, tmp_path, scene):
 
 @pytest.mark.parametrize("scene, name", [
     *((scene, "SIGSEGV") for scene in ("store", "load", "absolute", "vector", "copy", "call_null",
-                                       "call_through_null", "return_to_null", "call_without_stack")),
+                                       "call_through_null", "return_to_null",
+                                       "call_without_stack")),
     ("divide", "SIGFPE"), ("illegal", "SIGILL"), ("unknown", "SIGILL"), ("breakpoint", "SIGTRAP")])
 def test_the_last_instruction_is_the_one_that_faulted(api, scene, name):
     run = Run(scenes(), scene)
@@ -107,7 +110,7 @@ def test_signals_at_any_branch_leave_the_interrupted_flow_whole(api):
                  if event["kind"] == "suspended"])
 
     (calm, none), (stormy, handlers) = work("calm"), work("storm")
-    assert none == [] and len(handlers) > 10 and set(handlers) == {"on_tick"}
+    assert none == [] and len(handlers) > 3 and set(handlers) == {"on_alarm"}
     assert stormy == calm
 
 
@@ -126,7 +129,8 @@ def test_a_fault_with_a_handler_suspends_before_its_instruction(api):
     around = [(rows[event["before"] - 1]["function"], rows[event["before"]]["function"])
               for event in events if event["kind"] == "suspended"]
     assert around == [(name, "on_fault") for name in ("store", "divide", "call_null")]
-    assert trace["errors"] == 0 and hex(symbol("culprit_store")) not in {row["address"] for row in rows}
+    assert trace["errors"] == 0
+    assert hex(symbol("culprit_store")) not in {row["address"] for row in rows}
 
 
 def test_generated_code_is_a_gap_and_decoding_goes_on(api):

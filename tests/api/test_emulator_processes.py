@@ -25,10 +25,12 @@ def test_arguments_environment_streams_and_status_pass_through(before):
     command = ["./scenes", *(word.format(program=scenes()) for word in before),
                "echo", "", "-E", "a b,c", "--"]
     options = {"cwd": scenes().parent, "input": "from stdin\n"}
-    alone = subprocess.run(command, env=environment(AWKWARD), capture_output=True, text=True, **options)
+    alone = subprocess.run(command, env=environment(AWKWARD), capture_output=True, text=True,
+                           **options)
     traced = Run(*command, env=AWKWARD, **options).result
-    messages = [line for line in traced.stderr.splitlines(True) if not line.startswith("tracedepot:")]
-    assert (traced.returncode, traced.stdout, "".join(messages)) == (3, alone.stdout, "from stdin\n")
+    messages = [line for line in traced.stderr.splitlines(True)
+                if not line.startswith("tracedepot:")]
+    assert (traced.returncode, traced.stdout, messages) == (3, alone.stdout, ["from stdin\n"])
 
 
 def test_threads_have_names_and_the_one_that_crashed_is_blamed(api):
@@ -63,7 +65,8 @@ def test_libraries_that_take_turns_at_an_address_are_told_apart(api, tmp_path, f
 def test_a_forked_child_is_a_process_of_its_own(api):
     trace = Run(scenes(), "forks").upload(api)
     parent, child = trace.threads().values()
-    assert parent["pid"] != child["pid"] and trace["errors"] == 0 and not trace.record.get("failingTid")
+    assert parent["pid"] != child["pid"] and trace["errors"] == 0
+    assert not trace.record.get("failingTid")
     assert last(trace, child["tid"])["function"] == "store"
     assert "work" in functions(trace, parent["tid"])
 
@@ -155,7 +158,8 @@ def test_the_plugin_is_found_where_a_package_puts_it(tmp_path):
     home = tmp_path / "with space, comma"
     for folder in "bin", "lib/tracedepot":
         (home / folder).mkdir(parents=True)
-    command = [shutil.copy(kit.BINARY, home / "bin"), "record", "--backend=emulator", "--on-failure", "true"]
+    command = [shutil.copy(kit.BINARY, home / "bin"), "record", "--backend=emulator",
+               "--on-failure", "true"]
     without = subprocess.run(command, capture_output=True, text=True)
     assert without.returncode == 125 and "tracedepot-qemu.so is missing" in without.stderr
     shutil.copy(kit.BINARY.with_name("tracedepot-qemu.so"), home / "lib/tracedepot")

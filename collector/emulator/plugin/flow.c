@@ -233,6 +233,12 @@ static void hold(const struct td_guest_block *block)
 	flow.held[++flow.held_top % MAX_NESTED_SIGNALS] = block;
 }
 
+static const struct td_guest_block *release(void)
+{
+	unsigned top = flow.held_top-- % MAX_NESTED_SIGNALS;
+	return TD_TAKE(flow.held[top]);
+}
+
 // The first block of a thread, or after a system call.
 static void resume(uint64_t ip)
 {
@@ -242,7 +248,7 @@ static void resume(uint64_t ip)
 	bool is_handler = td_signals_take(ip) != TD_SIGNAL_NONE;
 	// A return straight into another handler leaves the held branch to that one.
 	if (flow.in_signal_return && !td_signals_is_handler(ip))
-		held = TD_TAKE(flow.held[flow.held_top-- % MAX_NESTED_SIGNALS]);
+		held = release();
 	else if (!flow.in_signal_return && is_handler)
 		hold(NULL);
 	if (held && leads_to(held, ip)) {

@@ -54,12 +54,12 @@ static void restore_environment(void)
 // The C library passes main()'s arguments to a constructor.
 __attribute__((constructor)) static void before_main(int argc, char **argv)
 {
+	// The options end with "-0 NAME --".
+	for (int i = 1; i + 3 < argc && !td_guest.path; i++)
+		if (td_text_equal(argv[i], "-0"))
+			td_guest.path = argv[i + 3];
 	restore_environment();
 	td_signals_silence_qemu();
-	// Past the options, whose last is "-0 NAME".
-	for (int i = 1; i + 3 < argc && !td_guest.path; i++)
-		if (!strcmp(argv[i], "-0"))
-			td_guest.path = argv[i + 3];
 }
 
 static struct td_shared *attach(int segment)

@@ -30,7 +30,8 @@ def scenes():
 
 
 def bare(bits=64):
-    return build("branches", f"-m{bits}", "-DBARE", "-static", "-nostdlib", "-fno-pie", "-fno-inline")
+    return build("branches", f"-m{bits}", "-DBARE", "-static", "-nostdlib",
+                 "-fno-pie", "-fno-inline")
 
 
 class Run:

@@ -64,10 +64,18 @@ void calm(void)
 	work(20000);
 }
 
+// Every other time, a second handler runs inside this one.
+static void on_alarm(int signal)
+{
+	if (ticks++ % 3)
+		raise(SIGUSR1);
+}
+
 void storm(void)
 {
-	signal(SIGALRM, on_tick);
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
+	signal(SIGUSR1, on_tick);
+	signal(SIGALRM, on_alarm);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
 	calm();
 }
 
