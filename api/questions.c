@@ -15,7 +15,7 @@ struct question {
 
 static const char *media_type(const char *format)
 {
-	if (strcmp(format, "json") == 0)
+	if (strcmp(format, "json") == 0 || strcmp(format, "perfetto") == 0)
 		return TD_MEDIA_JSON;
 	return strcmp(format, "ndjson") == 0 ? "application/x-ndjson" : "text/plain; charset=utf-8";
 }
@@ -71,6 +71,28 @@ static const struct td_parameter instruction_parameters[] = {
 	{ 0 },
 };
 
+#define SPAN_PARAMETERS                                                                       \
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX }, { "count", TD_INTEGER, 0, INT64_MAX }, \
+	{                                                                                     \
+		"minInstructions", TD_INTEGER, 0, INT64_MAX                                   \
+	}
+
+static const struct td_parameter call_parameters[] = {
+	SPAN_PARAMETERS,
+	TD_PAGE_PARAMETERS,
+	{ "times", TD_ENUM, .choices = TD_CHOICES("exact", "estimated", "none") },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+static const struct td_parameter export_parameters[] = {
+	SPAN_PARAMETERS,
+	{ "format", TD_ENUM, .choices = TD_CHOICES("perfetto") },
+	{ "tid", TD_STRING },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 static const struct td_parameter stack_parameters[] = {
 	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
@@ -91,6 +113,8 @@ static const struct td_parameter stack_parameters[] = {
 
 const struct td_route td_question_routes[] = {
 	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
+	QUESTION("/threads/{tid}/calls", call_parameters, "json"),
+	QUESTION("/export", export_parameters, "perfetto"),
 	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
 	{ 0 },
 };

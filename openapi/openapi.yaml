@@ -285,6 +285,92 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/threads/{tid}/calls:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: listCalls
+      summary: List the calls that overlap a range
+      description: A page may be short or empty and still not be the last.
+      parameters:
+        - name: start
+          in: query
+          description: The range's first instruction. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+        - name: count
+          in: query
+          description: The range's length. By default, the rest of the thread.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: minInstructions
+          in: query
+          description: Leaves out shorter calls. From 32768 up, calls come from the index alone.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - name: limit
+          in: query
+          description: The most calls to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 100000, default: 10000}
+        - name: cursor
+          in: query
+          description: The `nextCursor` of the page before. Keep the other parameters.
+          schema: {type: string}
+        - name: times
+          in: query
+          description: By default `exact`, or `estimated` if `minInstructions` is 32768 or more.
+          schema: {type: string, enum: [exact, estimated, none]}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: One page, by start and then outermost first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Calls"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/export:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: exportTimeline
+      summary: Stream calls and gaps for the Perfetto UI
+      parameters:
+        - name: format
+          in: query
+          description: Of the timeline.
+          schema: {type: string, enum: [perfetto], default: perfetto}
+        - name: tid
+          in: query
+          description: A thread, or `main`. By default all, or `main` if a range is given.
+          schema: {type: string}
+        - name: start
+          in: query
+          description: The range's first instruction. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+        - name: count
+          in: query
+          description: The range's length. By default, the rest of the thread.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: minInstructions
+          in: query
+          description: Leaves out shorter calls. From 32768 up, calls come from the index alone.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The timeline, in Chrome's JSON trace event format.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Timeline"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/stack:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1246,6 +1332,47 @@ components:
           description: The trace stored at the end. A failed collection may have one too.
         snapshotId: {type: [string, "null"], description: The trace of the newest snapshot.}
         createdAt: {type: string, format: date-time}
+    Calls:
+      type: object
+      required: [total, next, nextCursor, times, calls]
+      properties:
+        total: {type: integer, description: The thread's instructions.}
+        next:
+          type: [integer, "null"]
+          description: Every call that starts in the range before this index has been listed.
+        nextCursor: {type: [string, "null"]}
+        times: {type: string, enum: [exact, estimated, none]}
+        calls:
+          type: array
+          items:
+            type: object
+            required: [function, module, moduleAddress, depth, start, instructions, entered, timeNs, durationNs]
+            properties:
+              function: {type: [string, "null"]}
+              module: {type: string}
+              moduleAddress: {type: string, description: The function's entry in its file.}
+              depth: {type: integer, description: 0 for the outermost known frame.}
+              start: {type: integer, description: The callee's first instruction.}
+              instructions: {type: integer, description: With those of its callees.}
+              entered: {type: boolean, description: False if the trace does not show its entry.}
+              timeNs: {type: [string, "null"]}
+              durationNs: {type: [string, "null"]}
+
+    Timeline:
+      type: object
+      required: [traceEvents, displayTimeUnit, otherData]
+      properties:
+        traceEvents:
+          type: array
+          items: {type: object, additionalProperties: true}
+        displayTimeUnit: {type: string}
+        otherData:
+          type: object
+          required: [axis, originNs]
+          properties:
+            axis: {type: string, enum: [time, instructions]}
+            originNs: {type: string, description: The `timeNs` at which `ts` is 0.}
+
     Stack:
       type: object
       required: [at, depth, complete, frames]

@@ -5,6 +5,8 @@ static const struct {
 	const char *name;
 	struct td_error *(*run)(const struct td_query *query);
 } questions[] = {
+	{ "calls", td_query_calls },
+	{ "export", td_query_export },
 	{ "instructions", td_query_instructions },
 	{ "stack", td_query_stack },
 };

@@ -3,5 +3,7 @@
 
 #include "trace/query/query.h"
 
+TD_MUST_USE struct td_error *td_query_calls(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_export(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_instructions(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_stack(const struct td_query *query);
