@@ -86,4 +86,19 @@ def instructions(workload):
                        [{"start": start, "count": 200} for start in places(workload)])
 
 
-MEASUREMENTS = {each.__name__: each for each in (upload, memory, index, instructions)}
+def stack(workload):
+    yield from latency(workload, "a stack", "stack", [{"at": at} for at in places(workload)])
+
+
+def calls(workload):
+    """As a flame chart asks: without the calls that are under 1/2000 of its width."""
+    def view(start, count):
+        return {"start": start, "count": count, "minInstructions": count // 2000}
+
+    total = workload.longest_thread["instructions"]
+    yield from latency(workload, "calls, zoomed out", "calls", [view(0, total)] * 20)
+    yield from latency(workload, "calls, first page of 10 M instructions", "calls",
+                       [view(start, 10**7) for start in places(workload)[:20]])
+
+
+MEASUREMENTS = {each.__name__: each for each in (upload, memory, index, instructions, stack, calls)}
