@@ -126,8 +126,8 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 		const struct td_region *region = &source->code.regions.items[block->region];
 		uint64_t start = block->address - region->bias;
 		// The byte before belongs to the call that a return came back from. That call may
-		// have run before the trace began.
-		struct td_address_range range = { start - (start > 0), start + block->size };
+		// have run before the trace began. The byte after may be where a fault came.
+		struct td_address_range range = { start - (start > 0), start + block->size + 1 };
 		if (dwarf_of(&source->code.modules.items[region->module]))
 			TD_TRY(td_vec_push(&ran, (struct ran){ region->module, range }));
 	}

@@ -135,23 +135,39 @@ static const struct td_region *region_of(const struct move *move, const struct t
 	return &move->stack->blocks->code->regions.items[block->region];
 }
 
+// The depth of the frame that an arrival is meant for, or 0. Of several frames of the function, it
+// is the innermost that called setjmp there or has its landing pad there; or else the innermost.
+static struct td_error *find_landing(const struct move *move, size_t *ret)
+{
+	const struct td_stack *stack = move->stack;
+	*ret = 0;
+	for (size_t depth = stack->frames.count; depth; depth--) {
+		const struct td_frame *frame = &stack->frames.items[depth - 1];
+		if (frame->function != move->to->function)
+			continue;
+		bool is_meant = frame->landing == move->to->address;
+		if (!is_meant && depth < stack->frames.count) {
+			uint64_t site = frame[1].resume - (frame[1].kind != TD_FRAME_HANDLER);
+			TD_TRY(td_blocks_catches(stack->blocks, move->to_number, site, &is_meant));
+		}
+		if (is_meant || !*ret)
+			*ret = depth;
+		if (is_meant)
+			break;
+	}
+	return NULL;
+}
+
 // An arrival in the middle of another function: a C++ exception, a longjmp, or another stack.
 static struct td_error *land(const struct move *move)
 {
 	struct td_stack *stack = move->stack;
+	size_t depth = 0;
+	TD_TRY(find_landing(move, &depth));
+	if (depth)
+		return unwind(stack, move->index, depth);
 	uint32_t call = TD_NO_BLOCK;
 	TD_TRY(td_blocks_call_before(stack->blocks, move->to_number, &call));
-	size_t found = 0;
-	for (size_t depth = stack->frames.count; depth && (!found || call); depth--) {
-		const struct td_frame *frame = &stack->frames.items[depth - 1];
-		if (frame->function != move->to->function)
-			continue;
-		if (frame->landing == move->to->address)
-			return unwind(stack, move->index, depth);
-		found = found ?: depth;
-	}
-	if (found)
-		return unwind(stack, move->index, found);
 	bool is_far = region_of(move, move->from)->module != region_of(move, move->to)->module;
 	return call || (is_far && !stack->is_complete) ? begin_era(move, false) : replace(move);
 }
@@ -324,6 +340,25 @@ static bool begins_thread(const struct move *move)
 	return false;
 }
 
+// Opens a handler's frame above the instruction at `address`, which was to run next. If that lies
+// in another region, the branch to it is deferred until the handler returns.
+static struct td_error *interrupt(struct move *move, uint64_t address)
+{
+	struct td_blocks *blocks = move->stack->blocks;
+	const struct td_region *region = region_of(move, move->from);
+	uint32_t next = TD_NO_BLOCK;
+	if (address >= region->start && address < region->end)
+		TD_TRY(td_blocks_get(blocks, move->from->region, address, move->from->bits, &next));
+	if (next) {
+		TD_TRY(td_blocks_prefix(blocks, next, 1, &next));
+		struct move branch = { move->stack, move->index, .to_number = next,
+				       .to = &blocks->items[next], .deferred = move->from_number };
+		TD_TRY(follow_deferred(&branch));
+		move->from_number = next;
+	}
+	return push(move, TD_FRAME_HANDLER, address);
+}
+
 static struct td_error *end_pause(struct move *move, enum td_pause pause)
 {
 	struct td_stack *stack = move->stack;
@@ -339,13 +374,18 @@ static struct td_error *end_pause(struct move *move, enum td_pause pause)
 		return left ? settle(move) : NULL;
 	}
 	if (pause == TD_PAUSE_INTERRUPTED)
-		return push(move, TD_FRAME_HANDLER, expected);
+		return interrupt(move, expected);
 	// An exec; or only the kernel is traced, and it is entered afresh.
 	if (begins_program(move) || (left && from->exit == TD_EXIT_FAR_RETURN))
 		return begin_era(move, to->is_entry);
+	// A kernel's handlers are entered with tracing on, so this CPU ran on unseen.
+	if (stack->blocks->code->bundle->mode == TD_KERNEL)
+		return begin_era(move, false);
 	if (left && top(stack)->kind == TD_FRAME_RESTORER)
 		return leave_handler(move, stack->frames.count);
-	return to->is_entry ? push(move, TD_FRAME_HANDLER, expected) : jump(move);
+	if (!to->is_entry)
+		return jump(move);
+	return left ? push(move, TD_FRAME_HANDLER, expected) : interrupt(move, expected);
 }
 
 struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t block)

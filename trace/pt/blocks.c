@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "trace/pt/probe.h"
+#include "trace/symbols/eh_frame.h"
 
 #define MAX_BLOCKS ((size_t)1 << 26)
 #define MAX_INSTRUCTIONS ((size_t)1 << 30)
@@ -90,6 +91,23 @@ struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module, u
 	struct td_error *err = find_function(blocks, module, address, ret, &(uint64_t){ 0 });
 	pthread_mutex_unlock(&blocks->lock);
 	return err;
+}
+
+struct td_error *td_blocks_catches(struct td_blocks *blocks, uint32_t block, uint64_t address,
+				   bool *ret)
+{
+	const struct td_block *pad = &blocks->items[block];
+	const struct td_region *region = &blocks->code->regions.items[pad->region];
+	struct td_codemap_module *module = &blocks->code->modules.items[region->module];
+	pthread_mutex_lock(&blocks->lock);
+	struct td_error *err =
+		module->has_pads ? NULL : td_eh_frame_list_pads(module->elf, &module->pads);
+	module->has_pads = !err;
+	pthread_mutex_unlock(&blocks->lock);
+	TD_TRY(err);
+	const struct td_span *span = td_spans_find(&module->pads, address - region->bias);
+	*ret = span && span->value == (uint32_t)(pad->address - region->bias);
+	return NULL;
 }
 
 uint32_t td_blocks_count(struct td_blocks *blocks)

@@ -95,6 +95,10 @@ TD_MUST_USE struct td_error *td_blocks_prefix(struct td_blocks *blocks, uint32_t
 TD_MUST_USE struct td_error *td_blocks_call_before(struct td_blocks *blocks, uint32_t block,
 						   uint32_t *ret);
 
+// Whether an exception that passes through the code at `address` lands at the start of `block`.
+TD_MUST_USE struct td_error *td_blocks_catches(struct td_blocks *blocks, uint32_t block,
+					       uint64_t address, bool *ret);
+
 // The function of a module that holds the file's own `address`.
 TD_MUST_USE struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module,
 						uint64_t address, uint32_t *ret);

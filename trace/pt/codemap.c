@@ -137,6 +137,7 @@ void td_codemap_deinit(struct td_codemap *code)
 		td_functions_freep(&module->functions);
 		td_elf_closep(&module->elf);
 		td_elf_closep(&module->debug);
+		td_vec_free(&module->pads);
 		free(module->unreadable);
 	}
 	td_vec_each (space, &code->spaces) {

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "trace/bundle/bundle.h"
 #include "trace/symbols/functions.h"
+#include "trace/symbols/spans.h"
 
 // An executable segment at its run-time address. Processes that map it alike share one.
 struct td_region {
@@ -18,6 +19,8 @@ struct td_codemap_module {
 	struct td_elf *debug;		// or NULL
 	struct td_functions *functions; // see td_codemap_functions()
 	char *unreadable;		// why, or NULL
+	struct td_spans pads;		// see td_blocks_catches()
+	bool has_pads;
 };
 
 struct td_placement {

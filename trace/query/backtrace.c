@@ -54,8 +54,8 @@ static struct td_error *add_frames(struct td_trace *trace, const struct td_call 
 	return td_vec_push(&backtrace->frames, frame);
 }
 
-// The index has lines only for code that ran, and for the byte before it. A call from before the
-// trace began is found by its last byte.
+// The index has lines only for code that ran, and for a byte on either side. A call from before
+// the trace began is found by its last byte.
 static struct td_error *find_place(struct td_trace *trace, struct position position, bool is_caller,
 				   struct td_place *ret)
 {
@@ -91,7 +91,8 @@ struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
 		bool is_same = site == position.block && address == position.address;
 		position = (struct position){ site, address };
 		if (!is_same)
-			TD_TRY(find_place(trace, position, true, &place));
+			TD_TRY(find_place(trace, position, call->frame.kind < TD_FRAME_HANDLER,
+					  &place));
 	}
 	return NULL;
 }

@@ -121,3 +121,50 @@ struct td_error *td_eh_frame_visit(const struct td_elf *elf, const struct td_fde
 	}
 	return NULL;
 }
+
+struct pad_reader {
+	struct table table;
+	struct td_spans *pads;
+	size_t budget; // the bytes left to read, since many entries could name one large table
+};
+
+// Reads the call-site table of a function's language-specific data area.
+static struct td_error *add_pads(void *context, const struct td_fde *fde)
+{
+	struct pad_reader *reader = context;
+	const struct table *table = &reader->table;
+	if (!fde->lsda)
+		return NULL;
+	struct td_cursor header =
+		td_cursor_at(table->section.bytes, fde->lsda - table->section.address);
+	uint8_t encoding = td_cursor_byte(&header);
+	uint64_t base =
+		encoding == DW_EH_PE_omit ? fde->start : read_pointer(table, &header, encoding);
+	if (td_cursor_byte(&header) != DW_EH_PE_omit)
+		td_cursor_leb128(&header, false); // where the types are
+	encoding = td_cursor_byte(&header);
+	struct td_cursor sites = td_cursor_take(&header, td_cursor_leb128(&header, false));
+	if (td_cursor_left(&sites) > reader->budget)
+		return NULL;
+	reader->budget -= td_cursor_left(&sites);
+	while (td_cursor_left(&sites) && !sites.failed) {
+		uint64_t start = fde->start + read_value(table, &sites, encoding);
+		uint64_t end = start + read_value(table, &sites, encoding);
+		uint64_t pad = read_value(table, &sites, encoding);
+		td_cursor_leb128(&sites, false); // the action
+		if (pad && start < end && end <= fde->end && !sites.failed)
+			TD_TRY(td_vec_push(reader->pads,
+					   (struct td_span){ start, end, (uint32_t)(base + pad) }));
+	}
+	return NULL;
+}
+
+struct td_error *td_eh_frame_list_pads(const struct td_elf *elf, struct td_spans *pads)
+{
+	struct td_section section = td_elf_find_section(elf, ".gcc_except_table");
+	if (!section.bytes.size)
+		return NULL;
+	struct pad_reader reader = { { elf, section }, pads, section.bytes.size };
+	TD_TRY(td_eh_frame_visit(elf, &(struct td_fde_visitor){ add_pads, &reader }));
+	return td_spans_flatten(pads);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/symbols/elf.h"
+#include "trace/symbols/spans.h"
 
 // A frame description entry: one function, or one contiguous part of it.
 struct td_fde {
@@ -17,3 +18,7 @@ struct td_fde_visitor {
 // Visits the entries in the file's order, and passes over those that cannot be read.
 TD_MUST_USE struct td_error *td_eh_frame_visit(const struct td_elf *elf,
 					       const struct td_fde_visitor *visitor);
+
+// Fills `pads` with the code that an exception may leave through a landing pad, flattened. A span's
+// value is the low 32 bits of its pad's address.
+TD_MUST_USE struct td_error *td_eh_frame_list_pads(const struct td_elf *elf, struct td_spans *pads);
