@@ -93,6 +93,35 @@ static const struct td_parameter export_parameters[] = {
 	{ 0 },
 };
 
+static struct td_error *check_profile(struct json_object *args, const char *format)
+{
+	static const char *const of_pages[] = { "sort", "limit", "cursor" };
+	for (size_t i = 0; i < TD_COUNT(of_pages); i++) {
+		if (strcmp(format, "folded") == 0 &&
+		    json_object_object_get_ex(args, of_pages[i], NULL))
+			return td_error_new(TD_BAD_ARGUMENT,
+					    "format=folded gives every path: leave out \"%s\"",
+					    of_pages[i]);
+	}
+	return NULL;
+}
+
+static const struct td_parameter profile_parameters[] = {
+	{ "tid", TD_STRING },
+	{ "module", TD_STRING },
+	{ "sort", TD_ENUM, .choices = TD_CHOICES("self", "total", "calls") },
+	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "folded") },
+	TD_PAGE_PARAMETERS,
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+static const struct td_parameter coverage_parameters[] = {
+	{ "module", TD_STRING },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 static const struct td_parameter stack_parameters[] = {
 	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
@@ -115,6 +144,8 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
 	QUESTION("/threads/{tid}/calls", call_parameters, "json"),
 	QUESTION("/export", export_parameters, "perfetto"),
+	QUESTION("/profile", profile_parameters, "json", check_profile),
+	QUESTION("/coverage", coverage_parameters, "lcov"),
 	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
 	{ 0 },
 };

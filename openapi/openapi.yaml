@@ -371,6 +371,76 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/profile:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getProfile
+      summary: Count the calls and instructions of each function
+      parameters:
+        - name: tid
+          in: query
+          description: A thread's id, or `main`. By default, all threads are summed.
+          schema: {type: string, pattern: "^([0-9]+|main)$"}
+        - name: module
+          in: query
+          description: A base name. Keeps its functions, or the paths that end in one.
+          schema: {type: string}
+        - name: sort
+          in: query
+          description: The largest comes first.
+          schema: {type: string, enum: [self, total, calls], default: self}
+        - name: format
+          in: query
+          description: >-
+            `folded` streams every call path with its instructions, for flame graphs. It takes no
+            `sort`, `limit` or `cursor`.
+          schema: {type: string, enum: [json, folded], default: json}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The profile.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Profile"}
+            text/plain:
+              schema: {type: string}
+              example: "_start;main;parse 1200\n"
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/coverage:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getCoverage
+      summary: Count how often each source line ran
+      description: >-
+        Covers the compilation units in which something ran, over all threads. Empty if none has
+        debug information.
+      parameters:
+        - name: module
+          in: query
+          description: A base name. By default, all modules.
+          schema: {type: string}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: An lcov tracefile.
+          content:
+            text/plain:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/stack:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1372,6 +1442,30 @@ components:
           properties:
             axis: {type: string, enum: [time, instructions]}
             originNs: {type: string, description: The `timeNs` at which `ts` is 0.}
+
+    Profile:
+      type: object
+      required: [instructions, functions, nextCursor]
+      properties:
+        instructions: {type: integer, description: The sum of `selfInstructions` over all pages.}
+        functions:
+          type: array
+          items:
+            type: object
+            required: [function, module, offset, calls, selfInstructions, totalInstructions]
+            properties:
+              function: {type: [string, "null"], description: Null without a symbol.}
+              module: {type: string}
+              offset:
+                type: string
+                pattern: "^0x[0-9a-f]+$"
+                description: Of the function's entry, as an address in the module's file.
+              calls: {type: integer, description: "Entries, by tail calls and signals too."}
+              selfInstructions: {type: integer}
+              totalInstructions:
+                type: integer
+                description: With what it called. Recursion counts once.
+        nextCursor: {type: [string, "null"]}
 
     Stack:
       type: object

@@ -138,6 +138,8 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get(instructions, format=form, count=300) for form in ("ndjson", "text")),
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
         trace.get("/threads/main/raw"),
+        *(trace.get("/profile", format=form) for form in ("json", "folded")),
+        trace.get("/coverage"),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         api.delete(trace.path),
     ]

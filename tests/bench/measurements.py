@@ -86,6 +86,19 @@ def instructions(workload):
                        [{"start": start, "count": 200} for start in places(workload)])
 
 
+def profile(workload):
+    def median_ms(path, **query):
+        def ask():
+            workload.trace.client.get(path, **query).raise_for_status()
+
+        return statistics.median(seconds(ask) for _ in range(20)) * 1000
+
+    for what, route, query in [("the profile", "profile", {}), ("coverage", "coverage", {}),
+                               ("folded stacks", "profile", {"format": "folded"})]:
+        yield Row(f"{what}, median", median_ms(f"{workload.trace.path}/{route}", **query),
+                  "GET /healthz", median_ms("/healthz"), "ms")
+
+
 def stack(workload):
     yield from latency(workload, "a stack", "stack", [{"at": at} for at in places(workload)])
 
@@ -101,4 +114,5 @@ def calls(workload):
                        [view(start, 10**7) for start in places(workload)[:20]])
 
 
-MEASUREMENTS = {each.__name__: each for each in (upload, memory, index, instructions, stack, calls)}
+MEASUREMENTS = {each.__name__: each for each in (
+    upload, memory, index, instructions, stack, calls, profile)}

@@ -32,6 +32,20 @@ struct td_context_row {
 // The path to this context was too deep, or the tree was full.
 #define TD_LOST_CONTEXT (TD_NONE - 1)
 
+// "covered lines": every line with code, in the compilation units in which something ran.
+struct td_covered_line {
+	uint64_t module;
+	uint32_t file, line;
+	uint64_t count;
+};
+
+// "covered functions": the functions of those units, and where they are declared.
+struct td_covered_function {
+	uint64_t module;
+	uint32_t file, line;
+	uint64_t entry; // the file's own address
+};
+
 static inline void td_index_write_array(struct td_index_db *db, const char *name, const void *items,
 					size_t size)
 {

@@ -4,7 +4,7 @@
 #include "trace/bundle/bundle.h"
 
 // An index of an older version must be built again before it can be opened.
-#define TD_INDEX_VERSION 1
+#define TD_INDEX_VERSION 2
 
 struct td_index_options {
 	unsigned threads; // 0 for one on each core

@@ -2,12 +2,13 @@
 
 #include "base/names.h"
 #include "base/writer.h"
-#include "trace/symbols/lines.h"
+#include "trace/index/coverage.h"
 
 // A block that ran, at the file's own addresses.
 struct ran {
 	uint32_t module;
 	struct td_address_range range;
+	uint64_t hits;
 };
 
 struct writer {
@@ -15,6 +16,7 @@ struct writer {
 	uint32_t module;
 	struct td_names files, inlinings; // an id is a number in these, plus 1
 	struct td_writer key;
+	struct td_coverage coverage;
 };
 
 static void writer_deinit(struct writer *writer)
@@ -22,6 +24,7 @@ static void writer_deinit(struct writer *writer)
 	td_names_deinit(&writer->files);
 	td_names_deinit(&writer->inlinings);
 	td_writer_deinit(&writer->key);
+	td_coverage_deinit(&writer->coverage);
 }
 
 static struct td_error *intern_file(struct writer *writer, const char *path, uint32_t *ret)
@@ -77,7 +80,24 @@ static struct td_error *write_range(void *context, const struct td_line_range *r
 	td_index_run(writer->db, "INSERT OR IGNORE INTO lines VALUES (?, ?, ?, ?, ?, ?)",
 		     writer->module, td_index_address_key(range->start), range->end - range->start,
 		     file, range->line, inlining);
+	TD_TRY(td_coverage_count(&writer->coverage, range, file, inlining));
 	return td_index_check(writer->db);
+}
+
+static struct td_error *note_function(void *context, const struct td_source_point *point)
+{
+	struct writer *writer = context;
+	uint32_t file = 0;
+	TD_TRY(intern_file(writer, point->file, &file));
+	return td_coverage_add_function(&writer->coverage, point->address, file, point->line);
+}
+
+static struct td_error *note_line(void *context, const struct td_source_point *point)
+{
+	struct writer *writer = context;
+	uint32_t file = 0;
+	TD_TRY(intern_file(writer, point->file, &file));
+	return td_coverage_add_line(&writer->coverage, point->address, file, point->line);
 }
 
 static struct td_elf *dwarf_of(const struct td_codemap_module *module)
@@ -92,19 +112,28 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 				     const struct ran *ran, size_t count,
 				     struct td_warnings *warnings)
 {
+	const struct td_codemap_module *module = &source->code.modules.items[ran->module];
+	td_coverage_begin(&writer->coverage, ran->module, module->functions);
 	TD_AUTO_VEC TD_VEC(struct td_address_range) wanted = { 0 };
 	for (size_t i = 0; i < count; i++) {
+		struct td_address_range range = ran[i].range;
+		TD_TRY(td_coverage_add_block(&writer->coverage, range, ran[i].hits));
+		// The byte before belongs to the call that a return came back from. That call may
+		// have run before the trace began. The byte after may be where a fault came.
+		range.start -= range.start > 0;
+		range.end++;
 		struct td_address_range *last = wanted.count ? td_vec_last(&wanted) : NULL;
-		if (last && ran[i].range.start <= last->end)
-			last->end = TD_MAX(last->end, ran[i].range.end);
+		if (last && range.start <= last->end)
+			last->end = TD_MAX(last->end, range.end);
 		else
-			TD_TRY(td_vec_push(&wanted, ran[i].range));
+			TD_TRY(td_vec_push(&wanted, range));
 	}
+	td_coverage_sum_blocks(&writer->coverage);
 	writer->module = ran->module;
+	const struct td_line_visitor visitor = { write_range, writer, note_function, note_line };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err =
-		td_lines_visit(dwarf_of(&source->code.modules.items[ran->module]), wanted.items,
-			       wanted.count, &(struct td_line_visitor){ write_range, writer });
+		td_lines_visit(dwarf_of(module), wanted.items, wanted.count, &visitor);
 	if (!err || (err->code != TD_INVALID && err->code != TD_TOO_LARGE))
 		return TD_TAKE(err);
 	return td_warn(warnings, "unreadable-debug-info",
@@ -125,11 +154,10 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 	td_vec_each (block, &census->ran) {
 		const struct td_region *region = &source->code.regions.items[block->region];
 		uint64_t start = block->address - region->bias;
-		// The byte before belongs to the call that a return came back from. That call may
-		// have run before the trace began. The byte after may be where a fault came.
-		struct td_address_range range = { start - (start > 0), start + block->size + 1 };
+		struct td_address_range range = { start, start + block->size };
 		if (dwarf_of(&source->code.modules.items[region->module]))
-			TD_TRY(td_vec_push(&ran, (struct ran){ region->module, range }));
+			TD_TRY(td_vec_push(&ran,
+					   (struct ran){ region->module, range, block->hits }));
 	}
 	td_vec_sort(&ran, compare_ran);
 
@@ -139,5 +167,6 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 			to++;
 		TD_TRY(write_module(&writer, source, &ran.items[from], to - from, warnings));
 	}
-	return NULL;
+	td_coverage_write(&writer.coverage, db);
+	return td_index_check(db);
 }

@@ -1,4 +1,5 @@
-// Copies the source positions of the code that ran from DWARF into the index.
+// Copies the source positions of the code that ran from DWARF into the index, and the
+// coverage of the compilation units that hold it.
 #pragma once
 
 #include "trace/index/census.h"

@@ -8,6 +8,8 @@ static const struct {
 	{ "calls", td_query_calls },
 	{ "export", td_query_export },
 	{ "instructions", td_query_instructions },
+	{ "profile", td_query_profile },
+	{ "coverage", td_query_coverage },
 	{ "stack", td_query_stack },
 };
 

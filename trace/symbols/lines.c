@@ -9,6 +9,7 @@
 #include "trace/symbols/line_table.h"
 
 #define MAX_WANTED_BYTES UINT32_MAX
+#define MAX_ORIGINS 8	       // links from a function to its declaration
 #define COMPRESSED_WITH_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
 
 struct inlined_call {
@@ -125,6 +126,37 @@ static struct td_error *holds_wanted_code(const struct reader *reader, Dwarf_Die
 	return next < 0 ? td_dwarf_error() : NULL;
 }
 
+// A definition leaves out what its origin says. One in another unit numbers its files differently.
+static bool find_declaration(Dwarf_Die *function, unsigned attribute, uint64_t *ret)
+{
+	Dwarf_Die die = *function;
+	for (int i = 0; i < MAX_ORIGINS && die.cu == function->cu; i++) {
+		if (dwarf_hasattr(&die, attribute)) {
+			*ret = td_die_number(&die, attribute);
+			return true;
+		}
+		if (!td_die_follow(&die, DW_AT_abstract_origin, &die) &&
+		    !td_die_follow(&die, DW_AT_specification, &die))
+			break;
+	}
+	return false;
+}
+
+static struct td_error *visit_function(const struct reader *reader, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	if (!reader->visitor->function || dwarf_ranges(die, 0, &base, &start, &end) <= 0 ||
+	    !td_spans_find(&reader->code, start))
+		return NULL;
+	struct td_source_point declaration = { start };
+	uint64_t file = 0, line = 0;
+	if (find_declaration(die, DW_AT_decl_file, &file) &&
+	    find_declaration(die, DW_AT_decl_line, &line))
+		TD_TRY(td_line_table_path(reader->table, file, &declaration.file));
+	declaration.line = (uint32_t)line;
+	return reader->visitor->function(reader->visitor->context, &declaration);
+}
+
 // The scope of the entries in a function that is not wanted.
 #define IGNORED (TD_NONE - 1)
 
@@ -135,8 +167,10 @@ static struct td_error *collect_call(void *context, Dwarf_Die *die, uint32_t *sc
 	if (tag == DW_TAG_subprogram) {
 		bool has_code =
 			dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
-		if (has_code)
+		if (has_code) {
+			TD_TRY(visit_function(reader, die));
 			TD_TRY(holds_wanted_code(reader, die, &has_code));
+		}
 		*scope = has_code ? TD_NONE : IGNORED;
 	}
 	if (tag != DW_TAG_inlined_subroutine || *scope == IGNORED)
@@ -198,9 +232,19 @@ static uint32_t find_call(const struct reader *reader, uint64_t address, uint64_
 	return is_inside ? span->value : TD_NONE;
 }
 
+static struct td_error *visit_line(const struct reader *reader, const struct td_line_row *row)
+{
+	if (!reader->visitor->line || !row->line)
+		return NULL;
+	struct td_source_point point = { row->start, .line = row->line };
+	TD_TRY(td_line_table_path(reader->table, row->file, &point.file));
+	return point.file ? reader->visitor->line(reader->visitor->context, &point) : NULL;
+}
+
 static struct td_error *take_row(void *context, const struct td_line_row *row)
 {
 	struct reader *reader = context;
+	TD_TRY(visit_line(reader, row));
 	struct td_line_range *pending = &reader->pending;
 	const struct td_span *span;
 	for (uint64_t at = row->start; (span = find_unclaimed(reader, &at, row->end));) {

@@ -23,10 +23,21 @@ struct td_line_range {
 	size_t inline_count;
 };
 
+// A place in the source, and an address of its code.
+struct td_source_point {
+	uint64_t address;
+	const char *file;
+	uint32_t line;
+};
+
 // The arguments last only for the call.
 struct td_line_visitor {
 	struct td_error *(*range)(void *context, const struct td_line_range *range);
 	void *context;
+	// These two may be NULL. They see the whole of each unit that is read, wanted or not: first
+	// its functions, whose file may be NULL, then its lines. Either may repeat.
+	struct td_error *(*function)(void *context, const struct td_source_point *declaration);
+	struct td_error *(*line)(void *context, const struct td_source_point *point);
 };
 
 // Visits the source position of the code in `wanted`, which is sorted and disjoint. The ranges

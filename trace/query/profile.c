@@ -1,0 +1,95 @@
+// What each function ran.
+#include "base/number.h"
+#include "base/text.h"
+#include "trace/query/folded.h"
+#include "trace/query/places.h"
+#include "trace/query/questions.h"
+
+#define DEFAULT_LIMIT 1000
+
+static int by_self(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->self_instructions, x->self_instructions) ?: td_totals_compare(a, b);
+}
+
+static int by_total(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->total_instructions, x->total_instructions) ?: by_self(a, b);
+}
+
+static int by_calls(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->calls, x->calls) ?: by_self(a, b);
+}
+
+static void sort_totals(struct td_totals *totals, const char *order)
+{
+	if (td_text_equal(order, "total"))
+		td_vec_sort(totals, by_total);
+	else if (td_text_equal(order, "calls"))
+		td_vec_sort(totals, by_calls);
+	else
+		td_vec_sort(totals, by_self);
+}
+
+static struct td_error *write_row(struct td_trace *trace, const struct td_profile_row *row,
+				  struct td_json *json)
+{
+	struct td_place place;
+	TD_TRY(td_place_find(trace, row->module, row->entry, &place));
+	td_json_begin_object(json, NULL);
+	td_json_string(json, "function", place.function);
+	td_json_string(json, "module", place.module);
+	td_json_address(json, "offset", row->entry);
+	td_json_u64(json, "calls", row->calls);
+	td_json_u64(json, "selfInstructions", row->self_instructions);
+	td_json_u64(json, "totalInstructions", row->total_instructions);
+	td_json_end_object(json);
+	return NULL;
+}
+
+static struct td_error *write_page(const struct td_query *query, const struct td_totals *totals,
+				   size_t start)
+{
+	size_t end = TD_MIN(totals->count, start + td_get_u64(query->args, "limit", DEFAULT_LIMIT));
+	uint64_t instructions = 0;
+	td_vec_each (row, totals)
+		instructions += row->self_instructions;
+
+	struct td_json json = { query->out };
+	td_json_begin_object(&json, NULL);
+	td_json_u64(&json, "instructions", instructions);
+	td_json_begin_array(&json, "functions");
+	for (size_t i = start; i < end; i++)
+		TD_TRY(write_row(query->trace, &totals->items[i], &json));
+	td_json_end_array(&json);
+	if (end < totals->count)
+		td_json_wide(&json, "nextCursor", end);
+	else
+		td_json_null(&json, "nextCursor");
+	td_json_end_object(&json);
+	return NULL;
+}
+
+struct td_error *td_query_profile(const struct td_query *query)
+{
+	struct td_selection selection;
+	TD_TRY(td_selection_read(query, &selection));
+	if (td_text_equal(td_get_string(query->args, "format"), "folded"))
+		return td_folded_write(&selection, query->out);
+
+	const char *cursor = td_get_string(query->args, "cursor") ?: "0";
+	uint64_t start = 0;
+	if (!td_parse_u64(cursor, 10, &start))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"cursor\" must be the nextCursor of an earlier page, not \"%.80s\"",
+			cursor);
+	TD_AUTO_VEC struct td_totals totals = { 0 };
+	TD_TRY(td_totals_read(&selection, &totals));
+	sort_totals(&totals, td_get_string(query->args, "sort"));
+	return write_page(query, &totals, TD_MIN(start, totals.count));
+}
