@@ -20,7 +20,7 @@ struct edge {
 };
 
 struct page {
-	struct td_spans spans;
+	struct td_call_spans spans;
 	struct td_calls calls;
 	bool has_more;
 	uint64_t next, next_start, next_depth;
@@ -29,13 +29,13 @@ struct page {
 
 static void page_deinit(struct page *page)
 {
-	td_spans_deinit(&page->spans);
+	td_call_spans_deinit(&page->spans);
 	td_vec_free(&page->calls);
 	td_vec_free(&page->times);
 }
 
 // A cursor is the start and the depth of the next call: "START-DEPTH".
-static struct td_error *resume(struct td_spans *spans, const char *cursor)
+static struct td_error *resume(struct td_call_spans *spans, const char *cursor)
 {
 	char text[CURSOR_SIZE];
 	bool fits = (size_t)snprintf(text, sizeof(text), "%s", cursor) < sizeof(text);
@@ -53,11 +53,11 @@ static struct td_error *resume(struct td_spans *spans, const char *cursor)
 
 static struct td_error *fill(struct page *page, uint64_t limit)
 {
-	struct td_spans *spans = &page->spans;
+	struct td_call_spans *spans = &page->spans;
 	uint64_t start = spans->filter.start;
 	uint64_t budget = spans->filter.min_instructions < TD_LONG_CALL ? MAX_DECODED : UINT64_MAX;
-	while (td_spans_remain(spans) && spans->filter.start - start < budget) {
-		TD_TRY(td_spans_next(spans));
+	while (td_call_spans_remain(spans) && spans->filter.start - start < budget) {
+		TD_TRY(td_call_spans_next(spans));
 		td_vec_each (call, &spans->calls) {
 			if (page->calls.count == limit) {
 				page->has_more = true;
@@ -69,7 +69,7 @@ static struct td_error *fill(struct page *page, uint64_t limit)
 			TD_TRY(td_vec_push(&page->calls, *call));
 		}
 	}
-	page->has_more = td_spans_remain(spans);
+	page->has_more = td_call_spans_remain(spans);
 	page->next = page->next_start = spans->filter.start;
 	return NULL;
 }
@@ -101,7 +101,7 @@ static struct td_error *write_call(const struct page *page, size_t i, struct td_
 {
 	const struct td_call *call = &page->calls.items[i];
 	struct td_span_name name;
-	TD_TRY(td_spans_name(&page->spans, call, &name));
+	TD_TRY(td_call_spans_name(&page->spans, call, &name));
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "function", name.function);
 	td_json_string(json, "module", name.module);
@@ -143,7 +143,7 @@ static struct td_error *write_page(const struct page *page, const char *times,
 	return NULL;
 }
 
-static const char *choose_times(const struct td_spans *spans, struct json_object *args)
+static const char *choose_times(const struct td_call_spans *spans, struct json_object *args)
 {
 	if (!td_strand_has_time(&spans->thread))
 		return "none";
@@ -157,7 +157,7 @@ struct td_error *td_query_calls(const struct td_query *query)
 	TD_CLEANUP(page_deinit) struct page page = { 0 };
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"),
 			       &page.spans.thread));
-	td_spans_choose(&page.spans, query->args);
+	td_call_spans_choose(&page.spans, query->args);
 	const char *cursor = td_get_string(query->args, "cursor");
 	if (cursor)
 		TD_TRY(resume(&page.spans, cursor));

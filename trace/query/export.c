@@ -20,7 +20,7 @@ struct timeline {
 // One thread of a timeline.
 struct lane {
 	struct timeline *timeline;
-	struct td_spans spans;
+	struct td_call_spans spans;
 	struct td_call_filter range;
 	struct td_stopwatch watch;
 	TD_VEC(uint64_t) ends; // of the calls that are open
@@ -29,7 +29,7 @@ struct lane {
 
 static void lane_deinit(struct lane *lane)
 {
-	td_spans_deinit(&lane->spans);
+	td_call_spans_deinit(&lane->spans);
 	td_stopwatch_deinit(&lane->watch);
 	td_vec_free(&lane->ends);
 	td_writer_deinit(&lane->text);
@@ -96,7 +96,7 @@ static struct td_error *close_calls(struct lane *lane, uint64_t index)
 static struct td_error *open_call(struct lane *lane, const struct td_call *call)
 {
 	struct td_span_name name;
-	TD_TRY(td_spans_name(&lane->spans, call, &name));
+	TD_TRY(td_call_spans_name(&lane->spans, call, &name));
 	struct td_json *json = begin_event(lane, "B");
 	TD_TRY(write_time(lane, TD_MAX(call->frame.start, lane->range.start)));
 	if (name.function)
@@ -115,8 +115,8 @@ static struct td_error *open_call(struct lane *lane, const struct td_call *call)
 
 static struct td_error *write_calls(struct lane *lane)
 {
-	while (td_spans_remain(&lane->spans) && !lane->timeline->json.out->error) {
-		TD_TRY(td_spans_next(&lane->spans));
+	while (td_call_spans_remain(&lane->spans) && !lane->timeline->json.out->error) {
+		TD_TRY(td_call_spans_next(&lane->spans));
 		td_vec_each (call, &lane->spans.calls) {
 			TD_TRY(close_calls(lane, call->frame.start));
 			TD_TRY(open_call(lane, call));
@@ -176,10 +176,10 @@ static struct td_error *write_gaps(struct lane *lane)
 static struct td_error *write_thread(struct timeline *timeline, const struct td_strand *thread)
 {
 	TD_CLEANUP(lane_deinit) struct lane lane = { timeline, { *thread } };
-	td_spans_choose(&lane.spans, timeline->query->args);
+	td_call_spans_choose(&lane.spans, timeline->query->args);
 	lane.range = lane.spans.filter;
 	write_name(&lane);
-	if (!td_spans_remain(&lane.spans))
+	if (!td_call_spans_remain(&lane.spans))
 		return NULL;
 	enum td_timing timing =
 		lane.range.min_instructions < TD_LONG_CALL ? TD_TIMING_SMOOTH : TD_TIMING_ESTIMATED;

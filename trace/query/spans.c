@@ -8,7 +8,7 @@
 #define MAX_DECODED_WINDOW (2 << 20)
 #define MAX_WINDOW ((uint64_t)1 << 50)
 
-void td_spans_choose(struct td_spans *spans, struct json_object *args)
+void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args)
 {
 	uint64_t start = td_strand_index(&spans->thread, td_get_i64(args, "start", 0));
 	uint64_t count = td_get_u64(args, "count", INT64_MAX);
@@ -18,7 +18,7 @@ void td_spans_choose(struct td_spans *spans, struct json_object *args)
 	};
 }
 
-void td_spans_deinit(struct td_spans *spans)
+void td_call_spans_deinit(struct td_call_spans *spans)
 {
 	td_vec_free(&spans->calls);
 }
@@ -30,7 +30,7 @@ static uint64_t window_size(uint64_t shortest)
 	return TD_MAX(size, (uint64_t)MIN_WINDOW);
 }
 
-struct td_error *td_spans_next(struct td_spans *spans)
+struct td_error *td_call_spans_next(struct td_call_spans *spans)
 {
 	struct td_call_filter window = spans->filter;
 	window.end = TD_MIN(window.end, window.start + window_size(window.min_instructions));
@@ -47,7 +47,7 @@ struct td_error *td_spans_next(struct td_spans *spans)
 	return NULL;
 }
 
-struct td_error *td_spans_name(const struct td_spans *spans, const struct td_call *call,
+struct td_error *td_call_spans_name(const struct td_call_spans *spans, const struct td_call *call,
 			       struct td_span_name *ret)
 {
 	struct td_trace *trace = spans->thread.trace;

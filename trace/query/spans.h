@@ -4,7 +4,7 @@
 
 #include "trace/query/frames.h"
 
-struct td_spans {
+struct td_call_spans {
 	struct td_strand thread;
 	struct td_call_filter filter; // its `start` moves on with each window
 	// Where the calls yet to come begin: at this index and depth, or later.
@@ -13,16 +13,16 @@ struct td_spans {
 };
 
 // Takes the range from "start" and "count", and "minInstructions". `thread` is set already.
-void td_spans_choose(struct td_spans *spans, struct json_object *args);
-void td_spans_deinit(struct td_spans *spans);
+void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args);
+void td_call_spans_deinit(struct td_call_spans *spans);
 
-static inline bool td_spans_remain(const struct td_spans *spans)
+static inline bool td_call_spans_remain(const struct td_call_spans *spans)
 {
 	return spans->filter.start < spans->filter.end;
 }
 
 // Replaces `calls` with those of the next window, which may be none.
-TD_MUST_USE struct td_error *td_spans_next(struct td_spans *spans);
+TD_MUST_USE struct td_error *td_call_spans_next(struct td_call_spans *spans);
 
 // The strings live as long as the trace.
 struct td_span_name {
@@ -31,5 +31,5 @@ struct td_span_name {
 	uint64_t entry;	      // the file's own address
 };
 
-TD_MUST_USE struct td_error *td_spans_name(const struct td_spans *spans, const struct td_call *call,
+TD_MUST_USE struct td_error *td_call_spans_name(const struct td_call_spans *spans, const struct td_call *call,
 					   struct td_span_name *ret);
