@@ -122,6 +122,26 @@ static const struct td_parameter coverage_parameters[] = {
 	{ 0 },
 };
 
+static const struct td_parameter search_parameters[] = {
+	{ "function", TD_STRING },
+	{ "address", TD_STRING },
+	{ "line", TD_STRING },
+	{ "module", TD_STRING },
+	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
+	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+static const struct td_parameter step_parameters[] = {
+	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
+	{ "by", TD_ENUM, .choices = TD_CHOICES("instruction", "line", "over", "out") },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 static const struct td_parameter stack_parameters[] = {
 	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
@@ -146,6 +166,8 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/export", export_parameters, "perfetto"),
 	QUESTION("/profile", profile_parameters, "json", check_profile),
 	QUESTION("/coverage", coverage_parameters, "lcov"),
+	QUESTION("/threads/{tid}/search", search_parameters, "json"),
+	QUESTION("/threads/{tid}/step", step_parameters, "json"),
 	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
 	{ 0 },
 };

@@ -441,6 +441,95 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/threads/{tid}/search:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: search
+      summary: Find where a function, a line or an address ran
+      description: >-
+        Give one of `function`, `address` and `line`. A request does bounded work, so a page may be
+        short or empty although `next` is set.
+      parameters:
+        - name: function
+          in: query
+          description: Matches its entries or, if it ran only inlined, arrivals at its copies.
+          schema: {type: string}
+        - name: address
+          in: query
+          description: Such as `0x401a2f`, at run time. With `module`, the file's own address too.
+          schema: {type: string}
+        - name: line
+          in: query
+          description: "`FILE:NUMBER`, with any tail of the path. Matches each arrival at the line."
+          schema: {type: string}
+        - name: module
+          in: query
+          description: Keeps the search to the module with this base name.
+          schema: {type: string}
+        - name: limit
+          in: query
+          description: The most matches to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 100000, default: 1000}
+        - name: from
+          in: query
+          description: >-
+            The first instruction that may match. A negative index counts from the end.
+            The default is the first instruction or, going backward, the last.
+          schema: {type: integer, format: int64}
+        - name: direction
+          in: query
+          description: In time.
+          schema: {type: string, enum: [forward, backward], default: forward}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The matches, nearest first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Matches"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/step:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: step
+      summary: Step from an instruction, as a debugger would
+      parameters:
+        - name: by
+          in: query
+          description: "`line` goes into calls, `over` passes them, and `out` leaves the function."
+          schema: {type: string, enum: [instruction, line, over, out], default: instruction}
+        - name: from
+          in: query
+          description: >-
+            Where the step begins. A negative index counts from the end.
+            The default is the first instruction or, going backward, the last.
+          schema: {type: integer, format: int64}
+        - name: direction
+          in: query
+          description: In time.
+          schema: {type: string, enum: [forward, backward], default: forward}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: Where it ends.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Step"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/stack:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1466,6 +1555,40 @@ components:
                 type: integer
                 description: With what it called. Recursion counts once.
         nextCursor: {type: [string, "null"]}
+
+    Matches:
+      type: object
+      required: [matches, next, inlined, hint]
+      properties:
+        matches:
+          type: array
+          items:
+            type: object
+            required: [index]
+            properties:
+              index: {type: integer, format: int64}
+        next:
+          description: The `from` of the next page, or null if the search reached the end.
+          type: [integer, "null"]
+          format: int64
+        inlined:
+          description: The function ran only as inlined copies.
+          type: boolean
+        hint:
+          description: If no thread ran what was asked for, says so, and what may have been meant.
+          type: [string, "null"]
+
+    Step:
+      type: object
+      required: [index, complete]
+      properties:
+        index:
+          description: Null if the thread ends first.
+          type: [integer, "null"]
+          format: int64
+        complete:
+          description: False if the step gave up at `index`, because it had read too much.
+          type: boolean
 
     Stack:
       type: object

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/suggest.h"
 #include "base/text.h"
 #include "service/commands.h"
 #include "service/print.h"
-#include "service/suggest.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/number.h"
+#include "base/suggest.h"
 #include "base/text.h"
-#include "service/suggest.h"
 
 static struct td_option_value *find_value(const struct td_arguments *arguments, const char *name,
 					  size_t index)

@@ -10,6 +10,8 @@ static const struct {
 	{ "instructions", td_query_instructions },
 	{ "profile", td_query_profile },
 	{ "coverage", td_query_coverage },
+	{ "search", td_query_search },
+	{ "step", td_query_step },
 	{ "stack", td_query_stack },
 };
 

@@ -8,4 +8,6 @@ TD_MUST_USE struct td_error *td_query_export(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_instructions(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_profile(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_coverage(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_search(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_step(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_stack(const struct td_query *query);

@@ -1,4 +1,4 @@
-#include "service/suggest.h"
+#include "base/suggest.h"
 
 #include <string.h>
 
