@@ -114,5 +114,17 @@ def calls(workload):
                        [view(start, 10**7) for start in places(workload)[:20]])
 
 
+def search(workload):
+    """For the functions that run at random places, from other random places."""
+    tid, starts = workload.longest_thread["tid"], places(workload)[:40]
+    rows = [workload.trace.page(tid, start=start, count=1)["instructions"][0] for start in starts]
+    yield from latency(workload, "a function's next 10 entries", "search",
+                       [{"function": row["function"], "from": start, "limit": 10}
+                        for row, start in zip(rows, reversed(starts)) if row["function"]])
+    yield from latency(workload, "a step over", "step",
+                       [{"from": start, "by": "over"} for start in starts])
+
+
 MEASUREMENTS = {each.__name__: each for each in (
-    upload, memory, index, instructions, stack, calls, profile)}
+    upload, memory, index, instructions, stack, calls, profile,
+    search)}
