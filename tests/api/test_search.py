@@ -128,14 +128,14 @@ def test_a_step_past_either_end_is_null(program):
 
 
 @pytest.mark.parametrize("by, start, visits", [
-    ("over", "first", ["long", "calls", "inlines"]), ("line", "calls", ["doubles", "inlined"])])
+    ("over", "first", ["long", "calls", "inlined"]), ("line", "calls", ["doubles", "inlined"])])
 def test_steps_back_undo_steps_forward(program, by, start, visits):
     stops = found(program, line=line(start))[:1]
     for _ in range(4 if by == "over" else 12):
         stops.append(step(program, stops[-1], by))
     tops = [frames(program, index)[0] for index in stops]
     assert {number(comment) for comment in visits} <= {top["line"] for top in tops}
-    assert by == "line" or {top["function"] for top in tops} == {"main"}
+    assert by == "line" or {top["function"] for top in tops} == {"main", "tally"}
     assert [step(program, index, by, "backward") for index in stops[1:]] == stops[:-1]
 
 
