@@ -32,6 +32,7 @@ static struct td_error *ask(struct td_request *request)
 
 	struct td_question question = {
 		.trace_id = td_request_segment(request, "id"),
+		.against_id = td_get_string(request->args, "against"),
 		.name = td_base_name(request->route->path),
 		.args = request->args,
 		.revision = td_get_u64(request->args, "revision", 0),
@@ -59,6 +60,28 @@ static struct td_error *check_instructions(struct json_object *args, const char 
 		return td_error_new(TD_BAD_ARGUMENT, "give \"start\" or \"time\", not both");
 	return NULL;
 }
+
+static struct td_error *check_diff(struct json_object *args, const char *format)
+{
+	(void)format;
+	if (td_get_string(args, "against"))
+		return NULL;
+	return td_error_new(TD_BAD_ARGUMENT,
+			    "parameter \"against\" is needed: the id of the trace to compare with");
+}
+
+static const struct td_parameter diff_parameters[] = {
+	{ "against", TD_STRING },
+	{ "module", TD_STRING, .repeated = true },
+	{ "tid", TD_STRING },
+	{ "againstTid", TD_STRING },
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "againstStart", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "limit", TD_INTEGER, 1, 1000 },
+	{ "lineLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
 
 static const struct td_parameter instruction_parameters[] = {
 	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
@@ -161,6 +184,7 @@ static const struct td_parameter stack_parameters[] = {
 	}
 
 const struct td_route td_question_routes[] = {
+	QUESTION("/diff", diff_parameters, "json", check_diff),
 	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
 	QUESTION("/threads/{tid}/calls", call_parameters, "json"),
 	QUESTION("/export", export_parameters, "perfetto"),

@@ -530,6 +530,60 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/diff:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getDiff
+      summary: Find where two runs went different ways
+      description: After each divergence, the comparison takes up again where that function returns.
+      parameters:
+        - name: against
+          in: query
+          required: true
+          description: The id of the other trace.
+          schema: {type: string}
+        - name: module
+          in: query
+          description: Compares only these modules. By default, all but the system's libraries.
+          schema: {type: array, items: {type: string}}
+        - name: tid
+          in: query
+          description: The thread of this trace.
+          schema: {type: string, default: main}
+        - name: againstTid
+          in: query
+          description: The thread of the other trace.
+          schema: {type: string, default: main}
+        - name: start
+          in: query
+          description: The instruction at which to begin. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+        - name: againstStart
+          in: query
+          description: The same in the other trace.
+          schema: {type: integer, format: int64, default: 0}
+        - name: limit
+          in: query
+          description: The most divergences to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 1000, default: 100}
+        - name: lineLimit
+          in: query
+          description: The most lines in `onlyHere`, and in `onlyThere`.
+          schema: {type: integer, format: int64, minimum: 0, maximum: 100000, default: 1000}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The differences.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Diff"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/stack:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1589,6 +1643,55 @@ components:
         complete:
           description: False if the step gave up at `index`, because it had read too much.
           type: boolean
+
+    Diff:
+      type: object
+      required: [comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal]
+      properties:
+        comparedBy:
+          type: [string, "null"]
+          enum: [address, line, function, null]
+          description: The least exact way that any module needed, or `null` if none ran.
+        stopped:
+          type: object
+          description: Why and where the comparison stopped.
+          required: [reason, index, againstIndex, certain]
+          properties:
+            reason: {type: string, enum: [both-ended, ended-here, ended-there, gap, unaligned, no-code, limit, too-long]}
+            index: {type: integer}
+            againstIndex: {type: integer}
+            certain: {type: boolean, description: As in a divergence.}
+        unpairedCalls: {type: integer, description: Callbacks and signal handlers that only one run had.}
+        divergences: {type: array, items: {$ref: "#/components/schemas/Divergence"}}
+        onlyHere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}, description: "Of all threads, by file and line."}
+        onlyHereTotal: {type: integer}
+        onlyThere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}}
+        onlyThereTotal: {type: integer}
+
+    Divergence:
+      type: object
+      required: [index, againstIndex, module, function, file, line, certain, depth, stack]
+      properties:
+        index: {type: integer, description: The branch.}
+        againstIndex: {type: integer, description: The same branch in the other trace.}
+        module: {type: string}
+        function: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        certain:
+          type: boolean
+          description: False after a gap or a start in mid-run, where the runs may be in different rounds of a loop.
+        depth: {type: integer, description: All the frames.}
+        stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: The innermost 64.}
+
+    DiffLine:
+      type: object
+      required: [module, function, file, line]
+      properties:
+        module: {type: string}
+        function: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: integer}
 
     Stack:
       type: object

@@ -328,8 +328,8 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                           text=True, timeout=60).stdout
     failing, passing = (kit.Trace(api, row).refresh() for row in api.json("/v1/traces")["traces"])
     assert (passing["exitStatus"], failing["signal"]) == (0, "SIGABRT")
-    ending, lines = (subprocess.check_output(line, shell=True, env=environment(), text=True)
-                     for line in re.findall("^  (curl .*)", said, re.M))
+    diff, ending = (subprocess.check_output(line, shell=True, env=environment(), text=True)
+                    for line in re.findall("^  (curl .*)", said, re.M))
     assert "syscall" in ending
 
     source = (kit.ROOT / "examples/calendar_test.c").read_text().splitlines()
@@ -338,5 +338,5 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                  for trace in (passing, failing))
     fork = next(i for i, pair in enumerate(zip(good, bad)) if pair[0] != pair[1])
     assert (bad[fork - 1], bad[fork]) == ("if (year % 100 == 0)", "return false;")
-    assert bad[fork] in [source[int(line) - 1].strip() for line in re.findall(r"c:(\d+)", lines)]
+    assert source[int(re.search(r'"line":(\d+)', diff)[1]) - 1].strip() == bad[fork - 1]
     assert len(bad) - fork > 2000

@@ -7,6 +7,7 @@ static const struct {
 } questions[] = {
 	{ "calls", td_query_calls },
 	{ "export", td_query_export },
+	{ "diff", td_query_diff },
 	{ "instructions", td_query_instructions },
 	{ "profile", td_query_profile },
 	{ "coverage", td_query_coverage },

@@ -203,6 +203,11 @@ uint64_t td_functions_entry(const struct td_functions *functions, uint32_t funct
 	return functions->all.items[function].entry;
 }
 
+bool td_functions_is_stub(const struct td_functions *functions, uint32_t function)
+{
+	return functions->all.items[function].is_stub;
+}
+
 const char *td_functions_name(struct td_functions *functions, uint32_t function)
 {
 	struct function *found = &functions->all.items[function];

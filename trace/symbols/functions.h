@@ -26,6 +26,9 @@ uint32_t td_functions_count(const struct td_functions *functions);
 struct td_function_range td_functions_find(const struct td_functions *functions, uint64_t address);
 uint64_t td_functions_entry(const struct td_functions *functions, uint32_t function);
 
+// Whether it is part of a PLT, with a name or without.
+bool td_functions_is_stub(const struct td_functions *functions, uint32_t function);
+
 // Demangled, without parameters, symbol versions or suffixes such as ".isra.0". A PLT stub is
 // "NAME@plt". NULL without a symbol. The string lives as long as `functions`. Not thread-safe.
 const char *td_functions_name(struct td_functions *functions, uint32_t function);
