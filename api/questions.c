@@ -165,6 +165,15 @@ static const struct td_parameter step_parameters[] = {
 	{ 0 },
 };
 
+static const struct td_parameter line_parameters[] = {
+	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "count", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	{ "module", TD_STRING },
+	{ "system", TD_BOOLEAN },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 static const struct td_parameter stack_parameters[] = {
 	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
@@ -192,6 +201,7 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/coverage", coverage_parameters, "lcov"),
 	QUESTION("/threads/{tid}/search", search_parameters, "json"),
 	QUESTION("/threads/{tid}/step", step_parameters, "json"),
+	QUESTION("/threads/{tid}/lines", line_parameters, "json"),
 	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
 	{ 0 },
 };

@@ -23,6 +23,7 @@ static struct td_error *list_traces(struct td_request *request, struct td_page *
 		.tags = tags.items,
 		.tag_count = tags.count,
 		.module = td_get_string(request->args, "module"),
+		.function = td_get_string(request->args, "function"),
 		.text = td_get_string(request->args, "q"),
 		.state = td_get_string(request->args, "state"),
 	};
@@ -119,6 +120,7 @@ static struct td_error *get_modules(struct td_request *request)
 static const struct td_parameter filter_parameters[] = {
 	{ "tag", TD_STRING, .repeated = true },
 	{ "module", TD_STRING },
+	{ "function", TD_STRING },
 	{ "q", TD_STRING },
 	{ "state", TD_ENUM, .choices = TD_CHOICES("indexing", "ready", "failed") },
 	TD_PAGE_PARAMETERS,

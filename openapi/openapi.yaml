@@ -75,6 +75,11 @@ paths:
           description: The base name, system path or build id of one of the trace's modules.
           schema: {type: string}
           example: libledger.so
+        - name: function
+          in: query
+          description: The whole name of a function that ran, inlined or not, without its parameters.
+          schema: {type: string}
+          example: main
         - name: q
           in: query
           description: Part of the id, the name or a tag's `KEY:VALUE`, in either case.
@@ -579,6 +584,46 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Diff"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/lines:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: getLines
+      summary: Read the last source lines that ran up to an instruction
+      description: A request looks back about 5 million instructions, so a page may be short or empty.
+      parameters:
+        - name: at
+          in: query
+          description: An instruction's index, cut to fit. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: -1}
+        - name: count
+          in: query
+          description: The most lines to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 100000, default: 20}
+        - name: module
+          in: query
+          description: Only lines of the module with this base name or system path.
+          schema: {type: string}
+        - name: system
+          in: query
+          description: >-
+            Whether to include system libraries and headers. By default, only with `module` and in
+            a kernel trace.
+          schema: {type: boolean}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The lines.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lines"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -1692,6 +1737,27 @@ components:
         function: {type: [string, "null"]}
         file: {type: [string, "null"]}
         line: {type: integer}
+
+    Lines:
+      type: object
+      required: [lines, next]
+      properties:
+        lines:
+          type: array
+          description: Oldest first. A line does not follow itself.
+          items:
+            type: object
+            required: [index, module, function, file, line]
+            properties:
+              index: {type: integer, format: int64, description: Its last instruction.}
+              module: {type: string}
+              function: {type: [string, "null"], description: The innermost inlined one.}
+              file: {type: string}
+              line: {type: integer}
+        next:
+          type: [integer, "null"]
+          format: int64
+          description: The `at` for earlier lines, or null at the thread's start.
 
     Stack:
       type: object

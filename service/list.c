@@ -19,6 +19,7 @@ static struct td_error *get_page(const struct td_arguments *arguments, struct td
 	td_target_add(&target, "q",
 		      arguments->operands.count ? arguments->operands.items[0] : NULL);
 	td_target_add(&target, "module", td_option_text(arguments, "module"));
+	td_target_add(&target, "function", td_option_text(arguments, "function"));
 	td_target_add(&target, "state", td_option_text(arguments, "state"));
 	for (size_t i = 0; td_option_item(arguments, "tag", i); i++)
 		td_target_add(&target, "tag", td_option_item(arguments, "tag", i));
@@ -79,6 +80,7 @@ static struct td_error *list(const struct td_arguments *arguments)
 static const struct td_option options[] = {
 	{ "tag", "KEY[:VALUE]", "only those with this tag", TD_OPTION_LIST, .letter = 't' },
 	{ "module", "MODULE", "only those that map a module of this name, path or build id" },
+	{ "function", "NAME", "only those in which this function ran" },
 	{ "state", "STATE", "only those that are indexing, ready or failed" },
 	{ "limit", "N", "list no more than this", TD_OPTION_NUMBER, "50" },
 	{ "all", NULL, "list without a limit", TD_OPTION_FLAG, .letter = 'a' },

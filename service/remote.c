@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#define ID_DIGITS 16
+#define MIN_PREFIX_DIGITS 4
+
 struct td_error *td_remote_open(const struct td_arguments *arguments, struct td_client **ret)
 {
 	return td_client_new(td_option_text(arguments, "server"), "--server or TRACEDEPOT_SERVER",
@@ -20,6 +23,38 @@ static struct td_error *follow(const char *url, size_t length, struct td_client 
 	if (!td_text_equal(td_client_url(other), td_client_url(*client))) {
 		td_client_free(*client);
 		*client = TD_TAKE(other);
+	}
+	return NULL;
+}
+
+static bool is_hex(const char *text)
+{
+	return !text[strspn(text, "0123456789abcdef")];
+}
+
+// Leaves a prefix that no id has, for the server to refuse.
+static struct td_error *complete_id(struct td_remote_trace *trace)
+{
+	TD_AUTO_FREE char *target = NULL;
+	TD_TRY_ALLOC(target, td_format(TD_TRACES_PATH "?limit=1000&q=%s", trace->id));
+	TD_AUTO_JSON struct json_object *page = NULL;
+	TD_TRY(td_client_json(trace->client, &(struct td_call){ .target = target }, &page));
+	struct json_object *traces = td_get_member(page, "traces", json_type_array);
+	const char *match = NULL;
+	size_t matches = 0;
+	for (size_t i = 0; i < td_get_length(traces); i++) {
+		const char *id = td_get_string(json_object_array_get_idx(traces, i), "id") ?: "";
+		if (td_starts_with(id, trace->id) && is_hex(id)) {
+			match = id;
+			matches++;
+		}
+	}
+	if (matches > 1 || json_object_object_get(page, "nextCursor"))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "'%s' fits several traces: give more of the id", trace->id);
+	if (match) {
+		free(trace->id);
+		TD_TRY_ALLOC(trace->id, strdup(match));
 	}
 	return NULL;
 }
@@ -44,7 +79,9 @@ struct td_error *td_remote_trace_open(const struct td_arguments *arguments, cons
 			TD_BAD_ARGUMENT,
 			"'%s' is neither a trace's id nor its URL: 'tracedepot list' shows the ids",
 			reference);
-	return NULL;
+	size_t length = strlen(ret->id);
+	bool is_prefix = length >= MIN_PREFIX_DIGITS && length < ID_DIGITS && is_hex(ret->id);
+	return is_prefix ? complete_id(ret) : NULL;
 }
 
 void td_remote_trace_close(struct td_remote_trace *trace)

@@ -22,8 +22,9 @@ struct td_remote_trace {
 	char *id; // letters and digits
 };
 
-// `reference` is an id, or a trace's URL. The token is only for the server that the options name,
-// so a URL that leads elsewhere goes without it. Close `ret` even on failure.
+// `reference` is an id, a unique start of one, or a trace's URL. The token is only for the server
+// that the options name, so a URL that leads elsewhere goes without it. Close `ret` even on
+// failure.
 TD_MUST_USE struct td_error *td_remote_trace_open(const struct td_arguments *arguments,
 						  const char *reference,
 						  struct td_remote_trace *ret);

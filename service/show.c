@@ -29,8 +29,8 @@ const struct td_command td_show_command = {
 	.operands = "TRACE",
 	.min_operands = 1,
 	.max_operands = 1,
-	.summary = "Describe a trace, with its warnings and threads",
-	.details = "TRACE is an id or a URL.\n",
+	.summary = "Describe a trace: how it ended, its last stack and lines",
+	.details = "TRACE is an id, the start of one, or a URL.\n",
 	.options = options,
 	.run = show,
 };

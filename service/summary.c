@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "service/ending.h"
 #include "service/print.h"
 #include "service/remote.h"
 
@@ -81,16 +82,17 @@ static void write_origin(struct json_object *trace, struct td_writer *out)
 static const struct row {
 	const char *label, *key;
 	void (*write)(struct json_object *trace, struct td_writer *out);
+	bool explains_failure;
 } rows[] = {
 	{ "Name", "name" },
 	{ "State", "state" },
-	{ "Failure", "failure" },
-	{ "Ended", .write = write_ending },
+	{ "Failure", "failure", .explains_failure = true },
+	{ "Ended", .write = write_ending, .explains_failure = true },
 	{ "Command", .write = write_command },
 	{ "Recorded", .write = write_origin },
 	{ "Mode", "mode" },
-	{ "Decoded", .write = write_decoded },
-	{ "Skipped", .write = write_skipped },
+	{ "Decoded", .write = write_decoded, .explains_failure = true },
+	{ "Skipped", .write = write_skipped, .explains_failure = true },
 	{ "Size", .write = write_size },
 	{ "Tags", .write = td_summary_write_tags },
 	{ "Created", "createdAt" },
@@ -129,6 +131,34 @@ static struct td_error *print_threads(struct td_client *client, const char *id, 
 	return NULL;
 }
 
+static void print_warnings(struct json_object *trace, FILE *out)
+{
+	struct json_object *warnings = td_get_member(trace, "warnings", json_type_array);
+	for (size_t i = 0; i < td_get_length(warnings); i++)
+		td_print(out, "%-9s %s", "Warning",
+			 td_get_string(json_object_array_get_idx(warnings, i), "detail") ?: "");
+}
+
+static bool has_ending(struct json_object *trace)
+{
+	return td_text_equal(td_get_string(trace, "state"), "ready") &&
+	       td_get_u64(trace, "instructions", 0);
+}
+
+struct td_error *td_summary_print_failure(struct td_client *client, const char *id, FILE *out)
+{
+	TD_AUTO_JSON struct json_object *trace = NULL;
+	TD_TRY(td_remote_get(client, id, "?wait=true", &trace));
+	for (size_t i = 0; i < TD_COUNT(rows); i++)
+		if (rows[i].explains_failure)
+			TD_TRY(print_row(&rows[i], trace, out));
+	print_warnings(trace, out);
+	if (td_text_equal(td_get_string(trace, "state"), "indexing"))
+		td_print(out,
+			 "It is still being indexed: 'tracedepot show --wait' will tell more.");
+	return has_ending(trace) ? td_ending_print(client, id, out) : NULL;
+}
+
 struct td_error *td_summary_print(struct td_client *client, struct json_object *trace, FILE *out)
 {
 	const char *id = td_get_string(trace, "id");
@@ -137,10 +167,9 @@ struct td_error *td_summary_print(struct td_client *client, struct json_object *
 	td_print(out, "%-9s %s" TD_TRACES_PATH "/%s", "Trace", td_client_url(client), id);
 	for (size_t i = 0; i < TD_COUNT(rows); i++)
 		TD_TRY(print_row(&rows[i], trace, out));
-	struct json_object *warnings = td_get_member(trace, "warnings", json_type_array);
-	for (size_t i = 0; i < td_get_length(warnings); i++)
-		td_print(out, "%-9s %s", "Warning",
-			 td_get_string(json_object_array_get_idx(warnings, i), "detail") ?: "");
+	print_warnings(trace, out);
+	if (has_ending(trace))
+		TD_TRY(td_ending_print(client, id, out));
 	if (!td_text_equal(td_get_string(trace, "state"), "ready"))
 		return NULL;
 	return print_threads(client, id, out);

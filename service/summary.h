@@ -10,6 +10,10 @@
 void td_summary_write_tags(struct json_object *trace, struct td_writer *out);
 
 // Prints what the trace is, how its program ended, its warnings and, once it is indexed, its
-// threads, which it asks the server for.
+// ending and threads, which it asks the server for.
 TD_MUST_USE struct td_error *td_summary_print(struct td_client *client, struct json_object *trace,
 					      FILE *out);
+
+// Waits for the index, and prints only the part that tells why the program failed.
+TD_MUST_USE struct td_error *td_summary_print_failure(struct td_client *client, const char *id,
+						      FILE *out);

@@ -103,6 +103,7 @@ struct td_trace_filter {
 	const char *module; // a base name, a system path or a build id
 	const char *text;   // part of the id, the name or a tag's "KEY:VALUE", in either case
 	const char *state;
+	const char *function; // the whole name of one that ran
 };
 
 struct td_trace_patch {

@@ -49,6 +49,12 @@ static const char *const version_1[] = {
 	"CREATE INDEX terms_by_trace ON terms (trace, kind)",
 	"CREATE TABLE texts (" OF_TRACE " folded TEXT NOT NULL, PRIMARY KEY (trace))",
 
+	// See functions.h.
+	"CREATE TABLE functions (name_hash BIGINT PRIMARY KEY, number BIGINT NOT NULL UNIQUE)",
+	"CREATE TABLE trace_functions (page BIGINT," OF_TRACE " bits TEXT NOT NULL,"
+	" PRIMARY KEY (page, trace))",
+	"CREATE INDEX trace_functions_by_trace ON trace_functions (trace)",
+
 	// `generation` rises when a job is asked for again, perhaps while it runs.
 	"CREATE TABLE jobs (" OF_TRACE " priority BIGINT NOT NULL,"
 	" generation BIGINT NOT NULL DEFAULT 0, tries BIGINT NOT NULL DEFAULT 0,"

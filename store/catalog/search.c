@@ -10,12 +10,16 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "store/build_id.h"
+#include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/traces.h"
 
 // A term is judged by how far back its newest traces reach.
 #define SAMPLE_TRACES 200
 #define MAX_TERMS (TD_MAX_TAGS + 2)
+// The parameters of a query that come before those of its terms.
+#define FIXED_VALUES 6
+#define HAS_FUNCTION TD_SQL_HAS_FUNCTION("$4", "$5", "$6")
 // No id, name or tag is longer.
 #define MAX_TEXT_BYTES (TD_MAX_TAG_KEY_BYTES + 1 + TD_MAX_TAG_VALUE_BYTES)
 
@@ -93,6 +97,8 @@ struct search {
 	struct term terms[MAX_TERMS];
 	size_t term_count;
 	struct td_writer pattern; // for LIKE; empty for none
+	bool has_function;
+	struct td_function_bit function;
 };
 
 static void search_deinit(struct search *search)
@@ -166,11 +172,15 @@ static void put_sparsest_first(struct td_tx *tx, struct search *search, uint64_t
 	}
 }
 
-// $1 is the newest trace, $2 the limit and $3 the pattern. Each term's kind and text follow.
+// $1 is the newest trace, $2 the limit, $3 the pattern, and $4 to $6 the function's bit. Each
+// term's kind and text follow.
 static void write_query(struct td_writer *sql, const struct search *search)
 {
 	if (search->term_count)
-		td_write_text(sql, "SELECT trace FROM terms f WHERE kind = $4 AND term = $5 AND ");
+		td_write_text(sql, "SELECT trace FROM terms f WHERE kind = $7 AND term = $8 AND ");
+	else if (search->has_function)
+		td_write_text(sql,
+			      "SELECT trace FROM trace_functions f WHERE " HAS_FUNCTION " AND ");
 	else
 		td_write_text(sql, "SELECT trace FROM texts f WHERE ");
 	td_write_text(sql, "trace <= $1");
@@ -178,11 +188,15 @@ static void write_query(struct td_writer *sql, const struct search *search)
 		td_writef(sql,
 			  " AND EXISTS (SELECT 1 FROM terms"
 			  " WHERE kind = $%zu AND term = $%zu AND trace = f.trace)",
-			  4 + 2 * i, 5 + 2 * i);
+			  FIXED_VALUES + 1 + 2 * i, FIXED_VALUES + 2 + 2 * i);
+	if (search->term_count && search->has_function)
+		td_write_text(sql, " AND EXISTS (SELECT 1 FROM trace_functions WHERE " HAS_FUNCTION
+				   " AND trace = f.trace)");
 	if (search->pattern.size)
 		td_writef(sql, " AND %s LIKE $3 ESCAPE '\\'",
-			  search->term_count ? "(SELECT folded FROM texts WHERE trace = f.trace)" :
-					       "folded");
+			  search->term_count || search->has_function ?
+				  "(SELECT folded FROM texts WHERE trace = f.trace)" :
+				  "folded");
 	td_write_text(sql, " ORDER BY trace DESC LIMIT $2");
 }
 
@@ -195,19 +209,25 @@ void td_catalog_list_traces(struct td_tx *tx, const struct td_trace_filter *filt
 	uint64_t newest = pager.cursor ? pager.cursor : INT64_MAX;
 	TD_CLEANUP(search_deinit) struct search search = { 0 };
 	td_tx_fail(tx, read_filter(tx, filter, &search));
+	search.has_function = filter->function;
+	if (filter->function && !td_catalog_find_function(tx, filter->function, &search.function))
+		return;
 	put_sparsest_first(tx, &search, newest);
 
 	TD_AUTO_WRITER struct td_writer sql = { 0 };
 	write_query(&sql, &search);
 	td_tx_fail(tx, td_writer_finish(&sql));
-	struct td_sql_value values[3 + 2 * MAX_TERMS + 1] = {
+	struct td_sql_value values[FIXED_VALUES + 2 * MAX_TERMS + 1] = {
 		td_sql_int(newest),
 		td_sql_int(pager.rows),
 		td_sql_text(search.pattern.data),
+		td_sql_int(search.function.page),
+		td_sql_int(search.function.column),
+		td_sql_text(search.function.set_in),
 	};
 	for (size_t i = 0; i < search.term_count; i++) {
-		values[3 + 2 * i] = td_sql_text(search.terms[i].kind);
-		values[4 + 2 * i] = td_sql_text(search.terms[i].text);
+		values[FIXED_VALUES + 2 * i] = td_sql_text(search.terms[i].kind);
+		values[FIXED_VALUES + 1 + 2 * i] = td_sql_text(search.terms[i].text);
 	}
 
 	td_row_each(row, tx, sql.data, values)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
 #include "store/catalog/search.h"
@@ -184,6 +185,7 @@ void td_catalog_patch_trace(struct td_tx *tx, int64_t trace, const struct td_tra
 void td_catalog_delete_trace(struct td_tx *tx, int64_t trace)
 {
 	td_catalog_drop_references(tx, trace, NULL);
+	td_catalog_clear_functions(tx, trace);
 	td_sql_run(tx, "DELETE FROM traces WHERE trace = $1", td_sql_int(trace));
 }
 
@@ -223,6 +225,7 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 	td_catalog_refer(tx, trace, index->digest.hex);
 
 	const struct td_index_summary *summary = index->summary;
+	td_catalog_set_functions(tx, trace, summary);
 	uint64_t main_tid = set_threads(tx, trace, summary);
 	// Before the first index, the columns that are compared are NULL.
 	td_sql_run(tx,

@@ -136,5 +136,7 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 	td_wire_u64(wire, &summary->instructions);
 	td_wire_u64(wire, &summary->errors);
 	td_wire_u64(wire, &summary->unattributed_bytes);
+	td_wire_each (name, wire, &summary->functions)
+		td_wire_text(wire, name, TD_REQUIRED);
 	wire_warnings(wire, &summary->warnings);
 }

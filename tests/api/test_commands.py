@@ -288,8 +288,11 @@ def test_a_pasted_url_does_not_take_the_token_elsewhere(scripted, closed_url):
 
 def test_no_escape_reaches_the_terminal(scripted):
     trace = {"id": ESCAPES, "name": ESCAPES, "tags": {ESCAPES: ESCAPES}, "state": "ready",
-             "warnings": [{"detail": ESCAPES}], "recording": {"command": [ESCAPES]}}
+             "warnings": [{"detail": ESCAPES}], "recording": {"command": [ESCAPES]},
+             "instructions": 1}
+    place = {"module": ESCAPES, "function": ESCAPES, "file": ESCAPES}
     scripted.replies += [(200, {"traces": [trace]}), (200, trace),
+                         (200, {"frames": [place]}), (200, {}), (200, {"lines": [place]}),
                          (200, {"threads": [{"name": ESCAPES}]}),
                          (422, {"detail": ESCAPES, "errors": [{"pointer": ESCAPES}]})]
     for words in (["list"], ["show", "abc"], ["list"], ["list", "--limit", ESCAPES]):

@@ -137,6 +137,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
           for route in ("", "/threads", "/modules", instructions)),
         *(trace.get(instructions, format=form, count=300) for form in ("ndjson", "text")),
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
+        trace.get("/threads/main/lines"),
         trace.get("/threads/main/raw"),
         *(trace.get("/profile", format=form) for form in ("json", "folded")),
         trace.get("/coverage"),

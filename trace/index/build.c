@@ -6,6 +6,7 @@
 #include "trace/index/diagnosis.h"
 #include "trace/index/pipeline.h"
 #include "trace/index/positions.h"
+#include "trace/index/roster.h"
 #include "trace/index/schema.h"
 
 // A thread that would have fewer packets than this to decode is not worth its start.
@@ -89,8 +90,10 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 		TD_TRY(td_warn(&summary.warnings, warning->code, "%s", warning->detail));
 	TD_TRY(td_timeline_finish(&builder.timeline, &summary));
 	TD_TRY(td_diagnose(source, &sum->tally, &summary));
-	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census,
+	TD_CLEANUP(td_names_deinit) struct td_names inlined = { 0 };
+	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census, &inlined,
 				  &summary.warnings));
+	TD_TRY(td_roster_fill(source, &builder.timeline.census, &inlined, &summary));
 	TD_TRY(write_trace(&builder.db, bundle, summary.main_thread));
 	*ret = summary;
 	summary = (struct td_index_summary){ 0 };
@@ -102,5 +105,8 @@ void td_index_summary_deinit(struct td_index_summary *summary)
 	td_vec_each (thread, &summary->threads)
 		free(thread->name);
 	td_vec_free(&summary->threads);
+	td_vec_each (name, &summary->functions)
+		free(*name);
+	td_vec_free(&summary->functions);
 	td_warnings_deinit(&summary->warnings);
 }

@@ -22,6 +22,7 @@ struct td_index_summary {
 	size_t main_thread; // the one that failed, or else the first process's main thread
 	uint64_t instructions, errors;
 	uint64_t unattributed_bytes; // per-CPU packets that belong to no listed process
+	TD_VEC(char *) functions;    // the names of those that ran, inlined ones too
 	// All that the trace should show: the bundle's own, "missing-module", "unknown-cpu",
 	// "no-sync-point", "decode-errors" and so on.
 	struct td_warnings warnings;

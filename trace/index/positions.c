@@ -1,6 +1,5 @@
 #include "trace/index/positions.h"
 
-#include "base/names.h"
 #include "base/writer.h"
 #include "trace/index/coverage.h"
 
@@ -11,11 +10,19 @@ struct ran {
 	uint64_t hits;
 };
 
+// A TD_VEC of ranges that rise and do not overlap.
+struct ranges {
+	struct td_address_range *items;
+	size_t count, capacity;
+};
+
 struct writer {
 	struct td_index_db *db;
 	uint32_t module;
 	struct td_names files, inlinings; // an id is a number in these, plus 1
 	struct td_writer key;
+	struct td_names *inlined;
+	struct ranges ran; // in the module
 	struct td_coverage coverage;
 };
 
@@ -24,6 +31,7 @@ static void writer_deinit(struct writer *writer)
 	td_names_deinit(&writer->files);
 	td_names_deinit(&writer->inlinings);
 	td_writer_deinit(&writer->key);
+	td_vec_free(&writer->ran);
 	td_coverage_deinit(&writer->coverage);
 }
 
@@ -70,10 +78,39 @@ static struct td_error *intern_inlining(struct writer *writer, const struct td_i
 	return NULL;
 }
 
+static struct td_error *add_range(struct ranges *ranges, struct td_address_range range)
+{
+	struct td_address_range *last = ranges->count ? td_vec_last(ranges) : NULL;
+	if (!last || range.start > last->end)
+		return td_vec_push(ranges, range);
+	last->end = TD_MAX(last->end, range.end);
+	return NULL;
+}
+
+static int compare_overlap(const void *key, const void *item)
+{
+	const struct td_line_range *range = key;
+	const struct td_address_range *ran = item;
+	return range->end <= ran->start ? -1 : range->start >= ran->end;
+}
+
+static struct td_error *note_inlined(struct writer *writer, const struct td_line_range *range)
+{
+	if (!range->inline_count || !bsearch(range, writer->ran.items, writer->ran.count,
+					     td_vec_item_size(&writer->ran), compare_overlap))
+		return NULL;
+	for (size_t i = 0; i < range->inline_count; i++)
+		if (range->inlines[i].function)
+			TD_TRY(td_names_intern(writer->inlined, range->inlines[i].function,
+					       &(uint32_t){ 0 }));
+	return NULL;
+}
+
 static struct td_error *write_range(void *context, const struct td_line_range *range)
 {
 	struct writer *writer = context;
 	uint32_t file = 0, inlining = 0;
+	TD_TRY(note_inlined(writer, range));
 	TD_TRY(intern_file(writer, range->file, &file));
 	for (size_t i = range->inline_count; i--;)
 		TD_TRY(intern_inlining(writer, &range->inlines[i], &inlining));
@@ -114,19 +151,17 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 {
 	const struct td_codemap_module *module = &source->code.modules.items[ran->module];
 	td_coverage_begin(&writer->coverage, ran->module, module->functions);
-	TD_AUTO_VEC TD_VEC(struct td_address_range) wanted = { 0 };
+	TD_AUTO_VEC struct ranges wanted = { 0 };
+	writer->ran.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct td_address_range range = ran[i].range;
 		TD_TRY(td_coverage_add_block(&writer->coverage, range, ran[i].hits));
+		TD_TRY(add_range(&writer->ran, range));
 		// The byte before belongs to the call that a return came back from. That call may
 		// have run before the trace began. The byte after may be where a fault came.
 		range.start -= range.start > 0;
 		range.end++;
-		struct td_address_range *last = wanted.count ? td_vec_last(&wanted) : NULL;
-		if (last && range.start <= last->end)
-			last->end = TD_MAX(last->end, range.end);
-		else
-			TD_TRY(td_vec_push(&wanted, range));
+		TD_TRY(add_range(&wanted, range));
 	}
 	td_coverage_sum_blocks(&writer->coverage);
 	writer->module = ran->module;
@@ -148,7 +183,8 @@ static int compare_ran(const void *a, const void *b)
 }
 
 struct td_error *td_positions_write(struct td_index_db *db, const struct td_source *source,
-				    const struct td_census *census, struct td_warnings *warnings)
+				    const struct td_census *census, struct td_names *inlined,
+				    struct td_warnings *warnings)
 {
 	TD_AUTO_VEC TD_VEC(struct ran) ran = { 0 };
 	td_vec_each (block, &census->ran) {
@@ -161,7 +197,7 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 	}
 	td_vec_sort(&ran, compare_ran);
 
-	TD_CLEANUP(writer_deinit) struct writer writer = { .db = db };
+	TD_CLEANUP(writer_deinit) struct writer writer = { .db = db, .inlined = inlined };
 	for (size_t from = 0, to = 0; from < ran.count; from = to) {
 		while (to < ran.count && ran.items[to].module == ran.items[from].module)
 			to++;

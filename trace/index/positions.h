@@ -2,10 +2,12 @@
 // coverage of the compilation units that hold it.
 #pragma once
 
+#include "base/names.h"
 #include "trace/index/census.h"
 
-// Unreadable DWARF becomes a warning.
+// Adds to `inlined` the inlined functions that ran. Unreadable DWARF becomes a warning.
 TD_MUST_USE struct td_error *td_positions_write(struct td_index_db *db,
 						const struct td_source *source,
 						const struct td_census *census,
+						struct td_names *inlined,
 						struct td_warnings *warnings);

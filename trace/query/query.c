@@ -9,6 +9,7 @@ static const struct {
 	{ "export", td_query_export },
 	{ "diff", td_query_diff },
 	{ "instructions", td_query_instructions },
+	{ "lines", td_query_lines },
 	{ "profile", td_query_profile },
 	{ "coverage", td_query_coverage },
 	{ "search", td_query_search },

@@ -150,9 +150,9 @@ static void render_json(struct td_rows *rows, const struct instruction *insn)
 		td_json_string(&json, "kind", insn->kind);
 }
 
-// As "libc.so.6`abort at abort.c:79".
+// As "libc.so.6`abort at abort.c:79", or "a.out`main [inlined check] at main.c:9".
 static void render_heading(const struct td_rows *rows, const struct td_place *place,
-			   struct td_writer *out)
+			   const char *inlined, struct td_writer *out)
 {
 	if (wants(rows, MODULE))
 		td_write_printable(out, place->module);
@@ -161,6 +161,11 @@ static void render_heading(const struct td_rows *rows, const struct td_place *pl
 		td_write_printable(out, place->function);
 	} else if (wants(rows, FUNCTION)) {
 		td_writef(out, "+0x%" PRIx64, place->entry);
+	}
+	if (wants(rows, FUNCTION) && inlined) {
+		td_write_text(out, " [inlined ");
+		td_write_printable(out, inlined);
+		td_write_char(out, ']');
 	}
 	if (place->file && (wants(rows, SOURCE_FILE) || wants(rows, LINE))) {
 		td_write_text(out, out->size ? " at " : "");
@@ -180,8 +185,11 @@ static struct td_error *render_text(struct td_rows *rows, const struct instructi
 		td_writef(&rows->text, "  %-16s", insn->kind);
 	if (wants(rows, TEXT))
 		td_writef(&rows->text, "  %s", insn->text[0] ? insn->text : "(bad)");
+	struct td_inlining inlining = { 0 };
+	if (insn->place.inlining)
+		TD_TRY(td_place_inlining(rows->trace, insn->place.inlining, &inlining));
 	rows->scratch.size = 0;
-	render_heading(rows, &insn->place, &rows->scratch);
+	render_heading(rows, &insn->place, inlining.function, &rows->scratch);
 	TD_TRY(td_writer_finish(&rows->scratch));
 	return td_names_intern(&rows->headings, rows->scratch.data, ret_heading);
 }

@@ -1,0 +1,95 @@
+#include "store/catalog/functions.h"
+
+#include "base/hash.h"
+
+// These are part of the stored form.
+#define ZERO '0'
+#define COLUMN_BITS 6
+#define PAGE_COLUMNS 128
+#define PAGE_BITS ((int64_t)PAGE_COLUMNS * COLUMN_BITS)
+
+// The first 64 bits of a name's SHA-256 stand for it: a C++ name can be longer than a key may be.
+static uint64_t key_of(struct td_tx *tx, const char *name)
+{
+	struct td_digest digest = { 0 };
+	td_tx_fail(tx, td_hash_bytes(name, strlen(name), &digest));
+	digest.hex[16] = '\0';
+	return strtoull(digest.hex, NULL, 16);
+}
+
+// 0 for none.
+static int64_t number_of(struct td_tx *tx, uint64_t key)
+{
+	return td_sql_run(tx, "SELECT number FROM functions WHERE name_hash = $1", td_sql_int(key));
+}
+
+bool td_catalog_find_function(struct td_tx *tx, const char *name, struct td_function_bit *ret)
+{
+	int64_t number = number_of(tx, key_of(tx, name));
+	*ret = (struct td_function_bit){ number / PAGE_BITS, number % PAGE_BITS / COLUMN_BITS + 1 };
+	for (int value = 0, count = 0; value < 1 << COLUMN_BITS; value++)
+		if (value >> number % COLUMN_BITS & 1)
+			ret->set_in[count++] = (char)(ZERO + value);
+	return number;
+}
+
+// The names of a page go with the last trace that has it.
+void td_catalog_clear_functions(struct td_tx *tx, int64_t trace)
+{
+	td_sql_each(row, tx,
+		    "SELECT page FROM trace_functions f WHERE trace = $1 AND NOT EXISTS"
+		    " (SELECT 1 FROM trace_functions WHERE page = f.page AND trace <> $1)",
+		    td_sql_int(trace))
+	{
+		int64_t first = td_row_i64(&row, 0) * PAGE_BITS;
+		td_sql_run(tx, "DELETE FROM functions WHERE number >= $1 AND number < $2",
+			   td_sql_int(first), td_sql_int(first + PAGE_BITS));
+	}
+	td_sql_run(tx, "DELETE FROM trace_functions WHERE trace = $1", td_sql_int(trace));
+}
+
+// Writes the page of the first of these rising numbers. Returns the first that is not on it.
+static const int64_t *add_page(struct td_tx *tx, int64_t trace, const int64_t *number,
+			       const int64_t *end)
+{
+	int64_t page = *number / PAGE_BITS;
+	char bits[PAGE_COLUMNS + 1] = { 0 };
+	for (; number < end && *number / PAGE_BITS == page; number++) {
+		char *column = &bits[*number % PAGE_BITS / COLUMN_BITS];
+		*column = (char)(*column | 1 << *number % COLUMN_BITS);
+	}
+	for (int64_t i = 0; i <= number[-1] % PAGE_BITS / COLUMN_BITS; i++)
+		bits[i] += ZERO;
+	td_sql_run(tx, "INSERT INTO trace_functions VALUES ($1, $2, $3)", td_sql_int(page),
+		   td_sql_int(trace), td_sql_text(bits));
+	return number;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return TD_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void td_catalog_set_functions(struct td_tx *tx, int64_t trace,
+			      const struct td_index_summary *summary)
+{
+	td_catalog_clear_functions(tx, trace);
+	int64_t highest = td_sql_run(tx, "SELECT MAX(number) FROM functions");
+	TD_AUTO_VEC TD_VEC(int64_t) numbers = { 0 };
+	td_vec_each (name, &summary->functions) {
+		uint64_t key = key_of(tx, *name);
+		int64_t number = number_of(tx, key);
+		if (!number) {
+			number = ++highest;
+			td_sql_run(tx, "INSERT INTO functions VALUES ($1, $2)", td_sql_int(key),
+				   td_sql_int(number));
+		}
+		td_tx_fail(tx, td_vec_push(&numbers, number));
+	}
+	if (!numbers.count)
+		return;
+	td_vec_sort(&numbers, compare_numbers);
+	const int64_t *end = numbers.items + numbers.count;
+	for (const int64_t *next = numbers.items; next < end;)
+		next = add_page(tx, trace, next, end);
+}

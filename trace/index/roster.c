@@ -1,0 +1,40 @@
+#include "trace/index/roster.h"
+
+// Each costs the catalog's one writer a look-up.
+#define MAX_FUNCTIONS 250000
+
+static struct td_error *add_compiled(struct td_source *source, const struct td_census *census,
+				     struct td_names *names)
+{
+	const char *previous = NULL;
+	td_vec_each (block, &census->ran) {
+		const struct td_region *region = &source->code.regions.items[block->region];
+		struct td_functions *functions = NULL;
+		TD_TRY(td_codemap_functions(&source->code, region->module, &functions));
+		uint32_t function =
+			td_functions_find(functions, block->address - region->bias).function;
+		const char *name = td_functions_name(functions, function);
+		if (name && name != previous)
+			TD_TRY(td_names_intern(names, name, &(uint32_t){ 0 }));
+		previous = name;
+	}
+	return NULL;
+}
+
+struct td_error *td_roster_fill(struct td_source *source, const struct td_census *census,
+				const struct td_names *inlined, struct td_index_summary *summary)
+{
+	TD_CLEANUP(td_names_deinit) struct td_names names = { 0 };
+	TD_TRY(add_compiled(source, census, &names));
+	td_vec_each (name, &inlined->list)
+		TD_TRY(td_names_intern(&names, *name, &(uint32_t){ 0 }));
+
+	TD_TRY(td_vec_resize(&summary->functions, TD_MIN(names.list.count, MAX_FUNCTIONS)));
+	for (size_t i = 0; i < summary->functions.count; i++)
+		TD_TRY_ALLOC(summary->functions.items[i], strdup(names.list.items[i]));
+	if (names.list.count <= MAX_FUNCTIONS)
+		return NULL;
+	return td_warn(&summary->warnings, "too-many-functions",
+		       "%zu functions ran; a list of traces by function knows only the first %d",
+		       names.list.count, MAX_FUNCTIONS);
+}
