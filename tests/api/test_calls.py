@@ -71,7 +71,8 @@ def test_pages_join_to_the_whole_and_agree_with_the_stack(api, seed):
         assert calls(trace, start=start, count=count, minInstructions=shortest,
                      limit=chance.randrange(1, 30)) == overlapping(whole, start, count, shortest)
         frames = trace.json("/threads/main/stack", at=start)["frames"]
-        assert [(call["function"], end(call), call["depth"]) for call in overlapping(whole, start, 1)] \
+        assert [(call["function"], end(call), call["depth"])
+                for call in overlapping(whole, start, 1)] \
             == [(frame["function"], frame["leftAt"], depth)
                 for depth, frame in enumerate(reversed(frames))]
 
