@@ -29,8 +29,9 @@ struct td_error *td_roster_fill(struct td_source *source, const struct td_census
 	td_vec_each (name, &inlined->list)
 		TD_TRY(td_names_intern(&names, *name, &(uint32_t){ 0 }));
 
-	TD_TRY(td_vec_resize(&summary->functions, TD_MIN(names.list.count, MAX_FUNCTIONS)));
-	for (size_t i = 0; i < summary->functions.count; i++)
+	size_t count = TD_MIN(names.list.count, MAX_FUNCTIONS);
+	TD_TRY(td_vec_resize(&summary->functions, count));
+	for (size_t i = 0; i < count; i++)
 		TD_TRY_ALLOC(summary->functions.items[i], strdup(names.list.items[i]));
 	if (names.list.count <= MAX_FUNCTIONS)
 		return NULL;
