@@ -163,6 +163,6 @@ def test_real_programs_agree_with_their_truth(api, corpus, name):
         assert sum(folded(trace, tid=tid).values()) == thread["instructions"]
         assert all(row["selfInstructions"] <= row["totalInstructions"] <= thread["instructions"]
                    for row in found)
-    counts = {row["function"]: {"entries": row["calls"], "selfInstructions": row["selfInstructions"]}
-              for row in rows(trace)}
+    counts = {row["function"]: {"entries": row["calls"],
+                                "selfInstructions": row["selfInstructions"]} for row in rows(trace)}
     assert known.get("functions", {}).items() <= counts.items()
