@@ -98,6 +98,16 @@ def test_lines_that_only_moved_do_not_count(run):
     assert reply["onlyHereTotal"] == 3 and reply["onlyThere"] == []
 
 
+def test_an_edit_inside_a_function(run):
+    commented = SOURCE.replace("// edit\n", "// edit\n\n\n")
+    assert not differences(diff(run("1", commented), run("1")))
+    edited = SOURCE.replace("// edit\n", "\n\tsink = 7 * flag; // new\n")
+    reply = diff(run("1", edited), run("1"))
+    assert places(reply["onlyHere"]) == [("first", line("new", edited))]
+    assert reply["onlyThere"] == [] and reply["divergences"][0]["function"] == "first"
+    assert diff(run("1"), run("1", edited))["onlyThere"] == reply["onlyHere"]
+
+
 def test_a_build_without_lines_is_compared_by_function(run):
     reply = diff(run("r"), run(flags="-g0"))
     assert reply["comparedBy"] == "function"

@@ -137,7 +137,7 @@ static struct td_error *note_line(void *context, const struct td_source_point *p
 	return td_coverage_add_line(&writer->coverage, point->address, file, point->line);
 }
 
-static struct td_elf *dwarf_of(const struct td_codemap_module *module)
+struct td_elf *td_dwarf_of(const struct td_codemap_module *module)
 {
 	if (module->debug && module->debug->has_debug_info)
 		return module->debug;
@@ -168,7 +168,7 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 	const struct td_line_visitor visitor = { write_range, writer, note_function, note_line };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err =
-		td_lines_visit(dwarf_of(module), wanted.items, wanted.count, &visitor);
+		td_lines_visit(td_dwarf_of(module), wanted.items, wanted.count, &visitor);
 	if (!err || (err->code != TD_INVALID && err->code != TD_TOO_LARGE))
 		return TD_TAKE(err);
 	return td_warn(warnings, "unreadable-debug-info",
@@ -191,7 +191,7 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 		const struct td_region *region = &source->code.regions.items[block->region];
 		uint64_t start = block->address - region->bias;
 		struct td_address_range range = { start, start + block->size };
-		if (dwarf_of(&source->code.modules.items[region->module]))
+		if (td_dwarf_of(&source->code.modules.items[region->module]))
 			TD_TRY(td_vec_push(&ran,
 					   (struct ran){ region->module, range, block->hits }));
 	}

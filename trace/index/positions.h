@@ -11,3 +11,6 @@ TD_MUST_USE struct td_error *td_positions_write(struct td_index_db *db,
 						const struct td_census *census,
 						struct td_names *inlined,
 						struct td_warnings *warnings);
+
+// The file with the debug information of a module, or NULL.
+struct td_elf *td_dwarf_of(const struct td_codemap_module *module);

@@ -79,7 +79,12 @@ static bool is_wanted(const char *path, struct json_object *names)
 	return !names;
 }
 
-// Until its function's first line is known, the line has a key for that function alone.
+void td_diff_line_name(struct td_diff_line *line, const char *function)
+{
+	line->key = text_key(function);
+	line->origin = mix(line->key, text_key(line->file));
+}
+
 static struct td_error *find_line(struct td_diff_code *code, uint32_t module, uint64_t address,
 				  struct td_diff_line *ret)
 {
@@ -88,20 +93,27 @@ static struct td_error *find_line(struct td_diff_code *code, uint32_t module, ui
 	struct td_inlining source = { place.function };
 	if (place.inlining)
 		TD_TRY(td_place_inlining(code->trace, place.inlining, &source));
-	uint64_t key = text_key(source.function);
-	*ret = (struct td_diff_line){ key,	    mix(key, text_key(place.file)),
-				      place.module, place.function,
-				      place.file,   place.line };
+	*ret = (struct td_diff_line){ .module = place.module,
+				      .function = place.function,
+				      .file = place.file,
+				      .line = place.line };
+	td_diff_line_name(ret, source.function);
 	if (code->modules.items[module].way == TD_DIFF_BY_ADDRESS)
 		ret->key = ret->origin;
 	return NULL;
 }
 
-// Lines count from the first of their function, so an edit above it does not move them.
-static uint64_t line_key(const struct td_diff_code *code, const struct td_diff_line *line)
+uint64_t td_diff_line_key(const struct td_diff_code *code, const struct td_diff_line *line)
 {
 	uint32_t first = td_map_get(&code->first_line_by_origin, line->origin);
 	return mix(line->key, first == TD_NONE ? line->line : line->line - first);
+}
+
+static uint64_t matched_key(const struct td_diff_code *code, const struct td_diff_line *line)
+{
+	uint64_t key = td_diff_line_key(code, line);
+	uint32_t match = td_map_get(&code->new_key_by_old, key);
+	return match == TD_NONE ? key : code->new_keys.items[match];
 }
 
 static struct td_error *add_line(struct td_diff_code *code, struct td_map *seen, uint32_t module,
@@ -163,8 +175,13 @@ struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *o
 	td_vec_each (block, &ran)
 		TD_TRY(add_lines(code, &seen, block));
 	td_vec_sort(&code->lines, compare_lines);
+	return NULL;
+}
+
+struct td_error *td_diff_code_key_lines(struct td_diff_code *code)
+{
 	td_vec_each (line, &code->lines) {
-		line->key = line_key(code, line);
+		line->key = matched_key(code, line);
 		TD_TRY(td_map_put(&code->line_by_key, line->key, 0));
 	}
 	return NULL;
@@ -176,6 +193,8 @@ void td_diff_code_deinit(struct td_diff_code *code)
 	td_vec_free(&code->lines);
 	td_vec_free(&code->blocks);
 	td_vec_free(&code->parts);
+	td_vec_free(&code->new_keys);
+	td_map_free(&code->new_key_by_old);
 	td_map_free(&code->line_by_key);
 	td_map_free(&code->first_line_by_origin);
 }
@@ -188,7 +207,7 @@ static struct td_error *split_by_line(struct td_diff_code *code, const struct td
 	for (uint32_t i = 0; i < block->count; address += block->lengths[i++]) {
 		struct td_diff_line line;
 		TD_TRY(find_line(code, region->module, address, &line));
-		uint64_t key = line.line ? line_key(code, &line) : 0;
+		uint64_t key = line.line ? matched_key(code, &line) : 0;
 		if (!i || (key && key != td_vec_last(&code->parts)->key))
 			TD_TRY(td_vec_push(&code->parts, (struct td_diff_part){ key }));
 		td_vec_last(&code->parts)->end = i + 1;

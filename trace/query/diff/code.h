@@ -39,6 +39,8 @@ struct td_diff_code {
 	TD_VEC(struct td_diff_module) modules; // as in the bundle
 	TD_VEC(struct td_diff_line) lines;     // that ran in any thread, by file and line
 	struct td_map line_by_key, first_line_by_origin;
+	TD_VEC(uint64_t) new_keys; // for lines that an edit moved
+	struct td_map new_key_by_old;
 	TD_VEC(struct td_diff_block) blocks; // by number
 	TD_VEC(struct td_diff_part) parts;
 };
@@ -46,7 +48,14 @@ struct td_diff_code {
 // `names` is an array of the modules to compare, or NULL for all but the system's libraries.
 TD_MUST_USE struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other,
 					       struct json_object *names);
+// Gives `lines` their final keys, once the outlines are matched.
+TD_MUST_USE struct td_error *td_diff_code_key_lines(struct td_diff_code *code);
 void td_diff_code_deinit(struct td_diff_code *code);
+
+// Sets the `origin` of a line that has its file, and a `key` for the function alone.
+void td_diff_line_name(struct td_diff_line *line, const char *function);
+// For such a line. It counts from the first of its function, so an edit above does not move it.
+uint64_t td_diff_line_key(const struct td_diff_code *code, const struct td_diff_line *line);
 
 // Fills in an item of `blocks`.
 TD_MUST_USE struct td_error *td_diff_code_learn(struct td_diff_code *code, uint32_t block);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "trace/query/backtrace.h"
 #include "trace/query/diff/compare.h"
+#include "trace/query/diff/outline.h"
 #include "trace/query/questions.h"
 
 #define DEFAULT_LIMIT 100
@@ -126,6 +127,7 @@ static struct td_error *write_reply(const struct td_query *query,
 
 static struct td_error *start(struct td_path *path, struct json_object *args, const char *key)
 {
+	TD_TRY(td_diff_code_key_lines(&path->code));
 	return td_path_start(path, td_strand_index(&path->thread, td_get_i64(args, key, 0)));
 }
 
@@ -139,6 +141,7 @@ struct td_error *td_query_diff(const struct td_query *query)
 	TD_TRY(td_trace_thread(query->against, td_get_string(args, "againstTid"), &there.thread));
 	TD_TRY(td_diff_code_load(&here.code, query->against, names));
 	TD_TRY(td_diff_code_load(&there.code, query->trace, names));
+	TD_TRY(td_outlines_match(&here.code, &there.code));
 	TD_TRY(start(&here, args, "start"));
 	TD_TRY(start(&there, args, "againstStart"));
 
