@@ -7,7 +7,7 @@
 
 // A step reads the thread in windows, and gives up after so many. It jumps over long calls.
 #define WINDOW_INSTRUCTIONS 32768
-#define MAX_WINDOWS 256
+#define MAX_WINDOWS 64
 
 enum stride { BY_INSTRUCTION, BY_LINE, BY_OVER, BY_OUT };
 
@@ -209,7 +209,7 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 		TD_TRY(position_at(stepper, *index, &here));
 		if (!here.line || (stepper->stride == BY_OUT && here.is_inside))
 			continue;
-		if (!here.is_inside)
+		if (!here.is_inside && (stepper->stride == BY_OUT || !stepper->is_backward))
 			break;
 		if (stepper->is_backward && earliest == UINT64_MAX)
 			line = here;
