@@ -139,6 +139,8 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
         trace.get("/threads/main/lines"),
         trace.get("/threads/main/raw"),
+        *(trace.get("/threads/main/search", function=name) for name in ("parse", "prase")),
+        trace.get("/threads/main/step", by="over"),
         *(trace.get("/profile", format=form) for form in ("json", "folded")),
         trace.get("/coverage"),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
