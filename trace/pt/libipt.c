@@ -155,8 +155,6 @@ static struct td_error *fail(struct job *job, uint64_t address)
 			return give_up(job, TD_CAUSE_MISMATCH, address);
 		job->outcome = FINISHED;
 		return NULL;
-	case pte_nomem:
-		return td_error_no_memory();
 	case pte_nomap:
 		return give_up(job, TD_CAUSE_UNMAPPED, address);
 	case pte_bad_insn:

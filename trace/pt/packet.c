@@ -27,7 +27,7 @@ static struct td_packet read_extended(const uint8_t *at, const uint8_t *end)
 	case 0xc8:
 		return packet(TD_PACKET_VMCS, 7, 0);
 	case 0x73: // the crystal clock in bits 0-15, the fast counter in bits 24-32
-		return packet(payload & 0xfe00000000 ? TD_PACKET_BAD : TD_PACKET_TMA, 7, payload);
+		return packet(payload & 0xfe00ff0000 ? TD_PACKET_BAD : TD_PACKET_TMA, 7, payload);
 	case 0xf3:
 		return packet(TD_PACKET_OVF, 2, 0);
 	case 0x03: // CBR
