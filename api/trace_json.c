@@ -18,6 +18,8 @@ static void write_totals(struct td_json *json, const struct td_trace_record *tra
 	write_if_known(json, "instructions", known, trace->instructions);
 	write_if_known(json, "errors", known, trace->errors);
 	write_if_known(json, "unattributedBytes", known, trace->unattributed_bytes);
+	write_if_known(json, "packetBytes", known, trace->packet_bytes);
+	write_if_known(json, "libiptBytes", known, trace->libipt_bytes);
 	write_if_known(json, "threadCount", known, trace->thread_count);
 	write_if_known(json, "mainTid", known && trace->thread_count, trace->main_tid);
 	td_json_u64(json, "sizeBytes", trace->size_bytes);

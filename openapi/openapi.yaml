@@ -1281,7 +1281,8 @@ components:
       type: object
       description: The counts that come from decoding are `null` until the trace has an index.
       required: [id, name, kind, mode, state, indexing, failure, revision, tags, instructions,
-                 errors, unattributedBytes, threadCount, mainTid, sizeBytes, traceBytes, indexBytes,
+                 errors, unattributedBytes, packetBytes, libiptBytes,
+                 threadCount, mainTid, sizeBytes, traceBytes, indexBytes,
                  warnings, exitStatus, signal, failingTid, cpuInfo, cpus, recording, pinned,
                  createdAt, expiresAt]
       properties:
@@ -1305,6 +1306,10 @@ components:
         instructions: {type: [integer, "null"], description: In all threads.}
         errors: {type: [integer, "null"], description: "Events of kind `error`, in all threads."}
         unattributedBytes: {type: [integer, "null"], description: PT bytes that belong to no thread.}
+        packetBytes: {type: [integer, "null"], description: PT bytes from the first PSB on.}
+        libiptBytes:
+          type: [integer, "null"]
+          description: Those of `packetBytes` that the fast walker left to libipt when indexing.
         threadCount: {type: [integer, "null"]}
         mainTid: {type: [integer, "null"], description: The thread that `main` stands for.}
         sizeBytes: {type: integer, description: "The uploaded files that it uses, unpacked."}
@@ -1343,6 +1348,8 @@ components:
           instructions: 182440
           errors: 0
           unattributedBytes: 0
+          packetBytes: 14541
+          libiptBytes: 0
           threadCount: 1
           mainTid: 4021
           sizeBytes: 2183504

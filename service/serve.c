@@ -28,6 +28,8 @@ static const struct td_option options[] = {
 	{ "request-timeout", "TIME", "how long a request may wait for a worker",
 	  TD_OPTION_DURATION },
 	{ "index-timeout", "TIME", "how long indexing one trace may take", TD_OPTION_DURATION },
+	{ "force-libipt", NULL, "index without the fast walker, to rule it out as a cause",
+	  TD_OPTION_FLAG },
 	{ "shutdown-timeout", "TIME", "how long requests may go on after SIGTERM",
 	  TD_OPTION_DURATION, "5s" },
 	{ 0 },
@@ -64,6 +66,7 @@ static struct td_error *open_store(const struct td_arguments *arguments, struct 
 {
 	struct td_store_options store = td_store_defaults();
 	store.data_path = td_option_text(arguments, "data");
+	store.forces_libipt = td_option_flag(arguments, "force-libipt");
 	td_vec_each (value, &arguments->values) {
 		uint64_t *limit = find_limit(&store, value->option->name);
 		if (limit)

@@ -34,7 +34,7 @@ static struct td_error *build(const struct td_stage *stage, const struct td_inde
 	struct td_caller caller = td_store_caller(stage->store, TD_WORK_INDEX, -1);
 	struct td_stored_bundle bundle = { job->trace.description, job->fills.list.items,
 					   job->fills.list.count };
-	return td_call_index(&caller, &bundle, path, ret);
+	return td_call_index(&caller, &bundle, path, stage->store->options.forces_libipt, ret);
 }
 
 static struct td_error *publish(struct td_stage *stage, const struct td_index_job *job,

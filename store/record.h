@@ -54,6 +54,7 @@ struct td_trace_record {
 	// The rest is known once `has_index` is set.
 	bool has_index;
 	uint64_t instructions, errors, unattributed_bytes;
+	uint64_t packet_bytes, libipt_bytes;
 	uint64_t thread_count, main_tid;
 	uint64_t index_bytes;
 

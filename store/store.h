@@ -17,6 +17,7 @@ struct td_store_options {
 	uint64_t worker_memory_bytes;	 // for each worker
 	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
 	uint64_t index_timeout_ms;
+	bool forces_libipt; // new indexes do without the fast walker
 };
 
 // Everything but `data_path`.

@@ -22,6 +22,7 @@ static const char *const version_1[] = {
 	" code_version BIGINT NOT NULL DEFAULT 0, indexed_code_version BIGINT,"
 	" index_file TEXT, index_version BIGINT, index_bytes BIGINT,"
 	" instructions BIGINT, errors BIGINT, unattributed_bytes BIGINT,"
+	" packet_bytes BIGINT, libipt_bytes BIGINT,"
 	" thread_count BIGINT, main_tid BIGINT)",
 
 	"CREATE TABLE tags (" OF_TRACE " key TEXT, value TEXT NOT NULL, PRIMARY KEY (trace, key))",

@@ -85,15 +85,16 @@ static void read_tags(struct td_tx *tx, struct td_trace_record *record)
 
 void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_record *ret)
 {
-	td_sql_each(row, tx,
-		    "SELECT id, description, index_file, name, kind, mode, state, failure,"
-		    " (SELECT 1 FROM jobs WHERE trace = $1), pinned,"
-		    " revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"
-		    " exit_status, failing_tid, signal, warnings, cpu_info,"
-		    " recording, cpus, instructions, errors, unattributed_bytes,"
-		    " thread_count, main_tid, index_bytes, index_version "
-		    "FROM traces WHERE trace = $1",
-		    td_sql_int(trace))
+	td_sql_each(
+		row, tx,
+		"SELECT id, description, index_file, name, kind, mode, state, failure,"
+		" (SELECT 1 FROM jobs WHERE trace = $1), pinned,"
+		" revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"
+		" exit_status, failing_tid, signal, warnings, cpu_info,"
+		" recording, cpus, instructions, errors, unattributed_bytes,"
+		" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes "
+		"FROM traces WHERE trace = $1",
+		td_sql_int(trace))
 	{
 		*ret = (struct td_trace_record){
 			.row = trace,
@@ -125,6 +126,8 @@ void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_reco
 			.main_tid = td_row_u64(&row, 26),
 			.index_bytes = td_row_u64(&row, 27),
 			.index_version = (int)td_row_i64(&row, 28),
+			.packet_bytes = td_row_u64(&row, 29),
+			.libipt_bytes = td_row_u64(&row, 30),
 		};
 		snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(&row, 0));
 		td_digest_parse(td_row_text(&row, 1), &ret->description);
@@ -233,11 +236,13 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 		   " CASE WHEN indexed_code_version <> $2 OR index_version <> $3 THEN 1 ELSE 0 END,"
 		   " indexed_code_version = $2, index_version = $3, index_file = $4,"
 		   " index_bytes = $5, instructions = $6, errors = $7, unattributed_bytes = $8,"
-		   " thread_count = $9, main_tid = $10, warnings = $11 WHERE trace = $1",
+		   " thread_count = $9, main_tid = $10, warnings = $11,"
+		   " packet_bytes = $12, libipt_bytes = $13 WHERE trace = $1",
 		   td_sql_int(trace), td_sql_int(index->code_version), td_sql_int(index->version),
 		   td_sql_text(index->digest.hex), td_sql_int(index->size_bytes),
 		   td_sql_int(summary->instructions), td_sql_int(summary->errors),
 		   td_sql_int(summary->unattributed_bytes), td_sql_int(summary->threads.count),
-		   td_sql_int(main_tid), td_sql_text(index->warnings_json));
+		   td_sql_int(main_tid), td_sql_text(index->warnings_json),
+		   td_sql_int(summary->packet_bytes), td_sql_int(summary->libipt_bytes));
 	td_catalog_set_state(tx, trace, "ready", NULL);
 }

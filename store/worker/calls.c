@@ -38,12 +38,13 @@ static struct td_error *send_bundle(struct td_dialog *dialog, enum td_message_ty
 
 struct td_error *td_call_index(const struct td_caller *caller,
 			       const struct td_stored_bundle *bundle, const char *path,
-			       struct td_index_summary *ret)
+			       bool forces_libipt, struct td_index_summary *ret)
 {
 	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
 	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
-	TD_TRY(send_bundle(&dialog, TD_REQUEST_INDEX, bundle,
-			   (struct td_bundle_request){ .index_path = path }));
+	TD_TRY(send_bundle(
+		&dialog, TD_REQUEST_INDEX, bundle,
+		(struct td_bundle_request){ .index_path = path, .forces_libipt = forces_libipt }));
 	struct td_wire result;
 	TD_TRY(td_dialog_result(&dialog, &result));
 	struct td_index_summary summary = { 0 };

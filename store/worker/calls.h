@@ -106,7 +106,7 @@ struct td_stored_bundle {
 // Runs td_index_build(). After a failure the caller removes what is at `path`.
 TD_MUST_USE struct td_error *td_call_index(const struct td_caller *caller,
 					   const struct td_stored_bundle *bundle, const char *path,
-					   struct td_index_summary *ret);
+					   bool forces_libipt, struct td_index_summary *ret);
 
 // Bytes that a worker streams. The call that starts a reply reads ahead, so it reports an early
 // error itself.

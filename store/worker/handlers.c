@@ -104,7 +104,8 @@ static struct td_error *handle_index(struct td_task *task)
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
 	TD_TRY(read_bundle_request(task, &request, &bundle));
 	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
-	TD_TRY(td_index_build(&bundle, task->blobs, &(struct td_index_options){ 0 },
+	TD_TRY(td_index_build(&bundle, task->blobs,
+			      &(struct td_index_options){ .forces_libipt = request.forces_libipt },
 			      request.index_path, &summary));
 	td_wire_index_summary(&task->result, &summary);
 	return NULL;

@@ -35,6 +35,7 @@ void td_wire_bundle_request(struct td_wire *wire, struct td_bundle_request *requ
 		td_wire_digest(wire, &fill->debug_file, TD_OPTIONAL);
 	}
 	td_wire_borrowed(wire, &request->index_path, TD_OPTIONAL);
+	td_wire_flag(wire, &request->forces_libipt);
 	td_wire_number(wire, &request->save.format, TD_ZIP);
 	td_wire_flag(wire, &request->save.compact);
 }
@@ -136,6 +137,8 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 	td_wire_u64(wire, &summary->instructions);
 	td_wire_u64(wire, &summary->errors);
 	td_wire_u64(wire, &summary->unattributed_bytes);
+	td_wire_u64(wire, &summary->packet_bytes);
+	td_wire_u64(wire, &summary->libipt_bytes);
 	td_wire_each (name, wire, &summary->functions)
 		td_wire_text(wire, name, TD_REQUIRED);
 	wire_warnings(wire, &summary->warnings);

@@ -142,7 +142,9 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get("/threads/main/search", function=name) for name in ("parse", "prase")),
         trace.get("/threads/main/step", by="over"),
         *(trace.get("/profile", format=form) for form in ("json", "folded")),
-        trace.get("/coverage"),
+        *(trace.get(route) for route in ("/coverage", "/export", "/threads/main/stack",
+                                         "/threads/main/calls")),
+        trace.get("/diff", against=trace["id"]),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         api.delete(trace.path),
     ]

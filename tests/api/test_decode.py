@@ -195,3 +195,12 @@ def test_a_kernel_trace_has_one_thread_for_each_cpu(api, load_address):
         hex(load_address)]
     rows, _ = trace.read(5, fields="function,cpu")
     assert rows == [{"function": ran.function, "cpu": 5} for ran in cpus[1].instructions]
+
+
+def test_libipt_can_be_forced_and_answers_alike(api, start_daemon):
+    bundle = kit.small_bundle(20_000, psb_period=256)
+    walked, forced = api.upload(bundle), start_daemon("--force-libipt").api.upload(bundle)
+    assert (walked["libiptBytes"], forced["libiptBytes"]) == (0, forced["packetBytes"])
+    assert walked["packetBytes"] == forced["packetBytes"] > 0
+    for route in "/profile", "/threads/main/calls", "/threads/main/stack":
+        assert walked.get(route).json() == forced.get(route).json()

@@ -55,14 +55,15 @@ static struct td_error *decode(struct builder *builder, const struct td_index_op
 	return NULL;
 }
 
-static struct td_error *write_trace(struct td_index_db *db, const struct td_bundle *bundle,
+static struct td_error *write_trace(struct td_index_db *db, const struct td_source *source,
 				    size_t main_thread)
 {
 	TD_AUTO_WRITER struct td_writer description = { 0 };
-	td_description_write_stored(bundle, &description);
+	td_description_write_stored(source->bundle, &description);
 	TD_TRY(td_writer_finish(&description));
-	struct td_index_row row = td_index_prepare(db, "INSERT INTO trace VALUES (?, ?, ?)",
-						   TD_INDEX_VERSION, main_thread);
+	struct td_index_row row =
+		td_index_prepare(db, "INSERT INTO trace VALUES (?, ?, ?, ?)", TD_INDEX_VERSION,
+				 main_thread, source->forces_libipt);
 	td_index_bind_text(&row, description.data);
 	td_index_finish(&row);
 	return td_index_commit(db);
@@ -76,6 +77,7 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	struct td_source *source = &builder.source;
 	TD_TRY(td_index_create(&builder.db, path, td_index_schema));
 	TD_TRY(td_source_init(source, bundle, files));
+	source->forces_libipt = options->forces_libipt;
 	td_vec_each (track, &source->tracks)
 		TD_TRY(td_source_load_track(source, track));
 	TD_TRY(td_timeline_init(&builder.timeline, source, &builder.db));
@@ -85,6 +87,8 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	TD_CLEANUP(td_index_summary_deinit)
 	struct td_index_summary summary = {
 		.unattributed_bytes = sum->tally.unattributed_bytes,
+		.packet_bytes = sum->tally.packet_bytes,
+		.libipt_bytes = sum->tally.libipt_bytes,
 	};
 	td_vec_each (warning, &bundle->warnings.list)
 		TD_TRY(td_warn(&summary.warnings, warning->code, "%s", warning->detail));
@@ -94,7 +98,7 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census, &inlined,
 				  &summary.warnings));
 	TD_TRY(td_roster_fill(source, &builder.timeline.census, &inlined, &summary));
-	TD_TRY(write_trace(&builder.db, bundle, summary.main_thread));
+	TD_TRY(write_trace(&builder.db, source, summary.main_thread));
 	*ret = summary;
 	summary = (struct td_index_summary){ 0 };
 	return NULL;

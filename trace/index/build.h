@@ -4,10 +4,11 @@
 #include "trace/bundle/bundle.h"
 
 // An index of an older version must be built again before it can be opened.
-#define TD_INDEX_VERSION 2
+#define TD_INDEX_VERSION 1
 
 struct td_index_options {
-	unsigned threads; // 0 for one on each core
+	unsigned threads;   // 0 for one on each core
+	bool forces_libipt; // here, and in every query of the index
 };
 
 struct td_thread_summary {
@@ -21,8 +22,9 @@ struct td_index_summary {
 	TD_VEC(struct td_thread_summary) threads; // listed ones first, then those found in switches
 	size_t main_thread; // the one that failed, or else the first process's main thread
 	uint64_t instructions, errors;
-	uint64_t unattributed_bytes; // per-CPU packets that belong to no listed process
-	TD_VEC(char *) functions;    // the names of those that ran, inlined ones too
+	uint64_t unattributed_bytes;	     // per-CPU packets that belong to no listed process
+	TD_VEC(char *) functions;	     // the names of those that ran, inlined ones too
+	uint64_t packet_bytes, libipt_bytes; // in segments; and in those that libipt decoded
 	// All that the trace should show: the bundle's own, "missing-module", "unknown-cpu",
 	// "no-sync-point", "decode-errors" and so on.
 	struct td_warnings warnings;

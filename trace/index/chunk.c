@@ -3,17 +3,23 @@
 #include "trace/pt/describe.h"
 
 // A query walks a piece from its start, so a huge segment is cut into pieces of this size.
-#define MAX_PIECE_BLOCKS 32768
+#define MAX_PIECE_BLOCKS TD_MAX_RUN_BLOCKS
 
 // The cutting of one segment's flow.
 struct pass {
 	struct td_cutter *cutter;
 	struct td_chunk *chunk;
 	const struct td_track *track;
+	uint32_t *next_stride;
 	struct td_cutting open; // reaches as far as the flow has been read
 	struct td_owner owner;
 	bool has_events;
 };
+
+void td_chunk_clear(struct td_chunk *chunk)
+{
+	chunk->cuttings.count = chunk->legs.count = chunk->transfers.count = chunk->hits.count = 0;
+}
 
 void td_chunk_free(struct td_chunk *chunk)
 {
@@ -38,20 +44,24 @@ void td_tally_add(struct td_tally *sum, const struct td_tally *part)
 		sum->errors[i] += part->errors[i];
 	sum->ownerless_errors += part->ownerless_errors;
 	sum->unattributed_bytes += part->unattributed_bytes;
+	sum->packet_bytes += part->packet_bytes;
+	sum->libipt_bytes += part->libipt_bytes;
 	note_unmapped(sum, part->lowest_unmapped);
 }
 
 struct td_error *td_cutter_init(struct td_cutter *cutter, struct td_source *source)
 {
 	*cutter = (struct td_cutter){ .source = source };
-	return td_decoder_new(source, &cutter->decoder);
+	TD_TRY(td_decoder_new(source, &cutter->decoder));
+	cutter->fold = (struct td_fold){ source->blocks.items, &cutter->decoder->strides };
+	return NULL;
 }
 
 void td_cutter_deinit(struct td_cutter *cutter)
 {
 	td_decoder_free(cutter->decoder);
 	td_flow_deinit(&cutter->flow);
-	td_vec_free(&cutter->counters);
+	td_fold_deinit(&cutter->fold);
 }
 
 // Ends the open piece, and begins the next where it ends.
@@ -77,45 +87,6 @@ static struct td_error *cut(struct pass *pass)
 	return NULL;
 }
 
-static __attribute__((noinline)) void meet_block(struct pass *pass, uint32_t number)
-{
-	const struct td_block *block = &pass->cutter->source->blocks.items[number];
-	pass->cutter->counters.items[number] = (struct td_block_counter){
-		.instructions = block->count,
-		.function = block->function,
-		.quiet_function = td_exit_moves_stack(block->exit) ? TD_NONE : block->function,
-	};
-	pass->chunk->hits.items[pass->chunk->hits.count++].block = number;
-}
-
-// Every block of the trace passes through this loop. Whether a block is a transfer cannot be
-// predicted, so each is written as one, and most are then overwritten.
-static struct td_error *add_leg(struct pass *pass, const uint32_t *blocks, uint32_t count)
-{
-	struct td_chunk *chunk = pass->chunk;
-	TD_TRY(td_vec_reserve(&chunk->transfers, count));
-	TD_TRY(td_vec_reserve(&chunk->hits, count));
-	struct td_block_counter *counters = pass->cutter->counters.items;
-	struct td_transfer *first = chunk->transfers.items + chunk->transfers.count, *next = first;
-	uint32_t previous = TD_NO_BLOCK, quiet_function = TD_NONE, instructions = 0;
-	for (const uint32_t *end = blocks + count; blocks < end; blocks++) {
-		uint32_t block = *blocks;
-		struct td_block_counter *counter = &counters[block];
-		if (TD_UNLIKELY(!counter->hits))
-			meet_block(pass, block);
-		counter->hits++;
-		*next = (struct td_transfer){ instructions, previous, block };
-		next += counter->function != quiet_function;
-		instructions += counter->instructions;
-		quiet_function = counter->quiet_function;
-		previous = block;
-	}
-	chunk->transfers.count += (size_t)(next - first);
-	pass->open.piece.count += instructions;
-	return td_vec_push(&chunk->legs,
-			   (struct td_leg){ (uint32_t)(next - first), instructions, previous });
-}
-
 // Takes the flow's blocks up to `end`.
 static struct td_error *take_blocks(struct pass *pass, uint32_t end)
 {
@@ -127,7 +98,11 @@ static struct td_error *take_blocks(struct pass *pass, uint32_t end)
 		}
 		uint32_t count = TD_MIN(end - piece->block_from, MAX_PIECE_BLOCKS) -
 				 (piece->block_to - piece->block_from);
-		TD_TRY(add_leg(pass, pass->cutter->flow.blocks.items + piece->block_to, count));
+		struct td_leg leg = { 0 };
+		TD_TRY(td_fold_run(&pass->cutter->fold, &pass->next_stride, count,
+				   &pass->chunk->transfers, &leg.run));
+		TD_TRY(td_vec_push(&pass->chunk->legs, leg));
+		piece->count += leg.run.instructions;
 		piece->block_to += count;
 	}
 	return NULL;
@@ -178,7 +153,7 @@ static struct td_error *cut_flow(struct pass *pass)
 		pass->has_events |= td_mark_name(mark) != NULL;
 		pass->open.piece.mark_to++;
 	}
-	TD_TRY(take_blocks(pass, (uint32_t)flow->blocks.count));
+	TD_TRY(take_blocks(pass, (uint32_t)td_flow_length(flow)));
 	pass->cutter->tally.unattributed_bytes += flow->unattributed_bytes;
 	return cut(pass);
 }
@@ -186,18 +161,17 @@ static struct td_error *cut_flow(struct pass *pass)
 struct td_error *td_cutter_cut(struct td_cutter *cutter, struct td_chunk *chunk)
 {
 	const struct td_track *track = &cutter->source->tracks.items[chunk->track];
+	td_decoder_trim(cutter->decoder);
 	for (uint64_t psb = chunk->begin; psb < chunk->end;) {
 		struct td_segment segment = td_segment_at(track, psb);
-		TD_TRY(td_decode(cutter->decoder, &segment, 0, &cutter->flow));
-		TD_TRY(td_vec_resize(&cutter->counters, td_blocks_count(&cutter->source->blocks)));
-		struct pass pass = { cutter, chunk, track, .owner.process = TD_NONE };
+		TD_TRY(td_decode(cutter->decoder, &segment, TD_DECODE_STRIDES, &cutter->flow));
+		cutter->tally.packet_bytes += segment.end - psb;
+		cutter->tally.libipt_bytes += cutter->flow.is_walked ? 0 : segment.end - psb;
+		struct pass pass = { cutter, chunk, track, cutter->flow.strides.items,
+				     .owner.process = TD_NONE };
 		pass.open.piece = (struct td_piece){ .track = chunk->track, .psb = psb };
 		TD_TRY(cut_flow(&pass));
 		psb = segment.next;
 	}
-	td_vec_each (hits, &chunk->hits) {
-		hits->count = cutter->counters.items[hits->block].hits;
-		cutter->counters.items[hits->block].hits = 0;
-	}
-	return NULL;
+	return td_fold_take_hits(&cutter->fold, &chunk->hits);
 }

@@ -1,20 +1,16 @@
 // A chunk: some consecutive segments of one track. It is the unit of parallel work.
 #pragma once
 
+#include "trace/index/fold.h"
 #include "trace/index/piece.h"
 #include "trace/index/stack.h"
 #include "trace/pt/decoder.h"
 
-// Blocks with no pause between them, reduced to what the stack needs, and the pause after them.
+// A run, which may be empty, and the pause after it.
 struct td_leg {
-	uint32_t transfer_count, instructions;
-	uint32_t last_block; // TD_NO_BLOCK if it has none
+	struct td_run run;
 	enum td_pause pause;
 	uint64_t pause_address;
-};
-
-struct td_hits {
-	uint32_t block, count;
 };
 
 // A piece that does not yet have its place in a thread.
@@ -31,36 +27,32 @@ struct td_chunk {
 	uint64_t first_order, last_order; // the bounds of its cuttings' order
 	TD_VEC(struct td_cutting) cuttings;
 	TD_VEC(struct td_leg) legs;
-	TD_VEC(struct td_transfer) transfers;
-	TD_VEC(struct td_hits) hits; // of each block that ran, in the order of its first run
-	uint32_t zone;		     // set when it is joined
+	struct td_transfers transfers;
+	struct td_hit_list hits; // of each block that ran, in the order of its first run
+	uint32_t zone;		 // set when it is joined
+	struct td_chunk *next_spare;
 };
 
+// Keeps the memory.
+void td_chunk_clear(struct td_chunk *chunk);
 void td_chunk_free(struct td_chunk *chunk);
 
-// What was lost, in any order.
+// What was decoded and lost, in any order.
 struct td_tally {
 	uint64_t errors[TD_CAUSE_COUNT];
 	uint64_t ownerless_errors, unattributed_bytes;
+	uint64_t packet_bytes, libipt_bytes;
 	uint64_t lowest_unmapped; // an address, or 0
 };
 
 void td_tally_add(struct td_tally *sum, const struct td_tally *part);
-
-// What the loop over a flow needs of a block, packed tightly.
-struct td_block_counter {
-	uint32_t hits; // in this chunk; while 0, the rest is unset
-	uint32_t instructions;
-	uint32_t function;
-	uint32_t quiet_function; // a successor in this function is no transfer
-};
 
 // What one thread of the indexer keeps from chunk to chunk.
 struct td_cutter {
 	struct td_source *source;
 	struct td_decoder *decoder;
 	struct td_flow flow;
-	TD_VEC(struct td_block_counter) counters;
+	struct td_fold fold;
 	struct td_tally tally;
 };
 

@@ -1,4 +1,5 @@
-// There is no thread set aside for joining: whichever is free takes the next chunk in order.
+// Every thread cuts chunks. The first also joins them, in order, whenever one is ready: the stacks
+// and the index then stay in one core's cache.
 #include "trace/index/pipeline.h"
 
 #include "trace/index/plan.h"
@@ -23,7 +24,7 @@ struct pipeline {
 	struct td_plan plan;
 	TD_VEC(struct slot) slots; // a ring
 	uint64_t planned, joined;  // counts of chunks
-	bool is_joining;
+	struct td_chunk *spare;	   // a list of those that are used up
 	struct td_error *error;
 
 	// For the thread that is joining.
@@ -34,6 +35,7 @@ struct pipeline {
 struct runner {
 	struct pipeline *pipeline;
 	struct td_cutter *cutter;
+	bool joins;
 	pthread_t thread;
 };
 
@@ -42,13 +44,23 @@ static const struct td_cutting *head(const struct waiting *waiting)
 	return &waiting->chunk->cuttings.items[waiting->next];
 }
 
-// The chunk with the earliest cutting, or NULL. Frees those that are used up.
+// Keeps a chunk for its memory, whose pages have been faulted in.
+static void retire(struct pipeline *pipeline, struct td_chunk *chunk)
+{
+	td_chunk_clear(chunk);
+	pthread_mutex_lock(&pipeline->lock);
+	chunk->next_spare = pipeline->spare;
+	pipeline->spare = chunk;
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+// The chunk with the earliest cutting, or NULL. Retires those that are used up.
 static struct waiting *earliest(struct pipeline *pipeline)
 {
 	struct waiting *best = NULL, *kept = pipeline->waiting.items;
 	td_vec_each (waiting, &pipeline->waiting) {
 		if (waiting->next == waiting->chunk->cuttings.count) {
-			td_chunk_free(waiting->chunk);
+			retire(pipeline, waiting->chunk);
 			continue;
 		}
 		*kept = *waiting;
@@ -75,11 +87,10 @@ static struct td_error *join(struct pipeline *pipeline, struct slot *slot)
 
 static struct td_error *join_next(struct pipeline *pipeline, struct slot *slot)
 {
-	pipeline->is_joining = true;
 	pthread_mutex_unlock(&pipeline->lock);
 	struct td_error *err = join(pipeline, slot);
 	pthread_mutex_lock(&pipeline->lock);
-	pipeline->is_joining = slot->is_cut = false;
+	slot->is_cut = false;
 	pipeline->joined++;
 	return err;
 }
@@ -87,7 +98,8 @@ static struct td_error *join_next(struct pipeline *pipeline, struct slot *slot)
 static struct td_error *cut_next(struct pipeline *pipeline, struct td_cutter *cutter)
 {
 	struct slot *slot = &pipeline->slots.items[pipeline->planned % pipeline->slots.count];
-	TD_TRY_ALLOC(slot->chunk, calloc(1, sizeof(*slot->chunk)));
+	TD_TRY_ALLOC(slot->chunk, pipeline->spare ?: calloc(1, sizeof(*slot->chunk)));
+	pipeline->spare = TD_TAKE(slot->chunk->next_spare);
 	slot->horizon = td_plan_next(&pipeline->plan, slot->chunk);
 	pipeline->planned++;
 	pthread_mutex_unlock(&pipeline->lock);
@@ -108,11 +120,11 @@ static void *work(void *argument)
 		uint64_t in_flight = pipeline->planned - pipeline->joined;
 		bool has_more = pipeline->plan.upcoming != TD_NONE;
 		struct td_error *err = NULL;
-		if (oldest->is_cut && !pipeline->is_joining) {
+		if (runner->joins && oldest->is_cut) {
 			err = join_next(pipeline, oldest);
 		} else if (has_more && in_flight < pipeline->slots.count) {
 			err = cut_next(pipeline, runner->cutter);
-		} else if (in_flight) {
+		} else if (runner->joins ? in_flight : has_more) {
 			pthread_cond_wait(&pipeline->changed, &pipeline->lock);
 			continue;
 		} else {
@@ -134,6 +146,8 @@ static void pipeline_deinit(struct pipeline *pipeline)
 		td_chunk_free(slot->chunk);
 	td_vec_each (waiting, &pipeline->waiting)
 		td_chunk_free(waiting->chunk);
+	for (struct td_chunk *chunk; (chunk = pipeline->spare); td_chunk_free(chunk))
+		pipeline->spare = chunk->next_spare;
 	td_vec_free(&pipeline->slots);
 	td_vec_free(&pipeline->waiting);
 	td_plan_deinit(&pipeline->plan);
@@ -153,7 +167,7 @@ struct td_error *td_pipeline_run(struct td_cutter *cutters, size_t count,
 	TD_AUTO_FREE struct runner *runners = NULL;
 	TD_TRY_ALLOC(runners, calloc(count, sizeof(*runners)));
 	for (size_t i = 0; i < count; i++)
-		runners[i] = (struct runner){ &pipeline, &cutters[i] };
+		runners[i] = (struct runner){ &pipeline, &cutters[i], i == 0 };
 
 	// If a thread cannot start, the others do its share.
 	size_t started = 1;

@@ -1,6 +1,6 @@
 #include "trace/index/plan.h"
 
-#define CHUNK_BYTES (128 << 10)
+#define CHUNK_BYTES (256 << 10)
 
 // Moves a track on to the first PSB at or after `from`.
 static void advance(struct td_plan *plan, uint32_t number, uint64_t from)

@@ -25,6 +25,11 @@ static uint32_t lost_root(uint32_t thread)
 	return td_profile_root(thread) | 1U << 30;
 }
 
+bool td_profile_is_lost(const struct td_profile *profile, uint32_t context)
+{
+	return profile->contexts.items[context].depth >= MAX_CONTEXT_DEPTH;
+}
+
 static struct td_error *find_account(struct td_profile *profile, uint32_t thread, uint32_t function,
 				     uint32_t *ret)
 {

@@ -53,6 +53,9 @@ TD_MUST_USE static inline struct td_error *td_profile_context(struct td_profile 
 		       td_profile_add_context(profile, thread, parent, function, ret);
 }
 
+// Whether the path to a context is unknown.
+bool td_profile_is_lost(const struct td_profile *profile, uint32_t context);
+
 // `era_start` is that of the stack. `is_call` is false for a frame that is met in mid-function.
 static inline void td_profile_open(struct td_profile *profile, uint32_t context, uint64_t index,
 				   uint64_t era_start, bool is_call)

@@ -4,7 +4,7 @@
 // td_index_address_key(). Nothing depends on the order in which blocks were discovered.
 const char td_index_schema[] =
 	// One row. `description` is the bundle as it was indexed, with the modules it had then.
-	"CREATE TABLE trace (version, main_thread, description);"
+	"CREATE TABLE trace (version, main_thread, forces_libipt, description);"
 
 	"CREATE TABLE threads (id INTEGER PRIMARY KEY, pid, tid, instructions, errors, name);"
 	"CREATE INDEX threads_by_tid ON threads (tid);"

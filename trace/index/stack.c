@@ -85,9 +85,16 @@ struct td_error *td_stack_finish(struct td_stack *stack, uint64_t index)
 	return report(stack, &era, index, stack->floor - 1);
 }
 
+static void settle_shortcuts(const struct td_stack *stack)
+{
+	if (stack->shortcuts)
+		td_shortcuts_settle(stack->shortcuts);
+}
+
 static struct td_error *begin_era(const struct move *move, bool is_complete)
 {
 	struct td_stack *stack = move->stack;
+	settle_shortcuts(stack);
 	TD_TRY(td_stack_finish(stack, move->index));
 	TD_TRY(td_vec_reserve(&stack->frames, 1));
 	stack->frames.items[0] = (struct td_frame){ .kind = TD_FRAME_OUTERMOST };
@@ -220,6 +227,7 @@ static struct td_error *reveal(const struct move *move, uint32_t call)
 	struct td_stack *stack = move->stack;
 	if (!call)
 		TD_TRY(td_blocks_prefix(stack->blocks, move->to_number, 1, &call));
+	settle_shortcuts(stack);
 	uint32_t callee = top(stack)->context;
 	TD_TRY(pop(stack, move->index));
 	struct td_frame *frame = &stack->frames.items[stack->frames.count++];
@@ -405,19 +413,62 @@ struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t 
 	return follow_deferred(&move);
 }
 
+static struct move begin_move(struct td_stack *stack, uint64_t index, uint32_t from, uint32_t to)
+{
+	const struct td_block *blocks = stack->blocks->items;
+	count_instructions(stack, index);
+	return (struct move){ stack, index, from, to, &blocks[from], &blocks[to] };
+}
+
+// Whether the move has opened the top frame by a call or a tail call with nothing odd about it.
+static bool was_plain_call(const struct move *move)
+{
+	const struct td_frame *frame = top(move->stack);
+	return move->stack->frames.count > 1 && frame->start == move->index &&
+	       frame->kind == TD_FRAME_CALL && move->to->is_entry && !move->to->role &&
+	       move->from->exit != TD_EXIT_RETURN && move->from->exit < TD_EXIT_FAR_CALL;
+}
+
+static struct td_error *follow_transfer(struct td_stack *stack, uint64_t index,
+					const struct td_transfer *transfer)
+{
+	struct move move = begin_move(stack, index + td_transfer_offset(transfer), transfer->from,
+				      transfer->to);
+	TD_TRY(follow_branch(&move));
+	if (move.deferred || !stack->shortcuts || !was_plain_call(&move))
+		return follow_deferred(&move);
+	return td_shortcuts_learn(stack->shortcuts, stack->blocks, transfer, top(stack)[-1].context,
+				  top(stack)->context);
+}
+
+// Moves `next` on as far as shortcuts go, and gives frames to the calls that they leave open.
+static struct td_error *take_shortcuts(struct td_stack *stack, uint64_t index,
+				       const struct td_transfer **next,
+				       const struct td_transfer *end)
+{
+	if (!stack->shortcuts || stack->made_local_call ||
+	    stack->frames.count + TD_SHORTCUT_DEPTH > TD_MAX_STACK_DEPTH)
+		return NULL;
+	struct td_open_calls open;
+	*next = td_shortcuts_take(stack->shortcuts, *next, end, top(stack)->context,
+				  stack->report_length, &open);
+	for (const struct td_open_call *call = open.items; call < open.items + open.count; call++) {
+		struct move move = begin_move(stack, index + call->offset, call->site, call->to);
+		TD_TRY(push(&move, TD_FRAME_CALL, td_block_end(move.from)));
+	}
+	return NULL;
+}
+
 struct td_error *td_stack_run(struct td_stack *stack, uint64_t index,
 			      const struct td_transfer *transfers, size_t count,
 			      uint32_t last_block)
 {
 	TD_TRY(td_stack_step(stack, index, transfers->to));
-	const struct td_block *blocks = stack->blocks->items;
-	for (const struct td_transfer *next = transfers + 1; next < transfers + count; next++) {
-		struct move move = { stack,    index + next->offset, next->from,
-				     next->to, &blocks[next->from],  &blocks[next->to] };
-		count_instructions(stack, move.index);
-		TD_TRY(follow_branch(&move));
-		if (TD_UNLIKELY(move.deferred))
-			TD_TRY(follow_deferred(&move));
+	for (const struct td_transfer *next = transfers + 1, *end = transfers + count;
+	     next < end;) {
+		TD_TRY(take_shortcuts(stack, index, &next, end));
+		if (next < end)
+			TD_TRY(follow_transfer(stack, index, next++));
 	}
 	stack->last_block = last_block;
 	return NULL;

@@ -7,7 +7,7 @@
 // caller, which counts as having been there since the era began.
 #pragma once
 
-#include "trace/index/profile.h"
+#include "trace/index/shortcuts.h"
 #include "trace/pt/flow.h"
 
 // Past this, the stack is taken as lost.
@@ -58,7 +58,8 @@ enum td_pause {
 struct td_stack {
 	struct td_blocks *blocks;
 	uint32_t thread;
-	struct td_profile *profile; // or NULL
+	struct td_profile *profile;	// or NULL
+	struct td_shortcuts *shortcuts; // of that profile, or NULL
 	// A frame is reported as it closes, if it began before an index or is at least so long.
 	uint64_t report_before, report_length;
 	struct td_error *(*report)(struct td_stack *stack, const struct td_call *call);
@@ -74,18 +75,6 @@ struct td_stack {
 	uint32_t last_block;
 	uint64_t counted; // the profile has the instructions before this index
 };
-
-// One block after another, where the first ends in a call, a return or a far branch, or the two
-// lie in different functions. No other pair can change the stack.
-struct td_transfer {
-	uint32_t offset; // instructions before `to`
-	uint32_t from, to;
-};
-
-static inline bool td_exit_moves_stack(enum td_exit exit)
-{
-	return td_exit_is_call(exit) || exit == TD_EXIT_RETURN || exit >= TD_EXIT_FAR_CALL;
-}
 
 enum td_pause td_pause_of(const struct td_mark *mark);
 // Accepts TD_PAUSE_NONE.

@@ -27,6 +27,8 @@ static struct td_error *add_thread(struct td_timeline *timeline, uint64_t pid, u
 		.blocks = &timeline->source->blocks,
 		.thread = (uint32_t)timeline->threads.count - 1,
 		.profile = &timeline->profile,
+		// With libipt go the plain ways, as a yardstick for the fast ones.
+		.shortcuts = timeline->source->forces_libipt ? NULL : &timeline->shortcuts,
 		.report_length = TD_LONG_CALL,
 		.report = store_frame,
 		.context = timeline,
@@ -64,7 +66,8 @@ struct td_error *td_timeline_init(struct td_timeline *timeline, struct td_source
 {
 	*timeline = (struct td_timeline){ .source = source,
 					  .db = db,
-					  .census = { db, &source->blocks } };
+					  .census = { db, &source->blocks },
+					  .shortcuts = { &timeline->profile } };
 	if (source->bundle->mode == TD_KERNEL)
 		return add_kernel_threads(timeline);
 	td_vec_each (process, &source->bundle->processes) {
@@ -83,6 +86,7 @@ void td_timeline_deinit(struct td_timeline *timeline)
 		td_stack_deinit(&thread->stack);
 	}
 	td_census_deinit(&timeline->census);
+	td_shortcuts_deinit(&timeline->shortcuts);
 	td_profile_deinit(&timeline->profile);
 	td_vec_free(&timeline->threads);
 	td_map_free(&timeline->thread_by_tid);
@@ -105,12 +109,12 @@ static struct td_error *advance_stack(struct td_timeline *timeline,
 	size_t transfer = cutting->transfer_from;
 	for (size_t i = cutting->leg_from; i < cutting->leg_to; i++) {
 		const struct td_leg *leg = &chunk->legs.items[i];
-		if (leg->transfer_count)
+		if (leg->run.transfer_count)
 			TD_TRY(td_stack_run(stack, index, &chunk->transfers.items[transfer],
-					    leg->transfer_count, leg->last_block));
+					    leg->run.transfer_count, leg->run.last_block));
 		td_stack_pause(stack, leg->pause, leg->pause_address);
-		transfer += leg->transfer_count;
-		index += leg->instructions;
+		transfer += leg->run.transfer_count;
+		index += leg->run.instructions;
 	}
 	return NULL;
 }
@@ -164,6 +168,7 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 		summary->errors += thread->errors;
 	}
 	TD_TRY(td_census_write(&timeline->census));
+	td_shortcuts_settle(&timeline->shortcuts);
 	TD_TRY(td_profile_write(&timeline->profile, &timeline->source->blocks, timeline->db));
 	return td_index_check(timeline->db);
 }

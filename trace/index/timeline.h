@@ -21,6 +21,7 @@ struct td_timeline {
 	struct td_map thread_by_tid;
 	struct td_census census;
 	struct td_profile profile;
+	struct td_shortcuts shortcuts;
 };
 
 // The source's tracks must be loaded. Call td_timeline_deinit() even after a failure.

@@ -1,6 +1,10 @@
 #include "trace/pt/decoder.h"
 
 #include "trace/pt/libipt.h"
+#include "trace/pt/walker/edges.h"
+#include "trace/pt/walker/walker.h"
+
+#define MAX_KEPT_STRIDES (1 << 18)
 
 struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **ret)
 {
@@ -11,7 +15,19 @@ struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **re
 
 void td_decoder_free(struct td_decoder *decoder)
 {
+	if (!decoder)
+		return;
+	td_edges_free(decoder->edges);
+	td_strides_deinit(&decoder->strides);
 	free(decoder);
+}
+
+void td_decoder_trim(struct td_decoder *decoder)
+{
+	if (decoder->strides.list.count <= MAX_KEPT_STRIDES)
+		return;
+	td_edges_free(TD_TAKE(decoder->edges));
+	td_strides_deinit(&decoder->strides);
 }
 
 struct td_error *td_decoder_begin_run(struct td_decoder *decoder, const struct td_segment *segment,
@@ -52,7 +68,19 @@ struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *
 {
 	decoder->flow = flow;
 	td_flow_clear(flow);
-	TD_TRY(td_libipt_decode(decoder, segment, flags & TD_DECODE_TICKS));
+	if (!(flags & TD_DECODE_LIBIPT) && !decoder->source->forces_libipt)
+		TD_TRY(td_walker_decode(decoder, segment, &flow->is_walked));
+	if (!flow->is_walked) {
+		td_flow_clear(flow);
+		TD_TRY(td_libipt_decode(decoder, segment,
+					(flags & TD_DECODE_TICKS) == TD_DECODE_TICKS));
+	}
+	if (flags & TD_DECODE_STRIDES) {
+		TD_TRY(td_strides_pack(&decoder->strides, flow));
+	} else {
+		TD_TRY(td_strides_unpack(&decoder->strides, flow));
+		td_decoder_trim(decoder);
+	}
 	if (!segment->loss)
 		return NULL;
 	return td_flow_mark(flow,

@@ -1,8 +1,8 @@
 // Turns segments into flows. A decoder belongs to one thread.
 #pragma once
 
-#include "trace/pt/flow.h"
 #include "trace/pt/segment.h"
+#include "trace/pt/strides.h"
 
 #define TD_DECODER_CACHE_SLOTS 8192
 
@@ -17,11 +17,15 @@ struct td_decoder {
 	struct td_flow *flow; // the one being written
 	struct td_owner owner;
 	struct td_image image; // if there is an owner
+	struct td_strides strides;
+	struct td_edge *edges; // the walker's, once it has run
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
 };
 
 enum td_decode_flags {
-	TD_DECODE_TICKS = 1, // also note the time
+	TD_DECODE_LIBIPT = 1,			// never by the fast walker
+	TD_DECODE_TICKS = 2 | TD_DECODE_LIBIPT, // also note the time
+	TD_DECODE_STRIDES = 4, // give strides, not blocks; they last until td_decoder_trim()
 };
 
 TD_MUST_USE struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **ret);
@@ -31,6 +35,9 @@ void td_decoder_free(struct td_decoder *decoder);
 // Replaces the contents of `flow`. What is wrong with the trace becomes a mark, not a failure.
 TD_MUST_USE struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *segment,
 				       unsigned flags, struct td_flow *flow);
+
+// Forgets the strides, if they have become many.
+void td_decoder_trim(struct td_decoder *decoder);
 
 // Whether libipt knows which errata this processor has.
 bool td_decoder_knows_cpu(const struct td_cpu_info *cpu);
@@ -47,6 +54,12 @@ TD_MUST_USE struct td_error *td_decoder_fill_cache(struct td_decoder *decoder,
 						   struct td_cached_block *slot, uint64_t address,
 						   unsigned bits);
 
+// All that a block depends on, beside its address.
+static inline uint32_t td_decoder_context(const struct td_decoder *decoder, unsigned bits)
+{
+	return decoder->image.id << 3 | bits / 16;
+}
+
 // The block at an address of the current image, or TD_NO_BLOCK.
 TD_MUST_USE static inline struct td_error *td_decoder_block(struct td_decoder *decoder,
 							    uint64_t address, unsigned bits,
@@ -54,7 +67,7 @@ TD_MUST_USE static inline struct td_error *td_decoder_block(struct td_decoder *d
 {
 	struct td_cached_block *slot =
 		&decoder->cache[(address ^ address >> 13) % TD_DECODER_CACHE_SLOTS];
-	uint32_t context = decoder->image.id << 3 | bits / 16;
+	uint32_t context = td_decoder_context(decoder, bits);
 	if (TD_UNLIKELY(slot->address != address || slot->context != context)) {
 		TD_TRY(td_decoder_fill_cache(decoder, slot, address, bits));
 		slot->context = context;

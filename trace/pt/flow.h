@@ -53,14 +53,23 @@ struct td_tick {
 
 struct td_flow {
 	TD_VEC(uint32_t) blocks;
+	// The same blocks may be given as strides instead: see strides.h.
+	TD_VEC(uint32_t) strides;
+	size_t stride_blocks;
 	TD_VEC(struct td_mark) marks;
 	TD_VEC(struct td_tick) ticks; // only if asked for; the times rise
 	uint64_t unattributed_bytes;
+	bool is_walked; // the fast walker made it, not libipt
 };
 
 // Keeps the memory.
 void td_flow_clear(struct td_flow *flow);
 void td_flow_deinit(struct td_flow *flow);
+
+static inline size_t td_flow_length(const struct td_flow *flow)
+{
+	return flow->blocks.count + flow->stride_blocks;
+}
 
 // Appends a mark after the blocks so far.
 TD_MUST_USE struct td_error *td_flow_mark(struct td_flow *flow, struct td_mark mark);

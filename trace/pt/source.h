@@ -24,6 +24,7 @@ struct td_source {
 	struct td_blocks blocks;
 	TD_VEC(struct td_track) tracks;
 	struct td_map process_by_pid, process_by_tid;
+	bool forces_libipt; // the fast walker is not used
 };
 
 // Whose instructions these are.

@@ -148,7 +148,8 @@ struct td_error *td_query_instructions(const struct td_query *query)
 	TD_TRY(td_rows_init(&listing.rows, query));
 	TD_TRY(choose_range(&listing, query->args));
 	listing.cursor.thread = &listing.thread;
-	listing.cursor.flags = td_rows_need_time(&listing.rows) ? TD_DECODE_TICKS : 0;
+	listing.cursor.flags =
+		td_rows_need_time(&listing.rows) ? TD_DECODE_TICKS : TD_DECODE_LIBIPT;
 	TD_TRY(td_cursor_seek(&listing.cursor, listing.start));
 	if (listing.rows.is_array)
 		return write_page(&listing);

@@ -4,11 +4,14 @@
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
 
-static struct td_error *read_trace(struct td_trace *trace)
+static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
 {
 	td_index_each (row, &trace->db, "SELECT * FROM trace WHERE version = ?", TD_INDEX_VERSION) {
 		trace->main_thread = td_index_u32(&row, 1);
-		return td_description_read_stored(td_index_blob(&row, 2), &trace->bundle);
+		TD_TRY(td_description_read_stored(td_index_blob(&row, 3), &trace->bundle));
+		TD_TRY(td_source_init(&trace->source, &trace->bundle, files));
+		trace->source.forces_libipt = td_index_u32(&row, 2);
+		return NULL;
 	}
 	TD_TRY(td_index_check(&trace->db));
 	return td_error_new(TD_CONFLICT, "the index is of another version, and must be rebuilt");
@@ -22,8 +25,7 @@ struct td_error *td_trace_open(const struct td_files *files, const char *index_k
 	struct td_bytes image = { 0 };
 	TD_TRY(td_files_map(files, index_key, &image));
 	TD_TRY(td_index_open(&trace->db, image));
-	TD_TRY(read_trace(trace));
-	TD_TRY(td_source_init(&trace->source, &trace->bundle, files));
+	TD_TRY(read_trace(trace, files));
 	TD_TRY(td_flows_init(&trace->flows, &trace->source));
 	*ret = TD_TAKE(trace);
 	return NULL;

@@ -1,0 +1,51 @@
+// The first fold over the blocks, done in parallel: it counts how often each one ran, and picks out
+// the transfers, which are all that the stack needs.
+#pragma once
+
+#include "trace/index/transfer.h"
+#include "trace/pt/strides.h"
+
+struct td_hits {
+	uint32_t block;
+	uint64_t count;
+};
+
+// Two TD_VECs.
+struct td_hit_list {
+	struct td_hits *items;
+	size_t count, capacity;
+};
+struct td_transfers {
+	struct td_transfer *items;
+	size_t count, capacity;
+};
+
+// Set the first two members, and leave the rest zero.
+struct td_fold {
+	const struct td_block *blocks;
+	struct td_strides *strides;
+	TD_VEC(struct td_stride_counter) counters; // by stride
+	TD_VEC(uint32_t) met;			   // strides, in the order of their first run
+	TD_VEC(uint32_t) positions;		   // by block: its place in a list of hits, plus 1
+};
+
+void td_fold_deinit(struct td_fold *fold);
+
+// Blocks with no pause between them.
+struct td_run {
+	uint32_t transfer_count; // the first stands for the first block
+	uint32_t instructions;
+	uint32_t last_block;
+};
+
+// At most this many blocks fit a run.
+#define TD_MAX_RUN_BLOCKS 32768
+
+// Takes `count` blocks from the strides at `*next`, and moves that on. A stride that reaches
+// further is replaced with its rest.
+TD_MUST_USE struct td_error *td_fold_run(struct td_fold *fold, uint32_t **next, uint32_t count,
+					 struct td_transfers *transfers, struct td_run *ret);
+
+// Lists the blocks since the last call, in the order of their first run. After it, the fold holds
+// nothing of the table of strides.
+TD_MUST_USE struct td_error *td_fold_take_hits(struct td_fold *fold, struct td_hit_list *hits);

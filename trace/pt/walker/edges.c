@@ -1,0 +1,107 @@
+#include "trace/pt/walker/edges.h"
+
+#include <sys/mman.h>
+
+#define CACHE_BYTES (sizeof(struct td_edge) << TD_EDGE_SLOT_BITS)
+
+_Static_assert(sizeof(struct td_edge) == 32, "no edge straddles two cache lines");
+
+struct td_error *td_edges_new(struct td_edge **ret)
+{
+	void *memory =
+		mmap(NULL, CACHE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (memory == MAP_FAILED)
+		return td_error_no_memory();
+	madvise(memory, CACHE_BYTES, MADV_HUGEPAGE);
+	*ret = memory;
+	return NULL;
+}
+
+void td_edges_free(struct td_edge *edges)
+{
+	if (edges)
+		munmap(edges, CACHE_BYTES);
+}
+
+static bool has_bits(const struct td_edge *edge)
+{
+	return (edge->left & ~TD_THEN_TIP) != TD_NO_TNT;
+}
+
+static bool take_bit(struct td_edge *edge)
+{
+	unsigned tnt = edge->left & ~TD_THEN_TIP;
+	unsigned first = 1U << (30 - __builtin_clz(tnt));
+	edge->left = (uint8_t)((edge->left & TD_THEN_TIP) | first | (tnt & (first - 1)));
+	return tnt & first;
+}
+
+static enum td_edge_end pass_block(struct td_edge *edge, const struct td_block *block)
+{
+	edge->next = block->target;
+	if (!td_exit_needs_packet(block->exit))
+		return TD_EDGE_DIRECT;
+	if (block->exit == TD_EXIT_CONDITIONAL) {
+		if (!has_bits(edge))
+			return TD_EDGE_STUCK;
+		if (!take_bit(edge))
+			edge->next = td_block_end(block);
+		return TD_EDGE_DIRECT;
+	}
+	if (block->exit == TD_EXIT_RETURN && has_bits(edge))
+		return take_bit(edge) ? TD_EDGE_RETURN : TD_EDGE_STUCK;
+	// If bits are left, the TIP was deferred until their packet was full.
+	edge->left &= (uint8_t)~TD_THEN_TIP;
+	return TD_EDGE_TIP;
+}
+
+// An edge while it is being made.
+struct trail {
+	struct td_edge edge;
+	uint32_t blocks[TD_STRIDE_BLOCKS];
+	const struct td_block *last;
+	bool has_left_function;
+};
+
+// Returns false if the block must begin another edge.
+static bool add_block(struct trail *trail, const struct td_block *block)
+{
+	struct td_edge *edge = &trail->edge;
+	if (trail->last &&
+	    (td_exit_is_call(trail->last->exit) || trail->last->function != block->function)) {
+		if (trail->has_left_function)
+			return false;
+		trail->has_left_function = true;
+	}
+	if (td_exit_is_call(block->exit)) {
+		int64_t resume = (int64_t)(td_block_end(block) - edge->address);
+		if (edge->calls || resume != (int32_t)resume)
+			return false;
+		edge->calls = 1;
+		edge->resume = (int32_t)resume;
+	}
+	trail->last = block;
+	edge->end = (uint8_t)pass_block(edge, block);
+	return true;
+}
+
+struct td_error *td_edge_fill(struct td_edge *edge, struct td_decoder *decoder, uint64_t address,
+			      unsigned bits, uint32_t key)
+{
+	struct trail trail = { { address, key, .left = (uint8_t)key, .next = address } };
+	struct td_edge *made = &trail.edge;
+	while (made->end == TD_EDGE_DIRECT && made->left != TD_NO_TNT &&
+	       made->count < TD_STRIDE_BLOCKS) {
+		uint32_t number = TD_NO_BLOCK;
+		TD_TRY(td_decoder_block(decoder, made->next, bits, &number));
+		if (number == TD_NO_BLOCK)
+			made->end = TD_EDGE_STUCK;
+		else if (add_block(&trail, &decoder->source->blocks.items[number]))
+			trail.blocks[made->count++] = number;
+		else
+			break;
+	}
+	TD_TRY(td_strides_add(&decoder->strides, trail.blocks, made->count, &made->stride));
+	*edge = *made;
+	return NULL;
+}
