@@ -20,11 +20,3 @@ void check_fails(struct td_error *err, enum td_code code, const char *text, cons
 		fail_with(err, file, line);
 	td_error_free(err);
 }
-
-uint64_t random_below(uint64_t *seed, uint64_t bound)
-{
-	uint64_t z = *seed += 0x9e3779b97f4a7c15; // SplitMix64
-	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-	z = (z ^ z >> 27) * 0x94d049bb133111eb;
-	return (z ^ z >> 31) % bound;
-}

@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "base/error.h"
+#include "tests/sim/chance.h"
 
 // Both take the error over.
 #define assert_ok(call) check_ok(call, __FILE__, __LINE__)
@@ -26,6 +27,3 @@ static inline void check_ok(struct td_error *err, const char *file, int line)
 // The error must have this code, and `text` in its message.
 void check_fails(struct td_error *err, enum td_code code, const char *text, const char *file,
 		 int line);
-
-// The next value of a seeded sequence, below `bound`.
-uint64_t random_below(uint64_t *seed, uint64_t bound);

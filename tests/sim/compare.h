@@ -1,0 +1,13 @@
+// Holds the fast walker against libipt.
+#pragma once
+
+#include "tests/sim/recording.h"
+
+struct comparison {
+	uint64_t segments, walked; // the walker left the others to libipt
+	uint64_t instructions, errors;
+};
+
+// Decodes each segment both ways, and fails at the first whose flows differ. Adds to `sum`.
+TD_MUST_USE struct td_error *compare_decoders(const struct recording *recording,
+					      struct comparison *sum);
