@@ -269,7 +269,7 @@ def test_a_closed_standard_error_changes_nothing(subject):
 
 def test_an_upload_is_tried_again_under_one_key(scripted, subject):
     scripted.replies = [(503, {"detail": "busy"}), (201, {"id": "abc"})]
-    result = record("--push", scripted.url, subject, "exit", 3)
+    result = record("--quiet", "--push", scripted.url, subject, "exit", 3)
     assert (result.returncode, saved()) == (3, [])
     first, second = scripted.requests
     assert first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"] is not None
