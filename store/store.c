@@ -11,17 +11,11 @@
 #include "base/text.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/references.h"
-#include "store/catalog/schema.h"
 #include "store/disk.h"
 #include "store/indexer.h"
+#include "store/layout.h"
 #include "store/private.h"
 #include "store/reserve.h"
-
-// What the data folder holds.
-#define LOCK "lock"
-#define CATALOG "catalog.sqlite"
-#define BLOBS "blobs"
-#define SPOOL "spool"
 
 #define WORKER_WAIT_MS 30000
 
@@ -35,26 +29,9 @@ struct td_store_options td_store_defaults(void)
 	};
 }
 
-static bool holds(const struct td_store *store, const char *name)
-{
-	return faccessat(store->folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-// The catalog is made first, so these are someone else's without it, and the spool gets emptied.
-static struct td_error *refuse_foreign_folder(const struct td_store *store)
-{
-	const char *found = holds(store, SPOOL) ? SPOOL : holds(store, BLOBS) ? BLOBS : NULL;
-	if (found && !holds(store, CATALOG))
-		return td_error_new(TD_CONFLICT,
-				    "it holds '%s' but no " CATALOG
-				    ": restore the catalog, or choose another folder",
-				    found);
-	return NULL;
-}
-
 static struct td_error *lock_folder(struct td_store *store)
 {
-	store->lock_fd = openat(store->folder_fd, LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	store->lock_fd = openat(store->folder_fd, TD_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
 		return NULL;
 	if (errno == EWOULDBLOCK)
@@ -62,20 +39,6 @@ static struct td_error *lock_folder(struct td_store *store)
 			TD_CONFLICT,
 			"it is in use by another tracedepot: stop that one, or choose another folder");
 	return td_error_os("cannot lock it");
-}
-
-static struct td_error *open_catalog(struct td_store *store, const char *folder)
-{
-	// SQLite would let every user read it.
-	if (!holds(store, CATALOG)) {
-		TD_AUTO_CLOSE int fd = -1;
-		TD_TRY(td_disk_create(store->folder_fd, CATALOG, &fd));
-	}
-	TD_AUTO_FREE char *path = NULL;
-	TD_TRY_ALLOC(path, td_format("%s/" CATALOG, folder));
-	TD_TRY(td_db_open_sqlite(path, &store->db));
-	TD_TRY(td_catalog_migrate(store->db));
-	return td_disk_sync(store->folder_fd, ".");
 }
 
 // Clears away what the last run had in progress.
@@ -97,13 +60,13 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 	TD_AUTO_FREE char *absolute = realpath(path, NULL);
 	if (!absolute)
 		return td_error_os("cannot resolve its path");
-	TD_TRY(refuse_foreign_folder(store));
+	TD_TRY(td_layout_check(store->folder_fd));
 	TD_TRY(lock_folder(store));
 	td_reserve_release(store->folder_fd);
-	TD_TRY(open_catalog(store, absolute));
-	TD_TRY(td_blobs_open_folder(store->folder_fd, BLOBS, &store->blobs));
-	TD_TRY(td_disk_open_folder(store->folder_fd, SPOOL, &store->spool_fd));
-	TD_TRY_ALLOC(store->spool_path, td_format("%s/" SPOOL, absolute));
+	TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
+	TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));
+	TD_TRY(td_disk_open_folder(store->folder_fd, TD_SPOOL_NAME, &store->spool_fd));
+	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
 	return recover(store);
 }
 

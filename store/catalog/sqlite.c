@@ -1,13 +1,18 @@
 // The catalog in one SQLite file, in WAL mode.
 //
-// One connection does all writes and checkpoints: before 3.51.3, SQLite can lose commits when two
-// do. Readers come from a pool that grows on demand, so a read never waits.
+// Before 3.51.3, SQLite can lose commits when one connection writes while another checkpoints. So
+// a process has one writer, and processes take turns by a lock on the file's folder, which covers
+// the checkpoint after a commit. Readers come from a pool that grows on demand, and never wait.
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <pthread.h>
 #include <sqlite3.h>
 #include <string.h>
+#include <sys/file.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "store/catalog/driver.h"
@@ -31,6 +36,7 @@ struct database {
 	struct td_db db;
 	char *path;
 	pthread_mutex_t writer_lock; // held for the whole of a write transaction
+	int folder_fd;		     // locked likewise
 	struct td_connection *writer;
 	pthread_mutex_t pool_lock;
 	struct td_connection *idle[MAX_IDLE_READERS];
@@ -79,12 +85,20 @@ static struct td_error *connect_to(const char *path, int flags, struct td_connec
 	return NULL;
 }
 
+// Where the file system has no such locks, SQLite's own are all that there is.
+static void take_turn(const struct database *database)
+{
+	while (flock(database->folder_fd, LOCK_EX) < 0 && errno == EINTR)
+		continue;
+}
+
 static void release(struct td_db *db, struct td_connection *connection)
 {
 	struct database *database = (struct database *)db;
 	if (!sqlite3_get_autocommit(connection->handle))
 		td_error_free(execute(connection, "ROLLBACK"));
 	if (connection == database->writer) {
+		flock(database->folder_fd, LOCK_UN);
 		pthread_mutex_unlock(&database->writer_lock);
 		return;
 	}
@@ -100,6 +114,7 @@ static struct td_error *acquire(struct database *database, enum td_tx_kind kind,
 {
 	if (kind != TD_TX_READ) {
 		pthread_mutex_lock(&database->writer_lock);
+		take_turn(database);
 		*ret = database->writer;
 		return NULL;
 	}
@@ -240,6 +255,7 @@ static void close_database(struct td_db *db)
 	while (database->idle_count)
 		disconnect(database->idle[--database->idle_count]);
 	disconnectp(&database->writer); // last, so that it folds the WAL into the file
+	td_closep(&database->folder_fd);
 	free(database->path);
 	free(database);
 }
@@ -259,19 +275,31 @@ static const struct td_driver driver = {
 	.table_options = "WITHOUT ROWID",
 };
 
+static struct td_error *open_folder_of(const char *path, int *ret_fd)
+{
+	TD_AUTO_FREE char *copy = NULL;
+	TD_TRY_ALLOC(copy, strdup(path));
+	*ret_fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return *ret_fd < 0 ? td_error_os("catalog: cannot open its folder") : NULL;
+}
+
 struct td_error *td_db_open_sqlite(const char *path, struct td_db **ret)
 {
 	struct database *database;
 	TD_TRY_ALLOC(database, malloc(sizeof(*database)));
 	*database = (struct database){
 		.db.driver = &driver,
+		.folder_fd = -1,
 		.writer_lock = PTHREAD_MUTEX_INITIALIZER,
 		.pool_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	TD_CLEANUP(close_databasep) struct td_db *db = &database->db;
 	TD_TRY_ALLOC(database->path, strdup(path));
+	TD_TRY(open_folder_of(path, &database->folder_fd));
+	take_turn(database);
 	TD_TRY(connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &database->writer));
 	TD_TRY(execute(database->writer, "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON"));
+	flock(database->folder_fd, LOCK_UN);
 	*ret = TD_TAKE(db);
 	return NULL;
 }

@@ -1,0 +1,46 @@
+#include "store/layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "store/catalog/schema.h"
+#include "store/disk.h"
+
+bool td_layout_holds(int folder_fd, const char *name)
+{
+	return faccessat(folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// The catalog is made first, so these are someone else's without it, and the spool gets emptied.
+struct td_error *td_layout_check(int folder_fd)
+{
+	const char *found = td_layout_holds(folder_fd, TD_SPOOL_NAME) ? TD_SPOOL_NAME :
+			    td_layout_holds(folder_fd, TD_BLOBS_NAME) ? TD_BLOBS_NAME :
+									NULL;
+	if (found && !td_layout_holds(folder_fd, TD_CATALOG_NAME))
+		return td_error_new(TD_CONFLICT,
+				    "it holds '%s' but no " TD_CATALOG_NAME
+				    ": restore the catalog, or choose another folder",
+				    found);
+	return NULL;
+}
+
+// SQLite would let every user read it. Another process may be creating it too.
+static struct td_error *create_catalog(int folder_fd)
+{
+	TD_AUTO_CLOSE int fd =
+		openat(folder_fd, TD_CATALOG_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return fd < 0 && errno != EEXIST ? td_error_os("cannot create " TD_CATALOG_NAME) : NULL;
+}
+
+struct td_error *td_layout_open_catalog(int folder_fd, const char *folder, struct td_db **ret)
+{
+	TD_TRY(create_catalog(folder_fd));
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/" TD_CATALOG_NAME, folder));
+	TD_TRY(td_db_open_sqlite(path, ret));
+	TD_TRY(td_catalog_migrate(*ret));
+	return td_disk_sync(folder_fd, ".");
+}

@@ -1,0 +1,52 @@
+#include "store/offline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "store/disk.h"
+#include "store/layout.h"
+
+static struct td_error *find_folder(const char *path, int *ret_fd)
+{
+	*ret_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*ret_fd < 0 && errno != ENOENT)
+		return td_error_os("cannot open it");
+	if (*ret_fd < 0 || !td_layout_holds(*ret_fd, TD_CATALOG_NAME))
+		return td_error_new(TD_NOT_FOUND,
+				    "there is no " TD_CATALOG_NAME
+				    " there: give --data the folder that the daemon serves");
+	return NULL;
+}
+
+static struct td_error *open_folder(struct td_offline *offline, const char *path,
+				    enum td_offline_mode mode)
+{
+	TD_TRY(mode == TD_OFFLINE_CREATE ?
+		       td_disk_open_folder(AT_FDCWD, path, &offline->folder_fd) :
+		       find_folder(path, &offline->folder_fd));
+	offline->path = realpath(path, NULL);
+	if (!offline->path)
+		return td_error_os("cannot resolve its path");
+	TD_TRY(td_layout_check(offline->folder_fd));
+	return td_layout_open_catalog(offline->folder_fd, offline->path, &offline->db);
+}
+
+struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mode,
+				 struct td_offline **ret)
+{
+	TD_CLEANUP(td_offline_closep) struct td_offline *offline = NULL;
+	TD_TRY_ALLOC(offline, malloc(sizeof(*offline)));
+	*offline = (struct td_offline){ .folder_fd = -1 };
+	struct td_error *err = open_folder(offline, data_path, mode);
+	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", data_path));
+	*ret = TD_TAKE(offline);
+	return NULL;
+}
+
+void td_offline_close(struct td_offline *offline)
+{
+	td_db_close(offline->db);
+	td_closep(&offline->folder_fd);
+	free(offline->path);
+	free(offline);
+}

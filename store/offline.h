@@ -1,0 +1,19 @@
+// A data folder for commands that run outside the daemon, whether or not one is serving it.
+#pragma once
+
+#include "store/catalog/sql.h"
+
+struct td_offline {
+	int folder_fd;
+	char *path; // absolute
+	struct td_db *db;
+};
+
+enum td_offline_mode { TD_OFFLINE_EXISTING, TD_OFFLINE_CREATE };
+
+// Opens and migrates the catalog, without the daemon's lock, recovery or threads. Fails with
+// TD_NOT_FOUND if there is none and `mode` does not create it.
+TD_MUST_USE struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mode,
+					     struct td_offline **ret);
+void td_offline_close(struct td_offline *offline);
+TD_DEFINE_CLEANUP(struct td_offline, td_offline_close)
