@@ -229,6 +229,8 @@ static void matching_agrees_with_trying_every_tail(void **state)
 		assert_ok(td_listing_match(&listing, "", path, &got));
 		assert_int_equal(!got.entry, !want.entry);
 		assert_int_equal(!got.rival, !want.rival);
+		if (got.entry && got.rival)
+			assert_string_not_equal(got.entry->key, got.rival->key);
 		if (got.entry && want.entry && !want.rival)
 			assert_string_equal(got.entry->key, want.entry->key);
 	}

@@ -153,10 +153,16 @@ static struct td_match match_bytes(const struct td_listing *listing, struct tail
 	if (first == end)
 		return (struct td_match){ 0 };
 	const struct td_entry *entry = &listing->entries.items[first];
-	const struct td_entry *rival = &listing->entries.items[end - 1];
-	if (rival->run == entry->run)
-		return (struct td_match){ entry, NULL, count };
-	return (struct td_match){ entry, rival, count };
+	// The rival begins the next run. A later one may have the entry's content again.
+	size_t low = first, high = end;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (listing->entries.items[middle].run == entry->run)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (struct td_match){ entry, low < end ? &listing->entries.items[low] : NULL, count };
 }
 
 static struct td_error *match_exactly(const struct td_listing *listing, const char *origin,
