@@ -30,3 +30,5 @@ foreach(name index_pass restyle)
   add_executable(${name} bench/${name}.c)
   target_link_libraries(${name} td_sim)
 endforeach()
+
+add_subdirectory(fuzz)

@@ -208,7 +208,9 @@ static struct td_error *handle_overflow(struct job *job, const struct pt_event *
 
 static struct td_mark power_mark(const struct pt_event *event, uint64_t value)
 {
-	return (struct td_mark){ .kind = TD_MARK_POWER, .cause = event->type, .value = value };
+	return (struct td_mark){ .kind = TD_MARK_POWER,
+				 .cause = (uint8_t)event->type,
+				 .value = value };
 }
 
 static struct td_error *handle_event(struct job *job)

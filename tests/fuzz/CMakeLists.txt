@@ -1,0 +1,18 @@
+# Every *_fuzz.c is a libFuzzer program; `run` builds them. Other builds only tell the linters of them.
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.c)
+add_compile_definitions(FIXTURE_FOLDER="${PROJECT_BINARY_DIR}/tests/unit/fixtures")
+
+# Naming the few sources from api/ saves building all that it links.
+add_library(td_fuzz STATIC EXCLUDE_FROM_ALL fuzz.c unpacking.c
+  ../unit/check.c ../unit/random_bundle.c ../unit/switch_records.c
+  ../../api/parameter.c ../../api/range.c ../../api/timestamp.c)
+target_link_libraries(td_fuzz PUBLIC td_sim cmocka)
+
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} td_fuzz)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+add_dependencies(elf_fuzz fixtures)
+add_dependencies(line_table_fuzz fixtures)
