@@ -24,9 +24,11 @@ static struct td_error *get_bundle(struct td_request *request)
 	};
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_TRY(td_store_get_trace(request->store, id, &trace));
-	struct td_answer *answer = NULL;
-	TD_TRY(td_store_save(request->store, id, &options, td_request_socket(request), &answer));
-	TD_TRY(td_reply_answer(request, media_types[options.format], answer));
+	struct td_tagged_answer answer;
+	TD_TRY(td_store_save(request->store, id, &options,
+			     td_request_header(request, "If-None-Match"),
+			     td_request_socket(request), &answer));
+	TD_TRY(td_reply_answer(request, media_types[options.format], &answer));
 	return td_reply_file_name(request, "%.64s-%s.%s", trace.name, trace.id.text,
 				  extensions[options.format]);
 }

@@ -8,7 +8,6 @@
 #include "api/guard.h"
 #include "api/problem.h"
 #include "api/router.h"
-#include "base/log.h"
 #include "base/number.h"
 
 // A client that goes on sending for so long after its request failed is dropped.
@@ -100,12 +99,10 @@ static bool send_reply(struct td_http_exchange *exchange)
 		struct td_error *unsent = td_reply_problem(request, exchange->failure);
 		if (unsent)
 			return false;
-		if (request->route && request->status >= 500)
-			td_log(TD_LOG_ERROR, "request failed",
-			       td_log_text("method", request->route->method),
-			       td_log_text("route", request->route->path),
-			       td_log_text("error", exchange->failure->message));
 	}
+	if (MHD_add_response_header(request->response, TD_REQUEST_ID_HEADER, request->report.id) !=
+	    MHD_YES)
+		return false;
 	return MHD_queue_response(request->connection, request->status, request->response) ==
 	       MHD_YES;
 }
@@ -114,6 +111,7 @@ bool td_http_exchange_begin(struct td_http_exchange *exchange, const char *metho
 			    struct td_error *refusal)
 {
 	struct td_request *request = &exchange->request;
+	td_report_begin(request, method, path);
 	exchange->failure = refusal ?: check_request(exchange, method, path);
 	// A reply at this point ends keep-alive, so it is worth it only to spare the client a body.
 	exchange->body_is_unread =
@@ -125,6 +123,7 @@ bool td_http_exchange_begin(struct td_http_exchange *exchange, const char *metho
 bool td_http_exchange_write(struct td_http_exchange *exchange, const void *data, size_t size)
 {
 	struct td_request *request = &exchange->request;
+	request->report.received_bytes += size;
 	if (is_answered(exchange))
 		return seconds_now() - exchange->failed_at < MAX_DISCARD_SECONDS;
 	if (request->route->body)
@@ -160,6 +159,7 @@ void td_http_exchange_free(struct td_http_exchange *exchange, bool replied)
 {
 	struct td_request *request = &exchange->request;
 	release_body(request);
+	td_report_end(request, exchange->failure, replied);
 	if (replied && exchange->body_is_unread)
 		linger(td_request_socket(request));
 	if (request->response)

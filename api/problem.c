@@ -23,6 +23,7 @@ static struct td_error *reply(struct td_request *request, unsigned status, const
 	td_json_string(&json, "title", MHD_get_reason_phrase_for(status));
 	td_json_u64(&json, "status", status);
 	td_json_string(&json, "detail", detail);
+	td_json_string(&json, "requestId", request->report.id);
 	if (fault_count || status == 422) {
 		td_json_begin_array(&json, "errors");
 		for (size_t i = 0; i < fault_count; i++) {

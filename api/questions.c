@@ -36,11 +36,12 @@ static struct td_error *ask(struct td_request *request)
 		.name = td_base_name(request->route->path),
 		.args = request->args,
 		.revision = td_get_u64(request->args, "revision", 0),
+		.known_tags = td_request_header(request, "If-None-Match"),
 		.client_fd = td_request_socket(request),
 	};
-	struct td_answer *answer = NULL;
+	struct td_tagged_answer answer;
 	TD_TRY(td_store_ask(request->store, &question, &answer));
-	return td_reply_answer(request, media_type(format), answer);
+	return td_reply_answer(request, media_type(format), &answer);
 }
 
 static struct td_error *check_instructions(struct json_object *args, const char *format)

@@ -34,6 +34,7 @@ static struct td_error *set_reply(struct td_request *request, unsigned status, c
 struct td_error *td_reply_bytes(struct td_request *request, unsigned status, const char *type,
 				const void *data, size_t size)
 {
+	request->report.reply_bytes = size;
 	return set_reply(
 		request, status, type,
 		MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
@@ -43,6 +44,7 @@ struct td_error *td_reply_written(struct td_request *request, unsigned status, c
 				  struct td_writer *out)
 {
 	TD_TRY(td_writer_finish(out));
+	request->report.reply_bytes = out->size;
 	struct MHD_Response *response =
 		MHD_create_response_from_buffer(out->size, out->data, MHD_RESPMEM_MUST_FREE);
 	if (response)
@@ -50,24 +52,28 @@ struct td_error *td_reply_written(struct td_request *request, unsigned status, c
 	return set_reply(request, status, type, response);
 }
 
-// It may outlive its request, but is read only while the connection is open.
+// It may outlive its request, but is read only while that lasts.
 struct stream {
 	struct td_answer *answer;
-	struct MHD_Connection *connection;
+	struct td_request *request;
 };
 
 static ssize_t read_stream(void *context, uint64_t position, char *data, size_t size)
 {
 	(void)position;
 	struct stream *stream = context;
-	td_connection_set_busy(stream->connection, true);
+	td_connection_set_busy(stream->request->connection, true);
 	struct td_error *err = td_answer_read(stream->answer, data, size, &size);
-	td_connection_set_busy(stream->connection, false);
+	td_connection_set_busy(stream->request->connection, false);
 	if (err) {
 		// The status has gone out. The client sees a body without its last chunk.
-		td_log_failure("reply cut short", err);
+		td_log(TD_LOG_ERROR, "reply cut short",
+		       td_log_text("request_id", stream->request->report.id),
+		       td_log_text("error", err->message));
+		td_error_free(err);
 		return MHD_CONTENT_READER_END_WITH_ERROR;
 	}
+	stream->request->report.reply_bytes += size;
 	return size ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
@@ -78,8 +84,8 @@ static void free_stream(void *context)
 	free(stream);
 }
 
-struct td_error *td_reply_answer(struct td_request *request, const char *type,
-				 struct td_answer *answer)
+static struct td_error *reply_answer(struct td_request *request, const char *type,
+				     struct td_answer *answer)
 {
 	TD_CLEANUP(td_answer_freep) struct td_answer *owned = answer;
 	struct td_bytes whole;
@@ -88,12 +94,32 @@ struct td_error *td_reply_answer(struct td_request *request, const char *type,
 
 	struct stream *stream;
 	TD_TRY_ALLOC(stream, malloc(sizeof(*stream)));
-	*stream = (struct stream){ TD_TAKE(owned), request->connection };
+	*stream = (struct stream){ TD_TAKE(owned), request };
 	struct MHD_Response *response = MHD_create_response_from_callback(
 		MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, stream, free_stream);
 	if (!response)
 		free_stream(stream);
 	return set_reply(request, 200, type, response);
+}
+
+static struct td_error *set_tag(struct td_request *request, const struct td_digest *tag)
+{
+	return td_reply_header(request, "ETag", "\"%s\"", tag->hex);
+}
+
+static struct td_error *reply_not_modified(struct td_request *request, const struct td_digest *tag)
+{
+	TD_TRY(td_reply_bytes(request, 304, NULL, NULL, 0));
+	return set_tag(request, tag);
+}
+
+struct td_error *td_reply_answer(struct td_request *request, const char *type,
+				 const struct td_tagged_answer *tagged)
+{
+	if (!tagged->answer)
+		return reply_not_modified(request, &tagged->tag);
+	TD_TRY(reply_answer(request, type, tagged->answer));
+	return set_tag(request, &tagged->tag);
 }
 
 static struct td_error *refuse_range(struct td_request *request, uint64_t size)
@@ -108,6 +134,8 @@ static struct td_error *refuse_range(struct td_request *request, uint64_t size)
 struct td_error *td_reply_file(struct td_request *request, const struct td_stored_file *file)
 {
 	TD_AUTO_CLOSE int fd = file->fd;
+	if (td_tag_is_known(&file->digest, td_request_header(request, "If-None-Match")))
+		return reply_not_modified(request, &file->digest);
 	char tag[sizeof(file->digest.hex) + 2];
 	snprintf(tag, sizeof(tag), "\"%s\"", file->digest.hex);
 	bool is_same_file = strcmp(td_request_header(request, "If-Range") ?: tag, tag) == 0;
@@ -120,13 +148,14 @@ struct td_error *td_reply_file(struct td_request *request, const struct td_store
 		MHD_create_response_from_fd_at_offset64(range.length, fd, range.offset);
 	if (response)
 		td_take_fd(&fd);
+	request->report.reply_bytes = range.length;
 	TD_TRY(set_reply(request, range.kind == TD_RANGE_PART ? 206 : 200, TD_MEDIA_BYTES,
 			 response));
 	if (range.kind == TD_RANGE_PART)
 		TD_TRY(td_reply_header(request, "Content-Range",
 				       "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, range.offset,
 				       range.offset + range.length - 1, file->size_bytes));
-	TD_TRY(td_reply_header(request, "ETag", "%s", tag));
+	TD_TRY(set_tag(request, &file->digest));
 	return td_reply_header(request, "Accept-Ranges", "bytes");
 }
 
@@ -146,7 +175,7 @@ struct td_error *td_reply_header(struct td_request *request, const char *name, c
 
 struct td_error *td_reply_file_name(struct td_request *request, const char *format, ...)
 {
-	if (request->status >= 400)
+	if (request->status >= 300)
 		return NULL;
 	char name[256];
 	va_list args;

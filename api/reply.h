@@ -3,8 +3,8 @@
 
 #include "api/request.h"
 
-struct td_answer;
 struct td_stored_file;
+struct td_tagged_answer;
 
 #define TD_MEDIA_JSON "application/json"
 #define TD_MEDIA_BYTES "application/octet-stream"
@@ -17,11 +17,12 @@ TD_MUST_USE struct td_error *td_reply_bytes(struct td_request *request, unsigned
 TD_MUST_USE struct td_error *td_reply_written(struct td_request *request, unsigned status,
 					      const char *type, struct td_writer *out);
 
-// Streams a worker's answer, which it takes even on failure.
+// Streams a worker's answer, which it takes even on failure. Without one, the reply is 304.
 TD_MUST_USE struct td_error *td_reply_answer(struct td_request *request, const char *type,
-					     struct td_answer *answer);
+					     const struct td_tagged_answer *tagged);
 
-// Sends a blob, or the part that a Range header asks for. Takes the descriptor even on failure.
+// Sends a blob, the part that a Range header asks for, or 304. Takes the descriptor even on
+// failure.
 TD_MUST_USE struct td_error *td_reply_file(struct td_request *request,
 					   const struct td_stored_file *file);
 

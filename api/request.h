@@ -1,6 +1,7 @@
 // One HTTP request. It belongs to its connection's thread.
 #pragma once
 
+#include "api/report.h"
 #include "api/route.h"
 
 struct MHD_Connection;
@@ -16,6 +17,7 @@ struct td_request {
 	struct json_object *segments; // the path's placeholders, decoded
 	struct json_object *args;     // the checked query parameters that were given
 	void *body;		      // the state of the route's body reader
+	struct td_report report;
 
 	// The reply, once there is one.
 	unsigned status;

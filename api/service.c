@@ -1,6 +1,8 @@
 // Routes about the daemon itself.
 #include "api/asset.h"
 #include "api/reply.h"
+#include "base/metrics.h"
+#include "store/metrics.h"
 #include "store/store.h"
 
 static struct td_error *get_health(struct td_request *request)
@@ -17,6 +19,16 @@ static struct td_error *get_readiness(struct td_request *request)
 	return get_health(request);
 }
 
+static struct td_error *get_metrics(struct td_request *request)
+{
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	td_metric_sample(td_metric_begin(&out, "build_info", "gauge", "The running version."),
+			 "version=\"" TD_VERSION "\"", 1);
+	td_report_write_metrics(&out);
+	td_store_write_metrics(request->store, &out);
+	return td_reply_written(request, 200, "text/plain; version=0.0.4; charset=utf-8", &out);
+}
+
 static struct td_error *get_contract(struct td_request *request)
 {
 	for (const struct td_asset *asset = td_assets; asset->path; asset++)
@@ -29,6 +41,7 @@ static struct td_error *get_contract(struct td_request *request)
 const struct td_route td_service_routes[] = {
 	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health },
 	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness },
+	{ "GET", "/metrics", TD_SCOPE_READ, .handler = get_metrics },
 	{ "GET", "/openapi.yaml", TD_SCOPE_PUBLIC, .handler = get_contract },
 	{ 0 },
 };

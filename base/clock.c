@@ -1,20 +1,25 @@
 #include "base/clock.h"
 
-static int64_t read_ms(clockid_t clock)
+static int64_t read_us(clockid_t clock)
 {
 	struct timespec now;
 	clock_gettime(clock, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 uint64_t td_monotonic_ms(void)
 {
-	return (uint64_t)read_ms(CLOCK_MONOTONIC);
+	return td_monotonic_us() / 1000;
+}
+
+uint64_t td_monotonic_us(void)
+{
+	return (uint64_t)read_us(CLOCK_MONOTONIC);
 }
 
 int64_t td_wall_clock_ms(void)
 {
-	return read_ms(CLOCK_REALTIME);
+	return read_us(CLOCK_REALTIME) / 1000;
 }
 
 struct timespec td_deadline_in(uint64_t ms)

@@ -6,6 +6,7 @@
 
 // For timeouts: it never steps.
 uint64_t td_monotonic_ms(void);
+uint64_t td_monotonic_us(void);
 // Since 1970.
 int64_t td_wall_clock_ms(void);
 

@@ -12,6 +12,9 @@ info:
       counts as not given.
     - Every `GET` route answers `HEAD`. A wrong method gets 405, with `Allow`.
     - Another site's `Origin`, or a `Host` that is not the daemon's, gets 403 on every route.
+    - Every reply has an `X-Request-Id`, which is in the log too. A request's own is kept if it has
+      up to 128 letters, digits and `-_.:/+=@`.
+    - Questions and downloads have an `ETag`. Send it as `If-None-Match` to get 304 if it still holds.
     - Errors are `application/problem+json` (RFC 9457).
     - Later releases may add members, warning codes and event kinds. Ignore those you do not know.
 servers:
@@ -285,6 +288,7 @@ paths:
                   - $ref: "#/components/schemas/Event"
             text/plain:
               schema: {type: string, description: For people. Its layout may change.}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -331,6 +335,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Calls"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -371,6 +376,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Timeline"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -414,6 +420,7 @@ paths:
             text/plain:
               schema: {type: string}
               example: "_start;main;parse 1200\n"
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -441,6 +448,7 @@ paths:
           content:
             text/plain:
               schema: {type: string}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -495,6 +503,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Matches"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -530,6 +539,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Step"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -584,6 +594,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Diff"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -624,6 +635,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Lines"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -658,6 +670,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Stack"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -693,6 +706,7 @@ paths:
             application/gzip: {}
             application/zstd: {}
             application/zip: {}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Failure"}
@@ -711,6 +725,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/File"}
         "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "416": {$ref: "#/components/responses/BadRange"}
@@ -733,6 +748,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/File"}
         "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "416": {$ref: "#/components/responses/BadRange"}
@@ -806,6 +822,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/File"}
         "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "416": {$ref: "#/components/responses/BadRange"}
@@ -823,6 +840,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/File"}
         "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "416": {$ref: "#/components/responses/BadRange"}
@@ -1050,6 +1068,18 @@ paths:
         "200": {$ref: "#/components/responses/Health"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /metrics:
+    get:
+      tags: [Service]
+      operationId: getMetrics
+      summary: Read the daemon's metrics
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Failure"}
+
   /openapi.yaml:
     get:
       tags: [Service]
@@ -1202,6 +1232,10 @@ components:
         ETag: {description: "The file's SHA-256, in quotes.", required: true, schema: {type: string}}
       content:
         application/octet-stream: {}
+    NotModified:
+      description: The reply would be the one that `If-None-Match` names.
+      headers:
+        ETag: {required: true, schema: {type: string}}
     FilePart:
       description: The bytes that `Range` asked for.
       headers:
@@ -1812,6 +1846,7 @@ components:
         title: {type: string, description: The name of the HTTP status.}
         status: {type: integer}
         detail: {type: string, description: The cause and the remedy.}
+        requestId: {type: string, description: "As in `X-Request-Id`, and in the daemon's log."}
         errors:
           type: array
           description: Every fault in a bundle's description.

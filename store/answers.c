@@ -1,8 +1,10 @@
 #include "store/answers.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
+#include "base/writer.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
@@ -61,18 +63,59 @@ static struct td_error *find_indexes(struct td_store *store, const struct td_que
 	return NULL;
 }
 
+bool td_tag_is_known(const struct td_digest *tag, const char *known_tags)
+{
+	char quoted[sizeof(tag->hex) + 2];
+	snprintf(quoted, sizeof(quoted), "\"%s\"", tag->hex);
+	return known_tags && (strcmp(known_tags, "*") == 0 || strstr(known_tags, quoted));
+}
+
+// Another version may word the same answer differently.
+static struct td_error *tag_inputs(struct td_writer *inputs, struct td_tagged_answer *ret)
+{
+	td_write_text(inputs, " " TD_VERSION);
+	TD_TRY(td_writer_finish(inputs));
+	ret->answer = NULL;
+	return td_hash_bytes(inputs->data, inputs->size, &ret->tag);
+}
+
+static struct td_error *tag_query(const struct td_query_call *query, struct td_tagged_answer *ret)
+{
+	const char *args;
+	TD_TRY_ALLOC(args, json_object_to_json_string(query->args));
+	TD_AUTO_WRITER struct td_writer inputs = { 0 };
+	td_writef(&inputs, "%s %s %s %s", query->name, query->index.hex, query->against.hex, args);
+	return tag_inputs(&inputs, ret);
+}
+
+static struct td_error *tag_bundle(const struct td_stored_bundle *bundle,
+				   const struct td_save_options *options,
+				   struct td_tagged_answer *ret)
+{
+	TD_AUTO_WRITER struct td_writer inputs = { 0 };
+	td_writef(&inputs, "bundle %s %d %d", bundle->description.hex, (int)options->format,
+		  options->compact);
+	for (size_t i = 0; i < bundle->fill_count; i++)
+		td_writef(&inputs, " %" PRIu32 ":%s:%s", bundle->fills[i].module,
+			  bundle->fills[i].file.hex, bundle->fills[i].debug_file.hex);
+	return tag_inputs(&inputs, ret);
+}
+
 struct td_error *td_store_ask(struct td_store *store, const struct td_question *question,
-			      struct td_answer **ret)
+			      struct td_tagged_answer *ret)
 {
 	struct td_caller caller = td_store_caller(store, TD_WORK_QUERY, question->client_fd);
 	struct td_query_call query = { .name = question->name, .args = question->args };
 	TD_TRY(find_indexes(store, question, &query));
 	for (;;) {
+		TD_TRY(tag_query(&query, ret));
+		if (td_tag_is_known(&ret->tag, question->known_tags))
+			return NULL;
 		struct td_reply *reply = NULL;
 		TD_CLEANUP(td_error_freep)
 		struct td_error *err = td_call_query(&caller, &query, &reply);
 		if (!err) {
-			*ret = (struct td_answer *)reply;
+			ret->answer = (struct td_answer *)reply;
 			return NULL;
 		}
 		// An index may have been replaced or deleted before the worker could open it.
@@ -85,8 +128,8 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_question *
 }
 
 struct td_error *td_store_save(struct td_store *store, const char *id,
-			       const struct td_save_options *options, int client_fd,
-			       struct td_answer **ret)
+			       const struct td_save_options *options, const char *known_tags,
+			       int client_fd, struct td_tagged_answer *ret)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_VEC struct td_module_fills fills = { 0 };
@@ -97,9 +140,12 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 
 	struct td_caller caller = td_store_caller(store, TD_WORK_DOWNLOAD, client_fd);
 	struct td_stored_bundle bundle = { trace.description, fills.list.items, fills.list.count };
+	TD_TRY(tag_bundle(&bundle, options, ret));
+	if (td_tag_is_known(&ret->tag, known_tags))
+		return NULL;
 	struct td_reply *reply = NULL;
 	TD_TRY(td_call_save(&caller, &bundle, options, &reply));
-	*ret = (struct td_answer *)reply;
+	ret->answer = (struct td_answer *)reply;
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
+#include "store/metrics.h"
 #include "store/stage.h"
 
 #define MAX_TRIES 3
@@ -63,7 +64,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 
 struct td_error *td_index_job_run(struct td_store *store, const struct td_index_job *job)
 {
-	int64_t began_ms = td_wall_clock_ms();
+	uint64_t began_ms = td_monotonic_ms();
 	TD_CLEANUP(td_stage_deinit) struct td_stage stage = { 0 };
 	TD_TRY(td_stage_open(store, &stage));
 	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
@@ -71,9 +72,11 @@ struct td_error *td_index_job_run(struct td_store *store, const struct td_index_
 	TD_TRY(publish(&stage, job, &summary));
 	if (job->trace.has_index)
 		td_pool_forget(store->pools[TD_WORK_QUERY], &job->trace.index);
+	uint64_t ms = td_monotonic_ms() - began_ms;
+	td_count_index(ms, &summary);
 	td_log(TD_LOG_INFO, "trace indexed", td_log_text("id", job->trace.id.text),
 	       td_log_number("instructions", (int64_t)summary.instructions),
-	       td_log_number("ms", td_wall_clock_ms() - began_ms));
+	       td_log_number("ms", (int64_t)ms));
 	return NULL;
 }
 
@@ -97,6 +100,7 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 		state = "failed";
 	td_catalog_set_state(&tx, claim.trace, state, failure->message);
 	TD_TRY(td_tx_commit(&tx));
+	td_count_index_failure();
 	td_log(TD_LOG_WARNING, "indexing failed", td_log_text("id", job->trace.id.text),
 	       td_log_number("tries", claim.tries), td_log_text("state", state),
 	       td_log_text("error", failure->message));

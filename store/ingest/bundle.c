@@ -8,6 +8,7 @@
 #include "store/indexer.h"
 #include "store/ingest/state.h"
 #include "store/labels.h"
+#include "store/metrics.h"
 
 #include "base/clock.h"
 
@@ -95,8 +96,10 @@ struct td_error *td_ingest_finish_trace(struct td_ingest *ingest, struct td_trac
 	TD_AUTO_RECORD struct td_trace_record stored = { 0 };
 	TD_TRY(commit_trace(ingest, &stored));
 	td_indexer_notify(ingest->store->indexer);
-	td_log(TD_LOG_INFO,
-	       strcmp(stored.id.text, record->id.text) ? "upload repeated" : "trace stored",
+	bool is_new = strcmp(stored.id.text, record->id.text) == 0;
+	if (is_new)
+		td_count_upload(stored.size_bytes);
+	td_log(TD_LOG_INFO, is_new ? "trace stored" : "upload repeated",
 	       td_log_text("id", stored.id.text),
 	       td_log_number("bytes", (int64_t)stored.size_bytes));
 	*ret = td_trace_record_take(&stored);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "store/metrics.h"
 #include "store/worker/process.h"
 
 static const struct td_pool_options *limits(const struct td_dialog *dialog)
@@ -27,12 +28,16 @@ static struct td_error *find_cause(const struct td_dialog *dialog)
 {
 	const struct td_worker *worker = dialog->worker;
 	TD_TRY(td_pool_check(dialog->caller.pool));
-	if (worker->channel.peer_gone)
+	if (worker->channel.peer_gone) {
+		td_count_worker_crash();
 		return td_process_explain_death(worker->pid);
-	if (worker->channel.timed_out)
+	}
+	if (worker->channel.timed_out) {
+		td_count_worker_timeout();
 		return td_error_new(TD_INTERNAL,
 				    "the worker process was stopped at its time limit of %g s",
 				    (double)limits(dialog)->timeout_ms / 1000);
+	}
 	return NULL;
 }
 

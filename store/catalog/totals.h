@@ -1,0 +1,12 @@
+// How much the catalog holds.
+#pragma once
+
+#include "store/catalog/sql.h"
+
+struct td_totals {
+	uint64_t indexing, ready, failed; // traces
+	uint64_t queued_jobs, running_jobs;
+	uint64_t blob_bytes;
+};
+
+struct td_totals td_catalog_totals(struct td_tx *tx);
