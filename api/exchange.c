@@ -5,9 +5,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
-#include "api/guard.h"
+#include "api/access.h"
 #include "api/problem.h"
-#include "api/router.h"
 #include "base/number.h"
 
 // A client that goes on sending for so long after its request failed is dropped.
@@ -65,9 +64,7 @@ static struct td_error *check_request(struct td_http_exchange *exchange, const c
 				      const char *path)
 {
 	struct td_request *request = &exchange->request;
-	TD_TRY(td_guard_check(exchange->guard, td_request_header(request, "Host"),
-			      td_request_header(request, "Origin")));
-	TD_TRY(td_router_match(request, method, path));
+	TD_TRY(td_access_admit(exchange->guard, request, method, path));
 	if (!request->route)
 		return NULL;
 	TD_TRY_ALLOC(request->args, json_object_new_object());
@@ -102,6 +99,10 @@ static bool send_reply(struct td_http_exchange *exchange)
 	}
 	if (MHD_add_response_header(request->response, TD_REQUEST_ID_HEADER, request->report.id) !=
 	    MHD_YES)
+		return false;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *unfinished = td_access_finish_reply(exchange->guard, request);
+	if (unfinished)
 		return false;
 	return MHD_queue_response(request->connection, request->status, request->response) ==
 	       MHD_YES;

@@ -58,6 +58,25 @@ struct td_error *td_guard_allow(struct td_guard *guard, const char *host)
 	return td_vec_push(&guard->allowed, authority);
 }
 
+struct td_error *td_guard_allow_origin(struct td_guard *guard, const char *origin)
+{
+	TD_AUTO_FREE char *text = NULL;
+	TD_TRY_ALLOC(text, strndup(origin, strlen(origin) - td_ends_with(origin, "/")));
+	for (char *c = text; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	struct td_authority page;
+	if (!parse_origin(text, &page))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--allow-origin takes one site with its scheme and no path, such as https://ci.example.com, not '%s'",
+			origin);
+	// Browsers leave the scheme's own port out.
+	if (td_ends_with(text, td_starts_with(text, "https") ? ":443" : ":80"))
+		*strrchr(text, ':') = '\0';
+	uint32_t number;
+	return td_names_intern(&guard->cors.origins, text, &number);
+}
+
 // No other site's DNS has a say in these.
 static bool is_address_or_localhost(const char *name)
 {
@@ -92,7 +111,7 @@ static bool is_our_page(const struct td_guard *guard, const struct td_authority 
 	return same_authority(&page, host);
 }
 
-struct td_error *td_guard_check(const struct td_guard *guard, const char *host, const char *origin)
+struct td_error *td_guard_check_host(const struct td_guard *guard, const char *host)
 {
 	struct td_authority asked = { 0 };
 	if (host && !parse_authority(host, &asked))
@@ -104,10 +123,19 @@ struct td_error *td_guard_check(const struct td_guard *guard, const char *host, 
 			TD_FORBIDDEN,
 			"the Host \"%s\" is not a name of this server: use its IP address or, if the name is yours, start it with --allow-host %s",
 			asked.name, asked.name);
+	return NULL;
+}
+
+struct td_error *td_guard_check_origin(const struct td_guard *guard, const char *host,
+				       const char *origin)
+{
+	struct td_authority asked = { 0 };
+	if (host)
+		parse_authority(host, &asked);
 	if (origin && !is_our_page(guard, &asked, origin))
 		return td_error_new(
 			TD_FORBIDDEN,
-			"the Origin \"%.80s\" is another site, whose pages may not use this server; if it is a proxy for this server, name it with --allow-host",
+			"the Origin \"%.80s\" is another site, whose pages may not use this server unless --allow-origin names it; if it is a proxy for this server, name it with --allow-host",
 			origin);
 	return NULL;
 }
@@ -115,4 +143,5 @@ struct td_error *td_guard_check(const struct td_guard *guard, const char *host, 
 void td_guard_deinit(struct td_guard *guard)
 {
 	td_vec_free(&guard->allowed);
+	td_names_deinit(&guard->cors.origins);
 }

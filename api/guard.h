@@ -4,7 +4,7 @@
 // also point its own site's name at our address (DNS rebinding); then only Host gives it away.
 #pragma once
 
-#include "base/vec.h"
+#include "api/cors.h"
 
 struct td_authority {
 	char name[256]; // in lower case, without a final dot; an IPv6 address keeps its brackets
@@ -15,6 +15,8 @@ struct td_authority {
 struct td_guard {
 	struct td_authority listening;
 	TD_VEC(struct td_authority) allowed;
+	struct td_cors cors;
+	bool is_public; // it listens beyond loopback, so it needs a token even if there are none
 };
 
 // The name in the address that the daemon listens on is its own.
@@ -23,8 +25,12 @@ void td_guard_listen_on(struct td_guard *guard, const char *address);
 // `host` is NAME or NAME:PORT, as in the URL by which people reach the daemon.
 TD_MUST_USE struct td_error *td_guard_allow(struct td_guard *guard, const char *host);
 
-// Takes the two headers, each NULL if absent. Fails with TD_FORBIDDEN.
-TD_MUST_USE struct td_error *td_guard_check(const struct td_guard *guard, const char *host,
-					    const char *origin);
+// `origin` is SCHEME://NAME or SCHEME://NAME:PORT.
+TD_MUST_USE struct td_error *td_guard_allow_origin(struct td_guard *guard, const char *origin);
+
+// These take headers, each NULL if absent, and fail with TD_FORBIDDEN.
+TD_MUST_USE struct td_error *td_guard_check_host(const struct td_guard *guard, const char *host);
+TD_MUST_USE struct td_error *td_guard_check_origin(const struct td_guard *guard, const char *host,
+						   const char *origin);
 
 void td_guard_deinit(struct td_guard *guard);

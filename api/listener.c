@@ -33,7 +33,7 @@ static struct td_error *resolve(const char *address, struct addrinfo **ret)
 	return NULL;
 }
 
-static struct td_error *write_url(int fd, struct td_listener *listener)
+static struct td_error *write_url(int fd, const char *scheme, struct td_listener *listener)
 {
 	struct sockaddr_storage bound = { 0 };
 	socklen_t size = sizeof(bound);
@@ -43,7 +43,7 @@ static struct td_error *write_url(int fd, struct td_listener *listener)
 			NI_NUMERICHOST | NI_NUMERICSERV))
 		return td_error_os("cannot read the listening address");
 	snprintf(listener->url, sizeof(listener->url),
-		 bound.ss_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s", host, port);
+		 bound.ss_family == AF_INET6 ? "%s://[%s]:%s" : "%s://%s:%s", scheme, host, port);
 	return NULL;
 }
 
@@ -56,15 +56,36 @@ static const struct addrinfo *prefer_ipv4(const struct addrinfo *found)
 	return found;
 }
 
-struct td_error *td_listener_open(const char *address, struct td_listener *ret)
+struct td_error *td_listener_resolve(const char *address, struct td_listener *ret)
 {
 	TD_CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
 	TD_TRY(resolve(address, &found));
 	const struct addrinfo *chosen = prefer_ipv4(found);
+	*ret = (struct td_listener){ address, .resolved_size = chosen->ai_addrlen, .fd = -1 };
+	memcpy(&ret->resolved, chosen->ai_addr, chosen->ai_addrlen);
+	return NULL;
+}
+
+bool td_listener_is_loopback(const struct td_listener *listener)
+{
+	if (listener->resolved.ss_family == AF_INET6) {
+		struct sockaddr_in6 address;
+		memcpy(&address, &listener->resolved, sizeof(address));
+		return IN6_IS_ADDR_LOOPBACK(&address.sin6_addr);
+	}
+	struct sockaddr_in address;
+	memcpy(&address, &listener->resolved, sizeof(address));
+	return ntohl(address.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+struct td_error *td_listener_open(struct td_listener *listener, const char *scheme)
+{
+	const char *address = listener->address;
 	TD_AUTO_CLOSE int fd =
-		socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+		socket(listener->resolved.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(fd, chosen->ai_addr, chosen->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
+	    bind(fd, (struct sockaddr *)&listener->resolved, listener->resolved_size) < 0 ||
+	    listen(fd, SOMAXCONN) < 0) {
 		if (errno == EADDRINUSE)
 			return td_error_new(
 				TD_CONFLICT,
@@ -72,7 +93,7 @@ struct td_error *td_listener_open(const char *address, struct td_listener *ret)
 				address);
 		return td_error_os("cannot listen on %s", address);
 	}
-	TD_TRY(write_url(fd, ret));
-	ret->fd = td_take_fd(&fd);
+	TD_TRY(write_url(fd, scheme, listener));
+	listener->fd = td_take_fd(&fd);
 	return NULL;
 }

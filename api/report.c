@@ -102,6 +102,8 @@ void td_report_end(const struct td_request *request, const struct td_error *fail
 	td_log(status >= 500 ? TD_LOG_ERROR : TD_LOG_INFO, "request",
 	       td_log_text("request_id", report->id),
 	       td_log_text("client", client_address(request, client)),
+	       td_log_text("token",
+			   *request->identity.token.name ? request->identity.token.name : NULL),
 	       td_log_text("method", report->method), td_log_text("path", report->path),
 	       td_log_number("status", status), td_log_text("ms", ms),
 	       td_log_number("bytes_in", (int64_t)report->received_bytes),

@@ -13,6 +13,7 @@ struct td_request {
 	struct td_store *store;
 	struct td_collections *collections;
 	struct MHD_Connection *connection;
+	struct td_identity identity; // its token's name may be logged
 	const struct td_route *route;
 	struct json_object *segments; // the path's placeholders, decoded
 	struct json_object *args;     // the checked query parameters that were given

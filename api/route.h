@@ -3,11 +3,9 @@
 #pragma once
 
 #include "api/parameter.h"
+#include "store/tokens.h"
 
 struct td_request;
-
-// What a token must allow.
-enum td_scope { TD_SCOPE_READ, TD_SCOPE_WRITE, TD_SCOPE_COLLECT, TD_SCOPE_ADMIN, TD_SCOPE_PUBLIC };
 
 // Takes a request's body as it arrives. It keeps its state in td_request.body.
 struct td_body_reader {
@@ -20,9 +18,9 @@ struct td_body_reader {
 
 // A table of these ends with a NULL path.
 struct td_route {
-	const char *method; // a GET route answers HEAD too
-	const char *path;   // "{name}" stands for one segment
-	enum td_scope scope;
+	const char *method;		       // a GET route answers HEAD too
+	const char *path;		       // "{name}" stands for one segment
+	enum td_scope scope;		       // what a token must allow
 	const struct td_parameter *parameters; // or NULL
 	const struct td_body_reader *body;     // NULL to ignore any body
 	// Runs once the body is in, on the connection's own thread, so it may block. It makes a
@@ -32,6 +30,7 @@ struct td_route {
 };
 
 extern const struct td_route td_service_routes[];
+extern const struct td_route td_access_routes[];
 extern const struct td_route td_trace_routes[];
 extern const struct td_route td_upload_routes[];
 extern const struct td_route td_download_routes[];

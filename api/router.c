@@ -6,7 +6,7 @@
 
 static const struct td_route *const tables[] = {
 	td_service_routes, td_upload_routes,   td_trace_routes,	     td_download_routes,
-	td_module_routes,  td_question_routes, td_collection_routes,
+	td_module_routes,  td_question_routes, td_collection_routes, td_access_routes,
 };
 
 // Of the segment after the slash at `path`, with that slash.
@@ -81,18 +81,13 @@ struct td_error *td_router_match(struct td_request *request, const char *method,
 
 void td_router_describe(struct td_writer *out)
 {
-	static const char *const scopes[] = { [TD_SCOPE_READ] = "read",
-					      [TD_SCOPE_WRITE] = "write",
-					      [TD_SCOPE_COLLECT] = "collect",
-					      [TD_SCOPE_ADMIN] = "admin",
-					      [TD_SCOPE_PUBLIC] = NULL };
 	for (size_t i = 0; i < TD_COUNT(tables); i++) {
 		for (const struct td_route *route = tables[i]; route->path; route++) {
 			struct td_json json = { out };
 			td_json_begin_object(&json, NULL);
 			td_json_string(&json, "method", route->method);
 			td_json_string(&json, "path", route->path);
-			td_json_string(&json, "scope", scopes[route->scope]);
+			td_json_string(&json, "scope", td_scope_name(route->scope));
 			td_parameters_describe(route->parameters, &json, "parameters");
 			td_json_end_object(&json);
 		}

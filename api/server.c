@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "api/exchange.h"
+#include "api/tls.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -86,8 +87,16 @@ struct td_error *td_server_start(const struct td_services *services, int listen_
 				      .listen_fd = fd,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .request_ended = PTHREAD_COND_INITIALIZER };
+	const struct td_tls *tls = services->tls;
+	struct MHD_OptionItem tls_options[] = {
+		{ tls->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, tls->key },
+		{ MHD_OPTION_HTTPS_MEM_CERT, 0, tls->certificates },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+		{ MHD_OPTION_END },
+	};
 	// clang-format off
 	server->daemon = MHD_start_daemon(
+		(tls->key ? MHD_USE_TLS : 0U) |
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0,
 		NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, fd,
@@ -96,8 +105,13 @@ struct td_error *td_server_start(const struct td_services *services, int listen_
 		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
 		MHD_OPTION_CONNECTION_TIMEOUT, TD_IDLE_SECONDS,
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES,
+		MHD_OPTION_ARRAY, tls_options,
 		MHD_OPTION_END);
 	// clang-format on
+	if (!server->daemon && tls->key)
+		return td_error_new(
+			TD_INVALID,
+			"cannot start the HTTPS server: check that every certificate in --tls-cert is whole, and that GnuTLS supports the key's type");
 	if (!server->daemon)
 		return td_error_os("cannot start the HTTP server");
 	td_take_fd(&fd);

@@ -10,6 +10,7 @@ struct td_services {
 	struct td_store *store;
 	struct td_collections *collections;
 	const struct td_guard *guard;
+	const struct td_tls *tls;
 };
 
 // Serves on a listening socket, which it takes even on failure.

@@ -42,6 +42,6 @@ const struct td_route td_service_routes[] = {
 	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health },
 	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness },
 	{ "GET", "/metrics", TD_SCOPE_READ, .handler = get_metrics },
-	{ "GET", "/openapi.yaml", TD_SCOPE_PUBLIC, .handler = get_contract },
+	{ "GET", "/openapi.yaml", TD_SCOPE_ANY, .handler = get_contract },
 	{ 0 },
 };

@@ -1,10 +1,16 @@
 #include "base/hash.h"
 
 #include <assert.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <string.h>
+
+bool td_digest_equal_in_constant_time(const struct td_digest *a, const struct td_digest *b)
+{
+	return CRYPTO_memcmp(a->hex, b->hex, sizeof(a->hex) - 1) == 0;
+}
 
 struct td_error *td_hash_new(struct td_hash **ret)
 {

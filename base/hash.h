@@ -13,6 +13,8 @@ struct td_digest {
 // False unless `text` is 64 lower-case hex digits. It may be NULL.
 bool td_digest_parse(const char *text, struct td_digest *ret);
 
+bool td_digest_equal_in_constant_time(const struct td_digest *a, const struct td_digest *b);
+
 struct td_hash;
 
 TD_MUST_USE struct td_error *td_hash_new(struct td_hash **ret);

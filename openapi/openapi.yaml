@@ -11,15 +11,19 @@ info:
     - An unknown, repeated or out-of-range query parameter gets 400. An empty string parameter
       counts as not given.
     - Every `GET` route answers `HEAD`. A wrong method gets 405, with `Allow`.
-    - Another site's `Origin`, or a `Host` that is not the daemon's, gets 403 on every route.
     - Every reply has an `X-Request-Id`, which is in the log too. A request's own is kept if it has
       up to 128 letters, digits and `-_.:/+=@`.
     - Questions and downloads have an `ETag`. Send it as `If-None-Match` to get 304 if it still holds.
+    - Another site's `Origin` gets 403 on every route, unless `--allow-origin` lists it. While there
+      are no tokens, so does a `Host` that is not the daemon's.
     - Errors are `application/problem+json` (RFC 9457).
     - Later releases may add members, warning codes and event kinds. Ignore those you do not know.
 servers:
   - url: /
     description: The daemon that served this file. By default it listens on 127.0.0.1:8734.
+security:
+  - token: []
+  - {}
 tags:
   - {name: Traces, description: "Upload, find, change and delete traces."}
   - {name: Questions, description: What ran in an indexed trace.}
@@ -1049,10 +1053,35 @@ paths:
         "409": {$ref: "#/components/responses/NotRecording"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/access:
+    get:
+      tags: [Service]
+      operationId: getAccess
+      summary: Ask what this request's token allows
+      responses:
+        "200":
+          description: While the daemon has no tokens, there is no name and every scope.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tokenName, scopes, expiresAt]
+                properties:
+                  tokenName: {type: [string, "null"]}
+                  scopes:
+                    type: array
+                    description: With those that `admin` implies.
+                    items: {type: string, enum: [read, write, collect, admin]}
+                  expiresAt: {type: [string, "null"], format: date-time}
+                examples:
+                  - {tokenName: ci, scopes: [read, write], expiresAt: null}
+        default: {$ref: "#/components/responses/Failure"}
+
   /healthz:
     get:
       tags: [Service]
       operationId: getHealth
+      security: []
       summary: Ask whether the daemon runs
       responses:
         "200": {$ref: "#/components/responses/Health"}
@@ -1062,6 +1091,7 @@ paths:
     get:
       tags: [Service]
       operationId: getReadiness
+      security: []
       summary: Ask whether the daemon can serve
       description: The reply is 503 if the catalog does not answer.
       responses:
@@ -1093,6 +1123,15 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
 
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: >-
+        From `tracedepot token create`, and needed once the daemon has one. `/v1/collections` and
+        all below it need the scope `collect`. Elsewhere `GET` needs `read` and other methods need
+        `write`, unless the operation names a scope. `admin` implies all. Any token may get
+        `/v1/access` and `/openapi.yaml`.
   parameters:
     id:
       name: id
@@ -1275,7 +1314,9 @@ components:
       content: *problem
     Failure:
       description: >-
-        Any other failure. 503 means busy or shutting down: try again after `Retry-After` seconds.
+        Any other failure. 401 means that the token is missing, unknown, revoked or expired, and 403
+        that it lacks a scope; both come with `WWW-Authenticate`.
+        503 means busy or shutting down: try again after `Retry-After` seconds.
         507 means that the disk is full.
       content: *problem
 

@@ -24,6 +24,7 @@ struct td_client {
 	CURL *curl;
 	char *url;
 	char *token;
+	char *trusted_path; // or NULL
 	const char *named_by;
 	bool is_loopback;
 	uint64_t stall_ms;	      // 0 for no limit
@@ -116,7 +117,18 @@ void td_client_free(struct td_client *client)
 	curl_easy_cleanup(client->curl);
 	free(client->url);
 	free(client->token);
+	free(client->trusted_path);
 	free(client);
+}
+
+struct td_error *td_client_trust(struct td_client *client, const char *path)
+{
+	if (!path)
+		return NULL;
+	if (access(path, R_OK) < 0)
+		return td_error_os("cannot read --cacert '%s'", path);
+	TD_TRY_ALLOC(client->trusted_path, strdup(path));
+	return NULL;
 }
 
 const char *td_client_url(const struct td_client *client)
@@ -239,6 +251,8 @@ static void configure(const struct td_client *client, const char *url, struct cu
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, client->stall_ms ? 0L : 1L);
+	if (client->trusted_path)
+		curl_easy_setopt(curl, CURLOPT_CAINFO, client->trusted_path);
 	if (client->is_loopback)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
@@ -261,6 +275,14 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 			TD_UNAVAILABLE,
 			"cannot connect to %s: start `tracedepot serve` there, or name another server with %s",
 			client->url, client->named_by);
+	if (cause == CURLE_PEER_FAILED_VERIFICATION)
+		return td_error_new(
+			TD_FORBIDDEN,
+			"cannot trust %s (%s): use a name that its certificate has, and give a private authority's certificate with --cacert",
+			client->url, transfer->reason);
+	if (cause == CURLE_SSL_CACERT_BADFILE && client->trusted_path)
+		return td_error_new(TD_INVALID, "--cacert '%s' holds no certificates in PEM",
+				    client->trusted_path);
 	if (cause && is_cancelled(client))
 		return td_error_new(TD_UNAVAILABLE, "the request to %s was interrupted",
 				    client->url);

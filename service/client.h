@@ -19,6 +19,9 @@ TD_MUST_USE struct td_error *td_client_new(const char *server, const char *named
 void td_client_free(struct td_client *client);
 TD_DEFINE_CLEANUP(struct td_client, td_client_free)
 
+// Trusts the certificates in a PEM file. Does nothing for NULL.
+TD_MUST_USE struct td_error *td_client_trust(struct td_client *client, const char *path);
+
 // The server's URL, without credentials or a trailing slash.
 const char *td_client_url(const struct td_client *client);
 

@@ -11,5 +11,6 @@ extern const struct td_command td_list_command;
 extern const struct td_command td_show_command;
 extern const struct td_command td_delete_command;
 extern const struct td_command td_validate_command;
+extern const struct td_command td_token_command;
 extern const struct td_command td_routes_command;
 extern const struct td_command td_worker_command;

@@ -21,6 +21,7 @@ struct td_error *td_keeper_open(const struct td_arguments *arguments, const atom
 	if (server) {
 		TD_TRY(td_client_new(server, "--push", td_option_text(arguments, "token"),
 				     &ret->client));
+		TD_TRY(td_client_trust(ret->client, td_option_text(arguments, "cacert")));
 		td_client_set_patience(ret->client, td_option_number(arguments, "upload-timeout"),
 				       cancelled);
 	}

@@ -9,7 +9,7 @@
 	{ "push", "URL", "upload it to this server" }, \
 	TD_SUBMISSION_OPTIONS, \
 	{ "upload-timeout", "TIME", "how long a try may stall", TD_OPTION_DURATION, "60s" }, \
-	TD_TOKEN_OPTION
+	TD_ACCESS_OPTIONS
 // clang-format on
 
 // It borrows from the arguments. All zeroes is a closed one.

@@ -201,6 +201,17 @@ uint64_t td_option_number(const struct td_arguments *arguments, const char *name
 	return value ? value->number : 0;
 }
 
+struct td_error *td_option_data_folder(const struct td_arguments *arguments, const char **ret)
+{
+	*ret = td_option_text(arguments, "data");
+	// Shells leave it alone after "=", and a folder named ~ is dangerous to remove.
+	if (**ret == '~')
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--data starts with a ~ that no shell expanded; write the full path");
+	return NULL;
+}
+
 bool td_option_flag(const struct td_arguments *arguments, const char *name)
 {
 	return td_option_number(arguments, name);

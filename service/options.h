@@ -70,6 +70,9 @@ const char *td_option_item(const struct td_arguments *arguments, const char *nam
 // Of a number, a size or a duration; 0 if it has no value.
 uint64_t td_option_number(const struct td_arguments *arguments, const char *name);
 bool td_option_flag(const struct td_arguments *arguments, const char *name);
+// The value of --data.
+TD_MUST_USE struct td_error *td_option_data_folder(const struct td_arguments *arguments,
+						   const char **ret);
 
 bool td_is_help_option(const char *word);
 void td_command_print_help(const struct td_command *command, FILE *out);

@@ -9,17 +9,20 @@
 
 struct td_error *td_remote_open(const struct td_arguments *arguments, struct td_client **ret)
 {
-	return td_client_new(td_option_text(arguments, "server"), "--server or TRACEDEPOT_SERVER",
-			     td_option_text(arguments, "token"), ret);
+	TD_TRY(td_client_new(td_option_text(arguments, "server"), "--server or TRACEDEPOT_SERVER",
+			     td_option_text(arguments, "token"), ret));
+	return td_client_trust(*ret, td_option_text(arguments, "cacert"));
 }
 
 // Changes to the server that the first `length` bytes of `url` name, if it is another one.
-static struct td_error *follow(const char *url, size_t length, struct td_client **client)
+static struct td_error *follow(const struct td_arguments *arguments, const char *url, size_t length,
+			       struct td_client **client)
 {
 	TD_AUTO_FREE char *server = NULL;
 	TD_TRY_ALLOC(server, strndup(url, length));
 	TD_CLEANUP(td_client_freep) struct td_client *other = NULL;
 	TD_TRY(td_client_new(server, "the trace's URL", NULL, &other));
+	TD_TRY(td_client_trust(other, td_option_text(arguments, "cacert")));
 	if (!td_text_equal(td_client_url(other), td_client_url(*client))) {
 		td_client_free(*client);
 		*client = TD_TAKE(other);
@@ -67,7 +70,7 @@ struct td_error *td_remote_trace_open(const struct td_arguments *arguments, cons
 	TD_TRY_ALLOC(text, td_trimmed(reference));
 	const char *path = strstr(text, TD_TRACES_PATH "/");
 	if (path && path > text)
-		TD_TRY(follow(text, (size_t)(path - text), &ret->client));
+		TD_TRY(follow(arguments, text, (size_t)(path - text), &ret->client));
 
 	const char *id = path ? path + strlen(TD_TRACES_PATH "/") : text;
 	TD_TRY_ALLOC(ret->id, strndup(id, path ? strcspn(id, "/?#") : strlen(id)));

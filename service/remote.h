@@ -6,11 +6,12 @@
 
 // Rows for a table of options.
 // clang-format off
-#define TD_TOKEN_OPTION \
-	{ "token", "TOKEN", "a bearer token; TRACEDEPOT_TOKEN keeps it out of `ps`" }
+#define TD_ACCESS_OPTIONS \
+	{ "token", "TOKEN", "a bearer token; TRACEDEPOT_TOKEN keeps it out of `ps`" }, \
+	{ "cacert", "FILE", "trust the certificates in this PEM file for HTTPS" }
 #define TD_REMOTE_OPTIONS \
 	{ "server", "URL", "the server", .fallback = "http://" TD_DEFAULT_ADDRESS, .letter = 's' }, \
-	TD_TOKEN_OPTION
+	TD_ACCESS_OPTIONS
 // clang-format on
 
 TD_MUST_USE struct td_error *td_remote_open(const struct td_arguments *arguments,

@@ -4,13 +4,12 @@
 #include <sys/resource.h>
 
 #include "api/collections/registry.h"
-#include "api/guard.h"
-#include "api/listener.h"
 #include "api/server.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "service/client.h"
 #include "service/commands.h"
+#include "service/entrance.h"
 #include "service/print.h"
 #include "store/store.h"
 
@@ -19,6 +18,9 @@ static const struct td_option options[] = {
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
 	{ "allow-host", "NAME", "a name by which clients reach this server", TD_OPTION_LIST },
+	{ "allow-origin", "URL", "a site whose pages may call the API", TD_OPTION_LIST },
+	{ "tls-cert", "FILE", "serve HTTPS with this certificate and its chain, in PEM" },
+	{ "tls-key", "FILE", "the certificate's private key, in PEM" },
 	{ "allow-collect", NULL, "let clients run and trace commands on this host",
 	  TD_OPTION_FLAG },
 	{ "max-upload", "SIZE", "the largest upload, packed or unpacked", TD_OPTION_SIZE },
@@ -75,15 +77,6 @@ static struct td_error *open_store(const struct td_arguments *arguments, struct 
 	return td_store_open(&store, ret);
 }
 
-static struct td_error *set_up_guard(const struct td_arguments *arguments, struct td_guard *guard)
-{
-	td_guard_listen_on(guard, td_option_text(arguments, "listen"));
-	const char *host;
-	for (size_t i = 0; (host = td_option_item(arguments, "allow-host", i)); i++)
-		TD_TRY(td_guard_allow(guard, host));
-	return NULL;
-}
-
 // Returns the signals that end the daemon. Threads that start later inherit their blocking, so
 // only sigwait() gets them.
 static sigset_t prepare_process(void)
@@ -104,31 +97,25 @@ static sigset_t prepare_process(void)
 
 static struct td_error *serve(const struct td_arguments *arguments)
 {
-	// Shells leave it alone after "=", and a folder named ~ is dangerous to remove.
-	if (*td_option_text(arguments, "data") == '~')
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"--data starts with a ~ that no shell expanded; write the full path");
-	TD_CLEANUP(td_guard_deinit) struct td_guard guard = { 0 };
-	TD_TRY(set_up_guard(arguments, &guard));
+	const char *data;
+	TD_TRY(td_option_data_folder(arguments, &data));
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
-	struct td_listener listener;
-	TD_TRY(td_listener_open(td_option_text(arguments, "listen"), &listener));
-	TD_AUTO_CLOSE int listen_fd = listener.fd;
+	TD_CLEANUP(td_entrance_deinit) struct td_entrance entrance = { .listener.fd = -1 };
+	TD_TRY(td_entrance_open(arguments, &entrance));
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
 	TD_TRY(open_store(arguments, &store));
 	TD_CLEANUP(td_collections_closep) struct td_collections *collections = NULL;
 	TD_TRY(td_collections_open(store, td_option_flag(arguments, "allow-collect"),
 				   &collections));
 	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
-	TD_TRY(td_server_start(&(struct td_services){ store, collections, &guard },
-			       td_take_fd(&listen_fd), &server));
+	TD_TRY(td_server_start(
+		&(struct td_services){ store, collections, &entrance.guard, &entrance.tls },
+		td_take_fd(&entrance.listener.fd), &server));
 
-	td_log(TD_LOG_INFO, "listening", td_log_text("url", listener.url),
-	       td_log_text("data", td_option_text(arguments, "data")),
-	       td_log_text("version", TD_VERSION));
-	td_print(stdout, "tracedepot is listening on %s", listener.url);
+	td_log(TD_LOG_INFO, "listening", td_log_text("url", entrance.listener.url),
+	       td_log_text("data", data), td_log_text("version", TD_VERSION));
+	td_print(stdout, "tracedepot is listening on %s", entrance.listener.url);
 	// The daemon does its job whether or not anybody reads this.
 	if (fflush(stdout) != 0)
 		clearerr(stdout);
@@ -149,7 +136,8 @@ const struct td_command td_serve_command = {
 	.summary = "Run the repository and its HTTP API",
 	.details =
 		"It prints its URL once it is ready, and logs to standard error. SIGTERM or Ctrl-C\n"
-		"stops it; unfinished indexing resumes at the next start.\n",
+		"stops it; unfinished indexing resumes at the next start.\n\n"
+		"It listens beyond loopback only once there is a token: see 'tracedepot token'.\n",
 	.options = options,
 	.default_number = default_limit,
 	.run = serve,

@@ -70,7 +70,7 @@ static struct td_error *validate(const struct td_arguments *arguments)
 static const struct td_option options[] = {
 	TD_DESCRIPTION_OPTION,
 	{ "server", "URL", "ask this server, which applies its own limits", .letter = 's' },
-	TD_TOKEN_OPTION,
+	TD_ACCESS_OPTIONS,
 	{ 0 },
 };
 

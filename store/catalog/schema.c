@@ -62,6 +62,11 @@ static const char *const version_1[] = {
 	" available_at_ms BIGINT NOT NULL DEFAULT 0, PRIMARY KEY (trace))",
 	"CREATE INDEX jobs_in_order ON jobs (priority, trace)",
 
+	// See store/tokens.h.
+	"CREATE TABLE tokens (name TEXT PRIMARY KEY, selector TEXT NOT NULL UNIQUE,"
+	" digest TEXT NOT NULL, scopes BIGINT NOT NULL, created_at_ms BIGINT NOT NULL,"
+	" expires_at_ms BIGINT, revoked_at_ms BIGINT)",
+
 	// See references.h.
 	"CREATE TABLE blobs (digest TEXT PRIMARY KEY, size_bytes BIGINT NOT NULL)",
 	"CREATE TABLE trace_blobs (" OF_TRACE " digest TEXT, PRIMARY KEY (trace, digest))",

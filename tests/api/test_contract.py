@@ -125,6 +125,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.get("/healthz"),
         api.get("/readyz"),
         api.get("/metrics"),
+        api.get("/v1/access"),
         api.get("/openapi.yaml"),
         api.get("/v1/traces", limit=1),
         api.post("/v1/validate", bundle),

@@ -1,0 +1,112 @@
+#include "api/access.h"
+
+#include <strings.h>
+
+#include "api/cors.h"
+#include "api/reply.h"
+#include "api/router.h"
+#include "api/timestamp.h"
+
+#define SCHEME "Bearer "
+#define CHALLENGE SCHEME "realm=\"tracedepot\""
+
+// NULL if there is none.
+static const char *secret_of(const struct td_request *request)
+{
+	const char *header = td_request_header(request, "Authorization");
+	if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
+		return NULL;
+	header += strlen(SCHEME);
+	return header + strspn(header, " ");
+}
+
+static struct td_error *check_token(const struct td_request *request)
+{
+	const struct td_token *token = &request->identity.token;
+	if (!secret_of(request))
+		return td_error_new(
+			TD_UNAUTHORIZED,
+			"this server needs a token: send \"Authorization: Bearer TOKEN\", or set TRACEDEPOT_TOKEN for the tracedepot command");
+	if (!*token->name)
+		return td_error_new(
+			TD_UNAUTHORIZED,
+			"this server does not know the token: check that it is whole, or have one made with 'tracedepot token create'");
+	if (token->revoked_at_ms || td_token_has_expired(token))
+		return td_error_new(
+			TD_UNAUTHORIZED,
+			"the token '%s' %s: have one made with 'tracedepot token create'",
+			token->name, token->revoked_at_ms ? "was revoked" : "has expired");
+	if (!td_token_allows(token, request->route->scope))
+		return td_error_new(TD_FORBIDDEN,
+				    "the token '%s' lacks the scope '%s': use one that has it",
+				    token->name, td_scope_name(request->route->scope));
+	return NULL;
+}
+
+struct td_error *td_access_admit(const struct td_guard *guard, struct td_request *request,
+				 const char *method, const char *path)
+{
+	struct td_identity *identity = &request->identity;
+	// Health must answer even if the catalog does not, so this failure waits for the route.
+	TD_CLEANUP(td_error_freep)
+	struct td_error *unidentified =
+		td_store_identify(request->store, secret_of(request), identity);
+	identity->needs_token |= guard->is_public || unidentified;
+
+	const char *host = td_request_header(request, "Host");
+	// A page that takes over a name of ours still has no token.
+	if (!identity->needs_token)
+		TD_TRY(td_guard_check_host(guard, host));
+	if (!td_cors_origin(&guard->cors, request))
+		TD_TRY(td_guard_check_origin(guard, host, td_request_header(request, "Origin")));
+	else if (td_cors_is_preflight(request, method))
+		return td_cors_reply_preflight(request);
+
+	TD_TRY(td_router_match(request, method, path));
+	if (!request->route || request->route->scope == TD_SCOPE_PUBLIC || !identity->needs_token)
+		return NULL;
+	return TD_TAKE(unidentified) ?: check_token(request);
+}
+
+// As RFC 6750 has it.
+static struct td_error *add_challenge(struct td_request *request)
+{
+	if (request->status == 401)
+		return td_reply_header(request, "WWW-Authenticate", CHALLENGE "%s",
+				       secret_of(request) ? ", error=\"invalid_token\"" : "");
+	if (request->status == 403 && request->route && request->identity.needs_token &&
+	    !td_token_allows(&request->identity.token, request->route->scope))
+		return td_reply_header(request, "WWW-Authenticate",
+				       CHALLENGE ", error=\"insufficient_scope\", scope=\"%s\"",
+				       td_scope_name(request->route->scope));
+	return NULL;
+}
+
+struct td_error *td_access_finish_reply(const struct td_guard *guard, struct td_request *request)
+{
+	TD_TRY(add_challenge(request));
+	return td_cors_finish_reply(&guard->cors, request);
+}
+
+static struct td_error *get_access(struct td_request *request)
+{
+	const struct td_token *token = &request->identity.token;
+	bool has_token = request->identity.needs_token;
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_json json = { &out };
+	td_json_begin_object(&json, NULL);
+	td_json_string(&json, "tokenName", has_token ? token->name : NULL);
+	td_json_begin_array(&json, "scopes");
+	for (enum td_scope scope = 0; scope < TD_SCOPE_COUNT; scope++)
+		if (!has_token || td_token_allows(token, scope))
+			td_json_string(&json, NULL, td_scope_name(scope));
+	td_json_end_array(&json);
+	td_json_timestamp(&json, "expiresAt", token->expires_at_ms);
+	td_json_end_object(&json);
+	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
+}
+
+const struct td_route td_access_routes[] = {
+	{ "GET", "/v1/access", TD_SCOPE_ANY, .handler = get_access },
+	{ 0 },
+};

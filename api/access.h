@@ -1,0 +1,15 @@
+// Who may make a request.
+#pragma once
+
+#include "api/guard.h"
+#include "api/request.h"
+
+// Sets the request's `identity`, and routes it if the guard and its token let it in. Like
+// td_router_match(), it may make a reply and set no route.
+TD_MUST_USE struct td_error *td_access_admit(const struct td_guard *guard,
+					     struct td_request *request, const char *method,
+					     const char *path);
+
+// Adds the headers that the reply needs for its token and its origin, whatever made it.
+TD_MUST_USE struct td_error *td_access_finish_reply(const struct td_guard *guard,
+						    struct td_request *request);

@@ -1,0 +1,66 @@
+#include "service/entrance.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "store/offline.h"
+#include "store/tokens.h"
+
+static struct td_error *set_up_guard(const struct td_arguments *arguments, struct td_guard *guard)
+{
+	td_guard_listen_on(guard, td_option_text(arguments, "listen"));
+	const char *item;
+	for (size_t i = 0; (item = td_option_item(arguments, "allow-host", i)); i++)
+		TD_TRY(td_guard_allow(guard, item));
+	for (size_t i = 0; (item = td_option_item(arguments, "allow-origin", i)); i++)
+		TD_TRY(td_guard_allow_origin(guard, item));
+	return NULL;
+}
+
+static struct td_error *set_up_tls(const struct td_arguments *arguments, struct td_tls *tls)
+{
+	const char *certificate = td_option_text(arguments, "tls-cert");
+	const char *key = td_option_text(arguments, "tls-key");
+	if (!certificate != !key)
+		return td_error_new(TD_BAD_ARGUMENT, "TLS needs both --tls-cert and --tls-key");
+	return key ? td_tls_load(certificate, key, tls) : NULL;
+}
+
+static struct td_error *require_tokens(const char *data, const char *address)
+{
+	TD_CLEANUP(td_offline_closep) struct td_offline *offline = NULL;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_offline_open(data, TD_OFFLINE_EXISTING, &offline);
+	if (err && err->code != TD_NOT_FOUND)
+		return TD_TAKE(err);
+	TD_CLEANUP(td_token_list_deinit) struct td_token_list list = { 0 };
+	if (offline)
+		TD_TRY(td_tokens_list(offline->db, &list));
+	if (!list.tokens.count)
+		return td_error_new(
+			TD_FORBIDDEN,
+			"will not listen on %s without a token, since anyone who reaches it could read and delete every trace: listen on loopback, or first run 'tracedepot token create --data %s --name NAME --scope admin'",
+			address, data);
+	return NULL;
+}
+
+struct td_error *td_entrance_open(const struct td_arguments *arguments, struct td_entrance *ret)
+{
+	TD_TRY(set_up_guard(arguments, &ret->guard));
+	TD_TRY(set_up_tls(arguments, &ret->tls));
+	const char *address = td_option_text(arguments, "listen");
+	TD_TRY(td_listener_resolve(address, &ret->listener));
+	ret->guard.is_public = !td_listener_is_loopback(&ret->listener);
+	if (ret->guard.is_public)
+		TD_TRY(require_tokens(td_option_text(arguments, "data"), address));
+	if (ret->guard.is_public && !ret->tls.key)
+		td_log(TD_LOG_WARNING, "tokens and traces cross the network unencrypted",
+		       td_log_text("remedy", "use --tls-cert and --tls-key, or a proxy with TLS"));
+	return td_listener_open(&ret->listener, ret->tls.key ? "https" : "http");
+}
+
+void td_entrance_deinit(struct td_entrance *entrance)
+{
+	td_closep(&entrance->listener.fd);
+	td_tls_deinit(&entrance->tls);
+	td_guard_deinit(&entrance->guard);
+}

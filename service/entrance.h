@@ -1,0 +1,19 @@
+// How clients reach `tracedepot serve`: its socket, TLS, and who is let in.
+#pragma once
+
+#include "api/guard.h"
+#include "api/listener.h"
+#include "api/tls.h"
+#include "service/options.h"
+
+// Start with `listener.fd` at -1.
+struct td_entrance {
+	struct td_guard guard;
+	struct td_tls tls;
+	struct td_listener listener;
+};
+
+// Binds nothing until all else is in order. Deinitialise `ret` even on failure.
+TD_MUST_USE struct td_error *td_entrance_open(const struct td_arguments *arguments,
+					      struct td_entrance *ret);
+void td_entrance_deinit(struct td_entrance *entrance);
