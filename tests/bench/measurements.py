@@ -2,33 +2,14 @@
 
 import concurrent.futures
 import random
-import re
 import statistics
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
-from workload import RUNS, empty_daemon, seconds
+from indexing import programs, scale, styles, tools
+from workload import MB, RUNS, Row, anonymous_bytes, empty_daemon, run, seconds
 
-MB = 10**6
 QUERIES = 200
-
-
-@dataclass
-class Row:
-    what: str
-    value: float
-    baseline_name: str
-    baseline: float
-    unit: str
-
-
-def anonymous_bytes(pid):
-    try:
-        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return int(found[1]) * 1024 if found else 0
+STREAMED = 10_000_000
 
 
 def places(workload):
@@ -54,8 +35,8 @@ def upload(workload):
         with empty_daemon() as daemon:
             return seconds(daemon.api.upload, workload.archive)
 
-    yield Row("upload to ready", statistics.median(once() for _ in range(RUNS)),
-              "libipt, counting", workload.baseline_seconds, "s")
+    yield Row("upload to ready", min(once() for _ in range(2 * RUNS)),
+              "libipt, counting", workload.race[0], "s")
 
 
 def memory(workload):
@@ -77,6 +58,9 @@ def memory(workload):
 
 
 def index(workload):
+    libipt, one_core, two_cores = workload.race
+    yield Row("index pass, one core", one_core, "libipt, counting", libipt, "s")
+    yield Row("index pass, two cores", two_cores, "one core", one_core, "s")
     yield Row("index size", workload.trace["indexBytes"] / MB, "raw trace",
               workload.raw_bytes / MB, "MB")
 
@@ -84,6 +68,20 @@ def index(workload):
 def instructions(workload):
     yield from latency(workload, "200 instructions", "instructions",
                        [{"start": start, "count": 200} for start in places(workload)])
+
+
+def stream(workload):
+    """With every field, read by curl."""
+    def read(route):
+        return min(seconds(run, "curl", "-sfo", "/dev/null", url + route) for _ in range(RUNS))
+
+    count = min(STREAMED, workload.longest_thread["instructions"])
+    url = workload.trace.client.url + workload.trace.path
+    taken = read(f"/threads/{workload.longest_thread['tid']}/instructions"
+                 f"?format=ndjson&count={count}")
+    share = count / workload.trace["instructions"]
+    yield Row(f"{count:,} instructions as NDJSON", taken, "libipt, counting them",
+              workload.race[0] * share, "s")
 
 
 def profile(workload):
@@ -125,6 +123,14 @@ def search(workload):
                        [{"from": start, "by": "over"} for start in starts])
 
 
+def diff(workload):
+    """The worst case: the runs never part."""
+    other = workload.trace.client.upload(workload.archive)
+    yield Row("a diff against an equal run",
+              seconds(lambda: workload.trace.get("/diff", against=other["id"]).raise_for_status()),
+              "libipt, counting both", 2 * workload.race[0], "s")
+
+
 MEASUREMENTS = {each.__name__: each for each in (
-    upload, memory, index, instructions, stack, calls, profile,
-    search)}
+    index, upload, memory, instructions, stack, calls, profile, search, stream, diff,
+    styles, programs, scale, tools)}

@@ -2,24 +2,36 @@
 
 import contextlib
 import functools
+import json
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import kit
 
-BASELINE = kit.ROOT / "build/tests/libipt_baseline"
+PROGRAMS = kit.ROOT / "build/tests"
+CORPUS = kit.ROOT.parent / "shared/corpus"
+MB = 10**6
 RUNS = 3
+
+
+@dataclass
+class Row:
+    what: str
+    value: float
+    baseline_name: str
+    baseline: float
+    unit: str
 
 
 def build():
     commands = [["deploy/install-deps", "build", "test"]]
     commands += [["deploy/build", "build", target, "-DTD_TESTS=ON"]
-                 for target in ("tracedepot", "libipt_baseline")]
+                 for target in ("tracedepot", "libipt_baseline", "index_pass", "restyle")]
     for command in commands:
         subprocess.run(command, cwd=kit.ROOT, stdout=sys.stderr, check=True)
 
@@ -28,6 +40,26 @@ def seconds(work, *arguments, **options):
     start = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - start
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True,
+                            text=True, errors="replace", **options)
+    if result.returncode:
+        sys.exit(f"{command[0]} failed: {result.stderr}")
+    return result.stdout
+
+
+def record(folder, *command):
+    run(kit.BINARY, "record", "--backend=emulator", "--buffer-size=4G", "-o", folder, *command)
+
+
+def anonymous_bytes(pid):
+    try:
+        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return int(found[1]) * 1024 if found else 0
 
 
 @contextlib.contextmanager
@@ -47,17 +79,15 @@ def code_sections(path, load_address):
             for word in (path, offset, size, hex((int(address, 16) + bias) % 2**64))]
 
 
-class Workload(contextlib.ExitStack):
-    """Leaving it removes its files and stops its daemon."""
+class Folder:
+    """A bundle on disk."""
 
-    def __init__(self, bundle):
-        super().__init__()
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        bundle.write(self.folder)
-        self.archive = bundle.tar()
-        self.processes = bundle.description.get("processes") or []
-        self.cpus = bundle.description.get("cpus") or []
-        self.kernel = bundle.description.get("kernel")
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.description = json.loads((self.folder / "trace.json").read_text())
+        self.processes = self.description.get("processes") or []
+        self.cpus = self.description.get("cpus") or []
+        self.kernel = self.description.get("kernel")
 
     def _code(self, processes):
         if self.kernel:
@@ -72,22 +102,49 @@ class Workload(contextlib.ExitStack):
         owners = [(cpu, self.processes) for cpu in self.cpus] or [
             (thread, [process]) for process in self.processes for thread in process["threads"]
             if thread.get("iptTrace")]
-        return [[BASELINE, self.folder / owner["iptTrace"], *self._code(processes)]
-                for owner, processes in owners]
+        return [[PROGRAMS / "libipt_baseline", self.folder / owner["iptTrace"],
+                 *self._code(processes)] for owner, processes in owners]
 
     @functools.cached_property
     def raw_bytes(self):
         return sum(command[1].stat().st_size for command in self.baseline_commands)
 
+    def count_by_libipt(self):
+        return sum(int(run(*command)) for command in self.baseline_commands)
+
+    def index_command(self, threads):
+        return [PROGRAMS / "index_pass", self.folder, str(threads), "walker", self.folder / "index"]
+
+    def index(self, threads=1):
+        """Returns the instructions, and the share of the packets that went to libipt."""
+        instructions, packets, by_libipt = map(int, run(*self.index_command(threads)).split())
+        return instructions, by_libipt / packets
+
+    def index_seconds(self, threads=1):
+        return min(seconds(self.index, threads) for _ in range(RUNS))
+
     @functools.cached_property
-    def baseline_seconds(self):
-        """How long libipt takes to count the instructions. It must find as many as we do."""
+    def race(self):
+        """The best times of libipt, of the index pass, and of that on two cores, taken in turns."""
         def count():
-            found = sum(int(subprocess.check_output(command)) for command in commands)
+            found = self.count_by_libipt()
             assert abs(found - total) <= total / 100, f"libipt counts {found}, not {total}"
 
-        commands, total = self.baseline_commands, self.trace["instructions"]
-        return statistics.median(seconds(count) for _ in range(RUNS))
+        total, _ = self.index()
+        rounds = [(seconds(count), self.index_seconds(1), self.index_seconds(2))
+                  for _ in range(RUNS)]
+        return list(map(min, zip(*rounds)))
+
+
+class Workload(Folder, contextlib.ExitStack):
+    """Leaving it removes its files and stops its daemon."""
+
+    def __init__(self, bundle):
+        contextlib.ExitStack.__init__(self)
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        bundle.write(folder)
+        Folder.__init__(self, folder)
+        self.archive = bundle.tar()
 
     @functools.cached_property
     def trace(self):
