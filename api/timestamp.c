@@ -5,16 +5,23 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/clock.h"
+
 #define YEAR_10000_MS INT64_C(253402300800000)
+
+struct td_timestamp td_format_timestamp(int64_t time_ms)
+{
+	struct td_timestamp out;
+	struct tm utc;
+	size_t length = strftime(out.text, sizeof(out.text), "%FT%T",
+				 gmtime_r(&(time_t){ time_ms / 1000 }, &utc));
+	snprintf(out.text + length, sizeof(out.text) - length, ".%03dZ", (int)(time_ms % 1000));
+	return out;
+}
 
 void td_json_timestamp(struct td_json *json, const char *key, int64_t time_ms)
 {
-	char text[48];
-	struct tm utc;
-	size_t length =
-		strftime(text, sizeof(text), "%FT%T", gmtime_r(&(time_t){ time_ms / 1000 }, &utc));
-	snprintf(text + length, sizeof(text) - length, ".%03dZ", (int)(time_ms % 1000));
-	td_json_string(json, key, time_ms ? text : NULL);
+	td_json_string(json, key, time_ms ? td_format_timestamp(time_ms).text : NULL);
 }
 
 // Moves past one of `separators`, if there are any, and then exactly `digits` digits.
@@ -67,4 +74,9 @@ bool td_parse_timestamp(const char *text, int64_t *ret_ms)
 		return false;
 	*ret_ms = time_ms;
 	return true;
+}
+
+bool td_parse_future(const char *text, int64_t *ret_ms)
+{
+	return td_parse_timestamp(text, ret_ms) && *ret_ms > td_wall_clock_ms();
 }

@@ -2,6 +2,7 @@
 #include "api/ingest_body.h"
 #include "api/reply.h"
 #include "api/tags.h"
+#include "api/timestamp.h"
 #include "api/trace_json.h"
 
 static struct td_error *begin_trace(struct td_request *request, uint64_t declared_bytes)
@@ -16,7 +17,14 @@ static struct td_error *begin_trace(struct td_request *request, uint64_t declare
 		.tags = tags.items,
 		.tag_count = tags.count,
 		.idempotency_key = td_request_header(request, "Idempotency-Key"),
+		.pinned = td_get_bool(request->args, "pinned", false),
 	};
+	const char *expiry = td_get_string(request->args, "expiresAt");
+	if (expiry && !td_parse_future(expiry, &options.expires_at_ms))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"expiresAt\" must be a time to come, such as 2999-01-31T09:30:00Z, not \"%.80s\"",
+			expiry);
 	return td_ingest_body_begin(request, &options);
 }
 
@@ -61,6 +69,8 @@ static const struct td_body_reader validation_body = { begin_validation, td_inge
 static const struct td_parameter trace_parameters[] = {
 	{ "name", TD_STRING },
 	{ "tag", TD_STRING, .repeated = true },
+	{ "pinned", TD_BOOLEAN },
+	{ "expiresAt", TD_STRING },
 	{ "wait", TD_BOOLEAN },
 	{ "description", TD_STRING },
 	{ 0 },

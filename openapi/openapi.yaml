@@ -50,6 +50,14 @@ paths:
           description: "`KEY:VALUE`, split at the first colon. Up to 100, each key once."
           schema: {type: array, items: {type: string}}
           example: ["branch:main", "job:1842"]
+        - name: pinned
+          in: query
+          description: Exempts the trace from retention.
+          schema: {type: boolean}
+        - name: expiresAt
+          in: query
+          description: A time to come, at which the trace is deleted unless it is pinned.
+          schema: {type: string, format: date-time}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/description"
         - name: Idempotency-Key
@@ -759,6 +767,27 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/modules:
+    get:
+      tags: [Modules]
+      operationId: listPostedModules
+      summary: List the posted files, newest first
+      description: Files that came only in bundles are listed under their traces.
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of files.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [modules, nextCursor]
+                properties:
+                  modules: {type: array, items: {$ref: "#/components/schemas/PostedModule"}}
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Failure"}
     post:
       tags: [Modules]
       operationId: uploadModule
@@ -798,20 +827,38 @@ paths:
       tags: [Modules]
       operationId: findMissingModules
       summary: Ask which modules the store lacks
-      description: A bundle may leave out the modules that the store has.
+      description: >-
+        A bundle may leave out the modules that the store has. The answer reserves nothing: ask
+        again after the upload, and post what is missing then.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: "#/components/schemas/BuildIds"}
+            schema: {$ref: "#/components/schemas/ModuleList"}
       responses:
         "200":
-          description: The ids for which no file with code is stored, spelled as they were given.
+          description: >-
+            The ids for which no file with code is stored, or the files that are not the store's
+            choice for their id and role; spelled and ordered as they were given.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/BuildIds"}
+              schema: {$ref: "#/components/schemas/ModuleList"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/modules/{buildId}:
+    parameters:
+      - $ref: "#/components/parameters/buildId"
+    delete:
+      tags: [Modules]
+      operationId: deleteModule
+      summary: Delete the posted files with this build id
+      description: Traces that use them keep them.
+      responses:
+        "204": {description: Each file is gone or will go with its last trace.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Failure"}
 
   /buildid/{buildId}/executable:
@@ -1409,7 +1456,7 @@ components:
         expiresAt:
           type: [string, "null"]
           format: date-time
-          description: Kept for your own clean-up jobs, as `pinned` is. The daemon deletes nothing by itself.
+          description: When the trace is deleted, unless it is `pinned`. It overrides `--retain-for`, but not `--retain-size`.
       examples:
         - id: 5f0c2a91d37be648
           name: ledger test
@@ -1503,10 +1550,34 @@ components:
         sizeBytes: {type: integer}
         reindexedTraces: {type: integer, description: How many traces are now queued for indexing.}
 
-    BuildIds:
+    PostedModule:
       type: object
-      required: [buildIds]
+      required: [buildId, hasCode, hasDebugInfo, sha256, sizeBytes, postedAt, inUse]
       properties:
+        buildId: {type: string}
+        hasCode: {type: boolean}
+        hasDebugInfo: {type: boolean}
+        sha256: {type: string}
+        sizeBytes: {type: integer}
+        postedAt: {type: string, format: date-time}
+        inUse: {type: boolean, description: Whether a trace uses it.}
+
+    ModuleList:
+      type: object
+      description: Either `buildIds` or `files`.
+      minProperties: 1
+      maxProperties: 1
+      properties:
+        files:
+          type: array
+          maxItems: 10000
+          items:
+            type: object
+            required: [buildId, sha256, role]
+            properties:
+              buildId: {type: string}
+              sha256: {type: string}
+              role: {type: string, enum: [executable, debuginfo]}
         buildIds: {type: array, maxItems: 10000, items: {type: string}}
       examples:
         - buildIds: [9b1d3c7a52e04f68a1c5d2e7f3b4906c8d1e2f3a]

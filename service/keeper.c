@@ -109,7 +109,7 @@ static void write_shell_word(struct td_writer *out, const char *text)
 	td_write_char(out, '\'');
 }
 
-// A folder holds neither the name nor the tags, so the command repeats them.
+// A folder holds no name, tags, pin or expiry, so the command repeats them.
 static struct td_error *suggest_push(const struct td_keeper *keeper, const char *folder)
 {
 	const struct td_submission *submission = &keeper->submission;
@@ -122,6 +122,12 @@ static struct td_error *suggest_push(const struct td_keeper *keeper, const char 
 	if (submission->name) {
 		td_write_text(&line, " --name=");
 		write_shell_word(&line, submission->name);
+	}
+	if (submission->pinned)
+		td_write_text(&line, " --pin");
+	if (submission->expires) {
+		td_write_text(&line, " --expires=");
+		write_shell_word(&line, submission->expires);
 	}
 	for (size_t i = 0; i < submission->tags.count; i++) {
 		td_write_text(&line, " --tag=");

@@ -30,6 +30,12 @@ static const struct td_option options[] = {
 	{ "request-timeout", "TIME", "how long a request may wait for a worker",
 	  TD_OPTION_DURATION },
 	{ "index-timeout", "TIME", "how long indexing one trace may take", TD_OPTION_DURATION },
+	{ "retain-for", "TIME", "delete unpinned traces at this age (default: never)",
+	  TD_OPTION_DURATION },
+	{ "retain-size", "SIZE", "delete the oldest while more is stored (default: no limit)",
+	  TD_OPTION_SIZE },
+	{ "retain-grace", "TIME", "--retain-size spares what is newer than this",
+	  TD_OPTION_DURATION },
 	{ "force-libipt", NULL, "index without the fast walker, to rule it out as a cause",
 	  TD_OPTION_FLAG },
 	{ "shutdown-timeout", "TIME", "how long requests may go on after SIGTERM",
@@ -50,6 +56,9 @@ static uint64_t *find_limit(struct td_store_options *store, const char *name)
 		{ "worker-memory", &store->worker_memory_bytes },
 		{ "request-timeout", &store->request_timeout_ms },
 		{ "index-timeout", &store->index_timeout_ms },
+		{ "retain-for", &store->retention.max_age_ms },
+		{ "retain-size", &store->retention.max_bytes },
+		{ "retain-grace", &store->retention.grace_ms },
 	};
 	for (size_t i = 0; i < TD_COUNT(limits); i++)
 		if (td_text_equal(name, limits[i].name))

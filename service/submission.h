@@ -9,17 +9,20 @@
 #define TD_SUBMISSION_OPTIONS \
 	{ "name", "NAME", "the trace's name (default: that of the program)", .letter = 'n' }, \
 	{ "tag", "KEY:VALUE", "a tag to find it by", TD_OPTION_LIST, .letter = 't' }, \
+	{ "pin", NULL, "exempt it from the server's retention", TD_OPTION_FLAG }, \
+	{ "expires", "WHEN", "have it deleted after a time such as 7d, or at an RFC 3339 time" }, \
 	{ "attempts", "N", "tries, if the server is away or busy", TD_OPTION_NUMBER, "3" }
 // clang-format on
 
 // It borrows from the arguments. All zeroes is an empty one.
 struct td_submission {
-	const char *name, *description; // either may be NULL
+	const char *name, *description, *expires; // each may be NULL
+	bool pinned;
 	struct td_tag_list tags;
 	unsigned retries;
 };
 
-// Refuses a name or tags that a server would. Deinitialise `ret` even on failure.
+// Refuses a name, tags or an expiry that a server would. Deinitialise `ret` even on failure.
 TD_MUST_USE struct td_error *td_submission_read(const struct td_arguments *arguments,
 						struct td_submission *ret);
 void td_submission_deinit(struct td_submission *submission);

@@ -29,6 +29,8 @@ struct td_ingest_options {
 	const struct td_tag *tags;
 	size_t tag_count;
 	const char *idempotency_key;
+	bool pinned;
+	int64_t expires_at_ms; // 0 for no time of its own
 
 	// For a module: both or neither. They attach it to the module that the trace has there.
 	const char *trace_id, *system_path;

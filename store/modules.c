@@ -1,30 +1,39 @@
 #include "store/modules.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "store/build_id.h"
 #include "store/catalog/modules.h"
+#include "store/catalog/references.h"
 #include "store/private.h"
+
+static struct td_error *parse_id(const char *text, struct td_build_id *ret)
+{
+	if (td_build_id_parse(text, ret))
+		return NULL;
+	return td_error_new(TD_BAD_ARGUMENT,
+			    "'%.64s' is not a build id, which is 1 to %d pairs of hex digits", text,
+			    TD_BUILD_ID_MAX_BYTES);
+}
 
 // Leaves *ret alone if there is no such file.
 static struct td_error *find(struct td_store *store, const char *build_id, enum td_module_role role,
 			     struct td_digest *ret)
 {
 	struct td_build_id id;
-	if (!td_build_id_parse(build_id, &id))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"'%.64s' is not a build id, which is 1 to %d pairs of hex digits", build_id,
-			TD_BUILD_ID_MAX_BYTES);
+	TD_TRY(parse_id(build_id, &id));
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_catalog_find_module_file(&tx, id.hex, role, ret);
 	return td_tx_commit(&tx);
 }
 
 struct td_error *td_store_has_module(struct td_store *store, const char *build_id,
-				     enum td_module_role role, bool *ret)
+				     enum td_module_role role, const struct td_digest *digest,
+				     bool *ret)
 {
-	struct td_digest digest = { 0 };
-	TD_TRY(find(store, build_id, role, &digest));
-	*ret = digest.hex[0] != 0;
+	struct td_digest found = { 0 };
+	TD_TRY(find(store, build_id, role, &found));
+	*ret = digest ? td_text_equal(found.hex, digest->hex) : found.hex[0] != 0;
 	return NULL;
 }
 
@@ -39,4 +48,43 @@ struct td_error *td_store_open_module(struct td_store *store, const char *build_
 			"no stored file has %s for the build id %s; POST /v1/modules adds one",
 			role == TD_MODULE_EXECUTABLE ? "code" : "debug information", build_id);
 	return td_store_open_blob(store, &digest, ret);
+}
+
+struct td_error *td_store_list_posted_modules(struct td_store *store, struct td_page *page,
+					      td_posted_module_visitor *visit, void *context)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_list_posted_modules(&tx, page, visit, context);
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_commit_module_deletion(struct td_store *store, struct td_tx *tx,
+						 const struct td_build_id *id, const char *digest,
+						 const char *reason)
+{
+	if (!td_catalog_stop_keeping(tx, id->hex, digest))
+		td_tx_fail(
+			tx,
+			td_error_new(
+				TD_NOT_FOUND,
+				"no posted file has the build id %s; GET /v1/modules lists them, and a file that came in a bundle goes with its last trace",
+				id->hex));
+	TD_TRY(td_tx_commit(tx));
+	td_log(TD_LOG_INFO, "module deleted", td_log_text("buildId", id->hex),
+	       td_log_text("reason", reason));
+	td_store_collect(store);
+	return NULL;
+}
+
+static struct td_error *delete_module(struct td_store *store, const char *build_id)
+{
+	struct td_build_id id;
+	TD_TRY(parse_id(build_id, &id));
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	return td_store_commit_module_deletion(store, &tx, &id, NULL, NULL);
+}
+
+struct td_error *td_store_delete_module(struct td_store *store, const char *build_id)
+{
+	return td_store_with_reserve(store, delete_module, build_id);
 }

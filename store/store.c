@@ -16,6 +16,7 @@
 #include "store/layout.h"
 #include "store/private.h"
 #include "store/reserve.h"
+#include "store/retention.h"
 
 #define WORKER_WAIT_MS 30000
 
@@ -25,6 +26,7 @@ struct td_store_options td_store_defaults(void)
 		.upload = td_upload_defaults(),
 		.worker_memory_bytes = UINT64_C(8) << 30,
 		.request_timeout_ms = UINT64_C(5) * 60 * 1000,
+		.retention.grace_ms = UINT64_C(10) * 60 * 1000,
 		.index_timeout_ms = UINT64_C(60) * 60 * 1000,
 	};
 }
@@ -98,6 +100,7 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", options->data_path));
 	TD_TRY(open_pools(store));
 	TD_TRY(td_indexer_start(store, &store->indexer));
+	TD_TRY(td_retention_start(store, &store->retention));
 	*ret = TD_TAKE(store);
 	return NULL;
 }
@@ -116,6 +119,7 @@ void td_store_interrupt(struct td_store *store)
 
 void td_store_close(struct td_store *store)
 {
+	td_retention_freep(&store->retention);
 	td_indexer_freep(&store->indexer);
 	for (size_t work = 0; work < TD_WORK_COUNT; work++)
 		td_pool_close(store->pools[work]);

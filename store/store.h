@@ -11,12 +11,20 @@
 
 struct td_store;
 
+// Pinned traces are exempt from all of it.
+struct td_retention_policy {
+	uint64_t max_age_ms; // 0 for any; a trace's own expiry overrides it
+	uint64_t max_bytes;  // 0 for any
+	uint64_t grace_ms;   // nothing newer goes for the sake of `max_bytes`
+};
+
 struct td_store_options {
 	const char *data_path;		 // created if need be
 	struct td_upload_options upload; // its limits only; max_unpacked_bytes bounds any body too
 	uint64_t worker_memory_bytes;	 // for each worker
 	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
 	uint64_t index_timeout_ms;
+	struct td_retention_policy retention;
 	bool forces_libipt; // new indexes do without the fast walker
 };
 

@@ -82,14 +82,15 @@ struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 	return td_tx_commit(&tx);
 }
 
-static struct td_error *delete_trace(struct td_store *store, const char *id)
+struct td_error *td_store_commit_deletion(struct td_store *store, struct td_tx *tx, int64_t row,
+					  const char *reason)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
-	td_catalog_get_trace(&tx, id, &trace);
-	td_catalog_delete_trace(&tx, trace.row);
-	TD_TRY(td_tx_commit(&tx));
-	td_log(TD_LOG_INFO, "trace deleted", td_log_text("id", id));
+	td_catalog_read_trace(tx, row, &trace);
+	td_catalog_delete_trace(tx, row);
+	TD_TRY(td_tx_commit(tx));
+	td_log(TD_LOG_INFO, "trace deleted", td_log_text("id", trace.id.text),
+	       td_log_text("name", trace.name), td_log_text("reason", reason));
 
 	td_indexer_notify(store->indexer);
 	if (trace.has_index)
@@ -98,16 +99,27 @@ static struct td_error *delete_trace(struct td_store *store, const char *id)
 	return NULL;
 }
 
-struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+struct td_error *td_store_with_reserve(struct td_store *store, td_deletion *run, const char *id)
 {
-	struct td_error *err = delete_trace(store, id);
+	struct td_error *err = run(store, id);
 	if (err && err->code == TD_NO_SPACE) {
 		td_error_free(err);
 		td_reserve_release(store->folder_fd);
-		err = delete_trace(store, id);
+		err = run(store, id);
 	}
 	td_reserve_fill(store->folder_fd);
 	return err;
+}
+
+static struct td_error *delete_trace(struct td_store *store, const char *id)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	return td_store_commit_deletion(store, &tx, td_catalog_find_trace(&tx, id), NULL);
+}
+
+struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+{
+	return td_store_with_reserve(store, delete_trace, id);
 }
 
 struct td_error *td_store_list_threads(struct td_store *store, const char *id, struct td_page *page,

@@ -1,5 +1,6 @@
 #include "store/catalog/modules.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/pager.h"
@@ -40,17 +41,31 @@ static void supply(struct td_tx *tx, int64_t trace, const struct td_module_file 
 	note_change(tx, trace, has_new_code);
 }
 
+// Posting a file again makes it new again.
+static void keep(struct td_tx *tx, const struct td_module_file *file)
+{
+	int64_t posting = td_sql_run(
+		tx,
+		"UPDATE counters SET value = value + 1 WHERE name = 'postings' RETURNING value");
+	td_sql_run(tx,
+		   "UPDATE module_files SET kept = 1, posting = $3, posted_at_ms = $4 "
+		   "WHERE build_id = $1 AND digest = $2",
+		   td_sql_text(file->build_id), td_sql_text(file->digest.hex), td_sql_int(posting),
+		   td_sql_int(td_wall_clock_ms()));
+}
+
 uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file)
 {
 	bool is_news = td_sql_run(
 		tx,
-		"INSERT INTO module_files AS m VALUES ($1, $2, $3, $4, $5) "
+		"INSERT INTO module_files AS m VALUES ($1, $2, $3, $4, 0, NULL, NULL) "
 		"ON CONFLICT (build_id, digest) DO UPDATE SET has_code = m.has_code | $3,"
-		" has_debug_info = m.has_debug_info | $4, kept = m.kept | $5 "
-		"WHERE m.has_code < $3 OR m.has_debug_info < $4 OR m.kept < $5 RETURNING 1",
+		" has_debug_info = m.has_debug_info | $4 "
+		"WHERE m.has_code < $3 OR m.has_debug_info < $4 RETURNING 1",
 		td_sql_text(file->build_id), td_sql_text(file->digest.hex),
-		td_sql_int(file->has_code), td_sql_int(file->has_debug_info),
-		td_sql_int(file->kept));
+		td_sql_int(file->has_code), td_sql_int(file->has_debug_info));
+	if (file->kept)
+		keep(tx, file);
 	if (!is_news)
 		return 0;
 
@@ -201,6 +216,33 @@ void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *pa
 			.load_address = td_row_u64(&row, 3),
 			.present = !td_row_is_null(&row, 4),
 			.has_debug_info = td_row_i64(&row, 5),
+		};
+		td_tx_fail(tx, visit(context, &module));
+	}
+}
+
+void td_catalog_list_posted_modules(struct td_tx *tx, struct td_page *page,
+				    td_posted_module_visitor *visit, void *context)
+{
+	struct td_pager pager = td_pager_start(page);
+	td_sql_each(
+		row, tx,
+		"SELECT posting, build_id, m.digest, has_code, has_debug_info, size_bytes,"
+		" posted_at_ms, (SELECT 1 FROM trace_blobs r WHERE r.digest = m.digest LIMIT 1) "
+		"FROM module_files m JOIN blobs b ON b.digest = m.digest "
+		"WHERE kept = 1 AND posting <= $1 ORDER BY posting DESC LIMIT $2",
+		td_sql_int(pager.cursor ?: INT64_MAX), td_sql_int(pager.rows))
+	{
+		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))
+			break;
+		struct td_posted_module module = {
+			.build_id = td_row_text(&row, 1),
+			.digest = td_row_text(&row, 2),
+			.has_code = td_row_i64(&row, 3),
+			.has_debug_info = td_row_i64(&row, 4),
+			.size_bytes = td_row_u64(&row, 5),
+			.posted_at_ms = td_row_i64(&row, 6),
+			.in_use = td_row_i64(&row, 7),
 		};
 		td_tx_fail(tx, visit(context, &module));
 	}

@@ -37,6 +37,9 @@ void td_catalog_require_module(struct td_tx *tx, int64_t trace, const char *syst
 void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *page,
 			     td_module_visitor *visit, void *context);
 
+void td_catalog_list_posted_modules(struct td_tx *tx, struct td_page *page,
+				    td_posted_module_visitor *visit, void *context);
+
 struct td_module_fills {
 	TD_VEC(struct td_module_fill) list;
 };

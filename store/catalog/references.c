@@ -8,11 +8,26 @@
 #define NO_MODULE "NOT EXISTS (SELECT 1 FROM module_files r WHERE r.digest = b.digest)"
 #define NO_HOLD "NOT EXISTS (SELECT 1 FROM holds r WHERE r.digest = b.digest)"
 
+static void count_bytes(struct td_tx *tx, int64_t change)
+{
+	if (change)
+		td_sql_run(tx, "UPDATE counters SET value = value + $1 WHERE name = 'stored_bytes'",
+			   td_sql_int(change));
+}
+
+uint64_t td_catalog_stored_bytes(struct td_tx *tx)
+{
+	return (uint64_t)td_sql_run(tx, "SELECT value FROM counters WHERE name = 'stored_bytes'");
+}
+
 void td_catalog_hold(struct td_tx *tx, const char *holder, const struct td_blob *list, size_t count)
 {
 	for (const struct td_blob *blob = list; blob < list + count; blob++) {
-		td_sql_run(tx, "INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING",
-			   td_sql_text(blob->digest.hex), td_sql_int(blob->size_bytes));
+		int64_t added = td_sql_run(
+			tx,
+			"INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING size_bytes",
+			td_sql_text(blob->digest.hex), td_sql_int(blob->size_bytes));
+		count_bytes(tx, added);
 		td_sql_run(tx, "INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING",
 			   td_sql_text(holder), td_sql_text(blob->digest.hex));
 	}
@@ -36,15 +51,35 @@ void td_catalog_refer(struct td_tx *tx, int64_t trace, const char *digest)
 		   td_sql_int(trace), td_sql_text(digest));
 }
 
+// At once, and not at collection: a crash there must not leave a module without its file.
+static void forget_unused_modules(struct td_tx *tx)
+{
+	td_sql_run(tx, "DELETE FROM module_files WHERE kept = 0 "
+		       "AND digest IN (SELECT digest FROM garbage b WHERE " NO_TRACE ")");
+}
+
 void td_catalog_drop_references(struct td_tx *tx, int64_t trace, const char *digest)
 {
 #define DROPPED "FROM trace_blobs WHERE trace = $1 AND digest = COALESCE($2, digest)"
 	td_sql_run(tx, "INSERT INTO garbage SELECT digest " DROPPED " ON CONFLICT DO NOTHING",
 		   td_sql_int(trace), td_sql_text(digest));
 	td_sql_run(tx, "DELETE " DROPPED, td_sql_int(trace), td_sql_text(digest));
-	// Now, and not at collection: a crash there must not leave a module without its file.
-	td_sql_run(tx, "DELETE FROM module_files WHERE kept = 0 "
-		       "AND digest IN (SELECT digest FROM garbage b WHERE " NO_TRACE ")");
+	forget_unused_modules(tx);
+}
+
+bool td_catalog_stop_keeping(struct td_tx *tx, const char *build_id, const char *digest)
+{
+#define KEPT "WHERE build_id = $1 AND digest = COALESCE($2, digest) AND kept = 1"
+	const struct td_sql_value *values =
+		TD_SQL_VALUES(td_sql_text(build_id), td_sql_text(digest));
+	td_sql_run_values(tx,
+			  "INSERT INTO garbage SELECT digest FROM module_files " KEPT
+			  " ON CONFLICT DO NOTHING",
+			  values);
+	bool found = td_sql_run_values(tx, "UPDATE module_files SET kept = 0 " KEPT " RETURNING 1",
+				       values);
+	forget_unused_modules(tx);
+	return found;
 }
 
 static void collect_one(struct td_tx *tx, struct td_blobs *blobs, const struct td_digest *digest)
@@ -54,7 +89,10 @@ static void collect_one(struct td_tx *tx, struct td_blobs *blobs, const struct t
 		       "AND " NO_TRACE " AND " NO_MODULE " AND " NO_HOLD,
 		       td_sql_text(digest->hex))) {
 		td_tx_fail(tx, blobs->remove(blobs, digest));
-		td_sql_run(tx, "DELETE FROM blobs WHERE digest = $1", td_sql_text(digest->hex));
+		count_bytes(tx,
+			    -td_sql_run(tx,
+					"DELETE FROM blobs WHERE digest = $1 RETURNING size_bytes",
+					td_sql_text(digest->hex)));
 	}
 	td_sql_run(tx, "DELETE FROM garbage WHERE digest = $1", td_sql_text(digest->hex));
 }

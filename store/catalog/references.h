@@ -19,5 +19,12 @@ void td_catalog_refer(struct td_tx *tx, int64_t trace, const char *digest);
 // NULL stands for all the trace's blobs.
 void td_catalog_drop_references(struct td_tx *tx, int64_t trace, const char *digest);
 
+// The posted files with this build id now last only while a trace uses them. NULL stands for any
+// digest. False if there is none.
+bool td_catalog_stop_keeping(struct td_tx *tx, const char *build_id, const char *digest);
+
+// Of all blobs, each once, with those that are held and the garbage. It is a counter, not a scan.
+uint64_t td_catalog_stored_bytes(struct td_tx *tx);
+
 // Removes the garbage that is still unused, in short transactions of its own.
 TD_MUST_USE struct td_error *td_catalog_collect(struct td_db *db, struct td_blobs *blobs);

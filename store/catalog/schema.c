@@ -8,6 +8,9 @@ static const char *const version_1[] = {
 	// Numbers are never used twice, so a cursor outlives the row that it names.
 	"CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
 	"INSERT INTO counters VALUES ('traces', 0)",
+	"INSERT INTO counters VALUES ('postings', 0)",
+	// The sum of the sizes in `blobs`.
+	"INSERT INTO counters VALUES ('stored_bytes', 0)",
 
 	// `code_version` rises when a module's code arrives, which may renumber instructions.
 	"CREATE TABLE traces ("
@@ -24,6 +27,9 @@ static const char *const version_1[] = {
 	" instructions BIGINT, errors BIGINT, unattributed_bytes BIGINT,"
 	" packet_bytes BIGINT, libipt_bytes BIGINT,"
 	" thread_count BIGINT, main_tid BIGINT)",
+	"CREATE INDEX traces_by_age ON traces (created_at_ms, trace) WHERE pinned = 0",
+	"CREATE INDEX traces_by_expiry ON traces (expires_at_ms, created_at_ms, trace)"
+	" WHERE pinned = 0",
 
 	"CREATE TABLE tags (" OF_TRACE " key TEXT, value TEXT NOT NULL, PRIMARY KEY (trace, key))",
 
@@ -42,7 +48,10 @@ static const char *const version_1[] = {
 
 	// A file that is not `kept` goes with the last trace that uses it.
 	"CREATE TABLE module_files (build_id TEXT, digest TEXT, has_code BIGINT NOT NULL,"
-	" has_debug_info BIGINT NOT NULL, kept BIGINT NOT NULL, PRIMARY KEY (build_id, digest))",
+	" has_debug_info BIGINT NOT NULL, kept BIGINT NOT NULL,"
+	" posting BIGINT, posted_at_ms BIGINT, PRIMARY KEY (build_id, digest))",
+	"CREATE INDEX module_files_by_posting ON module_files (posting) WHERE kept = 1",
+	"CREATE INDEX module_files_by_age ON module_files (posted_at_ms) WHERE kept = 1",
 	"CREATE INDEX module_files_by_digest ON module_files (digest)",
 
 	// These two are derived, for filters: see search.c.

@@ -1,5 +1,7 @@
 #include "store/catalog/totals.h"
 
+#include "store/catalog/references.h"
+
 #include "store/catalog/search.h"
 
 // `terms` is far narrower than `traces`.
@@ -20,7 +22,6 @@ struct td_totals td_catalog_totals(struct td_tx *tx)
 		.failed = count_traces(tx, "failed"),
 		.queued_jobs = (uint64_t)td_sql_run(tx, "SELECT COUNT(*) FROM jobs") - running,
 		.running_jobs = running,
-		.blob_bytes = (uint64_t)td_sql_run(
-			tx, "SELECT CAST(SUM(size_bytes) AS BIGINT) FROM blobs"),
+		.blob_bytes = td_catalog_stored_bytes(tx),
 	};
 }

@@ -30,9 +30,10 @@ int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *rec
 	td_sql_run(tx,
 		   "INSERT INTO traces (trace, id, name, kind, mode, state, created_at_ms,"
 		   " idempotency_key, description, size_bytes, trace_bytes, exit_status, signal,"
-		   " failing_tid, upload_warnings, warnings, cpu_info, recording, cpus) "
+		   " failing_tid, upload_warnings, warnings, cpu_info, recording, cpus,"
+		   " pinned, expires_at_ms) "
 		   "VALUES ($1, $2, $3, $4, $5, 'indexing', $6, $7, $8, $9, $10, $11, $12, $13,"
-		   " $14, $14, $15, $16, $17)",
+		   " $14, $14, $15, $16, $17, $18, $19)",
 		   td_sql_int(trace), td_sql_text(record->id.text), td_sql_text(record->name),
 		   td_sql_text(record->kind), td_sql_text(record->mode),
 		   td_sql_int(record->created_at_ms), td_sql_text(idempotency_key),
@@ -42,7 +43,9 @@ int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *rec
 		   td_sql_text(record->signal),
 		   td_sql_int_if(record->has_failing_tid, record->failing_tid),
 		   td_sql_text(record->warnings_json), td_sql_text(record->cpu_info_json),
-		   td_sql_text(record->recording_json), td_sql_text(record->cpus_json));
+		   td_sql_text(record->recording_json), td_sql_text(record->cpus_json),
+		   td_sql_int(record->pinned),
+		   td_sql_int_if(record->expires_at_ms, record->expires_at_ms));
 	td_catalog_refer(tx, trace, record->description.hex);
 	td_catalog_add_term(tx, trace, TD_TERM_STATE, "indexing");
 	set_tags(tx, trace, record->tags.items, record->tags.count);

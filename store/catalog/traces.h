@@ -6,7 +6,7 @@
 #include "trace/index/build.h"
 
 // Adds a trace in the state "indexing", and gives its row. Of the record, this reads what an
-// upload tells: nothing of the index, the state, the pin or the expiry. The key may be NULL.
+// upload tells: nothing of the index or the state. The key may be NULL.
 int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
 			     const char *idempotency_key);
 void td_catalog_add_stream(struct td_tx *tx, int64_t trace, uint64_t owner, const char *digest);

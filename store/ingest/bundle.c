@@ -19,6 +19,8 @@ static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
 	TD_TRY(td_idempotency_key_check(options->idempotency_key));
 	if (options->idempotency_key)
 		TD_TRY_ALLOC(bundle->idempotency_key, strdup(options->idempotency_key));
+	bundle->record.pinned = options->pinned;
+	bundle->record.expires_at_ms = options->expires_at_ms;
 	if (options->name)
 		TD_TRY_ALLOC(bundle->record.name, strdup(options->name));
 	TD_TRY(td_vec_resize(&bundle->record.tags, options->tag_count));

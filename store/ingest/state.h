@@ -7,7 +7,7 @@
 struct td_bundle_ingest {
 	struct td_upload_call *call;
 	struct td_upload_facts facts;
-	struct td_trace_record record; // at first, only the name and tags that were asked for
+	struct td_trace_record record; // at first, only what the options asked for
 	char *idempotency_key;
 };
 

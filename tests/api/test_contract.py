@@ -134,6 +134,8 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.post("/v1/modules/missing", json={"buildIds": ["ab" * 20]}),
         api.get(f"/buildid/{program.build_id}/executable"),
         api.get(f"/buildid/{program.build_id}/debuginfo"),
+        api.get("/v1/modules"),
+        api.delete(f"/v1/modules/{program.build_id}"),
         api.patch(trace.path, json={"expiresAt": "2999-01-01T00:00:00Z"}),
         *(each.get(route) for each in (trace, cpus)
           for route in ("", "/threads", "/modules", instructions)),

@@ -268,30 +268,30 @@ def test_a_closed_standard_error_changes_nothing(subject):
 
 
 def test_an_upload_is_tried_again_under_one_key(scripted, subject):
-    scripted.replies = [(503, {"detail": "busy"}), (201, {"id": "abc"})]
+    scripted.replies = [(404, {}), (503, {"detail": "busy"}), (201, {"id": "abc"})]
     result = record("--quiet", "--push", scripted.url, subject, "exit", 3)
     assert (result.returncode, saved()) == (3, [])
-    first, second = scripted.requests
+    _question, first, second = scripted.requests
     assert first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"] is not None
 
 
 @pytest.mark.parametrize("status", [0, 3])
 def test_a_failed_upload_leaves_the_trace_and_a_way_to_push(api, closed_url, subject, status):
     result = record("--push", closed_url, "--attempts", 1, "--name", "-it's", "--tag", "a:$b c",
-                    subject, "exit", status, env={"GITHUB_SHA": "c0"})
+                    "--pin", "--expires", "7d", subject, "exit", status, env={"GITHUB_SHA": "c0"})
     assert (result.returncode, result.stdout, len(saved())) == (status, "", 1)
     assert "the upload failed: cannot connect" in result.stderr
     line = re.search("to upload it: tracedepot (.*)", result.stderr)[1]
     url = run_command(*shlex.split(line.replace(closed_url, api.url))).stdout
     trace = uploaded(api, f"the trace is at {url}")
     assert (trace["name"], trace["tags"]) == ("-it's", {"a": "$b c", "commit": "c0"})
-    assert trace["exitStatus"] == status
+    assert trace["exitStatus"] == status and trace["pinned"] and trace["expiresAt"]
 
 
 def test_a_refused_upload_stays_in_the_output_folder(scripted, subject):
-    scripted.replies = [(413, {"detail": "too large"})]
+    scripted.replies = [(404, {}), (413, {"detail": "too large"})]
     result = record("--push", scripted.url, "-o", "out", subject, "exit", 3)
-    assert (result.returncode, saved(), len(scripted.requests)) == (3, [Path("out")], 1)
+    assert (result.returncode, saved(), len(scripted.requests)) == (3, [Path("out")], 2)
     assert "too large" in result.stderr
 
 
