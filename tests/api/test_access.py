@@ -232,7 +232,8 @@ def test_commands_work_over_tls_with_a_token(tmp_path, pem, bundle):
         pushed = kit.run_command(*push, "--cacert", pem / "cert", env=env)
         assert pushed.returncode == 0 and pushed.stdout.startswith(url), pushed.stderr
         pulled = kit.run_command("pull", pushed.stdout.strip(), tmp_path / "pulled", "-s", url,
-                                 "--cacert", pem / "cert", "--token", create(daemon.data, "me", "read"))
+                                 "--cacert", pem / "cert",
+                                 "--token", create(daemon.data, "me", "read"))
         assert (tmp_path / "pulled/trace.json").exists(), pulled.stderr
 
 
