@@ -1,0 +1,29 @@
+#include "trace/kernel/flight/flight.h"
+
+void td_flight_deinit(struct td_flight *flight)
+{
+	td_vec_each (format, &flight->formats) {
+		free(format->system);
+		free(format->name);
+		free(format->text);
+	}
+	td_vec_each (instance, &flight->instances) {
+		free(instance->name);
+		free(instance->tracer);
+		free(instance->clock);
+		td_vec_free(&instance->cpus);
+	}
+	td_vec_each (held, &flight->resources)
+		held->release(held->resource);
+	td_vec_free(&flight->formats);
+	td_vec_free(&flight->instances);
+	td_vec_free(&flight->resources);
+	free(flight->release);
+	free(flight->header_page);
+	free(flight->header_event);
+	free(flight->saved_cmdlines);
+	free(flight->printk_formats);
+	free(flight->kallsyms);
+	free(flight->variables);
+	*flight = (struct td_flight){ 0 };
+}

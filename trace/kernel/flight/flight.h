@@ -1,0 +1,53 @@
+// The kernel's flight recorder: ftrace's ring buffers, with what is needed to read them.
+//
+// It has the shape of tracefs. A dump, a folder and a trace.dat each yield one, and the index and the
+// exports are made from it. It owns its contents. All zeroes is an empty one.
+#pragma once
+
+#include "base/file.h"
+#include "base/vec.h"
+
+// The pages of one CPU's ring buffer, oldest first, as trace_pipe_raw gives them. They are read
+// through a function, so that memory does not grow with the buffers.
+struct td_flight_cpu {
+	uint32_t id;
+	uint64_t overruns; // events that were overwritten
+	uint64_t page_count;
+	struct td_error *(*read_page)(const struct td_flight_cpu *cpu, uint64_t number,
+				      uint8_t *page);
+	void *context; // lasts as long as the flight
+};
+
+struct td_flight_instance {
+	char *name;	      // "" for the top one
+	char *tracer, *clock; // or NULL if unknown
+	uint32_t page_size;
+	TD_VEC(struct td_flight_cpu) cpus;
+};
+
+// events/SYSTEM/NAME/format
+struct td_flight_format {
+	char *system, *name, *text;
+};
+
+// Something that the producer needs for `read_page`, to be released with the flight.
+struct td_flight_resource {
+	void (*release)(void *resource);
+	void *resource;
+};
+
+struct td_flight {
+	bool is_big_endian;
+	uint8_t long_size;
+	char *release; // of the kernel, or NULL
+	// The text of the files with these names; each may be NULL.
+	char *header_page, *header_event, *saved_cmdlines, *printk_formats, *kallsyms;
+	// "NAME VALUE" lines, in hex, for the kernel's variables that formats name, such as
+	// vmemmap_base; or NULL.
+	char *variables;
+	TD_VEC(struct td_flight_format) formats;
+	TD_VEC(struct td_flight_instance) instances; // the top one first
+	TD_VEC(struct td_flight_resource) resources;
+};
+
+void td_flight_deinit(struct td_flight *flight);
