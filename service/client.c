@@ -289,6 +289,11 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 	if (cause && transfer->has_stalled)
 		return td_error_new(TD_UNAVAILABLE, "%s has not responded for %g s", client->url,
 				    (double)client->stall_ms / 1000);
+	if (cause == CURLE_GOT_NOTHING && td_starts_with(client->url, "http:"))
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"the request to %s failed without a reply: if that server has TLS, write https://",
+			client->url);
 	if (cause)
 		return td_error_new(TD_UNAVAILABLE, "the request to %s failed: %s", client->url,
 				    *transfer->reason ? transfer->reason :
