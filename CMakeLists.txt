@@ -30,9 +30,9 @@ endfunction()
 
 td_layer(base crypto json-c pthread)
 td_layer(trace td_base archive z lzma zstd bz2 dw elf iberty ipt sqlite3 Zydis)
-td_layer(store td_trace sqlite3)
+td_layer(store td_trace seccomp sqlite3)
 td_layer(collector td_trace)
-td_layer(api td_store td_collector microhttpd)
+td_layer(api td_store td_collector gnutls microhttpd)
 td_embed(td_api openapi/openapi.yaml)
 
 file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)

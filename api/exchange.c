@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "api/access.h"
+#include "api/early_reply.h"
 #include "api/problem.h"
 #include "base/number.h"
 
@@ -18,8 +19,9 @@ struct td_http_exchange {
 	struct td_request request;
 	const struct td_guard *guard;
 	struct td_error *failure; // the first one; it becomes the reply
-	time_t failed_at;
+	time_t failed_at;	  // in mid-body, when the reply was prepared; or 0
 	bool body_is_unread;
+	bool replied_early;
 };
 
 static time_t seconds_now(void)
@@ -87,7 +89,7 @@ static bool is_answered(const struct td_http_exchange *exchange)
 	return exchange->failure || exchange->request.response;
 }
 
-static bool send_reply(struct td_http_exchange *exchange)
+static bool prepare_reply(struct td_http_exchange *exchange)
 {
 	struct td_request *request = &exchange->request;
 	release_body(request);
@@ -102,8 +104,11 @@ static bool send_reply(struct td_http_exchange *exchange)
 		return false;
 	TD_CLEANUP(td_error_freep)
 	struct td_error *unfinished = td_access_finish_reply(exchange->guard, request);
-	if (unfinished)
-		return false;
+	return !unfinished;
+}
+
+static bool queue_reply(const struct td_request *request)
+{
 	return MHD_queue_response(request->connection, request->status, request->response) ==
 	       MHD_YES;
 }
@@ -118,7 +123,7 @@ bool td_http_exchange_begin(struct td_http_exchange *exchange, const char *metho
 	exchange->body_is_unread =
 		is_answered(exchange) &&
 		(declared_bytes(request) || td_request_header(request, "Transfer-Encoding"));
-	return !exchange->body_is_unread || send_reply(exchange);
+	return !exchange->body_is_unread || (prepare_reply(exchange) && queue_reply(request));
 }
 
 bool td_http_exchange_write(struct td_http_exchange *exchange, const void *data, size_t size)
@@ -129,18 +134,22 @@ bool td_http_exchange_write(struct td_http_exchange *exchange, const void *data,
 		return seconds_now() - exchange->failed_at < MAX_DISCARD_SECONDS;
 	if (request->route->body)
 		exchange->failure = request->route->body->write(request, data, size);
-	if (exchange->failure) {
-		exchange->failed_at = seconds_now();
-		release_body(request);
-	}
+	if (!exchange->failure)
+		return true;
+	exchange->failed_at = seconds_now();
+	if (!prepare_reply(exchange))
+		return false;
+	exchange->replied_early = td_early_reply_send(request);
 	return true;
 }
 
 bool td_http_exchange_finish(struct td_http_exchange *exchange)
 {
+	if (exchange->failed_at)
+		return !exchange->replied_early && queue_reply(&exchange->request);
 	if (!is_answered(exchange))
 		exchange->failure = exchange->request.route->handler(&exchange->request);
-	return send_reply(exchange);
+	return prepare_reply(exchange) && queue_reply(&exchange->request);
 }
 
 // Closing a socket with unread data resets the connection. A client that sends its whole body
@@ -160,7 +169,7 @@ void td_http_exchange_free(struct td_http_exchange *exchange, bool replied)
 {
 	struct td_request *request = &exchange->request;
 	release_body(request);
-	td_report_end(request, exchange->failure, replied);
+	td_report_end(request, exchange->failure, replied || exchange->replied_early);
 	if (replied && exchange->body_is_unread)
 		linger(td_request_socket(request));
 	if (request->response)

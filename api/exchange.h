@@ -1,8 +1,9 @@
 // The life of one request, as libmicrohttpd's callbacks drive it.
 //
 // The library takes a reply only at the first call, or after the whole body. A refusal that is
-// known from the headers goes out at once; one that comes in mid-body waits while the rest is
-// discarded.
+// known from the headers goes out at once; one that comes in mid-body goes around the library
+// (early_reply.h), and the rest is discarded for the sake of clients that send it all before they
+// read.
 #pragma once
 
 #include <stdbool.h>

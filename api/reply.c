@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "api/clients.h"
 #include "api/problem.h"
 #include "api/range.h"
 #include "base/log.h"
@@ -47,8 +48,10 @@ struct td_error *td_reply_written(struct td_request *request, unsigned status, c
 	request->report.reply_bytes = out->size;
 	struct MHD_Response *response =
 		MHD_create_response_from_buffer(out->size, out->data, MHD_RESPMEM_MUST_FREE);
-	if (response)
+	if (response) {
+		request->written = (struct td_bytes){ (uint8_t *)out->data, out->size };
 		*out = (struct td_writer){ 0 };
+	}
 	return set_reply(request, status, type, response);
 }
 

@@ -17,9 +17,3 @@ int td_request_socket(const struct td_request *request)
 	return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 		->connect_fd;
 }
-
-void td_connection_set_busy(struct MHD_Connection *connection, bool busy)
-{
-	MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
-				  busy ? 0U : TD_IDLE_SECONDS);
-}

@@ -3,6 +3,7 @@
 
 #include "api/report.h"
 #include "api/route.h"
+#include "base/file.h"
 
 struct MHD_Connection;
 struct MHD_Response;
@@ -23,6 +24,7 @@ struct td_request {
 	// The reply, once there is one.
 	unsigned status;
 	struct MHD_Response *response;
+	struct td_bytes written; // its body, if td_reply_written() made it
 };
 
 // The value of a placeholder in the route's path, or NULL if it has no such one.
@@ -33,9 +35,3 @@ const char *td_request_header(const struct td_request *request, const char *name
 
 // The connection's socket, to watch for the client leaving. Never read or write it in a handler.
 int td_request_socket(const struct td_request *request);
-
-// An idle connection is dropped, and the library counts the time that we take as idleness too.
-// This stops that clock, or starts it afresh.
-void td_connection_set_busy(struct MHD_Connection *connection, bool busy);
-
-#define TD_IDLE_SECONDS 120U

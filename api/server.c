@@ -9,12 +9,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define MAX_CONNECTIONS 1024U
 // For a request's headers, and then for the pieces of its body.
 #define CONNECTION_BUFFER_BYTES ((size_t)256 << 10)
 
 struct td_server {
 	struct td_services services;
+	struct td_clients *clients;
 	struct MHD_Daemon *daemon;
 	int listen_fd;
 
@@ -25,14 +25,14 @@ struct td_server {
 };
 
 // Counts a request in. Returns why it must be refused, or NULL.
-static struct td_error *admit(struct td_server *server)
+static struct td_error *admit(struct td_server *server, struct MHD_Connection *connection)
 {
 	pthread_mutex_lock(&server->lock);
 	server->requests++;
 	bool draining = server->draining;
 	pthread_mutex_unlock(&server->lock);
 	return draining ? td_error_new(TD_UNAVAILABLE, "the server is shutting down: try again") :
-			  NULL;
+			  td_connection_admit(connection);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
@@ -45,7 +45,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	bool alive;
 	if (!*state) {
 		*state = td_http_exchange_new(&server->services, connection);
-		alive = *state && td_http_exchange_begin(*state, method, path, admit(server));
+		alive = *state &&
+			td_http_exchange_begin(*state, method, path, admit(server, connection));
 	} else if (*size) {
 		alive = td_http_exchange_write(*state, data, *size);
 		*size = 0;
@@ -68,6 +69,15 @@ static void on_request_ended(void *context, struct MHD_Connection *connection, v
 	server->requests--;
 	pthread_cond_signal(&server->request_ended);
 	pthread_mutex_unlock(&server->lock);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+			  enum MHD_ConnectionNotificationCode event)
+{
+	if (event == MHD_CONNECTION_NOTIFY_STARTED)
+		*state = td_clients_add(context, connection);
+	else
+		td_clients_remove(TD_TAKE(*state));
 }
 
 // The router decodes each part itself, after splitting.
@@ -94,6 +104,8 @@ struct td_error *td_server_start(const struct td_services *services, int listen_
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
 		{ MHD_OPTION_END },
 	};
+	TD_CLEANUP(td_clients_closep) struct td_clients *clients = NULL;
+	TD_TRY(td_clients_open(services->client_limits, &clients));
 	// clang-format off
 	server->daemon = MHD_start_daemon(
 		(tls->key ? MHD_USE_TLS : 0U) |
@@ -102,8 +114,8 @@ struct td_error *td_server_start(const struct td_services *services, int listen_
 		MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_NOTIFY_COMPLETED, on_request_ended, server,
 		MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
-		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-		MHD_OPTION_CONNECTION_TIMEOUT, TD_IDLE_SECONDS,
+		MHD_OPTION_CONNECTION_LIMIT, td_clients_capacity(clients),
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, clients,
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES,
 		MHD_OPTION_ARRAY, tls_options,
 		MHD_OPTION_END);
@@ -115,6 +127,7 @@ struct td_error *td_server_start(const struct td_services *services, int listen_
 	if (!server->daemon)
 		return td_error_os("cannot start the HTTP server");
 	td_take_fd(&fd);
+	server->clients = TD_TAKE(clients);
 	*ret = TD_TAKE(server);
 	return NULL;
 }
@@ -138,6 +151,7 @@ void td_server_stop(struct td_server *server)
 {
 	td_server_drain(server, 0);
 	MHD_stop_daemon(server->daemon);
+	td_clients_close(server->clients);
 	td_closep(&server->listen_fd);
 	free(server);
 }

@@ -1,6 +1,7 @@
 // The HTTP server: libmicrohttpd, with a thread for each connection.
 #pragma once
 
+#include "api/clients.h"
 #include "base/error.h"
 
 struct td_server;
@@ -11,6 +12,7 @@ struct td_services {
 	struct td_collections *collections;
 	const struct td_guard *guard;
 	const struct td_tls *tls;
+	const struct td_client_limits *client_limits;
 };
 
 // Serves on a listening socket, which it takes even on failure.

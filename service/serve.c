@@ -23,11 +23,21 @@ static const struct td_option options[] = {
 	{ "tls-key", "FILE", "the certificate's private key, in PEM" },
 	{ "allow-collect", NULL, "let clients run and trace commands on this host",
 	  TD_OPTION_FLAG },
-	{ "max-upload", "SIZE", "the largest upload, packed or unpacked", TD_OPTION_SIZE },
+	{ "max-upload", "SIZE", "the largest upload", TD_OPTION_SIZE },
+	{ "max-unpacked", "SIZE", "the most that it may unpack to; else as --max-upload",
+	  TD_OPTION_SIZE },
 	{ "max-files", "N", "the most files in an upload", TD_OPTION_NUMBER },
 	{ "max-description", "SIZE", "the largest trace.json", TD_OPTION_SIZE },
+	{ "max-connections", "N", "the most connections that are served", TD_OPTION_NUMBER },
+	{ "client-timeout", "TIME", "how long a client may be idle, or too slow",
+	  TD_OPTION_DURATION },
+	{ "min-client-rate", "SIZE", "bytes a second, below which it is too slow", TD_OPTION_SIZE },
+	{ "max-queued-jobs", "N", "the most traces that wait to be indexed", TD_OPTION_NUMBER },
+	{ "max-workers", "N", "for each of uploads, queries and downloads", TD_OPTION_NUMBER },
+	{ "queue-timeout", "TIME", "how long a request may wait for a free worker",
+	  TD_OPTION_DURATION },
 	{ "worker-memory", "SIZE", "memory for each worker process", TD_OPTION_SIZE },
-	{ "request-timeout", "TIME", "how long a request may wait for a worker",
+	{ "request-timeout", "TIME", "how long a worker may keep a request waiting",
 	  TD_OPTION_DURATION },
 	{ "index-timeout", "TIME", "how long indexing one trace may take", TD_OPTION_DURATION },
 	{ "retain-for", "TIME", "delete unpinned traces at this age (default: never)",
@@ -50,7 +60,10 @@ static uint64_t *find_limit(struct td_store_options *store, const char *name)
 		const char *name;
 		uint64_t *member;
 	} limits[] = {
-		{ "max-upload", &store->upload.max_unpacked_bytes },
+		{ "max-upload", &store->max_upload_bytes },
+		{ "max-queued-jobs", &store->max_queued_jobs },
+		{ "max-workers", &store->max_workers },
+		{ "queue-timeout", &store->queue_timeout_ms },
 		{ "max-files", &store->upload.max_files },
 		{ "max-description", &store->upload.max_description_bytes },
 		{ "worker-memory", &store->worker_memory_bytes },
@@ -66,10 +79,31 @@ static uint64_t *find_limit(struct td_store_options *store, const char *name)
 	return NULL;
 }
 
+static uint64_t *find_client_limit(struct td_client_limits *limits, const char *name)
+{
+	if (td_text_equal(name, "max-connections"))
+		return &limits->max_connections;
+	if (td_text_equal(name, "client-timeout"))
+		return &limits->timeout_ms;
+	return td_text_equal(name, "min-client-rate") ? &limits->min_rate : NULL;
+}
+
+static struct td_client_limits read_client_limits(const struct td_arguments *arguments)
+{
+	struct td_client_limits limits = td_client_defaults();
+	td_vec_each (value, &arguments->values) {
+		uint64_t *limit = find_client_limit(&limits, value->option->name);
+		if (limit)
+			*limit = value->number;
+	}
+	return limits;
+}
+
 static uint64_t default_limit(const char *name)
 {
 	struct td_store_options store = td_store_defaults();
-	const uint64_t *limit = find_limit(&store, name);
+	struct td_client_limits clients = td_client_defaults();
+	const uint64_t *limit = find_limit(&store, name) ?: find_client_limit(&clients, name);
 	return limit ? *limit : 0;
 }
 
@@ -83,6 +117,8 @@ static struct td_error *open_store(const struct td_arguments *arguments, struct 
 		if (limit)
 			*limit = value->number;
 	}
+	store.upload.max_unpacked_bytes =
+		td_option_number(arguments, "max-unpacked") ?: store.max_upload_bytes;
 	return td_store_open(&store, ret);
 }
 
@@ -117,10 +153,11 @@ static struct td_error *serve(const struct td_arguments *arguments)
 	TD_CLEANUP(td_collections_closep) struct td_collections *collections = NULL;
 	TD_TRY(td_collections_open(store, td_option_flag(arguments, "allow-collect"),
 				   &collections));
+	struct td_client_limits client_limits = read_client_limits(arguments);
 	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
-	TD_TRY(td_server_start(
-		&(struct td_services){ store, collections, &entrance.guard, &entrance.tls },
-		td_take_fd(&entrance.listener.fd), &server));
+	TD_TRY(td_server_start(&(struct td_services){ store, collections, &entrance.guard,
+						      &entrance.tls, &client_limits },
+			       td_take_fd(&entrance.listener.fd), &server));
 
 	td_log(TD_LOG_INFO, "listening", td_log_text("url", entrance.listener.url),
 	       td_log_text("data", data), td_log_text("version", TD_VERSION));

@@ -2,17 +2,17 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
 #include "store/metrics.h"
 #include "store/stage.h"
 
 #define MAX_TRIES 3
+// The daemon's own death is seldom the trace's doing, so it is borne more often.
+#define MAX_UNENDED_TRIES 10
 #define RETRY_PAUSE_MS 500
 // For trouble that is not the trace's, and so costs it no try.
 #define OUTAGE_PAUSE_MS 10000
-#define INDEX_FILE "index"
 
 struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job *job,
 				    int64_t *ret_next_ms)
@@ -30,12 +30,10 @@ struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job 
 static struct td_error *build(const struct td_stage *stage, const struct td_index_job *job,
 			      struct td_index_summary *ret)
 {
-	TD_AUTO_FREE char *path = NULL;
-	TD_TRY_ALLOC(path, td_format("%s/%s/" INDEX_FILE, stage->store->spool_path, stage->name));
-	struct td_caller caller = td_store_caller(stage->store, TD_WORK_INDEX, -1);
+	struct td_caller caller = td_store_caller(stage->store, TD_WORK_INDEX, job->cancel_fd);
 	struct td_stored_bundle bundle = { job->trace.description, job->fills.list.items,
 					   job->fills.list.count };
-	return td_call_index(&caller, &bundle, path, stage->store->options.forces_libipt, ret);
+	return td_call_index(&caller, &bundle, stage->fd, stage->store->options.forces_libipt, ret);
 }
 
 static struct td_error *publish(struct td_stage *stage, const struct td_index_job *job,
@@ -45,7 +43,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 	TD_TRY(td_describe_warnings(job->claim.upload_warnings_json, &summary->warnings,
 				    &warnings));
 	struct td_blob blob;
-	TD_TRY(td_stage_add_file(stage, INDEX_FILE, &blob));
+	TD_TRY(td_stage_add_file(stage, TD_INDEX_FILE, &blob));
 	TD_TRY(td_stage_put(stage));
 
 	struct td_new_index index = {
@@ -64,6 +62,11 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 
 struct td_error *td_index_job_run(struct td_store *store, const struct td_index_job *job)
 {
+	if (job->claim.tries >= MAX_UNENDED_TRIES)
+		return td_error_new(
+			TD_INTERNAL,
+			"indexing began %d times, and the server died before it ended; if it ran out of memory, lower --worker-memory",
+			MAX_UNENDED_TRIES);
 	uint64_t began_ms = td_monotonic_ms();
 	TD_CLEANUP(td_stage_deinit) struct td_stage stage = { 0 };
 	TD_TRY(td_stage_open(store, &stage));
@@ -105,6 +108,13 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 	       td_log_number("tries", claim.tries), td_log_text("state", state),
 	       td_log_text("error", failure->message));
 	return NULL;
+}
+
+struct td_error *td_index_job_put_back(struct td_store *store, const struct td_index_job *job)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	td_catalog_put_back_job(&tx, &job->claim, 0);
+	return td_tx_commit(&tx);
 }
 
 void td_index_job_deinit(struct td_index_job *job)

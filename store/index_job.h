@@ -10,6 +10,7 @@ struct td_index_job {
 	struct td_job claim;
 	struct td_trace_record trace;
 	struct td_module_fills fills;
+	int cancel_fd; // borrowed: a pipe, whose closing stops the worker
 };
 
 // If no job is due, `claim.trace` stays 0, and *ret_next_ms is set to when one will be.
@@ -24,5 +25,9 @@ TD_MUST_USE struct td_error *td_index_job_run(struct td_store *store,
 TD_MUST_USE struct td_error *td_index_job_fail(struct td_store *store,
 					       const struct td_index_job *job,
 					       const struct td_error *failure);
+
+// Undoes the claim, so that it costs no try.
+TD_MUST_USE struct td_error *td_index_job_put_back(struct td_store *store,
+						   const struct td_index_job *job);
 
 void td_index_job_deinit(struct td_index_job *job);

@@ -1,10 +1,13 @@
 #include "store/indexer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/log.h"
 #include "store/index_job.h"
 
@@ -12,15 +15,33 @@
 #define TROUBLE_PAUSE_MS 2000
 #define IDLE_PAUSE_MS 60000
 
+#define MAX_RUNNERS 16U
+
+struct runner {
+	struct td_indexer *indexer;
+	pthread_t thread;
+	// Under `claim_lock`.
+	const struct td_index_job *job; // or NULL
+	int cancel_fd;			// the other end of the job's
+};
+
 struct td_indexer {
 	struct td_store *store;
-	pthread_t runners[TD_INDEX_RUNNERS];
+	struct runner runners[MAX_RUNNERS];
 	size_t runner_count;
-	pthread_mutex_t lock; // guards what follows
+	pthread_mutex_t claim_lock; // held over a claim, so that no cancellation misses its job
+	pthread_mutex_t lock;	    // guards what follows
 	pthread_cond_t changed;
 	uint64_t changes;
 	bool stopped;
 };
+
+// A large trace uses every core, but a small one only one, and it should pass a large one.
+unsigned td_indexer_runner_count(void)
+{
+	unsigned count = TD_MAX(2U, td_core_count() / 4);
+	return TD_MIN(count, MAX_RUNNERS);
+}
 
 static void announce(struct td_indexer *indexer, bool stop)
 {
@@ -62,43 +83,90 @@ static bool rest(struct td_indexer *indexer, uint64_t pause_ms)
 	return td_indexer_wait(indexer, td_indexer_changes(indexer), pause_ms);
 }
 
-// A job that is cut short by a stop has not failed: the next start resumes it.
-static void run_job(struct td_indexer *indexer, struct td_index_job *job)
+void td_indexer_cancel(struct td_indexer *indexer, const char *id)
 {
-	TD_CLEANUP(td_error_freep) struct td_error *failure = td_index_job_run(indexer->store, job);
+	pthread_mutex_lock(&indexer->claim_lock);
+	for (struct runner *runner = indexer->runners; runner < indexer->runners + MAX_RUNNERS;
+	     runner++)
+		if (runner->job && !strcmp(runner->job->trace.id.text, id))
+			td_closep(&runner->cancel_fd);
+	pthread_mutex_unlock(&indexer->claim_lock);
+}
+
+static struct td_error *claim(struct runner *runner, struct td_index_job *job, int64_t *ret_next_ms)
+{
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return td_error_os("cannot make a pipe");
+	pthread_mutex_lock(&runner->indexer->claim_lock);
+	job->cancel_fd = ends[0];
+	runner->cancel_fd = ends[1];
+	runner->job = job;
+	struct td_error *err = td_index_job_claim(runner->indexer->store, job, ret_next_ms);
+	pthread_mutex_unlock(&runner->indexer->claim_lock);
+	return err;
+}
+
+// Undoes what claim() did to the runner. True if the job was cancelled.
+static bool release(struct runner *runner, struct td_index_job *job)
+{
+	pthread_mutex_lock(&runner->indexer->claim_lock);
+	bool cancelled = runner->cancel_fd < 0;
+	runner->job = NULL;
+	td_closep(&runner->cancel_fd);
+	pthread_mutex_unlock(&runner->indexer->claim_lock);
+	td_closep(&job->cancel_fd);
+	return cancelled;
+}
+
+static void record_failure(struct td_indexer *indexer, const struct td_index_job *job,
+			   const struct td_error *failure)
+{
 	// Until this succeeds the job stays claimed, and nobody would run it.
-	for (uint64_t pause_ms = 0; failure && rest(indexer, pause_ms);
-	     pause_ms = TROUBLE_PAUSE_MS) {
+	for (uint64_t pause_ms = 0; rest(indexer, pause_ms); pause_ms = TROUBLE_PAUSE_MS) {
 		struct td_error *err = td_index_job_fail(indexer->store, job, failure);
 		if (!err)
-			break;
+			return;
 		td_log_failure("cannot record a failed job", err);
 	}
+	// A job that is cut short by a stop has not failed: the next start resumes it.
+	td_log_failure("cannot put a job back", td_index_job_put_back(indexer->store, job));
+}
+
+static void run_job(struct runner *runner, struct td_index_job *job)
+{
+	struct td_indexer *indexer = runner->indexer;
+	TD_CLEANUP(td_error_freep) struct td_error *failure = td_index_job_run(indexer->store, job);
+	if (!release(runner, job) && failure)
+		record_failure(indexer, job, failure);
 	td_indexer_notify(indexer);
 }
 
 // Runs a job if one is due. Gives the time until another may be.
-static uint64_t take_turn(struct td_indexer *indexer)
+static uint64_t take_turn(struct runner *runner)
 {
-	TD_CLEANUP(td_index_job_deinit) struct td_index_job job = { 0 };
+	TD_CLEANUP(td_index_job_deinit) struct td_index_job job = { .cancel_fd = -1 };
 	int64_t next_ms = 0;
-	struct td_error *err = td_index_job_claim(indexer->store, &job, &next_ms);
+	struct td_error *err = claim(runner, &job, &next_ms);
+	if (!err && job.claim.trace)
+		run_job(runner, &job);
+	else
+		release(runner, &job);
 	if (err) {
 		td_log_failure("cannot claim a job", err);
 		return TROUBLE_PAUSE_MS;
 	}
-	if (job.claim.trace)
-		run_job(indexer, &job);
 	int64_t pause_ms = next_ms - td_wall_clock_ms();
 	return pause_ms < 0 ? 0 : (uint64_t)TD_MIN(pause_ms, IDLE_PAUSE_MS);
 }
 
 static void *run(void *context)
 {
-	struct td_indexer *indexer = context;
+	struct runner *runner = context;
+	struct td_indexer *indexer = runner->indexer;
 	for (uint64_t changes = 0, pause_ms = 0; td_indexer_wait(indexer, changes, pause_ms);) {
 		changes = td_indexer_changes(indexer);
-		pause_ms = take_turn(indexer);
+		pause_ms = take_turn(runner);
 	}
 	return NULL;
 }
@@ -109,12 +177,14 @@ struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **re
 	TD_TRY_ALLOC(indexer, malloc(sizeof(*indexer)));
 	*indexer = (struct td_indexer){
 		.store = store,
+		.claim_lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	for (; indexer->runner_count < TD_INDEX_RUNNERS; indexer->runner_count++) {
-		errno = pthread_create(&indexer->runners[indexer->runner_count], NULL, run,
-				       indexer);
+	for (; indexer->runner_count < td_indexer_runner_count(); indexer->runner_count++) {
+		struct runner *runner = &indexer->runners[indexer->runner_count];
+		*runner = (struct runner){ indexer, .cancel_fd = -1 };
+		errno = pthread_create(&runner->thread, NULL, run, runner);
 		if (errno)
 			return td_error_os("cannot start a thread for indexing");
 	}
@@ -132,6 +202,6 @@ void td_indexer_free(struct td_indexer *indexer)
 {
 	td_indexer_stop(indexer);
 	for (size_t i = 0; i < indexer->runner_count; i++)
-		pthread_join(indexer->runners[i], NULL);
+		pthread_join(indexer->runners[i].thread, NULL);
 	free(indexer);
 }

@@ -3,13 +3,16 @@
 
 #include "store/private.h"
 
-// One job uses every core. The second runner lets small traces pass a large one.
-#define TD_INDEX_RUNNERS 2
+// How many jobs run at once.
+unsigned td_indexer_runner_count(void);
 
 TD_MUST_USE struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **ret);
 
 // Call it after a commit that added or removed jobs.
 void td_indexer_notify(struct td_indexer *indexer);
+
+// Call it after a commit that deleted a trace. Stops its job, if that is running.
+void td_indexer_cancel(struct td_indexer *indexer, const char *id);
 
 // To wait for a job: take the count of changes, read the catalog, then wait for the count to move.
 uint64_t td_indexer_changes(struct td_indexer *indexer);

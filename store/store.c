@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
@@ -17,13 +19,21 @@
 #include "store/private.h"
 #include "store/reserve.h"
 #include "store/retention.h"
+#include "store/worker/sandbox.h"
 
-#define WORKER_WAIT_MS 30000
+// Workers spend much of their time waiting for clients, so there are more of them than cores.
+#define WORKERS_PER_CORE 4
+#define MIN_WORKERS 32U
+#define MIN_IDLE_QUERY_WORKERS 8U
 
 struct td_store_options td_store_defaults(void)
 {
 	return (struct td_store_options){
 		.upload = td_upload_defaults(),
+		.max_upload_bytes = td_upload_defaults().max_unpacked_bytes,
+		.max_queued_jobs = 10000,
+		.max_workers = TD_MAX(MIN_WORKERS, WORKERS_PER_CORE * td_core_count()),
+		.queue_timeout_ms = UINT64_C(60) * 1000,
 		.worker_memory_bytes = UINT64_C(8) << 30,
 		.request_timeout_ms = UINT64_C(5) * 60 * 1000,
 		.retention.grace_ms = UINT64_C(10) * 60 * 1000,
@@ -74,17 +84,26 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 
 static struct td_error *open_pools(struct td_store *store)
 {
+	td_sandbox_log_gaps();
+	unsigned workers = (unsigned)TD_MIN(store->options.max_workers, UINT_MAX);
+	unsigned idle = TD_MAX(MIN_IDLE_QUERY_WORKERS, 2 * td_core_count());
 	struct td_pool_options pools[TD_WORK_COUNT] = {
-		[TD_WORK_UPLOAD] = { "uploads", .max_workers = 32, .max_idle = 2 },
-		[TD_WORK_INDEX] = { "indexing jobs", .max_workers = TD_INDEX_RUNNERS },
-		[TD_WORK_QUERY] = { "queries", .max_workers = 32, .max_idle = 8 },
-		[TD_WORK_DOWNLOAD] = { "downloads", .max_workers = 16, .max_idle = 1 },
+		[TD_WORK_UPLOAD] = { "uploads", .max_workers = workers },
+		[TD_WORK_INDEX] = { "indexing jobs", .max_workers = td_indexer_runner_count(),
+				    .timeout_ms = store->options.index_timeout_ms,
+				    .timeout_flag = "--index-timeout",
+				    .timeout_code = TD_INTERNAL },
+		[TD_WORK_QUERY] = { "queries", .max_workers = workers, .max_idle = idle },
+		[TD_WORK_DOWNLOAD] = { "downloads", .max_workers = workers, .max_idle = 1 },
 	};
 	for (size_t work = 0; work < TD_WORK_COUNT; work++) {
-		pools[work].wait_ms = WORKER_WAIT_MS;
+		pools[work].wait_ms = store->options.queue_timeout_ms;
 		pools[work].memory_bytes = store->options.worker_memory_bytes;
-		pools[work].timeout_ms = work == TD_WORK_INDEX ? store->options.index_timeout_ms :
-								 store->options.request_timeout_ms;
+		if (work != TD_WORK_INDEX) {
+			pools[work].timeout_ms = store->options.request_timeout_ms;
+			pools[work].timeout_flag = "--request-timeout";
+			pools[work].timeout_code = TD_UNAVAILABLE;
+		}
 		TD_TRY(td_pool_open(&pools[work], &store->pools[work]));
 	}
 	return NULL;

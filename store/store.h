@@ -20,7 +20,11 @@ struct td_retention_policy {
 
 struct td_store_options {
 	const char *data_path;		 // created if need be
-	struct td_upload_options upload; // its limits only; max_unpacked_bytes bounds any body too
+	struct td_upload_options upload; // its limits only
+	uint64_t max_upload_bytes;	 // of any body, as it is sent
+	uint64_t max_queued_jobs;	 // traces that wait for their first index
+	uint64_t max_workers;		 // for each of uploads, queries and downloads
+	uint64_t queue_timeout_ms;	 // how long a request may wait for a free worker
 	uint64_t worker_memory_bytes;	 // for each worker
 	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
 	uint64_t index_timeout_ms;

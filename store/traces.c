@@ -92,6 +92,7 @@ struct td_error *td_store_commit_deletion(struct td_store *store, struct td_tx *
 	td_log(TD_LOG_INFO, "trace deleted", td_log_text("id", trace.id.text),
 	       td_log_text("name", trace.name), td_log_text("reason", reason));
 
+	td_indexer_cancel(store->indexer, trace.id.text);
 	td_indexer_notify(store->indexer);
 	if (trace.has_index)
 		td_pool_forget(store->pools[TD_WORK_QUERY], &trace.index);

@@ -23,6 +23,12 @@ static void make_due(struct td_tx *tx, int64_t trace, int64_t tries, int64_t at_
 		   td_sql_int(trace), td_sql_int(tries), td_sql_int(at_ms));
 }
 
+int64_t td_catalog_count_needed_jobs(struct td_tx *tx)
+{
+	return td_sql_run(tx, "SELECT COUNT(*) FROM jobs WHERE priority = $1",
+			  td_sql_int(TD_PRIORITY_NEEDED));
+}
+
 int64_t td_catalog_next_job_ms(struct td_tx *tx)
 {
 	return td_sql_run(tx, "SELECT COALESCE(MIN(available_at_ms), $1) FROM jobs",
@@ -45,7 +51,7 @@ bool td_catalog_claim_job(struct td_tx *tx, int64_t now_ms, struct td_job *ret)
 	};
 	// A claim is a lease. With one daemon to a catalog it need never run out.
 	if (ret->trace)
-		make_due(tx, ret->trace, ret->tries, INT64_MAX);
+		make_due(tx, ret->trace, ret->tries + 1, INT64_MAX);
 	return ret->trace != 0;
 }
 

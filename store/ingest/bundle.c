@@ -1,4 +1,6 @@
 // Uploads of a trace, to store or only to validate. A worker unpacks it into the stage.
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
@@ -32,10 +34,25 @@ static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
 	return NULL;
 }
 
+static struct td_error *check_queue(struct td_store *store)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	uint64_t queued = (uint64_t)td_catalog_count_needed_jobs(&tx);
+	TD_TRY(td_tx_commit(&tx));
+	if (queued < store->options.max_queued_jobs)
+		return NULL;
+	return td_error_new(TD_UNAVAILABLE,
+			    "the queue of traces to index is at %" PRIu64
+			    ", the limit that --max-queued-jobs sets; try again later",
+			    store->options.max_queued_jobs);
+}
+
 struct td_error *td_bundle_ingest_begin(struct td_ingest *ingest,
 					const struct td_ingest_options *options)
 {
 	TD_TRY(copy_labels(&ingest->bundle, options));
+	if (options->kind == TD_INGEST_TRACE)
+		TD_TRY(check_queue(ingest->store));
 	struct td_upload_options upload = ingest->store->options.upload;
 	upload.description = options->description;
 	upload.description_may_be_alone = options->kind == TD_INGEST_VALIDATION;

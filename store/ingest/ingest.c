@@ -3,7 +3,7 @@
 
 static struct td_error *check_size(const struct td_store *store, uint64_t bytes)
 {
-	uint64_t limit = store->options.upload.max_unpacked_bytes;
+	uint64_t limit = store->options.max_upload_bytes;
 	if (bytes <= limit)
 		return NULL;
 	return td_error_new(TD_TOO_LARGE,

@@ -25,7 +25,7 @@ struct td_error *td_call_inspect(const struct td_caller *caller, int fd,
 
 static struct td_error *send_bundle(struct td_dialog *dialog, enum td_message_type type,
 				    const struct td_stored_bundle *bundle,
-				    struct td_bundle_request request)
+				    struct td_bundle_request request, const struct td_fds *fds)
 {
 	request.description = bundle->description;
 	struct td_error *err = td_vec_resize(&request.fills, bundle->fill_count);
@@ -33,18 +33,18 @@ static struct td_error *send_bundle(struct td_dialog *dialog, enum td_message_ty
 		request.fills.items[i] = bundle->fills[i];
 	td_wire_bundle_request(&(struct td_wire){ .out = &dialog->message }, &request);
 	td_vec_free(&request.fills);
-	return err ? err : td_dialog_send(dialog, type, NULL);
+	return err ? err : td_dialog_send(dialog, type, fds);
 }
 
 struct td_error *td_call_index(const struct td_caller *caller,
-			       const struct td_stored_bundle *bundle, const char *path,
+			       const struct td_stored_bundle *bundle, int folder_fd,
 			       bool forces_libipt, struct td_index_summary *ret)
 {
 	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
 	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
-	TD_TRY(send_bundle(
-		&dialog, TD_REQUEST_INDEX, bundle,
-		(struct td_bundle_request){ .index_path = path, .forces_libipt = forces_libipt }));
+	TD_TRY(send_bundle(&dialog, TD_REQUEST_INDEX, bundle,
+			   (struct td_bundle_request){ .forces_libipt = forces_libipt },
+			   &(struct td_fds){ { folder_fd }, 1 }));
 	struct td_wire result;
 	TD_TRY(td_dialog_result(&dialog, &result));
 	struct td_index_summary summary = { 0 };
@@ -87,7 +87,7 @@ struct td_error *td_call_save(const struct td_caller *caller, const struct td_st
 	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
 	TD_TRY(td_dialog_begin(&reply->dialog, caller, NULL));
 	TD_TRY(send_bundle(&reply->dialog, TD_REQUEST_SAVE, bundle,
-			   (struct td_bundle_request){ .save = *options }));
+			   (struct td_bundle_request){ .save = *options }, NULL));
 	TD_TRY(td_dialog_receive(&reply->dialog));
 	*ret = TD_TAKE(reply);
 	return NULL;

@@ -4,7 +4,12 @@
 //
 //     TD_UNAVAILABLE  no worker came free, the pool was interrupted, or the client hung up
 //     TD_NO_MEMORY    the worker reached its memory limit
-//     TD_INTERNAL     the worker crashed, timed out, or sent nonsense
+//     TD_INTERNAL     the worker crashed or sent nonsense
+//
+// or with its pool's `timeout_code`.
+//
+// A worker is confined for life to the folder of its first call, or to none. So calls that take a
+// folder need a pool that keeps no idle workers.
 //
 // Results are checked for form: a digest is 64 hex digits (or empty, where that is allowed), a
 // build id is hex, an index lies in its array.
@@ -103,9 +108,11 @@ struct td_stored_bundle {
 	size_t fill_count;
 };
 
-// Runs td_index_build(). After a failure the caller removes what is at `path`.
+#define TD_INDEX_FILE "index"
+
+// Runs td_index_build() to make TD_INDEX_FILE in the folder. After a failure the caller removes it.
 TD_MUST_USE struct td_error *td_call_index(const struct td_caller *caller,
-					   const struct td_stored_bundle *bundle, const char *path,
+					   const struct td_stored_bundle *bundle, int folder_fd,
 					   bool forces_libipt, struct td_index_summary *ret);
 
 // Bytes that a worker streams. The call that starts a reply reads ahead, so it reports an early

@@ -34,9 +34,10 @@ static struct td_error *find_cause(const struct td_dialog *dialog)
 	}
 	if (worker->channel.timed_out) {
 		td_count_worker_timeout();
-		return td_error_new(TD_INTERNAL,
-				    "the worker process was stopped at its time limit of %g s",
-				    (double)limits(dialog)->timeout_ms / 1000);
+		return td_error_new(
+			limits(dialog)->timeout_code,
+			"the worker process was stopped at its time limit of %g s, which %s sets",
+			(double)limits(dialog)->timeout_ms / 1000, limits(dialog)->timeout_flag);
 	}
 	return NULL;
 }
@@ -115,8 +116,10 @@ static struct td_error *end_with_failure(struct td_dialog *dialog)
 	if (err->code != TD_NO_MEMORY || !limits(dialog)->memory_bytes)
 		return err;
 	td_error_free(err);
-	return td_error_new(TD_NO_MEMORY, "the worker process ran out of memory; its limit is %s",
-			    td_format_size(limits(dialog)->memory_bytes).text);
+	return td_error_new(
+		TD_NO_MEMORY,
+		"the worker process ran out of memory; its limit is %s, which --worker-memory sets",
+		td_format_size(limits(dialog)->memory_bytes).text);
 }
 
 struct td_error *td_dialog_receive(struct td_dialog *dialog)

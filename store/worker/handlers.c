@@ -1,10 +1,12 @@
 // What a worker does for each request.
 #include <inttypes.h>
-#include <malloc.h>
+#include <locale.h>
+#include <sys/stat.h>
 
 #include "store/store.h"
 #include "store/worker/facts.h"
 #include "store/worker/messages.h"
+#include "store/worker/sandbox.h"
 #include "store/worker/serve.h"
 #include "trace/bundle/description.h"
 #include "trace/query/query.h"
@@ -20,7 +22,7 @@ static struct td_error *finish_request(struct td_task *task, size_t fd_count)
 	return td_wire_finish(&task->request);
 }
 
-static struct td_error *read_upload(struct td_task *task)
+static struct td_error *handle_upload(struct td_task *task)
 {
 	struct td_upload_options options = { 0 };
 	td_wire_upload_options(&task->request, &options);
@@ -34,14 +36,6 @@ static struct td_error *read_upload(struct td_task *task)
 	TD_TRY(td_upload_facts_gather(&facts, &bundle, &warnings, spool_fd));
 	td_wire_upload_facts(&task->result, &facts);
 	return NULL;
-}
-
-static struct td_error *handle_upload(struct td_task *task)
-{
-	struct td_error *err = read_upload(task);
-	// An idle worker should not keep what its largest description took.
-	malloc_trim(0);
-	return err;
 }
 
 static struct td_error *handle_inspect(struct td_task *task)
@@ -87,11 +81,12 @@ static struct td_error *load_bundle(const struct td_files *blobs,
 	return NULL;
 }
 
-static struct td_error *read_bundle_request(struct td_task *task, struct td_bundle_request *request,
+static struct td_error *read_bundle_request(struct td_task *task, size_t fd_count,
+					    struct td_bundle_request *request,
 					    struct td_bundle *bundle)
 {
 	td_wire_bundle_request(&task->request, request);
-	struct td_error *err = finish_request(task, 0);
+	struct td_error *err = finish_request(task, fd_count);
 	if (!err)
 		err = load_bundle(task->blobs, request, bundle);
 	td_vec_free(&request->fills);
@@ -102,11 +97,11 @@ static struct td_error *handle_index(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	TD_TRY(read_bundle_request(task, &request, &bundle));
+	TD_TRY(read_bundle_request(task, 1, &request, &bundle));
 	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
 	TD_TRY(td_index_build(&bundle, task->blobs,
 			      &(struct td_index_options){ .forces_libipt = request.forces_libipt },
-			      request.index_path, &summary));
+			      TD_INDEX_FILE, &summary));
 	td_wire_index_summary(&task->result, &summary);
 	return NULL;
 }
@@ -115,7 +110,7 @@ static struct td_error *handle_save(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	TD_TRY(read_bundle_request(task, &request, &bundle));
+	TD_TRY(read_bundle_request(task, 0, &request, &bundle));
 	return td_save_archive(&bundle, task->blobs, &request.save, task->reply);
 }
 
@@ -147,6 +142,20 @@ static struct td_error *handle_query(struct td_task *task)
 	return td_query_run(request.name, &query);
 }
 
+// A folder among the first request's descriptors is the only one that this process may ever use.
+static struct td_error *confine(struct td_task *task)
+{
+	// Names in archives need this locale. While one use is held, its files are not opened again.
+	static locale_t utf8;
+	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+	struct stat st;
+	for (size_t i = 0; i < task->fds.count; i++)
+		if (fstat(task->fds.items[i], &st) == 0 && S_ISDIR(st.st_mode))
+			return td_sandbox_enter(task->fds.items[i]);
+	return td_sandbox_enter(-1);
+}
+
 int td_worker_main(void)
 {
 	static td_task_handler *const handlers[TD_REQUEST_COUNT] = {
@@ -155,5 +164,5 @@ int td_worker_main(void)
 		[TD_REQUEST_SAVE] = handle_save,
 	};
 	struct open_trace traces[TD_TRACE_SLOTS] = { 0 };
-	return td_worker_serve(handlers, traces);
+	return td_worker_serve(handlers, confine, traces);
 }

@@ -34,7 +34,6 @@ void td_wire_bundle_request(struct td_wire *wire, struct td_bundle_request *requ
 		td_wire_digest(wire, &fill->file, TD_OPTIONAL);
 		td_wire_digest(wire, &fill->debug_file, TD_OPTIONAL);
 	}
-	td_wire_borrowed(wire, &request->index_path, TD_OPTIONAL);
 	td_wire_flag(wire, &request->forces_libipt);
 	td_wire_number(wire, &request->save.format, TD_ZIP);
 	td_wire_flag(wire, &request->save.compact);

@@ -24,7 +24,6 @@ struct td_query_request {
 struct td_bundle_request {
 	struct td_digest description;
 	TD_VEC(struct td_module_fill) fills;
-	const char *index_path;
 	bool forces_libipt;
 	struct td_save_options save;
 };

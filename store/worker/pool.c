@@ -1,15 +1,20 @@
 #include "store/worker/pool.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <time.h>
 
 #include "base/clock.h"
 #include "store/worker/lease.h"
 #include "store/worker/process.h"
+
+struct waiter {
+	TAILQ_ENTRY(waiter) link;
+	pthread_cond_t woken;
+};
 
 // A worker leaves `workers` before it is reaped, so a pid in there is always safe to signal.
 // Starting and reaping take milliseconds, and happen outside the lock.
@@ -17,9 +22,9 @@ struct td_pool {
 	struct td_pool_options options;
 	atomic_bool interrupted;
 	pthread_mutex_t lock;
-	pthread_cond_t call_ended;
-	unsigned calls; // in progress, including those whose worker is still starting
-	uint64_t uses;	// the clock of `last_use`
+	TAILQ_HEAD(, waiter) waiters; // in order of arrival, so that none starves
+	unsigned calls;		      // in progress, including those whose worker is still starting
+	uint64_t uses;		      // the clock of `last_use`
 	TD_VEC(struct td_worker *) workers;
 };
 
@@ -29,7 +34,7 @@ struct td_error *td_pool_open(const struct td_pool_options *options, struct td_p
 	TD_TRY_ALLOC(pool, calloc(1, sizeof(*pool)));
 	pool->options = *options;
 	pthread_mutex_init(&pool->lock, NULL);
-	pthread_cond_init(&pool->call_ended, NULL);
+	TAILQ_INIT(&pool->waiters);
 	*ret = pool;
 	return NULL;
 }
@@ -154,27 +159,42 @@ static struct td_error *find_worker(struct td_pool *pool, struct td_query_reques
 	return NULL;
 }
 
+static void wake_first(struct td_pool *pool)
+{
+	if (!TAILQ_EMPTY(&pool->waiters))
+		pthread_cond_signal(&TAILQ_FIRST(&pool->waiters)->woken);
+}
+
+static bool must_wait(const struct td_pool *pool, const struct waiter *waiter)
+{
+	return !pool->interrupted &&
+	       (TAILQ_FIRST(&pool->waiters) != waiter || pool->calls >= pool->options.max_workers);
+}
+
 static struct td_error *wait_for_turn(struct td_pool *pool)
 {
-	uint64_t until_ms = td_monotonic_ms() + TD_MIN(pool->options.wait_ms, INT64_MAX);
-	struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000) * 1000000 };
-	bool late = false;
-	while (!pool->interrupted && pool->calls >= pool->options.max_workers) {
-		if (late)
-			return td_error_new(TD_UNAVAILABLE,
-					    "too many %s are in progress (the limit is %u); "
-					    "try again later",
-					    pool->options.purpose, pool->options.max_workers);
-		late = pthread_cond_clockwait(&pool->call_ended, &pool->lock, CLOCK_MONOTONIC,
-					      &until) == ETIMEDOUT;
-	}
+	struct timespec until = td_deadline_in(TD_MIN(pool->options.wait_ms, INT64_MAX));
+	struct waiter waiter = { .woken = PTHREAD_COND_INITIALIZER };
+	TAILQ_INSERT_TAIL(&pool->waiters, &waiter, link);
+	for (int late = 0; !late && must_wait(pool, &waiter);)
+		late = pthread_cond_clockwait(&waiter.woken, &pool->lock, CLOCK_MONOTONIC, &until);
+	bool refused = must_wait(pool, &waiter);
+	TAILQ_REMOVE(&pool->waiters, &waiter, link);
+	pthread_cond_destroy(&waiter.woken);
+	wake_first(pool);
+	if (refused)
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"too many %s are in progress (the limit is %u, set by --max-workers), "
+			"and none ended within --queue-timeout; try again later",
+			pool->options.purpose, pool->options.max_workers);
 	return td_pool_check(pool);
 }
 
 static void end_call(struct td_pool *pool)
 {
 	pool->calls--;
-	pthread_cond_signal(&pool->call_ended);
+	wake_first(pool);
 }
 
 struct td_error *td_pool_lend(struct td_pool *pool, struct td_query_request *query,
@@ -236,7 +256,7 @@ void td_pool_interrupt(struct td_pool *pool)
 	pool->interrupted = true;
 	td_vec_each (listed, &pool->workers)
 		kill((*listed)->pid, SIGKILL);
-	pthread_cond_broadcast(&pool->call_ended);
+	wake_first(pool);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -247,7 +267,6 @@ void td_pool_close(struct td_pool *pool)
 	td_vec_each (listed, &pool->workers)
 		stop_worker(*listed);
 	td_vec_free(&pool->workers);
-	pthread_cond_destroy(&pool->call_ended);
 	pthread_mutex_destroy(&pool->lock);
 	free(pool);
 }

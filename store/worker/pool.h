@@ -14,12 +14,14 @@ struct td_pool;
 // A slow client holds a worker for as long as it takes, so work that must not wait for another
 // kind needs a pool of its own. A pool without workers costs nothing.
 struct td_pool_options {
-	const char *purpose;   // a literal for messages, in the plural: "uploads"
-	unsigned max_workers;  // calls in progress
-	unsigned max_idle;     // workers kept between calls; with 0, each call gets a new one
-	uint64_t wait_ms;      // for a free worker; then the call fails with TD_UNAVAILABLE
-	uint64_t memory_bytes; // for each worker, or 0 for no limit
-	uint64_t timeout_ms;   // how long a worker may keep its caller waiting at a stretch, or 0
+	const char *purpose;	  // a literal for messages, in the plural: "uploads"
+	const char *timeout_flag; // likewise: the option that sets `timeout_ms`
+	unsigned max_workers;	  // calls in progress
+	unsigned max_idle;	  // workers kept between calls; with 0, each call gets a new one
+	uint64_t wait_ms;	  // for a free worker; then the call fails with TD_UNAVAILABLE
+	uint64_t memory_bytes;	  // for each worker, or 0 for no limit
+	uint64_t timeout_ms; // how long a worker may keep its caller waiting at a stretch, or 0
+	enum td_code timeout_code; // of a call that fails so
 };
 
 TD_MUST_USE struct td_error *td_pool_open(const struct td_pool_options *options,

@@ -14,8 +14,8 @@
 
 // The rest of the daemon's environment may hold secrets.
 static const char *const inherited[] = {
-	"TMPDIR=",	 "LD_LIBRARY_PATH=", "LD_PRELOAD=",    "ASAN_OPTIONS=",
-	"LSAN_OPTIONS=", "TSAN_OPTIONS=",    "UBSAN_OPTIONS=",
+	"LD_LIBRARY_PATH=", "LD_PRELOAD=",   "ASAN_OPTIONS=",
+	"LSAN_OPTIONS=",    "TSAN_OPTIONS=", "UBSAN_OPTIONS=",
 };
 
 static void choose_environment(char **ret)

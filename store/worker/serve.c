@@ -1,5 +1,6 @@
 #include "store/worker/serve.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -19,7 +20,8 @@ struct server {
 	struct td_writer request;
 	struct td_writer held; // the result, or the start of a reply
 	struct td_writer reply;
-	bool streaming;
+	td_task_handler *confine;
+	bool prepared, streaming;
 };
 
 static struct td_error *open_blob(void *context, const char *key, int *ret_fd)
@@ -88,6 +90,29 @@ static struct td_error *finish_call(struct server *server, struct td_error *fail
 	return td_channel_send_error(&server->channel, err);
 }
 
+// The daemon's end of the channel closes however it dies. PR_SET_PDEATHSIG would not do: it fires
+// when the thread that started us ends, which may be that of one connection.
+static void *exit_with_daemon(void *unused)
+{
+	(void)unused;
+	while (poll(&(struct pollfd){ TD_WORKER_FD, POLLRDHUP }, 1, -1) < 0)
+		continue;
+	_exit(EXIT_SUCCESS);
+}
+
+// A sandbox covers only the threads that start after it.
+static struct td_error *prepare(struct server *server, struct td_task *task)
+{
+	if (server->confine)
+		TD_TRY(server->confine(task));
+	pthread_t watcher;
+	errno = pthread_create(&watcher, NULL, exit_with_daemon, NULL);
+	if (errno)
+		return td_error_os("the worker process cannot start a thread");
+	server->prepared = true;
+	return NULL;
+}
+
 static struct td_error *serve_call(struct server *server, td_task_handler *const *handlers,
 				   void *context)
 {
@@ -99,21 +124,13 @@ static struct td_error *serve_call(struct server *server, td_task_handler *const
 	};
 	enum td_message_type type;
 	TD_TRY(td_channel_receive(&server->channel, &server->request, &task.fds, &type));
+	if (!server->prepared)
+		TD_TRY(prepare(server, &task));
 	task.request = td_wire_reader(&server->request);
 	struct td_error *err = type < TD_REQUEST_COUNT ? handlers[type](&task) : td_wire_nonsense();
 	// First, so that a daemon that is still writing to a pipe turns to the channel.
 	td_fds_close(&task.fds);
 	return finish_call(server, err);
-}
-
-// The daemon's end of the channel closes however it dies. PR_SET_PDEATHSIG would not do: it fires
-// when the thread that started us ends, which may be that of one connection.
-static void *exit_with_daemon(void *unused)
-{
-	(void)unused;
-	while (poll(&(struct pollfd){ TD_WORKER_FD, POLLRDHUP }, 1, -1) < 0)
-		continue;
-	_exit(EXIT_SUCCESS);
 }
 
 static bool has_channel(void)
@@ -123,7 +140,8 @@ static bool has_channel(void)
 	return type == SOCK_SEQPACKET;
 }
 
-int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], void *context)
+int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], td_task_handler *confine,
+		    void *context)
 {
 	if (!has_channel()) {
 		fputs("tracedepot: only the server starts workers; see 'tracedepot --help'\n",
@@ -132,16 +150,12 @@ int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], void *con
 	}
 	// Else ps would show "exe".
 	prctl(PR_SET_NAME, "td-worker");
-	pthread_t watcher;
-	if (pthread_create(&watcher, NULL, exit_with_daemon, NULL)) {
-		td_log(TD_LOG_ERROR, "worker cannot start a thread");
-		return EXIT_FAILURE;
-	}
 
 	struct server server = {
 		.channel = { .fd = TD_WORKER_FD, .client_fd = -1 },
 		.blobs = { open_blob, &server },
 		.reply = { .sink = stream_reply, .context = &server },
+		.confine = confine,
 	};
 	struct td_error *err = NULL;
 	while (!err)

@@ -19,4 +19,7 @@ typedef struct td_error *td_task_handler(struct td_task *task);
 
 // Serves TD_WORKER_FD, and ends the process as soon as the daemon goes, even in the middle of a
 // call. Returns an exit status only if it cannot begin.
-int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], void *context);
+//
+// `confine`, if not NULL, sees the first request before its handler, while there is one thread.
+int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], td_task_handler *confine,
+		    void *context);

@@ -109,5 +109,5 @@ int fake_worker_main(void)
 		[TD_REQUEST_UPLOAD] = handle_upload,
 		[TD_REQUEST_QUERY] = handle_query,
 	};
-	return td_worker_serve(handlers, NULL);
+	return td_worker_serve(handlers, NULL, NULL);
 }

@@ -32,6 +32,8 @@ static void open_pool(struct td_caller *caller, uint64_t wait_ms, uint64_t timeo
 	*caller = (struct td_caller){ .blobs = { open_blob }, .client_fd = -1 };
 	struct td_pool_options options = {
 		.purpose = "tests",
+		.timeout_flag = "--test-timeout",
+		.timeout_code = TD_INTERNAL,
 		.max_workers = 3,
 		.max_idle = 2,
 		.wait_ms = wait_ms,

@@ -1,7 +1,6 @@
 #include "trace/index/build.h"
 
-#include <sched.h>
-
+#include "base/cores.h"
 #include "trace/bundle/description.h"
 #include "trace/index/diagnosis.h"
 #include "trace/index/pipeline.h"
@@ -36,9 +35,7 @@ static size_t thread_count(const struct td_source *source, const struct td_index
 	size_t bytes = 0;
 	td_vec_each (track, &source->tracks)
 		bytes += track->bytes.size;
-	cpu_set_t cores;
-	size_t count = sched_getaffinity(0, sizeof(cores), &cores) ? 1 : (size_t)CPU_COUNT(&cores);
-	return TD_MIN(count, 1 + bytes / MIN_BYTES_PER_THREAD);
+	return TD_MIN((size_t)td_core_count(), 1 + bytes / MIN_BYTES_PER_THREAD);
 }
 
 // Leaves the sum of every cutter's tally in the first.

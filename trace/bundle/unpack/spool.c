@@ -28,9 +28,10 @@ void td_spool_deinit(struct td_spool *spool)
 
 static struct td_error *too_many_bytes(const struct td_spool *spool)
 {
-	return td_error_new(TD_TOO_LARGE,
-			    "the upload unpacks to more than %s, the limit that --max-upload sets",
-			    td_format_size(spool->limits.max_bytes).text);
+	return td_error_new(
+		TD_TOO_LARGE,
+		"the upload unpacks to more than %s, the limit that --max-unpacked (or else --max-upload) sets",
+		td_format_size(spool->limits.max_bytes).text);
 }
 
 static struct td_error *check_room(const struct td_spool *spool, uint64_t size)
