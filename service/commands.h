@@ -12,5 +12,7 @@ extern const struct td_command td_show_command;
 extern const struct td_command td_delete_command;
 extern const struct td_command td_validate_command;
 extern const struct td_command td_token_command;
+extern const struct td_command td_fsck_command;
+extern const struct td_command td_backup_command;
 extern const struct td_command td_routes_command;
 extern const struct td_command td_worker_command;

@@ -10,9 +10,10 @@
 enum { EXIT_USAGE = 2 };
 
 static const struct td_command *const commands[] = {
-	&td_serve_command, &td_record_command, &td_push_command,   &td_pull_command,
-	&td_list_command,  &td_show_command,   &td_delete_command, &td_validate_command,
-	&td_token_command, &td_routes_command, &td_worker_command,
+	&td_serve_command,  &td_record_command, &td_push_command,   &td_pull_command,
+	&td_list_command,   &td_show_command,	&td_delete_command, &td_validate_command,
+	&td_token_command,  &td_fsck_command,	&td_backup_command, &td_routes_command,
+	&td_worker_command,
 };
 
 static void print_help(FILE *out)

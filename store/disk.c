@@ -102,3 +102,18 @@ struct td_error *td_disk_remove(int dir_fd, const char *name)
 	}
 	return td_error_os("cannot remove '%s'", name);
 }
+
+struct td_error *td_disk_is_empty(int dir_fd, bool *ret)
+{
+	TD_AUTO_CLOSE int fd = openat(dir_fd, ".", FOLDER_FLAGS);
+	TD_CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	if (!folder)
+		return td_error_os("cannot list it");
+	td_take_fd(&fd);
+	*ret = true;
+	// A new file system comes with the last of these.
+	for (const struct dirent *entry; *ret && (entry = readdir(folder));)
+		*ret = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+		       !strcmp(entry->d_name, "lost+found");
+	return NULL;
+}

@@ -3,6 +3,8 @@
 // Names are relative to a folder's descriptor. A full disk fails with TD_NO_SPACE.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/file.h"
 
 // Opens a folder. If it is absent, this first creates it and its parents, durably.
@@ -25,3 +27,5 @@ TD_MUST_USE struct td_error *td_disk_remove(int dir_fd, const char *name);
 
 // Removes all that a folder holds.
 TD_MUST_USE struct td_error *td_disk_empty_folder(int dir_fd, const char *name);
+
+TD_MUST_USE struct td_error *td_disk_is_empty(int dir_fd, bool *ret);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -16,6 +17,11 @@ bool td_layout_holds(int folder_fd, const char *name)
 // The catalog is made first, so these are someone else's without it, and the spool gets emptied.
 struct td_error *td_layout_check(int folder_fd)
 {
+	if (td_layout_holds(folder_fd, TD_BACKUP_NAME) &&
+	    !td_layout_holds(folder_fd, TD_CATALOG_NAME))
+		return td_error_new(
+			TD_CONFLICT,
+			"it is a backup that did not finish: run 'tracedepot backup' again");
 	const char *found = td_layout_holds(folder_fd, TD_SPOOL_NAME) ? TD_SPOOL_NAME :
 			    td_layout_holds(folder_fd, TD_BLOBS_NAME) ? TD_BLOBS_NAME :
 									NULL;
@@ -25,6 +31,18 @@ struct td_error *td_layout_check(int folder_fd)
 				    ": restore the catalog, or choose another folder",
 				    found);
 	return NULL;
+}
+
+struct td_error *td_layout_lock(int folder_fd, int *ret_fd)
+{
+	*ret_fd = openat(folder_fd, TD_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (*ret_fd >= 0 && flock(*ret_fd, LOCK_EX | LOCK_NB) == 0)
+		return NULL;
+	if (errno == EWOULDBLOCK)
+		return td_error_new(
+			TD_CONFLICT,
+			"it is in use by another tracedepot: stop that one, or choose another folder");
+	return td_error_os("cannot lock it");
 }
 
 // SQLite would let every user read it. Another process may be creating it too.

@@ -7,11 +7,15 @@
 #define TD_CATALOG_NAME "catalog.sqlite"
 #define TD_BLOBS_NAME "blobs"
 #define TD_SPOOL_NAME "spool"
+#define TD_BACKUP_NAME "tracedepot-backup" // marks a backup, and names its source
 
 bool td_layout_holds(int folder_fd, const char *name);
 
 // Fails with TD_CONFLICT if the folder has files of our names that are someone else's.
 TD_MUST_USE struct td_error *td_layout_check(int folder_fd);
+
+// Keeps other daemons and backups out until *ret_fd is closed, which the caller does in any case.
+TD_MUST_USE struct td_error *td_layout_lock(int folder_fd, int *ret_fd);
 
 // Creates or migrates it as need be. `folder` is the path of `folder_fd`. The caller closes *ret
 // even on failure.

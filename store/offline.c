@@ -11,6 +11,8 @@ static struct td_error *find_folder(const char *path, int *ret_fd)
 	*ret_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*ret_fd < 0 && errno != ENOENT)
 		return td_error_os("cannot open it");
+	if (*ret_fd >= 0)
+		TD_TRY(td_layout_check(*ret_fd));
 	if (*ret_fd < 0 || !td_layout_holds(*ret_fd, TD_CATALOG_NAME))
 		return td_error_new(TD_NOT_FOUND,
 				    "there is no " TD_CATALOG_NAME
@@ -28,7 +30,10 @@ static struct td_error *open_folder(struct td_offline *offline, const char *path
 	if (!offline->path)
 		return td_error_os("cannot resolve its path");
 	TD_TRY(td_layout_check(offline->folder_fd));
-	return td_layout_open_catalog(offline->folder_fd, offline->path, &offline->db);
+	TD_TRY(td_layout_open_catalog(offline->folder_fd, offline->path, &offline->db));
+	if (mode != TD_OFFLINE_WITH_BLOBS)
+		return NULL;
+	return td_blobs_open_folder(offline->folder_fd, TD_BLOBS_NAME, &offline->blobs);
 }
 
 struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mode,
@@ -45,6 +50,8 @@ struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mod
 
 void td_offline_close(struct td_offline *offline)
 {
+	if (offline->blobs)
+		offline->blobs->close(offline->blobs);
 	td_db_close(offline->db);
 	td_closep(&offline->folder_fd);
 	free(offline->path);

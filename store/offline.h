@@ -1,15 +1,17 @@
 // A data folder for commands that run outside the daemon, whether or not one is serving it.
 #pragma once
 
+#include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
 
 struct td_offline {
 	int folder_fd;
 	char *path; // absolute
 	struct td_db *db;
+	struct td_blobs *blobs; // only with TD_OFFLINE_WITH_BLOBS
 };
 
-enum td_offline_mode { TD_OFFLINE_EXISTING, TD_OFFLINE_CREATE };
+enum td_offline_mode { TD_OFFLINE_EXISTING, TD_OFFLINE_WITH_BLOBS, TD_OFFLINE_CREATE };
 
 // Opens and migrates the catalog, without the daemon's lock, recovery or threads. Fails with
 // TD_NOT_FOUND if there is none and `mode` does not create it.

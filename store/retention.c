@@ -62,15 +62,18 @@ static struct td_error *take_turn(struct td_retention *retention, uint64_t *ret_
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	struct td_victim victim =
 		td_catalog_find_victim(&tx, &store->options.retention, td_wall_clock_ms());
+	bool has_garbage = td_sql_run(&tx, "SELECT 1 FROM garbage LIMIT 1");
 	TD_TRY(td_tx_commit(&tx));
+	// A backup or a failure has left it.
+	if (has_garbage)
+		TD_TRY(td_catalog_collect(store->db, store->blobs));
 	if (victim.verdict == TD_NOTHING_MAY_GO)
 		warn_of_size(retention, victim.stored_bytes);
-	if (victim.verdict == TD_ALL_IS_KEPT || victim.verdict == TD_NOTHING_MAY_GO) {
+	if (!reasons[victim.verdict]) {
 		*ret_pause_ms = IDLE_PAUSE_MS;
 		return NULL;
 	}
-	TD_TRY(victim.verdict == TD_COLLECT_FIRST ? td_catalog_collect(store->db, store->blobs) :
-						    td_store_with_reserve(store, evict, NULL));
+	TD_TRY(td_store_with_reserve(store, evict, NULL));
 	*ret_pause_ms = BUSY_PAUSE_MS;
 	return NULL;
 }

@@ -27,15 +27,8 @@ struct td_error *td_stage_add_file(struct td_stage *stage, const char *name, str
 	TD_AUTO_CLOSE int fd = openat(stage->fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 	if (fd < 0)
 		return td_error_os("cannot open '%s'", name);
-	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
-	TD_TRY(td_hash_new(&hash));
-	struct td_blob blob = { 0 };
-	char buffer[64 << 10];
-	for (size_t size = sizeof(buffer); size == sizeof(buffer); blob.size_bytes += size) {
-		TD_TRY(td_read_all(fd, buffer, sizeof(buffer), &size));
-		td_hash_update(hash, buffer, size);
-	}
-	blob.digest = td_hash_finish(hash);
+	struct td_blob blob;
+	TD_TRY(td_blob_measure(fd, -1, &blob));
 	TD_TRY(td_stage_add(stage, name, &blob));
 	*ret = blob;
 	return NULL;

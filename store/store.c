@@ -1,9 +1,11 @@
 #include "store/store.h"
 
-#include <errno.h>
 #include <fcntl.h>
+<<<<<<< HEAD
 #include <limits.h>
 #include <sys/file.h>
+=======
+>>>>>>> 9981815 (Add fsck and backup)
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -41,18 +43,6 @@ struct td_store_options td_store_defaults(void)
 	};
 }
 
-static struct td_error *lock_folder(struct td_store *store)
-{
-	store->lock_fd = openat(store->folder_fd, TD_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (store->lock_fd >= 0 && flock(store->lock_fd, LOCK_EX | LOCK_NB) == 0)
-		return NULL;
-	if (errno == EWOULDBLOCK)
-		return td_error_new(
-			TD_CONFLICT,
-			"it is in use by another tracedepot: stop that one, or choose another folder");
-	return td_error_os("cannot lock it");
-}
-
 // Clears away what the last run had in progress.
 static struct td_error *recover(struct td_store *store)
 {
@@ -73,7 +63,9 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 	if (!absolute)
 		return td_error_os("cannot resolve its path");
 	TD_TRY(td_layout_check(store->folder_fd));
-	TD_TRY(lock_folder(store));
+	TD_TRY(td_layout_lock(store->folder_fd, &store->lock_fd));
+	// A backup that is served is a repository of its own, which no later backup may replace.
+	TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	td_reserve_release(store->folder_fd);
 	TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
 	TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));

@@ -14,6 +14,8 @@ struct td_blob {
 	uint64_t size_bytes;
 };
 
+typedef struct td_error *td_blob_visitor(void *context, const struct td_blob *blob);
+
 // A back end embeds this as its first member.
 struct td_blobs {
 	// Stores the files that `folder_fd` holds under their digests, and may take them away.
@@ -24,8 +26,13 @@ struct td_blobs {
 	// with TD_NOT_FOUND if it is absent.
 	struct td_error *(*open)(struct td_blobs *blobs, const struct td_digest *digest,
 				 int *ret_fd);
-	// What is absent is no failure.
+	// What is absent is no failure. Fails with TD_CONFLICT while removal is paused.
 	struct td_error *(*remove)(struct td_blobs *blobs, const struct td_digest *digest);
+	// In no order. A blob that comes or goes meanwhile may be left out.
+	struct td_error *(*list)(struct td_blobs *blobs, td_blob_visitor *visit, void *context);
+	// Keeps other processes from removing blobs, until this one resumes, closes or dies.
+	struct td_error *(*pause_removal)(struct td_blobs *blobs);
+	void (*resume_removal)(struct td_blobs *blobs);
 	void (*close)(struct td_blobs *blobs);
 };
 
@@ -33,3 +40,10 @@ struct td_blobs {
 // must come from the same file system.
 TD_MUST_USE struct td_error *td_blobs_open_folder(int dir_fd, const char *path,
 						  struct td_blobs **ret);
+
+// Reads a file to its end, and writes it to `copy_fd` too unless that is -1.
+TD_MUST_USE struct td_error *td_blob_measure(int fd, int copy_fd, struct td_blob *ret);
+
+// The same for a stored blob. Fails unless it has the size and the digest that `blob` gives.
+TD_MUST_USE struct td_error *td_blob_verify(struct td_blobs *blobs, const struct td_blob *blob,
+					    int copy_fd);

@@ -1,14 +1,19 @@
 // Blobs in a local folder, as "3f/3fa9...". A file is synced before it gets its name, so one that
 // has a name is whole.
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "store/blobs/blobs.h"
 #include "store/disk.h"
 
 #define SHARDS 256
+
+TD_DEFINE_CLEANUP(DIR, closedir)
 
 struct folder {
 	struct td_blobs blobs;
@@ -86,9 +91,54 @@ static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest
 	return NULL;
 }
 
+// A pause is a shared lock on the folder.
+static struct td_error *pause_removal(struct td_blobs *blobs)
+{
+	if (TEMP_FAILURE_RETRY(flock(root_of(blobs), LOCK_SH)) < 0)
+		return td_error_os("cannot lock the blobs");
+	return NULL;
+}
+
+static void resume_removal(struct td_blobs *blobs)
+{
+	flock(root_of(blobs), LOCK_UN);
+}
+
 static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_digest *digest)
 {
-	return td_disk_remove(root_of(blobs), blob_name(digest).text);
+	if (flock(root_of(blobs), LOCK_EX | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK ?
+			       td_error_new(TD_CONFLICT,
+					    "a backup or a check is reading the blobs") :
+			       td_error_os("cannot lock the blobs");
+	struct td_error *err = td_disk_remove(root_of(blobs), blob_name(digest).text);
+	flock(root_of(blobs), LOCK_UN);
+	return err;
+}
+
+static struct td_error *list_shard(int root, unsigned shard, td_blob_visitor *visit, void *context)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_disk_open_folder(root, shard_name(shard).text, &fd));
+	TD_CLEANUP(closedirp) DIR *folder = fdopendir(fd);
+	if (!folder)
+		return td_error_os("cannot list the blobs");
+	int shard_fd = td_take_fd(&fd);
+	for (const struct dirent *entry; (errno = 0, entry = readdir(folder));) {
+		struct td_digest digest;
+		struct stat st;
+		if (td_digest_parse(entry->d_name, &digest) && shard_of(&digest) == shard &&
+		    fstatat(shard_fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0)
+			TD_TRY(visit(context, &(struct td_blob){ digest, (uint64_t)st.st_size }));
+	}
+	return errno ? td_error_os("cannot list the blobs") : NULL;
+}
+
+static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visit, void *context)
+{
+	for (unsigned shard = 0; shard < SHARDS; shard++)
+		TD_TRY(list_shard(root_of(blobs), shard, visit, context));
+	return NULL;
 }
 
 static void close_folder(struct td_blobs *blobs)
@@ -111,6 +161,9 @@ struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_bl
 		.blobs = { .put = put,
 			   .open = open_blob,
 			   .remove = remove_blob,
+			   .list = list_blobs,
+			   .pause_removal = pause_removal,
+			   .resume_removal = resume_removal,
 			   .close = close_folder },
 		.fd = td_take_fd(&fd),
 	};

@@ -24,6 +24,10 @@ struct td_driver {
 	const char *(*text)(struct td_statement *statement, int column);
 	void (*finish)(struct td_statement *statement);
 
+	// As td_db_check() and td_db_copy() describe.
+	struct td_error *(*check)(struct td_db *db);
+	struct td_error *(*copy)(struct td_db *db, const char *path);
+
 	void (*close)(struct td_db *db);
 
 	const char *table_options; // appended to each CREATE TABLE

@@ -82,6 +82,37 @@ bool td_catalog_stop_keeping(struct td_tx *tx, const char *build_id, const char 
 	return found;
 }
 
+bool td_catalog_is_used(struct td_tx *tx, const struct td_digest *digest)
+{
+	return !td_sql_run(tx,
+			   "SELECT 1 FROM (SELECT CAST($1 AS TEXT) AS digest) b "
+			   "WHERE " NO_TRACE " AND " NO_MODULE,
+			   td_sql_text(digest->hex));
+}
+
+bool td_catalog_is_held(struct td_tx *tx, const struct td_digest *digest)
+{
+	return td_sql_run(tx, "SELECT 1 FROM holds WHERE digest = $1", td_sql_text(digest->hex));
+}
+
+size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_blob *ret,
+			    size_t room)
+{
+	size_t count = 0;
+	td_sql_each(row, tx,
+		    "SELECT digest, size_bytes FROM blobs b WHERE digest > $1 "
+		    "AND NOT (" NO_TRACE " AND " NO_MODULE ") ORDER BY digest LIMIT $2",
+		    td_sql_text(after.hex), td_sql_int(room))
+	{
+		if (td_digest_parse(td_row_text(&row, 0), &ret[count].digest))
+			ret[count++].size_bytes = td_row_u64(&row, 1);
+		else
+			td_tx_fail(tx, td_error_new(TD_INVALID, "catalog: '%.80s' is no digest",
+						    td_row_text(&row, 0)));
+	}
+	return count;
+}
+
 static void collect_one(struct td_tx *tx, struct td_blobs *blobs, const struct td_digest *digest)
 {
 	if (td_sql_run(tx,
@@ -108,6 +139,8 @@ struct td_error *td_catalog_collect(struct td_db *db, struct td_blobs *blobs)
 			td_digest_parse(td_row_text(&row, 0), &batch[count]);
 		for (size_t i = 0; i < count; i++)
 			collect_one(&tx, blobs, &batch[i]);
+		if (tx.error && tx.error->code == TD_CONFLICT)
+			return NULL;
 		TD_TRY(td_tx_commit(&tx));
 	}
 	return NULL;

@@ -26,5 +26,13 @@ bool td_catalog_stop_keeping(struct td_tx *tx, const char *build_id, const char 
 // Of all blobs, each once, with those that are held and the garbage. It is a counter, not a scan.
 uint64_t td_catalog_stored_bytes(struct td_tx *tx);
 
-// Removes the garbage that is still unused, in short transactions of its own.
+// Whether a trace or a module file names the blob.
+bool td_catalog_is_used(struct td_tx *tx, const struct td_digest *digest);
+bool td_catalog_is_held(struct td_tx *tx, const struct td_digest *digest);
+// Reads up to `room` of the used blobs, in order of digest from the one after `after`.
+size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_blob *ret,
+			    size_t room);
+
+// Removes the garbage that is still unused, in short transactions of its own. While removal is
+// paused, it leaves the garbage for a later call.
 TD_MUST_USE struct td_error *td_catalog_collect(struct td_db *db, struct td_blobs *blobs);

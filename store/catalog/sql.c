@@ -11,6 +11,16 @@ void td_db_close(struct td_db *db)
 		db->driver->close(db);
 }
 
+struct td_error *td_db_check(struct td_db *db)
+{
+	return db->driver->check(db);
+}
+
+struct td_error *td_db_copy(struct td_db *db, const char *path)
+{
+	return db->driver->copy(db, path);
+}
+
 struct td_tx td_tx_begin(struct td_db *db, enum td_tx_kind kind)
 {
 	struct td_tx tx = { .db = db };

@@ -25,6 +25,11 @@ TD_MUST_USE struct td_error *td_db_open_sqlite(const char *path, struct td_db **
 // No transaction may be open.
 void td_db_close(struct td_db *db);
 
+// Fails with the first damage to the database's own structure or its foreign keys.
+TD_MUST_USE struct td_error *td_db_check(struct td_db *db);
+// Writes one snapshot as a SQLite database into the empty file `path`. Writers do not wait.
+TD_MUST_USE struct td_error *td_db_copy(struct td_db *db, const char *path);
+
 enum td_tx_kind {
 	TD_TX_READ,  // sees one snapshot, and never waits for a writer
 	TD_TX_WRITE, // one at a time; durable once committed

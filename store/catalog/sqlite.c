@@ -249,6 +249,31 @@ static const char *column_text(struct td_statement *statement, int column)
 	return (const char *)sqlite3_column_text(statement->handle, column);
 }
 
+static struct td_error *check(struct td_db *db)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
+	td_sql_each(row, &tx, "PRAGMA integrity_check(1)")
+	{
+		if (strcmp(td_row_text(&row, 0), "ok") != 0)
+			return td_error_new(TD_INVALID, "catalog: %s", td_row_text(&row, 0));
+	}
+	td_sql_each(row, &tx, "PRAGMA foreign_key_check")
+	{
+		return td_error_new(TD_INVALID, "catalog: a row in %s names none in %s",
+				    td_row_text(&row, 0), td_row_text(&row, 2));
+	}
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *copy(struct td_db *db, const char *path)
+{
+	TD_CLEANUP(disconnectp) struct td_connection *reader = NULL;
+	TD_TRY(connect_to(((struct database *)db)->path, SQLITE_OPEN_READONLY, &reader));
+	TD_CLEANUP(finishp) struct td_statement *statement = NULL;
+	TD_TRY(start(reader, "VACUUM INTO $1", TD_SQL_VALUES(td_sql_text(path)), &statement));
+	return step(statement, &(bool){ false });
+}
+
 static void close_database(struct td_db *db)
 {
 	struct database *database = (struct database *)db;
@@ -271,6 +296,8 @@ static const struct td_driver driver = {
 	.number = column_number,
 	.text = column_text,
 	.finish = finish,
+	.check = check,
+	.copy = copy,
 	.close = close_database,
 	.table_options = "WITHOUT ROWID",
 };

@@ -14,7 +14,8 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["serve", "record", "push", "pull", "list", "show", "delete", "validate", "token"]
+COMMANDS = ["serve", "record", "push", "pull", "list", "show", "delete", "validate", "token",
+            "fsck", "backup"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 

@@ -1,46 +1,15 @@
-"""What the data folder promises: durability, shared modules, indexing jobs and freed space."""
+"""What the data folder promises: shared modules, indexing jobs and freed space."""
 
 import concurrent.futures
-import contextlib
-import hashlib
-import itertools
-import sqlite3
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
-import requests
 
 import kit
 from kit import problem, wait_until
 from kit.client import expect
-
-
-def blobs(daemon):
-    return {path.name for path in daemon.data.glob("blobs/*/*")}
-
-
-def digest(data):
-    return hashlib.sha256(data).hexdigest()
-
-
-def traces(api):
-    return [kit.Trace(api, record) for record in api.json("/v1/traces")["traces"]]
-
-
-def await_empty(daemon):
-    wait_until(lambda: not blobs(daemon) and not any((daemon.data / "spool").iterdir()),
-               "the blobs and the spool to go")
-
-
-def edit_catalog(daemon, sql):
-    with contextlib.closing(sqlite3.connect(daemon.data / "catalog.sqlite")) as catalog:
-        catalog.executescript(sql)
-
-
-def serve(folder):
-    return kit.run_command("serve", "--data", folder, "--listen", "127.0.0.1:0")
+from kit.folder import await_empty, blobs, digest, edit_catalog, serve, traces
 
 
 def objcopy(data, flag, tmp_path):
@@ -62,24 +31,6 @@ def lacking():
     return bundle
 
 
-@pytest.fixture(scope="module")
-def fault_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library,
-                    Path(kit.__file__).with_name("faults.c")], check=True)
-    return library
-
-
-@pytest.fixture
-def faulty(start_daemon, fault_library, tmp_path):
-    """A daemon that obeys the file `plan`, as kit/faults.c describes."""
-    plan = tmp_path / "plan"
-    daemon = start_daemon(env={"LD_PRELOAD": str(fault_library), "FAULT_FILE": str(plan),
-                               "ASAN_OPTIONS": "verify_asan_link_order=0"})
-    daemon.plan = plan
-    return daemon
-
-
 def test_a_restart_changes_nothing(start_daemon, bundle):
     daemon = start_daemon()
     trace = daemon.api.upload(bundle, name="nightly", tag="job:7")
@@ -87,62 +38,6 @@ def test_a_restart_changes_nothing(start_daemon, bundle):
     daemon.restart()
     assert (trace.refresh().record, blobs(daemon)) == before
     assert trace.addresses() == bundle.thread.addresses
-
-
-def test_a_kill_at_any_step_leaves_a_whole_trace_or_nothing(faulty, bundle):
-    outcomes = set()
-    for step in itertools.count():
-        faulty.plan.write_text("k" + "." * step)
-        with contextlib.suppress(requests.ConnectionError):
-            acknowledged = None
-            acknowledged = faulty.api.upload(bundle, wait=False)
-            acknowledged.refresh()
-        survived = faulty.plan.read_text()
-        faulty.plan.unlink()
-        faulty.kill()
-        faulty.start()
-        found = traces(faulty.api)
-        assert not acknowledged or [trace.id for trace in found] == [acknowledged.id]
-        for trace in found:
-            assert trace.refresh().addresses() == bundle.thread.addresses
-            expect(faulty.api.delete(trace.path), 204)
-        await_empty(faulty)
-        outcomes.add(len(found))
-        if survived:
-            break
-    assert outcomes == {0, 1}
-
-
-def test_a_full_disk_at_any_step_is_reported_and_leaves_nothing(faulty, bundle):
-    for step in itertools.count():
-        faulty.plan.write_text("f" + "." * step)
-        reply = faulty.api.post("/v1/traces", bundle)
-        if reply.ok:
-            break
-        assert "space" in problem(reply, 507)["detail"]
-        assert not traces(faulty.api)
-        await_empty(faulty)
-    # Three files are each synced and renamed, between two commits.
-    assert step >= 8
-
-
-def test_a_trace_can_be_deleted_on_a_full_disk(faulty, bundle):
-    trace = faulty.api.upload(bundle)
-    faulty.plan.write_text("f")
-    expect(faulty.api.delete(trace.path), 204)
-    await_empty(faulty)
-
-
-def test_a_kill_in_a_delete_leaves_a_whole_trace_or_nothing(faulty, bundle):
-    trace = faulty.api.upload(bundle)
-    faulty.plan.write_text("k")
-    with pytest.raises(requests.ConnectionError):
-        faulty.api.delete(trace.path)
-    faulty.restart()
-    if traces(faulty.api):
-        assert trace.addresses() == bundle.thread.addresses
-    else:
-        await_empty(faulty)
 
 
 def test_blobs_are_stored_once_and_go_with_their_last_trace(start_daemon, bundle):

@@ -65,8 +65,9 @@ class Daemon:
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = Client(self.url)
 
-    def start(self):
-        command = [BINARY, "serve", "--data", self.data, "--listen", f"127.0.0.1:{self.port}"]
+    def start(self, prefix=()):
+        command = [*prefix, BINARY, "serve", "--data", self.data,
+                   "--listen", f"127.0.0.1:{self.port}"]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(command + self.flags, env=environment(self.env),
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -1,45 +1,88 @@
-// Preloaded into a daemon, this makes one of its syncs or renames fail.
+// Preloaded into a daemon and its workers, this makes one write, sync, rename or unlink go wrong.
+// They all share the plan in the file PLAN, which is mapped before any sandbox closes.
 //
-// The file that FAULT_FILE names holds a letter for each call to come, the next one last: '.' lets
-// it pass, 'f' reports a full disk, and 'k' kills the process.
+// A sync that is let pass does nothing: the death of a process cannot tell, and tests are quicker.
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdlib.h>
-#include <sys/file.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool fails(void)
+static struct {
+	_Atomic int32_t countdown; // the call that takes it from 1 to 0 goes wrong
+	int32_t error;		   // an errno value, or 0 to kill the caller
+	int32_t call;		   // is set to the first letter of its kind
+	int32_t pid;		   // and this to its process
+} * plan;
+static int32_t own_pid;
+static _Thread_local int run, run_fd;
+
+__attribute__((constructor)) static void map_plan(void)
 {
-	int fd = open(getenv("FAULT_FILE") ?: "", O_RDWR | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	flock(fd, LOCK_EX);
-	char letter = '.';
-	off_t last = lseek(fd, -1, SEEK_END);
-	if (last >= 0 && (read(fd, &letter, 1) != 1 || ftruncate(fd, last) < 0))
-		abort();
+	int fd = open(PLAN, O_RDWR);
+	plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	close(fd);
-	if (letter == 'k')
+	own_pid = getpid();
+}
+
+static bool fails(char call)
+{
+	if (!plan || plan->countdown-- != 1)
+		return false;
+	plan->pid = own_pid;
+	plan->call = call;
+	if (!plan->error)
 		raise(SIGKILL);
-	if (letter == 'f')
-		errno = ENOSPC;
-	return letter == 'f';
+	errno = plan->error;
+	return true;
+}
+
+static bool is_data_file(int fd)
+{
+	struct stat st;
+	return fd > STDERR_FILENO && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_nlink;
+}
+
+// SQLite writes a commit as a run of pages, which are all alike. Of those, one in STRIDE counts.
+static bool counts(int fd)
+{
+	run = fd == run_fd ? run + 1 : 0;
+	run_fd = fd;
+	return run % STRIDE == 0 && is_data_file(fd);
+}
+
+ssize_t write(int fd, const void *data, size_t size)
+{
+	return is_data_file(fd) && fails('w') ? -1 : syscall(SYS_write, fd, data, size);
+}
+
+ssize_t pwrite64(int fd, const void *data, size_t size, off_t at)
+{
+	return counts(fd) && fails('w') ? -1 : syscall(SYS_pwrite64, fd, data, size, at);
 }
 
 int fsync(int fd)
 {
-	return fails() ? -1 : (int)syscall(SYS_fsync, fd);
+	(void)fd;
+	run_fd = -1;
+	return fails('s') ? -1 : 0;
 }
 
 int fdatasync(int fd)
 {
-	return fails() ? -1 : (int)syscall(SYS_fdatasync, fd);
+	return fsync(fd);
 }
 
 int renameat(int from_fd, const char *from, int to_fd, const char *to)
 {
-	return fails() ? -1 : (int)syscall(SYS_renameat, from_fd, from, to_fd, to);
+	return fails('r') ? -1 : (int)syscall(SYS_renameat, from_fd, from, to_fd, to);
+}
+
+int unlinkat(int dir_fd, const char *name, int flags)
+{
+	return fails('u') ? -1 : (int)syscall(SYS_unlinkat, dir_fd, name, flags);
 }

@@ -4,6 +4,8 @@
 // exports are made from it. It owns its contents. All zeroes is an empty one.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/file.h"
 #include "base/vec.h"
 

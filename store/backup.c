@@ -1,0 +1,193 @@
+// The catalog's snapshot waits in the target's spool until all the blobs that it names are there.
+// Only after it has replaced the earlier one do that one's blobs go.
+#include "store/backup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "store/catalog/references.h"
+#include "store/disk.h"
+#include "store/layout.h"
+#include "store/offline.h"
+
+#define BATCH 256
+
+struct backup {
+	const struct td_backup_options *options;
+	struct td_offline *source;
+	char *path; // the target's, absolute
+	int folder_fd, lock_fd, spool_fd;
+	struct td_blobs *blobs;
+	struct td_db *snapshot;
+	struct td_backup_totals totals;
+};
+
+static void backup_deinit(struct backup *backup)
+{
+	td_db_close(backup->snapshot);
+	if (backup->spool_fd >= 0)
+		td_error_free(td_disk_empty_folder(backup->spool_fd, "."));
+	if (backup->blobs)
+		backup->blobs->close(backup->blobs);
+	td_closep(&backup->spool_fd);
+	td_closep(&backup->lock_fd);
+	td_closep(&backup->folder_fd);
+	free(backup->path);
+	td_offline_closep(&backup->source);
+}
+
+// The mark is a symbolic link because one of those is made whole or not at all.
+static struct td_error *claim_target(const struct backup *backup)
+{
+	const char *source = backup->source->path;
+	char earlier[PATH_MAX] = { 0 };
+	if (readlinkat(backup->folder_fd, TD_BACKUP_NAME, earlier, sizeof(earlier) - 1) > 0) {
+		if (td_starts_with(earlier, "of ") && td_text_equal(earlier + 3, source))
+			return NULL;
+		return td_error_new(TD_CONFLICT, "it is a backup %s: choose another folder",
+				    earlier);
+	}
+	bool is_empty = false;
+	TD_TRY(td_disk_is_empty(backup->folder_fd, &is_empty));
+	if (!is_empty)
+		return td_error_new(
+			TD_CONFLICT,
+			"it is not empty, and is no backup or has been served since: choose another folder");
+	TD_AUTO_FREE char *mark = NULL;
+	TD_TRY_ALLOC(mark, td_format("of %s", source));
+	if (symlinkat(mark, backup->folder_fd, TD_BACKUP_NAME) < 0)
+		return td_error_os("cannot mark it as a backup");
+	return td_disk_sync(backup->folder_fd, ".");
+}
+
+static struct td_error *open_target(struct backup *backup)
+{
+	TD_TRY(td_disk_open_folder(AT_FDCWD, backup->options->target_path, &backup->folder_fd));
+	backup->path = realpath(backup->options->target_path, NULL);
+	if (!backup->path)
+		return td_error_os("cannot resolve its path");
+	TD_TRY(claim_target(backup));
+	TD_TRY(td_layout_lock(backup->folder_fd, &backup->lock_fd));
+	TD_TRY(td_disk_open_folder(backup->folder_fd, TD_SPOOL_NAME, &backup->spool_fd));
+	TD_TRY(td_disk_empty_folder(backup->spool_fd, "."));
+	return td_blobs_open_folder(backup->folder_fd, TD_BLOBS_NAME, &backup->blobs);
+}
+
+static struct td_error *take_snapshot(struct backup *backup)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_disk_create(backup->spool_fd, TD_CATALOG_NAME, &fd));
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/" TD_SPOOL_NAME "/" TD_CATALOG_NAME, backup->path));
+	TD_TRY(td_db_copy(backup->source->db, path));
+	td_closep(&fd);
+	return td_db_open_sqlite(path, &backup->snapshot);
+}
+
+static bool has_blob(struct td_blobs *blobs, const struct td_blob *blob)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_CLEANUP(td_error_freep) struct td_error *err = blobs->open(blobs, &blob->digest, &fd);
+	struct stat st;
+	return !err && fstat(fd, &st) == 0 && (uint64_t)st.st_size == blob->size_bytes;
+}
+
+static struct td_error *link_blob(const struct backup *backup, const struct td_blob *blob)
+{
+	struct td_blobs *source = backup->source->blobs;
+	TD_TRY(td_blob_verify(source, blob, -1));
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(source->open(source, &blob->digest, &fd));
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (linkat(AT_FDCWD, path, backup->spool_fd, blob->digest.hex, AT_SYMLINK_FOLLOW) < 0)
+		return td_error_os("--link needs both folders on one file system: cannot link");
+	return NULL;
+}
+
+static struct td_error *copy_blob(const struct backup *backup, const struct td_blob *blob)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_disk_create(backup->spool_fd, blob->digest.hex, &fd));
+	return td_blob_verify(backup->source->blobs, blob, fd);
+}
+
+static struct td_error *spool_blob(struct backup *backup, const struct td_blob *blob)
+{
+	backup->totals.blobs++;
+	if (has_blob(backup->blobs, blob))
+		return NULL;
+	backup->totals.new_blobs++;
+	backup->totals.new_bytes += blob->size_bytes;
+	struct td_error *err = (backup->options->links ? link_blob : copy_blob)(backup, blob);
+	if (err && (err->code == TD_INVALID || err->code == TD_NOT_FOUND))
+		return td_error_wrap(err, "the data folder is damaged, so run 'tracedepot fsck'");
+	return err;
+}
+
+static struct td_error *copy_blobs(struct backup *backup)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(backup->snapshot, TD_TX_READ);
+	backup->totals.traces = (uint64_t)td_sql_run(&tx, "SELECT COUNT(*) FROM traces");
+	struct td_blob batch[BATCH];
+	for (struct td_digest after = { 0 };; after = batch[BATCH - 1].digest) {
+		size_t count = td_catalog_read_used(&tx, after, batch, BATCH);
+		for (size_t i = 0; i < count; i++)
+			TD_TRY(spool_blob(backup, &batch[i]));
+		TD_TRY(backup->blobs->put(backup->blobs, backup->spool_fd, batch, count));
+		if (count < BATCH)
+			return td_tx_commit(&tx);
+	}
+}
+
+static struct td_error *publish(struct backup *backup)
+{
+	td_db_close(TD_TAKE(backup->snapshot));
+	TD_TRY(td_disk_sync(backup->spool_fd, TD_CATALOG_NAME));
+	// SQLite would apply the earlier catalog's log to the new one.
+	TD_TRY(td_disk_remove(backup->folder_fd, TD_CATALOG_NAME "-wal"));
+	TD_TRY(td_disk_remove(backup->folder_fd, TD_CATALOG_NAME "-shm"));
+	TD_TRY(td_disk_move(backup->spool_fd, TD_CATALOG_NAME, backup->folder_fd, TD_CATALOG_NAME));
+	return td_disk_sync(backup->folder_fd, ".");
+}
+
+static struct td_error *remove_if_unused(void *context, const struct td_blob *blob)
+{
+	const struct td_offline *target = context;
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(target->db, TD_TX_READ);
+	bool is_used = td_catalog_is_used(&tx, &blob->digest);
+	TD_TRY(td_tx_commit(&tx));
+	return is_used ? NULL : target->blobs->remove(target->blobs, &blob->digest);
+}
+
+static struct td_error *fill_target(struct backup *backup)
+{
+	struct td_blobs *source = backup->source->blobs;
+	TD_TRY(open_target(backup));
+	TD_TRY(source->pause_removal(source));
+	TD_TRY(take_snapshot(backup));
+	TD_TRY(copy_blobs(backup));
+	source->resume_removal(source);
+	TD_TRY(publish(backup));
+
+	TD_CLEANUP(td_offline_closep) struct td_offline *target = NULL;
+	TD_TRY(td_offline_open(backup->path, TD_OFFLINE_WITH_BLOBS, &target));
+	return target->blobs->list(target->blobs, remove_if_unused, target);
+}
+
+struct td_error *td_backup(const struct td_backup_options *options, struct td_backup_totals *ret)
+{
+	TD_CLEANUP(backup_deinit)
+	struct backup backup = { options, .folder_fd = -1, .lock_fd = -1, .spool_fd = -1 };
+	TD_TRY(td_offline_open(options->data_path, TD_OFFLINE_WITH_BLOBS, &backup.source));
+	struct td_error *err = fill_target(&backup);
+	TD_TRY(td_error_wrap(err, "cannot back up to '%s'", options->target_path));
+	*ret = backup.totals;
+	return NULL;
+}

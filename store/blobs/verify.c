@@ -1,0 +1,37 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "store/blobs/blobs.h"
+
+struct td_error *td_blob_measure(int fd, int copy_fd, struct td_blob *ret)
+{
+	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
+	TD_TRY(td_hash_new(&hash));
+	uint64_t total = 0;
+	char buffer[64 << 10];
+	for (size_t size = sizeof(buffer); size == sizeof(buffer); total += size) {
+		TD_TRY(td_read_all(fd, buffer, sizeof(buffer), &size));
+		td_hash_update(hash, buffer, size);
+		if (copy_fd >= 0)
+			TD_TRY(td_write_all(copy_fd, buffer, size));
+	}
+	*ret = (struct td_blob){ td_hash_finish(hash), total };
+	return NULL;
+}
+
+struct td_error *td_blob_verify(struct td_blobs *blobs, const struct td_blob *blob, int copy_fd)
+{
+	const char *name = blob->digest.hex;
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(blobs->open(blobs, &blob->digest, &fd));
+	struct td_blob found = { 0 };
+	struct td_error *err = td_blob_measure(fd, copy_fd, &found);
+	TD_TRY(td_error_wrap(err, "the blob %s", name));
+	if (found.size_bytes != blob->size_bytes)
+		return td_error_new(TD_INVALID, "the blob %s has %" PRIu64 " bytes, not %" PRIu64,
+				    name, found.size_bytes, blob->size_bytes);
+	if (strcmp(found.digest.hex, name) != 0)
+		return td_error_new(TD_INVALID, "the blob %s does not match its hash", name);
+	return NULL;
+}
