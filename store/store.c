@@ -1,11 +1,7 @@
 #include "store/store.h"
 
 #include <fcntl.h>
-<<<<<<< HEAD
 #include <limits.h>
-#include <sys/file.h>
-=======
->>>>>>> 9981815 (Add fsck and backup)
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
