@@ -1,7 +1,6 @@
 #include "store/catalog/totals.h"
 
 #include "store/catalog/references.h"
-
 #include "store/catalog/search.h"
 
 // `terms` is far narrower than `traces`.
