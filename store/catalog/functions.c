@@ -1,6 +1,10 @@
 #include "store/catalog/functions.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/hash.h"
+#include "store/catalog/terms.h"
 
 // These are part of the stored form.
 #define ZERO '0'
@@ -26,26 +30,42 @@ static int64_t number_of(struct td_tx *tx, uint64_t key)
 bool td_catalog_find_function(struct td_tx *tx, const char *name, struct td_function_bit *ret)
 {
 	int64_t number = number_of(tx, key_of(tx, name));
-	*ret = (struct td_function_bit){ number / PAGE_BITS, number % PAGE_BITS / COLUMN_BITS + 1 };
-	for (int value = 0, count = 0; value < 1 << COLUMN_BITS; value++)
-		if (value >> number % COLUMN_BITS & 1)
-			ret->set_in[count++] = (char)(ZERO + value);
+	*ret = (struct td_function_bit){ number / PAGE_BITS,
+					 (size_t)(number % PAGE_BITS / COLUMN_BITS),
+					 1 << number % COLUMN_BITS };
 	return number;
+}
+
+bool td_function_page_has(const char *page, size_t size, const struct td_function_bit *bit)
+{
+	return bit->column < size && (page[bit->column] - ZERO) & bit->mask;
+}
+
+struct page_term {
+	char text[24];
+};
+
+static struct page_term term_of(int64_t page)
+{
+	struct page_term term;
+	snprintf(term.text, sizeof(term.text), "%" PRId64, page);
+	return term;
 }
 
 // The names of a page go with the last trace that has it.
 void td_catalog_clear_functions(struct td_tx *tx, int64_t trace)
 {
+	TD_AUTO_VEC TD_VEC(int64_t) pages = { 0 };
 	td_sql_each(row, tx,
-		    "SELECT page FROM trace_functions f WHERE trace = $1 AND NOT EXISTS"
-		    " (SELECT 1 FROM trace_functions WHERE page = f.page AND trace <> $1)",
-		    td_sql_int(trace))
-	{
-		int64_t first = td_row_i64(&row, 0) * PAGE_BITS;
-		td_sql_run(tx, "DELETE FROM functions WHERE number >= $1 AND number < $2",
-			   td_sql_int(first), td_sql_int(first + PAGE_BITS));
-	}
-	td_sql_run(tx, "DELETE FROM trace_functions WHERE trace = $1", td_sql_int(trace));
+		    "SELECT CAST(term AS BIGINT) FROM terms WHERE trace = $1 AND kind = $2",
+		    td_sql_int(trace), td_sql_text(TD_TERM_FUNCTIONS))
+		td_tx_fail(tx, td_vec_push(&pages, td_row_i64(&row, 0)));
+	td_catalog_clear_terms(tx, trace, TD_TERM_FUNCTIONS);
+	td_vec_each (page, &pages)
+		if (!td_catalog_has_term(tx, TD_TERM_FUNCTIONS, term_of(*page).text))
+			td_sql_run(tx, "DELETE FROM functions WHERE number >= $1 AND number < $2",
+				   td_sql_int(*page * PAGE_BITS),
+				   td_sql_int((*page + 1) * PAGE_BITS));
 }
 
 // Writes the page of the first of these rising numbers. Returns the first that is not on it.
@@ -60,8 +80,7 @@ static const int64_t *add_page(struct td_tx *tx, int64_t trace, const int64_t *n
 	}
 	for (int64_t i = 0; i <= number[-1] % PAGE_BITS / COLUMN_BITS; i++)
 		bits[i] += ZERO;
-	td_sql_run(tx, "INSERT INTO trace_functions VALUES ($1, $2, $3)", td_sql_int(page),
-		   td_sql_int(trace), td_sql_text(bits));
+	td_catalog_add_term_text(tx, trace, TD_TERM_FUNCTIONS, term_of(page).text, bits);
 	return number;
 }
 

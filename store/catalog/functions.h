@@ -1,8 +1,8 @@
 // Which functions ran in which traces.
 //
 // Each name has one number, given when it is first met, so those of one program lie together. A
-// trace has a bitmap over these numbers, cut into pages, and a row for each page that is not empty.
-// A page is text, with six bits in a character, because SQL can test that in any database.
+// trace has a bitmap over these numbers, cut into pages, and a term for each page that is not
+// empty. A page is text, with six bits in a character.
 #pragma once
 
 #include "store/catalog/sql.h"
@@ -15,14 +15,12 @@ void td_catalog_clear_functions(struct td_tx *tx, int64_t trace);
 
 // Where a function's bit is.
 struct td_function_bit {
-	int64_t page, column; // columns count from 1
-	char set_in[33];      // the characters that have the bit
+	int64_t page;
+	size_t column;
+	int mask;
 };
 
 // False if the name has no number, and so ran in no trace.
 bool td_catalog_find_function(struct td_tx *tx, const char *name, struct td_function_bit *ret);
 
-// A condition on `trace_functions`. Its arguments are parameters for a td_function_bit's members.
-#define TD_SQL_HAS_FUNCTION(page, column, set_in)                           \
-	"page = " page " AND replace(" set_in ", substr(bits, CAST(" column \
-	" AS INTEGER), 1), '') <> " set_in
+bool td_function_page_has(const char *page, size_t size, const struct td_function_bit *bit);

@@ -5,7 +5,7 @@
 #include "store/catalog/jobs.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
-#include "store/catalog/search.h"
+#include "store/catalog/terms.h"
 
 static const char *hex_or_null(const struct td_digest *digest)
 {

@@ -54,16 +54,16 @@ static const char *const version_1[] = {
 	"CREATE INDEX module_files_by_age ON module_files (posted_at_ms) WHERE kept = 1",
 	"CREATE INDEX module_files_by_digest ON module_files (digest)",
 
-	// These two are derived, for filters: see search.c.
-	"CREATE TABLE terms (kind TEXT, term TEXT," OF_TRACE " PRIMARY KEY (kind, term, trace))",
-	"CREATE INDEX terms_by_trace ON terms (trace, kind)",
-	"CREATE TABLE texts (" OF_TRACE " folded TEXT NOT NULL, PRIMARY KEY (trace))",
+	// These three are derived, for filters: see terms.h. A cascade would miss the shelves.
+	"CREATE TABLE terms (trace BIGINT NOT NULL REFERENCES traces, kind TEXT, term TEXT,"
+	" PRIMARY KEY (trace, kind, term))",
+	"CREATE TABLE shelves (kind TEXT, term TEXT, shelf BIGINT, bits BIGINT NOT NULL,"
+	" PRIMARY KEY (kind, term, shelf))",
+	"CREATE TABLE shelf_texts (kind TEXT, term TEXT, shelf BIGINT, slots TEXT NOT NULL,"
+	" PRIMARY KEY (kind, term, shelf))",
 
 	// See functions.h.
 	"CREATE TABLE functions (name_hash BIGINT PRIMARY KEY, number BIGINT NOT NULL UNIQUE)",
-	"CREATE TABLE trace_functions (page BIGINT," OF_TRACE " bits TEXT NOT NULL,"
-	" PRIMARY KEY (page, trace))",
-	"CREATE INDEX trace_functions_by_trace ON trace_functions (trace)",
 
 	// `generation` rises when a job is asked for again, perhaps while it runs.
 	"CREATE TABLE jobs (" OF_TRACE " priority BIGINT NOT NULL,"

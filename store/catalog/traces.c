@@ -6,6 +6,7 @@
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
 #include "store/catalog/search.h"
+#include "store/catalog/terms.h"
 #include "store/labels.h"
 
 static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags, size_t count)
@@ -192,6 +193,7 @@ void td_catalog_delete_trace(struct td_tx *tx, int64_t trace)
 {
 	td_catalog_drop_references(tx, trace, NULL);
 	td_catalog_clear_functions(tx, trace);
+	td_catalog_clear_terms(tx, trace, NULL);
 	td_sql_run(tx, "DELETE FROM traces WHERE trace = $1", td_sql_int(trace));
 }
 

@@ -1,6 +1,8 @@
 """Listing, changing and deleting traces, and reading their raw data."""
 
 import datetime
+import itertools
+import random
 import re
 import uuid
 
@@ -218,3 +220,24 @@ def test_the_store_says_which_modules_it_lacks(api, unique):
     assert api.get(f"/buildid/{program.build_id}/executable").content == program.data
     for body in {}, {"buildIds": "ab"}, {"buildIds": [7]}, {"buildIds": ["not hex"]}:
         kit.problem(api.post("/v1/modules/missing", json=body), 400)
+
+
+def test_filters_hold_over_many_traces_that_change(start_daemon):
+    """More than a shelf of them: see store/catalog/terms.h."""
+    api, chance, body = start_daemon().api, random.Random(1), kit.small_bundle(50).tar()
+    labels = {}
+    for _ in range(70):
+        name, colour = chance.choice(["north", "south"]), chance.choice(["red", "blue"])
+        labels[api.upload(body, name=name, tag=f"colour:{colour}").id] = name, colour
+    for id in chance.sample(list(labels), 20):
+        assert api.patch(f"/v1/traces/{id}", json={"name": "west", "tags": {"colour": "red"}}).ok
+        labels[id] = "west", "red"
+    for id in chance.sample(list(labels), 20):
+        assert api.delete(f"/v1/traces/{id}").ok
+        del labels[id]
+    for name, colour in itertools.product(["north", "south", "west"], ["red", "blue"]):
+        listed = pages(api, "/v1/traces", "traces", q=name, tag=f"colour:{colour}",
+                       function="main", limit=4)
+        assert [trace["id"] for page in listed for trace in page] \
+            == [id for id in reversed(labels) if labels[id] == (name, colour)]
+    assert found(api, q="\t") == []

@@ -1,0 +1,30 @@
+// What lists are filtered by. A trace has terms, and a term may have a text for each trace.
+//
+// Traces stand on shelves of 64, in order. A term has a row for each shelf where it occurs, with a
+// bit for each trace, and another with their texts. So a filter reads a 64th as many rows as there
+// are traces, whatever it asks and however little matches.
+#pragma once
+
+#include "store/catalog/sql.h"
+
+// These are part of the stored form.
+#define TD_SHELF_TRACES 64
+#define TD_SLOT_END '\t' // follows each trace's text; trailing traces may be left out
+#define TD_TERM_STATE "state"
+#define TD_TERM_MODULE "module" // a base name, a system path or a build id
+#define TD_TERM_KEY "key"
+#define TD_TERM_TAG "tag"	      // the key, a newline and the value
+#define TD_TERM_LABELS "labels"	      // the empty term, whose text is for `q`
+#define TD_TERM_FUNCTIONS "functions" // a page's number, whose text is the page: see functions.h
+
+// A NULL term adds nothing.
+void td_catalog_add_term(struct td_tx *tx, int64_t trace, const char *kind, const char *term);
+// `text` has no TD_SLOT_END.
+void td_catalog_add_term_text(struct td_tx *tx, int64_t trace, const char *kind, const char *term,
+			      const char *text);
+// A NULL kind stands for all. No trace can be deleted before that.
+void td_catalog_clear_terms(struct td_tx *tx, int64_t trace, const char *kind);
+
+bool td_catalog_has_term(struct td_tx *tx, const char *kind, const char *term);
+// The traces that have it.
+uint64_t td_catalog_count_term(struct td_tx *tx, const char *kind, const char *term);
