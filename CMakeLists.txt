@@ -17,6 +17,10 @@ if(TD_SANITIZE)
   add_compile_options(-fsanitize=${TD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TD_SANITIZE})
 endif()
+# ThreadSanitizer ignores fences. Ours order another process's writes, which it cannot see anyway.
+if(TD_SANITIZE STREQUAL thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-tsan)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 include(cmake/embed.cmake)
 
