@@ -10,6 +10,7 @@
 #include "api/problem.h"
 #include "api/range.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "store/answers.h"
 #include "store/traces.h"
 
@@ -102,6 +103,10 @@ static struct td_error *reply_answer(struct td_request *request, const char *typ
 		MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, stream, free_stream);
 	if (!response)
 		free_stream(stream);
+	// libmicrohttpd 0.9.75 sends a last chunk even after HEAD, and the client would take that
+	// for the start of its next reply.
+	else if (td_text_equal(request->report.method, MHD_HTTP_METHOD_HEAD))
+		MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
 	return set_reply(request, 200, type, response);
 }
 

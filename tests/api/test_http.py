@@ -56,6 +56,17 @@ def test_head_gives_the_headers_of_get(api, trace, route):
         assert head.headers.get(name) == get.headers.get(name)
 
 
+def test_head_of_a_streamed_reply_ends_with_its_headers(daemon, trace):
+    target = f"{trace.path}/threads/main/instructions?format=ndjson"
+    with socket.create_connection(("127.0.0.1", daemon.port), 60) as client:
+        client.sendall(f"HEAD {target} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                       "GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+                       .encode())
+        headers, _, rest = client.makefile("rb").read().partition(b"\r\n\r\n")
+    assert headers.startswith(b"HTTP/1.1 200")
+    assert not rest or rest.startswith(b"HTTP/1.1 200")
+
+
 @pytest.mark.parametrize("target, words", [
     ("/healthz?x=1", "takes none"),
     (f"{INSTRUCTIONS}?cuont=1", '"cuont": this route takes start, time, count'),
