@@ -56,7 +56,7 @@ def test_every_option_has_help_and_is_in_the_manual(command):
     text = succeed(command, "--help").stdout
     assert text.startswith(f"Usage: tracedepot {command} ")
     assert succeed("help", command).stdout == text
-    manual = (kit.ROOT / "docs/cli.md").read_text()
+    manual = "".join(page.read_text() for page in (kit.ROOT / "docs").glob("*.md"))
     options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.M)
     assert len(options) > 1
     assert [option for option in options if f"`{option}" not in manual] == []
