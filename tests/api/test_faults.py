@@ -1,0 +1,209 @@
+"""An upload, a delete and a backup, with a fault at each of their steps in turn."""
+
+import contextlib
+import errno
+import itertools
+import mmap
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+import requests
+
+import kit
+from kit import problem, wait_until
+from kit.client import expect
+from kit.folder import blobs, fsck, serve, traces
+
+KILL = 0
+STRIDE = int(os.environ.get("TRACEDEPOT_TEST_FAULT_STRIDE", 41))
+each_fault = pytest.mark.parametrize("fault", [KILL, errno.EIO, errno.ENOSPC],
+                                     ids=["kill", "EIO", "ENOSPC"])
+
+
+class Plan:
+    """The memory that kit/faults.c obeys, and the environment that loads it."""
+
+    def __init__(self, folder):
+        file, library = folder / "plan", folder / "faults.so"
+        file.write_bytes(bytes(16))
+        with file.open("r+b") as opened:
+            self.memory = mmap.mmap(opened.fileno(), 0)
+        subprocess.run(["gcc", "-shared", "-fPIC", f'-DPLAN="{file}"', f"-DSTRIDE={STRIDE}",
+                        "-o", library, Path(kit.__file__).with_name("faults.c")], check=True)
+        self.env = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+    def arm(self, step, fault):
+        self.memory[4:] = struct.pack("3i", fault, 0, 0)
+        self.memory[:4] = struct.pack("i", step)
+
+    def disarm(self):
+        self.memory[:4] = bytes(4)
+
+    def hit(self):
+        """The kind of call that went wrong and its process, or None."""
+        call, pid = struct.unpack("2i", self.memory[8:])
+        return (chr(call), pid) if call else None
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return Plan(tmp_path)
+
+
+def spool_is_empty(daemon):
+    return not any((daemon.data / "spool").iterdir())
+
+
+def attempt(daemon, plan, fault, method, path, body=None):
+    """Gives the reply, or None if the daemon died of the fault."""
+    try:
+        reply = daemon.api.request(method, path, body)
+    except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+        assert fault == KILL and plan.hit()
+        return None
+    if not reply.ok:
+        detail = problem(reply, 507 if fault == errno.ENOSPC else 500)["detail"]
+        assert fault != errno.ENOSPC or "space" in detail or "full" in detail
+    return reply
+
+
+def has_settled(daemon, plan):
+    """Whether the daemon has died, has dealt with the fault, or has finished without meeting it."""
+    with contextlib.suppress(requests.RequestException):
+        return (plan.hit() or not any(trace["indexing"] for trace in traces(daemon.api))) \
+            and (not daemon.running or spool_is_empty(daemon) or plan.hit()[0] == "u")
+    return True
+
+
+def crash_and_restart(daemon, plan):
+    plan.disarm()
+    daemon.kill()
+    fsck(daemon.data)
+    daemon.start()
+
+
+def check_whole(trace, bundle):
+    assert trace.refresh()["state"] == "ready"
+    assert trace.addresses() == bundle.thread.addresses
+
+
+@each_fault
+def test_an_upload_is_whole_or_absent(start_daemon, plan, fault):
+    daemon = start_daemon(env=plan.env)
+    bundle = kit.small_bundle(200)
+    body, hits, outcomes = bundle.tar(), set(), set()
+    bystander = daemon.api.upload(kit.small_bundle(300, mark="bystander"))
+    before = blobs(daemon)
+
+    def others():
+        return [trace for trace in traces(daemon.api) if trace.id != bystander.id]
+
+    for step in itertools.count(1):
+        # The first commit after a start takes more steps, which would shift the count.
+        expect(daemon.api.patch(bystander.path, json={"name": str(step)}), 200)
+        wait_until(lambda: spool_is_empty(daemon), "the spool to empty")
+        plan.arm(step, fault)
+        reply = attempt(daemon, plan, fault, "POST", "/v1/traces", body)
+        if reply is not None and not reply.ok:
+            assert not others()
+        wait_until(lambda: has_settled(daemon, plan), f"the end of step {step}")
+        hit, pid = plan.hit(), daemon.process.pid
+        crash_and_restart(daemon, plan)
+
+        found = others()
+        if reply is not None:
+            assert [trace.id for trace in found] == ([reply.json()["id"]] if reply.ok else [])
+        for trace in found:
+            check_whole(trace, bundle)
+            expect(daemon.api.delete(trace.path), 204)
+        wait_until(lambda: blobs(daemon) == before and spool_is_empty(daemon), "the space")
+        if not hit:
+            break
+        hits.add((hit[0], "daemon" if hit[1] == pid else "worker"))
+        outcomes.add(len(found))
+    assert outcomes == {0, 1}
+    assert hits >= {*itertools.product("wr", ["daemon", "worker"]), ("s", "daemon")}
+
+
+@each_fault
+def test_a_delete_is_whole_or_not_done(start_daemon, plan, fault):
+    daemon = start_daemon(env=plan.env)
+    bundle, other = kit.small_bundle(200), kit.small_bundle(300)
+    sharer = daemon.api.upload(other)
+    before, hits = blobs(daemon), set()
+    for step in itertools.count(1):
+        trace = daemon.api.upload(bundle)
+        wait_until(lambda: spool_is_empty(daemon), "indexing to end")
+        plan.arm(step, fault)
+        reply = attempt(daemon, plan, fault, "DELETE", trace.path)
+        assert fault != errno.ENOSPC or reply.ok
+        hit = plan.hit()
+        crash_and_restart(daemon, plan)
+
+        if daemon.api.get(trace.path).ok:
+            assert reply is None or not reply.ok
+            check_whole(trace, bundle)
+            expect(daemon.api.delete(trace.path), 204)
+        assert blobs(daemon) == before
+        if not hit:
+            break
+        hits.add(hit[0])
+    check_whole(sharer, other)
+    assert hits == set("wsu")
+
+
+@pytest.mark.parametrize("fault", [KILL, errno.ENOSPC], ids=["kill", "ENOSPC"])
+def test_a_backup_is_the_old_one_or_the_new_one(start_daemon, plan, fault, tmp_path):
+    daemon = start_daemon()
+    earlier, target = tmp_path / "earlier", tmp_path / "target"
+    old = daemon.api.upload(kit.small_bundle(200))
+    assert not kit.run_command("backup", "--data", daemon.data, earlier).returncode
+    expect(daemon.api.delete(old.path), 204)
+    for count in 300, 400:
+        daemon.api.upload(kit.small_bundle(count))
+
+    shutil.copytree(earlier, target, symlinks=True)
+    seen = set()
+    for step in itertools.count(1):
+        plan.arm(step, fault)
+        result = kit.run_command("backup", "--data", daemon.data, target, env=plan.env)
+        seen.add(fsck(target).splitlines()[-1].split(",")[0])
+        if not plan.hit():
+            break
+    assert not result.returncode and seen == {"traces: 1", "traces: 2"}
+
+
+def test_a_first_backup_that_was_killed_is_not_served(start_daemon, plan, tmp_path):
+    daemon, target = start_daemon(), tmp_path / "target"
+    target.mkdir()
+    plan.arm(6, KILL)
+    assert kit.run_command("backup", "--data", daemon.data, target, env=plan.env).returncode < 0
+    assert "did not finish" in serve(target).stderr and "did not finish" in fsck(target, status=1)
+    assert not kit.run_command("backup", "--data", daemon.data, target).returncode
+    fsck(target)
+
+
+def test_a_disk_that_is_really_full(tmp_path, bundle):
+    mount = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=16m full "$0" && exec "$@"']
+    if subprocess.run([*mount, tmp_path, "true"], capture_output=True).returncode:
+        pytest.skip("a private file system needs user namespaces")
+    with contextlib.closing(kit.Daemon(tmp_path)) as daemon:
+        daemon.data.mkdir()
+        daemon.start(prefix=[*mount, daemon.data])
+        kept, deleted = daemon.api.upload(bundle), daemon.api.upload(kit.small_bundle(300))
+        filler = Path(f"/proc/{daemon.process.pid}/root{daemon.data}/filler")
+        with filler.open("wb", buffering=0) as file, pytest.raises(OSError, match="No space"):
+            while True:
+                os.write(file.fileno(), bytes(1 << 20))
+
+        problem(daemon.api.post("/v1/traces", kit.small_bundle(400)), 507)
+        check_whole(kept, bundle)
+        assert kept.download().files
+        expect(daemon.api.delete(deleted.path), 204)
+        assert [trace.id for trace in traces(daemon.api)] == [kept.id]
+        filler.unlink()
+        daemon.api.upload(kit.small_bundle(400))
