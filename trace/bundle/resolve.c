@@ -1,20 +1,12 @@
-// Two passes. In the first, each path claims the file that it fits best. In the second, a path gets
-// its file only if no other fits it as well: where "a/cpu.pt" is there and "b/cpu.pt" is not, the
-// shared base name must not make one stand for both.
 #include "trace/bundle/resolve.h"
 
 #include <string.h>
 
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
+#include "trace/bundle/claims.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/switches.h"
-
-struct claim {
-	size_t quality;
-	char *path;
-	bool is_contested; // by a different path of the same quality
-};
 
 // What is wrong with a module, for every object that describes it.
 struct verdict {
@@ -27,31 +19,16 @@ struct resolver {
 	struct td_warnings *warnings;
 	struct td_reader reader;
 	struct td_binaries binaries;
-	TD_VEC(struct claim) claims;	 // one for each entry
+	struct td_claims claims;
 	TD_VEC(struct verdict) verdicts; // one for each module
 	struct td_map sound_switches;	 // hashes of the keys that were checked
 };
-
-// Where a path leads. Without a key it is missing or, with a doubt, ambiguous.
-struct place {
-	char *key;
-	char *doubt;
-	const struct td_entry *by_tail; // set if only its tail led there
-};
-
-static void place_deinit(struct place *place)
-{
-	free(place->key);
-	free(place->doubt);
-}
 
 static void resolver_deinit(struct resolver *resolver)
 {
 	td_reader_deinit(&resolver->reader);
 	td_binaries_deinit(&resolver->binaries);
-	td_vec_each (claim, &resolver->claims)
-		free(claim->path);
-	td_vec_free(&resolver->claims);
+	td_claims_deinit(&resolver->claims);
 	td_vec_each (verdict, &resolver->verdicts)
 		free(verdict->detail);
 	td_vec_free(&resolver->verdicts);
@@ -63,71 +40,24 @@ static const char *module_path(const struct td_module *module)
 	return module->file ? module->file : module->system_path;
 }
 
-static struct td_error *match_path(struct resolver *resolver, const char *path,
-				   struct td_match *ret, struct claim **ret_claim)
-{
-	const struct td_listing *listing = resolver->options->listing;
-	TD_TRY(td_listing_match(listing, resolver->options->origin, path, ret));
-	*ret_claim =
-		ret->entry ? &resolver->claims.items[ret->entry - listing->entries.items] : NULL;
-	return NULL;
-}
-
-static struct td_error *stake_claim(struct resolver *resolver, const char *path)
-{
-	struct td_match match;
-	struct claim *claim = NULL;
-	if (path)
-		TD_TRY(match_path(resolver, path, &match, &claim));
-	if (!claim || match.rival || match.quality < claim->quality)
-		return NULL;
-	if (match.quality == claim->quality) {
-		claim->is_contested |=
-			match.quality != TD_EXACT && !td_text_equal(path, claim->path);
-		return NULL;
-	}
-	free(claim->path);
-	*claim = (struct claim){ match.quality };
-	TD_TRY_ALLOC(claim->path, strdup(path));
-	return NULL;
-}
-
 static struct td_error *stake_claims(struct resolver *resolver)
 {
-	TD_TRY(td_vec_resize(&resolver->claims, resolver->options->listing->entries.count));
 	td_vec_each (use, &resolver->reader.data_uses)
-		TD_TRY(stake_claim(resolver, *use->file));
+		TD_TRY(td_claims_stake(&resolver->claims, *use->file));
 	td_vec_each (module, &resolver->reader.bundle.modules) {
-		TD_TRY(stake_claim(resolver, module_path(module)));
-		TD_TRY(stake_claim(resolver, module->debug_file));
+		TD_TRY(td_claims_stake(&resolver->claims, module_path(module)));
+		TD_TRY(td_claims_stake(&resolver->claims, module->debug_file));
 	}
 	return NULL;
 }
 
-static struct td_error *locate(struct resolver *resolver, const char *path, struct place *ret)
+static struct td_error *locate(struct resolver *resolver, const char *path,
+			       struct td_path_place *ret)
 {
 	const struct td_resolve_options *options = resolver->options;
 	if (options->follow)
 		TD_TRY(options->follow(options->context, path, &ret->key));
-	if (ret->key)
-		return NULL;
-	struct td_match match;
-	struct claim *claim;
-	TD_TRY(match_path(resolver, path, &match, &claim));
-	if (!claim)
-		return NULL;
-	if (match.rival) {
-		TD_TRY_ALLOC(ret->doubt,
-			     td_format("\"%s\" fits several files, such as \"%s\" and \"%s\"", path,
-				       match.entry->path, match.rival->path));
-	} else if (match.quality == claim->quality && claim->is_contested) {
-		TD_TRY_ALLOC(ret->doubt, td_format("\"%s\" and another path both fit only \"%s\"",
-						   path, match.entry->path));
-	} else if (match.quality == claim->quality) {
-		TD_TRY_ALLOC(ret->key, strdup(match.entry->key));
-		ret->by_tail = match.quality == TD_EXACT ? NULL : match.entry;
-	}
-	return NULL;
+	return ret->key ? NULL : td_claims_locate(&resolver->claims, path, ret);
 }
 
 static struct td_error *check_switches(struct resolver *resolver, const struct td_data_use *use,
@@ -168,7 +98,7 @@ static struct td_error *warn_if_far(struct resolver *resolver, const char *path,
 static struct td_error *resolve_data(struct resolver *resolver, const struct td_data_use *use)
 {
 	struct td_faults *faults = &resolver->reader.faults;
-	TD_CLEANUP(place_deinit) struct place place = { 0 };
+	TD_CLEANUP(td_path_place_deinit) struct td_path_place place = { 0 };
 	TD_TRY(locate(resolver, *use->file, &place));
 	if (place.doubt)
 		td_faults_add(faults, use->pointer.text,
@@ -199,7 +129,7 @@ static struct td_error *find_binary(struct resolver *resolver, const char *path,
 				    const char *build_id, enum td_binary_part part,
 				    const struct td_binary **ret)
 {
-	TD_CLEANUP(place_deinit) struct place place = { 0 };
+	TD_CLEANUP(td_path_place_deinit) struct td_path_place place = { 0 };
 	*ret = NULL;
 	if (path)
 		TD_TRY(locate(resolver, path, &place));
@@ -314,6 +244,7 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 		.options = options,
 		.warnings = warnings,
 		.reader.warnings = warnings,
+		.claims = { options->listing, options->origin },
 		.binaries = { options->listing, options->files },
 	};
 	TD_TRY(td_reader_read(&resolver.reader, text));
