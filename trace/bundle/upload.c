@@ -1,10 +1,13 @@
 #include "trace/bundle/upload.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "trace/bundle/find.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/resolve.h"
 #include "trace/bundle/unpack/unpack.h"
+#include "trace/perf/data_file.h"
+#include "trace/perf/upload.h"
 
 struct td_upload_options td_upload_defaults(void)
 {
@@ -19,7 +22,7 @@ static struct td_error *unrecognised(const char *problem)
 {
 	return td_error_new(
 		TD_UNRECOGNISED,
-		"%s; send a bundle as tar, tar.gz, tar.xz, tar.zst, tar.bz2, zip or multipart/form-data (with curl, use --data-binary @FILE)",
+		"%s; send a perf.data, or a bundle as tar, tar.gz, tar.xz, tar.zst, tar.bz2, zip or multipart/form-data (with curl, use --data-binary @FILE)",
 		problem);
 }
 
@@ -27,6 +30,8 @@ static struct td_error *check_bare_file(struct td_bytes head)
 {
 	if (!head.size)
 		return unrecognised("the upload is empty");
+	if (td_perf_file_recognise(head))
+		return NULL;
 	unsigned marks;
 	TD_TRY(td_description_count_marks(head, &marks));
 	return marks || td_description_may_start(head) ?
@@ -83,18 +88,40 @@ static struct td_error *read_bundle(const struct td_files *files, const struct t
 	return td_resolve(text, &resolving, warnings, ret);
 }
 
+// They have no digest to be stored under, so nothing may name them.
+static void drop_transient_files(struct td_listing *listing)
+{
+	size_t kept = 0;
+	td_vec_each (entry, &listing->entries) {
+		if (td_starts_with(entry->key, TD_TRANSIENT_PREFIX)) {
+			free(entry->path);
+			free(entry->key);
+		} else {
+			listing->entries.items[kept++] = *entry;
+		}
+	}
+	listing->entries.count = kept;
+}
+
 struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_upload_options *options,
 				struct td_warnings *warnings, struct td_bundle *ret)
 {
 	const struct td_unpack_options unpacking = {
 		.limits = { options->max_unpacked_bytes, options->max_files },
 		.check_bare_file = check_bare_file,
+		.is_transient = td_perf_file_recognise,
 	};
 	TD_CLEANUP(td_unpacked_deinit) struct td_unpacked unpacked = { 0 };
 	TD_TRY(td_unpack(input_fd, spool_fd, &unpacking, warnings, &unpacked));
 
 	const struct td_listing *listing = &unpacked.listing;
 	const struct td_files files = td_files_in_folder(&spool_fd);
+	const struct td_entry *perf_data;
+	TD_TRY(td_perf_upload_find(listing, &files, options, &perf_data));
+	if (perf_data)
+		return td_perf_upload_read(listing, perf_data, spool_fd, unpacking.limits, warnings,
+					   ret);
+	drop_transient_files(&unpacked.listing);
 	if (unpacked.has_archive || listing->entries.count > 1)
 		return read_bundle(&files, listing, options, warnings, ret);
 	if (!listing->entries.count)

@@ -47,8 +47,7 @@ static const char *take_text(struct fields *fields)
 // Takes the sample id off the end of `body`.
 static void take_sample_id(struct fields *body, uint64_t type, struct td_perf_sample_id *ret)
 {
-	type &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-		PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	type &= TD_PERF_SAMPLE_ID_FIELDS;
 	int size = 8 * __builtin_popcountll(type);
 	if (body->end - body->at < size) {
 		body->is_cut = true;

@@ -7,6 +7,10 @@
 #include "base/file.h"
 
 #define TD_PERF_BUILD_ID_BYTES 20
+// The bits of an event's `sample_type` that add a field to a sample id.
+#define TD_PERF_SAMPLE_ID_FIELDS                                                       \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 // What `sample_id_all` appends to a record: where and when it was written. Fields that the event
 // did not ask for are 0.

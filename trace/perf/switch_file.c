@@ -21,7 +21,7 @@ static void write_switch(struct td_switch_file *file, const struct td_perf_recor
 	if (!out && file->tid && file->tid == record->tid)
 		return;
 	uint64_t time_ns = record->sample.time_ns;
-	if (!out && file->follows_tasks && time_ns > LEAD_NS)
+	if (!out && file->follows_tasks && !file->tid && time_ns > LEAD_NS)
 		time_ns = TD_MAX(time_ns - LEAD_NS, file->latest_ns + 1);
 	struct perf_event_header header = { .type = PERF_RECORD_SWITCH_CPU_WIDE,
 					    .misc = out ? PERF_RECORD_MISC_SWITCH_OUT : 0 };

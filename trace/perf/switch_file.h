@@ -6,8 +6,8 @@
 
 struct td_switch_file {
 	struct td_writer *out;
-	// The events followed chosen tasks, so the records are PERF_RECORD_SWITCH, and the CPU's
-	// packets all belong to those tasks.
+	// Packets may come before a task's switch is recorded: the PT events followed chosen tasks,
+	// or traced the kernel.
 	bool follows_tasks;
 	uint64_t latest_ns; // 0 at first
 	uint32_t tid;	    // on the CPU, or 0

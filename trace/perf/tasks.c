@@ -13,6 +13,7 @@ void td_perf_tasks_deinit(struct td_perf_tasks *tasks)
 		td_vec_free(&process->execs_ns);
 	}
 	td_vec_free(&tasks->processes);
+	td_vec_free(&tasks->kernel.mappings);
 	td_vec_free(&tasks->threads);
 	td_map_free(&tasks->by_pid);
 	td_map_free(&tasks->by_tid);
@@ -110,6 +111,28 @@ static bool names_a_file(const char *path)
 	return (path[0] == '/' && path[1] != '/') || !strcmp(path, "[vdso]");
 }
 
+static struct td_error *add_mmap(struct td_perf_tasks *tasks, struct td_perf_process *process,
+				 const struct td_perf_mmap *mmap, uint64_t time_ns)
+{
+	struct td_perf_mapping mapping = { .address = mmap->address,
+					   .length = mmap->length,
+					   .file_offset = mmap->file_offset,
+					   .from_ns = time_ns };
+	TD_TRY(td_names_intern(&tasks->texts, mmap->path, &mapping.path));
+	TD_TRY(td_names_intern(&tasks->texts, mmap->build_id, &mapping.build_id));
+	return add_mapping(tasks, process, mapping);
+}
+
+struct td_error *td_perf_tasks_map_kernel(struct td_perf_tasks *tasks,
+					  const struct td_perf_mmap *mmap)
+{
+	// The last one may be given all the rest of the address space.
+	struct td_perf_mmap bounded = *mmap;
+	bounded.length =
+		TD_MIN(mmap->length, UINT64_MAX - TD_MAX(mmap->address, mmap->file_offset));
+	return bounded.length && *mmap->path ? add_mmap(tasks, &tasks->kernel, &bounded, 0) : NULL;
+}
+
 static struct td_error *apply_mmap(struct td_perf_tasks *tasks, struct td_perf_process *process,
 				   const struct td_perf_mmap *mmap, uint64_t time_ns)
 {
@@ -121,13 +144,7 @@ static struct td_error *apply_mmap(struct td_perf_tasks *tasks, struct td_perf_p
 		tasks->has_anonymous_code |= !*mmap->path || !strcmp(mmap->path, "//anon");
 		return NULL;
 	}
-	struct td_perf_mapping mapping = { .address = mmap->address,
-					   .length = mmap->length,
-					   .file_offset = mmap->file_offset,
-					   .from_ns = time_ns };
-	TD_TRY(td_names_intern(&tasks->texts, mmap->path, &mapping.path));
-	TD_TRY(td_names_intern(&tasks->texts, mmap->build_id, &mapping.build_id));
-	return add_mapping(tasks, process, mapping);
+	return add_mmap(tasks, process, mmap, time_ns);
 }
 
 static struct td_error *apply_fork(struct td_perf_tasks *tasks, struct td_perf_process *process,
@@ -191,6 +208,7 @@ struct td_error *td_perf_tasks_apply(struct td_perf_tasks *tasks,
 		return NULL;
 	default:
 		thread->has_exited = record->type == PERF_RECORD_EXIT;
+		thread->was_traced |= record->type == PERF_RECORD_ITRACE_START;
 		return NULL;
 	}
 }
@@ -219,13 +237,11 @@ static struct td_error *export_module(const struct td_perf_tasks *tasks,
 	return td_map_put(modules, key, *ret);
 }
 
-static struct td_error *export_process(const struct td_perf_tasks *tasks,
-				       const struct td_perf_process *from, struct td_map *modules,
-				       struct td_bundle *bundle)
+static struct td_error *export_space(const struct td_perf_tasks *tasks,
+				     const struct td_perf_process *from, struct td_map *modules,
+				     struct td_bundle *bundle, struct td_space *space)
 {
 	const struct td_clock *clock = &bundle->clock;
-	TD_TRY(td_vec_push(&bundle->processes, (struct td_process){ .pid = from->pid }));
-	struct td_process *process = td_vec_last(&bundle->processes);
 	td_vec_each (mapping, &from->mappings) {
 		struct td_mapping timed = { .address = mapping->address,
 					    .length = mapping->length,
@@ -235,8 +251,19 @@ static struct td_error *export_process(const struct td_perf_tasks *tasks,
 		if (timed.until_tsc && timed.until_tsc <= timed.from_tsc)
 			continue;
 		TD_TRY(export_module(tasks, mapping, modules, bundle, &timed.module));
-		TD_TRY(td_vec_push(&process->space.mappings, timed));
+		TD_TRY(td_vec_push(&space->mappings, timed));
 	}
+	return NULL;
+}
+
+static struct td_error *export_process(const struct td_perf_tasks *tasks,
+				       const struct td_perf_process *from, struct td_map *modules,
+				       struct td_bundle *bundle)
+{
+	const struct td_clock *clock = &bundle->clock;
+	TD_TRY(td_vec_push(&bundle->processes, (struct td_process){ .pid = from->pid }));
+	struct td_process *process = td_vec_last(&bundle->processes);
+	TD_TRY(export_space(tasks, from, modules, bundle, &process->space));
 	td_vec_each (exec_ns, &from->execs_ns) {
 		if (to_tsc(clock, *exec_ns))
 			TD_TRY(td_vec_push(&process->exec_tscs, to_tsc(clock, *exec_ns)));
@@ -256,7 +283,7 @@ static struct td_error *export_warnings(const struct td_perf_tasks *tasks, struc
 			&bundle->warnings, "anonymous-code",
 			"the program has executable memory that is in no file, as a JIT compiler makes; code there cannot be decoded"));
 	td_vec_each (process, &tasks->processes) {
-		if (process->execs_ns.count && !bundle->clock.time_mult)
+		if (process->execs_ns.count && !to_tsc(&bundle->clock, process->execs_ns.items[0]))
 			return td_warn(
 				&bundle->warnings, "untimed-exec",
 				"process %u changed its program, and the trace has no timestamps to tell when; where the programs share addresses, the last one's code is used",
@@ -270,6 +297,7 @@ struct td_error *td_perf_tasks_export(const struct td_perf_tasks *tasks, struct 
 	TD_CLEANUP(td_map_free) struct td_map modules = { 0 };
 	td_vec_each (process, &tasks->processes)
 		TD_TRY(export_process(tasks, process, &modules, bundle));
+	TD_TRY(export_space(tasks, &tasks->kernel, &modules, bundle, &bundle->kernel));
 	td_vec_each (thread, &tasks->threads) {
 		struct td_process *process =
 			&bundle->processes.items[td_map_get(&tasks->by_pid, thread->pid)];

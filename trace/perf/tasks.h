@@ -12,6 +12,7 @@ struct td_perf_thread {
 	uint32_t pid, tid;
 	char name[16];
 	bool was_forked, has_exited;
+	bool was_traced; // tracing began while it ran
 };
 
 struct td_perf_mapping {
@@ -31,6 +32,7 @@ struct td_perf_process {
 struct td_perf_tasks {
 	TD_VEC(struct td_perf_process) processes; // in the order of arrival
 	TD_VEC(struct td_perf_thread) threads;
+	struct td_perf_process kernel; // only its mappings are used
 	struct td_map by_pid, by_tid;
 	struct td_names texts;
 	size_t mapping_count;
@@ -45,6 +47,10 @@ void td_perf_tasks_deinit(struct td_perf_tasks *tasks);
 TD_MUST_USE struct td_error *td_perf_tasks_apply(struct td_perf_tasks *tasks,
 						 const struct td_perf_record *record);
 
+// Adds the kernel's image or one of its modules, for all processes and all times.
+TD_MUST_USE struct td_error *td_perf_tasks_map_kernel(struct td_perf_tasks *tasks,
+						      const struct td_perf_mmap *mmap);
+
 // NULL if no record has named it. Valid until the next change.
 const struct td_perf_thread *td_perf_tasks_thread(const struct td_perf_tasks *tasks, uint32_t tid);
 
@@ -52,8 +58,9 @@ const struct td_perf_thread *td_perf_tasks_thread(const struct td_perf_tasks *ta
 bool td_perf_tasks_has_mapping(const struct td_perf_tasks *tasks, uint32_t pid,
 			       const struct td_perf_mmap *mmap);
 
-// Fills the processes and modules of a bundle that has none, and warns of what the records lack.
-// Threads get no streams, and modules no files. Times are converted by the bundle's clock; without
-// one, mappings have no bounds. Processes and their threads keep the order of arrival.
+// Fills the processes, the kernel's space and the modules of a bundle that has none, and warns of
+// what the records lack. Threads get no streams, and modules no files. Times are converted by the
+// bundle's clock; without one, mappings have no bounds. Processes and their threads keep the order
+// of arrival.
 TD_MUST_USE struct td_error *td_perf_tasks_export(const struct td_perf_tasks *tasks,
 						  struct td_bundle *bundle);

@@ -77,13 +77,14 @@ struct td_error *td_spool_begin(struct td_spool *spool, uint64_t declared_size)
 	if (!spool->hash)
 		TD_TRY(td_hash_new(&spool->hash));
 	spool->size = spool->flushed_size = 0;
+	spool->skips_hash = false;
 	return create(spool, &spool->fd);
 }
 
 // Lets the disk work while the rest arrives. A failure shows when the file is synced.
 static void start_write_back(struct td_spool *spool, uint64_t end)
 {
-	if (end > spool->flushed_size)
+	if (end > spool->flushed_size && !spool->skips_hash)
 		(void)sync_file_range(spool->fd, (off_t)spool->flushed_size,
 				      (off_t)(end - spool->flushed_size), SYNC_FILE_RANGE_WRITE);
 	spool->flushed_size = end;
@@ -92,7 +93,10 @@ static void start_write_back(struct td_spool *spool, uint64_t end)
 struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
 {
 	TD_TRY(check_room(spool, bytes.size));
-	td_hash_update(spool->hash, bytes.data, bytes.size);
+	if (!spool->size && spool->is_transient)
+		spool->skips_hash = spool->is_transient(bytes);
+	if (!spool->skips_hash)
+		td_hash_update(spool->hash, bytes.data, bytes.size);
 	TD_TRY(td_error_wrap(td_write_all(spool->fd, bytes.data, bytes.size),
 			     "cannot store the upload"));
 	spool->total_bytes += bytes.size;
@@ -118,6 +122,9 @@ struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
 {
 	start_write_back(spool, spool->size);
 	*ret = (struct td_spooled){ td_hash_finish(spool->hash), spool->size };
+	if (spool->skips_hash)
+		snprintf(ret->digest.hex, sizeof(ret->digest.hex), TD_TRANSIENT_PREFIX "%" PRIu64,
+			 spool->transient_count++);
 	if (close(td_take_fd(&spool->fd)) < 0 ||
 	    renameat(spool->folder_fd, INCOMING, spool->folder_fd, ret->digest.hex) < 0)
 		return td_error_os("cannot store the upload");
@@ -138,12 +145,20 @@ struct td_error *td_spool_store(struct td_spool *spool, struct td_feed *feed,
 	}
 }
 
-struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_feed *feed, int *ret_fd)
+struct td_error *td_spool_open_scratch(struct td_spool *spool, int *ret_fd)
 {
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(create(spool, &fd));
 	if (unlinkat(spool->folder_fd, INCOMING, 0) < 0)
 		return td_error_os("cannot store the upload");
+	*ret_fd = td_take_fd(&fd);
+	return NULL;
+}
+
+struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_feed *feed, int *ret_fd)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_spool_open_scratch(spool, &fd));
 	struct td_bytes bytes;
 	uint64_t size = 0;
 	do {

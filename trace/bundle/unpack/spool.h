@@ -5,6 +5,9 @@
 #include "base/hash.h"
 #include "trace/bundle/unpack/feed.h"
 
+// Begins the name of a transient file, which has no digest.
+#define TD_TRANSIENT_PREFIX "transient-"
+
 struct td_spool_limits {
 	uint64_t max_bytes;
 	uint64_t max_files; // folders and links count too
@@ -19,7 +22,12 @@ struct td_spool {
 	int folder_fd;
 	struct td_spool_limits limits;
 	uint64_t total_bytes, name_count, name_bytes;
+	// If set, it sees the first bytes written to a file. A transient file is read once and
+	// never stored, so it is neither hashed nor sent to the disk.
+	bool (*is_transient)(struct td_bytes head);
+	uint64_t transient_count;
 	// The file being written.
+	bool skips_hash;
 	int fd;
 	struct td_hash *hash;
 	uint64_t size, flushed_size;
@@ -46,6 +54,9 @@ TD_MUST_USE struct td_error *td_spool_end(struct td_spool *spool, struct td_spoo
 // Makes a file of the rest of the feed.
 TD_MUST_USE struct td_error *td_spool_store(struct td_spool *spool, struct td_feed *feed,
 					    struct td_spooled *ret);
+
+// Opens a file without a name, which the caller closes. No other may have been begun.
+TD_MUST_USE struct td_error *td_spool_open_scratch(struct td_spool *spool, int *ret_fd);
 
 // Copies the rest of the feed to a file without a name, which the caller closes.
 TD_MUST_USE struct td_error *td_spool_set_aside(struct td_spool *spool, struct td_feed *feed,

@@ -152,6 +152,7 @@ struct td_error *td_unpack(int input_fd, int spool_fd, const struct td_unpack_op
 	TD_CLEANUP(unpacker_deinit)
 	struct unpacker unpacker = { options, warnings, unpacked,
 				     td_spool_init(spool_fd, options->limits) };
+	unpacker.spool.is_transient = options->is_transient;
 	// Fewer and larger reads. This fails, harmlessly, for what is not a pipe.
 	(void)fcntl(input_fd, F_SETPIPE_SZ, PIPE_BYTES);
 	TD_TRY(read_body(&unpacker, input_fd));

@@ -14,10 +14,11 @@ struct td_unpack_options {
 	struct td_spool_limits limits;
 	// Sees the start of an upload that is a single file, and may refuse it before it is stored.
 	struct td_error *(*check_bare_file)(struct td_bytes head);
+	bool (*is_transient)(struct td_bytes head); // see td_spool; may be NULL
 };
 
 struct td_unpacked {
-	struct td_listing listing; // sorted; the keys are digests, and name files in the spool
+	struct td_listing listing; // sorted; the keys name files in the spool
 	bool has_archive;
 };
 
