@@ -86,5 +86,6 @@ struct td_error *write_program(uint64_t *seed, int fd)
 		for (unsigned slot = 0; slot < FUNCTION_SLOTS; slot++, bytes += SLOT_BYTES)
 			write_slot(seed, bytes, function, slot);
 	}
-	return td_elf_writer_write(&writer, fd);
+	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
+	return td_elf_writer_write(&writer, &out);
 }

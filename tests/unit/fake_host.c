@@ -64,7 +64,8 @@ static void write_program(const char *path)
 	for (size_t at = 0; at < FAKE_CODE_BYTES; at += FAKE_SLOT_BYTES)
 		memcpy(code + at, (uint8_t[]){ 0x90, 0xff, 0xe0, 0xcc }, FAKE_SLOT_BYTES);
 	TD_AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	assert_ok(td_elf_writer_write(&writer, fd));
+	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
+	assert_ok(td_elf_writer_write(&writer, &out));
 	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
 	assert_ok(td_elf_open(fd, &elf));
 	host.code_offset = elf->segments[0].file_offset;

@@ -26,6 +26,6 @@ bool td_perf_build_id_fits(const char *recorded, const char *actual)
 	size_t same = 0;
 	while (recorded[same] && recorded[same] == actual[same])
 		same++;
-	return same == RECORDED_DIGITS ||
+	return (same == RECORDED_DIGITS && !recorded[same]) ||
 	       (same && is_padding(recorded + same) && is_padding(actual + same));
 }

@@ -121,19 +121,18 @@ static void write_headers(struct td_elf_writer *writer, struct td_writer *out)
 	}
 }
 
-struct td_error *td_elf_writer_write(struct td_elf_writer *writer, int fd)
+struct td_error *td_elf_writer_write(struct td_elf_writer *writer, struct td_writer *out)
 {
 	arrange(writer);
-	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
-	write_headers(writer, &out);
+	write_headers(writer, out);
 	TD_TRY(td_writer_finish(&writer->names));
-	td_write(&out, &(Elf64_Sym){ 0 }, sizeof(Elf64_Sym));
+	td_write(out, &(Elf64_Sym){ 0 }, sizeof(Elf64_Sym));
 	td_vec_each (symbol, &writer->symbols)
-		td_write(&out, symbol, sizeof(*symbol));
-	td_write(&out, writer->names.data, writer->names.size);
+		td_write(out, symbol, sizeof(*symbol));
+	td_write(out, writer->names.data, writer->names.size);
 	td_vec_each (code, &writer->code)
-		td_write(&out, code->bytes, code->size);
-	return td_writer_finish(&out);
+		td_write(out, code->bytes, code->size);
+	return td_writer_finish(out);
 }
 
 void td_elf_writer_deinit(struct td_elf_writer *writer)

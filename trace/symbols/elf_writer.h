@@ -25,6 +25,8 @@ TD_MUST_USE struct td_error *td_elf_writer_add_code(struct td_elf_writer *writer
 TD_MUST_USE struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer,
 							uint64_t address, const char *name);
 
-// Once only. The lowest segment comes first; one that reaches into the next is cut there.
-TD_MUST_USE struct td_error *td_elf_writer_write(struct td_elf_writer *writer, int fd);
+// Once only; it finishes `out`. The lowest segment comes first; one that reaches into the next is
+// cut there.
+TD_MUST_USE struct td_error *td_elf_writer_write(struct td_elf_writer *writer,
+						 struct td_writer *out);
 void td_elf_writer_deinit(struct td_elf_writer *writer);

@@ -37,12 +37,12 @@ static void content_deinit(struct content *content)
 	td_decompressor_deinit(&content->decompressor);
 }
 
-static struct td_error *content_open(struct unpacker *unpacker, struct td_feed *feed,
+static struct td_error *content_open(struct td_spool *spool, struct td_feed *feed,
 				     struct content *content)
 {
 	TD_TRY(feed->peek(feed, TD_CODEC_HEAD_BYTES, &content->head));
-	content->decompressor = (struct td_decompressor){ td_codec_recognise(content->head), feed,
-							  &unpacker->spool };
+	content->decompressor =
+		(struct td_decompressor){ td_codec_recognise(content->head), feed, spool };
 	content->feed = feed;
 	if (content->decompressor.codec)
 		TD_TRY(td_decompressor_start(&content->decompressor, &content->feed));
@@ -57,14 +57,21 @@ static bool is_archive(const struct content *content)
 	return td_archive_is_zip(content->head) || td_archive_is_tar(content->head);
 }
 
-static struct td_error *read_archive(struct unpacker *unpacker, struct content *content)
+static struct td_error *list_archive(struct td_spool *spool, struct content *content,
+				     struct td_warnings *warnings, struct td_listing *listing)
 {
 	TD_CLEANUP(td_members_deinit) struct td_members members = { 0 };
 	__auto_type read =
 		td_archive_is_zip(content->head) ? td_archive_read_zip : td_archive_read_tar;
-	TD_TRY(read(content->feed, &unpacker->spool, &members));
+	TD_TRY(read(content->feed, spool, &members));
+	return td_members_list(&members, listing, warnings);
+}
+
+static struct td_error *read_archive(struct unpacker *unpacker, struct content *content)
+{
 	unpacker->unpacked->has_archive = true;
-	return td_members_list(&members, &unpacker->unpacked->listing, unpacker->warnings);
+	return list_archive(&unpacker->spool, content, unpacker->warnings,
+			    &unpacker->unpacked->listing);
 }
 
 static struct td_error *read_file(struct unpacker *unpacker, struct content *content,
@@ -83,7 +90,7 @@ static struct td_error *read_part(struct unpacker *unpacker, struct td_form *for
 {
 	TD_TRY(td_spool_count(&unpacker->spool, form->name, NULL));
 	TD_CLEANUP(content_deinit) struct content content = { 0 };
-	TD_TRY(content_open(unpacker, &form->part, &content));
+	TD_TRY(content_open(&unpacker->spool, &form->part, &content));
 	if (is_archive(&content))
 		return read_archive(unpacker, &content);
 	// A browser sends a file input that was left empty like this.
@@ -118,7 +125,7 @@ static struct td_error *read_body(struct unpacker *unpacker, int fd)
 	struct td_buffered_feed input = { .read = td_feed_read_fd, .context = &fd };
 	TD_TRY(td_buffered_feed_init(&input));
 	TD_CLEANUP(content_deinit) struct content content = { 0 };
-	TD_TRY(content_open(unpacker, &input.feed, &content));
+	TD_TRY(content_open(&unpacker->spool, &input.feed, &content));
 	if (td_form_recognise(content.head))
 		return read_form(unpacker, content.feed);
 	if (is_archive(&content))
@@ -127,23 +134,37 @@ static struct td_error *read_body(struct unpacker *unpacker, int fd)
 	return read_file(unpacker, &content, TD_BARE_FILE_NAME);
 }
 
-// CI systems hand an artifact out as a zip around the archive that the job made.
-static struct td_error *read_inner_archive(struct unpacker *unpacker)
+struct td_error *td_unpack_nested(struct td_spool *spool, const char *key,
+				  struct td_warnings *warnings, struct td_listing *listing)
 {
-	struct td_listing *listing = &unpacker->unpacked->listing;
-	struct td_files files = td_files_in_folder(&unpacker->spool.folder_fd);
+	struct td_files files = td_files_in_folder(&spool->folder_fd);
 	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(files.open(files.context, listing->entries.items[0].key, &fd));
+	TD_TRY(files.open(files.context, key, &fd));
 	TD_CLEANUP(td_buffered_feed_deinit)
 	struct td_buffered_feed input = { .read = td_feed_read_fd, .context = &fd };
 	TD_TRY(td_buffered_feed_init(&input));
 	TD_CLEANUP(content_deinit) struct content content = { 0 };
-	TD_TRY(content_open(unpacker, &input.feed, &content));
-	if (!is_archive(&content))
+	TD_TRY(content_open(spool, &input.feed, &content));
+	return is_archive(&content) ? list_archive(spool, &content, warnings, listing) : NULL;
+}
+
+// CI systems hand an artifact out as a zip around the archive that the job made.
+static struct td_error *read_inner_archive(struct unpacker *unpacker)
+{
+	struct td_listing *listing = &unpacker->unpacked->listing;
+	TD_CLEANUP(td_listing_deinit) struct td_listing inner = { 0 };
+	uint64_t outer_bytes = unpacker->spool.total_bytes;
+	unpacker->spool.total_bytes = 0; // a wrapping is not part of what was uploaded
+	TD_TRY(td_unpack_nested(&unpacker->spool, listing->entries.items[0].key, unpacker->warnings,
+				&inner));
+	if (!inner.entries.count) {
+		unpacker->spool.total_bytes = outer_bytes;
 		return NULL;
+	}
 	td_listing_deinit(listing);
-	unpacker->spool.total_bytes = 0; // the wrapping is not part of what was uploaded
-	return read_archive(unpacker, &content);
+	*listing = inner;
+	inner = (struct td_listing){ 0 };
+	return NULL;
 }
 
 struct td_error *td_unpack(int input_fd, int spool_fd, const struct td_unpack_options *options,

@@ -28,3 +28,8 @@ TD_MUST_USE struct td_error *td_unpack(int input_fd, int spool_fd,
 				       const struct td_unpack_options *options,
 				       struct td_warnings *warnings, struct td_unpacked *unpacked);
 void td_unpacked_deinit(struct td_unpacked *unpacked);
+
+// If the spool's file `key` is an archive, unpacks it too, and adds its files to the listing.
+TD_MUST_USE struct td_error *td_unpack_nested(struct td_spool *spool, const char *key,
+					      struct td_warnings *warnings,
+					      struct td_listing *listing);

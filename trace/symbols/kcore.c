@@ -1,0 +1,122 @@
+#include "trace/symbols/kcore.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#define MAX_RANGE_BYTES ((uint64_t)1 << 30)
+#define MAX_SEGMENTS 4096
+#define MAX_FUNCTIONS 4000000
+#define MAX_LINE_BYTES 1024 // the kernel allows 512 for a name
+
+// ADDRESS TYPE NAME [MODULE]
+static struct td_error *take_symbol(struct td_kcore *kcore, char *line)
+{
+	const char *words[3];
+	for (size_t i = 0; i < TD_COUNT(words); i++)
+		words[i] = strtok_r(NULL, " \t\n", &line) ?: "";
+	struct td_kernel_function function = { 0 };
+	if (!td_parse_u64(words[0], 16, &function.address))
+		return NULL;
+	uint64_t *bound = td_text_equal(words[2], "_text")  ? &kcore->text :
+			  td_text_equal(words[2], "_stext") ? &kcore->stext :
+			  td_text_equal(words[2], "_etext") ? &kcore->etext :
+							      NULL;
+	if (bound)
+		*bound = function.address;
+	if (bound || !strpbrk(words[1], "tTwW"))
+		return NULL;
+	if (kcore->functions.count == MAX_FUNCTIONS)
+		return td_error_new(TD_INVALID, "kallsyms has over %d functions", MAX_FUNCTIONS);
+	TD_TRY(td_names_intern(&kcore->names, words[2], &function.name));
+	return td_vec_push(&kcore->functions, function);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct td_kernel_function *a = left, *b = right;
+	return TD_COMPARE(a->address, b->address) ?: TD_COMPARE(a->name, b->name);
+}
+
+struct td_error *td_kcore_read_symbols(struct td_kcore *kcore, FILE *kallsyms)
+{
+	for (char line[MAX_LINE_BYTES]; fgets(line, sizeof(line), kallsyms);)
+		TD_TRY(take_symbol(kcore, line));
+	if (ferror(kallsyms))
+		return td_error_os("cannot read kallsyms");
+	td_vec_sort(&kcore->functions, compare_functions);
+	return NULL;
+}
+
+struct td_error *td_kcore_open(struct td_kcore *kcore, int fd)
+{
+	kcore->fd = fd;
+	Elf64_Ehdr header = { 0 };
+	if (pread(fd, &header, sizeof(header), 0) < 0)
+		return td_error_os("cannot read kcore");
+	if (memcmp(header.e_ident, ELFMAG "\2", SELFMAG + 1) == 0 &&
+	    header.e_phnum <= MAX_SEGMENTS) {
+		TD_TRY(td_vec_resize(&kcore->segments, header.e_phnum));
+		ssize_t size = (ssize_t)(header.e_phnum * sizeof(Elf64_Phdr));
+		if (pread(fd, kcore->segments.items, (size_t)size, (off_t)header.e_phoff) == size)
+			return NULL;
+	}
+	return td_error_new(TD_INVALID, "kcore is not the core file of a 64-bit kernel");
+}
+
+static struct td_error *copy_functions(const struct td_kcore *kcore, uint64_t address,
+				       uint64_t size, struct td_elf_writer *image)
+{
+	const struct td_kernel_function *all = kcore->functions.items;
+	size_t at = 0;
+	for (size_t end = kcore->functions.count; at < end;) {
+		size_t middle = (at + end) / 2;
+		if (all[middle].address < address)
+			at = middle + 1;
+		else
+			end = middle;
+	}
+	for (; at < kcore->functions.count && all[at].address - address < size; at++)
+		TD_TRY(td_elf_writer_add_function(image, all[at].address,
+						  kcore->names.list.items[all[at].name]));
+	return NULL;
+}
+
+static struct td_error *read_code(int fd, uint64_t offset, const struct td_written_code *code)
+{
+	size_t got = 0;
+	if (lseek(fd, (off_t)offset, SEEK_SET) >= 0)
+		TD_TRY(td_error_wrap(td_read_all(fd, code->bytes, code->size, &got), "kcore"));
+	if (got < code->size)
+		return td_error_new(TD_INVALID, "kcore is cut short in the code at 0x%" PRIx64,
+				    code->address);
+	return NULL;
+}
+
+struct td_error *td_kcore_copy(const struct td_kcore *kcore, uint64_t address, uint64_t size,
+			       struct td_elf_writer *image)
+{
+	td_vec_each (segment, &kcore->segments) {
+		uint64_t start = TD_MAX(address, segment->p_vaddr);
+		uint64_t offset = start - segment->p_vaddr, skipped = start - address;
+		if (segment->p_type != PT_LOAD || offset >= segment->p_filesz || skipped >= size)
+			continue;
+		size = TD_MIN(size - skipped, segment->p_filesz - offset);
+		size = TD_MIN(size, MAX_RANGE_BYTES);
+		TD_TRY(td_elf_writer_add_code(image, start, size, &(uint8_t *){ NULL }));
+		TD_TRY(read_code(kcore->fd, segment->p_offset + offset, td_vec_last(&image->code)));
+		return copy_functions(kcore, start, size, image);
+	}
+	return NULL;
+}
+
+void td_kcore_deinit(struct td_kcore *kcore)
+{
+	td_closep(&kcore->fd);
+	td_vec_free(&kcore->segments);
+	td_vec_free(&kcore->functions);
+	td_names_deinit(&kcore->names);
+}
