@@ -5,7 +5,7 @@
 
 #define DEFAULT_LIMIT 1000
 // A request's work, in instructions decoded. A piece costs something even if it is passed over.
-#define MAX_WORK ((uint64_t)128 << 20)
+#define MAX_WORK ((uint64_t)64 << 20)
 #define PIECE_WORK 256
 #define DECODE_WORK 16384
 

@@ -7,7 +7,7 @@
 
 // A step reads the thread in windows, and gives up after so many. It jumps over long calls.
 #define WINDOW_INSTRUCTIONS 32768
-#define MAX_WINDOWS 64
+#define MAX_WINDOWS 512
 
 enum stride { BY_INSTRUCTION, BY_LINE, BY_OVER, BY_OUT };
 
