@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "trace/perf/build_id.h"
 #include "trace/symbols/elf.h"
-
-#define DEBUG_FOLDER "/usr/lib/debug"
 
 // NULL unless it is an ELF file, and of this build if one is named.
 static struct td_elf *open_build(const char *path, const char *build_id)
@@ -22,7 +21,7 @@ static struct td_elf *open_build(const char *path, const char *build_id)
 	struct td_elf *elf = NULL;
 	if (fd >= 0)
 		td_error_free(td_elf_open(fd, &elf));
-	if (elf && build_id && strcmp(elf->build_id, build_id) != 0)
+	if (elf && build_id && !td_perf_build_id_fits(build_id, elf->build_id))
 		td_elf_close(TD_TAKE(elf));
 	return elf;
 }
@@ -58,7 +57,8 @@ static void find_debug_file(struct td_module *module, const struct td_elf *elf)
 {
 	const char *id = elf->build_id;
 	if (elf->has_debug_info || !elf->has_gnu_build_id ||
-	    try_debug_file(module, td_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2)))
+	    try_debug_file(module,
+			   td_format(TD_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2)))
 		return;
 	struct td_bytes link = td_elf_find_section(elf, ".gnu_debuglink").bytes;
 	if (!link.size || !memchr(link.data, '\0', link.size))
@@ -66,7 +66,7 @@ static void find_debug_file(struct td_module *module, const struct td_elf *elf)
 	int folder = (int)(td_base_name(module->file) - module->file);
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
-						 { DEBUG_FOLDER, "" } };
+						 { TD_DEBUG_FOLDER, "" } };
 	for (size_t i = 0; i < TD_COUNT(places); i++) {
 		if (try_debug_file(module,
 				   td_format("%s%.*s%s%s", places[i][0], folder, module->file,
@@ -75,13 +75,24 @@ static void find_debug_file(struct td_module *module, const struct td_elf *elf)
 	}
 }
 
-// Takes `path`, which is NULL if its allocation failed.
-static struct td_error *try_file(struct td_module *module, char *path)
+struct td_error *td_module_try_debug_file(struct td_module *module, char *path)
+{
+	if (!path)
+		return td_error_no_memory();
+	if (module->debug_file)
+		free(path);
+	else
+		try_debug_file(module, path);
+	return NULL;
+}
+
+struct td_error *td_module_try_file(struct td_module *module, char *path)
 {
 	TD_AUTO_FREE char *candidate = NULL;
 	TD_TRY_ALLOC(candidate, path);
-	TD_CLEANUP(td_elf_closep) struct td_elf *elf = open_build(candidate, module->build_id);
-	if (!elf)
+	TD_CLEANUP(td_elf_closep)
+	struct td_elf *elf = module->file ? NULL : open_build(candidate, module->build_id);
+	if (!elf || !elf->segment_count)
 		return NULL;
 	if (!module->build_id)
 		TD_TRY_ALLOC(module->build_id, strdup(elf->build_id));
@@ -98,30 +109,30 @@ static bool is_same_file(const char *a, const char *b)
 	return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-static struct td_error *locate(struct td_module *module, const char *folder, pid_t pid)
+struct td_error *td_module_locate(struct td_module *module, const char *folder, pid_t pid)
 {
+	if (module->file)
+		return NULL;
 	const char *path = module->system_path;
 	TD_AUTO_FREE char *other = NULL;
 	if (strcmp(path, "[vdso]") == 0) {
 		TD_TRY_ALLOC(other, td_format("%s/vdso.so", folder));
 		TD_TRY(save_vdso(other));
-		return try_file(module, TD_TAKE(other));
+		return td_module_try_file(module, TD_TAKE(other));
 	}
 	if (*path != '/')
 		return NULL;
 	if (pid) {
 		TD_TRY_ALLOC(other, td_format("/proc/%d/root%s", pid, path));
 		if (!is_same_file(other, path))
-			TD_TRY(try_file(module, TD_TAKE(other)));
+			TD_TRY(td_module_try_file(module, TD_TAKE(other)));
 	}
-	return module->file ? NULL : try_file(module, strdup(path));
+	return td_module_try_file(module, strdup(path));
 }
 
 struct td_error *td_modules_locate(struct td_bundle *bundle, const char *folder, pid_t pid)
 {
-	td_vec_each (module, &bundle->modules) {
-		if (!module->file)
-			TD_TRY(locate(module, folder, pid));
-	}
+	td_vec_each (module, &bundle->modules)
+		TD_TRY(td_module_locate(module, folder, pid));
 	return NULL;
 }

@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "service/folder.h"
+#include "service/perf_input.h"
 #include "service/print.h"
 #include "trace/bundle/find.h"
 #include "trace/bundle/gather.h"
 #include "trace/bundle/unpack/archive.h"
+#include "trace/perf/kernel.h"
 
 // A tar file starts with a name, which could begin with a brace too.
 static bool is_description(int fd)
@@ -37,19 +40,28 @@ static struct td_error *open_path(const char *path, const char *description, str
 	if (!S_ISDIR(status.st_mode) && !is_description(*fd) && !td_ends_with(path, ".json"))
 		return NULL;
 
-	TD_TRY(td_gather(path, description, &input->warnings, &input->bundle));
-	input->files = td_files_in_folder(&input->dir_fd);
 	input->payload.bundle = &input->bundle;
-	input->payload.files = &input->files;
-	return NULL;
+	return td_gather(path, description, &input->warnings, &input->bundle);
 }
 
-struct td_error *td_input_open(const char *path, const char *description, struct td_input **ret)
+struct td_error *td_input_open(const struct td_arguments *arguments, struct td_input **ret)
 {
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
 	TD_TRY_ALLOC(input, malloc(sizeof(*input)));
 	*input = (struct td_input){ .payload.fd = -1, .dir_fd = AT_FDCWD };
-	TD_TRY(open_path(path, description, input));
+	input->files = td_files_in_folder(&input->dir_fd);
+	input->payload.files = &input->files;
+	const char *path = arguments->operands.items[0];
+	const char *description = td_option_text(arguments, "description");
+	const char *symfs = td_option_text(arguments, "symfs");
+	if (!description)
+		TD_TRY(td_perf_input_open(path, symfs, input));
+	if (symfs && !input->payload.bundle)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--symfs is for a perf.data as a file or a folder, without --description");
+	if (!input->payload.bundle)
+		TD_TRY(open_path(path, description, input));
 	*ret = TD_TAKE(input);
 	return NULL;
 }
@@ -59,17 +71,39 @@ void td_input_close(struct td_input *input)
 	td_closep(&input->payload.fd);
 	td_warnings_deinit(&input->warnings);
 	td_bundle_deinit(&input->bundle);
+	td_listing_deinit(&input->perf_files);
+	td_scratch_freep(&input->scratch);
 	free(input);
+}
+
+static struct td_error *warn_of_module(struct td_input *input, const struct td_module *module)
+{
+	const char *path = module->system_path;
+	if (!input->payload.perf_files)
+		return td_warn(&input->warnings, "missing-module",
+			       "%s is missing: its code decodes only if the server has it", path);
+	if (td_perf_is_kernel(module))
+		return td_warn(&input->warnings, "missing-module",
+			       "the kernel's code was not found; record with perf record --kcore");
+	if (module->build_id)
+		return td_warn(
+			&input->warnings, "missing-module",
+			"%s (build id %s) was not found; unless the server has it, give --symfs, or send it later to POST /v1/modules",
+			path, module->build_id);
+	return td_warn(
+		&input->warnings, "missing-module",
+		"%s has no build id in the perf.data, and was not found; give --symfs, or send it later to POST /v1/modules?trace=ID&systemPath=PATH",
+		path);
 }
 
 struct td_error *td_input_warn_of_missing_modules(struct td_input *input)
 {
 	td_vec_each (module, &input->bundle.modules)
-		if (!module->file)
-			TD_TRY(td_warn(&input->warnings, "missing-module",
-				       "%s is missing: its code decodes only if the server has it",
-				       module->system_path));
-	return NULL;
+		if (!module->file && !td_perf_is_kernel_module(module) &&
+		    !(input->has_kcore && td_perf_is_kernel(module)))
+			TD_TRY(warn_of_module(input, module));
+	return input->has_kcore ? NULL :
+				  td_perf_warn_of_kernel_modules(&input->bundle, &input->warnings);
 }
 
 static bool has_warning(struct json_object *reply, const char *code)

@@ -1,12 +1,14 @@
-// What a PATH on the command line stands for: a folder or a description, with all the files that
-// it names; or anything else, such as an archive or "-", to be read as an upload.
+// What a PATH on the command line stands for: a folder or a description, or a perf.data, with all
+// the files that it names; or anything else, such as an archive or "-", to be read as an upload.
 #pragma once
 
+#include "service/options.h"
 #include "service/payload.h"
 
 // clang-format off
-#define TD_DESCRIPTION_OPTION \
-	{ "description", "FILE", "which description to use, if PATH holds several" }
+#define TD_INPUT_OPTIONS \
+	{ "description", "FILE", "which description to use, if PATH holds several" }, \
+	{ "symfs", "DIR", "where to look first for the binaries of a perf.data" }
 // clang-format on
 
 struct td_input {
@@ -15,10 +17,14 @@ struct td_input {
 	struct td_bundle bundle;
 	struct td_files files;
 	int dir_fd;
+	// For a perf.data.
+	struct td_listing perf_files;
+	char *scratch;
+	bool has_kcore;
 };
 
-// A folder or a description is validated at once. `description` may be NULL.
-TD_MUST_USE struct td_error *td_input_open(const char *path, const char *description,
+// A folder or a description is validated at once. The path is the first operand.
+TD_MUST_USE struct td_error *td_input_open(const struct td_arguments *arguments,
 					   struct td_input **ret);
 void td_input_close(struct td_input *input);
 TD_DEFINE_CLEANUP(struct td_input, td_input_close)

@@ -4,8 +4,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/text.h"
 #include "service/progress.h"
 #include "trace/bundle/save.h"
+#include "trace/perf/kernel.h"
 
 #define PIECE_BYTES ((size_t)64 << 10)
 // Keeps up with a fast network.
@@ -36,9 +38,14 @@ static uint64_t file_bytes(const struct td_files *files, const char *key)
 	return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-static uint64_t bundle_bytes(const struct td_bundle *bundle, const struct td_files *files)
+static uint64_t bundle_bytes(const struct td_payload *payload)
 {
+	const struct td_bundle *bundle = payload->bundle;
+	const struct td_files *files = payload->files;
 	uint64_t bytes = 0;
+	if (payload->perf_files)
+		td_vec_each (entry, &payload->perf_files->entries)
+			bytes += entry->size;
 	td_vec_each (module, &bundle->modules)
 		bytes += file_bytes(files, module->file) + file_bytes(files, module->debug_file);
 	td_vec_each (cpu, &bundle->cpus)
@@ -48,6 +55,36 @@ static uint64_t bundle_bytes(const struct td_bundle *bundle, const struct td_fil
 		td_vec_each (thread, &process->threads)
 			bytes += file_bytes(files, thread->stream.file);
 	return bytes;
+}
+
+// Under the name that perf's build-id cache gives it or, without an id, as in a tree from the root.
+static struct td_error *list_binary(struct td_listing *listing, const struct td_module *module,
+				    const char *key, const char *role)
+{
+	if (!key)
+		return NULL;
+	TD_AUTO_FREE char *clean = NULL, *path = NULL;
+	TD_TRY_ALLOC(clean, td_path_clean("", td_perf_file_name(module), NULL));
+	TD_TRY_ALLOC(path, module->build_id ?
+				   td_format("cache/%s/%s/%s", clean, module->build_id, role) :
+				   td_format("%s/%s%s", role, clean,
+					     key == module->file ? "" : ".debug"));
+	return td_listing_add(listing, path, key, 0);
+}
+
+struct td_error *td_payload_pack(const struct td_payload *payload, struct td_writer *out)
+{
+	if (!payload->perf_files)
+		return td_save_archive(payload->bundle, payload->files,
+				       &(struct td_save_options){ .format = TD_TAR }, out);
+	TD_CLEANUP(td_listing_deinit) struct td_listing listing = { 0 };
+	td_vec_each (entry, &payload->perf_files->entries)
+		TD_TRY(td_listing_add(&listing, entry->path, entry->key, entry->size));
+	td_vec_each (module, &payload->bundle->modules) {
+		TD_TRY(list_binary(&listing, module, module->file, "elf"));
+		TD_TRY(list_binary(&listing, module, module->debug_file, "debug"));
+	}
+	return td_save_listing(&listing, payload->files, out);
 }
 
 static struct td_error *compress(struct packer *packer, ZSTD_inBuffer input, ZSTD_EndDirective mode)
@@ -83,8 +120,7 @@ static struct td_error *write_bundle(const struct td_payload *payload, struct td
 
 	struct packer packer = { zstd, progress, out };
 	TD_AUTO_WRITER struct td_writer tar = { .sink = on_packed, .context = &packer };
-	struct td_save_options options = { .format = TD_TAR };
-	TD_TRY(td_save_archive(payload->bundle, payload->files, &options, &tar));
+	TD_TRY(td_payload_pack(payload, &tar));
 	TD_TRY(td_writer_finish(&tar));
 	return compress(&packer, (ZSTD_inBuffer){ 0 }, ZSTD_e_end);
 }
@@ -119,7 +155,7 @@ struct td_error *td_payload_send(struct td_client *client, const char *target,
 	struct sending sending = { .payload = payload };
 	struct stat status;
 	if (payload->bundle) {
-		sending.size_bytes = bundle_bytes(payload->bundle, payload->files);
+		sending.size_bytes = bundle_bytes(payload);
 	} else if (fstat(payload->fd, &status) == 0 && S_ISREG(status.st_mode)) {
 		sending.size_bytes = (uint64_t)status.st_size;
 		sending.start = lseek(payload->fd, 0, SEEK_CUR);

@@ -3,6 +3,7 @@
 
 #include "service/client.h"
 #include "trace/bundle/bundle.h"
+#include "trace/bundle/listing.h"
 
 // It borrows all its members.
 struct td_payload {
@@ -11,7 +12,13 @@ struct td_payload {
 	const struct td_files *files;
 	// or, if that is NULL, a file or pipe that goes as it is.
 	int fd;
+	// If set, the bundle is only the outline of a perf.data. These go, with its modules' files.
+	const struct td_listing *perf_files;
 };
+
+// Writes a payload that has a bundle as a tar. The caller finishes `out`.
+TD_MUST_USE struct td_error *td_payload_pack(const struct td_payload *payload,
+					     struct td_writer *out);
 
 // POSTs to `target`, and returns the reply, which the caller puts. A pipe gets no retries.
 TD_MUST_USE struct td_error *td_payload_send(struct td_client *client, const char *target,

@@ -13,8 +13,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 	TD_CLEANUP(td_submission_deinit) struct td_submission submission = { 0 };
 	TD_TRY(td_submission_read(arguments, &submission));
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
-	TD_TRY(td_input_open(arguments->operands.items[0], td_option_text(arguments, "description"),
-			     &input));
+	TD_TRY(td_input_open(arguments, &input));
 	TD_AUTO_JSON struct json_object *stored = NULL;
 	TD_TRY(td_submission_send(&submission, client, &input->payload, &stored));
 	const char *id = td_get_string(stored, "id");
@@ -36,7 +35,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 
 static const struct td_option options[] = {
 	TD_SUBMISSION_OPTIONS,
-	TD_DESCRIPTION_OPTION,
+	TD_INPUT_OPTIONS,
 	{ "wait", NULL, "wait until it is indexed, and report what decoding found", TD_OPTION_FLAG,
 	  .letter = 'w' },
 	TD_REMOTE_OPTIONS,
@@ -51,8 +50,10 @@ const struct td_command td_push_command = {
 	.summary = "Upload a trace, and print its URL",
 	.details =
 		"PATH is a folder or a trace.json, which is packed with every file that it names;\n"
+		"a perf.data, which is packed with its binaries from perf's cache and this machine;\n"
 		"or an archive, which goes as it is; or - for an archive on standard input.\n\n"
-		"  tracedepot push ./bundle --name nightly --tag branch:main\n",
+		"  tracedepot push ./bundle --name nightly --tag branch:main\n"
+		"  tracedepot push perf.data\n",
 	.options = options,
 	.run = push,
 };

@@ -36,7 +36,7 @@ static struct td_error *validate_on_server(const struct td_arguments *arguments,
 }
 
 // Reads it as a server would. The bundle's files are gone afterwards.
-static struct td_error *read_archive(struct td_input *input, const char *description)
+static struct td_error *read_upload(int fd, const char *description, struct td_input *input)
 {
 	TD_CLEANUP(td_scratch_freep) char *spool = NULL;
 	TD_TRY(td_scratch_new(&spool));
@@ -46,8 +46,25 @@ static struct td_error *read_archive(struct td_input *input, const char *descrip
 
 	struct td_upload_options options = td_upload_defaults();
 	options.description = description;
-	return td_upload_read(input->payload.fd, spool_fd, &options, &input->warnings,
-			      &input->bundle);
+	return td_upload_read(fd, spool_fd, &options, &input->warnings, &input->bundle);
+}
+
+// Puts the whole bundle in place of the outline.
+static struct td_error *read_perf_data(struct td_input *input)
+{
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/upload.tar", input->scratch));
+	TD_AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return td_error_os("cannot create %s", path);
+	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
+	TD_TRY(td_payload_pack(&input->payload, &out));
+	TD_TRY(td_writer_finish(&out));
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		return td_error_os("cannot read %s", path);
+	td_bundle_deinit(&input->bundle);
+	input->has_kcore = false; // the bundle has what it gave
+	return read_upload(fd, NULL, input);
 }
 
 static struct td_error *validate(const struct td_arguments *arguments)
@@ -55,12 +72,14 @@ static struct td_error *validate(const struct td_arguments *arguments)
 	const char *path = arguments->operands.items[0];
 	const char *description = td_option_text(arguments, "description");
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
-	TD_TRY(td_input_open(path, description, &input));
+	TD_TRY(td_input_open(arguments, &input));
 	if (td_option_text(arguments, "server"))
 		return validate_on_server(arguments, input);
 
-	if (!input->payload.bundle)
-		TD_TRY(read_archive(input, description));
+	if (input->payload.perf_files)
+		TD_TRY(read_perf_data(input));
+	else if (!input->payload.bundle)
+		TD_TRY(read_upload(input->payload.fd, description, input));
 	TD_TRY(td_input_warn_of_missing_modules(input));
 	td_input_print_warnings(input, NULL);
 	print_verdict(path, td_mode_name(input->bundle.mode));
@@ -68,7 +87,7 @@ static struct td_error *validate(const struct td_arguments *arguments)
 }
 
 static const struct td_option options[] = {
-	TD_DESCRIPTION_OPTION,
+	TD_INPUT_OPTIONS,
 	{ "server", "URL", "ask this server, which applies its own limits", .letter = 's' },
 	TD_ACCESS_OPTIONS,
 	{ 0 },
@@ -81,7 +100,7 @@ const struct td_command td_validate_command = {
 	.max_operands = 1,
 	.summary = "Check a trace as an upload would, and list every fault",
 	.details =
-		"PATH is a folder, a trace.json, an archive, or - for an archive on standard input.\n"
+		"PATH is a folder, a trace.json, a perf.data, an archive, or - for standard input.\n"
 		"No server is needed, and nothing is stored.\n",
 	.options = options,
 	.run = validate,

@@ -166,9 +166,22 @@ static struct td_error *pack(struct packer *packer, const struct td_layout *layo
 				     !archive_write_set_bytes_per_block(archive, 0) &&
 				     !archive_write_open(archive, packer, NULL, emit, NULL)));
 	const struct target target = { begin_member, write_member, packer };
-	TD_TRY(save_description(&target, layout));
+	if (layout->description.size)
+		TD_TRY(save_description(&target, layout));
 	TD_TRY(save_files(&target, layout, files));
 	return packer_status(packer, archive_write_close(archive) == ARCHIVE_OK);
+}
+
+static struct td_error *save_layout(const struct td_layout *layout, const struct td_files *files,
+				    enum td_archive_format format, struct td_writer *out)
+{
+	struct packer packer = { .out = out };
+	TD_TRY_ALLOC(packer.archive, archive_write_new());
+	struct td_error *err = pack(&packer, layout, files, format);
+	// Freeing ends the archive properly, which would make a failed one look whole.
+	packer.out = NULL;
+	archive_write_free(packer.archive);
+	return err;
 }
 
 struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td_files *files,
@@ -176,13 +189,18 @@ struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td
 {
 	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
 	TD_TRY(td_layout_init(&layout, bundle, files, options->compact));
-	struct packer packer = { .out = out };
-	TD_TRY_ALLOC(packer.archive, archive_write_new());
-	struct td_error *err = pack(&packer, &layout, files, options->format);
-	// Freeing ends the archive properly, which would make a failed one look whole.
-	packer.out = NULL;
-	archive_write_free(packer.archive);
-	return err;
+	return save_layout(&layout, files, options->format, out);
+}
+
+struct td_error *td_save_listing(const struct td_listing *listing, const struct td_files *files,
+				 struct td_writer *out)
+{
+	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
+	td_vec_each (entry, &listing->entries) {
+		TD_TRY(td_vec_push(&layout.files, (struct td_layout_file){ .key = entry->key }));
+		TD_TRY_ALLOC(td_vec_last(&layout.files)->path, strdup(entry->path));
+	}
+	return save_layout(&layout, files, TD_TAR, out);
 }
 
 struct folder {

@@ -3,6 +3,7 @@
 
 #include "base/writer.h"
 #include "trace/bundle/bundle.h"
+#include "trace/bundle/listing.h"
 
 enum td_archive_format { TD_TAR, TD_TAR_GZ, TD_TAR_ZST, TD_ZIP };
 
@@ -20,3 +21,7 @@ TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
 // The same files in a folder, which is created if need be.
 TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 					    const struct td_files *files, const char *path);
+
+// Streams a tar of these files and no description.
+TD_MUST_USE struct td_error *td_save_listing(const struct td_listing *listing,
+					     const struct td_files *files, struct td_writer *out);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "trace/perf/kernel.h"
 #include "trace/pt/describe.h"
 
 // Past this many warnings of one kind, the rest are only counted.
@@ -14,6 +15,12 @@ static struct td_error *warn_of_module(const struct td_module *module, const cha
 	if (unreadable)
 		return td_warn(warnings, "missing-module", "the file for %s cannot be used: %s",
 			       module->system_path, unreadable);
+	if (td_perf_is_kernel(module))
+		return td_warn(
+			warnings, "missing-module",
+			"the kernel (build id %s) is missing, so its code is not decoded; record with perf record --kcore or, for the parts that it did not patch, send its vmlinux to POST /v1/modules%s",
+			module->build_id ?: "unknown",
+			module->build_id ? "" : "?trace=ID&systemPath=PATH");
 	if (module->build_id)
 		return td_warn(
 			warnings, "missing-module",
@@ -31,6 +38,13 @@ static struct td_error *check_modules(const struct td_source *source, struct td_
 	for (size_t i = 0; i < source->code.modules.count; i++) {
 		const struct td_codemap_module *loaded = &source->code.modules.items[i];
 		const struct td_module *module = &source->bundle->modules.items[i];
+		if (!module->file && td_perf_is_kernel_module(module))
+			continue;
+		// A copy from kcore has no such id.
+		if (loaded->elf && loaded->elf->has_gnu_build_id && td_perf_is_kernel(module))
+			TD_TRY(td_warn(
+				warnings, "unpatched-kernel",
+				"the kernel's code is taken from a vmlinux, but a kernel patches itself, so expect gaps and some wrong instructions; record with perf record --kcore"));
 		if (!loaded->elf && ++missing <= MAX_NAMED)
 			TD_TRY(warn_of_module(module, loaded->unreadable, warnings));
 		else if (loaded->elf && loaded->unreadable)
@@ -131,6 +145,7 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 	const struct td_bundle *bundle = source->bundle;
 	struct td_warnings *warnings = &summary->warnings;
 	TD_TRY(check_modules(source, warnings));
+	TD_TRY(td_perf_warn_of_kernel_modules(bundle, warnings));
 	if (!td_decoder_knows_cpu(&bundle->cpu_info))
 		TD_TRY(td_warn(
 			warnings, "unknown-cpu",

@@ -65,12 +65,6 @@ static struct td_error *list_files(struct finder *finder, const struct td_listin
 	return NULL;
 }
 
-static const char *path_of(const struct td_module *module)
-{
-	return td_perf_is_kernel(module) && *module->system_path == '[' ? "vmlinux" :
-									  module->system_path;
-}
-
 static uint64_t hash_id(const char *build_id)
 {
 	return td_map_hash(build_id, strlen(build_id));
@@ -79,7 +73,7 @@ static uint64_t hash_id(const char *build_id)
 static struct td_error *find_by_path(struct finder *finder, const struct td_module *module,
 				     const struct td_binary **ret)
 {
-	const char *path = path_of(module);
+	const char *path = td_perf_file_name(module);
 	TD_CLEANUP(td_path_place_deinit) struct td_path_place place = { 0 };
 	TD_TRY(td_claims_locate(&finder->claims, path, &place));
 	// With a build id, none of the candidates had it.
@@ -143,7 +137,7 @@ static struct td_error *announce(struct finder *finder, struct td_module *module
 		td_perf_build_id_trim(module->build_id);
 		TD_TRY(td_map_put(&finder->recorded_ids, hash_id(module->build_id), 0));
 	}
-	return td_claims_stake(&finder->claims, path_of(module));
+	return td_claims_stake(&finder->claims, td_perf_file_name(module));
 }
 
 struct td_error *td_perf_find_binaries(struct td_bundle *bundle, const struct td_listing *listing,

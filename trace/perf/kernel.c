@@ -10,8 +10,7 @@
 
 bool td_perf_is_kernel(const struct td_module *module)
 {
-	return td_starts_with(module->system_path, "[kernel.kallsyms]") ||
-	       td_starts_with(td_base_name(module->system_path), "vmlinux");
+	return td_starts_with(module->system_path, "[kernel.kallsyms]");
 }
 
 bool td_perf_is_kernel_module(const struct td_module *module)
@@ -20,7 +19,31 @@ bool td_perf_is_kernel_module(const struct td_module *module)
 	for (size_t i = 0; i < TD_COUNT(suffixes); i++)
 		if (td_ends_with(module->system_path, suffixes[i]))
 			return true;
-	return false;
+	// Where perf finds no file, it gives the module's name in brackets.
+	const char *path = module->system_path;
+	return *path == '[' && !td_perf_is_kernel(module) && !td_starts_with(path, "[vdso") &&
+	       !td_text_equal(path, "[vsyscall]");
+}
+
+const char *td_perf_file_name(const struct td_module *module)
+{
+	return td_perf_is_kernel(module) ? "vmlinux" : module->system_path;
+}
+
+struct td_error *td_perf_warn_of_kernel_modules(const struct td_bundle *bundle,
+						struct td_warnings *warnings)
+{
+	size_t count = 0;
+	const char *first = NULL;
+	td_vec_each (module, &bundle->modules)
+		if (!module->file && td_perf_is_kernel_module(module) && !count++)
+			first = td_base_name(module->system_path);
+	if (!count)
+		return NULL;
+	return td_warn(
+		warnings, "missing-module",
+		"the code of %zu kernel %s, such as %s, is missing, and a .ko file cannot stand in for it; record with perf record --kcore",
+		count, count == 1 ? "module" : "modules", first);
 }
 
 static const struct td_mapping *find_kernel(const struct td_bundle *bundle)
