@@ -1,7 +1,5 @@
 #include "trace/bundle/save.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,26 +8,8 @@
 #include "trace/bundle/layout.h"
 
 #define COPY_BYTES ((size_t)128 << 10)
-// One bundle always gives the same tar. Tools warn of a time of 0, so this is 2000-01-02.
-#define MEMBER_TIME 946771200
 
-TD_DEFINE_CLEANUP(struct archive_entry, archive_entry_free)
-
-// Where the files go, one after the other.
-struct target {
-	struct td_error *(*begin)(void *context, const char *path, uint64_t size);
-	struct td_error *(*write)(void *context, const void *data, size_t size);
-	void *context;
-};
-
-static struct td_error *save_bytes(const struct target *target, const char *path,
-				   struct td_bytes bytes)
-{
-	TD_TRY(target->begin(target->context, path, bytes.size));
-	return bytes.size ? target->write(target->context, bytes.data, bytes.size) : NULL;
-}
-
-static struct td_error *save_filtered(const struct target *target, const char *path, int fd,
+static struct td_error *save_filtered(const struct td_pack_target *target, const char *path, int fd,
 				      const struct td_compactor *compactor)
 {
 	TD_CLEANUP(td_file_unmap) struct td_bytes switches = { 0 };
@@ -43,7 +23,7 @@ static struct td_error *save_filtered(const struct target *target, const char *p
 }
 
 // By offset, for the descriptor may share its position with another process.
-static struct td_error *save_copy(const struct target *target, const char *path, int fd)
+static struct td_error *save_copy(const struct td_pack_target *target, const char *path, int fd)
 {
 	struct stat st;
 	if (fstat(fd, &st) < 0)
@@ -64,19 +44,20 @@ static struct td_error *save_copy(const struct target *target, const char *path,
 	return NULL;
 }
 
-static struct td_error *save_file(const struct target *target, const struct td_layout *layout,
-				  const struct td_layout_file *file, const struct td_files *files)
+static struct td_error *save_file(const struct td_pack_target *target,
+				  const struct td_layout *layout, const struct td_layout_file *file,
+				  const struct td_files *files)
 {
 	if (!file->key)
-		return save_bytes(target, file->path, file->bytes);
+		return td_pack_bytes(target, file->path, file->bytes);
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(files->open(files->context, file->key, &fd));
 	return file->is_filtered ? save_filtered(target, file->path, fd, &layout->compactor) :
 				   save_copy(target, file->path, fd);
 }
 
-static struct td_error *save_files(const struct target *target, const struct td_layout *layout,
-				   const struct td_files *files)
+static struct td_error *save_files(const struct td_pack_target *target,
+				   const struct td_layout *layout, const struct td_files *files)
 {
 	td_vec_each (file, &layout->files)
 		TD_TRY(td_error_wrap(save_file(target, layout, file, files), "cannot save %s",
@@ -84,104 +65,24 @@ static struct td_error *save_files(const struct target *target, const struct td_
 	return NULL;
 }
 
-static struct td_error *save_description(const struct target *target,
+static struct td_error *save_description(const struct td_pack_target *target,
 					 const struct td_layout *layout)
 {
 	struct td_bytes text = { (uint8_t *)layout->description.data, layout->description.size };
-	return td_error_wrap(save_bytes(target, "trace.json", text), "cannot save trace.json");
+	return td_error_wrap(td_pack_bytes(target, "trace.json", text), "cannot save trace.json");
 }
 
-struct packer {
-	struct archive *archive;
-	struct td_writer *out; // NULL once the archive is given up
+struct contents {
+	const struct td_layout *layout;
+	const struct td_files *files;
 };
 
-static la_ssize_t emit(struct archive *archive, void *context, const void *data, size_t size)
+static struct td_error *save_contents(const struct td_pack_target *target, const void *context)
 {
-	struct packer *packer = context;
-	// A tar that is given up would be padded to its member's size, which a failure cuts short.
-	// A zip is not padded, and libarchive leaks its compressor if that write fails.
-	if (packer->out)
-		td_write(packer->out, data, size);
-	else if (archive_format(archive) != ARCHIVE_FORMAT_ZIP)
-		return -1;
-	return (la_ssize_t)size;
-}
-
-static struct td_error *packer_status(const struct packer *packer, bool is_ok)
-{
-	const struct td_error *failure = packer->out->error;
-	if (failure)
-		return td_error_new(failure->code, "%s", failure->message);
-	if (is_ok)
-		return NULL;
-	const char *cause = archive_error_string(packer->archive);
-	return td_error_new(TD_INTERNAL, "cannot pack the archive: %s", cause ? cause : "no cause");
-}
-
-static struct td_error *begin_member(void *context, const char *path, uint64_t size)
-{
-	struct packer *packer = context;
-	TD_CLEANUP(archive_entry_freep) struct archive_entry *entry = NULL;
-	TD_TRY_ALLOC(entry, archive_entry_new());
-	archive_entry_set_pathname(entry, path);
-	archive_entry_set_mode(entry, AE_IFREG | 0644);
-	archive_entry_set_size(entry, (la_int64_t)size);
-	archive_entry_set_mtime(entry, MEMBER_TIME, 0);
-	return packer_status(packer, archive_write_header(packer->archive, entry) == ARCHIVE_OK);
-}
-
-static struct td_error *write_member(void *context, const void *data, size_t size)
-{
-	struct packer *packer = context;
-	return packer_status(packer,
-			     archive_write_data(packer->archive, data, size) == (la_ssize_t)size);
-}
-
-static bool set_format(struct archive *archive, enum td_archive_format format)
-{
-	// GNU's tar format holds long names and large files, and unlike pax it needs no iconv.
-	static const struct {
-		int (*container)(struct archive *archive), (*filter)(struct archive *archive);
-		const char *options;
-	} formats[] = {
-		[TD_TAR] = { archive_write_set_format_gnutar, archive_write_add_filter_none },
-		[TD_TAR_GZ] = { archive_write_set_format_gnutar, archive_write_add_filter_gzip,
-				"compression-level=3,!timestamp" },
-		[TD_TAR_ZST] = { archive_write_set_format_gnutar, archive_write_add_filter_zstd },
-		[TD_ZIP] = { archive_write_set_format_zip, archive_write_add_filter_none,
-			     "compression-level=3" },
-	};
-	return !formats[format].container(archive) && !formats[format].filter(archive) &&
-	       !archive_write_set_options(archive, formats[format].options);
-}
-
-static struct td_error *pack(struct packer *packer, const struct td_layout *layout,
-			     const struct td_files *files, enum td_archive_format format)
-{
-	struct archive *archive = packer->archive;
-	// Without blocking, nothing pads the end of a compressed stream.
-	TD_TRY(packer_status(packer,
-			     set_format(archive, format) &&
-				     !archive_write_set_bytes_per_block(archive, 0) &&
-				     !archive_write_open(archive, packer, NULL, emit, NULL)));
-	const struct target target = { begin_member, write_member, packer };
-	if (layout->description.size)
-		TD_TRY(save_description(&target, layout));
-	TD_TRY(save_files(&target, layout, files));
-	return packer_status(packer, archive_write_close(archive) == ARCHIVE_OK);
-}
-
-static struct td_error *save_layout(const struct td_layout *layout, const struct td_files *files,
-				    enum td_archive_format format, struct td_writer *out)
-{
-	struct packer packer = { .out = out };
-	TD_TRY_ALLOC(packer.archive, archive_write_new());
-	struct td_error *err = pack(&packer, layout, files, format);
-	// Freeing ends the archive properly, which would make a failed one look whole.
-	packer.out = NULL;
-	archive_write_free(packer.archive);
-	return err;
+	const struct contents *contents = context;
+	if (contents->layout->description.size)
+		TD_TRY(save_description(target, contents->layout));
+	return save_files(target, contents->layout, contents->files);
 }
 
 struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td_files *files,
@@ -189,7 +90,7 @@ struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td
 {
 	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
 	TD_TRY(td_layout_init(&layout, bundle, files, options->compact));
-	return save_layout(&layout, files, options->format, out);
+	return td_pack(options->format, save_contents, &(struct contents){ &layout, files }, out);
 }
 
 struct td_error *td_save_listing(const struct td_listing *listing, const struct td_files *files,
@@ -200,7 +101,7 @@ struct td_error *td_save_listing(const struct td_listing *listing, const struct 
 		TD_TRY(td_vec_push(&layout.files, (struct td_layout_file){ .key = entry->key }));
 		TD_TRY_ALLOC(td_vec_last(&layout.files)->path, strdup(entry->path));
 	}
-	return save_layout(&layout, files, TD_TAR, out);
+	return td_pack(TD_TAR, save_contents, &(struct contents){ &layout, files }, out);
 }
 
 struct folder {
@@ -265,7 +166,7 @@ struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_
 	folder.dir_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (folder.dir_fd < 0)
 		return td_error_os("cannot open the folder '%s'", path);
-	const struct target target = { begin_file, write_file, &folder };
+	const struct td_pack_target target = { begin_file, write_file, &folder };
 	// The description comes last, so that a save that fails does not look like a bundle.
 	TD_TRY(save_files(&target, &layout, files));
 	TD_TRY(save_description(&target, &layout));

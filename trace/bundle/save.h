@@ -1,11 +1,9 @@
 // Saves a bundle with all its files, so that LLDB loads it and an upload of it loses nothing.
 #pragma once
 
-#include "base/writer.h"
 #include "trace/bundle/bundle.h"
 #include "trace/bundle/listing.h"
-
-enum td_archive_format { TD_TAR, TD_TAR_GZ, TD_TAR_ZST, TD_ZIP };
+#include "trace/bundle/pack.h"
 
 struct td_save_options {
 	enum td_archive_format format;
