@@ -55,8 +55,8 @@ def programs(_):
         compiler = run("gcc", "-print-prog-name=cc1").strip()
         for name, command in [
             ("Python", ["/usr/bin/python3", "-c", "import difflib, sys; words = open(sys.argv[1])"
-                        ".read().split(); difflib.SequenceMatcher(None, words[:4000], "
-                        "words[4000:8000], False).ratio()", inputs / "text"]),
+                        ".read().split(); difflib.SequenceMatcher(None, words[:2000], "
+                        "words[2000:4000], False).ratio()", inputs / "text"]),
             ("xz", ["xz", "-T1", "-k", inputs / "text"]),
             ("GCC", [compiler, "-quiet", "-O2", inputs / "unit.c", "-o", "/dev/null"]),
         ]:

@@ -1,7 +1,7 @@
 #include "trace/index/shortcuts.h"
 
 #define FIRST_SLOT_BITS 10
-#define MAX_SLOT_BITS 17
+#define MAX_SLOT_BITS 20
 
 struct td_shortcut {
 	uint64_t blocks; // from and to; 0 in a free slot

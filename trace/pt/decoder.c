@@ -4,7 +4,7 @@
 #include "trace/pt/walker/edges.h"
 #include "trace/pt/walker/walker.h"
 
-#define MAX_KEPT_STRIDES (1 << 18)
+#define MAX_KEPT_STRIDES (1 << 20)
 
 struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **ret)
 {
@@ -17,7 +17,7 @@ void td_decoder_free(struct td_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	td_edges_free(decoder->edges);
+	td_edges_deinit(&decoder->edges);
 	td_strides_deinit(&decoder->strides);
 	free(decoder);
 }
@@ -26,7 +26,7 @@ void td_decoder_trim(struct td_decoder *decoder)
 {
 	if (decoder->strides.list.count <= MAX_KEPT_STRIDES)
 		return;
-	td_edges_free(TD_TAKE(decoder->edges));
+	td_edges_deinit(&decoder->edges);
 	td_strides_deinit(&decoder->strides);
 }
 

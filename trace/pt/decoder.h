@@ -4,12 +4,19 @@
 #include "trace/pt/segment.h"
 #include "trace/pt/strides.h"
 
-#define TD_DECODER_CACHE_SLOTS 8192
+#define TD_DECODER_CACHE_SLOTS (1 << 18)
 
 struct td_cached_block {
 	uint64_t address;
 	uint32_t context; // the image, and the mode
 	uint32_t block;
+};
+
+// See walker/edges.h.
+struct td_edges {
+	struct td_edge *slots;
+	uint32_t mask;	// one less than their number
+	uint32_t fills; // since they were made
 };
 
 struct td_decoder {
@@ -18,7 +25,7 @@ struct td_decoder {
 	struct td_owner owner;
 	struct td_image image; // if there is an owner
 	struct td_strides strides;
-	struct td_edge *edges; // the walker's, once it has run
+	struct td_edges edges; // the walker's, once it has run
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
 };
 
@@ -66,7 +73,8 @@ TD_MUST_USE static inline struct td_error *td_decoder_block(struct td_decoder *d
 							    uint32_t *ret)
 {
 	struct td_cached_block *slot =
-		&decoder->cache[(address ^ address >> 13) % TD_DECODER_CACHE_SLOTS];
+		&decoder->cache[(address >> 2 ^ address >> 20 ^ address << 16) %
+				TD_DECODER_CACHE_SLOTS];
 	uint32_t context = td_decoder_context(decoder, bits);
 	if (TD_UNLIKELY(slot->address != address || slot->context != context)) {
 		TD_TRY(td_decoder_fill_cache(decoder, slot, address, bits));

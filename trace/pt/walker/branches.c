@@ -16,6 +16,7 @@ struct hot {
 	uint32_t *out, *out_limit;
 	size_t blocks;
 	uint32_t key; // without bits
+	uint32_t mask;
 	struct td_edge *edges;
 	bool has_cycles; // a constant where the loop is compiled
 };
@@ -42,7 +43,8 @@ ALWAYS_INLINE void load(struct hot *hot, const struct td_walk *walk)
 		.out_limit = flow->strides.items + flow->strides.capacity,
 		.blocks = flow->stride_blocks,
 		.key = td_edge_key(td_decoder_context(walk->decoder, walk->bits), 0),
-		.edges = walk->decoder->edges,
+		.mask = walk->decoder->edges.mask,
+		.edges = walk->decoder->edges.slots,
 		.has_cycles = hot->has_cycles,
 	};
 }
@@ -120,12 +122,12 @@ ALWAYS_INLINE bool take_return(struct hot *hot, struct td_walk *walk)
 	return hot->top-- > walk->floor;
 }
 
-static __attribute__((noinline, cold)) bool prepare(struct td_walk *walk, struct td_edge *edge,
-						    uint32_t key, struct td_error **err)
+static __attribute__((noinline, cold)) bool prepare(struct td_walk *walk, uint32_t key,
+						    struct td_error **err)
 {
 	*err = td_walk_make_room(walk);
 	if (!*err)
-		*err = td_edge_fill(edge, walk->decoder, walk->address, walk->bits, key);
+		*err = td_edges_fill(walk->decoder, walk->address, walk->bits, key);
 	return !*err && !walk->is_stuck;
 }
 
@@ -135,11 +137,11 @@ ALWAYS_INLINE bool follow(struct hot *hot, struct td_walk *walk, unsigned tnt,
 {
 	do {
 		uint32_t key = hot->key | tnt;
-		struct td_edge *edge = td_edge_slot(hot->edges, hot->address, key);
+		struct td_edge *edge = td_edge_slot(hot->edges, hot->mask, hot->address, key);
 		if (TD_UNLIKELY(edge->address != hot->address || edge->key != key ||
 				hot->out == hot->out_limit)) {
 			save(hot, walk);
-			bool is_ready = prepare(walk, edge, key, err);
+			bool is_ready = prepare(walk, key, err);
 			load(hot, walk);
 			if (!is_ready)
 				return false;

@@ -2,25 +2,45 @@
 
 #include <sys/mman.h>
 
-#define CACHE_BYTES (sizeof(struct td_edge) << TD_EDGE_SLOT_BITS)
+#define FIRST_SLOTS (1U << 16)
+#define MAX_SLOTS (1U << 20)
 
 _Static_assert(sizeof(struct td_edge) == 32, "no edge straddles two cache lines");
 
-struct td_error *td_edges_new(struct td_edge **ret)
+static size_t slot_count(const struct td_edges *edges)
 {
-	void *memory =
-		mmap(NULL, CACHE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED)
+	return edges->slots ? (size_t)edges->mask + 1 : 0;
+}
+
+// Where an edge goes when another takes its slot: the other half of the cache line.
+static struct td_edge *neighbour(const struct td_edges *edges, const struct td_edge *slot)
+{
+	return &edges->slots[(slot - edges->slots) ^ 1];
+}
+
+struct td_error *td_edges_prepare(struct td_edges *edges)
+{
+	size_t count = slot_count(edges);
+	if (edges->fills < count || count == MAX_SLOTS)
+		return NULL;
+	size_t larger = count ? count * 4 : FIRST_SLOTS;
+	struct td_edge *slots = mmap(NULL, larger * sizeof(*slots), PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (slots == MAP_FAILED)
 		return td_error_no_memory();
-	madvise(memory, CACHE_BYTES, MADV_HUGEPAGE);
-	*ret = memory;
+	madvise(slots, larger * sizeof(*slots), MADV_HUGEPAGE);
+	for (const struct td_edge *edge = edges->slots; count--; edge++)
+		*td_edge_slot(slots, (uint32_t)larger - 1, edge->address, edge->key) = *edge;
+	td_edges_deinit(edges);
+	*edges = (struct td_edges){ slots, (uint32_t)larger - 1 };
 	return NULL;
 }
 
-void td_edges_free(struct td_edge *edges)
+void td_edges_deinit(struct td_edges *edges)
 {
-	if (edges)
-		munmap(edges, CACHE_BYTES);
+	if (edges->slots)
+		munmap(edges->slots, slot_count(edges) * sizeof(*edges->slots));
+	*edges = (struct td_edges){ 0 };
 }
 
 static bool has_bits(const struct td_edge *edge)
@@ -85,8 +105,8 @@ static bool add_block(struct trail *trail, const struct td_block *block)
 	return true;
 }
 
-struct td_error *td_edge_fill(struct td_edge *edge, struct td_decoder *decoder, uint64_t address,
-			      unsigned bits, uint32_t key)
+static struct td_error *make_edge(struct td_decoder *decoder, uint64_t address, unsigned bits,
+				  uint32_t key, struct td_edge *edge)
 {
 	struct trail trail = { { address, key, .left = (uint8_t)key, .next = address } };
 	struct td_edge *made = &trail.edge;
@@ -103,5 +123,23 @@ struct td_error *td_edge_fill(struct td_edge *edge, struct td_decoder *decoder, 
 	}
 	TD_TRY(td_strides_add(&decoder->strides, trail.blocks, made->count, &made->stride));
 	*edge = *made;
+	return NULL;
+}
+
+struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address, unsigned bits,
+			       uint32_t key)
+{
+	struct td_edges *edges = &decoder->edges;
+	struct td_edge *slot = td_edge_slot(edges->slots, edges->mask, address, key);
+	if (slot->address == address && slot->key == key)
+		return NULL;
+	struct td_edge *other = neighbour(edges, slot), wanted = *other;
+	bool is_new = wanted.address != address || wanted.key != key;
+	if (is_new)
+		TD_TRY(make_edge(decoder, address, bits, key, &wanted));
+	edges->fills += is_new;
+	if (slot->key || !is_new)
+		*other = *slot;
+	*slot = wanted;
 	return NULL;
 }

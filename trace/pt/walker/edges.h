@@ -4,8 +4,6 @@
 
 #include "trace/pt/decoder.h"
 
-#define TD_EDGE_SLOT_BITS 16
-
 // Up to six bits, the first one highest, lie under a stop bit. So this is none.
 #define TD_NO_TNT 1U
 // Added to the bits: a TIP comes next, so the edge may go on when they are used up.
@@ -39,16 +37,17 @@ static inline uint32_t td_edge_key(uint32_t context, unsigned tnt)
 }
 
 // One edge's end is the next one's address, so every cycle spent here is waited for.
-static inline struct td_edge *td_edge_slot(struct td_edge *edges, uint64_t address, uint32_t key)
+static inline struct td_edge *td_edge_slot(struct td_edge *slots, uint32_t mask, uint64_t address,
+					   uint32_t key)
 {
-	return &edges[((uint32_t)address ^ key ^ key << 7) & ((1U << TD_EDGE_SLOT_BITS) - 1)];
+	return &slots[((uint32_t)address ^ key ^ key << 7) & mask];
 }
 
-// An empty cache. Its memory is taken only as it is used.
-TD_MUST_USE struct td_error *td_edges_new(struct td_edge **ret);
-// Accepts NULL.
-void td_edges_free(struct td_edge *edges);
+// Makes the cache, or a larger one if the program has outgrown it.
+TD_MUST_USE struct td_error *td_edges_prepare(struct td_edges *edges);
+// Leaves it empty.
+void td_edges_deinit(struct td_edges *edges);
 
-// Makes `edge` the one that starts at `address` in the decoder's image.
-TD_MUST_USE struct td_error *td_edge_fill(struct td_edge *edge, struct td_decoder *decoder,
-					  uint64_t address, unsigned bits, uint32_t key);
+// Puts the edge that starts at `address`, in the decoder's image, into its slot.
+TD_MUST_USE struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address,
+					   unsigned bits, uint32_t key);

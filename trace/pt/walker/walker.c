@@ -317,8 +317,7 @@ static struct td_error *run(struct td_walk *walk)
 struct td_error *td_walker_decode(struct td_decoder *decoder, const struct td_segment *segment,
 				  bool *ret_done)
 {
-	if (!decoder->edges)
-		TD_TRY(td_edges_new(&decoder->edges));
+	TD_TRY(td_edges_prepare(&decoder->edges));
 	struct td_walk walk = { decoder, segment, td_segment_scanner(segment) };
 	TD_TRY(run(&walk));
 	*ret_done = !walk.is_stuck;
