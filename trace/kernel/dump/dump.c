@@ -1,0 +1,164 @@
+#include <elf.h>
+#include <fcntl.h>
+#include <libkdumpfile/kdumpfile.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "trace/kernel/dump/internal.h"
+
+#define MAX_WARNINGS 32
+#define MAX_VMCOREINFO_BYTES (64 << 10)
+
+bool td_dump_recognise(struct td_bytes start)
+{
+	Elf64_Ehdr header;
+	if (start.size < sizeof(header))
+		return false;
+	memcpy(&header, start.data, sizeof(header));
+	return !memcmp(start.data, "KDUMP   ", 8) || td_dump_is_flattened(start) ||
+	       (!memcmp(start.data, ELFMAG, SELFMAG) && header.e_type == ET_CORE);
+}
+
+const char *td_dump_info(const struct td_dump *dump, const char *key)
+{
+	size_t length = strlen(key);
+	for (size_t at = 0; at < dump->vmcoreinfo.size;) {
+		const char *line = (const char *)dump->vmcoreinfo.data + at;
+		if (!strncmp(line, key, length) && line[length] == '=')
+			return line + length + 1;
+		at += strlen(line) + 1;
+	}
+	return NULL;
+}
+
+bool td_dump_info_number(const struct td_dump *dump, const char *key, uint64_t *ret)
+{
+	const char *text = td_dump_info(dump, key);
+	if (!text)
+		return false;
+	if (td_starts_with(key, "SYMBOL(") || td_text_equal(key, "KERNELOFFSET"))
+		return td_parse_u64(text, 16, ret);
+	return td_parse_i64(text, (int64_t *)ret);
+}
+
+void td_dump_warn(struct td_dump *dump, struct td_error *err, const char *what, ...)
+{
+	if (err && dump->warnings.list.count <= MAX_WARNINGS) {
+		char context[256];
+		va_list arguments;
+		va_start(arguments, what);
+		vsnprintf(context, sizeof(context), what, arguments);
+		va_end(arguments);
+		err = td_error_wrap(err, "%s", context);
+		bool is_last = dump->warnings.list.count == MAX_WARNINGS;
+		uint32_t number;
+		td_error_free(td_names_intern(&dump->warnings,
+					      is_last ? "more is missing" : err->message, &number));
+	}
+	td_error_free(err);
+}
+
+const char *td_dump_warning(const struct td_dump *dump, size_t number)
+{
+	return number < dump->warnings.list.count ? dump->warnings.list.items[number] : NULL;
+}
+
+bool td_dump_register(struct td_dump *dump, uint32_t note, const char *name, uint64_t *ret)
+{
+	char key[64];
+	snprintf(key, sizeof(key), "cpu.%u.reg.%s", note, name);
+	return kdump_get_number_attr(dump->file, key, ret) == KDUMP_OK;
+}
+
+static struct td_error *open_file(struct td_dump *dump, int fd)
+{
+	uint8_t start[sizeof(Elf64_Ehdr)] = { 0 };
+	if (pread(fd, start, sizeof(start), 0) < 0)
+		return td_error_os("cannot read the dump");
+	if (td_dump_is_flattened((struct td_bytes){ start, sizeof(start) }))
+		TD_TRY(td_dump_rearrange(dump, fd, &dump->fd));
+	else if ((dump->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return td_error_os("cannot keep the dump open");
+
+	TD_TRY_ALLOC(dump->file, kdump_new());
+	// Mapped, the file would count as our memory, and reading past a cut would raise SIGBUS.
+	if (kdump_set_number_attr(dump->file, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
+	    kdump_open_fd(dump->file, dump->fd))
+		return td_error_new(TD_INVALID, "the dump's headers are damaged or cut short: %s",
+				    kdump_get_err(dump->file));
+	const char *machine = "an unknown machine";
+	kdump_get_string_attr(dump->file, KDUMP_ATTR_ARCH_NAME, &machine);
+	if (strcmp(machine, KDUMP_ARCH_X86_64) != 0)
+		return td_error_new(TD_UNRECOGNISED,
+				    "this is a dump of %s, and only those of x86_64 are read",
+				    machine);
+	return NULL;
+}
+
+static struct td_error *read_vmcoreinfo(struct td_dump *dump)
+{
+	// This also sets up address translation. If that fails, the kernel's image is still read.
+	kdump_set_string_attr(dump->file, KDUMP_ATTR_OSTYPE, "linux");
+	char *text = NULL;
+	if (kdump_vmcoreinfo_raw(dump->file, &text) == KDUMP_OK) {
+		dump->vmcoreinfo =
+			(struct td_bytes){ (uint8_t *)text, strnlen(text, MAX_VMCOREINFO_BYTES) };
+		while ((text = strchr(text, '\n')))
+			*text++ = '\0';
+	}
+	if (!td_dump_info(dump, "OSRELEASE"))
+		return td_error_new(
+			TD_UNRECOGNISED,
+			"this core file has no VMCOREINFO, so it is cut short or is not a kernel's. "
+			"Send a vmcore from kdump, or from QEMU with '-device vmcoreinfo'");
+	if (!td_dump_info_number(dump, "NUMBER(phys_base)", &dump->phys_base))
+		kdump_get_address_attr(dump->file, "linux.phys_base", &dump->phys_base);
+	td_dump_info_number(dump, "NUMBER(KERNEL_IMAGE_SIZE)", &dump->image_bytes);
+	td_dump_info_number(dump, "NUMBER(sme_mask)", &dump->encryption_mask);
+	uint64_t has_five = 0;
+	td_dump_info_number(dump, "NUMBER(pgtable_l5_enabled)", &has_five);
+	dump->page_table_levels = has_five ? 5 : 4;
+	return NULL;
+}
+
+struct td_error *td_dump_open(int fd, struct td_dump **ret)
+{
+	TD_CLEANUP(td_dump_closep) struct td_dump *dump = NULL;
+	TD_TRY_ALLOC(dump, calloc(1, sizeof(*dump)));
+	dump->fd = -1;
+	TD_TRY(open_file(dump, fd));
+	TD_TRY(read_vmcoreinfo(dump));
+	*ret = TD_TAKE(dump);
+	return NULL;
+}
+
+struct td_error *td_dump_load(struct td_dump *dump, int vmlinux_fd)
+{
+	if (vmlinux_fd >= 0) {
+		TD_TRY(td_dump_load_vmlinux(dump, vmlinux_fd));
+	} else {
+		TD_TRY(td_error_wrap(td_dump_load_kallsyms(dump), "cannot read kallsyms"));
+		TD_TRY(td_error_wrap(td_dump_load_btf(dump), "cannot read BTF"));
+	}
+	return td_dump_load_module_symbols(dump);
+}
+
+void td_dump_close(struct td_dump *dump)
+{
+	if (dump->types)
+		dump->type_source->release(dump->types);
+	td_names_deinit(&dump->member_paths);
+	td_vec_free(&dump->members);
+	td_vec_free(&dump->symbols);
+	td_vec_free(&dump->symbol_by_name);
+	td_names_deinit(&dump->symbol_names);
+	td_names_deinit(&dump->warnings);
+	free((void *)dump->vmcoreinfo.data);
+	if (dump->file)
+		kdump_free(dump->file);
+	td_closep(&dump->fd);
+	free(dump);
+}

@@ -1,0 +1,58 @@
+// Members by their paths, from either source of types.
+#include <string.h>
+
+#include "trace/kernel/dump/internal.h"
+
+#define ABSENT UINT64_MAX
+
+void td_dump_place_member(struct td_dump_member *member, uint64_t bit_offset, uint64_t bit_size)
+{
+	member->offset = bit_offset / 8;
+	member->bit_offset = (uint8_t)(bit_offset % 8);
+	member->bit_size = (uint8_t)bit_size;
+}
+
+static struct td_dump_member resolve(struct td_dump *dump, char *path)
+{
+	struct td_dump_type type;
+	if (!dump->types || !dump->type_source->find_struct(dump->types, strsep(&path, "."), &type))
+		return (struct td_dump_member){ ABSENT };
+	while (path) {
+		uint64_t offset = type.layout.offset;
+		if (!dump->type_source->find_member(dump->types, type.id, strsep(&path, "."),
+						    &type))
+			return (struct td_dump_member){ ABSENT };
+		type.layout.offset += offset;
+	}
+	return type.layout;
+}
+
+struct td_error *td_dump_member(struct td_dump *dump, const char *path, struct td_dump_member *ret)
+{
+	uint32_t number = td_names_find(&dump->member_paths, path);
+	if (number == TD_NONE) {
+		TD_AUTO_FREE char *copy = NULL;
+		TD_TRY_ALLOC(copy, strdup(path));
+		TD_TRY(td_vec_reserve(&dump->members, 1));
+		TD_TRY(td_names_intern(&dump->member_paths, path, &number));
+		dump->members.items[dump->members.count++] = resolve(dump, copy);
+	}
+	if (dump->members.items[number].offset == ABSENT)
+		return td_error_new(TD_NOT_FOUND, "the kernel's types have no %s", path);
+	*ret = dump->members.items[number];
+	return NULL;
+}
+
+bool td_dump_has(struct td_dump *dump, const char *path)
+{
+	struct td_dump_member member;
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_dump_member(dump, path, &member);
+	return !err;
+}
+
+struct td_error *td_dump_enum(struct td_dump *dump, const char *name, int64_t *ret)
+{
+	if (!dump->types || !dump->type_source->find_enum(dump->types, name, ret))
+		return td_error_new(TD_NOT_FOUND, "the kernel's types have no %s", name);
+	return NULL;
+}
