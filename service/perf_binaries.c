@@ -1,10 +1,14 @@
 #include "service/perf_binaries.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
 #include "collector/modules.h"
+#include "trace/bundle/unpack/unpack.h"
+#include "trace/bundle/upload.h"
 #include "trace/perf/build_id.h"
 #include "trace/perf/kernel.h"
 
@@ -14,7 +18,7 @@ struct search {
 	const struct td_perf_places *places;
 	char *cache;
 	struct utsname machine;
-	bool is_same_host;
+	bool is_same_host, lacks_files;
 	size_t unchecked_count;
 	const char *first_unchecked;
 };
@@ -22,6 +26,54 @@ struct search {
 static void search_deinit(struct search *search)
 {
 	free(search->cache);
+}
+
+static bool is_wanted(const struct td_perf_places *places, const struct td_module *module)
+{
+	return !td_perf_is_kernel_module(module) &&
+	       !(places->has_kcore && td_perf_is_kernel(module));
+}
+
+static struct td_error *refuse_bare_file(struct td_bytes head)
+{
+	(void)head;
+	return td_error_new(TD_INVALID, "it is not an archive");
+}
+
+static struct td_error *unpack_archive(const struct td_perf_places *places, struct td_unpacked *ret)
+{
+	TD_AUTO_CLOSE int fd = open(places->archive, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? NULL : td_error_os("cannot open it");
+	TD_AUTO_CLOSE int spool_fd = open(places->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (spool_fd < 0)
+		return td_error_os("cannot open %s", places->scratch);
+	const struct td_upload_options limits = td_upload_defaults();
+	const struct td_unpack_options options = { { limits.max_unpacked_bytes, limits.max_files },
+						   refuse_bare_file };
+	TD_CLEANUP(td_warnings_deinit) struct td_warnings ignored = { 0 };
+	return td_unpack(fd, spool_fd, &options, &ignored, ret);
+}
+
+static struct td_error *search_archive(const struct td_perf_places *places,
+				       struct td_bundle *bundle)
+{
+	TD_CLEANUP(td_unpacked_deinit) struct td_unpacked unpacked = { 0 };
+	TD_TRY(td_error_wrap(unpack_archive(places, &unpacked), "'%s'", places->archive));
+	td_vec_each (module, &bundle->modules) {
+		if (module->file || !module->build_id || !is_wanted(places, module))
+			continue;
+		td_vec_each (entry, &unpacked.listing.entries) {
+			if (!strstr(entry->path, module->build_id))
+				continue;
+			TD_TRY(td_module_try_file(module,
+						  td_format("%s/%s", places->scratch, entry->key)));
+			if (td_ends_with(entry->path, "/debug"))
+				TD_TRY(td_module_try_debug_file(
+					module, td_format("%s/%s", places->scratch, entry->key)));
+		}
+	}
+	return NULL;
 }
 
 // `id` is the name of the entry, which is the file itself before Linux 4.8.
@@ -112,12 +164,14 @@ struct td_error *td_perf_binaries_gather(struct td_bundle *bundle,
 		return td_error_os("cannot name this machine");
 	search.is_same_host = td_text_equal(bundle->recording.host, search.machine.nodename);
 	td_vec_each (module, &bundle->modules) {
-		if (td_perf_is_kernel_module(module) ||
-		    (places->has_kcore && td_perf_is_kernel(module)))
+		if (!is_wanted(places, module))
 			continue;
 		TD_TRY(module->build_id ? find_by_id(&search, module) :
 					  find_by_path(&search, module));
+		search.lacks_files |= !module->file;
 	}
+	if (search.lacks_files)
+		TD_TRY(search_archive(places, bundle));
 	if (!search.unchecked_count)
 		return NULL;
 	return td_warn(

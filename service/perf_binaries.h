@@ -6,7 +6,8 @@
 struct td_perf_places {
 	const char *symfs;   // a folder that the user chose, or NULL
 	const char *beside;  // the folder of the perf.data
-	const char *scratch; // for the vDSO
+	const char *archive; // where `perf archive` would have written
+	const char *scratch; // an empty folder, for the vDSO and that archive's files
 	bool has_kcore;
 };
 

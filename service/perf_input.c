@@ -79,10 +79,15 @@ struct td_error *td_perf_input_open(const char *path, const char *symfs, struct 
 
 	TD_AUTO_FREE char *folder = NULL;
 	TD_TRY_ALLOC(folder, td_format("%.*s.", (int)td_path_folder_length(data), data));
+	TD_AUTO_FREE char *archive = NULL;
+	TD_TRY_ALLOC(archive, td_format("%s.tar.bz2", data));
 	TD_TRY(td_scratch_new(&input->scratch));
 	// A folder that holds a perf.data stands for the tree around it.
 	bool is_tree = td_starts_with(data + strlen(path), "/perf.data");
-	struct td_perf_places places = { symfs ?: is_tree ? path : NULL, folder, input->scratch };
+	struct td_perf_places places = { symfs		 ?:
+						 is_tree ? path :
+							   NULL,
+					 folder, archive, input->scratch };
 	if (td_text_equal(td_base_name(data), "data"))
 		TD_TRY(add_kcore(input, folder, &places.has_kcore));
 	input->has_kcore = places.has_kcore;
