@@ -157,5 +157,5 @@ struct td_error *td_perf_find_binaries(struct td_bundle *bundle, const struct td
 		else if (!td_perf_is_kernel_module(module))
 			TD_TRY(find_module(&finder, module));
 	}
-	return NULL;
+	return td_perf_place_vmlinux(bundle, files);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "trace/symbols/elf.h"
 #include "trace/symbols/kcore.h"
 
 // An upload may hold a whole build-id cache, with one for each boot.
@@ -46,7 +47,7 @@ struct td_error *td_perf_warn_of_kernel_modules(const struct td_bundle *bundle,
 		count, count == 1 ? "module" : "modules", first);
 }
 
-static const struct td_mapping *find_kernel(const struct td_bundle *bundle)
+static struct td_mapping *find_kernel(const struct td_bundle *bundle)
 {
 	td_vec_each (mapping, &bundle->kernel.mappings)
 		if (td_perf_is_kernel(&bundle->modules.items[mapping->module]))
@@ -174,7 +175,7 @@ struct td_error *td_perf_place_kernel(struct td_bundle *bundle, const struct td_
 	size_t kept = 0;
 	td_vec_each (mapping, &bundle->kernel.mappings) {
 		const struct td_module *module = &bundle->modules.items[mapping->module];
-		// A vmlinux, which may come later, begins at `_text`.
+		// A vmlinux that comes later is taken to begin at `_text`, as Linux links it.
 		if (!module->file && td_perf_is_kernel(module))
 			*mapping = (struct td_mapping){ mapping->module, text };
 		// A copy of a module fits only the place that it was taken from.
@@ -182,5 +183,21 @@ struct td_error *td_perf_place_kernel(struct td_bundle *bundle, const struct td_
 			bundle->kernel.mappings.items[kept++] = *mapping;
 	}
 	bundle->kernel.mappings.count = kept;
+	return NULL;
+}
+
+struct td_error *td_perf_place_vmlinux(struct td_bundle *bundle, const struct td_files *files)
+{
+	struct td_mapping *kernel = find_kernel(bundle);
+	const char *key = kernel ? bundle->modules.items[kernel->module].file : NULL;
+	if (!key)
+		return NULL;
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(files->open(files->context, key, &fd));
+	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
+	TD_TRY(td_elf_open(fd, &elf));
+	if (elf->segment_count)
+		kernel->address -= (td_elf_find_symbol(elf, "_text") ?: elf->segments[0].address) -
+				   elf->first_load_address;
 	return NULL;
 }

@@ -23,3 +23,7 @@ TD_MUST_USE struct td_error *td_perf_place_kernel(struct td_bundle *bundle,
 						  const struct td_files *files,
 						  struct td_spool *spool,
 						  struct td_warnings *warnings);
+
+// Once the kernel has its file: puts the `_text` of a vmlinux where the kernel's was.
+TD_MUST_USE struct td_error *td_perf_place_vmlinux(struct td_bundle *bundle,
+						   const struct td_files *files);

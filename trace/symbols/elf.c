@@ -57,6 +57,23 @@ struct td_section td_elf_find_section(const struct td_elf *elf, const char *name
 	return (struct td_section){ 0 };
 }
 
+uint64_t td_elf_find_symbol(const struct td_elf *elf, const char *name)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		Elf_Data *symbols = elf_getdata(section, NULL);
+		GElf_Sym symbol;
+		for (int i = 0; i < INT_MAX && gelf_getsym(symbols, i, &symbol); i++)
+			if (td_text_equal(elf_strptr(elf->handle, header.sh_link, symbol.st_name),
+					  name))
+				return symbol.st_value;
+		break;
+	}
+	return 0;
+}
+
 struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_spans *code)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {

@@ -41,6 +41,9 @@ struct td_section {
 // All zeroes if the file has no such section, or only its header.
 struct td_section td_elf_find_section(const struct td_elf *elf, const char *name);
 
+// The address of a symbol in .symtab, or 0.
+uint64_t td_elf_find_symbol(const struct td_elf *elf, const char *name);
+
 struct Elf_Scn;
 // Empty if it has none.
 const char *td_elf_section_name(const struct td_elf *elf, struct Elf_Scn *section);

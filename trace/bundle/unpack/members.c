@@ -118,9 +118,11 @@ struct td_error *td_members_list(struct td_members *members, struct td_listing *
 {
 	td_vec_each (member, &members->list) {
 		const struct td_member *end = follow(members, member);
-		TD_TRY(end ? td_listing_add(listing, member->path, end->file.digest.hex,
-					    end->file.size) :
-			     note(&members->dangling, member->path));
+		if (end)
+			TD_TRY(td_listing_add(listing, member->path, end->file.digest.hex,
+					      end->file.size));
+		else if (!strstr(member->path, ".build-id/")) // perf's lead to folders
+			TD_TRY(note(&members->dangling, member->path));
 	}
 	TD_TRY(warn(warnings, &members->replaced, "duplicate-name",
 		    "is in the archive more than once, and the last one was used"));
