@@ -11,8 +11,8 @@ struct td_layer {
 	const char *name;
 	// Is not read if this one is unavailable. NULL if it can do without.
 	const struct td_layer *needs;
-	// An error makes the layer unavailable, and is shown as the reason; only a lack of memory or
-	// disk fails the index. What spoils just some rows goes to td_sheet_note().
+	// An error makes the layer unavailable, and is shown as the reason; only a lack of memory
+	// or disk fails the index. What spoils just some rows goes to td_sheet_note().
 	struct td_error *(*read)(struct td_machine *machine, struct td_sheet *sheet);
 };
 

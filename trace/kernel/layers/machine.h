@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/names.h"
+#include "trace/kernel/layers/orc.h"
 
 // In the order of the kernel's pt_regs and of a PRSTATUS note, which the x86-64 ABI fixes.
 struct td_registers {
@@ -14,6 +15,8 @@ struct td_registers {
 
 struct td_machine_cpu {
 	uint32_t id;
+	bool is_online;
+	uint64_t runqueue;
 	uint64_t current, idle; // addresses of task_structs; 0 if unknown
 	bool has_registers;
 	struct td_registers registers;
@@ -22,7 +25,8 @@ struct td_machine_cpu {
 struct td_machine_task {
 	uint64_t address; // of its task_struct
 	uint64_t mm;	  // of its mm_struct; 0 in a kernel thread, and in one that has exited
-	uint32_t tid, pid, parent_pid;
+	uint32_t tid, pid, cpu;
+	uint32_t parent_pid; // or TD_NONE
 	const char *name, *state;
 	bool is_kernel_thread;
 	bool is_running; // on a CPU, when the dump was taken
@@ -55,4 +59,12 @@ struct td_machine {
 	TD_VEC(struct td_machine_task) tasks;	     // a process's threads are together
 	TD_VEC(struct td_machine_process) processes; // by pid
 	struct td_names strings;		     // owns the names and paths above
+	struct td_map path_by_file;		     // to its number in `strings`
+	size_t mapping_count;
+	struct td_orc orc;
 };
+
+// A copy of `text` that lasts as long as the machine.
+TD_MUST_USE struct td_error *td_machine_intern(struct td_machine *machine, const char *text,
+					       const char **ret);
+void td_machine_deinit(struct td_machine *machine);

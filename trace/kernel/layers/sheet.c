@@ -76,7 +76,6 @@ struct td_error *td_sheet_end(struct td_sheet *sheet)
 				 sheet->layer, sheet->pid);
 	td_index_bind_text(&insert, sheet->text.data);
 	td_index_finish(&insert);
-	sheet->row_count++;
 	return NULL;
 }
 

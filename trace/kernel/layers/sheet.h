@@ -12,7 +12,7 @@
 struct td_sheet {
 	struct td_index_db *db;
 	uint32_t layer; // its number in the index
-	uint64_t row_count, note_count, size_bytes;
+	uint64_t note_count, size_bytes;
 	// Of the row that is being written.
 	uint32_t pid;
 	bool has_frames;
@@ -48,7 +48,8 @@ static inline bool td_layer_is_fatal(const struct td_error *err)
 
 // These take over `err`, which may be NULL, and return it only if it is fatal.
 
-// Says under "missing" why rows are absent from the layer: those of one process, or with TD_NONE, any.
+// Says under "missing" why rows are absent from the layer: those of one process, or with TD_NONE,
+// any.
 TD_MUST_USE struct td_error *td_sheet_note(struct td_sheet *sheet, uint32_t pid,
 					   struct td_error *err);
 // Says under the row's "missing" why its member `key` is null or cut short. May be called at any
