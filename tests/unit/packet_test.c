@@ -73,7 +73,8 @@ static void a_written_start_reads_back(void **state)
 	(void)state;
 	uint8_t bytes[TD_START_BYTES + TD_PSB_BYTES] = { 0 };
 	uint8_t *end = bytes + TD_START_BYTES;
-	struct td_scanner scanner = { td_packet_write_start(end, 0xffffffff81000010, 32, 77), end };
+	struct td_scanner scanner = { td_packet_write_start(end, 0xffffffff81000010, 32, 77, NULL),
+				      end };
 	assert_int_equal(td_scanner_read_header(&scanner), TD_HEADER_TRACING_ON);
 	assert_int_equal(scanner.last_ip, 0xffffffff81000010);
 	assert_int_equal(scanner.bits, 32);

@@ -14,6 +14,7 @@ struct run {
 struct cpu {
 	struct td_writer out; // what is not in a run yet
 	struct td_switch_file file;
+	struct td_perf_record leaving; // a switch out that is held back, if it has a type
 	TD_VEC(struct run) runs;
 };
 
@@ -47,6 +48,27 @@ static struct td_error *end_run(struct sorter *sorter, struct cpu *cpu)
 	return NULL;
 }
 
+static void let_leave(struct cpu *cpu)
+{
+	td_switch_file_add(&cpu->file, &cpu->leaving);
+	cpu->leaving.type = 0;
+}
+
+// A task's own trace of the kernel goes on after its switch is recorded, up to an AUX record.
+static void add(const struct td_perf_survey *survey, struct cpu *cpu,
+		const struct td_perf_record *record)
+{
+	if (record->type == PERF_RECORD_AUX && record->tid == cpu->leaving.tid)
+		cpu->leaving.sample.time_ns = record->sample.time_ns;
+	let_leave(cpu);
+	bool is_switch =
+		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+	if (is_switch && record->switches_out && survey->traces_kernel && !survey->is_system_wide)
+		cpu->leaving = *record;
+	else
+		td_switch_file_add(&cpu->file, record);
+}
+
 static struct td_error *visit(void *context, const struct td_perf_record *record,
 			      struct td_bytes payload)
 {
@@ -63,7 +85,7 @@ static struct td_error *visit(void *context, const struct td_perf_record *record
 	if (!record->tid && td_perf_traces_idle_tasks(survey))
 		renamed.tid = TD_PERF_IDLE_TID + record->sample.cpu;
 	struct cpu *cpu = &sorter->cpus.items[index];
-	td_switch_file_add(&cpu->file, &renamed);
+	add(survey, cpu, &renamed);
 	return cpu->out.size < RUN_BYTES ? NULL : end_run(sorter, cpu);
 }
 
@@ -96,8 +118,10 @@ struct td_error *td_perf_cpu_switches_store(struct td_perf_file *file,
 		TD_TRY(td_map_put(&sorter.cpu_by_id, bundle->cpus.items[i].id, i));
 	}
 	TD_TRY(td_perf_file_walk(file, visit, &sorter));
-	td_vec_each (cpu, &sorter.cpus)
+	td_vec_each (cpu, &sorter.cpus) {
+		let_leave(cpu);
 		TD_TRY(end_run(&sorter, cpu));
+	}
 
 	TD_CLEANUP(td_file_unmap) struct td_bytes scratch = { 0 };
 	TD_TRY(td_file_map(sorter.scratch_fd, &scratch));

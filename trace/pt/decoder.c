@@ -30,12 +30,38 @@ void td_decoder_trim(struct td_decoder *decoder)
 	td_strides_deinit(&decoder->strides);
 }
 
+// A run can pass only to a listed task, for tracing stops before any other.
+static uint64_t last_tsc_of_turn(const struct td_source *source, const struct td_schedule *schedule,
+				 const struct td_turn *turn)
+{
+	const struct td_turn *next = turn + 1, *last = td_vec_last(&schedule->turns);
+	if (next < last && !next->has_task)
+		next++;
+	return next <= last && td_source_process(source, next) != TD_NONE ? next->from_tsc - 1 :
+									    UINT64_MAX;
+}
+
+static uint64_t last_tsc_of_run(const struct td_source *source, const struct td_track *track,
+				struct td_owner owner, uint64_t tsc)
+{
+	if (source->bundle->mode == TD_KERNEL || !source->bundle->kernel.mappings.count)
+		return UINT64_MAX;
+	uint64_t last =
+		owner.turn ? last_tsc_of_turn(source, &track->schedule, owner.turn) : UINT64_MAX;
+	if (owner.process == TD_NONE)
+		return last;
+	__auto_type changes = &source->code.spaces.items[owner.process].changes;
+	size_t passed = td_count_up_to(changes->items, changes->count, tsc);
+	return passed < changes->count ? TD_MIN(last, changes->items[passed] - 1) : last;
+}
+
 struct td_error *td_decoder_begin_run(struct td_decoder *decoder, const struct td_segment *segment,
 				      const struct td_scanner *scanner, enum td_mark_kind kind)
 {
 	const struct td_turn *previous = kind == TD_MARK_SYNC ? NULL : decoder->owner.turn;
 	struct td_owner owner = td_source_owner(decoder->source, segment->track, scanner->tsc);
 	decoder->owner = owner;
+	decoder->last_tsc = last_tsc_of_run(decoder->source, segment->track, owner, scanner->tsc);
 	TD_TRY(td_flow_mark(decoder->flow, (struct td_mark){ .kind = (uint8_t)kind,
 							     .process = owner.process,
 							     .tid = owner.tid,

@@ -24,6 +24,9 @@ struct td_decoder {
 	struct td_flow *flow; // the one being written
 	struct td_owner owner;
 	struct td_image image; // if there is an owner
+	// With the kernel in the trace, the owner or the image can change while tracing stays on.
+	// They hold up to this time.
+	uint64_t last_tsc;
 	struct td_strides strides;
 	struct td_edges edges; // the walker's, once it has run
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
@@ -56,6 +59,12 @@ TD_MUST_USE struct td_error *td_decoder_begin_run(struct td_decoder *decoder,
 						  const struct td_segment *segment,
 						  const struct td_scanner *scanner,
 						  enum td_mark_kind kind);
+
+static inline bool td_decoder_run_is_over(const struct td_decoder *decoder,
+					  const struct td_scanner *scanner)
+{
+	return scanner->tsc > decoder->last_tsc;
+}
 
 TD_MUST_USE struct td_error *td_decoder_fill_cache(struct td_decoder *decoder,
 						   struct td_cached_block *slot, uint64_t address,

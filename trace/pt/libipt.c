@@ -8,6 +8,8 @@
 
 #include "trace/pt/probe.h"
 
+#define KERNEL_SPACE ((uint64_t)1 << 63)
+
 // How one pass of libipt ended.
 enum outcome {
 	GO_ON,
@@ -300,6 +302,29 @@ static struct td_error *add_instruction(struct job *job, const struct pt_insn *i
 	return is_looping(job, block) ? give_up(job, TD_CAUSE_ENDLESS_LOOP, insn->ip) : NULL;
 }
 
+// Keeps the scanner's time up with libipt's, as far as tracing stays on.
+static void catch_up(struct job *job)
+{
+	const uint8_t *position = libipt_position(job);
+	for (struct td_scanner ahead = job->scanner; ahead.at < position; job->scanner = ahead) {
+		enum td_packet_type type = td_scanner_next(&ahead).type;
+		if (type == TD_PACKET_PGD || type == TD_PACKET_PGE || type == TD_PACKET_OVF ||
+		    type == TD_PACKET_BAD || type == TD_PACKET_CUT)
+			return;
+	}
+}
+
+// Tasks and mappings change only in the kernel, so a run that outlasts them is cut there.
+static struct td_error *renew_run(struct job *job, uint64_t address)
+{
+	if (TD_LIKELY(job->decoder->last_tsc == UINT64_MAX) || job->open_block != TD_NO_BLOCK ||
+	    address < KERNEL_SPACE)
+		return NULL;
+	catch_up(job);
+	return td_decoder_run_is_over(job->decoder, &job->scanner) ? begin_run(job, TD_MARK_SYNC) :
+								     NULL;
+}
+
 static struct td_error *handle_instruction(struct job *job)
 {
 	const struct td_segment *segment = job->segment;
@@ -318,8 +343,10 @@ static struct td_error *handle_instruction(struct job *job)
 		job->outcome = FINISHED;
 		return NULL;
 	}
-	if (TD_LIKELY(job->status >= 0))
-		return add_instruction(job, &insn);
+	if (TD_LIKELY(job->status >= 0)) {
+		TD_TRY(renew_run(job, insn.ip));
+		return job->outcome == GO_ON ? add_instruction(job, &insn) : NULL;
+	}
 	// This return had its packet. Only its target is unknown.
 	if (job->status == -pte_retstack_empty)
 		TD_TRY(add_instruction(job, &insn));
@@ -373,7 +400,8 @@ static struct td_error *skip_code(struct job *job)
 		}
 		if (at < from || (type != TD_PACKET_PGE && type != TD_PACKET_TIP) ||
 		    !scanner->has_ip || !scanner->bits ||
-		    (type == TD_PACKET_TIP && !is_in_known_code(job)))
+		    (type == TD_PACKET_TIP && !is_in_known_code(job) &&
+		     !td_decoder_run_is_over(job->decoder, scanner)))
 			continue;
 		count_skipped(job, from, at);
 		from = at;
@@ -395,7 +423,10 @@ static struct td_error *follow_from_scanner(struct job *job)
 	}
 	uint8_t *packets = job->copy + TD_START_BYTES;
 	uint8_t *rest = packets + (scanner->at - begin);
-	uint8_t *start = td_packet_write_start(rest, scanner->last_ip, scanner->bits, scanner->tsc);
+	// Without a TMA, libipt would ignore MTC packets from here on.
+	uint64_t tma = td_scanner_tma(scanner);
+	uint8_t *start = td_packet_write_start(rest, scanner->last_ip, scanner->bits, scanner->tsc,
+					       scanner->crystal_mask ? &tma : NULL);
 	job->origin = scanner->at - (rest - start);
 	return follow(job, start, packets + size);
 }

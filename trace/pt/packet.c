@@ -123,11 +123,14 @@ static uint8_t *prepend(uint8_t *end, uint64_t bytes, size_t size)
 	return memcpy(end - size, &bytes, size);
 }
 
-uint8_t *td_packet_write_start(uint8_t *end, uint64_t ip, unsigned bits, uint64_t tsc)
+uint8_t *td_packet_write_start(uint8_t *end, uint64_t ip, unsigned bits, uint64_t tsc,
+			       const uint64_t *tma)
 {
 	uint8_t *at = prepend(end, 0x2302, 2);	   // PSBEND
 	at = prepend(prepend(at, ip, 8), 0xdd, 1); // FUP
 	at = prepend(at, bits == 64 ? 0x0199 : bits == 32 ? 0x0299 : 0x0099, 2);
+	if (tma)
+		at = prepend(at, *tma << 16 | 0x7302, 7);
 	if (tsc)
 		at = prepend(at, tsc << 8 | 0x19, 8);
 	return prepend(prepend(at, PSB_HALF, 8), PSB_HALF, 8);

@@ -69,8 +69,9 @@ static inline uint64_t td_packet_ip(const uint8_t *at, uint64_t last_ip)
 }
 
 // Room for what td_packet_write_start() writes.
-#define TD_START_BYTES 40
+#define TD_START_BYTES 48
 
 // Writes a PSB+ that has tracing on at `ip`, so that it ends at `end`. Returns where it begins.
-// A `tsc` of 0 is left out.
-uint8_t *td_packet_write_start(uint8_t *end, uint64_t ip, unsigned bits, uint64_t tsc);
+// A `tsc` of 0 is left out. `tma` is the payload of a TMA packet, or NULL.
+uint8_t *td_packet_write_start(uint8_t *end, uint64_t ip, unsigned bits, uint64_t tsc,
+			       const uint64_t *tma);

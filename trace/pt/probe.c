@@ -59,7 +59,8 @@ void td_probe_seek(struct td_probe *probe, const struct td_region *region, uint6
 		   unsigned bits)
 {
 	probe->region = region;
-	uint8_t *start = td_packet_write_start(probe->trace + TD_START_BYTES, address, bits, 0);
+	uint8_t *start =
+		td_packet_write_start(probe->trace + TD_START_BYTES, address, bits, 0, NULL);
 	probe->status = pt_insn_sync_set(probe->decoder, (uint64_t)(start - probe->trace));
 	struct pt_event event;
 	while (probe->status > 0 && (probe->status & pts_event_pending))

@@ -30,6 +30,12 @@ static void apply_tma(struct td_scanner *scanner, uint64_t payload)
 	scanner->crystal_mask = mtc_mask(scanner->clock) & 0xffff;
 }
 
+uint64_t td_scanner_tma(const struct td_scanner *scanner)
+{
+	uint64_t fast_ticks = scanner->crystal_ticks ? 0 : scanner->tsc - scanner->tma_tsc;
+	return fast_ticks << 24 | (scanner->crystal & 0xffff);
+}
+
 struct td_packet td_scanner_next(struct td_scanner *scanner)
 {
 	struct td_packet packet = td_packet_read(scanner->at, scanner->end);

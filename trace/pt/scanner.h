@@ -24,6 +24,9 @@ struct td_packet td_scanner_next(struct td_scanner *scanner);
 
 void td_scanner_apply_mtc(struct td_scanner *scanner, uint8_t payload);
 
+// The payload of a TMA packet that ties the crystal clock to `tsc`. It needs a `crystal_mask`.
+uint64_t td_scanner_tma(const struct td_scanner *scanner);
+
 enum td_header {
 	TD_HEADER_CUT,
 	TD_HEADER_BAD,

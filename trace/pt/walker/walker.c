@@ -153,7 +153,8 @@ static struct td_error *skip_strangers(struct td_walk *walk)
 	for (const uint8_t *from = scanner->at; decoder->owner.process == TD_NONE;) {
 		const uint8_t *at = scanner->at;
 		enum td_packet_type type = td_scanner_next(scanner).type;
-		if (type == TD_PACKET_BAD)
+		if (type == TD_PACKET_BAD ||
+		    (type == TD_PACKET_TIP && td_decoder_run_is_over(decoder, scanner)))
 			return give_up(walk);
 		bool is_run = type == TD_PACKET_PGE && scanner->has_ip && scanner->bits;
 		if (!is_run && type != TD_PACKET_CUT)
@@ -229,6 +230,8 @@ static struct td_error *interrupt(struct td_walk *walk)
 		return give_up(walk);
 	TD_TRY(walk_until(walk, from));
 	enum td_packet_type type = next_packet(walk, false);
+	if (td_decoder_run_is_over(walk->decoder, &walk->scanner))
+		return give_up(walk);
 	if (type == TD_PACKET_PGD) {
 		// Under erratum SKD022, such a FUP may belong to a VM entry that did run.
 		const struct td_codemap *code = &walk->decoder->source->code;
@@ -303,6 +306,8 @@ static struct td_error *run(struct td_walk *walk)
 	while (!walk->is_stuck) {
 		if (walk->is_tracing)
 			TD_TRY(td_walk_branches(walk));
+		if (walk->is_tracing && td_decoder_run_is_over(walk->decoder, &walk->scanner))
+			return give_up(walk);
 		if (walk->is_stuck || walk->scanner.at == walk->scanner.end)
 			break;
 		enum td_packet_type type = read_packet(walk, true);
