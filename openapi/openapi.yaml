@@ -37,7 +37,7 @@ paths:
     post:
       tags: [Traces]
       operationId: uploadTrace
-      summary: Store a bundle
+      summary: Store a bundle or a perf.data
       description: The reply comes once the trace is on disk. Indexing goes on in the background.
       parameters:
         - name: name
@@ -1270,6 +1270,8 @@ components:
       description: >-
         A tar, tar.gz, tar.xz, tar.zst or zip archive, recognised by content whatever its
         `Content-Type`. Or a form with one archive, or with the bundle's loose files.
+        Or a `perf.data` with Intel PT, in the file or pipe format: alone, or with its binaries in
+        an archive or a form. One that is cut short, or has no Intel PT, gets 422.
       content:
         application/octet-stream: {}
         multipart/form-data:

@@ -4,10 +4,13 @@ import concurrent.futures
 import random
 import statistics
 import time
+import types
 
 from indexing import programs, scale, styles, tools
+from kit.perf import PerfData
 from workload import MB, RUNS, Row, anonymous_bytes, empty_daemon, run, seconds
 
+PERF_CHUNK_BYTES = 64 << 10
 QUERIES = 200
 STREAMED = 10_000_000
 
@@ -30,13 +33,41 @@ def latency(workload, what, route, queries):
         yield Row(f"{what}, {name}", ours[percent - 1], "GET /healthz", idle[percent - 1], "ms")
 
 
-def upload(workload):
+def upload_seconds(archive, **options):
     def once():
         with empty_daemon() as daemon:
-            return seconds(daemon.api.upload, workload.archive)
+            return seconds(daemon.api.upload, archive, **options)
 
-    yield Row("upload to ready", min(once() for _ in range(2 * RUNS)),
-              "libipt, counting", workload.race[0], "s")
+    return min(once() for _ in range(2 * RUNS))
+
+
+def upload(workload):
+    yield Row("upload to ready", upload_seconds(workload.archive), "libipt, counting",
+              workload.race[0], "s")
+
+
+def perf_data(workload):
+    """The same packets and binaries, in chunks of the size that perf's buffer gives."""
+    if workload.cpus:
+        return
+    perf = PerfData(timed=False)
+    for process in workload.processes:
+        for thread in process["threads"]:
+            task = types.SimpleNamespace(pid=process["pid"], tid=thread["tid"])
+            perf.name(task, "workload")
+            data = (workload.folder / thread["iptTrace"]).read_bytes()
+            for at in range(0, len(data), PERF_CHUNK_BYTES):
+                perf.packets(data[at:at + PERF_CHUNK_BYTES], task.tid)
+        for module in process["modules"]:
+            perf.map_file(task, module["systemPath"],
+                          (workload.folder / module["file"]).read_bytes(),
+                          int(str(module["loadAddress"]), 0), None)
+    archive = perf.tar()
+    with empty_daemon() as daemon:
+        assert daemon.api.upload(archive)["instructions"] == workload.trace["instructions"]
+    for what, wait in ("stored", False), ("ready", True):
+        yield Row(f"perf.data, upload to {what}", upload_seconds(archive, wait=wait),
+                  "as a bundle", upload_seconds(workload.archive, wait=wait), "s")
 
 
 def memory(workload):
@@ -133,4 +164,4 @@ def diff(workload):
 
 MEASUREMENTS = {each.__name__: each for each in (
     index, upload, memory, instructions, stack, calls, profile, search, stream, diff,
-    styles, programs, scale, tools)}
+    perf_data, styles, programs, scale, tools)}

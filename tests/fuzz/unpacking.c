@@ -42,15 +42,21 @@ static struct td_error *unpack_into(int spool_fd, struct td_bytes upload)
 	return NULL;
 }
 
-struct td_error *fuzz_unpack(struct td_bytes upload)
+struct td_error *fuzz_with_spool(struct td_error *(*use)(int spool_fd, struct td_bytes upload),
+				 struct td_bytes upload)
 {
 	char path[] = "spool-XXXXXX";
 	DIR *spool = mkdtemp(path) ? opendir(path) : NULL;
 	FUZZ_CHECK(spool);
-	struct td_error *err = unpack_into(dirfd(spool), upload);
+	struct td_error *err = use(dirfd(spool), upload);
 	for (const struct dirent *entry; (entry = readdir(spool));)
 		unlinkat(dirfd(spool), entry->d_name, 0);
 	closedir(spool);
 	rmdir(path);
 	return err;
+}
+
+struct td_error *fuzz_unpack(struct td_bytes upload)
+{
+	return fuzz_with_spool(unpack_into, upload);
 }

@@ -111,8 +111,13 @@ struct td_error *td_perf_header_export(const struct td_perf_file *file, struct t
 		TD_TRY_ALLOC(recording->host, strdup(host));
 
 	size_t offset = 4; // past the number of words
-	for (const char *word; recording->command.count < MAX_COMMAND_WORDS &&
-			       (word = take_string(features[TD_PERF_FEATURE_CMDLINE], &offset));) {
+	const char *word;
+	// Only "--" tells where perf's own options end.
+	do
+		word = take_string(features[TD_PERF_FEATURE_CMDLINE], &offset);
+	while (word && !td_text_equal(word, "--"));
+	while (recording->command.count < MAX_COMMAND_WORDS &&
+	       (word = take_string(features[TD_PERF_FEATURE_CMDLINE], &offset))) {
 		TD_TRY(td_vec_push(&recording->command, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(word));
 	}
