@@ -12,27 +12,33 @@
 #define MAX_FUNCTIONS 4000000
 #define MAX_LINE_BYTES 1024 // the kernel allows 512 for a name
 
+static struct td_error *add_function(struct td_kcore *kcore, uint64_t address, const char *name)
+{
+	if (kcore->functions.count == MAX_FUNCTIONS)
+		return td_error_new(TD_INVALID, "kallsyms has over %d functions", MAX_FUNCTIONS);
+	struct td_kernel_function function = { address };
+	TD_TRY(td_names_intern(&kcore->names, name, &function.name));
+	return td_vec_push(&kcore->functions, function);
+}
+
 // ADDRESS TYPE NAME [MODULE]
 static struct td_error *take_symbol(struct td_kcore *kcore, char *line)
 {
 	const char *words[3];
 	for (size_t i = 0; i < TD_COUNT(words); i++)
 		words[i] = strtok_r(NULL, " \t\n", &line) ?: "";
-	struct td_kernel_function function = { 0 };
-	if (!td_parse_u64(words[0], 16, &function.address))
+	uint64_t address = 0;
+	if (!td_parse_u64(words[0], 16, &address))
 		return NULL;
-	uint64_t *bound = td_text_equal(words[2], "_text")  ? &kcore->text :
-			  td_text_equal(words[2], "_stext") ? &kcore->stext :
-			  td_text_equal(words[2], "_etext") ? &kcore->etext :
-							      NULL;
-	if (bound)
-		*bound = function.address;
-	if (bound || !strpbrk(words[1], "tTwW"))
-		return NULL;
-	if (kcore->functions.count == MAX_FUNCTIONS)
-		return td_error_new(TD_INVALID, "kallsyms has over %d functions", MAX_FUNCTIONS);
-	TD_TRY(td_names_intern(&kcore->names, words[2], &function.name));
-	return td_vec_push(&kcore->functions, function);
+	if (td_text_equal(words[2], "_text"))
+		kcore->text = address;
+	else if (td_text_equal(words[2], "_stext"))
+		kcore->stext = address;
+	else if (td_text_equal(words[2], "_etext"))
+		kcore->etext = address;
+	else if (strpbrk(words[1], "tTwW"))
+		return add_function(kcore, address, words[2]);
+	return NULL;
 }
 
 static int compare_functions(const void *left, const void *right)
