@@ -178,7 +178,8 @@ class PerfData:
     def _features(self):
         return {3: _string("ci-7"), 6: _string("x86_64"),
                 9: _string(",".join(map(str, CPU_INFO.values()))),
-                11: struct.pack("<I", 2) + _string("perf") + _string("record")}
+                11: struct.pack("<I", 2) + _string("perf") + _string("record"),
+                18: bytes(8)}  # an empty index of the trace data, which `perf archive` looks for
 
     def _data(self, compression):
         records = self.records
