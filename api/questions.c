@@ -44,7 +44,7 @@ static struct td_error *ask(struct td_request *request)
 	return td_reply_answer(request, media_type(format), &answer);
 }
 
-static struct td_error *check_instructions(struct json_object *args, const char *format)
+static struct td_error *check_range(struct json_object *args, const char *format)
 {
 	if (strcmp(format, "json") == 0 && td_get_u64(args, "count", 0) > TD_MAX_PAGE_ITEMS)
 		return td_error_new(
@@ -91,6 +91,18 @@ static const struct td_parameter instruction_parameters[] = {
 	{ "fields", TD_STRING },
 	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "ndjson", "text") },
 	{ "syntax", TD_ENUM, .choices = TD_CHOICES("att", "intel") },
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+static const struct td_parameter event_parameters[] = {
+	{ "instance", TD_STRING },
+	{ "cpu", TD_STRING },
+	{ "pid", TD_STRING },
+	{ "name", TD_STRING },
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "time", TD_STRING },
+	{ "count", TD_INTEGER, 0, INT64_MAX },
 	{ "revision", TD_INTEGER, 1, INT64_MAX },
 	{ 0 },
 };
@@ -195,7 +207,7 @@ static const struct td_parameter stack_parameters[] = {
 
 const struct td_route td_question_routes[] = {
 	QUESTION("/diff", diff_parameters, "json", check_diff),
-	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_instructions),
+	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_range),
 	QUESTION("/threads/{tid}/calls", call_parameters, "json"),
 	QUESTION("/export", export_parameters, "perfetto"),
 	QUESTION("/profile", profile_parameters, "json", check_profile),
@@ -204,5 +216,8 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/threads/{tid}/step", step_parameters, "json"),
 	QUESTION("/threads/{tid}/lines", line_parameters, "json"),
 	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
+	QUESTION("/events", event_parameters, "json", check_range),
+	QUESTION("/kernel", NULL, "json"),
+	QUESTION("/kernel/log", NULL, "text"),
 	{ 0 },
 };

@@ -14,7 +14,7 @@ static void write_if_known(struct td_json *json, const char *key, bool known, ui
 
 static void write_totals(struct td_json *json, const struct td_trace_record *trace)
 {
-	bool known = trace->has_index;
+	bool known = trace->has_index && td_trace_is_pt(trace);
 	write_if_known(json, "instructions", known, trace->instructions);
 	write_if_known(json, "errors", known, trace->errors);
 	write_if_known(json, "unattributedBytes", known, trace->unattributed_bytes);
@@ -22,9 +22,10 @@ static void write_totals(struct td_json *json, const struct td_trace_record *tra
 	write_if_known(json, "libiptBytes", known, trace->libipt_bytes);
 	write_if_known(json, "threadCount", known, trace->thread_count);
 	write_if_known(json, "mainTid", known && trace->thread_count, trace->main_tid);
+	write_if_known(json, "events", trace->has_index && !known, trace->events);
 	td_json_u64(json, "sizeBytes", trace->size_bytes);
 	td_json_u64(json, "traceBytes", trace->trace_bytes);
-	write_if_known(json, "indexBytes", known, trace->index_bytes);
+	write_if_known(json, "indexBytes", trace->has_index, trace->index_bytes);
 }
 
 static void write_outcome(struct td_json *json, const struct td_trace_record *trace)

@@ -122,7 +122,7 @@ static const struct td_parameter filter_parameters[] = {
 	{ "module", TD_STRING },
 	{ "function", TD_STRING },
 	{ "q", TD_STRING },
-	{ "state", TD_ENUM, .choices = TD_CHOICES("indexing", "ready", "failed") },
+	{ "state", TD_ENUM, .choices = TD_CHOICES("indexing", "ready", "needs-module", "failed") },
 	TD_PAGE_PARAMETERS,
 	{ 0 },
 };

@@ -102,7 +102,7 @@ paths:
         - name: state
           in: query
           description: Keeps the traces in this state.
-          schema: {type: string, enum: [indexing, ready, failed]}
+          schema: {type: string, enum: [indexing, ready, needs-module, failed]}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -682,6 +682,93 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Stack"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/kernel:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getKernel
+      summary: Describe an ftrace recording or a kernel dump
+      responses:
+        "200":
+          description: The kernel and its ftrace instances.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Kernel"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/kernel/log:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getKernelLog
+      summary: Read a dump's kernel log
+      responses:
+        "200":
+          description: As `dmesg` prints it.
+          content:
+            text/plain: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/events:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: listEvents
+      summary: Read ftrace events
+      description: The events of one instance, from all its CPUs, by time.
+      parameters:
+        - name: instance
+          in: query
+          description: Its name. The default is the top one.
+          schema: {type: string}
+        - name: cpu
+          in: query
+          description: Only these CPUs, such as `0,2-7`. They need not exist.
+          schema: {type: string}
+        - name: pid
+          in: query
+          description: Only these tasks, in the same form.
+          schema: {type: string}
+        - name: name
+          in: query
+          description: Only these events, such as `sched_switch,irq:*`. Each is `NAME` or `SYSTEM:NAME`.
+          schema: {type: string}
+        - name: start
+          in: query
+          description: An index among the events that pass the filters. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+        - name: time
+          in: query
+          description: In place of `start`, the first event at or after this `timeNs`.
+          schema: {type: string}
+        - name: count
+          in: query
+          description: The most events to return; as JSON, up to 100000.
+          schema: {type: integer, format: int64, minimum: 0, default: 100}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: A page of events.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/KernelEventPage"}
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -1406,22 +1493,22 @@ components:
       description: The counts that come from decoding are `null` until the trace has an index.
       required: [id, name, kind, mode, state, indexing, failure, revision, tags, instructions,
                  errors, unattributedBytes, packetBytes, libiptBytes,
-                 threadCount, mainTid, sizeBytes, traceBytes, indexBytes,
+                 threadCount, mainTid, events, sizeBytes, traceBytes, indexBytes,
                  warnings, exitStatus, signal, failingTid, cpuInfo, cpus, recording, pinned,
                  createdAt, expiresAt]
       properties:
         id: {type: string}
         name: {type: string}
-        kind: {type: string, enum: [intel-pt]}
+        kind: {type: string, enum: [intel-pt, ftrace, kernel-dump]}
         mode: {$ref: "#/components/schemas/Mode"}
         state:
           type: string
-          enum: [indexing, ready, failed]
-          description: A trace with warnings or decoding errors is still `ready`.
+          enum: [indexing, ready, needs-module, failed]
+          description: A trace with warnings or decoding errors is still `ready`. A dump that cannot be read without its vmlinux is in `needs-module`.
         indexing:
           type: boolean
           description: An index is being built. A `ready` trace serves its old one meanwhile.
-        failure: {type: [string, "null"], description: Why the last try at indexing failed.}
+        failure: {type: [string, "null"], description: "Why the last try at indexing failed, or which module is needed."}
         revision:
           type: integer
           minimum: 1
@@ -1436,6 +1523,9 @@ components:
           description: Those of `packetBytes` that the fast walker left to libipt when indexing.
         threadCount: {type: [integer, "null"]}
         mainTid: {type: [integer, "null"], description: The thread that `main` stands for.}
+        events:
+          type: [integer, "null"]
+          description: Of ftrace or a dump, in all instances. For these the counts above are `null`.
         sizeBytes: {type: integer, description: "The uploaded files that it uses, unpacked."}
         traceBytes: {type: integer, description: The PT data alone.}
         indexBytes: {type: [integer, "null"]}
@@ -1476,6 +1566,7 @@ components:
           libiptBytes: 0
           threadCount: 1
           mainTid: 4021
+          events: null
           sizeBytes: 2183504
           traceBytes: 20480
           indexBytes: 16384
@@ -1951,6 +2042,69 @@ components:
         - {function: ledger_add, module: libledger.so, address: "0x7f3a1c401139",
            moduleAddress: "0x1139", file: /src/ledger.c, line: 16, inlined: false, handler: false,
            enteredAt: 1198, leftAt: 1240}
+
+    Kernel:
+      type: object
+      required: [release, panic, crashingCpu, instances]
+      properties:
+        release: {type: [string, "null"]}
+        panic: {type: [string, "null"], description: The message with which the kernel died.}
+        crashingCpu: {type: [integer, "null"]}
+        instances:
+          type: array
+          items:
+            type: object
+            required: [name, tracer, clock, events, overruns, cpus]
+            properties:
+              name: {type: string, description: Empty for the top one.}
+              tracer: {type: [string, "null"]}
+              clock: {type: [string, "null"]}
+              events: {type: integer}
+              overruns: {type: integer, description: Events that were overwritten.}
+              cpus:
+                type: array
+                items:
+                  type: object
+                  required: [cpu, events, overruns]
+                  properties:
+                    cpu: {type: integer}
+                    events: {type: integer}
+                    overruns: {type: integer}
+
+    KernelEventPage:
+      type: object
+      required: [total, start, next, events]
+      properties:
+        total: {type: integer, description: The events that pass the filters.}
+        start: {type: integer}
+        next: {type: [integer, "null"]}
+        events: {type: array, items: {$ref: "#/components/schemas/KernelEvent"}}
+
+    KernelEvent:
+      type: object
+      required: [index, position, timeNs, cpu, pid, lostBefore]
+      properties:
+        index: {type: integer, description: Among the events that pass the filters.}
+        position: {type: integer, description: Its index without filters.}
+        timeNs:
+          type: string
+          description: With the clocks `counter`, `uptime` and `x86-tsc`, it is in their own units.
+        cpu: {type: integer}
+        pid: {type: integer}
+        comm: {type: [string, "null"], description: The last name that the kernel saved for the pid.}
+        system: {type: [string, "null"]}
+        name: {type: [string, "null"], description: "`null` if the trace lacks the event's format."}
+        fields:
+          type: object
+          description: >-
+            By the names in the event's format. An integer of up to 32 bits is a number; a wider one
+            is a decimal string; a pointer or an `unsigned long` is a hex string. An array of `char`
+            is a string. What lies outside a damaged record is `null`.
+          additionalProperties: {type: [integer, string, array, "null"]}
+        text: {type: string, description: What the kernel prints after the event's name.}
+        lostBefore:
+          type: [integer, "null"]
+          description: Events of this CPU that were lost just before it; `null` for an unknown number.
 
     Problem:
       type: object

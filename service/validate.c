@@ -8,7 +8,7 @@
 #include "service/input.h"
 #include "service/print.h"
 #include "service/remote.h"
-#include "trace/bundle/upload.h"
+#include "trace/upload.h"
 
 static void print_verdict(const char *path, const char *mode)
 {
@@ -46,7 +46,13 @@ static struct td_error *read_upload(int fd, const char *description, struct td_i
 
 	struct td_upload_options options = td_upload_defaults();
 	options.description = description;
-	return td_upload_read(fd, spool_fd, &options, &input->warnings, &input->bundle);
+	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
+	TD_TRY(td_upload_read(fd, spool_fd, &options, &input->warnings, &upload));
+	input->bundle = upload.bundle;
+	upload.bundle = (struct td_bundle){ 0 };
+	if (upload.kernel.format)
+		input->bundle.mode = TD_KERNEL;
+	return NULL;
 }
 
 // Puts the whole bundle in place of the outline.

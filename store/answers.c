@@ -24,7 +24,8 @@ static struct td_error *queue_rebuild(struct td_store *store, const char *id)
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
 	td_catalog_get_trace(&tx, id, &trace);
-	if (!td_has_current_index(&trace) && !trace.indexing && td_text_equal(trace.state, "ready"))
+	if (!td_has_current_index(&trace) && !trace.indexing &&
+	    !td_text_equal(trace.state, "failed"))
 		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_NEEDED);
 	TD_TRY(td_tx_commit(&tx));
 	td_indexer_notify(store->indexer);

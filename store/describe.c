@@ -24,7 +24,10 @@ static struct td_error *render(part_writer *write, const struct td_upload_facts 
 
 static void write_cpu_info(struct td_json *json, const struct td_upload_facts *facts)
 {
-	td_json_cpu_info(json, NULL, &facts->cpu_info);
+	if (facts->kernel_format)
+		td_json_null(json, NULL);
+	else
+		td_json_cpu_info(json, NULL, &facts->cpu_info);
 }
 
 static void write_recording(struct td_json *json, const struct td_upload_facts *facts)
@@ -61,8 +64,9 @@ struct td_error *td_describe_upload(const struct td_upload_facts *facts,
 				    struct td_trace_record *record)
 {
 	if (!record->name)
-		TD_TRY_ALLOC(record->name, td_name_from(td_base_name(program_of(facts))));
-	TD_TRY_ALLOC(record->kind, strdup("intel-pt"));
+		TD_TRY_ALLOC(record->name,
+			     td_name_from(facts->title ?: td_base_name(program_of(facts))));
+	TD_TRY_ALLOC(record->kind, strdup(td_kind_name(facts->kernel_format)));
 	TD_TRY_ALLOC(record->mode, strdup(td_mode_name(facts->mode)));
 	td_vec_each (file, &facts->files)
 		record->size_bytes += file->size_bytes;

@@ -92,7 +92,7 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 	struct td_job claim = job->claim;
 	claim.tries += !is_outage;
 	bool can_serve = td_has_current_index(&job->trace);
-	const char *state = can_serve ? "ready" : "indexing";
+	const char *state = can_serve ? job->trace.state : "indexing";
 
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
 	if (is_outage || (may_pass && claim.tries < MAX_TRIES))

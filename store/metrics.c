@@ -85,6 +85,7 @@ static void write_totals(struct td_writer *out, const struct td_totals *totals)
 	struct td_metric traces = td_metric_begin(out, "traces", "gauge", "Traces, by state.");
 	td_metric_sample(traces, "state=\"indexing\"", totals->indexing);
 	td_metric_sample(traces, "state=\"ready\"", totals->ready);
+	td_metric_sample(traces, "state=\"needs-module\"", totals->needs_module);
 	td_metric_sample(traces, "state=\"failed\"", totals->failed);
 	struct td_metric jobs = td_metric_begin(out, "jobs", "gauge", "Indexing jobs, by state.");
 	td_metric_sample(jobs, "state=\"queued\"", totals->queued_jobs);

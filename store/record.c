@@ -1,5 +1,13 @@
 #include "store/record.h"
 
+#include "base/text.h"
+#include "trace/kernel/input.h"
+
+bool td_trace_is_pt(const struct td_trace_record *record)
+{
+	return td_text_equal(record->kind, td_kind_name(TD_NOT_KERNEL));
+}
+
 void td_trace_record_deinit(struct td_trace_record *record)
 {
 	free(record->name);

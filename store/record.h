@@ -26,10 +26,10 @@ struct td_tag {
 struct td_trace_record {
 	struct td_trace_id id;
 	char *name;
-	char *kind;    // "intel-pt"
+	char *kind;    // as td_kind_name() gives it
 	char *mode;    // as td_mode_name() gives it
-	char *state;   // "indexing", "ready" or "failed"
-	char *failure; // why the last try at indexing failed, or NULL
+	char *state;   // "indexing", "ready", "needs-module" or "failed"
+	char *failure; // why the last try at indexing failed, or which module is needed; or NULL
 	bool indexing; // a job is pending; in the state "ready", the old index serves meanwhile
 	bool pinned;
 	uint64_t revision; // from 1
@@ -56,6 +56,7 @@ struct td_trace_record {
 	uint64_t instructions, errors, unattributed_bytes;
 	uint64_t packet_bytes, libipt_bytes;
 	uint64_t thread_count, main_tid;
+	uint64_t events; // of ftrace or a dump, where the figures above are 0
 	uint64_t index_bytes;
 
 	// For the store itself.
@@ -66,6 +67,8 @@ struct td_trace_record {
 
 void td_trace_record_deinit(struct td_trace_record *record);
 #define TD_AUTO_RECORD TD_CLEANUP(td_trace_record_deinit)
+
+bool td_trace_is_pt(const struct td_trace_record *record);
 
 // Leaves `record` empty.
 static inline struct td_trace_record td_trace_record_take(struct td_trace_record *record)

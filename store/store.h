@@ -7,7 +7,7 @@
 // is only polled: if the peer hangs up, the call gives up with TD_UNAVAILABLE.
 #pragma once
 
-#include "trace/bundle/upload.h"
+#include "trace/upload.h"
 
 struct td_store;
 

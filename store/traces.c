@@ -14,6 +14,7 @@
 #include "store/labels.h"
 #include "store/reserve.h"
 #include "store/worker/channel.h"
+#include "trace/query/query.h"
 
 // How often a wait looks whether its client is still there.
 #define CLIENT_CHECK_MS 500
@@ -129,6 +130,8 @@ struct td_error *td_store_list_threads(struct td_store *store, const char *id, s
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_catalog_get_trace(&tx, id, &trace);
+	if (!tx.error && !td_trace_is_pt(&trace))
+		return td_error_not_pt();
 	if (!tx.error && !trace.has_index)
 		return td_error_not_indexed(&trace);
 	td_catalog_list_threads(&tx, trace.row, page, visit, context);
@@ -146,6 +149,8 @@ struct td_error *td_store_list_modules(struct td_store *store, const char *id, s
 static struct td_error *find_owner(const struct td_trace_record *trace, enum td_stream_owner owner,
 				   const char *text, uint64_t *ret)
 {
+	if (!td_trace_is_pt(trace))
+		return td_error_not_pt();
 	bool is_thread = owner == TD_OWNER_THREAD;
 	bool is_main = is_thread && !strcmp(text, "main");
 	if (!is_main && !td_parse_u64(text, 10, ret))

@@ -25,7 +25,7 @@ static const char *const version_1[] = {
 	" code_version BIGINT NOT NULL DEFAULT 0, indexed_code_version BIGINT,"
 	" index_file TEXT, index_version BIGINT, index_bytes BIGINT,"
 	" instructions BIGINT, errors BIGINT, unattributed_bytes BIGINT,"
-	" packet_bytes BIGINT, libipt_bytes BIGINT,"
+	" packet_bytes BIGINT, libipt_bytes BIGINT, events BIGINT,"
 	" thread_count BIGINT, main_tid BIGINT)",
 	"CREATE INDEX traces_by_age ON traces (created_at_ms, trace) WHERE pinned = 0",
 	"CREATE INDEX traces_by_expiry ON traces (expires_at_ms, created_at_ms, trace)"

@@ -11,6 +11,7 @@ struct td_totals td_catalog_totals(struct td_tx *tx)
 	return (struct td_totals){
 		.indexing = td_catalog_count_term(tx, TD_TERM_STATE, "indexing"),
 		.ready = td_catalog_count_term(tx, TD_TERM_STATE, "ready"),
+		.needs_module = td_catalog_count_term(tx, TD_TERM_STATE, "needs-module"),
 		.failed = td_catalog_count_term(tx, TD_TERM_STATE, "failed"),
 		.queued_jobs = (uint64_t)td_sql_run(tx, "SELECT COUNT(*) FROM jobs") - running,
 		.running_jobs = running,

@@ -4,7 +4,7 @@
 #include "store/catalog/sql.h"
 
 struct td_totals {
-	uint64_t indexing, ready, failed; // traces
+	uint64_t indexing, ready, needs_module, failed; // traces
 	uint64_t queued_jobs, running_jobs;
 	uint64_t blob_bytes;
 };

@@ -96,7 +96,8 @@ void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_reco
 		" revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"
 		" exit_status, failing_tid, signal, warnings, cpu_info,"
 		" recording, cpus, instructions, errors, unattributed_bytes,"
-		" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes "
+		" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes,"
+		" events "
 		"FROM traces WHERE trace = $1",
 		td_sql_int(trace))
 	{
@@ -132,6 +133,7 @@ void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_reco
 			.index_version = (int)td_row_i64(&row, 28),
 			.packet_bytes = td_row_u64(&row, 29),
 			.libipt_bytes = td_row_u64(&row, 30),
+			.events = td_row_u64(&row, 31),
 		};
 		snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(&row, 0));
 		td_digest_parse(td_row_text(&row, 1), &ret->description);
@@ -242,12 +244,14 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 		   " indexed_code_version = $2, index_version = $3, index_file = $4,"
 		   " index_bytes = $5, instructions = $6, errors = $7, unattributed_bytes = $8,"
 		   " thread_count = $9, main_tid = $10, warnings = $11,"
-		   " packet_bytes = $12, libipt_bytes = $13 WHERE trace = $1",
+		   " packet_bytes = $12, libipt_bytes = $13, events = $14 WHERE trace = $1",
 		   td_sql_int(trace), td_sql_int(index->code_version), td_sql_int(index->version),
 		   td_sql_text(index->digest.hex), td_sql_int(index->size_bytes),
 		   td_sql_int(summary->instructions), td_sql_int(summary->errors),
 		   td_sql_int(summary->unattributed_bytes), td_sql_int(summary->threads.count),
 		   td_sql_int(main_tid), td_sql_text(index->warnings_json),
-		   td_sql_int(summary->packet_bytes), td_sql_int(summary->libipt_bytes));
-	td_catalog_set_state(tx, trace, "ready", NULL);
+		   td_sql_int(summary->packet_bytes), td_sql_int(summary->libipt_bytes),
+		   td_sql_int(summary->events));
+	td_catalog_set_state(tx, trace, summary->needed_module ? "needs-module" : "ready",
+			     summary->needed_module);
 }

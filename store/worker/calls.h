@@ -18,9 +18,9 @@
 #include "base/json_get.h"
 #include "store/worker/pool.h"
 #include "trace/bundle/save.h"
-#include "trace/bundle/upload.h"
 #include "trace/index/build.h"
 #include "trace/symbols/elf.h"
+#include "trace/upload.h"
 
 // Who makes a call. It is copied.
 struct td_caller {
@@ -57,6 +57,8 @@ struct td_upload_stream {
 // All that the catalog needs of an upload. It owns its contents. All zeroes is an empty one.
 struct td_upload_facts {
 	char *description; // as td_description_write_stored() gives it; not in the spool folder
+	enum td_kernel_format kernel_format;
+	char *title; // the default name of a trace that has a `kernel_format`; or NULL
 	enum td_mode mode;
 	struct td_cpu_info cpu_info;
 	struct td_recording recording;

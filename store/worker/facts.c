@@ -4,12 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "store/worker/wire.h"
 #include "trace/bundle/description.h"
 
 void td_upload_facts_deinit(struct td_upload_facts *facts)
 {
 	free(facts->description);
+	free(facts->title);
 	td_bundle_deinit(
 		&(struct td_bundle){ .recording = facts->recording, .warnings = facts->warnings });
 	td_vec_each (module, &facts->modules) {
@@ -106,11 +108,31 @@ static struct td_error *add_modules(struct td_upload_facts *facts, int spool_fd,
 	return NULL;
 }
 
-struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td_bundle *bundle,
+static struct td_error *add_kernel(struct td_upload_facts *facts, int spool_fd,
+				   const struct td_kernel_input *input)
+{
+	facts->kernel_format = input->format;
+	facts->mode = TD_KERNEL;
+	TD_TRY_ALLOC(facts->title,
+		     td_format("%s%s%s", input->format == TD_KERNEL_DUMP ? "vmcore" : "ftrace",
+			       input->release ? " " : "", input->release ?: ""));
+	td_vec_each (entry, &input->files.entries)
+		TD_TRY(add_file(facts, spool_fd, entry->key, &(struct td_digest){ 0 }));
+	if (!input->vmlinux.system_path)
+		return NULL;
+	TD_TRY(td_vec_resize(&facts->modules, 1));
+	return describe_module(facts, spool_fd, &input->vmlinux, facts->modules.items);
+}
+
+struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td_upload *upload,
 					const struct td_warnings *warnings, int spool_fd)
 {
+	struct td_bundle *bundle = &upload->bundle;
 	TD_AUTO_WRITER struct td_writer description = { 0 };
-	td_description_write_stored(bundle, &description);
+	if (upload->kernel.format)
+		td_kernel_input_write(&upload->kernel, &description);
+	else
+		td_description_write_stored(bundle, &description);
 	TD_TRY(td_writer_finish(&description));
 	facts->description = TD_TAKE(description.data);
 
@@ -122,6 +144,8 @@ struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td
 	bundle->warnings = (struct td_warnings){ 0 };
 	td_vec_each (warning, &warnings->list)
 		TD_TRY(td_warn(&facts->warnings, warning->code, "%s", warning->detail));
+	if (upload->kernel.format)
+		return add_kernel(facts, spool_fd, &upload->kernel);
 	TD_TRY(add_modules(facts, spool_fd, bundle));
 	return add_streams(facts, spool_fd, bundle);
 }

@@ -9,6 +9,7 @@
 #include "store/worker/sandbox.h"
 #include "store/worker/serve.h"
 #include "trace/bundle/description.h"
+#include "trace/kernel/build.h"
 #include "trace/query/query.h"
 
 struct open_trace {
@@ -30,10 +31,10 @@ static struct td_error *handle_upload(struct td_task *task)
 	int input_fd = task->fds.items[0], spool_fd = task->fds.items[1];
 
 	TD_CLEANUP(td_warnings_deinit) struct td_warnings warnings = { 0 };
-	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	TD_TRY(td_upload_read(input_fd, spool_fd, &options, &warnings, &bundle));
+	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
+	TD_TRY(td_upload_read(input_fd, spool_fd, &options, &warnings, &upload));
 	TD_CLEANUP(td_upload_facts_deinit) struct td_upload_facts facts = { 0 };
-	TD_TRY(td_upload_facts_gather(&facts, &bundle, &warnings, spool_fd));
+	TD_TRY(td_upload_facts_gather(&facts, &upload, &warnings, spool_fd));
 	td_wire_upload_facts(&task->result, &facts);
 	return NULL;
 }
@@ -63,18 +64,22 @@ static struct td_error *replace_key(char **key, const struct td_digest *digest)
 	return NULL;
 }
 
-static struct td_error *load_bundle(const struct td_files *blobs,
+static struct td_error *load_upload(const struct td_files *blobs,
 				    const struct td_bundle_request *request,
-				    struct td_bundle *bundle)
+				    struct td_upload *upload)
 {
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(td_files_map(blobs, request->description.hex, &text));
-	TD_TRY(td_description_read_stored(text, bundle));
+	bool is_kernel = td_kernel_input_recognise(text);
+	TD_TRY(is_kernel ? td_kernel_input_read(text, &upload->kernel) :
+			   td_description_read_stored(text, &upload->bundle));
+	struct td_module *modules =
+		is_kernel ? &upload->kernel.vmlinux : upload->bundle.modules.items;
 	td_vec_each (fill, &request->fills) {
-		if (fill->module >= bundle->modules.count)
+		if (fill->module >= (is_kernel ? 1 : upload->bundle.modules.count))
 			return td_error_new(TD_INTERNAL, "the trace has no module %" PRIu32,
 					    fill->module);
-		struct td_module *module = &bundle->modules.items[fill->module];
+		struct td_module *module = &modules[fill->module];
 		TD_TRY(replace_key(&module->file, &fill->file));
 		TD_TRY(replace_key(&module->debug_file, &fill->debug_file));
 	}
@@ -83,12 +88,12 @@ static struct td_error *load_bundle(const struct td_files *blobs,
 
 static struct td_error *read_bundle_request(struct td_task *task, size_t fd_count,
 					    struct td_bundle_request *request,
-					    struct td_bundle *bundle)
+					    struct td_upload *upload)
 {
 	td_wire_bundle_request(&task->request, request);
 	struct td_error *err = finish_request(task, fd_count);
 	if (!err)
-		err = load_bundle(task->blobs, request, bundle);
+		err = load_upload(task->blobs, request, upload);
 	td_vec_free(&request->fills);
 	return err;
 }
@@ -96,12 +101,15 @@ static struct td_error *read_bundle_request(struct td_task *task, size_t fd_coun
 static struct td_error *handle_index(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
-	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	TD_TRY(read_bundle_request(task, 1, &request, &bundle));
+	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
+	TD_TRY(read_bundle_request(task, 1, &request, &upload));
 	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
-	TD_TRY(td_index_build(&bundle, task->blobs,
-			      &(struct td_index_options){ .forces_libipt = request.forces_libipt },
-			      TD_INDEX_FILE, &summary));
+	const struct td_index_options options = { .forces_libipt = request.forces_libipt };
+	if (upload.kernel.format)
+		TD_TRY(td_kernel_index_build(&upload.kernel, task->blobs, TD_INDEX_FILE, &summary));
+	else
+		TD_TRY(td_index_build(&upload.bundle, task->blobs, &options, TD_INDEX_FILE,
+				      &summary));
 	td_wire_index_summary(&task->result, &summary);
 	return NULL;
 }
@@ -109,9 +117,11 @@ static struct td_error *handle_index(struct td_task *task)
 static struct td_error *handle_save(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
-	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	TD_TRY(read_bundle_request(task, 0, &request, &bundle));
-	return td_save_archive(&bundle, task->blobs, &request.save, task->reply);
+	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
+	TD_TRY(read_bundle_request(task, 0, &request, &upload));
+	if (upload.kernel.format)
+		return td_error_not_pt();
+	return td_save_archive(&upload.bundle, task->blobs, &request.save, task->reply);
 }
 
 static struct td_error *open_trace(struct td_task *task, const struct td_trace_ref *ref,
@@ -145,7 +155,8 @@ static struct td_error *handle_query(struct td_task *task)
 // A folder among the first request's descriptors is the only one that this process may ever use.
 static struct td_error *confine(struct td_task *task)
 {
-	// Names in archives need this locale. While one use is held, its files are not opened again.
+	// Names in archives need this locale. While one use is held, its files are not opened
+	// again.
 	static locale_t utf8;
 	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 

@@ -92,6 +92,8 @@ static void wire_module(struct td_wire *wire, struct td_upload_module *module)
 void td_wire_upload_facts(struct td_wire *wire, struct td_upload_facts *facts)
 {
 	td_wire_text(wire, &facts->description, TD_REQUIRED);
+	td_wire_number(wire, &facts->kernel_format, TD_KERNEL_DUMP);
+	td_wire_text(wire, &facts->title, TD_OPTIONAL);
 	td_wire_number(wire, &facts->mode, TD_KERNEL);
 	wire_cpu_info(wire, &facts->cpu_info);
 	wire_recording(wire, &facts->recording);
@@ -141,4 +143,6 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 	td_wire_each (name, wire, &summary->functions)
 		td_wire_text(wire, name, TD_REQUIRED);
 	wire_warnings(wire, &summary->warnings);
+	td_wire_u64(wire, &summary->events);
+	td_wire_text(wire, &summary->needed_module, TD_OPTIONAL);
 }

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import kit
+from kit.ftrace import small_tracefs
 
 PATH = kit.ROOT / "openapi/openapi.yaml"
 DOCUMENT = yaml.safe_load(PATH.read_text())
@@ -119,6 +120,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
     cpus = api.upload(kit.kernel_bundle(kit.record(kit.kernel(), 500, tid=3, timed=True)))
     upload = api.post("/v1/traces", bundle, tag="branch:main")
     trace = kit.Trace(api, upload.json()).refresh()
+    ftrace = api.upload(small_tracefs().tar())
     instructions = "/threads/main/instructions"
     replies = [
         upload,
@@ -151,9 +153,11 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
                                          "/threads/main/calls")),
         trace.get("/diff", against=trace["id"]),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
+        *(ftrace.get(route) for route in ("", "/kernel", "/events")),
         api.delete(trace.path),
     ]
     assert [reply.url for reply in replies if not reply.ok] == []
+    replies.append(ftrace.get("/kernel/log"))  # only a dump has one
     assert set(map(check_reply, replies)) == set(OPERATIONS) - COLLECTION_OPERATIONS
 
 

@@ -13,7 +13,7 @@
 #include "trace/bundle/find.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/resolve.h"
-#include "trace/bundle/upload.h"
+#include "trace/upload.h"
 
 TD_DEFINE_CLEANUP(FTS, fts_close)
 

@@ -110,4 +110,5 @@ void td_index_summary_deinit(struct td_index_summary *summary)
 		free(*name);
 	td_vec_free(&summary->functions);
 	td_warnings_deinit(&summary->warnings);
+	free(summary->needed_module);
 }

@@ -28,6 +28,9 @@ struct td_index_summary {
 	// All that the trace should show: the bundle's own, "missing-module", "unknown-cpu",
 	// "no-sync-point", "decode-errors" and so on.
 	struct td_warnings warnings;
+	// Of ftrace and dumps, which leave the rest empty but for the warnings.
+	uint64_t events;
+	char *needed_module; // why a dump cannot be read yet, and what to send; or NULL
 };
 
 // Writes a new SQLite file at `path`, without syncing it. The index names the bundle's files by

@@ -3,7 +3,7 @@
 
 #include "trace/bundle/listing.h"
 #include "trace/bundle/unpack/spool.h"
-#include "trace/bundle/upload.h"
+#include "trace/upload.h"
 
 // Sets *ret to the perf.data to read, or to NULL if there is none or a description comes first.
 TD_MUST_USE struct td_error *td_perf_upload_find(const struct td_listing *listing,

@@ -27,3 +27,6 @@ struct td_query {
 // `name` is the last part of the route, such as "instructions". A wrong argument fails before
 // anything is written.
 TD_MUST_USE struct td_error *td_query_run(const char *name, const struct td_query *query);
+
+// For a route that needs PT packets, when the trace is of another kind.
+TD_RETURNS_ERROR struct td_error *td_error_not_pt(void);

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
+#include "trace/kernel/kernel.h"
 
 static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
 {
@@ -11,7 +12,7 @@ static struct td_error *read_trace(struct td_trace *trace, const struct td_files
 		TD_TRY(td_description_read_stored(td_index_blob(&row, 3), &trace->bundle));
 		TD_TRY(td_source_init(&trace->source, &trace->bundle, files));
 		trace->source.forces_libipt = td_index_u32(&row, 2);
-		return NULL;
+		return td_flows_init(&trace->flows, &trace->source);
 	}
 	TD_TRY(td_index_check(&trace->db));
 	return td_error_new(TD_CONFLICT, "the index is of another version, and must be rebuilt");
@@ -25,14 +26,15 @@ struct td_error *td_trace_open(const struct td_files *files, const char *index_k
 	struct td_bytes image = { 0 };
 	TD_TRY(td_files_map(files, index_key, &image));
 	TD_TRY(td_index_open(&trace->db, image));
-	TD_TRY(read_trace(trace, files));
-	TD_TRY(td_flows_init(&trace->flows, &trace->source));
+	TD_TRY(td_index_is_of_kernel(&trace->db) ? td_kernel_open(&trace->db, &trace->kernel) :
+						   read_trace(trace, files));
 	*ret = TD_TAKE(trace);
 	return NULL;
 }
 
 void td_trace_close(struct td_trace *trace)
 {
+	td_kernel_closep(&trace->kernel);
 	td_names_deinit(&trace->strings);
 	td_map_free(&trace->file_strings);
 	td_flows_deinit(&trace->flows);

@@ -8,6 +8,7 @@
 
 struct td_trace {
 	struct td_index_db db;
+	struct td_kernel *kernel; // of ftrace or a dump, which has none of what follows; or NULL
 	struct td_bundle bundle;
 	struct td_source source;
 	struct td_flows flows;

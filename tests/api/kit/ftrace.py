@@ -184,3 +184,12 @@ class Tracefs:
                 member.size = len(data)
                 archive.addfile(member, io.BytesIO(data))
         return out.getvalue()
+
+
+def small_tracefs(**options):
+    """Ten ticks, 1 ms apart, that take turns on two CPUs."""
+    fs = Tracefs(comms={7: "init"}, **options)
+    tick = fs.define("tick", ["int n", "char who[8]"], '"n=%d who=%s", REC->n, REC->who')
+    for n in range(10):
+        fs.buffer(n % 2).add(1_000_000 * (n + 1), tick(7, n=n, who="me"))
+    return fs

@@ -1,5 +1,7 @@
 #include "trace/kernel/flight/flight.h"
 
+#include <string.h>
+
 void td_flight_deinit(struct td_flight *flight)
 {
 	td_vec_each (format, &flight->formats) {
@@ -26,4 +28,12 @@ void td_flight_deinit(struct td_flight *flight)
 	free(flight->kallsyms);
 	free(flight->variables);
 	*flight = (struct td_flight){ 0 };
+}
+
+uint16_t td_flight_format_type(const struct td_flight_format *format)
+{
+	static const char label[] = "\nID:";
+	const char *at = strstr(format->text, label);
+	unsigned long id = at ? strtoul(at + strlen(label), NULL, 10) : 0;
+	return id < TD_EVENT_TYPES ? (uint16_t)id : 0;
 }

@@ -1,7 +1,7 @@
 // The kernel's flight recorder: ftrace's ring buffers, with what is needed to read them.
 //
-// It has the shape of tracefs. A dump, a folder and a trace.dat each yield one, and the index and the
-// exports are made from it. It owns its contents. All zeroes is an empty one.
+// It has the shape of tracefs. A dump, a folder and a trace.dat each yield one, and the index and
+// the exports are made from it. It owns its contents. All zeroes is an empty one.
 #pragma once
 
 #include <stdbool.h>
@@ -53,3 +53,8 @@ struct td_flight {
 };
 
 void td_flight_deinit(struct td_flight *flight);
+
+#define TD_EVENT_TYPES (UINT16_MAX + 1)
+
+// The ID in its text, or else 0, which no event has.
+uint16_t td_flight_format_type(const struct td_flight_format *format);

@@ -144,3 +144,8 @@ const struct td_event *td_merge_peek_cpu(const struct td_merge *merge)
 	const struct td_lane *lane = merge->current_lane;
 	return lane && lane->has_event ? &lane->event : NULL;
 }
+
+size_t td_merge_lane(const struct td_merge *merge)
+{
+	return (size_t)(merge->current_lane - merge->lanes.items);
+}

@@ -46,3 +46,6 @@ TD_MUST_USE struct td_error *td_merge_next(struct td_merge *merge, const struct 
 
 // What follows the last event on the same CPU, or NULL. It lasts as long as that event.
 const struct td_event *td_merge_peek_cpu(const struct td_merge *merge);
+
+// The place of the last event's CPU among those of the instance.
+size_t td_merge_lane(const struct td_merge *merge);

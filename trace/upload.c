@@ -1,4 +1,4 @@
-#include "trace/bundle/upload.h"
+#include "trace/upload.h"
 
 #include "base/number.h"
 #include "base/text.h"
@@ -6,8 +6,15 @@
 #include "trace/bundle/reader.h"
 #include "trace/bundle/resolve.h"
 #include "trace/bundle/unpack/unpack.h"
+#include "trace/kernel/upload.h"
 #include "trace/perf/data_file.h"
 #include "trace/perf/upload.h"
+
+void td_upload_deinit(struct td_upload *upload)
+{
+	td_bundle_deinit(&upload->bundle);
+	td_kernel_input_deinit(&upload->kernel);
+}
 
 struct td_upload_options td_upload_defaults(void)
 {
@@ -22,7 +29,7 @@ static struct td_error *unrecognised(const char *problem)
 {
 	return td_error_new(
 		TD_UNRECOGNISED,
-		"%s; send a perf.data, or a bundle as tar, tar.gz, tar.xz, tar.zst, tar.bz2, zip or multipart/form-data (with curl, use --data-binary @FILE)",
+		"%s; send a perf.data, a vmcore or a trace.dat, or a bundle or a tracefs folder as tar, tar.gz, tar.xz, tar.zst, tar.bz2, zip or multipart/form-data (with curl, use --data-binary @FILE)",
 		problem);
 }
 
@@ -30,7 +37,7 @@ static struct td_error *check_bare_file(struct td_bytes head)
 {
 	if (!head.size)
 		return unrecognised("the upload is empty");
-	if (td_perf_file_recognise(head))
+	if (td_perf_file_recognise(head) || td_kernel_file_recognise(head))
 		return NULL;
 	unsigned marks;
 	TD_TRY(td_description_count_marks(head, &marks));
@@ -75,17 +82,36 @@ static struct td_error *read_lone_file(const struct td_files *files, const struc
 }
 
 static struct td_error *read_bundle(const struct td_files *files, const struct td_listing *listing,
+				    const struct td_entry *entry,
 				    const struct td_upload_options *options,
 				    struct td_warnings *warnings, struct td_bundle *ret)
 {
-	const struct td_entry *entry;
-	TD_TRY(td_description_find(listing, files, options->description,
-				   options->max_description_bytes, &entry));
 	TD_TRY(check_description_size(entry, options));
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(td_files_map(files, entry->key, &text));
 	const struct td_resolve_options resolving = { listing, files, entry->path };
 	return td_resolve(text, &resolving, warnings, ret);
+}
+
+// A description comes first, as a bundle may have a core file beside it.
+static struct td_error *read_files(const struct td_listing *listing, struct td_spool *spool,
+				   const struct td_upload_options *options,
+				   struct td_warnings *warnings, struct td_upload *ret)
+{
+	const struct td_files files = td_files_in_folder(&spool->folder_fd);
+	if (options->description)
+		TD_TRY(td_kernel_upload_read(listing, options->description, spool, &ret->kernel));
+	if (ret->kernel.format)
+		return NULL;
+	const struct td_entry *entry;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_description_find(listing, &files, options->description,
+						   options->max_description_bytes, &entry);
+	if (!err)
+		return read_bundle(&files, listing, entry, options, warnings, &ret->bundle);
+	if (err->code == TD_INVALID && !options->description)
+		TD_TRY(td_kernel_upload_read(listing, NULL, spool, &ret->kernel));
+	return ret->kernel.format ? NULL : TD_TAKE(err);
 }
 
 // They have no digest to be stored under, so nothing may name them.
@@ -104,7 +130,7 @@ static void drop_transient_files(struct td_listing *listing)
 }
 
 struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_upload_options *options,
-				struct td_warnings *warnings, struct td_bundle *ret)
+				struct td_warnings *warnings, struct td_upload *ret)
 {
 	const struct td_unpack_options unpacking = {
 		.limits = { options->max_unpacked_bytes, options->max_files },
@@ -120,12 +146,17 @@ struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_uplo
 	TD_TRY(td_perf_upload_find(listing, &files, options, &perf_data));
 	if (perf_data)
 		return td_perf_upload_read(listing, perf_data, spool_fd, unpacking.limits, warnings,
-					   ret);
+					   &ret->bundle);
 	drop_transient_files(&unpacked.listing);
+	TD_CLEANUP(td_spool_deinit)
+	struct td_spool spool = td_spool_init(spool_fd, unpacking.limits);
 	if (unpacked.has_archive || listing->entries.count > 1)
-		return read_bundle(&files, listing, options, warnings, ret);
+		return read_files(listing, &spool, options, warnings, ret);
 	if (!listing->entries.count)
 		return unrecognised(
 			"the form holds no file, as when curl's -F NAME=@FILE lacks its @");
-	return read_lone_file(&files, listing->entries.items, options, warnings, ret);
+	TD_TRY(td_kernel_upload_read(listing, NULL, &spool, &ret->kernel));
+	if (ret->kernel.format)
+		return NULL;
+	return read_lone_file(&files, listing->entries.items, options, warnings, &ret->bundle);
 }

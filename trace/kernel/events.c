@@ -1,0 +1,50 @@
+// /events
+#include "trace/kernel/questions.h"
+#include "trace/kernel/selection.h"
+#include "trace/query/trace.h"
+
+#define DEFAULT_COUNT 100
+
+static void write_event(struct td_json *json, const struct td_selection *selection,
+			const struct td_event *event)
+{
+	td_json_begin_object(json, NULL);
+	td_json_u64(json, "index", selection->index - 1);
+	td_json_u64(json, "position", selection->position - 1);
+	td_json_wide(json, "timeNs", event->time);
+	td_json_u64(json, "cpu", event->cpu);
+	td_json_i64(json, "pid", event->pid);
+	td_json_u64_if(json, "lostBefore", event->lost != TD_LOST_UNKNOWN, event->lost);
+	td_json_end_object(json);
+}
+
+static struct td_error *write_events(struct td_json *json, struct td_selection *selection,
+				     uint64_t count)
+{
+	for (; count && !json->out->error; count--) {
+		const struct td_event *event;
+		TD_TRY(td_selection_next(selection, &event));
+		if (!event)
+			break;
+		write_event(json, selection, event);
+	}
+	return NULL;
+}
+
+struct td_error *td_query_events(const struct td_query *query)
+{
+	TD_CLEANUP(td_selection_deinit) struct td_selection selection = { 0 };
+	TD_TRY(td_selection_init(&selection, query->trace->kernel, query->args));
+	struct td_json json = { query->out };
+	uint64_t count = td_get_u64(query->args, "count", DEFAULT_COUNT);
+	td_json_begin_object(&json, NULL);
+	td_json_u64(&json, "total", selection.total);
+	td_json_u64(&json, "start", selection.index);
+	td_json_u64_if(&json, "next", count < selection.total - selection.index,
+		       selection.index + count);
+	td_json_begin_array(&json, "events");
+	TD_TRY(write_events(&json, &selection, count));
+	td_json_end_array(&json);
+	td_json_end_object(&json);
+	return NULL;
+}

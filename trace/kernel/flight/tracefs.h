@@ -1,0 +1,34 @@
+// A folder shaped like /sys/kernel/tracing.
+#pragma once
+
+#include "trace/bundle/bundle.h"
+#include "trace/bundle/listing.h"
+#include "trace/bundle/unpack/spool.h"
+#include "trace/kernel/flight/flight.h"
+
+// Whether the path ends in per_cpu/cpuN/trace_pipe_raw.
+bool td_tracefs_is_buffer(const char *path);
+
+// Whether a file at this path from the top of tracefs is one that is read.
+bool td_tracefs_wants(const char *path);
+
+// Fills `ret` with the files of the upload that are read, by their paths from the top of tracefs.
+// The events' formats, of which there are thousands, become one new file in the spool. Leaves `ret`
+// empty if there is no buffer in the upload.
+TD_MUST_USE struct td_error *td_tracefs_gather(const struct td_listing *upload,
+					       struct td_spool *spool, struct td_listing *ret);
+
+// Reads what td_tracefs_gather() gave. It and `files` must outlive the flight, which the caller
+// releases even after a failure.
+TD_MUST_USE struct td_error *td_tracefs_read(const struct td_listing *listing,
+					     const struct td_files *files,
+					     struct td_warnings *warnings,
+					     struct td_flight *flight);
+
+// The new file holds the system, name and text of each format, with a NUL after each.
+#define TD_TRACEFS_FORMATS "formats"
+#define TD_TRACEFS_INSTANCES "instances/"
+#define TD_TRACEFS_MAX_TEXT_BYTES (256 << 20)
+
+// The rest of a path after "instances/NAME/", or else all of it.
+const char *td_tracefs_in_instance(const char *path);

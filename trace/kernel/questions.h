@@ -1,0 +1,8 @@
+// Questions about an ftrace recording or a kernel dump: see trace/query/query.h.
+#pragma once
+
+#include "trace/query/query.h"
+
+TD_MUST_USE struct td_error *td_query_events(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_kernel(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_log(const struct td_query *query);
