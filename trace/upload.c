@@ -78,7 +78,7 @@ static struct td_error *read_lone_file(const struct td_files *files, const struc
 	TD_TRY(check_description_size(entry, options));
 	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { .warnings = warnings };
 	TD_TRY(td_reader_read(&reader, text));
-	return td_reader_finish(&reader, ret);
+	return td_reader_take_bundle(&reader, ret);
 }
 
 static struct td_error *read_bundle(const struct td_files *files, const struct td_listing *listing,

@@ -17,7 +17,7 @@ struct td_error *fuzz_one(struct td_bytes input)
 	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { .warnings = &warnings };
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
 	TD_TRY(td_reader_read(&reader, input));
-	TD_TRY(td_reader_finish(&reader, &bundle));
+	TD_TRY(td_reader_take_bundle(&reader, &bundle));
 
 	TD_AUTO_WRITER struct td_writer stored = { 0 };
 	td_description_write_stored(&bundle, &stored);

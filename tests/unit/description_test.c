@@ -25,7 +25,7 @@ static struct td_error *read_bytes(const void *data, size_t size, struct td_bund
 {
 	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { 0 };
 	TD_TRY(td_reader_read(&reader, (struct td_bytes){ data, size }));
-	return td_reader_finish(&reader, ret);
+	return td_reader_take_bundle(&reader, ret);
 }
 
 static char *with_quotes(const char *text)

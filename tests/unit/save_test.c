@@ -76,7 +76,7 @@ static struct saved save(const struct td_bundle *bundle, struct td_save_options 
 	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { 0 };
 	assert_ok(td_reader_read(
 		&reader, (struct td_bytes){ (uint8_t *)description->data, description->size }));
-	assert_ok(td_reader_finish(&reader, &saved.bundle));
+	assert_ok(td_reader_take_bundle(&reader, &saved.bundle));
 	return saved;
 }
 

@@ -406,5 +406,5 @@ struct td_error *td_description_read_stored(struct td_bytes text, struct td_bund
 {
 	TD_CLEANUP(td_reader_deinit) struct td_reader reader = { .is_stored = true };
 	TD_TRY(td_reader_read(&reader, text));
-	return td_reader_finish(&reader, ret);
+	return td_reader_take_bundle(&reader, ret);
 }

@@ -270,7 +270,7 @@ struct td_error *td_reader_read(struct td_reader *reader, struct td_bytes text)
 	return NULL;
 }
 
-struct td_error *td_reader_finish(struct td_reader *reader, struct td_bundle *ret)
+struct td_error *td_reader_take_bundle(struct td_reader *reader, struct td_bundle *ret)
 {
 	TD_TRY(td_faults_finish(&reader->faults));
 	*ret = reader->bundle;

@@ -37,7 +37,7 @@ struct td_reader {
 // Fails only if the text is not JSON. What else is wrong is in `faults`.
 TD_MUST_USE struct td_error *td_reader_read(struct td_reader *reader, struct td_bytes text);
 // Moves the bundle out, unless there are faults.
-TD_MUST_USE struct td_error *td_reader_finish(struct td_reader *reader, struct td_bundle *ret);
+TD_MUST_USE struct td_error *td_reader_take_bundle(struct td_reader *reader, struct td_bundle *ret);
 void td_reader_deinit(struct td_reader *reader);
 
 // For a key whose absence changes the result without a fault. Unknown keys are ignored, so this

@@ -252,5 +252,5 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 	td_vec_each (use, &resolver.reader.data_uses)
 		TD_TRY(resolve_data(&resolver, use));
 	TD_TRY(resolve_modules(&resolver));
-	return td_reader_finish(&resolver.reader, ret);
+	return td_reader_take_bundle(&resolver.reader, ret);
 }
