@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "trace/kernel/dump/internal.h"
-#include "trace/kernel/dump/reader.h"
 
 #define MAX_BTF_BYTES (64 << 20)
 
@@ -29,12 +28,15 @@ static bool describe(const struct btf *btf, uint32_t id, struct td_dump_type *re
 	return true;
 }
 
-static bool find_struct(void *btf, const char *name, struct td_dump_type *ret)
+static bool next_struct(void *btf, const char *name, uint32_t *cursor, struct td_dump_type *ret)
 {
-	int id = btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT);
-	if (id < 0)
-		id = btf__find_by_name_kind(btf, name, BTF_KIND_UNION);
-	return id > 0 && describe(btf, (uint32_t)id, ret);
+	while (++*cursor < btf__type_cnt(btf)) {
+		const struct btf_type *type = btf__type_by_id(btf, *cursor);
+		if (btf_is_composite(type) &&
+		    td_text_equal(btf__name_by_offset(btf, type->name_off), name))
+			return describe(btf, *cursor, ret);
+	}
+	return false;
 }
 
 static bool search(const struct btf *btf, uint32_t parent, const char *name, unsigned *budget,
@@ -91,7 +93,7 @@ static void release(void *btf)
 
 struct td_error *td_dump_load_btf(struct td_dump *dump)
 {
-	static const struct td_type_source source = { find_struct, find_member, find_enum,
+	static const struct td_type_source source = { next_struct, find_member, find_enum,
 						      release };
 	struct td_reader reader = { dump };
 	uint64_t start = td_reader_symbol(&reader, "__start_BTF");

@@ -124,6 +124,20 @@ static struct td_error *read_vmcoreinfo(struct td_dump *dump)
 	return NULL;
 }
 
+// Without them, a vmlinux would be of no help.
+static struct td_error *check_variables(struct td_dump *dump)
+{
+	uint64_t address;
+	char byte;
+	if (!td_dump_info_number(dump, "SYMBOL(init_uts_ns)", &address))
+		return NULL;
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_dump_read(dump, address, &byte, 1);
+	if (!err)
+		return NULL;
+	return td_error_new(TD_INVALID, "the dump lacks the kernel's own variables: %s",
+			    err->message);
+}
+
 struct td_error *td_dump_open(int fd, struct td_dump **ret)
 {
 	TD_CLEANUP(td_dump_closep) struct td_dump *dump = NULL;
@@ -131,12 +145,25 @@ struct td_error *td_dump_open(int fd, struct td_dump **ret)
 	dump->fd = -1;
 	TD_TRY(open_file(dump, fd));
 	TD_TRY(read_vmcoreinfo(dump));
+	TD_TRY(check_variables(dump));
 	*ret = TD_TAKE(dump);
 	return NULL;
 }
 
+static void unload(struct td_dump *dump)
+{
+	if (dump->types)
+		dump->type_source->release(TD_TAKE(dump->types));
+	td_names_deinit(&dump->member_paths);
+	td_vec_free(&dump->members);
+	td_vec_free(&dump->symbols);
+	td_vec_free(&dump->symbol_by_name);
+	td_names_deinit(&dump->symbol_names);
+}
+
 struct td_error *td_dump_load(struct td_dump *dump, int vmlinux_fd)
 {
+	unload(dump);
 	if (vmlinux_fd >= 0) {
 		TD_TRY(td_dump_load_vmlinux(dump, vmlinux_fd));
 	} else {
@@ -148,13 +175,7 @@ struct td_error *td_dump_load(struct td_dump *dump, int vmlinux_fd)
 
 void td_dump_close(struct td_dump *dump)
 {
-	if (dump->types)
-		dump->type_source->release(dump->types);
-	td_names_deinit(&dump->member_paths);
-	td_vec_free(&dump->members);
-	td_vec_free(&dump->symbols);
-	td_vec_free(&dump->symbol_by_name);
-	td_names_deinit(&dump->symbol_names);
+	unload(dump);
 	td_names_deinit(&dump->warnings);
 	free((void *)dump->vmcoreinfo.data);
 	if (dump->file)

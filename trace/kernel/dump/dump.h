@@ -27,8 +27,8 @@ TD_DEFINE_CLEANUP(struct td_dump, td_dump_close)
 // It lasts as long as the dump.
 const char *td_dump_info(const struct td_dump *dump, const char *key);
 
-// Loads symbols and types, once, before any is asked for: from `vmlinux_fd`, or from the dump
-// itself if that is -1. Then TD_NOT_FOUND means that a vmlinux is needed.
+// Loads symbols and types, in place of any earlier ones: from `vmlinux_fd`, or from the dump itself
+// if that is -1. TD_NOT_FOUND means that a vmlinux, or another one, is needed.
 TD_MUST_USE struct td_error *td_dump_load(struct td_dump *dump, int vmlinux_fd);
 
 // Takes `err`, if any, and keeps "WHAT: MESSAGE" as a warning.

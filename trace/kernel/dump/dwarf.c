@@ -5,10 +5,17 @@
 #include "base/text.h"
 #include "trace/kernel/dump/internal.h"
 
-// The first definition of each name.
+#define MAX_NAMESAKES 4
+
+// Every unit repeats the definitions that it uses. Those of one name are told apart by their sizes.
+struct namesakes {
+	Dwarf_Off offsets[MAX_NAMESAKES]; // 0 after the last
+	int sizes[MAX_NAMESAKES];
+};
+
 struct definitions {
 	struct td_names names;
-	TD_VEC(Dwarf_Off) offsets;
+	TD_VEC(struct namesakes) by_name;
 };
 
 struct types {
@@ -29,17 +36,28 @@ static struct td_error *define(struct definitions *definitions, Dwarf_Die *die)
 	if (!name || dwarf_hasattr(die, DW_AT_declaration))
 		return NULL;
 	TD_TRY(td_names_intern(&definitions->names, name, &number));
-	if (number < definitions->offsets.count)
-		return NULL;
-	return td_vec_push(&definitions->offsets, dwarf_dieoffset(die));
+	if (number == definitions->by_name.count)
+		TD_TRY(td_vec_push(&definitions->by_name, (struct namesakes){ 0 }));
+	struct namesakes *known = &definitions->by_name.items[number];
+	int size = dwarf_bytesize(die);
+	size_t i = 0;
+	while (i < MAX_NAMESAKES && known->offsets[i] && known->sizes[i] != size)
+		i++;
+	if (i < MAX_NAMESAKES && !known->offsets[i]) {
+		known->offsets[i] = dwarf_dieoffset(die);
+		known->sizes[i] = size;
+	}
+	return NULL;
 }
 
 static bool look_up(struct types *types, const struct definitions *definitions, const char *name,
-		    Dwarf_Die *ret)
+		    uint32_t which, Dwarf_Die *ret)
 {
 	uint32_t number = td_names_find(&definitions->names, name);
-	return number != TD_NONE &&
-	       dwarf_offdie(types->dwarf, definitions->offsets.items[number], ret);
+	if (number == TD_NONE || which >= MAX_NAMESAKES)
+		return false;
+	Dwarf_Off offset = definitions->by_name.items[number].offsets[which];
+	return offset && dwarf_offdie(types->dwarf, offset, ret);
 }
 
 static struct td_error *define_enumerators(struct types *types, Dwarf_Die *enumeration)
@@ -92,11 +110,11 @@ static struct td_dump_type describe(Dwarf_Die *die)
 	return type;
 }
 
-static bool find_struct(void *context, const char *name, struct td_dump_type *ret)
+static bool next_struct(void *context, const char *name, uint32_t *cursor, struct td_dump_type *ret)
 {
 	struct types *types = context;
 	Dwarf_Die die;
-	if (!look_up(types, &types->structs, name, &die))
+	if (!look_up(types, &types->structs, name, (*cursor)++, &die))
 		return false;
 	*ret = describe(&die);
 	return true;
@@ -148,7 +166,7 @@ static bool find_enum(void *context, const char *name, int64_t *ret)
 {
 	struct types *types = context;
 	Dwarf_Die die;
-	if (!look_up(types, &types->enumerators, name, &die))
+	if (!look_up(types, &types->enumerators, name, 0, &die))
 		return false;
 	*ret = (int64_t)number_of(&die, DW_AT_const_value);
 	return true;
@@ -158,9 +176,9 @@ static void release(void *context)
 {
 	struct types *types = context;
 	td_names_deinit(&types->structs.names);
-	td_vec_free(&types->structs.offsets);
+	td_vec_free(&types->structs.by_name);
 	td_names_deinit(&types->enumerators.names);
-	td_vec_free(&types->enumerators.offsets);
+	td_vec_free(&types->enumerators.by_name);
 	dwarf_end(types->dwarf);
 	td_elf_close(types->elf);
 	free(types);
@@ -168,7 +186,7 @@ static void release(void *context)
 
 struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf)
 {
-	static const struct td_type_source source = { find_struct, find_member, find_enum,
+	static const struct td_type_source source = { next_struct, find_member, find_enum,
 						      release };
 	struct types *types = calloc(1, sizeof(*types));
 	if (!types) {
@@ -183,7 +201,7 @@ struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf)
 	for (Dwarf_CU *unit = NULL;
 	     types->dwarf && !dwarf_get_units(types->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
 		TD_TRY(index_unit(types, &die));
-	if (!types->structs.offsets.count)
+	if (!types->structs.by_name.count)
 		return td_error_new(TD_NOT_FOUND, "the vmlinux has no types in DWARF");
 	return NULL;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/names.h"
-#include "trace/kernel/dump/dump.h"
+#include "base/writer.h"
+#include "trace/kernel/dump/reader.h"
+#include "trace/kernel/flight/flight.h"
 #include "trace/symbols/elf.h"
 
 struct td_dump_type {
@@ -12,7 +14,9 @@ struct td_dump_type {
 
 // BTF or DWARF.
 struct td_type_source {
-	bool (*find_struct)(void *types, const char *name, struct td_dump_type *ret);
+	// Several may share a name. `cursor` is 0 for the first.
+	bool (*next_struct)(void *types, const char *name, uint32_t *cursor,
+			    struct td_dump_type *ret);
 	// The offset is from the start of `parent`.
 	bool (*find_member)(void *types, uint64_t parent, const char *name,
 			    struct td_dump_type *ret);
@@ -45,6 +49,9 @@ struct td_dump {
 // Addresses are in hex, and other numbers in decimal.
 bool td_dump_info_number(const struct td_dump *dump, const char *key, uint64_t *ret);
 
+// Takes the writer's text, which is never NULL.
+TD_MUST_USE struct td_error *td_dump_take_text(struct td_writer *out, char **ret);
+
 bool td_dump_is_flattened(struct td_bytes start);
 // Gives the file that `makedumpfile -R` would write. Of a cut stream, what there is.
 TD_MUST_USE struct td_error *td_dump_rearrange(struct td_dump *dump, int fd, int *ret_fd);
@@ -58,6 +65,10 @@ TD_MUST_USE struct td_error *td_dump_load_btf(struct td_dump *dump);
 TD_MUST_USE struct td_error *td_dump_load_vmlinux(struct td_dump *dump, int fd);
 // Takes `elf`.
 TD_MUST_USE struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf);
+
+// What these two cannot read becomes warnings.
+TD_MUST_USE struct td_error *td_dump_read_instances(struct td_dump *dump, struct td_flight *flight);
+void td_dump_read_formats(struct td_dump *dump, struct td_flight *flight);
 
 // Sets the member's place from its offset and width in bits. The width is 0 but for a bit-field.
 void td_dump_place_member(struct td_dump_member *member, uint64_t bit_offset, uint64_t bit_size);

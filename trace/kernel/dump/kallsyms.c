@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "trace/kernel/dump/internal.h"
-#include "trace/kernel/dump/reader.h"
 
 #define TOKEN_COUNT 256
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "trace/kernel/dump/internal.h"
-#include "trace/kernel/dump/reader.h"
 
 #define MAX_SYMBOLS (4 << 20)
 #define MAX_MODULES 8192

@@ -12,19 +12,31 @@ void td_dump_place_member(struct td_dump_member *member, uint64_t bit_offset, ui
 	member->bit_size = (uint8_t)bit_size;
 }
 
+// `names` follow each other, each with its NUL, up to `end`.
+static bool descend(struct td_dump *dump, const char *names, const char *end,
+		    struct td_dump_type *type)
+{
+	for (; names < end; names += strlen(names) + 1) {
+		uint64_t offset = type->layout.offset;
+		if (!dump->type_source->find_member(dump->types, type->id, names, type))
+			return false;
+		type->layout.offset += offset;
+	}
+	return true;
+}
+
+// Of structures with one name, the first with these members.
 static struct td_dump_member resolve(struct td_dump *dump, char *path)
 {
+	const char *end = strchr(path, '\0');
+	for (char *rest = path; rest;)
+		strsep(&rest, ".");
 	struct td_dump_type type;
-	if (!dump->types || !dump->type_source->find_struct(dump->types, strsep(&path, "."), &type))
-		return (struct td_dump_member){ ABSENT };
-	while (path) {
-		uint64_t offset = type.layout.offset;
-		if (!dump->type_source->find_member(dump->types, type.id, strsep(&path, "."),
-						    &type))
-			return (struct td_dump_member){ ABSENT };
-		type.layout.offset += offset;
-	}
-	return type.layout;
+	uint32_t cursor = 0;
+	while (dump->types && dump->type_source->next_struct(dump->types, path, &cursor, &type))
+		if (descend(dump, strchr(path, '\0') + 1, end, &type))
+			return type.layout;
+	return (struct td_dump_member){ ABSENT };
 }
 
 struct td_error *td_dump_member(struct td_dump *dump, const char *path, struct td_dump_member *ret)
