@@ -1,0 +1,244 @@
+// The text of one event, after kernel/trace/trace_output.c and trace_syscalls.c.
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "trace/kernel/text/printer.h"
+#include "trace/kernel/text/token.h"
+
+struct td_value td_entry_field(const struct td_entry *entry, const char *name)
+{
+	struct tep_event *fields = entry->recipe->fields;
+	return td_value_of_field(&entry->scope, fields ? tep_find_any_field(fields, name) : NULL);
+}
+
+bool td_entry_number(const struct td_entry *entry, const char *name, uint64_t *ret)
+{
+	struct td_value value = td_entry_field(entry, name);
+	*ret = value.number;
+	return value.kind == TD_VALUE_NUMBER;
+}
+
+// From a field's start to the record's end: formats understate the last array, or omit its
+// brackets.
+static struct td_bytes tail(const struct td_entry *entry, const char *name)
+{
+	const struct tep_format_field *field = tep_find_field(entry->recipe->fields, name);
+	struct td_bytes record = entry->scope.record;
+	size_t offset = field ? TD_MIN((size_t)field->offset, record.size) : record.size;
+	return (struct td_bytes){ record.data + offset, record.size - offset };
+}
+
+void td_printer_flush(struct td_printer *printer, struct td_writer *out)
+{
+	struct td_writer *raw = &printer->raw;
+	raw->size = TD_MIN(raw->size, TD_MAX_EVENT_TEXT);
+	raw->size -= raw->size && raw->data[raw->size - 1] == '\n';
+	td_write_char(raw, 0);
+	for (char *part = raw->data; !raw->error && part < raw->data + raw->size;) {
+		char *end = part + strcspn(part, "\t\n"), separator = *end;
+		*end = 0;
+		td_write_printable(out, part);
+		part = end + 1;
+		if (separator)
+			td_write_text(out, separator == '\t' ? "\t" : "\\n");
+		else if (part < raw->data + raw->size)
+			td_write_char(out, '?');
+	}
+	raw->size = 0;
+}
+
+// As the flags ask.
+static void write_place(struct td_printer *printer, uint64_t address)
+{
+	unsigned style = 0;
+	if (printer->show & TD_SHOW_SYMBOL_OFFSET)
+		style |= TD_SYMBOL_OFFSET | TD_SYMBOL_MODULE;
+	if (printer->show & TD_SHOW_SYMBOL_ADDRESS)
+		style |= TD_SYMBOL_ADDRESS;
+	if (address)
+		td_write_symbol(&printer->raw, &printer->machine, address, style);
+	else
+		td_write_char(&printer->raw, '0');
+}
+
+static bool write_function(struct td_printer *printer, const struct td_entry *entry)
+{
+	uint64_t address, caller;
+	if (!td_entry_number(entry, "ip", &address) ||
+	    !td_entry_number(entry, "parent_ip", &caller))
+		return false;
+	write_place(printer, address);
+	if (caller) {
+		td_write_text(&printer->raw, " <-");
+		write_place(printer, caller);
+	}
+	return true;
+}
+
+static bool write_graph_event(struct td_printer *printer, const struct td_entry *entry)
+{
+	uint64_t function;
+	if (!td_entry_number(entry, "func", &function))
+		return false;
+	bool is_exit = entry->recipe->style == TD_STYLE_GRAPH_EXIT;
+	td_write_text(&printer->raw, is_exit ? "} /* " : "");
+	td_write_symbol(&printer->raw, &printer->machine, function, TD_SYMBOL_MODULE);
+	td_write_text(&printer->raw, is_exit ? " */" : "() {");
+	return true;
+}
+
+static bool write_printk(struct td_printer *printer, const struct td_entry *entry)
+{
+	uint64_t address;
+	if (!td_entry_number(entry, "fmt", &address))
+		return false;
+	const char *escaped = printer->machine.find_string(printer->machine.context, address);
+	if (!escaped)
+		return false;
+	TD_AUTO_WRITER struct td_writer format = { 0 };
+	td_write_unescaped(&format, escaped);
+	td_write_char(&format, 0);
+	return !format.error &&
+	       td_printf_packed(&printer->raw, &printer->machine, format.data, tail(entry, "buf"));
+}
+
+static bool write_message(struct td_printer *printer, const struct td_entry *entry, bool is_comment)
+{
+	uint64_t address;
+	if (!td_entry_number(entry, "ip", &address))
+		return false;
+	if (!is_comment) {
+		write_place(printer, address);
+		td_write_text(&printer->raw, ": ");
+	}
+	if (entry->recipe->style == TD_STYLE_PRINTK)
+		return write_printk(printer, entry);
+	if (entry->recipe->style == TD_STYLE_MARKER) {
+		struct td_bytes text = td_string_in(tail(entry, "buf"));
+		td_write(&printer->raw, text.data, text.size);
+		return true;
+	}
+	if (!td_entry_number(entry, "str", &address))
+		return false;
+	td_write_constant_string(&printer->raw, &printer->machine, address);
+	return true;
+}
+
+static bool write_syscall(struct td_printer *printer, const struct td_entry *entry)
+{
+	struct td_writer *out = &printer->raw;
+	const struct tep_format_field *number = entry->recipe->fields->format.fields;
+	bool is_exit = entry->recipe->style == TD_STYLE_SYSCALL_EXIT;
+	if (!number)
+		return false;
+	td_writef(out, "sys_%s%s",
+		  entry->recipe->name + strlen(is_exit ? "sys_exit_" : "sys_enter_"),
+		  is_exit ? " -> 0x" : "(");
+	for (const struct tep_format_field *field = number->next; field; field = field->next) {
+		struct td_value value = td_value_of_field(&entry->scope, field);
+		if (value.kind != TD_VALUE_NUMBER)
+			return false;
+		if (!is_exit)
+			td_writef(out, "%s%s: ", field == number->next ? "" : ", ", field->name);
+		value = td_value_number(value.number, (struct td_c_type){ value.type.size });
+		td_writef(out, "%" PRIx64, value.number);
+	}
+	td_write_text(out, is_exit ? "" : ")");
+	return true;
+}
+
+static void write_stack(struct td_printer *printer, const struct td_entry *entry,
+			struct td_writer *out)
+{
+	bool is_user = entry->recipe->style == TD_STYLE_USER_STACK;
+	struct td_value callers = { .kind = TD_VALUE_BYTES,
+				    .type = { printer->machine.long_size },
+				    .bytes = tail(entry, "caller") };
+	uint64_t count, end_mark = td_value_number(UINT64_MAX, callers.type).number;
+	if (!td_entry_number(entry, "size", &count) || !count)
+		count = UINT64_MAX;
+	td_write_text(out, is_user ? "<user stack trace>" : "<stack trace>");
+	for (uint64_t i = 0; i < count; i++) {
+		struct td_value caller = td_value_item(&printer->machine, &callers, i);
+		if (!caller.number || caller.number == end_mark)
+			break;
+		td_write_text(out, "\n => ");
+		if (is_user)
+			td_writef(&printer->raw, " <%0*" PRIx64 ">", 2 * callers.type.size,
+				  caller.number);
+		else
+			write_place(printer, caller.number);
+		td_printer_flush(printer, out);
+	}
+}
+
+static void write_value(struct td_writer *out, const struct td_scope *scope,
+			const struct tep_format_field *field)
+{
+	struct td_value value = td_value_of_field(scope, field);
+	if (value.kind == TD_VALUE_FAULT)
+		td_write_text(out, "(missing)");
+	else if (value.kind == TD_VALUE_BYTES && field->flags & TEP_FIELD_IS_STRING)
+		td_write(out, value.bytes.data, td_string_in(value.bytes).size);
+	else if (value.kind == TD_VALUE_BYTES)
+		td_write_array(out, scope->machine, &value);
+	else if (value.type.is_signed)
+		td_writef(out, "%" PRId64, (int64_t)value.number);
+	else if (field->flags & (TEP_FIELD_IS_POINTER | TEP_FIELD_IS_LONG))
+		td_write_hex(out, value.number);
+	else
+		td_write_decimal(out, value.number);
+}
+
+static void write_fields(struct td_writer *out, const struct td_entry *entry)
+{
+	const struct td_recipe *recipe = entry->recipe;
+	if (recipe->name)
+		td_writef(out, "%s:", recipe->name);
+	else
+		td_writef(out, "Unknown type %u", entry->event->type);
+	const struct tep_format_field *field =
+		recipe->fields ? recipe->fields->format.fields : NULL;
+	for (; field && out->size < TD_MAX_EVENT_TEXT; field = field->next) {
+		td_writef(out, " %s=", field->name);
+		write_value(out, &entry->scope, field);
+	}
+}
+
+static bool write_in_style(struct td_printer *printer, const struct td_entry *entry,
+			   bool is_comment)
+{
+	switch (entry->recipe->style) {
+	case TD_STYLE_SYSCALL_ENTRY:
+	case TD_STYLE_SYSCALL_EXIT:
+		return write_syscall(printer, entry);
+	case TD_STYLE_MARKER:
+	case TD_STYLE_PRINTK:
+	case TD_STYLE_PUTS:
+		return write_message(printer, entry, is_comment);
+	case TD_STYLE_FUNCTION:
+		return write_function(printer, entry);
+	case TD_STYLE_GRAPH_ENTRY:
+	case TD_STYLE_GRAPH_EXIT:
+		return write_graph_event(printer, entry);
+	default:
+		td_write_text(&printer->raw, entry->recipe->name);
+		td_write_text(&printer->raw, ": ");
+		return td_printf_nodes(&printer->raw, &entry->scope, entry->recipe->format.nodes);
+	}
+}
+
+void td_write_body(struct td_printer *printer, const struct td_entry *entry, bool is_comment,
+		   struct td_writer *out)
+{
+	enum td_style style = entry->recipe->style;
+	if (style == TD_STYLE_KERNEL_STACK || style == TD_STYLE_USER_STACK) {
+		write_stack(printer, entry, out);
+		return;
+	}
+	if (!entry->recipe->fields || !write_in_style(printer, entry, is_comment)) {
+		printer->raw.size = 0;
+		write_fields(&printer->raw, entry);
+	}
+	td_printer_flush(printer, out);
+}

@@ -1,0 +1,230 @@
+// The function_graph tracer's lines, after kernel/trace/trace_functions_graph.c.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "trace/kernel/text/listing.h"
+
+#define TASK_WIDTH 14
+#define MAX_INDENTED_DEPTH 256
+#define RULE " ------------------------------------------\n"
+
+// An entry or an exit. Only an exit has the last two.
+struct call {
+	uint64_t function;
+	int depth;
+	uint64_t duration_ns, overruns;
+};
+
+static bool shows(const struct td_listing *listing, unsigned column)
+{
+	unsigned show = listing->printer->show;
+	return show & TD_SHOW_CONTEXT && show & column;
+}
+
+void td_write_graph_header(const struct td_listing *listing)
+{
+	static const struct {
+		unsigned column;
+		const char *lines[2];
+	} titles[] = {
+		{ TD_SHOW_CONTEXT, { "#", "#" } },
+		{ TD_SHOW_GRAPH_TIME, { "     TIME       ", "      |         " } },
+		{ TD_SHOW_GRAPH_CPU, { " CPU", " |  " } },
+		{ TD_SHOW_GRAPH_TASK, { "  TASK/PID       ", "   |    |        " } },
+		{ TD_SHOW_GRAPH_DURATION, { "  DURATION   ", "   |   |      " } },
+		{ TD_SHOW_CONTEXT,
+		  { "               FUNCTION CALLS\n", "               |   |   |   |\n" } },
+	};
+	for (size_t line = 0; line < 2; line++)
+		for (size_t i = 0; i < TD_COUNT(titles); i++)
+			if (shows(listing, titles[i].column))
+				td_write_text(listing->out, titles[i].lines[line]);
+}
+
+static void write_task(const struct td_listing *listing, int32_t pid)
+{
+	char task[24];
+	int length = snprintf(task, sizeof(task), "%.7s-%d", td_printer_comm(listing->printer, pid),
+			      pid);
+	int spaces = TD_MAX(TASK_WIDTH - length, 0);
+	td_writef(listing->out, "%*s", spaces / 2, "");
+	td_write_printable(listing->out, task);
+	td_writef(listing->out, "%*s", spaces - spaces / 2, "");
+}
+
+static void write_switch(const struct td_listing *listing, struct td_listing_cpu *cpu,
+			 const struct td_event *event)
+{
+	if (cpu->has_task && cpu->pid != event->pid) {
+		td_writef(listing->out, RULE " %*u) ", listing->cpu_digits, event->cpu);
+		write_task(listing, cpu->pid);
+		td_write_text(listing->out, " => ");
+		write_task(listing, event->pid);
+		td_write_text(listing->out, "\n" RULE "\n");
+	}
+	cpu->has_task = true;
+	cpu->pid = event->pid;
+}
+
+static void write_columns(const struct td_listing *listing, const struct td_event *event)
+{
+	if (shows(listing, TD_SHOW_GRAPH_TIME))
+		td_writef(listing->out, "%5" PRIu64 ".%06" PRIu64 " |  ", event->time / 1000000000,
+			  event->time % 1000000000 / 1000);
+	if (shows(listing, TD_SHOW_GRAPH_CPU))
+		td_writef(listing->out, " %*u) ", listing->cpu_digits, event->cpu);
+	if (shows(listing, TD_SHOW_GRAPH_TASK)) {
+		write_task(listing, event->pid);
+		td_write_text(listing->out, " | ");
+	}
+}
+
+static char overhead_mark(uint64_t duration_ns)
+{
+	const char *mark = " +!#*@$";
+	for (uint64_t above_ns = 10000; mark[1] && duration_ns > above_ns; above_ns *= 10)
+		mark++;
+	return *mark;
+}
+
+// Microseconds, with as many decimals as fit in seven digits.
+static void write_duration(const struct td_listing *listing, uint64_t duration_ns)
+{
+	char text[32];
+	int whole = snprintf(text, sizeof(text), "%" PRIu64 ".%03" PRIu64, duration_ns / 1000,
+			     duration_ns % 1000) -
+		    4;
+	int length = whole < 7 ? TD_MIN(whole + 4, 8) : whole;
+	td_writef(listing->out, "%c %.*s us %*s|  ",
+		  shows(listing, TD_SHOW_GRAPH_OVERHEAD) ? overhead_mark(duration_ns) : ' ', length,
+		  text, TD_MAX(8 - length, 0), "");
+}
+
+// Everything before the function's name. `exit` may be NULL.
+static void begin_line(const struct td_listing *listing, const struct td_event *event,
+		       const struct call *exit, int depth)
+{
+	write_columns(listing, event);
+	if (shows(listing, TD_SHOW_GRAPH_DURATION) && exit)
+		write_duration(listing, exit->duration_ns);
+	else if (shows(listing, TD_SHOW_GRAPH_DURATION))
+		td_write_text(listing->out, "              |  ");
+	td_writef(listing->out, "%*s", 2 * depth, "");
+}
+
+static void mark_interrupt(const struct td_listing *listing, const struct td_event *event,
+			   uint64_t function, const char *arrow)
+{
+	if (function < listing->irq_entry_start || function >= listing->irq_entry_end)
+		return;
+	write_columns(listing, event);
+	td_writef(listing->out, shows(listing, TD_SHOW_GRAPH_DURATION) ? "  %s |\n" : "%s\n",
+		  arrow);
+}
+
+static bool read_call(const struct td_entry *entry, struct call *ret)
+{
+	uint64_t depth, start_ns = 0, end_ns = 0;
+	if (!td_entry_number(entry, "func", &ret->function) ||
+	    !td_entry_number(entry, "depth", &depth))
+		return false;
+	if (entry->recipe->style == TD_STYLE_GRAPH_EXIT &&
+	    (!td_entry_number(entry, "calltime", &start_ns) ||
+	     !td_entry_number(entry, "rettime", &end_ns) ||
+	     !td_entry_number(entry, "overrun", &ret->overruns)))
+		return false;
+	ret->depth = (int)TD_MIN(TD_MAX((int64_t)depth, 0), MAX_INDENTED_DEPTH);
+	ret->duration_ns = end_ns - start_ns;
+	return true;
+}
+
+// A leaf is an entry whose exit is the next thing on its CPU.
+static struct td_error *find_leaf_exit(const struct td_listing *listing,
+				       const struct td_event *event, uint64_t function,
+				       struct call *exit, bool *ret_found)
+{
+	const struct td_event *next = td_merge_peek_cpu(&listing->selection->merge);
+	*ret_found = false;
+	if (!next || next->lost || next->pid != event->pid ||
+	    !td_event_filter_passes(&listing->selection->filter, next->cpu, next->pid, next->type))
+		return NULL;
+	struct td_entry entry;
+	TD_TRY(td_printer_entry(listing->printer, next, &entry));
+	*ret_found = entry.recipe->style == TD_STYLE_GRAPH_EXIT && read_call(&entry, exit) &&
+		     exit->function == function;
+	return NULL;
+}
+
+static struct td_error *write_entry(const struct td_listing *listing, struct td_listing_cpu *cpu,
+				    const struct td_event *event, const struct call *call)
+{
+	struct td_printer *printer = listing->printer;
+	struct call exit;
+	bool is_leaf;
+	TD_TRY(find_leaf_exit(listing, event, call->function, &exit, &is_leaf));
+	cpu->is_exit_folded = is_leaf;
+	cpu->depth = call->depth - is_leaf;
+	if (call->depth < TD_GRAPH_DEPTH)
+		cpu->entered[call->depth] = is_leaf ? 0 : call->function;
+
+	mark_interrupt(listing, event, call->function, "==========>");
+	begin_line(listing, event, is_leaf ? &exit : NULL, call->depth);
+	td_write_symbol(&printer->raw, &printer->machine, call->function, TD_SYMBOL_MODULE);
+	td_printer_flush(printer, listing->out);
+	td_write_text(listing->out, is_leaf ? "();\n" : "() {\n");
+	if (is_leaf)
+		mark_interrupt(listing, event, call->function, "<==========");
+	return NULL;
+}
+
+static void write_exit(const struct td_listing *listing, struct td_listing_cpu *cpu,
+		       const struct td_entry *entry, const struct call *call)
+{
+	bool was_entered = false;
+	if (call->depth < TD_GRAPH_DEPTH) {
+		was_entered = cpu->entered[call->depth] == call->function;
+		cpu->entered[call->depth] = 0;
+	}
+	cpu->depth = call->depth - 1;
+
+	begin_line(listing, entry->event, call, call->depth);
+	if (was_entered)
+		td_write_char(listing->out, '}');
+	else
+		td_write_body(listing->printer, entry, false, listing->out);
+	td_write_char(listing->out, '\n');
+	if (listing->printer->show & TD_SHOW_GRAPH_OVERRUN)
+		td_writef(listing->out, " (Overruns: %" PRIu64 ")\n", call->overruns);
+	mark_interrupt(listing, entry->event, call->function, "<==========");
+}
+
+static void write_comment(const struct td_listing *listing, const struct td_listing_cpu *cpu,
+			  const struct td_entry *entry)
+{
+	begin_line(listing, entry->event, NULL, cpu->depth > 0 ? cpu->depth + 1 : 0);
+	td_write_text(listing->out, "/* ");
+	td_write_body(listing->printer, entry, true, listing->out);
+	td_write_text(listing->out, " */\n");
+}
+
+struct td_error *td_write_graph_lines(struct td_listing *listing, struct td_listing_cpu *cpu,
+				      const struct td_entry *entry, bool *ret_written)
+{
+	enum td_style style = entry->recipe->style;
+	*ret_written = style != TD_STYLE_FUNCTION && style != TD_STYLE_KERNEL_STACK;
+	if (!*ret_written)
+		return NULL;
+	if (cpu->is_exit_folded) {
+		cpu->is_exit_folded = false;
+		return NULL;
+	}
+	write_switch(listing, cpu, entry->event);
+	struct call call;
+	if (style == TD_STYLE_GRAPH_ENTRY && read_call(entry, &call))
+		return write_entry(listing, cpu, entry->event, &call);
+	if (style == TD_STYLE_GRAPH_EXIT && read_call(entry, &call))
+		write_exit(listing, cpu, entry, &call);
+	else
+		write_comment(listing, cpu, entry);
+	return NULL;
+}

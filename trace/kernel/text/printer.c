@@ -1,0 +1,128 @@
+#include "trace/kernel/text/printer.h"
+
+#include "base/text.h"
+
+#define PRINT_FORMAT "\nprint fmt:"
+#define MAX_FIELDS_BYTES (64 << 10)
+
+static enum td_style style_of(const struct td_flight_format *format)
+{
+	static const char *const ftrace_events[] = {
+		[TD_STYLE_MARKER] = "print",
+		[TD_STYLE_PRINTK] = "bprint",
+		[TD_STYLE_PUTS] = "bputs",
+		[TD_STYLE_FUNCTION] = "function",
+		[TD_STYLE_GRAPH_ENTRY] = "funcgraph_entry",
+		[TD_STYLE_GRAPH_EXIT] = "funcgraph_exit",
+		[TD_STYLE_KERNEL_STACK] = "kernel_stack",
+		[TD_STYLE_USER_STACK] = "user_stack",
+	};
+	if (td_text_equal(format->system, "syscalls")) {
+		if (td_starts_with(format->name, "sys_enter_"))
+			return TD_STYLE_SYSCALL_ENTRY;
+		if (td_starts_with(format->name, "sys_exit_"))
+			return TD_STYLE_SYSCALL_EXIT;
+	}
+	for (unsigned style = 0; style < TD_COUNT(ftrace_events); style++)
+		if (td_text_equal(format->system, "ftrace") &&
+		    td_text_equal(format->name, ftrace_events[style]))
+			return style;
+	return TD_STYLE_FORMAT;
+}
+
+// libtraceevent gets the part before the print format: see expression.h.
+static struct td_error *make_recipe(struct td_printer *printer,
+				    const struct td_flight_format *format, struct td_recipe *recipe)
+{
+	recipe->name = format->name;
+	const char *text = format->text, *end = strstr(text, PRINT_FORMAT);
+	size_t size = end ? (size_t)(end - text) : strlen(text);
+	if (size > MAX_FIELDS_BYTES)
+		return NULL;
+	TD_AUTO_FREE char *head = NULL;
+	TD_TRY_ALLOC(head, td_format("%.*s" PRINT_FORMAT " \"\"\n", (int)size, text));
+	struct tep_event *fields;
+	if (tep_parse_format(printer->tep, &fields, head, strlen(head), format->system) != 0)
+		return NULL;
+	recipe->fields = fields;
+	recipe->style = style_of(format);
+	if (!end)
+		return NULL;
+	return td_print_format_parse(end + strlen(PRINT_FORMAT), fields, &printer->machine,
+				     &recipe->format);
+}
+
+struct td_error *td_printer_entry(struct td_printer *printer, const struct td_event *event,
+				  struct td_entry *ret)
+{
+	static const struct td_recipe unknown;
+	*ret = (struct td_entry){ event, &unknown, { &printer->machine, event->data } };
+	uint32_t number = td_map_get(&printer->format_by_type, event->type);
+	if (number == TD_NONE)
+		return NULL;
+	struct td_recipe *recipe = &printer->recipes.items[number];
+	ret->recipe = recipe;
+	if (recipe->name)
+		return NULL;
+	return make_recipe(printer, &printer->tables.flight->formats.items[number], recipe);
+}
+
+struct td_error *td_printer_open(const struct td_flight *flight, struct td_printer **ret)
+{
+	TD_CLEANUP(td_printer_closep) struct td_printer *printer = NULL;
+	TD_TRY_ALLOC(printer, calloc(1, sizeof(*printer)));
+	printer->tables.flight = flight;
+	printer->machine = td_tables_machine(&printer->tables);
+	TD_TRY_ALLOC(printer->tep, tep_alloc());
+	tep_set_long_size(printer->tep, flight->long_size);
+	TD_TRY(td_vec_resize(&printer->recipes, flight->formats.count));
+	for (uint32_t i = 0; i < flight->formats.count; i++) {
+		uint16_t type = td_flight_format_type(&flight->formats.items[i]);
+		if (type)
+			TD_TRY(td_map_put(&printer->format_by_type, type, i));
+	}
+	TD_TRY(td_printer_set_flags(printer, NULL));
+	*ret = TD_TAKE(printer);
+	return NULL;
+}
+
+void td_printer_close(struct td_printer *printer)
+{
+	td_vec_each (recipe, &printer->recipes)
+		td_print_format_deinit(&recipe->format);
+	td_vec_free(&printer->recipes);
+	td_map_free(&printer->format_by_type);
+	tep_free(printer->tep);
+	td_tables_deinit(&printer->tables);
+	td_writer_deinit(&printer->raw);
+	td_writer_deinit(&printer->text);
+	free(printer);
+}
+
+struct td_error *td_printer_set_flags(struct td_printer *printer, const char *list)
+{
+	return td_show_parse(list, &printer->show);
+}
+
+struct td_error *td_printer_check(struct td_printer *printer)
+{
+	return printer->tables.error ? TD_TAKE(printer->tables.error) : TD_TAKE(printer->raw.error);
+}
+
+const char *td_printer_comm(struct td_printer *printer, int32_t pid)
+{
+	return pid ? td_tables_comm(&printer->tables, pid) ?: "<...>" : "<idle>";
+}
+
+struct td_error *td_printer_text(struct td_printer *printer, const struct td_event *event,
+				 const char **ret)
+{
+	struct td_entry entry;
+	TD_TRY(td_printer_entry(printer, event, &entry));
+	printer->text.size = 0;
+	td_write_body(printer, &entry, false, &printer->text);
+	TD_TRY(td_printer_check(printer));
+	TD_TRY(td_writer_finish(&printer->text));
+	*ret = printer->text.data;
+	return NULL;
+}

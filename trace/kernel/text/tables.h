@@ -1,0 +1,32 @@
+// A td_machine that answers from a flight's kallsyms, printk_formats and variables. Each is read
+// when it is first needed. Not thread-safe.
+#pragma once
+
+#include "trace/kernel/flight/flight.h"
+#include "trace/kernel/text/machine.h"
+
+struct td_table_row {
+	uint64_t key;
+	const char *text, *module;
+};
+
+struct td_table {
+	char *lines; // a copy, which the rows point into
+	TD_VEC(struct td_table_row) rows;
+};
+
+// Set `flight`, and leave the rest zero.
+struct td_tables {
+	const struct td_flight *flight;
+	struct td_table symbols, strings, variables, comms;
+	struct td_error *error; // the first failure to read one, which then seems empty
+};
+
+// It borrows `tables`.
+struct td_machine td_tables_machine(struct td_tables *tables);
+void td_tables_deinit(struct td_tables *tables);
+
+// From saved_cmdlines, or NULL.
+const char *td_tables_comm(struct td_tables *tables, int32_t pid);
+// 0 if there is no such symbol.
+uint64_t td_tables_address_of(struct td_tables *tables, const char *name);
