@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "trace/kernel/chunks.h"
-#include "trace/kernel/dump/dump.h"
+#include "trace/kernel/dump/recorder.h"
 #include "trace/kernel/schema.h"
 #include "trace/kernel/stored_flight.h"
 
@@ -50,6 +50,21 @@ static struct td_error *load_types(const struct td_kernel_input *input,
 	return ask_for_vmlinux(input, err->message, summary);
 }
 
+static void store_crash(const struct td_crash *crash, const char *lack, struct td_index_db *db)
+{
+	struct td_index_row row =
+		td_index_prepare(db,
+				 "INSERT INTO kernel (version, is_dump, crashing_cpu, panic, lack)"
+				 " VALUES (?, 1, nullif(?, -1), ?, ?)",
+				 TD_INDEX_VERSION, (uint64_t)crash->cpu);
+	td_index_bind_text(&row, crash->panic);
+	td_index_bind_text(&row, lack);
+	td_index_finish(&row);
+	row = td_index_prepare(db, "INSERT INTO log VALUES (nullif(?, ''))");
+	td_index_bind_text(&row, crash->log);
+	td_index_finish(&row);
+}
+
 static struct td_error *index_dump(const struct td_kernel_input *input,
 				   const struct td_files *files, struct td_index_db *db,
 				   struct td_index_summary *summary)
@@ -58,14 +73,15 @@ static struct td_error *index_dump(const struct td_kernel_input *input,
 	TD_TRY(td_kernel_input_open_dump(input, files, &dump));
 	TD_TRY(load_types(input, files, dump, summary));
 	TD_CLEANUP(td_flight_deinit) struct td_flight flight = { 0 };
-	if (input->release)
+	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
+	if (!summary->needed_module) {
+		TD_TRY(td_dump_read_flight(dump, &flight));
+		TD_TRY(td_dump_read_crash(dump, &crash));
+	} else if (input->release) {
 		TD_TRY_ALLOC(flight.release, strdup(input->release));
+	}
 	TD_TRY(td_flight_store(&flight, db));
-	struct td_index_row row =
-		td_index_prepare(db, "INSERT INTO kernel (version, is_dump, lack) VALUES (?, 1, ?)",
-				 TD_INDEX_VERSION);
-	td_index_bind_text(&row, summary->needed_module);
-	td_index_finish(&row);
+	store_crash(&crash, summary->needed_module, db);
 	for (size_t i = 0; td_dump_warning(dump, i); i++)
 		TD_TRY(td_warn(&summary->warnings, "incomplete-dump", "%s",
 			       td_dump_warning(dump, i)));
