@@ -29,6 +29,9 @@ static struct td_error *ask(struct td_request *request)
 	const char *tid = td_request_segment(request, "tid");
 	if (tid)
 		TD_TRY(td_args_set(request->args, "tid", json_object_new_string(tid)));
+	const char *layer = td_request_segment(request, "layer");
+	if (layer)
+		TD_TRY(td_args_set(request->args, "layer", json_object_new_string(layer)));
 
 	struct td_question question = {
 		.trace_id = td_request_segment(request, "id"),
@@ -195,6 +198,18 @@ static const struct td_parameter stack_parameters[] = {
 	{ 0 },
 };
 
+static const struct td_parameter revision_parameters[] = {
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
+static const struct td_parameter layer_parameters[] = {
+	{ "pid", TD_INTEGER, 0, INT32_MAX },
+	TD_PAGE_PARAMETERS,
+	{ "revision", TD_INTEGER, 1, INT64_MAX },
+	{ 0 },
+};
+
 // The last part of the path names the query.
 #define QUESTION(path, parameters, ...)                                              \
 	{                                                                            \
@@ -219,5 +234,7 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/events", event_parameters, "json", check_range),
 	QUESTION("/kernel", NULL, "json"),
 	QUESTION("/kernel/log", NULL, "text"),
+	QUESTION("/layers", revision_parameters, "json"),
+	QUESTION("/layers/{layer}", layer_parameters, "json"),
 	{ 0 },
 };

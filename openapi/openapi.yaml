@@ -612,6 +612,60 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/layers:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: listLayers
+      summary: List the levels at which the trace's threads can be seen
+      parameters:
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The layers, from the bottom up.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Layers"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/layers/{layer}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - name: layer
+        in: path
+        required: true
+        description: A name from the list of layers.
+        schema: {type: string, examples: [tasks]}
+    get:
+      tags: [Questions]
+      operationId: getLayer
+      summary: List the threads of one layer
+      description: A layer that is unavailable gives 409, with the reason.
+      parameters:
+        - name: pid
+          in: query
+          description: Only the rows of this process.
+          schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: A page of rows.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LayerPage"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/lines:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1984,6 +2038,101 @@ components:
         file: {type: [string, "null"]}
         line: {type: integer}
 
+    Layers:
+      type: object
+      required: [layers]
+      properties:
+        layers:
+          type: array
+          items:
+            type: object
+            required: [name, available, reason]
+            properties:
+              name: {type: string}
+              available: {type: boolean}
+              reason: {type: [string, "null"], description: Why it is unavailable.}
+    LayerPage:
+      type: object
+      required: [threads, missing, nextCursor]
+      properties:
+        threads: {type: array, items: {$ref: "#/components/schemas/LayerRow"}}
+        missing:
+          type: array
+          description: Why rows may be absent.
+          items:
+            type: object
+            required: [pid, reason]
+            properties:
+              pid: {type: [integer, "null"], description: "The process concerned, if just one is."}
+              reason: {type: string}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+    LayerRow:
+      type: object
+      required: [id, name, state, pid, "on", frames, missing]
+      properties:
+        id: {type: [integer, "null"]}
+        name: {type: [string, "null"]}
+        state:
+          type: [string, "null"]
+          description: >-
+            Of a CPU: crashed, running, idle or offline. Of a task or a process: its letter in /proc.
+        pid: {type: [integer, "null"], description: The process that it belongs to or was running.}
+        "on":
+          type: [object, "null"]
+          description: The row of a lower layer that it rests on.
+          required: [layer, id]
+          properties:
+            layer: {type: string}
+            id: {type: integer}
+        frames:
+          type: array
+          description: Innermost first.
+          items: {$ref: "#/components/schemas/LayerFrame"}
+        missing:
+          type: object
+          description: For each member that is null or cut short, the reason.
+          additionalProperties: {type: string}
+        task:
+          type: [object, "null"]
+          description: Of a CPU. The task that it was running.
+          properties:
+            id: {type: integer}
+            name: {type: string}
+        registers:
+          type: [object, "null"]
+          description: Of a CPU.
+          additionalProperties: {$ref: "#/components/schemas/Address"}
+        cpu: {type: integer, description: Of a task. Where it last ran.}
+        running: {type: boolean, description: Of a task. Whether it was on its CPU.}
+        kernelThread: {type: boolean, description: Of a task.}
+        address: {$ref: "#/components/schemas/Address", description: Of a task's task_struct.}
+        parent: {type: [integer, "null"], description: Of a task or a process. The parent's pid.}
+        threads: {type: array, items: {type: integer}, description: Of a process. Its tasks' ids.}
+        commandLine: {type: [array, "null"], items: {type: string}, description: Of a process.}
+        executable: {type: [string, "null"], description: Of a process.}
+        mappings:
+          type: array
+          description: Of a process, as in /proc/PID/maps.
+          items:
+            type: object
+            required: [start, end, permissions, offset, path]
+            properties:
+              start: {$ref: "#/components/schemas/Address"}
+              end: {$ref: "#/components/schemas/Address"}
+              permissions: {type: string, examples: [r-xp]}
+              offset: {$ref: "#/components/schemas/Address"}
+              path: {type: [string, "null"]}
+    LayerFrame:
+      type: object
+      required: [function, offset, module, address, file, line, inlined]
+      properties:
+        function: {type: [string, "null"]}
+        offset: {type: [integer, "null"], description: Of the address in the function.}
+        module: {type: [string, "null"]}
+        address: {$ref: "#/components/schemas/Address", description: A caller's is its return address.}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        inlined: {type: boolean}
     Lines:
       type: object
       required: [lines, next]

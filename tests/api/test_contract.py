@@ -153,11 +153,11 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
                                          "/threads/main/calls")),
         trace.get("/diff", against=trace["id"]),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
-        *(ftrace.get(route) for route in ("", "/kernel", "/events")),
+        *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),
         api.delete(trace.path),
     ]
     assert [reply.url for reply in replies if not reply.ok] == []
-    replies.append(ftrace.get("/kernel/log"))  # only a dump has one
+    replies += map(ftrace.get, ("/kernel/log", "/layers/tasks"))  # only a dump has these
     assert set(map(check_reply, replies)) == set(OPERATIONS) - COLLECTION_OPERATIONS
 
 

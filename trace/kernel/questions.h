@@ -6,3 +6,5 @@
 TD_MUST_USE struct td_error *td_query_events(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_kernel(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_log(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_kernel_layers(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_kernel_layer(const struct td_query *query);

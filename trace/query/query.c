@@ -8,13 +8,21 @@ static const struct question {
 	struct td_error *(*run)(const struct td_query *query);
 	struct td_error *(*run_on_kernel)(const struct td_query *query);
 } questions[] = {
-	{ "calls", td_query_calls },	     { "export", td_query_export },
-	{ "diff", td_query_diff },	     { "instructions", td_query_instructions },
-	{ "lines", td_query_lines },	     { "profile", td_query_profile },
-	{ "coverage", td_query_coverage },   { "search", td_query_search },
-	{ "step", td_query_step },	     { "stack", td_query_stack },
-	{ "events", NULL, td_query_events }, { "kernel", NULL, td_query_kernel },
+	{ "calls", td_query_calls },
+	{ "export", td_query_export },
+	{ "diff", td_query_diff },
+	{ "instructions", td_query_instructions },
+	{ "lines", td_query_lines },
+	{ "profile", td_query_profile },
+	{ "coverage", td_query_coverage },
+	{ "search", td_query_search },
+	{ "step", td_query_step },
+	{ "stack", td_query_stack },
+	{ "events", NULL, td_query_events },
+	{ "kernel", NULL, td_query_kernel },
 	{ "log", NULL, td_query_log },
+	{ "layers", NULL, td_query_kernel_layers },
+	{ "{layer}", NULL, td_query_kernel_layer },
 };
 
 static struct td_error *run(const struct question *question, const struct td_query *query)

@@ -24,10 +24,6 @@ static struct td_error *read_layer(struct td_machine *machine, struct td_sheet *
 				   const bool *is_available)
 {
 	const struct td_layer *layer = layers[sheet->layer];
-	if (!machine->dump)
-		return td_error_new(
-			TD_NOT_FOUND,
-			"the trace holds only ftrace events: layers are read from a kernel dump");
 	for (size_t i = 0; i < sheet->layer; i++) {
 		if (layers[i] == layer->needs && !is_available[i])
 			return td_error_new(TD_NOT_FOUND,
@@ -37,14 +33,15 @@ static struct td_error *read_layer(struct td_machine *machine, struct td_sheet *
 	return layer->read(machine, sheet);
 }
 
-struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump)
+struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump, const char *lack)
 {
 	TD_CLEANUP(td_machine_deinit) struct td_machine machine = { dump, .orc.dump = dump };
 	bool is_available[TD_COUNT(layers)] = { 0 };
 	create_tables(db);
 	for (uint32_t i = 0; i < TD_COUNT(layers); i++) {
 		TD_CLEANUP(td_sheet_deinit) struct td_sheet sheet = { db, i };
-		struct td_error *err = read_layer(&machine, &sheet, is_available);
+		struct td_error *err = lack ? td_error_new(TD_NOT_FOUND, "%s", lack) :
+					      read_layer(&machine, &sheet, is_available);
 		if (td_layer_is_fatal(err))
 			return err;
 		is_available[i] = !err;

@@ -7,11 +7,11 @@
 
 struct td_dump;
 
-// Creates and fills the layers' tables. Without a dump, every layer is unavailable.
-TD_MUST_USE struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump);
+// Creates and fills the layers' tables. Unless `lack` is NULL, it is why every layer is
+// unavailable, and the dump is not used.
+TD_MUST_USE struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump,
+					     const char *lack);
 
-// The body of /layers.
-TD_MUST_USE struct td_error *td_layers_list(struct td_index_db *db, struct td_writer *out);
 // The body of /layers/{layer}. `args` has "layer", and may have "pid", "limit" and "cursor".
 TD_MUST_USE struct td_error *td_layers_page(struct td_index_db *db, struct json_object *args,
 					    struct td_writer *out);

@@ -16,6 +16,16 @@ static uint64_t find_mm(const struct td_machine_process *process)
 	return 0;
 }
 
+static struct td_error *read_arguments(struct td_dump *dump, uint64_t page_table, uint64_t start,
+				       char *text, size_t size)
+{
+	if (size)
+		TD_TRY(td_dump_translate(dump, page_table, start, &(uint64_t){ 0 }));
+	return td_error_wrap(
+		td_dump_read_user(dump, page_table, start, text, size),
+		"it is in user pages, which makedumpfile drops at dump level 31 and keeps at 17");
+}
+
 static struct td_error *write_command_line(struct td_dump *dump, uint64_t mm,
 					   struct td_machine_process *process, struct td_json *json)
 {
@@ -25,9 +35,8 @@ static struct td_error *write_command_line(struct td_dump *dump, uint64_t mm,
 	uint64_t end = td_reader_get(&reader, mm, "mm_struct.arg_end");
 	size_t size = end > start ? TD_MIN(end - start, MAX_COMMAND_LINE_BYTES) : 0;
 	char text[MAX_COMMAND_LINE_BYTES + 1];
-	struct td_error *err =
-		td_reader_finish(&reader) ?:
-			td_dump_read_user(dump, process->page_table, start, text, size);
+	struct td_error *err = td_reader_finish(&reader) ?:
+				       read_arguments(dump, process->page_table, start, text, size);
 	if (err) {
 		td_json_null(json, "commandLine");
 		return err;

@@ -3,12 +3,15 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
+#include "trace/kernel/questions.h"
+#include "trace/query/trace.h"
 
 #define DEFAULT_LIMIT 1000
 
-struct td_error *td_layers_list(struct td_index_db *db, struct td_writer *out)
+struct td_error *td_query_kernel_layers(const struct td_query *query)
 {
-	struct td_json json = { out };
+	struct td_index_db *db = &query->trace->db;
+	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "layers");
 	td_index_each (row, db, "SELECT name, reason FROM layers ORDER BY id") {
@@ -29,7 +32,7 @@ static struct td_error *find_layer(struct td_index_db *db, const char *name, uin
 		if (!td_text_equal(name, td_index_text(&row, 1)))
 			continue;
 		if (td_index_text(&row, 2))
-			return td_error_new(TD_NOT_FOUND, "the layer \"%s\" is unavailable: %s",
+			return td_error_new(TD_CONFLICT, "the layer \"%s\" is unavailable: %s",
 					    name, td_index_text(&row, 2));
 		*ret = td_index_u64(&row, 0);
 		return NULL;
@@ -88,4 +91,9 @@ struct td_error *td_layers_page(struct td_index_db *db, struct json_object *args
 	write_notes(db, layer, pid, &json);
 	td_json_end_object(&json);
 	return td_index_check(db);
+}
+
+struct td_error *td_query_kernel_layer(const struct td_query *query)
+{
+	return td_layers_page(&query->trace->db, query->args, query->out);
 }

@@ -137,8 +137,11 @@ static struct td_error *find_tasks(struct census *census)
 		.limit = MAX_TASKS,
 		.seen = &census->seen,
 	};
-	list.head = td_reader_symbol(&reader, "init_task") + td_reader_offset(&reader, list.link);
+	uint64_t first = td_reader_symbol(&reader, "init_task");
+	list.head = first + td_reader_offset(&reader, list.link);
 	TD_TRY(td_reader_finish(&reader));
+	// If the first task cannot be read, none can.
+	TD_TRY(add_task(machine, first));
 	TD_AUTO_VEC struct td_addresses leaders = { 0 };
 	struct td_error *err =
 		td_error_wrap(td_walk_list(machine->dump, &list, &leaders), "the list of tasks");
@@ -147,9 +150,9 @@ static struct td_error *find_tasks(struct census *census)
 	TD_TRY(td_sheet_note(census->sheet, TD_NONE, err));
 	td_vec_each (leader, &leaders)
 		TD_TRY(td_sheet_note(census->sheet, TD_NONE, add_threads(census, *leader)));
-	// The list lacks the idle tasks.
+	// The first task idles on one CPU. The list lacks those of the others.
 	td_vec_each (cpu, &machine->cpus)
-		if (cpu->idle)
+		if (cpu->idle && cpu->idle != first)
 			TD_TRY(td_sheet_note(census->sheet, TD_NONE, add_task(machine, cpu->idle)));
 	return NULL;
 }

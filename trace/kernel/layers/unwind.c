@@ -58,7 +58,8 @@ static struct td_orc_rule by_frame_pointer(const struct walk *walk)
 	if (walk->at.rbp & 1)
 		return (struct td_orc_rule){ TD_ORC_REGISTERS, TD_ORC_BP, .sp_offset = -1ul,
 					     .is_interrupted = true };
-	return (struct td_orc_rule){ TD_ORC_CALL, TD_ORC_BP, TD_ORC_PREV_SP, 2 * WORD, -(2 * WORD) };
+	return (struct td_orc_rule){ TD_ORC_CALL, TD_ORC_BP, TD_ORC_PREV_SP, 2 * WORD,
+				     -(2 * WORD) };
 }
 
 // The stack pointer from before this frame was made, or 0 if that cannot be told.
