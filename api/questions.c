@@ -106,6 +106,8 @@ static const struct td_parameter event_parameters[] = {
 	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "time", TD_STRING },
 	{ "count", TD_INTEGER, 0, INT64_MAX },
+	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "text") },
+	{ "flags", TD_STRING },
 	{ "revision", TD_INTEGER, 1, INT64_MAX },
 	{ 0 },
 };

@@ -814,8 +814,20 @@ paths:
           schema: {type: string}
         - name: count
           in: query
-          description: The most events to return; as JSON, up to 100000.
-          schema: {type: integer, format: int64, minimum: 0, default: 100}
+          description: The most events to return. As JSON, 100 by default and up to 100000; as text, all.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: format
+          in: query
+          description: "`text` streams what the kernel's `trace` file would show."
+          schema: {type: string, enum: [json, text], default: json}
+        - name: flags
+          in: query
+          description: >-
+            A list that changes the text, such as `sym_offset,nocontext_info`. On by default:
+            `context_info`, `graph_print_cpu`, `graph_print_duration`, `graph_print_overhead`. Off:
+            `sym_offset`, `sym_addr`, `graph_print_abstime`, `graph_print_proc`,
+            `graph_print_overrun`. `no` before a flag turns it off.
+          schema: {type: string}
         - $ref: "#/components/parameters/revision"
       responses:
         "200":
@@ -823,6 +835,8 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/KernelEventPage"}
+            text/plain:
+              schema: {type: string}
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}

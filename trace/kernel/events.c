@@ -1,13 +1,17 @@
 // /events
+#include "base/text.h"
 #include "trace/kernel/questions.h"
 #include "trace/kernel/selection.h"
+#include "trace/kernel/text/text.h"
 #include "trace/query/trace.h"
 
 #define DEFAULT_COUNT 100
 
-static void write_event(struct td_json *json, const struct td_selection *selection,
-			const struct td_event *event)
+static struct td_error *write_event(struct td_json *json, const struct td_selection *selection,
+				    const struct td_event *event)
 {
+	const char *text;
+	TD_TRY(td_printer_text(selection->kernel->printer, event, &text));
 	td_json_begin_object(json, NULL);
 	td_json_u64(json, "index", selection->index - 1);
 	td_json_u64(json, "position", selection->position - 1);
@@ -15,7 +19,9 @@ static void write_event(struct td_json *json, const struct td_selection *selecti
 	td_json_u64(json, "cpu", event->cpu);
 	td_json_i64(json, "pid", event->pid);
 	td_json_u64_if(json, "lostBefore", event->lost != TD_LOST_UNKNOWN, event->lost);
+	td_json_string(json, "text", text);
 	td_json_end_object(json);
+	return NULL;
 }
 
 static struct td_error *write_events(struct td_json *json, struct td_selection *selection,
@@ -26,7 +32,7 @@ static struct td_error *write_events(struct td_json *json, struct td_selection *
 		TD_TRY(td_selection_next(selection, &event));
 		if (!event)
 			break;
-		write_event(json, selection, event);
+		TD_TRY(write_event(json, selection, event));
 	}
 	return NULL;
 }
@@ -35,6 +41,11 @@ struct td_error *td_query_events(const struct td_query *query)
 {
 	TD_CLEANUP(td_selection_deinit) struct td_selection selection = { 0 };
 	TD_TRY(td_selection_init(&selection, query->trace->kernel, query->args));
+	struct td_printer *printer = selection.kernel->printer;
+	TD_TRY(td_printer_set_flags(printer, td_get_string(query->args, "flags")));
+	if (td_text_equal(td_get_string(query->args, "format"), "text"))
+		return td_printer_list(printer, &selection,
+				       td_get_u64(query->args, "count", UINT64_MAX), query->out);
 	struct td_json json = { query->out };
 	uint64_t count = td_get_u64(query->args, "count", DEFAULT_COUNT);
 	td_json_begin_object(&json, NULL);

@@ -4,6 +4,7 @@
 
 #include "trace/index/build.h"
 #include "trace/kernel/stored_flight.h"
+#include "trace/kernel/text/text.h"
 
 bool td_index_is_of_kernel(struct td_index_db *db)
 {
@@ -20,6 +21,7 @@ struct td_error *td_kernel_open(struct td_index_db *db, struct td_kernel **ret)
 	td_index_each (row, db, "SELECT is_dump FROM kernel WHERE version = ?", TD_INDEX_VERSION) {
 		kernel->is_dump = td_index_u32(&row, 0);
 		TD_TRY(td_flight_load(db, &kernel->flight));
+		TD_TRY(td_printer_open(&kernel->flight, &kernel->printer));
 		*ret = TD_TAKE(kernel);
 		return NULL;
 	}
@@ -29,6 +31,7 @@ struct td_error *td_kernel_open(struct td_index_db *db, struct td_kernel **ret)
 
 void td_kernel_close(struct td_kernel *kernel)
 {
+	td_printer_closep(&kernel->printer);
 	td_flight_deinit(&kernel->flight);
 	free(kernel);
 }

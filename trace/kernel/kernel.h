@@ -10,6 +10,7 @@ struct td_kernel {
 	struct td_index_db *db; // see trace/kernel/schema.c
 	bool is_dump;
 	struct td_flight flight; // its pages are read from the index
+	struct td_printer *printer;
 };
 
 bool td_index_is_of_kernel(struct td_index_db *db);

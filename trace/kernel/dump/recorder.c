@@ -135,6 +135,8 @@ static void write_variables(struct td_reader *reader, struct td_writer *out)
 		if (symbol && !reader->error)
 			td_writef(out, "%s %" PRIx64 "\n", names[i], value);
 	}
+	if (td_dump_has(reader->dump, "page"))
+		td_writef(out, "sizeof_struct_page %" PRIx64 "\n", td_reader_size(reader, "page"));
 }
 
 struct td_error *td_dump_read_flight(struct td_dump *dump, struct td_flight *flight)

@@ -172,13 +172,19 @@ static void write_stack(struct td_printer *printer, const struct td_entry *entry
 	}
 }
 
+// TEP_FIELD_IS_STRING is set for arrays of u8 too.
+static bool is_text(const struct tep_format_field *field)
+{
+	return strstr(field->type, "char") && !strstr(field->type, "unsigned");
+}
+
 static void write_value(struct td_writer *out, const struct td_scope *scope,
 			const struct tep_format_field *field)
 {
 	struct td_value value = td_value_of_field(scope, field);
 	if (value.kind == TD_VALUE_FAULT)
 		td_write_text(out, "(missing)");
-	else if (value.kind == TD_VALUE_BYTES && field->flags & TEP_FIELD_IS_STRING)
+	else if (value.kind == TD_VALUE_BYTES && is_text(field))
 		td_write(out, value.bytes.data, td_string_in(value.bytes).size);
 	else if (value.kind == TD_VALUE_BYTES)
 		td_write_array(out, scope->machine, &value);

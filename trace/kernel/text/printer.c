@@ -30,6 +30,19 @@ static enum td_style style_of(const struct td_flight_format *format)
 	return TD_STYLE_FORMAT;
 }
 
+// A return probe's format has "function <- caller", but the kernel prints them the other way round.
+static void put_caller_first(struct td_node *format)
+{
+	struct td_node *function = format ? format->next : NULL;
+	if (!function || !function->next || function->op != TD_OP_FIELD ||
+	    strcmp(function->field->name, "__probe_func") != 0)
+		return;
+	struct td_node *caller = function->next;
+	function->next = caller->next;
+	caller->next = function;
+	format->next = caller;
+}
+
 // libtraceevent gets the part before the print format: see expression.h.
 static struct td_error *make_recipe(struct td_printer *printer,
 				    const struct td_flight_format *format, struct td_recipe *recipe)
@@ -48,8 +61,10 @@ static struct td_error *make_recipe(struct td_printer *printer,
 	recipe->style = style_of(format);
 	if (!end)
 		return NULL;
-	return td_print_format_parse(end + strlen(PRINT_FORMAT), fields, &printer->machine,
-				     &recipe->format);
+	TD_TRY(td_print_format_parse(end + strlen(PRINT_FORMAT), fields, &printer->machine,
+				     &recipe->format));
+	put_caller_first(recipe->format.nodes);
+	return NULL;
 }
 
 struct td_error *td_printer_entry(struct td_printer *printer, const struct td_event *event,
