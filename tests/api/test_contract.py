@@ -154,7 +154,6 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         trace.get("/diff", against=trace["id"]),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),
-        *(ftrace.get(route) for route in ("", "/kernel", "/events")),
         ftrace.get("/events", format="text", flags="sym_offset"),
         api.delete(trace.path),
     ]
