@@ -2245,7 +2245,7 @@ components:
 
     KernelEvent:
       type: object
-      required: [index, position, timeNs, cpu, pid, lostBefore]
+      required: [index, position, timeNs, cpu, pid, comm, system, name, fields, text, lostBefore]
       properties:
         index: {type: integer, description: Among the events that pass the filters.}
         position: {type: integer, description: Its index without filters.}

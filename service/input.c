@@ -8,6 +8,7 @@
 #include "service/folder.h"
 #include "service/perf_input.h"
 #include "service/print.h"
+#include "service/tracefs_input.h"
 #include "trace/bundle/find.h"
 #include "trace/bundle/gather.h"
 #include "trace/bundle/unpack/archive.h"
@@ -60,6 +61,8 @@ struct td_error *td_input_open(const struct td_arguments *arguments, struct td_i
 		return td_error_new(
 			TD_BAD_ARGUMENT,
 			"--symfs is for a perf.data as a file or a folder, without --description");
+	if (!input->payload.bundle && !description)
+		TD_TRY(td_tracefs_input_open(path, input));
 	if (!input->payload.bundle)
 		TD_TRY(open_path(path, description, input));
 	*ret = TD_TAKE(input);
@@ -71,7 +74,7 @@ void td_input_close(struct td_input *input)
 	td_closep(&input->payload.fd);
 	td_warnings_deinit(&input->warnings);
 	td_bundle_deinit(&input->bundle);
-	td_listing_deinit(&input->perf_files);
+	td_listing_deinit(&input->loose_files);
 	td_scratch_freep(&input->scratch);
 	free(input);
 }
@@ -79,7 +82,7 @@ void td_input_close(struct td_input *input)
 static struct td_error *warn_of_module(struct td_input *input, const struct td_module *module)
 {
 	const char *path = module->system_path;
-	if (!input->payload.perf_files)
+	if (!input->payload.loose_files)
 		return td_warn(&input->warnings, "missing-module",
 			       "%s is missing: its code decodes only if the server has it", path);
 	if (td_perf_is_kernel(module))

@@ -17,8 +17,8 @@ struct td_input {
 	struct td_bundle bundle;
 	struct td_files files;
 	int dir_fd;
-	// For a perf.data.
-	struct td_listing perf_files;
+	// For a perf.data or a tracefs folder.
+	struct td_listing loose_files;
 	char *scratch;
 	bool has_kcore;
 };

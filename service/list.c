@@ -8,7 +8,7 @@
 #include "service/summary.h"
 
 #define PAGE_SIZE 1000
-#define ROW_FORMAT "%-16s  %-16.16s  %-8s  %-10s  %15s  %s"
+#define ROW_FORMAT "%-16s  %-16.16s  %-12s  %-11s  %15s  %s"
 
 static struct td_error *get_page(const struct td_arguments *arguments, struct td_client *client,
 				 uint64_t limit, const char *cursor, struct json_object **ret)
@@ -37,7 +37,7 @@ static struct td_error *print_row(struct json_object *trace, bool is_first)
 			 "NAME");
 	td_print(stdout, ROW_FORMAT "%s%s%s", td_get_string(trace, "id") ?: "-",
 		 td_get_string(trace, "createdAt") ?: "-", td_get_string(trace, "state") ?: "-",
-		 td_get_string(trace, "mode") ?: "-", td_format_count(trace, "instructions").text,
+		 td_summary_mode(trace) ?: "-", td_format_count(trace, "instructions").text,
 		 td_get_string(trace, "name") ?: "-", tags.size ? "  [" : "", tags.data,
 		 tags.size ? "]" : "");
 	return NULL;
@@ -81,7 +81,7 @@ static const struct td_option options[] = {
 	{ "tag", "KEY[:VALUE]", "only those with this tag", TD_OPTION_LIST, .letter = 't' },
 	{ "module", "MODULE", "only those that map a module of this name, path or build id" },
 	{ "function", "NAME", "only those in which this function ran" },
-	{ "state", "STATE", "only those that are indexing, ready or failed" },
+	{ "state", "STATE", "only those that are indexing, ready, needs-module or failed" },
 	{ "limit", "N", "list no more than this", TD_OPTION_NUMBER, "50" },
 	{ "all", NULL, "list without a limit", TD_OPTION_FLAG, .letter = 'a' },
 	{ "json", NULL, "print one JSON object for each trace", TD_OPTION_FLAG },

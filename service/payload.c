@@ -43,8 +43,8 @@ static uint64_t bundle_bytes(const struct td_payload *payload)
 	const struct td_bundle *bundle = payload->bundle;
 	const struct td_files *files = payload->files;
 	uint64_t bytes = 0;
-	if (payload->perf_files)
-		td_vec_each (entry, &payload->perf_files->entries)
+	if (payload->loose_files)
+		td_vec_each (entry, &payload->loose_files->entries)
 			bytes += entry->size;
 	td_vec_each (module, &bundle->modules)
 		bytes += file_bytes(files, module->file) + file_bytes(files, module->debug_file);
@@ -74,11 +74,11 @@ static struct td_error *list_binary(struct td_listing *listing, const struct td_
 
 struct td_error *td_payload_pack(const struct td_payload *payload, struct td_writer *out)
 {
-	if (!payload->perf_files)
+	if (!payload->loose_files)
 		return td_save_archive(payload->bundle, payload->files,
 				       &(struct td_save_options){ .format = TD_TAR }, out);
 	TD_CLEANUP(td_listing_deinit) struct td_listing listing = { 0 };
-	td_vec_each (entry, &payload->perf_files->entries)
+	td_vec_each (entry, &payload->loose_files->entries)
 		TD_TRY(td_listing_add(&listing, entry->path, entry->key, entry->size));
 	td_vec_each (module, &payload->bundle->modules) {
 		TD_TRY(list_binary(&listing, module, module->file, "elf"));

@@ -12,8 +12,9 @@ struct td_payload {
 	const struct td_files *files;
 	// or, if that is NULL, a file or pipe that goes as it is.
 	int fd;
-	// If set, the bundle is only the outline of a perf.data. These go, with its modules' files.
-	const struct td_listing *perf_files;
+	// If set, these go, with the modules' files. The bundle is only the outline of a perf.data,
+	// or is empty for a tracefs folder.
+	const struct td_listing *loose_files;
 };
 
 // Writes a payload that has a bundle as a tar. The caller finishes `out`.

@@ -41,7 +41,7 @@ static struct td_error *add_file(struct td_input *input, const char *name, const
 	struct stat status;
 	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
 		return td_error_os("cannot read '%s'", path);
-	return td_listing_add(&input->perf_files, name, path, (uint64_t)status.st_size);
+	return td_listing_add(&input->loose_files, name, path, (uint64_t)status.st_size);
 }
 
 static struct td_error *add_kcore(struct td_input *input, const char *folder, bool *ret_found)
@@ -92,6 +92,6 @@ struct td_error *td_perf_input_open(const char *path, const char *symfs, struct 
 		TD_TRY(add_kcore(input, folder, &places.has_kcore));
 	input->has_kcore = places.has_kcore;
 	input->payload.bundle = &input->bundle;
-	input->payload.perf_files = &input->perf_files;
+	input->payload.loose_files = &input->loose_files;
 	return td_perf_binaries_gather(&input->bundle, &places, &input->warnings);
 }

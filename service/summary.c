@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "service/ending.h"
+#include "service/flight_summary.h"
 #include "service/print.h"
 #include "service/remote.h"
 
@@ -45,11 +46,27 @@ static void write_ending(struct json_object *trace, struct td_writer *out)
 		td_writef(out, "%safter a timeout", out->size ? ", " : "");
 }
 
+static bool is_pt(struct json_object *trace)
+{
+	return td_text_equal(td_get_string(trace, "kind") ?: "intel-pt", "intel-pt");
+}
+
+const char *td_summary_mode(struct json_object *trace)
+{
+	return td_get_string(trace, is_pt(trace) ? "mode" : "kind");
+}
+
+static void write_mode(struct json_object *trace, struct td_writer *out)
+{
+	td_write_text(out, td_summary_mode(trace) ?: "");
+}
+
 static void write_size(struct json_object *trace, struct td_writer *out)
 {
-	td_writef(out, "%s, with %s of PT data",
-		  td_format_size(td_get_u64(trace, "sizeBytes", 0)).text,
-		  td_format_size(td_get_u64(trace, "traceBytes", 0)).text);
+	td_write_text(out, td_format_size(td_get_u64(trace, "sizeBytes", 0)).text);
+	if (is_pt(trace))
+		td_writef(out, ", with %s of PT data",
+			  td_format_size(td_get_u64(trace, "traceBytes", 0)).text);
 }
 
 static void write_decoded(struct json_object *trace, struct td_writer *out)
@@ -90,7 +107,7 @@ static const struct row {
 	{ "Ended", .write = write_ending, .explains_failure = true },
 	{ "Command", .write = write_command },
 	{ "Recorded", .write = write_origin },
-	{ "Mode", "mode" },
+	{ "Mode", .write = write_mode },
 	{ "Decoded", .write = write_decoded, .explains_failure = true },
 	{ "Skipped", .write = write_skipped, .explains_failure = true },
 	{ "Size", .write = write_size },
@@ -172,5 +189,6 @@ struct td_error *td_summary_print(struct td_client *client, struct json_object *
 		TD_TRY(td_ending_print(client, id, out));
 	if (!td_text_equal(td_get_string(trace, "state"), "ready"))
 		return NULL;
-	return print_threads(client, id, out);
+	return is_pt(trace) ? print_threads(client, id, out) :
+			      td_flight_summary_print(client, id, out);
 }

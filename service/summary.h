@@ -17,3 +17,6 @@ TD_MUST_USE struct td_error *td_summary_print(struct td_client *client, struct j
 // Waits for the index, and prints only the part that tells why the program failed.
 TD_MUST_USE struct td_error *td_summary_print_failure(struct td_client *client, const char *id,
 						      FILE *out);
+
+// The mode of a PT trace, or else the kind; NULL if the reply lacks it.
+const char *td_summary_mode(struct json_object *trace);

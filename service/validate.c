@@ -56,7 +56,7 @@ static struct td_error *read_upload(int fd, const char *description, struct td_i
 }
 
 // Puts the whole bundle in place of the outline.
-static struct td_error *read_perf_data(struct td_input *input)
+static struct td_error *read_loose_files(struct td_input *input)
 {
 	TD_AUTO_FREE char *path = NULL;
 	TD_TRY_ALLOC(path, td_format("%s/upload.tar", input->scratch));
@@ -82,8 +82,8 @@ static struct td_error *validate(const struct td_arguments *arguments)
 	if (td_option_text(arguments, "server"))
 		return validate_on_server(arguments, input);
 
-	if (input->payload.perf_files)
-		TD_TRY(read_perf_data(input));
+	if (input->payload.loose_files)
+		TD_TRY(read_loose_files(input));
 	else if (!input->payload.bundle)
 		TD_TRY(read_upload(input->payload.fd, description, input));
 	TD_TRY(td_input_warn_of_missing_modules(input));

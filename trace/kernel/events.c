@@ -1,8 +1,8 @@
 // /events
 #include "base/text.h"
+#include "trace/kernel/fields.h"
 #include "trace/kernel/questions.h"
 #include "trace/kernel/selection.h"
-#include "trace/kernel/text/text.h"
 #include "trace/query/trace.h"
 
 #define DEFAULT_COUNT 100
@@ -10,14 +10,23 @@
 static struct td_error *write_event(struct td_json *json, const struct td_selection *selection,
 				    const struct td_event *event)
 {
+	struct td_printer *printer = selection->kernel->printer;
+	struct td_entry entry;
+	TD_TRY(td_printer_entry(printer, event, &entry));
 	const char *text;
-	TD_TRY(td_printer_text(selection->kernel->printer, event, &text));
+	TD_TRY(td_printer_text(printer, event, &text));
 	td_json_begin_object(json, NULL);
 	td_json_u64(json, "index", selection->index - 1);
 	td_json_u64(json, "position", selection->position - 1);
 	td_json_wide(json, "timeNs", event->time);
 	td_json_u64(json, "cpu", event->cpu);
 	td_json_i64(json, "pid", event->pid);
+	td_json_string(json, "comm",
+		       event->pid ? td_tables_comm(&printer->tables, event->pid) :
+				    td_printer_comm(printer, 0));
+	td_json_string(json, "system", entry.recipe->system);
+	td_json_string(json, "name", entry.recipe->name);
+	TD_TRY(td_json_fields(json, "fields", &entry));
 	td_json_u64_if(json, "lostBefore", event->lost != TD_LOST_UNKNOWN, event->lost);
 	td_json_string(json, "text", text);
 	td_json_end_object(json);

@@ -47,6 +47,7 @@ static void put_caller_first(struct td_node *format)
 static struct td_error *make_recipe(struct td_printer *printer,
 				    const struct td_flight_format *format, struct td_recipe *recipe)
 {
+	recipe->system = format->system;
 	recipe->name = format->name;
 	const char *text = format->text, *end = strstr(text, PRINT_FORMAT);
 	size_t size = end ? (size_t)(end - text) : strlen(text);

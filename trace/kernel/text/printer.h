@@ -24,8 +24,8 @@ enum td_style {
 
 // How events of one type are printed.
 struct td_recipe {
-	const char *name;	  // NULL if the trace has no format for them
-	struct tep_event *fields; // NULL also if the format is damaged
+	const char *system, *name; // NULL if the trace has no format for them
+	struct tep_event *fields;  // NULL also if the format is damaged
 	enum td_style style;
 	struct td_print_format format;
 };
