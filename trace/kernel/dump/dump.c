@@ -87,8 +87,9 @@ static struct td_error *open_file(struct td_dump *dump, int fd)
 	// Mapped, the file would count as our memory, and reading past a cut would raise SIGBUS.
 	if (kdump_set_number_attr(dump->file, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
 	    kdump_open_fd(dump->file, dump->fd))
+		// It is never freed, because libkdumpfile 0.5.1 may crash on that now.
 		return td_error_new(TD_INVALID, "the dump's headers are damaged or cut short: %s",
-				    kdump_get_err(dump->file));
+				    kdump_get_err(TD_TAKE(dump->file)));
 	const char *machine = "an unknown machine";
 	kdump_get_string_attr(dump->file, KDUMP_ATTR_ARCH_NAME, &machine);
 	if (strcmp(machine, KDUMP_ARCH_X86_64) != 0)
