@@ -1,5 +1,7 @@
 // The layer of CPUs: their registers, and the task that each was running.
+#include <elf.h>
 #include <stdio.h>
+#include <sys/procfs.h>
 
 #include "trace/kernel/dump/reader.h"
 #include "trace/kernel/layers/layer.h"
@@ -63,10 +65,33 @@ static bool read_note(struct td_dump *dump, uint32_t note, struct td_registers *
 	return true;
 }
 
-// A note does not name its CPU. A hypervisor writes one for each CPU, and kdump for each that is
-// online. With any other number of them, whose they are would be a guess.
+// kdump has each CPU that still answers write a PRSTATUS note to a buffer of its own.
+static bool read_crash_note(struct td_dump *dump, struct td_machine_cpu *cpu)
+{
+	struct td_reader reader = { dump };
+	uint64_t address = td_reader_u64(&reader, td_reader_symbol(&reader, "crash_notes")) +
+			   td_reader_per_cpu_offset(&reader, cpu->id);
+	Elf64_Nhdr header = { 0 };
+	td_reader_check(&reader, td_dump_read(dump, address, &header, sizeof(header)));
+	address += sizeof(header) + (header.n_namesz + 3ul) / 4 * 4 +
+		   offsetof(struct elf_prstatus, pr_reg);
+	cpu->has_registers = header.n_type == NT_PRSTATUS &&
+			     header.n_descsz == sizeof(struct elf_prstatus) &&
+			     td_reader_check(&reader, td_dump_read(dump, address, &cpu->registers,
+								   sizeof(cpu->registers)));
+	td_error_free(reader.error);
+	return cpu->has_registers;
+}
+
+// A note in the file does not name its CPU. Unless there is one for each CPU, or for each that is
+// online, whose they are would be a guess.
 static void assign_registers(struct td_machine *machine)
 {
+	bool is_from_kdump = false;
+	td_vec_each (cpu, &machine->cpus)
+		is_from_kdump |= read_crash_note(machine->dump, cpu);
+	if (is_from_kdump)
+		return;
 	size_t notes = count_notes(machine->dump), online = 0;
 	uint32_t next = 0;
 	td_vec_each (cpu, &machine->cpus)
@@ -88,21 +113,12 @@ static void write_registers(const struct td_registers *registers, struct td_json
 	td_json_end_object(json);
 }
 
-static struct td_error *write_task(struct td_dump *dump, uint64_t task, struct td_json *json)
+static void write_task(uint64_t tid, const char *name, struct td_json *json)
 {
-	struct td_reader reader = { dump };
-	char name[64];
-	uint64_t tid = td_reader_get(&reader, task, "task_struct.pid");
-	td_reader_text(&reader, task, "task_struct.comm", name, sizeof(name));
-	if (reader.error) {
-		td_json_null(json, "task");
-		return td_reader_finish(&reader);
-	}
 	td_json_begin_object(json, "task");
 	td_json_u64(json, "id", tid);
 	td_json_string(json, "name", name);
 	td_json_end_object(json);
-	return NULL;
 }
 
 static const char *state_of(const struct td_machine_cpu *cpu, bool has_crashed)
@@ -123,19 +139,19 @@ static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cp
 	struct td_reader reader = { machine->dump };
 	cpu->current = td_reader_get(&reader, cpu->runqueue, "rq.curr");
 	cpu->idle = td_reader_get(&reader, cpu->runqueue, "rq.idle");
-	TD_TRY(td_sheet_note(
-		sheet, TD_NONE,
-		td_error_wrap(td_reader_finish(&reader), "the run queue of CPU %u", cpu->id)));
-
-	char name[16];
+	char name[16], task_name[64];
+	uint64_t tid = td_reader_get(&reader, cpu->current, "task_struct.pid");
+	uint32_t pid = (uint32_t)td_reader_get(&reader, cpu->current, "task_struct.tgid");
+	td_reader_text(&reader, cpu->current, "task_struct.comm", task_name, sizeof(task_name));
 	snprintf(name, sizeof(name), "cpu%u", cpu->id);
-	struct td_layer_row row = { cpu->id, TD_NONE, name, state_of(cpu, has_crashed) };
-	row.pid = (uint32_t)td_reader_get(&reader, cpu->current, "task_struct.tgid");
-	if (reader.error)
-		row.pid = TD_NONE;
-	td_error_free(td_reader_finish(&reader));
+	struct td_layer_row row = { cpu->id, reader.error ? TD_NONE : pid, name,
+				    state_of(cpu, has_crashed) };
 	struct td_json *json = td_sheet_begin(sheet, &row);
-	TD_TRY(td_sheet_lacks(sheet, "task", write_task(machine->dump, cpu->current, json)));
+	if (reader.error)
+		td_json_null(json, "task");
+	else
+		write_task(tid, task_name, json);
+	TD_TRY(td_sheet_lacks(sheet, "task", td_reader_finish(&reader)));
 	if (cpu->has_registers) {
 		write_registers(&cpu->registers, json);
 		struct td_unwinding stack = { cpu->current, &cpu->registers };

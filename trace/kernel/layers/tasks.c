@@ -89,6 +89,8 @@ static struct td_error *add_task(struct td_machine *machine, uint64_t address)
 		.is_kernel_thread =
 			td_reader_get(&reader, address, "task_struct.flags") & PF_KTHREAD,
 	};
+	if (td_dump_has(machine->dump, "task_struct.on_cpu"))
+		task.is_running = td_reader_get(&reader, address, "task_struct.on_cpu");
 	// A kernel thread may have borrowed one.
 	task.mm = task.is_kernel_thread ? 0 : td_reader_get(&reader, address, "task_struct.mm");
 	uint64_t parent = td_reader_get(&reader, address, "task_struct.real_parent");
@@ -173,6 +175,9 @@ static struct td_error *write_stack(struct census *census, struct td_machine_tas
 		return td_error_new(TD_NOT_FOUND,
 				    "it was running, and the dump lacks the registers of CPU %u",
 				    cpu->id);
+	if (!cpu && task->is_running)
+		return td_error_new(TD_NOT_FOUND,
+				    "it was on a CPU, but no run queue says on which");
 	if (td_text_equal(task->state, "Z") && !cpu)
 		return NULL; // its stack has been freed
 	struct td_unwinding stack = { task->address, cpu ? &cpu->registers : NULL };
@@ -186,7 +191,7 @@ static struct td_error *write_task(struct census *census, struct td_machine_task
 {
 	uint32_t at = td_map_get(&census->cpu_by_task, task->address);
 	const struct td_machine_cpu *cpu = at == TD_NONE ? NULL : &census->machine->cpus.items[at];
-	task->is_running = cpu;
+	task->is_running |= cpu != NULL;
 	struct td_layer_row row = { task->tid,	 task->pid,	     task->name,
 				    task->state, td_cpus_layer.name, task->cpu };
 	struct td_json *json = td_sheet_begin(census->sheet, &row);
