@@ -7,6 +7,7 @@
 #include "trace/index/positions.h"
 #include "trace/index/roster.h"
 #include "trace/index/schema.h"
+#include "trace/index/turns.h"
 
 // A thread that would have fewer packets than this to decode is not worth its start.
 #define MIN_BYTES_PER_THREAD (64 << 10)
@@ -90,6 +91,7 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	td_vec_each (warning, &bundle->warnings.list)
 		TD_TRY(td_warn(&summary.warnings, warning->code, "%s", warning->detail));
 	TD_TRY(td_timeline_finish(&builder.timeline, &summary));
+	TD_TRY(td_turns_write(&builder.timeline, &summary.warnings));
 	TD_TRY(td_diagnose(source, &sum->tally, &summary));
 	TD_CLEANUP(td_names_deinit) struct td_names inlined = { 0 };
 	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census, &inlined,

@@ -14,6 +14,13 @@ const char td_index_schema[] =
 	" block_from, block_to, mark_from, mark_to, zone,"
 	" PRIMARY KEY (thread, start, number)) WITHOUT ROWID;"
 
+	// Task `tid` ran these instructions of the thread whose tid is `thread`. TD_NONE stands for
+	// what is unknown. `tsc` only orders the rows, and is passed through the address key too.
+	"CREATE TABLE turns (thread, start, count, tsc, cpu, pid, tid);"
+	"CREATE INDEX turns_by_cpu ON turns (cpu, tsc);"
+	"CREATE INDEX turns_by_pid ON turns (pid, tsc);"
+	"CREATE INDEX turns_by_tid ON turns (tid, tsc);"
+
 	// See arrays.h.
 	"CREATE TABLE arrays (name PRIMARY KEY, items);"
 	// The blocks that ran in one chunk. See census.h.
