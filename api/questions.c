@@ -207,6 +207,8 @@ static const struct td_parameter revision_parameters[] = {
 
 static const struct td_parameter layer_parameters[] = {
 	{ "pid", TD_INTEGER, 0, INT32_MAX },
+	{ "rangeStart", TD_INTEGER, 0, INT64_MAX },
+	{ "rangeLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
 	TD_PAGE_PARAMETERS,
 	{ "revision", TD_INTEGER, 1, INT64_MAX },
 	{ 0 },

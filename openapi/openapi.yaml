@@ -651,6 +651,14 @@ paths:
           in: query
           description: Only the rows of this process.
           schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
+        - name: rangeStart
+          in: query
+          description: In a PT trace, how many of each row's ranges to pass over.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - name: rangeLimit
+          in: query
+          description: In a PT trace, how many of each row's ranges to give.
+          schema: {type: integer, format: int64, minimum: 0, maximum: 100000, default: 1000}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/revision"
@@ -2090,6 +2098,7 @@ components:
           type: [string, "null"]
           description: >-
             Of a CPU: crashed, running, idle or offline. Of a task or a process: its letter in /proc.
+            Of a goroutine: Go's word, such as running, syscall or waiting.
         pid: {type: [integer, "null"], description: The process that it belongs to or was running.}
         "on":
           type: [object, "null"]
@@ -2136,6 +2145,30 @@ components:
               permissions: {type: string, examples: [r-xp]}
               offset: {$ref: "#/components/schemas/Address"}
               path: {type: [string, "null"]}
+        waitReason: {type: [string, "null"], description: Of a goroutine., examples: [chan receive]}
+        createdBy:
+          type: [object, "null"]
+          description: Of a goroutine. Its go statement.
+          required: [function, file, line]
+          properties:
+            function: {type: [string, "null"]}
+            file: {type: [string, "null"]}
+            line: {type: [integer, "null"]}
+        instructions: {type: integer, description: In a PT trace. Those of all its ranges.}
+        ranges:
+          type: array
+          description: In a PT trace. What it ran, by time.
+          items:
+            type: object
+            required: [tid, start, count, cpu, task]
+            properties:
+              tid: {type: integer, description: The thread whose instructions these are.}
+              start: {type: integer}
+              count: {type: integer}
+              cpu: {type: [integer, "null"]}
+              task: {type: [integer, "null"]}
+        rangeCount: {type: integer}
+        nextRangeStart: {type: [integer, "null"]}
     LayerFrame:
       type: object
       required: [function, offset, module, address, file, line, inlined]

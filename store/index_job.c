@@ -57,6 +57,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
 	td_catalog_set_index(&tx, job->claim.trace, &index);
 	td_catalog_finish_job(&tx, &job->claim);
+	td_catalog_add_executables(&tx, job->claim.trace, summary);
 	return td_stage_commit(stage, &tx);
 }
 

@@ -163,7 +163,8 @@ static void share_files(struct td_tx *tx, const struct td_upload_module *module)
 			td_catalog_add_module_file(tx, &files[i]);
 }
 
-static void add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
+// Returns whether it has a file.
+static bool add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
 			     const struct td_upload_module *module)
 {
 	struct td_digest file = module->file, debug_file = module->debug_file;
@@ -186,6 +187,7 @@ static void add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
 	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->system_path);
 	td_catalog_add_term(tx, trace, TD_TERM_MODULE, td_base_name(module->system_path));
 	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->build_id);
+	return hex_or_null(&file) || hex_or_null(&debug_file);
 }
 
 void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
@@ -195,6 +197,23 @@ void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
 		share_files(tx, &modules[i]);
 	for (size_t i = 0; i < count; i++)
 		add_trace_module(tx, trace, i, &modules[i]);
+}
+
+void td_catalog_add_executables(struct td_tx *tx, int64_t trace,
+				const struct td_index_summary *summary)
+{
+	for (size_t i = 0; i < summary->executables.count; i++) {
+		const struct td_module *wanted = &summary->executables.items[i];
+		struct td_upload_module module = { wanted->system_path, wanted->build_id };
+		size_t place = TD_FIRST_EXECUTABLE + i;
+		// The trace may have been deleted meanwhile.
+		if (td_sql_run(tx,
+			       "SELECT 1 FROM traces WHERE trace = $1 AND NOT EXISTS"
+			       " (SELECT 1 FROM trace_modules WHERE trace = $1 AND place = $2)",
+			       td_sql_int(trace), td_sql_int(place)) &&
+		    add_trace_module(tx, trace, place, &module))
+			note_change(tx, trace, true);
+	}
 }
 
 void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *page,

@@ -64,6 +64,18 @@ static struct td_error *replace_key(char **key, const struct td_digest *digest)
 	return NULL;
 }
 
+static struct td_module *find_module(struct td_upload *upload, uint32_t place)
+{
+	struct td_kernel_input *kernel = &upload->kernel;
+	if (!kernel->format)
+		return place < upload->bundle.modules.count ? &upload->bundle.modules.items[place] :
+							      NULL;
+	if (place < TD_FIRST_EXECUTABLE)
+		return &kernel->vmlinux;
+	place -= TD_FIRST_EXECUTABLE;
+	return place < kernel->executables.count ? &kernel->executables.items[place] : NULL;
+}
+
 static struct td_error *load_upload(const struct td_files *blobs,
 				    const struct td_bundle_request *request,
 				    struct td_upload *upload)
@@ -73,13 +85,13 @@ static struct td_error *load_upload(const struct td_files *blobs,
 	bool is_kernel = td_kernel_input_recognise(text);
 	TD_TRY(is_kernel ? td_kernel_input_read(text, &upload->kernel) :
 			   td_description_read_stored(text, &upload->bundle));
-	struct td_module *modules =
-		is_kernel ? &upload->kernel.vmlinux : upload->bundle.modules.items;
+	if (is_kernel)
+		TD_TRY(td_vec_resize(&upload->kernel.executables, TD_MAX_EXECUTABLES));
 	td_vec_each (fill, &request->fills) {
-		if (fill->module >= (is_kernel ? 1 : upload->bundle.modules.count))
+		struct td_module *module = find_module(upload, fill->module);
+		if (!module)
 			return td_error_new(TD_INTERNAL, "the trace has no module %" PRIu32,
 					    fill->module);
-		struct td_module *module = &modules[fill->module];
 		TD_TRY(replace_key(&module->file, &fill->file));
 		TD_TRY(replace_key(&module->debug_file, &fill->debug_file));
 	}

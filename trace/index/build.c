@@ -113,4 +113,7 @@ void td_index_summary_deinit(struct td_index_summary *summary)
 	td_vec_free(&summary->functions);
 	td_warnings_deinit(&summary->warnings);
 	free(summary->needed_module);
+	td_vec_each (module, &summary->executables)
+		td_module_deinit(module);
+	td_vec_free(&summary->executables);
 }

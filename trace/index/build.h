@@ -31,6 +31,8 @@ struct td_index_summary {
 	// Of ftrace and dumps, which leave the rest empty but for the warnings.
 	uint64_t events;
 	char *needed_module; // why a dump cannot be read yet, and what to send; or NULL
+	// The programs that a dump cannot give, without files. Always in the same order.
+	TD_VEC(struct td_module) executables;
 };
 
 // Writes a new SQLite file at `path`, without syncing it. The index names the bundle's files by

@@ -36,8 +36,10 @@ static void write_user_thread(struct td_timeline *timeline, size_t id)
 		uint32_t cpu = track->cpu ? track->cpu->id : TD_NONE;
 		if (!open.count || next != turn || cpu != open.cpu) {
 			write_row(timeline->db, thread->tid, &open);
-			open = (struct turn_row){ td_index_u64(&piece, 0), 0, tsc, cpu,
-						  (uint32_t)thread->pid,   (uint32_t)thread->tid };
+			open = (struct turn_row){
+				td_index_u64(&piece, 0), 0, tsc, cpu, (uint32_t)thread->pid,
+				(uint32_t)thread->tid
+			};
 		}
 		turn = next;
 		open.count += td_index_u64(&piece, 1);
@@ -167,7 +169,7 @@ static void write_cuts(const struct cpu_pass *pass, struct td_index_db *db, uint
 			continue;
 		open.count = cut->start - open.start;
 		write_row(db, cpu, &open);
-		open = (struct turn_row){ cut->start, 0,  turn ? turn->from_tsc : open.tsc,
+		open = (struct turn_row){ cut->start, 0,   turn ? turn->from_tsc : open.tsc,
 					  cpu,	      pid, tid };
 	}
 	open.count = instructions - open.start;

@@ -15,7 +15,8 @@ static struct td_error *index_recording(const struct td_kernel_input *input,
 	TD_TRY(td_kernel_input_read_flight(input, files, &summary->warnings, &flight));
 	td_index_run(db, "INSERT INTO kernel (version, is_dump) VALUES (?, 0)", TD_INDEX_VERSION);
 	TD_TRY(td_layers_index(
-		db, NULL, "an ftrace recording has no layers: they are read from a kernel dump"));
+		db, NULL, NULL,
+		"an ftrace recording has no layers: they are read from a kernel dump"));
 	return td_flight_store(&flight, db);
 }
 
@@ -85,7 +86,8 @@ static struct td_error *index_dump(const struct td_kernel_input *input,
 	}
 	TD_TRY(td_flight_store(&flight, db));
 	store_crash(&crash, summary->needed_module, db);
-	TD_TRY(td_layers_index(db, dump, summary->needed_module));
+	TD_TRY(td_layers_index(db, dump, &(struct td_layer_modules){ input, files, summary },
+			       summary->needed_module));
 	for (size_t i = 0; td_dump_warning(dump, i); i++)
 		TD_TRY(td_warn(&summary->warnings, "incomplete-dump", "%s",
 			       td_dump_warning(dump, i)));

@@ -19,6 +19,9 @@ void td_kernel_input_deinit(struct td_kernel_input *input)
 	td_listing_deinit(&input->files);
 	free(input->release);
 	td_module_deinit(&input->vmlinux);
+	td_vec_each (module, &input->executables)
+		td_module_deinit(module);
+	td_vec_free(&input->executables);
 	*input = (struct td_kernel_input){ 0 };
 }
 

@@ -14,7 +14,13 @@ struct td_kernel_input {
 	struct td_listing files;
 	char *release;		  // or NULL
 	struct td_module vmlinux; // of a dump; otherwise all zeroes
+	// The store's files for the programs that an earlier index asked for. Not stored.
+	TD_VEC(struct td_module) executables;
 };
+
+// Among a dump's modules, they follow the vmlinux.
+#define TD_FIRST_EXECUTABLE 1
+#define TD_MAX_EXECUTABLES 256
 
 void td_kernel_input_deinit(struct td_kernel_input *input);
 

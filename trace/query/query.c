@@ -21,8 +21,8 @@ static const struct question {
 	{ "events", NULL, td_query_events },
 	{ "kernel", NULL, td_query_kernel },
 	{ "log", NULL, td_query_log },
-	{ "layers", NULL, td_query_kernel_layers },
-	{ "{layer}", NULL, td_query_kernel_layer },
+	{ "layers", td_query_layers, td_query_kernel_layers },
+	{ "{layer}", td_query_layer, td_query_kernel_layer },
 };
 
 static struct td_error *run(const struct question *question, const struct td_query *query)

@@ -16,4 +16,4 @@ struct td_layer {
 	struct td_error *(*read)(struct td_machine *machine, struct td_sheet *sheet);
 };
 
-extern const struct td_layer td_cpus_layer, td_tasks_layer, td_processes_layer;
+extern const struct td_layer td_cpus_layer, td_tasks_layer, td_processes_layer, td_goroutines_layer;

@@ -7,6 +7,7 @@ static const struct td_layer *const layers[] = {
 	&td_cpus_layer,
 	&td_tasks_layer,
 	&td_processes_layer,
+	&td_goroutines_layer,
 };
 
 static void create_tables(struct td_index_db *db)
@@ -33,9 +34,11 @@ static struct td_error *read_layer(struct td_machine *machine, struct td_sheet *
 	return layer->read(machine, sheet);
 }
 
-struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump, const char *lack)
+struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump,
+				 const struct td_layer_modules *modules, const char *lack)
 {
-	TD_CLEANUP(td_machine_deinit) struct td_machine machine = { dump, .orc.dump = dump };
+	TD_CLEANUP(td_machine_deinit)
+	struct td_machine machine = { dump, modules, .orc.dump = dump };
 	bool is_available[TD_COUNT(layers)] = { 0 };
 	create_tables(db);
 	for (uint32_t i = 0; i < TD_COUNT(layers); i++) {

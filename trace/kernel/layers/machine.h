@@ -35,7 +35,7 @@ struct td_machine_task {
 	struct td_registers user_registers;
 };
 
-struct td_mapping {
+struct td_machine_mapping {
 	uint64_t start, end;
 	uint64_t offset;     // in the file, in bytes
 	uint64_t file;	     // the address of its struct file, or 0
@@ -47,14 +47,15 @@ struct td_machine_process {
 	uint32_t pid;
 	const struct td_machine_task *threads; // by tid, but the leader first
 	size_t thread_count;
-	uint64_t page_table;		    // mm->pgd, a kernel address; 0 if it has no memory
-	uint64_t executable_file;	    // the address of its struct file, or 0
-	const char *executable;		    // its path, or NULL
-	TD_VEC(struct td_mapping) mappings; // by address
+	uint64_t page_table;	  // mm->pgd, a kernel address; 0 if it has no memory
+	uint64_t executable_file; // the address of its struct file, or 0
+	const char *executable;	  // its path, or NULL
+	TD_VEC(struct td_machine_mapping) mappings; // by address
 };
 
 struct td_machine {
 	struct td_dump *dump;
+	const struct td_layer_modules *modules;	     // see layers.h
 	TD_VEC(struct td_machine_cpu) cpus;	     // by id
 	TD_VEC(struct td_machine_task) tasks;	     // a process's threads are together
 	TD_VEC(struct td_machine_process) processes; // by pid

@@ -103,7 +103,7 @@ struct td_error *td_file_path(struct td_machine *machine, uint64_t file, const c
 }
 
 static struct td_error *name_anonymous(struct td_machine *machine, uint64_t mm, uint64_t vma,
-				       struct td_mapping *mapping)
+				       struct td_machine_mapping *mapping)
 {
 	struct td_reader reader = { machine->dump };
 	uint64_t operations = td_reader_get(&reader, vma, "vm_area_struct.vm_ops");
@@ -130,7 +130,7 @@ static struct td_error *add_mapping(struct td_machine *machine, uint64_t mm, uin
 {
 	struct td_reader reader = { machine->dump };
 	uint64_t flags = td_reader_get(&reader, vma, "vm_area_struct.vm_flags");
-	struct td_mapping mapping = {
+	struct td_machine_mapping mapping = {
 		.start = td_reader_get(&reader, vma, "vm_area_struct.vm_start"),
 		.end = td_reader_get(&reader, vma, "vm_area_struct.vm_end"),
 		.file = td_reader_get(&reader, vma, "vm_area_struct.vm_file"),
@@ -146,7 +146,7 @@ static struct td_error *add_mapping(struct td_machine *machine, uint64_t mm, uin
 	if (owner != mm || mapping.start < floor || mapping.start >= mapping.end)
 		return td_error_new(TD_INVALID, "the mapping at %#lx is damaged", vma);
 	TD_TRY(td_vec_push(&process->mappings, mapping));
-	struct td_mapping *added = td_vec_last(&process->mappings);
+	struct td_machine_mapping *added = td_vec_last(&process->mappings);
 	return mapping.file ? td_file_path(machine, mapping.file, &added->path) :
 			      name_anonymous(machine, mm, vma, added);
 }
