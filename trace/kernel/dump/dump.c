@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "trace/kernel/dump/internal.h"
 
 #define MAX_WARNINGS 32
@@ -34,14 +33,19 @@ const char *td_dump_info(const struct td_dump *dump, const char *key)
 	return NULL;
 }
 
-bool td_dump_info_number(const struct td_dump *dump, const char *key, uint64_t *ret)
+bool td_dump_info_symbol(const struct td_dump *dump, const char *name, uint64_t *ret)
 {
-	const char *text = td_dump_info(dump, key);
-	if (!text)
-		return false;
-	if (td_starts_with(key, "SYMBOL(") || td_text_equal(key, "KERNELOFFSET"))
-		return td_parse_u64(text, 16, ret);
-	return td_parse_i64(text, (int64_t *)ret);
+	char key[64];
+	snprintf(key, sizeof(key), "SYMBOL(%s)", name);
+	return td_parse_u64(td_dump_info(dump, key) ?: "", 16, ret);
+}
+
+// 0 if it is absent.
+static uint64_t info_number(const struct td_dump *dump, const char *key)
+{
+	int64_t value = 0;
+	td_parse_i64(td_dump_info(dump, key) ?: "", &value);
+	return (uint64_t)value;
 }
 
 void td_dump_warn(struct td_dump *dump, struct td_error *err, const char *what, ...)
@@ -79,7 +83,7 @@ static struct td_error *open_file(struct td_dump *dump, int fd)
 	if (pread(fd, start, sizeof(start), 0) < 0)
 		return td_error_os("cannot read the dump");
 	if (td_dump_is_flattened((struct td_bytes){ start, sizeof(start) }))
-		TD_TRY(td_dump_rearrange(dump, fd, &dump->fd));
+		TD_TRY(td_dump_rearrange(fd, &dump->fd));
 	else if ((dump->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return td_error_os("cannot keep the dump open");
 
@@ -103,6 +107,8 @@ static struct td_error *read_vmcoreinfo(struct td_dump *dump)
 {
 	// This also sets up address translation. If that fails, the kernel's image is still read.
 	kdump_set_string_attr(dump->file, KDUMP_ATTR_OSTYPE, "linux");
+	if (kdump_get_addrxlat(dump->file, &dump->translator, &dump->address_map))
+		dump->translator = NULL;
 	char *text = NULL;
 	if (kdump_vmcoreinfo_raw(dump->file, &text) == KDUMP_OK) {
 		dump->vmcoreinfo =
@@ -115,13 +121,11 @@ static struct td_error *read_vmcoreinfo(struct td_dump *dump)
 			TD_UNRECOGNISED,
 			"this core file has no VMCOREINFO, so it is cut short or is not a kernel's. "
 			"Send a vmcore from kdump, or from QEMU with '-device vmcoreinfo'");
-	if (!td_dump_info_number(dump, "NUMBER(phys_base)", &dump->phys_base))
-		kdump_get_address_attr(dump->file, "linux.phys_base", &dump->phys_base);
-	td_dump_info_number(dump, "NUMBER(KERNEL_IMAGE_SIZE)", &dump->image_bytes);
-	td_dump_info_number(dump, "NUMBER(sme_mask)", &dump->encryption_mask);
-	uint64_t has_five = 0;
-	td_dump_info_number(dump, "NUMBER(pgtable_l5_enabled)", &has_five);
-	dump->page_table_levels = has_five ? 5 : 4;
+	td_parse_u64(td_dump_info(dump, "KERNELOFFSET") ?: "", 16, &dump->kaslr_offset);
+	dump->phys_base = info_number(dump, "NUMBER(phys_base)");
+	dump->image_bytes = info_number(dump, "NUMBER(KERNEL_IMAGE_SIZE)");
+	dump->encryption_mask = info_number(dump, "NUMBER(sme_mask)");
+	dump->page_table_levels = info_number(dump, "NUMBER(pgtable_l5_enabled)") ? 5 : 4;
 	return NULL;
 }
 
@@ -130,7 +134,7 @@ static struct td_error *check_variables(struct td_dump *dump)
 {
 	uint64_t address;
 	char byte;
-	if (!td_dump_info_number(dump, "SYMBOL(init_uts_ns)", &address))
+	if (!td_dump_info_symbol(dump, "init_uts_ns", &address))
 		return NULL;
 	TD_CLEANUP(td_error_freep) struct td_error *err = td_dump_read(dump, address, &byte, 1);
 	if (!err)
@@ -146,6 +150,7 @@ struct td_error *td_dump_open(int fd, struct td_dump **ret)
 	dump->fd = -1;
 	TD_TRY(open_file(dump, fd));
 	TD_TRY(read_vmcoreinfo(dump));
+	TD_TRY(td_dump_find_cut(dump));
 	TD_TRY(check_variables(dump));
 	*ret = TD_TAKE(dump);
 	return NULL;
@@ -179,6 +184,10 @@ void td_dump_close(struct td_dump *dump)
 	unload(dump);
 	td_names_deinit(&dump->warnings);
 	free((void *)dump->vmcoreinfo.data);
+	if (dump->translator) {
+		addrxlat_sys_decref(dump->address_map);
+		addrxlat_ctx_decref(dump->translator);
+	}
 	if (dump->file)
 		kdump_free(dump->file);
 	td_closep(&dump->fd);

@@ -45,7 +45,7 @@ static struct td_error *copy(int from_fd, uint64_t from, int to_fd, uint64_t to,
 	return NULL;
 }
 
-struct td_error *td_dump_rearrange(struct td_dump *dump, int fd, int *ret_fd)
+struct td_error *td_dump_rearrange(int fd, int *ret_fd)
 {
 	struct stat status;
 	if (fstat(fd, &status) < 0)
@@ -55,11 +55,8 @@ struct td_error *td_dump_rearrange(struct td_dump *dump, int fd, int *ret_fd)
 	TD_TRY(make_nameless_file(&out_fd));
 	for (uint64_t at = HEADER_BYTES;;) {
 		uint64_t piece[2];
-		if (pread(fd, piece, sizeof(piece), (off_t)at) != sizeof(piece)) {
-			td_dump_warn(dump, td_error_new(TD_INVALID, "it has no end mark"),
-				     "the flattened dump is cut short");
+		if (pread(fd, piece, sizeof(piece), (off_t)at) != sizeof(piece))
 			break;
-		}
 		uint64_t offset = be64toh(piece[0]);
 		if (offset == END_MARK)
 			break;

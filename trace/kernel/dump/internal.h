@@ -31,8 +31,11 @@ struct td_type_source {
 struct td_dump {
 	int fd;
 	struct _kdump_ctx *file;
+	struct _addrxlat_ctx *translator;
+	struct _addrxlat_sys *address_map;
 	struct td_bytes vmcoreinfo; // lines, each ended by a NUL
-	uint64_t phys_base, image_bytes, encryption_mask;
+	uint64_t kaslr_offset, phys_base, image_bytes, encryption_mask;
+	uint64_t cut_start, cut_end; // the physical memory that the file's end has lost
 	unsigned page_table_levels;
 	struct td_names warnings;
 
@@ -46,15 +49,17 @@ struct td_dump {
 	TD_VEC(struct td_dump_member) members; // by path; the offset of an absent one is UINT64_MAX
 };
 
-// Addresses are in hex, and other numbers in decimal.
-bool td_dump_info_number(const struct td_dump *dump, const char *key, uint64_t *ret);
+// From VMCOREINFO.
+bool td_dump_info_symbol(const struct td_dump *dump, const char *name, uint64_t *ret);
 
 // Takes the writer's text, which is never NULL.
 TD_MUST_USE struct td_error *td_dump_take_text(struct td_writer *out, char **ret);
 
+TD_MUST_USE struct td_error *td_dump_find_cut(struct td_dump *dump);
+
 bool td_dump_is_flattened(struct td_bytes start);
 // Gives the file that `makedumpfile -R` would write. Of a cut stream, what there is.
-TD_MUST_USE struct td_error *td_dump_rearrange(struct td_dump *dump, int fd, int *ret_fd);
+TD_MUST_USE struct td_error *td_dump_rearrange(int fd, int *ret_fd);
 
 // Copies the strings. Look-ups need td_dump_sort_symbols() afterwards.
 TD_MUST_USE struct td_error *td_dump_add_symbol(struct td_dump *dump, struct td_dump_symbol symbol);

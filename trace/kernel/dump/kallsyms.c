@@ -1,5 +1,4 @@
 // The kernel's own compressed table of symbols, which VMCOREINFO names since Linux 6.0.
-#include <stdio.h>
 #include <string.h>
 
 #include "trace/kernel/dump/internal.h"
@@ -16,10 +15,8 @@ struct names {
 
 static uint64_t find_table(struct td_reader *reader, const char *name)
 {
-	char key[64];
 	uint64_t address = 0;
-	snprintf(key, sizeof(key), "SYMBOL(%s)", name);
-	if (!td_dump_info_number(reader->dump, key, &address))
+	if (!td_dump_info_symbol(reader->dump, name, &address))
 		td_reader_check(reader,
 				td_error_new(TD_NOT_FOUND, "VMCOREINFO does not name %s", name));
 	return address;
@@ -78,7 +75,7 @@ static void decode_addresses(struct td_reader *reader, uint64_t offsets)
 {
 	struct td_dump *dump = reader->dump;
 	uint64_t base = 0, start = find_table(reader, "_stext");
-	if (td_dump_info_number(dump, "SYMBOL(kallsyms_relative_base)", &base))
+	if (td_dump_info_symbol(dump, "kallsyms_relative_base", &base))
 		base = td_reader_u64(reader, base);
 	const struct td_dump_symbol *known = NULL;
 	td_vec_each (symbol, &dump->symbols)

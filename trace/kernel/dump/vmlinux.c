@@ -15,8 +15,6 @@ static char letter_of(Elf *elf, const GElf_Sym *symbol)
 
 static struct td_error *add_table(struct td_dump *dump, Elf *elf, Elf_Scn *section, size_t names)
 {
-	uint64_t kaslr_offset = 0;
-	td_dump_info_number(dump, "KERNELOFFSET", &kaslr_offset);
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym entry;
 	for (int i = 0; gelf_getsym(data, i, &entry); i++) {
@@ -24,7 +22,7 @@ static struct td_error *add_table(struct td_dump *dump, Elf *elf, Elf_Scn *secti
 		if (!name || entry.st_shndx == SHN_UNDEF || GELF_ST_TYPE(entry.st_info) == STT_FILE)
 			continue;
 		// Per-CPU variables that are counted from 0 do not move.
-		uint64_t address = entry.st_value + (entry.st_value >> 63 ? kaslr_offset : 0);
+		uint64_t address = entry.st_value + (entry.st_value >> 63 ? dump->kaslr_offset : 0);
 		TD_TRY(td_dump_add_symbol(
 			dump,
 			(struct td_dump_symbol){ address, name, .type = letter_of(elf, &entry) }));
@@ -39,16 +37,16 @@ static struct td_error *check_match(struct td_dump *dump, const struct td_elf *e
 	if (build_id && strcmp(build_id, elf->build_id) != 0)
 		return td_error_new(TD_NOT_FOUND, "the vmlinux has build id %s, not %s",
 				    elf->build_id, build_id);
-	static const char *const keys[][2] = { { "SYMBOL(_stext)", "_stext" },
-					       { "SYMBOL(init_uts_ns)", "init_uts_ns" } };
-	for (size_t i = 0; i < TD_COUNT(keys); i++) {
-		const struct td_dump_symbol *symbol = td_dump_symbol(dump, keys[i][1]);
+	static const char *const names[] = { "_stext", "init_uts_ns", "init_top_pgt", "prb",
+					     "log_buf" };
+	for (size_t i = 0; i < TD_COUNT(names); i++) {
+		const struct td_dump_symbol *symbol = td_dump_symbol(dump, names[i]);
 		uint64_t address;
-		if (td_dump_info_number(dump, keys[i][0], &address) &&
+		if (td_dump_info_symbol(dump, names[i], &address) &&
 		    (!symbol || symbol->address != address))
 			return td_error_new(TD_NOT_FOUND,
-					    "the vmlinux does not have %s where the dump has it",
-					    keys[i][1]);
+					    "the vmlinux is of another build: %s is elsewhere",
+					    names[i]);
 	}
 	return NULL;
 }
