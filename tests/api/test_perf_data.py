@@ -140,6 +140,17 @@ def test_an_exec_and_a_dlclose_put_other_code_at_an_address(api):
     assert [row["name"] for row in trace.threads().values()] == ["next", "demo"]
 
 
+def test_code_that_was_replaced_at_an_unknown_time_is_warned_of(api):
+    thread = kit.record(kit.demo())
+    perf = PerfData(timed=False)
+    perf.map(thread, kit.assemble(kit.samples.KERNEL, "unloaded"))
+    perf.map(thread, kit.demo())
+    perf.packets(thread.stream.data(), 100)
+    trace = api.upload(perf.tar())
+    assert "/opt/app/unloaded" in trace.warnings()["untimed-mapping"]
+    assert trace.addresses() == thread.addresses
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_overlapping_snapshots_count_once(api, seed):
     thread, chance = kit.record(kit.demo(), 9000, psb_period=128, timed=True), random.Random(seed)

@@ -271,6 +271,15 @@ static struct td_error *export_process(const struct td_perf_tasks *tasks,
 	return NULL;
 }
 
+static const struct td_perf_mapping *find_untimed_end(const struct td_perf_process *process,
+						      const struct td_clock *clock)
+{
+	td_vec_each (mapping, &process->mappings)
+		if (mapping->has_ended && !to_tsc(clock, mapping->until_ns))
+			return mapping;
+	return NULL;
+}
+
 static struct td_error *export_warnings(const struct td_perf_tasks *tasks, struct td_bundle *bundle)
 {
 	if (tasks->lost_records)
@@ -288,6 +297,12 @@ static struct td_error *export_warnings(const struct td_perf_tasks *tasks, struc
 				&bundle->warnings, "untimed-exec",
 				"process %u changed its program, and the trace has no timestamps to tell when; where the programs share addresses, the last one's code is used",
 				process->pid);
+		const struct td_perf_mapping *replaced = find_untimed_end(process, &bundle->clock);
+		if (replaced)
+			return td_warn(
+				&bundle->warnings, "untimed-mapping",
+				"process %u put other code in the place of %s, and nothing tells when; the later code is used throughout, so record with timestamps (perf record -T)",
+				process->pid, tasks->texts.list.items[replaced->path]);
 	}
 	return NULL;
 }
