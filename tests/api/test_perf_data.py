@@ -186,7 +186,7 @@ def test_lost_data_is_a_reported_gap(api, how):
     trace = api.upload(perf.tar())
     for each in trace, api.upload(trace.download()):
         assert each.addresses() == kept
-        assert [(error["cause"], error["before"]) for error in each.errors()] == [("lost-data", 500)]
+        assert [(gap["cause"], gap["before"]) for gap in each.errors()] == [("lost-data", 500)]
 
 
 def test_the_reference_gives_the_upper_bits_of_the_time(api):

@@ -125,8 +125,8 @@ struct td_error *td_perf_cpu_switches_store(struct td_perf_file *file,
 
 	TD_CLEANUP(td_file_unmap) struct td_bytes scratch = { 0 };
 	TD_TRY(td_file_map(sorter.scratch_fd, &scratch));
-	for (size_t i = 0; i < sorter.cpus.count; i++)
-		TD_TRY(store(&sorter.cpus.items[i], scratch, spool,
-			     &bundle->cpus.items[i].switches_file));
+	struct td_cpu *stored = bundle->cpus.items;
+	td_vec_each (cpu, &sorter.cpus)
+		TD_TRY(store(cpu, scratch, spool, &stored[cpu - sorter.cpus.items].switches_file));
 	return NULL;
 }

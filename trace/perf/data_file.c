@@ -266,7 +266,7 @@ static struct td_error *unpack(struct walk *walk, struct td_bytes packed)
 		if (walk->unpacked_bytes > walk->file->max_unpacked_bytes)
 			return td_error_new(
 				TD_TOO_LARGE,
-				"the perf.data unpacks to more than %s, the limit that --max-upload sets",
+				"the perf.data unpacks to more than %s, the limit that --max-unpacked sets",
 				td_format_size(walk->file->max_unpacked_bytes).text);
 		is_full = walk->unpacked.pos == walk->unpacked.size;
 		TD_TRY(visit_unpacked(walk));
