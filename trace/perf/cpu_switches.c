@@ -93,10 +93,12 @@ static struct td_error *store(struct cpu *cpu, struct td_bytes scratch, struct t
 			      char **ret_key)
 {
 	TD_TRY(td_spool_begin(spool, 0));
-	td_vec_each (run, &cpu->runs)
+	size_t released = 0;
+	td_vec_each (run, &cpu->runs) {
+		td_perf_release_behind(scratch, scratch.data + run->offset, &released);
 		TD_TRY(td_spool_write(spool,
 				      (struct td_bytes){ scratch.data + run->offset, run->size }));
-	td_perf_file_release(scratch);
+	}
 	struct td_spooled file;
 	TD_TRY(td_spool_end(spool, &file));
 	TD_TRY_ALLOC(*ret_key, strdup(file.digest.hex));

@@ -3,7 +3,6 @@
 
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "base/number.h"
@@ -14,7 +13,7 @@
 #define PIPE_HEADER_BYTES 16
 #define RECORD_HEADER_BYTES sizeof(struct perf_event_header)
 #define UNPACKED_BYTES (256 << 10) // more than any record
-#define RELEASE_BYTES (1 << 20)
+#define RELEASE_BYTES (2 << 20)	   // one fault may map this much
 
 struct section {
 	uint64_t offset, size;
@@ -52,10 +51,13 @@ uint64_t td_perf_number(struct td_bytes bytes, size_t offset, size_t size)
 	return value;
 }
 
-void td_perf_file_release(struct td_bytes part)
+void td_perf_release_behind(struct td_bytes mapping, const uint8_t *at, size_t *released)
 {
-	size_t slack = (uintptr_t)part.data % (size_t)getpagesize();
-	(void)madvise((void *)(part.data - slack), part.size + slack, MADV_DONTNEED);
+	size_t end = (size_t)(at - mapping.data) / RELEASE_BYTES * RELEASE_BYTES;
+	if (end <= *released)
+		return;
+	(void)madvise((void *)(mapping.data + *released), end - *released, MADV_DONTNEED);
+	*released = end;
 }
 
 bool td_perf_file_recognise(struct td_bytes head)
@@ -317,13 +319,10 @@ struct td_error *td_perf_file_walk(struct td_perf_file *file, td_perf_visitor *v
 {
 	TD_CLEANUP(walk_deinit) struct walk walk = { file, visit, context };
 	struct td_bytes rest = file->data;
-	const uint8_t *released = rest.data;
+	size_t released = 0;
 	while (starts_with_record(rest)) {
 		TD_TRY(walk_record(&walk, &rest));
-		if (rest.data - released < RELEASE_BYTES)
-			continue;
-		td_perf_file_release((struct td_bytes){ released, (size_t)(rest.data - released) });
-		released = rest.data;
+		td_perf_release_behind(file->bytes, rest.data, &released);
 	}
 	file->was_walked = true;
 	return rest.size || walk.unpacked.pos ? cut() : NULL;

@@ -59,8 +59,9 @@ TD_MUST_USE struct td_error *td_perf_file_walk(struct td_perf_file *file, td_per
 TD_MUST_USE struct td_error *td_perf_file_parse(const struct td_perf_file *file,
 						struct td_perf_record *record);
 
-// Takes a part of the mapping out of the process's memory. It can still be read.
-void td_perf_file_release(struct td_bytes part);
+// Keeps memory flat for one who reads forward through a mapping, and has come to `at`: what lies
+// behind is taken out of the process, though it can still be read. `released` begins as 0.
+void td_perf_release_behind(struct td_bytes mapping, const uint8_t *at, size_t *released);
 
 // A little-endian number of `size` bytes, or 0 if it is not all there.
 uint64_t td_perf_number(struct td_bytes bytes, size_t offset, size_t size);

@@ -130,22 +130,23 @@ struct td_error *td_perf_outline(int fd, struct td_bundle *bundle)
 	return outline(&importer, fd, UINT64_MAX, bundle);
 }
 
-static struct td_error *store_stream(const struct td_perf_survey *survey, uint64_t id,
+static struct td_error *store_stream(const struct importer *importer, uint64_t id,
 				     struct td_spool *spool, struct td_stream *stream)
 {
+	const struct td_perf_survey *survey = &importer->survey;
 	uint32_t index = td_map_get(&survey->lane_by_id, id);
 	if (index == TD_NONE || !survey->lanes.items[index].chunks.count)
 		return NULL;
-	return td_perf_packets_store(&survey->lanes.items[index], survey->is_snapshot, spool,
-				     stream);
+	return td_perf_packets_store(&importer->file, &survey->lanes.items[index],
+				     survey->is_snapshot, spool, stream);
 }
 
-static struct td_error *store_threads(const struct td_perf_survey *survey, struct td_spool *spool,
+static struct td_error *store_threads(const struct importer *importer, struct td_spool *spool,
 				      struct td_bundle *bundle)
 {
 	td_vec_each (process, &bundle->processes)
 		td_vec_each (thread, &process->threads)
-			TD_TRY(store_stream(survey, thread->tid, spool, &thread->stream));
+			TD_TRY(store_stream(importer, thread->tid, spool, &thread->stream));
 	return NULL;
 }
 
@@ -162,7 +163,7 @@ static struct td_error *store_cpus(struct importer *importer, struct td_spool *s
 			TD_TRY(td_vec_push(&bundle->cpus, (struct td_cpu){ lane->id }));
 	td_vec_sort(&bundle->cpus, compare_cpus);
 	td_vec_each (cpu, &bundle->cpus)
-		TD_TRY(store_stream(&importer->survey, cpu->id, spool, &cpu->stream));
+		TD_TRY(store_stream(importer, cpu->id, spool, &cpu->stream));
 	return td_perf_cpu_switches_store(&importer->file, &importer->survey, spool, bundle);
 }
 
@@ -171,5 +172,5 @@ struct td_error *td_perf_import(int fd, struct td_spool *spool, struct td_bundle
 	TD_CLEANUP(importer_deinit) struct importer importer = { 0 };
 	TD_TRY(outline(&importer, fd, spool->limits.max_bytes, bundle));
 	return bundle->mode == TD_PER_CPU ? store_cpus(&importer, spool, bundle) :
-					    store_threads(&importer.survey, spool, bundle);
+					    store_threads(&importer, spool, bundle);
 }

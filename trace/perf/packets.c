@@ -11,6 +11,8 @@
 struct joiner {
 	struct td_spool *spool;
 	struct td_stream *stream;
+	struct td_bytes mapping;
+	size_t released;
 };
 
 static struct td_error *copy(struct joiner *joiner, struct td_bytes chunk, size_t from, size_t to)
@@ -18,7 +20,7 @@ static struct td_error *copy(struct joiner *joiner, struct td_bytes chunk, size_
 	for (; from < to; from += STEP_BYTES) {
 		struct td_bytes step = { chunk.data + from, TD_MIN(to - from, STEP_BYTES) };
 		TD_TRY(td_spool_write(joiner->spool, step));
-		td_perf_file_release(step);
+		td_perf_release_behind(joiner->mapping, step.data, &joiner->released);
 	}
 	return NULL;
 }
@@ -112,7 +114,6 @@ static struct td_error *join_snapshots(struct joiner *joiner, const struct td_pe
 		struct td_bytes older = unpadded(chunk->bytes, from);
 		size_t next = find_continuation(older, chunk[1].bytes);
 		TD_TRY(copy(joiner, chunk->bytes, from, next ? older.size : chunk->bytes.size));
-		td_perf_file_release(chunk->bytes);
 		if (!next)
 			TD_TRY(lose(joiner, 0));
 		from = next;
@@ -120,14 +121,15 @@ static struct td_error *join_snapshots(struct joiner *joiner, const struct td_pe
 	return NULL;
 }
 
-struct td_error *td_perf_packets_store(const struct td_perf_lane *lane, bool is_snapshot,
+struct td_error *td_perf_packets_store(const struct td_perf_file *file,
+				       const struct td_perf_lane *lane, bool is_snapshot,
 				       struct td_spool *spool, struct td_stream *stream)
 {
-	struct joiner joiner = { spool, stream };
+	struct joiner joiner = { spool, stream, file->bytes };
 	TD_TRY(td_spool_begin(spool, 0));
 	TD_TRY(is_snapshot ? join_snapshots(&joiner, lane) : join_chunks(&joiner, lane));
-	struct td_spooled file;
-	TD_TRY(td_spool_end(spool, &file));
-	TD_TRY_ALLOC(stream->file, strdup(file.digest.hex));
+	struct td_spooled stored;
+	TD_TRY(td_spool_end(spool, &stored));
+	TD_TRY_ALLOC(stream->file, strdup(stored.digest.hex));
 	return NULL;
 }
