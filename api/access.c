@@ -20,7 +20,18 @@ static const char *secret_of(const struct td_request *request)
 	return header + strspn(header, " ");
 }
 
-static struct td_error *check_token(const struct td_request *request)
+struct td_error *td_access_require(struct td_request *request, enum td_scope scope,
+				   const char *remedy)
+{
+	const struct td_token *token = &request->identity.token;
+	if (!request->identity.needs_token || td_token_allows(token, scope))
+		return NULL;
+	request->lacked_scope = td_scope_name(scope);
+	return td_error_new(TD_FORBIDDEN, "the token '%s' lacks the scope '%s': %s", token->name,
+			    request->lacked_scope, remedy);
+}
+
+static struct td_error *check_token(struct td_request *request)
 {
 	const struct td_token *token = &request->identity.token;
 	if (!secret_of(request))
@@ -36,11 +47,7 @@ static struct td_error *check_token(const struct td_request *request)
 			TD_UNAUTHORIZED,
 			"the token '%s' %s: have one made with 'tracedepot token create'",
 			token->name, token->revoked_at_ms ? "was revoked" : "has expired");
-	if (!td_token_allows(token, request->route->scope))
-		return td_error_new(TD_FORBIDDEN,
-				    "the token '%s' lacks the scope '%s': use one that has it",
-				    token->name, td_scope_name(request->route->scope));
-	return NULL;
+	return td_access_require(request, request->route->scope, "use one that has it");
 }
 
 struct td_error *td_access_admit(const struct td_guard *guard, struct td_request *request,
@@ -74,11 +81,10 @@ static struct td_error *add_challenge(struct td_request *request)
 	if (request->status == 401)
 		return td_reply_header(request, "WWW-Authenticate", CHALLENGE "%s",
 				       secret_of(request) ? ", error=\"invalid_token\"" : "");
-	if (request->status == 403 && request->route && request->identity.needs_token &&
-	    !td_token_allows(&request->identity.token, request->route->scope))
+	if (request->status == 403 && request->lacked_scope)
 		return td_reply_header(request, "WWW-Authenticate",
 				       CHALLENGE ", error=\"insufficient_scope\", scope=\"%s\"",
-				       td_scope_name(request->route->scope));
+				       request->lacked_scope);
 	return NULL;
 }
 

@@ -16,6 +16,7 @@ struct td_request {
 	struct MHD_Connection *connection;
 	struct td_identity identity; // its token's name may be logged
 	const struct td_route *route;
+	const char *lacked_scope;     // if its token was refused for that
 	struct json_object *segments; // the path's placeholders, decoded
 	struct json_object *args;     // the checked query parameters that were given
 	void *body;		      // the state of the route's body reader

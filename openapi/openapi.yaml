@@ -858,7 +858,11 @@ paths:
       tags: [Downloads]
       operationId: downloadBundle
       summary: Download a trace as a bundle
-      description: The archive is self-contained, with `trace.json` at its top, in LLDB's schema.
+      description: |
+        The archive is self-contained, and can be uploaded again. For an Intel PT trace, it has
+        `trace.json` at its top, in LLDB's schema. For an ftrace recording, it is `/tracing` with
+        metadata and symbols. For a kernel dump, it holds `vmcore` as it was uploaded, and
+        `vmlinux` if there is one; that takes the scope `admin`.
       parameters:
         - name: format
           in: query
@@ -884,6 +888,46 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/tracing:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Downloads]
+      operationId: downloadTracing
+      summary: Download the kernel's flight recorder
+      description: For ftrace recordings and kernel dumps. It has all instances.
+      parameters:
+        - name: format
+          in: query
+          description: |
+            A tar of a folder shaped like tracefs, or a file for trace-cmd and KernelShark. The
+            latter always has metadata and symbols.
+          schema: {type: string, enum: [tar, trace.dat], default: tar}
+        - name: metadata
+          in: query
+          description: Adds what is needed to read the pages, and the kernel's log.
+          schema: {type: boolean, default: false}
+        - name: symbols
+          in: query
+          description: Adds `kallsyms`.
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The file.
+          headers:
+            Content-Disposition:
+              description: A file name made of the trace's name and id.
+              required: true
+              schema: {type: string}
+          content:
+            application/x-tar: {}
+            application/octet-stream: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/traces/{id}/threads/{tid}/raw:

@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "service/folder.h"
+#include "service/kernel_input.h"
 #include "service/perf_input.h"
 #include "service/print.h"
-#include "service/tracefs_input.h"
 #include "trace/bundle/find.h"
 #include "trace/bundle/gather.h"
 #include "trace/bundle/unpack/archive.h"
@@ -62,8 +62,8 @@ struct td_error *td_input_open(const struct td_arguments *arguments, struct td_i
 			TD_BAD_ARGUMENT,
 			"--symfs is for a perf.data as a file or a folder, without --description");
 	if (!input->payload.bundle && !description)
-		TD_TRY(td_tracefs_input_open(path, input));
-	if (!input->payload.bundle)
+		TD_TRY(td_kernel_folder_open(path, input));
+	if (!input->payload.bundle && input->payload.fd < 0)
 		TD_TRY(open_path(path, description, input));
 	*ret = TD_TAKE(input);
 	return NULL;

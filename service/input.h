@@ -17,7 +17,7 @@ struct td_input {
 	struct td_bundle bundle;
 	struct td_files files;
 	int dir_fd;
-	// For a perf.data or a tracefs folder.
+	// For a perf.data, a tracefs folder or an extract.
 	struct td_listing loose_files;
 	char *scratch;
 	bool has_kcore;

@@ -84,7 +84,7 @@ struct td_error *td_payload_pack(const struct td_payload *payload, struct td_wri
 		TD_TRY(list_binary(&listing, module, module->file, "elf"));
 		TD_TRY(list_binary(&listing, module, module->debug_file, "debug"));
 	}
-	return td_save_listing(&listing, payload->files, out);
+	return td_save_listing(&listing, payload->files, TD_TAR, out);
 }
 
 static struct td_error *compress(struct packer *packer, ZSTD_inBuffer input, ZSTD_EndDirective mode)

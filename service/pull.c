@@ -11,6 +11,10 @@
 #include "service/producer.h"
 #include "service/progress.h"
 #include "service/remote.h"
+#include "trace/kernel/export.h"
+#include "trace/kernel/flight/folder.h"
+
+#define DAT_FORMAT "trace.dat"
 
 struct download {
 	const struct td_remote_trace *trace;
@@ -34,9 +38,11 @@ static struct td_error *on_received(void *context, const void *data, size_t size
 static struct td_error *fetch(void *context, struct td_writer *out)
 {
 	const struct download *download = context;
+	bool is_dat = td_text_equal(download->format, DAT_FORMAT);
 	TD_AUTO_FREE char *target = NULL;
-	TD_TRY_ALLOC(target, td_format(TD_TRACES_PATH "/%s/bundle?format=%s%s", download->trace->id,
-				       download->format, download->compact ? "&compact=true" : ""));
+	TD_TRY_ALLOC(target, td_format(TD_TRACES_PATH "/%s/%s?format=%s%s", download->trace->id,
+				       is_dat ? "tracing" : "bundle", download->format,
+				       download->compact && !is_dat ? "&compact=true" : ""));
 	struct meter meter = { td_progress_begin("Downloading", 0), out };
 	TD_AUTO_WRITER struct td_writer metered = { .sink = on_received, .context = &meter };
 	struct td_error *err = td_client_call(download->trace->client,
@@ -83,13 +89,23 @@ static struct td_error *fetch_and_extract(struct download *download, const char 
 	return TD_TAKE(err);
 }
 
+// What to open in a folder that was downloaded.
+static const char *main_file(const char *path)
+{
+	TD_AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (faccessat(fd, TD_SAVED_DUMP, F_OK, 0) == 0)
+		return TD_SAVED_DUMP;
+	return faccessat(fd, TD_FLIGHT_FOLDER, F_OK, 0) == 0 ? TD_FLIGHT_FOLDER : "trace.json";
+}
+
 static struct td_error *pull_folder(struct download *download, const char *path)
 {
 	bool created = false;
 	TD_TRY(td_folder_claim(path, &created));
 	struct td_error *err = fetch_and_extract(download, path);
 	if (!err) {
-		td_print(stdout, "%s%strace.json", path, td_ends_with(path, "/") ? "" : "/");
+		td_print(stdout, "%s%s%s", path, td_ends_with(path, "/") ? "" : "/",
+			 main_file(path));
 		return NULL;
 	}
 	td_folder_clear(path);
@@ -105,7 +121,7 @@ static const char *archive_format(const char *path)
 		const char *suffix, *format;
 	} formats[] = {
 		{ ".tar", "tar" },	   { ".tar.gz", "tar.gz" }, { ".tgz", "tar.gz" },
-		{ ".tar.zst", "tar.zst" }, { ".zip", "zip" },
+		{ ".tar.zst", "tar.zst" }, { ".zip", "zip" },	    { ".dat", DAT_FORMAT },
 	};
 	for (size_t i = 0; i < TD_COUNT(formats); i++)
 		if (td_ends_with(path, formats[i].suffix))
@@ -153,7 +169,8 @@ const struct td_command td_pull_command = {
 	.details =
 		"TRACE is an id or a URL. DIR must be new or empty, and is named after the id by\n"
 		"default. A name that ends in .tar, .tar.gz, .tar.zst or .zip gets an archive, and\n"
-		"- sends a tar file to standard output.\n\n"
+		"- sends a tar file to standard output. One that ends in .dat gets the ftrace events\n"
+		"of a kernel trace, for trace-cmd. A whole kernel dump takes the scope admin.\n\n"
 		"  lldb -o \"trace load $(tracedepot pull 5f0c2a917be4d803)\"\n",
 	.options = options,
 	.run = pull,

@@ -1,10 +1,35 @@
 // tracedepot push
+#include "base/number.h"
 #include "base/text.h"
 #include "service/commands.h"
 #include "service/input.h"
+#include "service/kernel_input.h"
 #include "service/print.h"
 #include "service/remote.h"
 #include "service/submission.h"
+
+static struct td_error *prepare_dump(const struct td_arguments *arguments, struct td_input *input)
+{
+	const char *vmlinux = td_option_text(arguments, "vmlinux");
+	uint64_t dump_bytes = td_input_dump_bytes(input), bytes = 0;
+	if (td_option_flag(arguments, "extract")) {
+		TD_TRY(td_input_extract(input, vmlinux, &bytes));
+		td_print(
+			stderr,
+			"tracedepot: sending only the flight recorder and the log: %s of the dump's %s",
+			td_format_size(bytes).text, td_format_size(dump_bytes).text);
+	} else if (vmlinux) {
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--vmlinux is for --extract; a server asks for a vmlinux if it needs one");
+	} else if (dump_bytes) {
+		td_print(
+			stderr,
+			"tracedepot: sending a machine's memory (%s); --extract would send only the flight recorder and the log",
+			td_format_size(dump_bytes).text);
+	}
+	return NULL;
+}
 
 static struct td_error *push(const struct td_arguments *arguments)
 {
@@ -14,6 +39,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 	TD_TRY(td_submission_read(arguments, &submission));
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
 	TD_TRY(td_input_open(arguments, &input));
+	TD_TRY(prepare_dump(arguments, input));
 	TD_AUTO_JSON struct json_object *stored = NULL;
 	TD_TRY(td_submission_send(&submission, client, &input->payload, &stored));
 	const char *id = td_get_string(stored, "id");
@@ -36,6 +62,9 @@ static struct td_error *push(const struct td_arguments *arguments)
 static const struct td_option options[] = {
 	TD_SUBMISSION_OPTIONS,
 	TD_INPUT_OPTIONS,
+	{ "extract", NULL, "of a kernel dump, send only the flight recorder and the log",
+	  TD_OPTION_FLAG },
+	{ "vmlinux", "FILE", "for --extract, if the dump lacks kallsyms or BTF" },
 	{ "wait", NULL, "wait until it is indexed, and report what decoding found", TD_OPTION_FLAG,
 	  .letter = 'w' },
 	TD_REMOTE_OPTIONS,
@@ -51,9 +80,11 @@ const struct td_command td_push_command = {
 	.details =
 		"PATH is a folder or a trace.json, which is packed with every file that it names;\n"
 		"a perf.data, which is packed with its binaries from perf's cache and this machine;\n"
-		"or an archive, which goes as it is; or - for an archive on standard input.\n\n"
+		"a vmcore, a trace.dat or an archive, which goes as it is; a copy of tracefs;\n"
+		"or - for an archive on standard input.\n\n"
 		"  tracedepot push ./bundle --name nightly --tag branch:main\n"
-		"  tracedepot push perf.data\n",
+		"  tracedepot push perf.data\n"
+		"  tracedepot push --extract /var/crash/vmcore\n",
 	.options = options,
 	.run = push,
 };

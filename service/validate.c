@@ -8,6 +8,7 @@
 #include "service/input.h"
 #include "service/print.h"
 #include "service/remote.h"
+#include "trace/kernel/flight/flight.h"
 #include "trace/upload.h"
 
 static void print_verdict(const char *path, const char *mode)
@@ -50,9 +51,15 @@ static struct td_error *read_upload(int fd, const char *description, struct td_i
 	TD_TRY(td_upload_read(fd, spool_fd, &options, &input->warnings, &upload));
 	input->bundle = upload.bundle;
 	upload.bundle = (struct td_bundle){ 0 };
-	if (upload.kernel.format)
-		input->bundle.mode = TD_KERNEL;
-	return NULL;
+	if (!upload.kernel.format)
+		return NULL;
+	input->bundle.mode = TD_KERNEL;
+	if (upload.kernel.format == TD_KERNEL_DUMP)
+		return NULL;
+	// A server gives these warnings when it indexes.
+	const struct td_files files = td_files_in_folder(&spool_fd);
+	TD_CLEANUP(td_flight_deinit) struct td_flight flight = { 0 };
+	return td_kernel_input_read_flight(&upload.kernel, &files, &input->warnings, &flight);
 }
 
 // Puts the whole bundle in place of the outline.
@@ -105,9 +112,8 @@ const struct td_command td_validate_command = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.summary = "Check a trace as an upload would, and list every fault",
-	.details =
-		"PATH is a folder, a trace.json, a perf.data, an archive, or - for standard input.\n"
-		"No server is needed, and nothing is stored.\n",
+	.details = "PATH is whatever `tracedepot push` takes, or - for standard input.\n"
+		   "No server is needed, and nothing is stored.\n",
 	.options = options,
 	.run = validate,
 };

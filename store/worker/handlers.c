@@ -10,6 +10,7 @@
 #include "store/worker/serve.h"
 #include "trace/bundle/description.h"
 #include "trace/kernel/build.h"
+#include "trace/kernel/export.h"
 #include "trace/query/query.h"
 
 struct open_trace {
@@ -132,7 +133,8 @@ static struct td_error *handle_save(struct td_task *task)
 	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
 	TD_TRY(read_bundle_request(task, 0, &request, &upload));
 	if (upload.kernel.format)
-		return td_error_not_pt();
+		return td_kernel_save(&upload.kernel, task->blobs, request.save.format,
+				      task->reply);
 	return td_save_archive(&upload.bundle, task->blobs, &request.save, task->reply);
 }
 

@@ -155,6 +155,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),
         ftrace.get("/events", format="text", flags="sym_offset"),
+        *(ftrace.get("/tracing", format=form) for form in ("tar", "trace.dat")),
         api.delete(trace.path),
     ]
     assert [reply.url for reply in replies if not reply.ok] == []

@@ -94,14 +94,14 @@ struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td
 }
 
 struct td_error *td_save_listing(const struct td_listing *listing, const struct td_files *files,
-				 struct td_writer *out)
+				 enum td_archive_format format, struct td_writer *out)
 {
 	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
 	td_vec_each (entry, &listing->entries) {
 		TD_TRY(td_vec_push(&layout.files, (struct td_layout_file){ .key = entry->key }));
 		TD_TRY_ALLOC(td_vec_last(&layout.files)->path, strdup(entry->path));
 	}
-	return td_pack(TD_TAR, save_contents, &(struct contents){ &layout, files }, out);
+	return td_pack(format, save_contents, &(struct contents){ &layout, files }, out);
 }
 
 struct folder {

@@ -20,6 +20,7 @@ TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
 TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 					    const struct td_files *files, const char *path);
 
-// Streams a tar of these files and no description.
+// Streams an archive of these files and no description.
 TD_MUST_USE struct td_error *td_save_listing(const struct td_listing *listing,
-					     const struct td_files *files, struct td_writer *out);
+					     const struct td_files *files,
+					     enum td_archive_format format, struct td_writer *out);

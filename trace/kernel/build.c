@@ -3,9 +3,26 @@
 #include "base/text.h"
 #include "trace/kernel/chunks.h"
 #include "trace/kernel/dump/recorder.h"
+#include "trace/kernel/flight/tracefs.h"
 #include "trace/kernel/layers/layers.h"
 #include "trace/kernel/schema.h"
 #include "trace/kernel/stored_flight.h"
+
+static void store_crash(const struct td_crash *crash, bool is_dump, const char *lack,
+			struct td_index_db *db)
+{
+	struct td_index_row row =
+		td_index_prepare(db,
+				 "INSERT INTO kernel (version, is_dump, crashing_cpu, panic, lack)"
+				 " VALUES (?, ?, nullif(?, -1), ?, ?)",
+				 TD_INDEX_VERSION, is_dump, (uint64_t)crash->cpu);
+	td_index_bind_text(&row, crash->panic);
+	td_index_bind_text(&row, lack);
+	td_index_finish(&row);
+	row = td_index_prepare(db, "INSERT INTO log VALUES (nullif(?, ''))");
+	td_index_bind_text(&row, crash->log);
+	td_index_finish(&row);
+}
 
 static struct td_error *index_recording(const struct td_kernel_input *input,
 					const struct td_files *files, struct td_index_db *db,
@@ -13,7 +30,10 @@ static struct td_error *index_recording(const struct td_kernel_input *input,
 {
 	TD_CLEANUP(td_flight_deinit) struct td_flight flight = { 0 };
 	TD_TRY(td_kernel_input_read_flight(input, files, &summary->warnings, &flight));
-	td_index_run(db, "INSERT INTO kernel (version, is_dump) VALUES (?, 0)", TD_INDEX_VERSION);
+	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
+	if (input->format == TD_TRACEFS)
+		TD_TRY(td_tracefs_read_crash(&input->files, files, &crash));
+	store_crash(&crash, false, NULL, db);
 	TD_TRY(td_layers_index(
 		db, NULL, NULL,
 		"an ftrace recording has no layers: they are read from a kernel dump"));
@@ -54,21 +74,6 @@ static struct td_error *load_types(const struct td_kernel_input *input,
 	return ask_for_vmlinux(input, err->message, summary);
 }
 
-static void store_crash(const struct td_crash *crash, const char *lack, struct td_index_db *db)
-{
-	struct td_index_row row =
-		td_index_prepare(db,
-				 "INSERT INTO kernel (version, is_dump, crashing_cpu, panic, lack)"
-				 " VALUES (?, 1, nullif(?, -1), ?, ?)",
-				 TD_INDEX_VERSION, (uint64_t)crash->cpu);
-	td_index_bind_text(&row, crash->panic);
-	td_index_bind_text(&row, lack);
-	td_index_finish(&row);
-	row = td_index_prepare(db, "INSERT INTO log VALUES (nullif(?, ''))");
-	td_index_bind_text(&row, crash->log);
-	td_index_finish(&row);
-}
-
 static struct td_error *index_dump(const struct td_kernel_input *input,
 				   const struct td_files *files, struct td_index_db *db,
 				   struct td_index_summary *summary)
@@ -85,7 +90,7 @@ static struct td_error *index_dump(const struct td_kernel_input *input,
 		TD_TRY_ALLOC(flight.release, strdup(input->release));
 	}
 	TD_TRY(td_flight_store(&flight, db));
-	store_crash(&crash, summary->needed_module, db);
+	store_crash(&crash, true, summary->needed_module, db);
 	TD_TRY(td_layers_index(db, dump, &(struct td_layer_modules){ input, files, summary },
 			       summary->needed_module));
 	for (size_t i = 0; td_dump_warning(dump, i); i++)

@@ -8,3 +8,4 @@ TD_MUST_USE struct td_error *td_query_kernel(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_log(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_kernel_layers(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_kernel_layer(const struct td_query *query);
+TD_MUST_USE struct td_error *td_query_tracing(const struct td_query *query);

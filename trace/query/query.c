@@ -21,6 +21,7 @@ static const struct question {
 	{ "events", NULL, td_query_events },
 	{ "kernel", NULL, td_query_kernel },
 	{ "log", NULL, td_query_log },
+	{ "tracing", NULL, td_query_tracing },
 	{ "layers", td_query_layers, td_query_kernel_layers },
 	{ "{layer}", td_query_layer, td_query_kernel_layer },
 };

@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "trace/kernel/dump/recorder.h"
 #include "trace/kernel/flight/page.h"
 
 #define MAX_BUFFERS 16384
@@ -310,4 +311,17 @@ struct td_error *td_tracefs_read(const struct td_listing *listing, const struct 
 	td_vec_each (instance, &flight->instances)
 		td_vec_sort(&instance->cpus, compare_cpus);
 	return find_byte_order(flight);
+}
+
+struct td_error *td_tracefs_read_crash(const struct td_listing *listing,
+				       const struct td_files *files, struct td_crash *crash)
+{
+	const struct folder folder = { listing, files };
+	TD_AUTO_FREE char *cpu = NULL;
+	TD_TRY(read_beside(&folder, "", 0, "crashing_cpu", &cpu));
+	uint64_t id;
+	if (cpu && td_parse_u64(first_word(cpu), 10, &id) && id < MAX_BUFFERS)
+		crash->cpu = (int32_t)id;
+	TD_TRY(read_beside(&folder, "", 0, "panic", &crash->panic));
+	return read_beside(&folder, "", 0, "dmesg", &crash->log);
 }

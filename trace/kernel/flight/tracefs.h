@@ -25,6 +25,13 @@ TD_MUST_USE struct td_error *td_tracefs_read(const struct td_listing *listing,
 					     struct td_warnings *warnings,
 					     struct td_flight *flight);
 
+struct td_crash;
+
+// What a folder that was extracted from a dump tells of the crash. It sets only what is there.
+TD_MUST_USE struct td_error *td_tracefs_read_crash(const struct td_listing *listing,
+						   const struct td_files *files,
+						   struct td_crash *crash);
+
 // The new file holds the system, name and text of each format, with a NUL after each.
 #define TD_TRACEFS_FORMATS "formats"
 #define TD_TRACEFS_INSTANCES "instances/"

@@ -48,8 +48,11 @@ bool td_tracefs_wants(const char *path)
 		"trace_clock", "buffer_subbuf_size_kb",
 	};
 	static const char *const of_top[] = {
-		"events/header_page", "events/header_event", "saved_cmdlines", "printk_formats",
-		"kallsyms",	      "variables",	     "osrelease",
+		"events/header_page", "events/header_event",
+		"saved_cmdlines",     "printk_formats",
+		"kallsyms",	      "variables",
+		"osrelease",	      "panic",
+		"crashing_cpu",	      "dmesg",
 	};
 	for (size_t i = 0; i < TD_COUNT(of_instances); i++)
 		if (matches(of_instances[i], td_tracefs_in_instance(path)))
