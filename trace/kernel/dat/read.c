@@ -114,5 +114,6 @@ struct td_error *td_dat_read(int fd, struct td_warnings *warnings, struct td_fli
 		return td_error_new(TD_UNRECOGNISED, "the file is not a trace.dat");
 	TD_TRY(read_file(&reader));
 	TD_TRY(td_dat_apply_options(&reader));
+	td_flight_sort(ret);
 	return report_losses(&reader);
 }

@@ -144,6 +144,7 @@ struct td_error *td_dump_read_flight(struct td_dump *dump, struct td_flight *fli
 	flight->long_size = sizeof(uint64_t);
 	TD_TRY_ALLOC(flight->release, strdup(td_dump_info(dump, "OSRELEASE")));
 	TD_TRY(td_dump_read_instances(dump, flight));
+	td_flight_sort(flight);
 	td_dump_read_formats(dump, flight);
 	const struct {
 		const char *name;

@@ -37,3 +37,22 @@ uint16_t td_flight_format_type(const struct td_flight_format *format)
 	unsigned long id = at ? strtoul(at + strlen(label), NULL, 10) : 0;
 	return id < TD_EVENT_TYPES ? (uint16_t)id : 0;
 }
+
+static int compare_cpus(const void *a, const void *b)
+{
+	return TD_COMPARE(((const struct td_flight_cpu *)a)->id,
+			  ((const struct td_flight_cpu *)b)->id);
+}
+
+static int compare_instances(const void *a, const void *b)
+{
+	return strcmp(((const struct td_flight_instance *)a)->name,
+		      ((const struct td_flight_instance *)b)->name);
+}
+
+void td_flight_sort(struct td_flight *flight)
+{
+	td_vec_sort(&flight->instances, compare_instances);
+	td_vec_each (instance, &flight->instances)
+		td_vec_sort(&instance->cpus, compare_cpus);
+}

@@ -54,6 +54,9 @@ struct td_flight {
 
 void td_flight_deinit(struct td_flight *flight);
 
+// Instances by name, and their CPUs by id, so that an export reads like its original.
+void td_flight_sort(struct td_flight *flight);
+
 #define TD_EVENT_TYPES (UINT16_MAX + 1)
 
 // The ID in its text, or else 0, which no event has.

@@ -225,18 +225,6 @@ static struct td_error *add_buffer(struct folder *folder, const struct td_entry 
 						   buffer });
 }
 
-static int compare_cpus(const void *a, const void *b)
-{
-	return TD_COMPARE(((const struct td_flight_cpu *)a)->id,
-			  ((const struct td_flight_cpu *)b)->id);
-}
-
-static int compare_instances(const void *a, const void *b)
-{
-	return strcmp(((const struct td_flight_instance *)a)->name,
-		      ((const struct td_flight_instance *)b)->name);
-}
-
 // Of the first pages of the buffers: those that begin with an event in each byte order, and those
 // that are damaged in either.
 struct votes {
@@ -307,9 +295,7 @@ struct td_error *td_tracefs_read(const struct td_listing *listing, const struct 
 	td_vec_each (entry, &listing->entries)
 		if (td_tracefs_is_buffer(entry->path))
 			TD_TRY(add_buffer(folder, entry, warnings, flight));
-	td_vec_sort(&flight->instances, compare_instances);
-	td_vec_each (instance, &flight->instances)
-		td_vec_sort(&instance->cpus, compare_cpus);
+	td_flight_sort(flight);
 	return find_byte_order(flight);
 }
 
