@@ -5,6 +5,7 @@
 #include <sys/procfs.h>
 
 #include "base/text.h"
+#include "trace/index/build.h"
 #include "trace/kernel/dump/internal.h"
 #include "trace/kernel/layers/layers.h"
 
@@ -322,7 +323,9 @@ struct td_error *fake_kernel_index(const struct fake_kernel *kernel, struct td_i
 	dump->type_source = &types;
 	dump->types = (void *)kernel;
 	TD_TRY(add_symbols(kernel, dump));
-	return td_layers_index(db, dump, NULL);
+	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
+	struct td_layer_modules modules = { &(struct td_kernel_input){ 0 }, NULL, &summary };
+	return td_layers_index(db, dump, &modules, NULL);
 }
 
 struct td_error *fake_kernel_page(struct td_index_db *db, const char *args,
