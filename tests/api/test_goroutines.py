@@ -27,7 +27,8 @@ def traceback(folder):
     found = {}
     for part in (folder / "truth/goroutines-sigquit").read_text().split("\n\n"):
         if header := re.match(r"goroutine (\d+) \[(.*)\]:", part):
-            frames = re.findall(r"^(\S+)\([^()]*\)\n\t(?:\./)?(\S+):(\d+)(?:.* pc=(\w+))?", part, re.M)
+            frames = re.findall(r"^(\S+)\([^()]*\)\n\t(?:\./)?(\S+):(\d+)(?:.* pc=(\w+))?",
+                                part, re.M)
             creator = re.search(r"^created by (\S+)\n\t(?:\./)?(\S+):(\d+)", part, re.M)
             found[int(header[1])] = header[2], frames, creator and creator.groups()
     return found
@@ -50,7 +51,8 @@ def assert_like_the_traceback(trace, folder):
 
 
 def reason(trace):
-    return {layer["name"]: layer["reason"] for layer in trace.json("/layers")["layers"]}["goroutines"]
+    return next(layer["reason"] for layer in trace.json("/layers")["layers"]
+                if layer["name"] == "goroutines")
 
 
 def test_the_executable_comes_from_the_page_cache(api, folder):
@@ -71,7 +73,7 @@ def test_an_executable_that_was_filtered_out_is_asked_for(start_daemon, folder, 
         trace.json("/modules")["modules"][-1].items()
 
     def attach(file):
-        assert api.post("/v1/modules", file, trace=trace.id, systemPath="/parked").status_code == 201
+        assert api.post("/v1/modules", file, trace=trace.id, systemPath="/parked").ok
 
     attach(kit.demo().data)
     kit.wait_until(lambda: "DWARF lacks runtime.allgs" in reason(trace), "the second index")

@@ -1,11 +1,13 @@
 """The layers of PT traces: which task ran each range of instructions, and on which CPU."""
 
 import random
+import struct
 
 import pytest
 
 import kit
-from kit.machine import PERF_RECORD_MISC_SWITCH_OUT, PERF_RECORD_SWITCH_CPU_WIDE, SWITCH
+from kit.machine import (PERF_RECORD_LOST, PERF_RECORD_MISC_SWITCH_OUT,
+                         PERF_RECORD_SWITCH_CPU_WIDE, SWITCH)
 from kit.stream import Clock
 
 SCHEDULER = """
@@ -142,3 +144,18 @@ def test_a_per_thread_trace_has_tasks_but_no_cpus(trace):
     assert (process["id"], process["on"]) == (100, {"layer": "tasks", "id": 100})
     assert [(each["start"], each["count"]) for each in process["ranges"]] == [
         (0, trace["instructions"])]
+
+
+def test_a_lost_record_makes_its_turn_unknown(api):
+    run = Scheduled(psb_period=4096, step=10)
+    run.records.insert(10, struct.pack("<IHHQQIIQ", PERF_RECORD_LOST, 0, 40, 0, 2, 0, 0, 0))
+    found = owners(api.upload(run.bundle()))
+    cuts = [index for index, ran in enumerate(run.cpu.instructions) if ran.hint == "switch"]
+    assert found == run.owners[:cuts[4]] + [None] * (cuts[5] - cuts[4]) + run.owners[cuts[5]:]
+
+
+def test_damaged_switches_cost_a_kernel_trace_only_its_tasks(api):
+    run = Scheduled()
+    run.records.append(b"cut")
+    trace = api.upload(run.bundle())
+    assert "cut short" in trace.warnings()["bad-switches"] and "tasks" in reasons(trace)
