@@ -103,6 +103,7 @@ static const struct td_parameter event_parameters[] = {
 	{ "cpu", TD_STRING },
 	{ "pid", TD_STRING },
 	{ "name", TD_STRING },
+	{ "until", TD_STRING },
 	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "time", TD_STRING },
 	{ "count", TD_INTEGER, 0, INT64_MAX },

@@ -812,6 +812,10 @@ paths:
           in: query
           description: Only these events, such as `sched_switch,irq:*`. Each is `NAME` or `SYSTEM:NAME`.
           schema: {type: string}
+        - name: until
+          in: query
+          description: Only the events before this `timeNs`.
+          schema: {type: string}
         - name: start
           in: query
           description: An index among the events that pass the filters. A negative one counts from the end.

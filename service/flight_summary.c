@@ -13,11 +13,12 @@ static void print_event(struct json_object *event, FILE *out)
 {
 	uint64_t ns = 0;
 	td_parse_u64(td_get_string(event, "timeNs") ?: "", 10, &ns);
+	uint64_t us = (ns + 500) / 1000;
 	const char *text = td_get_string(event, "text") ?: "";
 	td_print(out, "%16s-%-7" PRId64 " [%03" PRIu64 "] %6" PRIu64 ".%06" PRIu64 ": %.*s",
 		 td_get_string(event, "comm") ?: "<...>", td_get_i64(event, "pid", 0),
-		 td_get_u64(event, "cpu", 0), ns / 1000000000, ns % 1000000000 / 1000,
-		 (int)strcspn(text, "\n"), text);
+		 td_get_u64(event, "cpu", 0), us / 1000000, us % 1000000, (int)strcspn(text, "\n"),
+		 text);
 }
 
 static struct td_error *print_instance(struct td_client *client, const char *id,

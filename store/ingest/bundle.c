@@ -145,7 +145,8 @@ struct td_error *td_ingest_finish_validation(struct td_ingest *ingest, struct td
 	struct td_bundle_ingest *bundle = &ingest->bundle;
 	TD_TRY(td_upload_call_finish(bundle->call, &bundle->facts));
 	bool came_alone = !bundle->facts.files.count;
-	if (!came_alone)
+	// A dump seldom needs its vmlinux, and only indexing tells.
+	if (!came_alone && !bundle->facts.kernel_format)
 		TD_TRY(warn_of_missing_modules(ingest->store, &bundle->facts));
 	TD_TRY(td_describe_upload(&bundle->facts, &bundle->record));
 	*ret = (struct td_validation){ bundle->record.mode, bundle->record.warnings_json };

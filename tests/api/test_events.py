@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 
 import pytest
 
@@ -66,6 +67,8 @@ def test_any_page_of_any_filter_is_a_slice_of_the_merged_events(busy, query, pas
     for time in [0, 1 << 63, *(chance.choice(truth)[0] for _ in range(8))]:
         assert trace.json("/events", time=time, count=0, **query)["start"] \
             == sum(each[0] < time for each in want)
+        assert list(map(as_truth, events(trace, until=time, start=-3, **query))) \
+            == [each for each in want if each[0] < time][-3:]
 
 
 @pytest.mark.parametrize("order", ["little", "big"])
@@ -162,7 +165,7 @@ def test_a_file_that_only_begins_well_is_refused(api, start):
 
 
 @pytest.mark.parametrize("query", [{"cpu": "3-1"}, {"cpu": "0,"}, {"pid": "x"}, {"time": "1.5"},
-                                   {"time": 1, "start": 1}, {"count": 100001}])
+                                   {"until": "x"}, {"time": 1, "start": 1}, {"count": 100001}])
 def test_bad_parameters(busy, query):
     assert next(iter(query)) in kit.problem(busy[0].get("/events", **query), 400)["detail"]
 
@@ -174,6 +177,17 @@ def test_a_route_of_the_other_kind_says_so(busy, trace):
         assert "Intel PT" in kit.problem(reply, 404)["detail"]
     for route in "/events", "/kernel", "/kernel/log":
         assert "ftrace" in kit.problem(trace.get(route), 404)["detail"]
+
+
+@pytest.mark.parametrize("name", ["events", "function", "go"])
+def test_real_buffers_merge_as_the_kernel_merged_them(api, corpus, name):
+    folder = corpus / "kernel-dumps" / name
+    want = re.findall(r"^ *.*?-(\d+) +\[(\d+)\] \S+ +(\d+)\.(\d+): ",
+                      (folder / "truth/trace").read_text(), re.M)
+    trace = api.upload((folder / "tracefs.tar.zst").read_bytes())
+    assert [(event["pid"], event["cpu"], (int(event["timeNs"]) + 500) // 1000)
+            for event in events(trace)] == [(int(pid), int(cpu), int(s + us)) for pid, cpu, s, us in want]
+    assert want and not trace["warnings"]
 
 
 def test_push_a_folder_and_show_it(api, tmp_path):

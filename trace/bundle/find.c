@@ -124,7 +124,9 @@ static struct td_error *refuse(struct search *search, const char *wanted, bool i
 	if (search->candidates.count)
 		td_write_text(&text, "pick one with the \"description\" option: ");
 	else
-		td_write_text(&text, "no file is a trace description; add the bundle's trace.json");
+		td_write_text(
+			&text,
+			"no file is a trace description; add the bundle's trace.json, or send a perf.data, a vmcore, a trace.dat or a copy of tracefs");
 	write_candidates(&text, search);
 	TD_TRY(td_writer_finish(&text));
 	struct td_error *err = td_error_new(TD_INVALID, "%s", text.data);

@@ -124,6 +124,22 @@ static struct td_error *seek_time(struct td_selection *selection, uint64_t time)
 	}
 }
 
+// Drops the events from the first at or after "until".
+static struct td_error *cut_end(struct td_selection *selection, const char *until)
+{
+	if (!until)
+		return NULL;
+	uint64_t time;
+	if (!td_parse_u64(until, 10, &time))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"until\" must be nanoseconds, as in \"timeNs\", not \"%.80s\"",
+			until);
+	TD_TRY(seek_time(selection, time));
+	selection->total = selection->index;
+	return NULL;
+}
+
 struct td_error *td_selection_init(struct td_selection *selection, struct td_kernel *kernel,
 				   struct json_object *args)
 {
@@ -132,6 +148,7 @@ struct td_error *td_selection_init(struct td_selection *selection, struct td_ker
 	TD_TRY(td_event_filter_init(&selection->filter, &kernel->flight, args));
 	TD_TRY(td_merge_init(&selection->merge, &kernel->flight, selection->instance));
 	TD_TRY(select_chunks(selection));
+	TD_TRY(cut_end(selection, td_get_string(args, "until")));
 	uint64_t time;
 	if (td_parse_u64(td_get_string(args, "time") ?: "", 10, &time))
 		return seek_time(selection, time);

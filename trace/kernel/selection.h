@@ -28,8 +28,8 @@ struct td_selection {
 	size_t chunk;
 };
 
-// Reads "instance", "cpu", "pid" and "name", and goes to "start" or "time". Release it even after a
-// failure.
+// Reads "instance", "cpu", "pid", "name" and "until", and goes to "start" or "time". Release it
+// even after a failure.
 TD_MUST_USE struct td_error *td_selection_init(struct td_selection *selection,
 					       struct td_kernel *kernel, struct json_object *args);
 void td_selection_deinit(struct td_selection *selection);

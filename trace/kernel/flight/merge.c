@@ -29,7 +29,8 @@ struct td_error *td_merge_init(struct td_merge *merge, const struct td_flight *f
 	TD_TRY(td_vec_reserve(&merge->heap, instance->cpus.count));
 	for (size_t i = 0; i < instance->cpus.count; i++) {
 		merge->lanes.items[i].cpu = &instance->cpus.items[i];
-		TD_TRY_ALLOC(merge->lanes.items[i].buffer, calloc(2, instance->page_size));
+		if (instance->cpus.items[i].page_count)
+			TD_TRY_ALLOC(merge->lanes.items[i].buffer, calloc(2, instance->page_size));
 	}
 	return NULL;
 }
@@ -61,10 +62,10 @@ static struct td_error *enter_page(struct td_merge *merge, struct td_lane *lane,
 {
 	size_t size = merge->instance->page_size;
 	lane->half = !lane->half;
-	uint8_t *data = lane->buffer + lane->half * size;
 	lane->has_event = false;
 	lane->event = (struct td_event){ .cpu = lane->cpu->id };
 	for (; number < lane->cpu->page_count; number++) {
+		uint8_t *data = lane->buffer + lane->half * size;
 		TD_TRY(lane->cpu->read_page(lane->cpu, number, data));
 		lane->page = td_page_open((struct td_bytes){ data, size }, merge->flight->long_size,
 					  merge->flight->is_big_endian);
