@@ -60,15 +60,14 @@ static uint64_t count_whole(int fd, uint64_t file_size, uint64_t offset, uint64_
 static void check_pages(struct td_dump *dump, uint64_t file_size)
 {
 	struct blocks blocks;
-	kdump_attr_t map = { KDUMP_BITMAP };
 	if (pread(dump->fd, &blocks, sizeof(blocks), BLOCKS_OFFSET) != sizeof(blocks) ||
-	    kdump_get_typed_attr(dump->file, KDUMP_ATTR_FILE_PAGEMAP, &map))
+	    !dump->pages)
 		return;
 	uint64_t offset =
 		blocks.bytes * (UINT64_C(1) + blocks.sub_header_count + blocks.bitmap_count);
-	for (kdump_addr_t page = 0, end; !kdump_bmp_find_set(map.val.bitmap, &page); page = end) {
+	for (kdump_addr_t page = 0, end; !kdump_bmp_find_set(dump->pages, &page); page = end) {
 		end = page;
-		if (kdump_bmp_find_clear(map.val.bitmap, &end) || end <= page)
+		if (kdump_bmp_find_clear(dump->pages, &end) || end <= page)
 			return;
 		uint64_t whole = count_whole(dump->fd, file_size, offset, end - page);
 		if (whole < end - page) {

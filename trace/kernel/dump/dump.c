@@ -100,6 +100,9 @@ static struct td_error *open_file(struct td_dump *dump, int fd)
 		return td_error_new(TD_UNRECOGNISED,
 				    "this is a dump of %s, and only those of x86_64 are read",
 				    machine);
+	kdump_attr_t map = { KDUMP_BITMAP };
+	if (kdump_get_typed_attr(dump->file, KDUMP_ATTR_FILE_PAGEMAP, &map) == KDUMP_OK)
+		dump->pages = map.val.bitmap;
 	return NULL;
 }
 

@@ -31,6 +31,7 @@ struct td_type_source {
 struct td_dump {
 	int fd;
 	struct _kdump_ctx *file;
+	struct _kdump_bmp *pages; // those in the file
 	struct _addrxlat_ctx *translator;
 	struct _addrxlat_sys *address_map;
 	struct td_bytes vmcoreinfo; // lines, each ended by a NUL

@@ -12,6 +12,15 @@
 #define NO_ACCESS 0x100 // Linux's mark on one that is in memory but not present
 #define FRAME UINT64_C(0x000ffffffffff000)
 
+// libkdumpfile gives zeroes for a page that an ELF dump lacks, if a segment starts right after it.
+static bool is_left_out(struct td_dump *dump, uint64_t address)
+{
+	uint64_t page = address / TD_DUMP_PAGE_SIZE;
+	unsigned char is_there = 0;
+	return dump->pages && !kdump_bmp_get_bits(dump->pages, page, page, &is_there) &&
+	       !(is_there & 1);
+}
+
 struct td_error *td_dump_read_physical(struct td_dump *dump, uint64_t address, void *data,
 				       size_t size)
 {
@@ -20,7 +29,14 @@ struct td_error *td_dump_read_physical(struct td_dump *dump, uint64_t address, v
 				    "physical address 0x%" PRIx64
 				    " is past the place where the dump is cut",
 				    TD_MAX(address, dump->cut_start));
-	kdump_status status = kdump_read(dump->file, KDUMP_MACHPHYSADDR, address, data, &size);
+	size_t done = 0;
+	while (done < size && !is_left_out(dump, address + done))
+		done += TD_DUMP_PAGE_SIZE - (address + done) % TD_DUMP_PAGE_SIZE;
+	kdump_status status = KDUMP_ERR_NODATA;
+	if (done < size)
+		size = done;
+	else
+		status = kdump_read(dump->file, KDUMP_MACHPHYSADDR, address, data, &size);
 	if (status == KDUMP_OK)
 		return NULL;
 	if (status == KDUMP_ERR_NODATA)
