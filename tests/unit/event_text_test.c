@@ -30,6 +30,7 @@ static const struct text_case {
 	{ "\"%pI4 %pi4\", REC->bytes, REC->bytes", "0.1.2.3 000.001.002.003" },
 	{ "\"%pI6c\", REC->bytes", "1:203:405:607:809:a0b:c0d:e0f" },
 	{ "\"%pM %3phC\", REC->bytes, REC->bytes", "00:01:02:03:04:05 00:01:02" },
+	{ "\"%pI4\", &REC->name", "97.98.99.100" },
 	{ "\"%pUl\", REC->bytes", "03020100-0504-0706-0809-0a0b0c0d0e0f" },
 	{ "\"%pS %ps\", (void *)0x1010, 0x1110", "first+0x10/0x100 second [mod]" },
 	{ "\"%pB %pS\", 0x1100, 0x20", "first+0x100/0x100 0x20" },

@@ -147,6 +147,18 @@ static struct td_value evaluate_unary(const struct td_scope *scope, const struct
 	return unfit(&value);
 }
 
+static struct td_value evaluate_address(const struct td_scope *scope,
+					const struct tep_format_field *field)
+{
+	struct td_value value = td_value_of_field(scope, field);
+	if (value.kind == TD_VALUE_NUMBER) {
+		value.kind = TD_VALUE_BYTES;
+		value.bytes =
+			(struct td_bytes){ scope->record.data + field->offset, value.type.size };
+	}
+	return value;
+}
+
 struct td_value td_evaluate(const struct td_scope *scope, const struct td_node *node)
 {
 	if (!node)
@@ -156,6 +168,8 @@ struct td_value td_evaluate(const struct td_scope *scope, const struct td_node *
 		return node->value;
 	case TD_OP_FIELD:
 		return td_value_of_field(scope, node->field);
+	case TD_OP_ADDRESS:
+		return evaluate_address(scope, node->field);
 	case TD_OP_CAST:
 		return evaluate_cast(scope, node);
 	case TD_OP_CHOICE:

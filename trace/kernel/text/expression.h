@@ -11,6 +11,7 @@
 enum td_operator {
 	TD_OP_CONSTANT,
 	TD_OP_FIELD,
+	TD_OP_ADDRESS, // of a field
 	TD_OP_CAST,
 	TD_OP_ITEM,
 	TD_OP_CHOICE,

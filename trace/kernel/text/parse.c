@@ -228,6 +228,15 @@ static struct td_node *parse_parenthesis(struct parser *p)
 	return cast.operands ? make(p, cast) : NULL;
 }
 
+static struct td_node *parse_address(struct parser *p)
+{
+	struct td_node *node = parse_unary(p);
+	if (!node || node->op != TD_OP_FIELD)
+		return NULL;
+	node->op = TD_OP_ADDRESS;
+	return node;
+}
+
 static struct td_node *parse_prefixed(struct parser *p)
 {
 	if (td_token_take(&p->at, "("))
@@ -238,6 +247,8 @@ static struct td_node *parse_prefixed(struct parser *p)
 		return make_binary(p, TD_OP_BIT_XOR, make_int(p, -1), parse_unary(p));
 	if (td_token_take(&p->at, "!"))
 		return make_binary(p, TD_OP_EQUAL, make_int(p, 0), parse_unary(p));
+	if (td_token_take(&p->at, "&"))
+		return parse_address(p);
 	if (td_token_take(&p->at, "*"))
 		return make_binary(p, TD_OP_ITEM, parse_unary(p), make_int(p, 0));
 	return parse_subscripts(p, parse_primary(p));

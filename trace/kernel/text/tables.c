@@ -6,6 +6,7 @@
 // taken to cover a page.
 #define MAX_SYMBOL_BYTES (16 << 20)
 #define LAST_SYMBOL_BYTES 4096
+#define MAX_COMM_BYTES 64 // the kernel keeps 15
 
 // ffffffffc05f12a0 t name\t[module]
 static bool parse_symbol(char *line, struct td_table_row *row)
@@ -52,8 +53,11 @@ static bool parse_variable(char *line, struct td_table_row *row)
 static bool parse_comm(char *line, struct td_table_row *row)
 {
 	row->key = strtoull(line, &line, 10);
-	row->text = line + 1;
-	return line[0] == ' ';
+	if (*line++ != ' ')
+		return false;
+	line[strnlen(line, MAX_COMM_BYTES)] = 0;
+	row->text = line;
+	return true;
 }
 
 // Rows with one key keep the order of their lines.

@@ -1,5 +1,5 @@
-// A td_machine that answers from a flight's kallsyms, printk_formats and variables. Each is read
-// when it is first needed. Not thread-safe.
+// A td_machine that answers from a flight's kallsyms, printk_formats and variables, and the tasks'
+// names. Each is read when it is first needed. Not thread-safe.
 #pragma once
 
 #include "trace/kernel/flight/flight.h"
