@@ -84,6 +84,20 @@ static void a_short_record_gives_the_fields_that_it_has(void **state)
 		    "x=-10 name=abcd path=(missing) bytes=(missing)");
 }
 
+static void a_damaged_field_leaves_only_the_name(void **state)
+{
+	(void)state;
+	TD_AUTO_WRITER struct td_writer file = { 0 };
+	sample_event_write_format(&file, "\"\"");
+	assert_ok(td_writer_finish(&file));
+	strstr(file.data, "[] path")[1] = '\xa3'; // libtraceevent 1.7 crashes on it
+	TD_AUTO_FREE char *text = NULL;
+	assert_ok(sample_event_print_as(&(struct sample_event){ .long_size = 8 },
+					(struct td_flight_format){ "test", "sample", file.data },
+					&text));
+	assert_string_equal(text, "sample:");
+}
+
 static void deep_expressions_are_not_followed(void **state)
 {
 	(void)state;
@@ -104,6 +118,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(formats_print_as_in_every_kind_of_kernel),
 		cmocka_unit_test(a_short_record_gives_the_fields_that_it_has),
+		cmocka_unit_test(a_damaged_field_leaves_only_the_name),
 		cmocka_unit_test(deep_expressions_are_not_followed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-#define PRINT_FORMAT "\nprint fmt:"
-#define MAX_FIELDS_BYTES (64 << 10)
-
 static enum td_style style_of(const struct td_flight_format *format)
 {
 	static const char *const ftrace_events[] = {
@@ -43,27 +40,20 @@ static void put_caller_first(struct td_node *format)
 	format->next = caller;
 }
 
-// libtraceevent gets the part before the print format: see expression.h.
 static struct td_error *make_recipe(struct td_printer *printer,
 				    const struct td_flight_format *format, struct td_recipe *recipe)
 {
 	recipe->system = format->system;
 	recipe->name = format->name;
-	const char *text = format->text, *end = strstr(text, PRINT_FORMAT);
-	size_t size = end ? (size_t)(end - text) : strlen(text);
-	if (size > MAX_FIELDS_BYTES)
+	TD_TRY(td_field_parser_read(printer->field_parser, format, &recipe->fields));
+	if (!recipe->fields)
 		return NULL;
-	TD_AUTO_FREE char *head = NULL;
-	TD_TRY_ALLOC(head, td_format("%.*s" PRINT_FORMAT " \"\"\n", (int)size, text));
-	struct tep_event *fields;
-	if (tep_parse_format(printer->tep, &fields, head, strlen(head), format->system) != 0)
-		return NULL;
-	recipe->fields = fields;
 	recipe->style = style_of(format);
-	if (!end)
+	const char *title = strstr(format->text, TD_PRINT_FORMAT_TITLE);
+	if (!title)
 		return NULL;
-	TD_TRY(td_print_format_parse(end + strlen(PRINT_FORMAT), fields, &printer->machine,
-				     &recipe->format));
+	TD_TRY(td_print_format_parse(title + strlen(TD_PRINT_FORMAT_TITLE), recipe->fields,
+				     &printer->machine, &recipe->format));
 	put_caller_first(recipe->format.nodes);
 	return NULL;
 }
@@ -89,8 +79,7 @@ struct td_error *td_printer_open(const struct td_flight *flight, struct td_print
 	TD_TRY_ALLOC(printer, calloc(1, sizeof(*printer)));
 	printer->tables.flight = flight;
 	printer->machine = td_tables_machine(&printer->tables);
-	TD_TRY_ALLOC(printer->tep, tep_alloc());
-	tep_set_long_size(printer->tep, flight->long_size);
+	TD_TRY(td_field_parser_open(flight->long_size, &printer->field_parser));
 	TD_TRY(td_vec_resize(&printer->recipes, flight->formats.count));
 	for (uint32_t i = 0; i < flight->formats.count; i++) {
 		uint16_t type = td_flight_format_type(&flight->formats.items[i]);
@@ -108,7 +97,7 @@ void td_printer_close(struct td_printer *printer)
 		td_print_format_deinit(&recipe->format);
 	td_vec_free(&printer->recipes);
 	td_map_free(&printer->format_by_type);
-	tep_free(printer->tep);
+	td_field_parser_closep(&printer->field_parser);
 	td_tables_deinit(&printer->tables);
 	td_writer_deinit(&printer->raw);
 	td_writer_deinit(&printer->text);

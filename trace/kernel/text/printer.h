@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "trace/kernel/text/field_parser.h"
 #include "trace/kernel/text/flags.h"
 #include "trace/kernel/text/printf.h"
 #include "trace/kernel/text/tables.h"
@@ -39,7 +40,7 @@ struct td_entry {
 
 struct td_printer {
 	struct td_tables tables;
-	struct tep_handle *tep;
+	struct td_field_parser *field_parser;
 	struct td_machine machine;
 	unsigned show;
 	TD_VEC(struct td_recipe) recipes; // one for each format of the flight
