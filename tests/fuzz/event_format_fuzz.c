@@ -1,4 +1,5 @@
-// An event's format file. The first byte picks the kind of kernel and of event.
+// An event's format file, or just its print format. The first byte picks the kind of kernel and of
+// event.
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/sample_event.h"
 
@@ -11,7 +12,10 @@ struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 		"\"%pS %pISpc %*pbl %pU\", 0x1010, REC->bytes, 9, REC->bytes, REC->bytes",
 	};
 	td_write_char(out, (char)(number / TD_COUNT(formats)));
-	sample_event_write_format(out, formats[number % TD_COUNT(formats)]);
+	if (number % 3)
+		td_write_text(out, formats[number % TD_COUNT(formats)]);
+	else
+		sample_event_write_format(out, formats[number % TD_COUNT(formats)]);
 	return NULL;
 }
 
@@ -30,8 +34,9 @@ struct td_error *fuzz_one(struct td_bytes input)
 	TD_TRY_ALLOC(file, strndup((const char *)input.data + 1, input.size - 1));
 	struct td_flight_format format = kinds[choice >> 2 & 3];
 	format.text = file;
-	struct sample_event sample = { NULL, choice & 1 ? 4 : 8, choice & 2, choice >> 4 };
-	TD_TRY(fuzz_must(sample_event_print_as(&sample, format, &text)));
+	struct sample_event sample = { file, choice & 1 ? 4 : 8, choice & 2, choice >> 4 };
+	TD_TRY(fuzz_must(*file == '"' ? sample_event_print(&sample, &text) :
+					sample_event_print_as(&sample, format, &text)));
 	for (const char *c = text; *c; c++)
 		FUZZ_CHECK((uint8_t)*c >= ' ' || *c == '\t' || strncmp(c, "\n => ", 5) == 0);
 	return NULL;
