@@ -10,6 +10,7 @@
 #include "trace/bundle/listing.h"
 
 #define INCOMING "incoming"
+#define TINY_FILE_BYTES 4096
 #define WRITE_BACK_BYTES (8 << 20)
 #define MAX_NAMES_BYTES (64 << 20) // all names are held in memory
 #define ALLOWANCE_BYTES (4 << 20)
@@ -120,7 +121,9 @@ struct td_error *td_spool_pad(struct td_spool *spool, uint64_t size)
 
 struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
 {
-	start_write_back(spool, spool->size);
+	// A copy of tracefs has thousands of tiny files, which are not kept.
+	if (spool->size > TINY_FILE_BYTES)
+		start_write_back(spool, spool->size);
 	*ret = (struct td_spooled){ td_hash_finish(spool->hash), spool->size };
 	if (spool->skips_hash)
 		snprintf(ret->digest.hex, sizeof(ret->digest.hex), TD_TRANSIENT_PREFIX "%" PRIu64,

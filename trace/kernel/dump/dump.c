@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "trace/kernel/dump/internal.h"
 
 #define MAX_WARNINGS 32
@@ -119,9 +120,12 @@ static struct td_error *read_vmcoreinfo(struct td_dump *dump)
 		while ((text = strchr(text, '\n')))
 			*text++ = '\0';
 	}
+	// An ELF core may be a process's, but the other format is only ever a kernel's.
+	const char *format = NULL;
+	kdump_get_string_attr(dump->file, KDUMP_ATTR_FILE_FORMAT, &format);
 	if (!td_dump_info(dump, "OSRELEASE"))
 		return td_error_new(
-			TD_UNRECOGNISED,
+			td_text_equal(format, "elf") ? TD_UNRECOGNISED : TD_INVALID,
 			"this core file has no VMCOREINFO, so it is cut short or is not a kernel's. "
 			"Send a vmcore from kdump, or from QEMU with '-device vmcoreinfo'");
 	td_parse_u64(td_dump_info(dump, "KERNELOFFSET") ?: "", 16, &dump->kaslr_offset);
