@@ -11,6 +11,7 @@
 
 #define MAX_WARNINGS 32
 #define MAX_VMCOREINFO_BYTES (64 << 10)
+#define MACHINE_OFFSET 272
 
 bool td_dump_recognise(struct td_bytes start)
 {
@@ -78,6 +79,14 @@ bool td_dump_register(struct td_dump *dump, uint32_t note, const char *name, uin
 	return kdump_get_number_attr(dump->file, key, ret) == KDUMP_OK;
 }
 
+// Of the utsname in a compressed dump, QEMU fills in only this, and libkdumpfile then ignores it.
+static bool header_names_x86_64(int fd)
+{
+	char machine[sizeof(KDUMP_ARCH_X86_64)];
+	return pread(fd, machine, sizeof(machine), MACHINE_OFFSET) == sizeof(machine) &&
+	       !memcmp(machine, KDUMP_ARCH_X86_64, sizeof(machine));
+}
+
 static struct td_error *open_file(struct td_dump *dump, int fd)
 {
 	uint8_t start[sizeof(Elf64_Ehdr)] = { 0 };
@@ -89,6 +98,8 @@ static struct td_error *open_file(struct td_dump *dump, int fd)
 		return td_error_os("cannot keep the dump open");
 
 	TD_TRY_ALLOC(dump->file, kdump_new());
+	if (header_names_x86_64(dump->fd))
+		kdump_set_string_attr(dump->file, KDUMP_ATTR_ARCH_NAME, KDUMP_ARCH_X86_64);
 	// Mapped, the file would count as our memory, and reading past a cut would raise SIGBUS.
 	if (kdump_set_number_attr(dump->file, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
 	    kdump_open_fd(dump->file, dump->fd))
