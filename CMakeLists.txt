@@ -37,7 +37,9 @@ td_layer(trace td_base archive z lzma zstd bz2 bpf kdumpfile addrxlat dw elf ibe
 td_layer(store td_trace seccomp sqlite3)
 td_layer(collector td_trace)
 td_layer(api td_store td_collector gnutls microhttpd)
-td_embed(td_api openapi/openapi.yaml)
+file(GLOB_RECURSE web_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  web/*.html web/*.js web/*.css web/*.svg)
+td_embed(td_api openapi/openapi.yaml ${web_files})
 
 file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
 add_executable(tracedepot ${service_sources})

@@ -8,3 +8,6 @@ struct td_asset {
 
 // Ends with a NULL path.
 extern const struct td_asset td_assets[];
+
+// NULL if there is none.
+const struct td_asset *td_asset_find(const char *path);

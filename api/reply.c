@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "api/asset.h"
 #include "api/clients.h"
 #include "api/problem.h"
 #include "api/range.h"
@@ -128,6 +129,19 @@ struct td_error *td_reply_answer(struct td_request *request, const char *type,
 		return reply_not_modified(request, &tagged->tag);
 	TD_TRY(reply_answer(request, type, tagged->answer));
 	return set_tag(request, &tagged->tag);
+}
+
+struct td_error *td_reply_asset(struct td_request *request, const char *type,
+				const struct td_asset *asset)
+{
+	size_t size = (size_t)(asset->end - asset->begin);
+	struct td_digest tag;
+	TD_TRY(td_hash_bytes(asset->begin, size, &tag));
+	if (td_tag_is_known(&tag, td_request_header(request, "If-None-Match")))
+		return reply_not_modified(request, &tag);
+	TD_TRY(td_reply_bytes(request, 200, type, asset->begin, size));
+	TD_TRY(set_tag(request, &tag));
+	return td_reply_header(request, "Cache-Control", "no-cache");
 }
 
 static struct td_error *refuse_range(struct td_request *request, uint64_t size)

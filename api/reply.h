@@ -3,6 +3,7 @@
 
 #include "api/request.h"
 
+struct td_asset;
 struct td_stored_file;
 struct td_tagged_answer;
 
@@ -25,6 +26,10 @@ TD_MUST_USE struct td_error *td_reply_answer(struct td_request *request, const c
 // failure.
 TD_MUST_USE struct td_error *td_reply_file(struct td_request *request,
 					   const struct td_stored_file *file);
+
+// Sends a compiled-in file, or 304. Browsers ask each time, so that an upgrade shows at once.
+TD_MUST_USE struct td_error *td_reply_asset(struct td_request *request, const char *type,
+					    const struct td_asset *asset);
 
 // Adds a header to the reply that was made. Never pass users' text.
 TD_MUST_USE TD_PRINTF(3) struct td_error *td_reply_header(struct td_request *request,

@@ -18,9 +18,9 @@ struct td_body_reader {
 
 // A table of these ends with a NULL path.
 struct td_route {
-	const char *method;		       // a GET route answers HEAD too
-	const char *path;		       // "{name}" stands for one segment
-	enum td_scope scope;		       // what a token must allow
+	const char *method;  // a GET route answers HEAD too
+	const char *path;    // "{name}" stands for one segment, "{path}" for all the rest
+	enum td_scope scope; // what a token must allow
 	const struct td_parameter *parameters; // or NULL
 	const struct td_body_reader *body;     // NULL to ignore any body
 	// Runs once the body is in, on the connection's own thread, so it may block. It makes a
@@ -30,6 +30,7 @@ struct td_route {
 };
 
 extern const struct td_route td_service_routes[];
+extern const struct td_route td_dashboard_routes[];
 extern const struct td_route td_access_routes[];
 extern const struct td_route td_trace_routes[];
 extern const struct td_route td_upload_routes[];

@@ -5,8 +5,9 @@
 #include "base/text.h"
 
 static const struct td_route *const tables[] = {
-	td_service_routes, td_upload_routes,   td_trace_routes,	     td_download_routes,
-	td_module_routes,  td_question_routes, td_collection_routes, td_access_routes,
+	td_service_routes,    td_upload_routes, td_trace_routes,
+	td_download_routes,   td_module_routes, td_question_routes,
+	td_collection_routes, td_access_routes, td_dashboard_routes,
 };
 
 // Of the segment after the slash at `path`, with that slash.
@@ -15,11 +16,17 @@ static size_t segment_length(const char *path)
 	return 1 + strcspn(path + 1, "/");
 }
 
+// Of the part of `path` that the next segment of `pattern` stands for.
+static size_t matched_length(const char *pattern, const char *path)
+{
+	return td_text_equal(pattern, "/{path}") ? strlen(path) : segment_length(path);
+}
+
 // Paths are split before they are decoded, so that %2F is no separator.
 static bool path_matches(const char *pattern, const char *path)
 {
 	while (*pattern && *path == '/') {
-		size_t wanted = segment_length(pattern), given = segment_length(path);
+		size_t wanted = segment_length(pattern), given = matched_length(pattern, path);
 		if (pattern[1] == '{' ? given == 1 :
 					wanted != given || memcmp(pattern, path, given) != 0)
 			return false;
@@ -32,13 +39,14 @@ static bool path_matches(const char *pattern, const char *path)
 static struct td_error *capture_segments(const char *pattern, const char *path,
 					 struct json_object *segments)
 {
-	for (; *pattern; pattern += segment_length(pattern), path += segment_length(path)) {
+	for (size_t given; *pattern; pattern += segment_length(pattern), path += given) {
+		given = matched_length(pattern, path);
 		if (pattern[1] != '{')
 			continue;
 		TD_AUTO_FREE char *name = NULL;
 		TD_AUTO_FREE char *value = NULL;
 		TD_TRY_ALLOC(name, strndup(pattern + 2, strcspn(pattern + 2, "}")));
-		TD_TRY(td_error_wrap(td_percent_decode(path + 1, segment_length(path) - 1, &value),
+		TD_TRY(td_error_wrap(td_percent_decode(path + 1, given - 1, &value),
 				     "{%s} in the path", name));
 		TD_TRY(td_args_set(segments, name, json_object_new_string(value)));
 	}

@@ -31,11 +31,7 @@ static struct td_error *get_metrics(struct td_request *request)
 
 static struct td_error *get_contract(struct td_request *request)
 {
-	for (const struct td_asset *asset = td_assets; asset->path; asset++)
-		if (strcmp(asset->path, "openapi/openapi.yaml") == 0)
-			return td_reply_bytes(request, 200, "application/yaml", asset->begin,
-					      (size_t)(asset->end - asset->begin));
-	return td_error_new(TD_INTERNAL, "this build lacks openapi.yaml");
+	return td_reply_asset(request, "application/yaml", td_asset_find("openapi/openapi.yaml"));
 }
 
 const struct td_route td_service_routes[] = {

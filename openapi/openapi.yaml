@@ -1378,6 +1378,45 @@ paths:
           description: The contract of the running version.
           content:
             application/yaml: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /:
+    get:
+      tags: [Service]
+      operationId: getDashboard
+      security: []
+      summary: Open the dashboard
+      responses:
+        "200":
+          description: A page for a browser. It uses only the routes of this file.
+          content:
+            text/html: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /ui/{path}:
+    get:
+      tags: [Service]
+      operationId: getDashboardFile
+      security: []
+      summary: Download a file of the dashboard
+      parameters:
+        - name: path
+          in: path
+          required: true
+          description: It may have slashes. The names change between releases.
+          schema: {type: string}
+          example: app.js
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/javascript: {}
+            text/css: {}
+            image/svg+xml: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Failure"}
 
 components:

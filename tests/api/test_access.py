@@ -13,6 +13,7 @@ import yaml
 import kit
 
 SCOPES = ["read", "write", "collect", "admin"]
+DASHBOARD = ["/", "/ui/app.js"]
 SITE = "https://board.example"
 
 
@@ -48,15 +49,15 @@ def operations():
     routes = map(json.loads, kit.run_command("routes", check=True).stdout.splitlines())
     scopes = {(route["method"], route["path"]): route["scope"] for route in routes}
     paths = yaml.safe_load((kit.ROOT / "openapi/openapi.yaml").read_text())["paths"]
-    return [(method.upper(), re.sub(r"{\w+}", "1", path), scopes[method.upper(), path],
-             operation.get("security") == [])
+    return [(method.upper(), re.sub(r"{\w+}", "1", path.replace("{path}", "app.js")),
+             scopes[method.upper(), path], operation.get("security") == [])
             for path, item in paths.items()
             for method, operation in item.items() if method != "parameters"]
 
 
 def test_every_route_needs_a_token_with_its_scope(locked):
     for method, path, scope, is_open in operations():
-        assert is_open == (scope is None) == (path in ("/healthz", "/readyz")), path
+        assert is_open == (scope is None) == (path in ("/healthz", "/readyz", *DASHBOARD)), path
         if is_open:
             assert locked.api.request(method, path).status_code == 200
             continue

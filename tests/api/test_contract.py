@@ -129,6 +129,8 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.get("/metrics"),
         api.get("/v1/access"),
         api.get("/openapi.yaml"),
+        api.get("/"),
+        api.get("/ui/app.js"),
         api.get("/v1/traces", limit=1),
         api.post("/v1/validate", bundle),
         api.post("/v1/validate", bundle.text()),

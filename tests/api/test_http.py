@@ -28,7 +28,7 @@ def ask(connection, method, target, body=None):
 
 
 def test_an_unknown_route_points_to_the_contract(api):
-    for path in "/", "/v1", "/v1/trace", "/v1/traces//threads", "/healthz/more":
+    for path in "/ui", "/v1", "/v1/trace", "/v1/traces//threads", "/healthz/more":
         assert "/openapi.yaml" in kit.problem(api.get(path), 404)["detail"]
 
 

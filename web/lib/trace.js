@@ -1,0 +1,104 @@
+// A trace's badges and actions, for the list and for the title bar.
+import { download, patch, remove } from './api.js';
+import { dialog } from './dialog.js';
+import { h } from './dom.js';
+import { plural, sentence } from './format.js';
+import { icon } from './icons.js';
+import { href } from './route.js';
+import { explain } from './states.js';
+
+/** @typedef {import('./api.js').Trace} Trace */
+
+/**
+ * @param {string} tone
+ * @param {string} text
+ * @param {string | null} [title]
+ */
+const badge = (tone, text, title) => h('span', { class: `badge ${tone}`, title }, text);
+
+/**
+ * Nothing for a trace that is simply ready.
+ * @param {Trace} trace
+ */
+export function stateBadge({ state, indexing, failure }) {
+  if (indexing || state === 'indexing') return badge('accent', 'indexing');
+  if (state === 'needs-module') return badge('warn', 'needs a module', failure);
+  return state === 'failed' ? badge('bad', 'indexing failed', failure) : null;
+}
+
+/** @param {Trace} trace */
+export function outcomeBadge({ recording, signal, exitStatus }) {
+  if (recording?.timedOut) return badge('bad', 'timed out');
+  if (signal) return badge('bad', signal, 'The signal that ended the program');
+  return exitStatus === null ? null : badge(exitStatus ? 'bad' : 'good', `exit ${exitStatus}`);
+}
+
+/** @param {Trace} trace */
+export function kindName({ kind, recording }) {
+  if (kind === 'intel-pt') return recording?.backend === 'emulator' ? 'emulated PT' : 'Intel PT';
+  return kind === 'kernel-dump' ? 'kernel dump' : kind;
+}
+
+/** @param {Trace} trace */
+export function warningsButton({ name, warnings }) {
+  if (!warnings.length) return null;
+  const title = plural(warnings.length, 'warning');
+  const open = () => dialog({ title: `${title} about ${name}` },
+    h('dl', { class: 'pairs' }, warnings.map(({ code, detail }) => [
+      h('dt', null, badge('warn', code)),
+      h('dd', null, sentence(detail)),
+    ])));
+  return h('button', { class: 'badge warn', onclick: open }, icon('warning'), title);
+}
+
+/**
+ * Each leads to the traces that have it.
+ * @param {Trace} trace
+ */
+export function tagLinks({ tags }) {
+  return Object.entries(tags).map(([key, value]) =>
+    h('a', { class: 'badge tag', href: href('/', { tag: `${key}:${value}` }), title: `${key}:${value}` },
+      h('span', null, h('span', { class: 'muted' }, `${key}:`), value)));
+}
+
+/**
+ * @param {import('./icons.js').IconName} name
+ * @param {string} label
+ * @param {() => Promise<unknown>} action
+ */
+function actionButton(name, label, action) {
+  const button = h('button', { class: 'quiet', title: label, 'aria-label': label }, icon(name));
+  button.addEventListener('click', async () => {
+    if (button.ariaBusy) return;
+    button.ariaBusy = 'true';
+    await action().catch((error) => dialog({ title: `${label} failed` }, h('p', { role: 'alert' }, explain(error))));
+    button.ariaBusy = null;
+  });
+  return button;
+}
+
+/**
+ * Pin, download and delete. Pinning updates `trace`.
+ * @param {Trace} trace
+ * @param {() => void} onDeleted
+ */
+export function actions(trace, onDeleted) {
+  const path = `/v1/traces/${trace.id}`;
+  const pin = actionButton('pin', 'Pin', async () => {
+    trace.pinned = (await patch(path, { pinned: !trace.pinned })).pinned;
+    pin.ariaPressed = String(trace.pinned);
+  });
+  pin.ariaPressed = String(trace.pinned);
+  pin.title = 'Pin: a pinned trace never expires';
+  const save = actionButton('download', 'Download', () =>
+    trace.kind === 'intel-pt' ? download(`${path}/bundle`, { format: 'tar.gz' }) : download(`${path}/tracing`));
+  const erase = actionButton('delete', 'Delete', async () => {
+    const confirmed = await dialog({ title: 'Delete this trace?', action: 'Delete', danger: true },
+      h('p', null, h('strong', null, trace.name), trace.pinned && ', which is pinned,',
+        ' will be deleted for everyone. This cannot be undone.'));
+    if (!confirmed) return;
+    await remove(path);
+    onDeleted();
+  });
+  return h('span', { class: 'actions' }, pin, save, erase);
+}

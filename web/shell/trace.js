@@ -1,0 +1,118 @@
+// What surrounds every view of a trace, and what stands in for one until the trace is ready.
+import { Problem, get, upload } from '../lib/api.js';
+import { fill, h } from '../lib/dom.js';
+import { ago, bytes, plural, sentence, time } from '../lib/format.js';
+import { go, href } from '../lib/route.js';
+import { empty, explain, loading } from '../lib/states.js';
+import { actions, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../lib/trace.js';
+
+/** @typedef {import('../lib/api.js').Trace} Trace */
+
+const PT_TABS = { Timeline: '', Profile: '/profile', Compare: '/compare', Layers: '/layers' };
+const KERNEL_TABS = { Kernel: '/kernel', Events: '/events', Layers: '/layers' };
+
+/**
+ * The first is the one that a trace opens with.
+ * @param {Trace} trace
+ */
+export function tabsOf(trace) {
+  return Object.entries(trace.kind === 'intel-pt' ? PT_TABS : KERNEL_TABS)
+    .map(([label, tail]) => ({ label, tail, path: `/traces/${trace.id}${tail}` }));
+}
+
+/** @param {Trace} trace */
+export function titleBar(trace) {
+  return [
+    h('h1', { title: trace.recording?.command.join(' ') || trace.name }, trace.name),
+    stateBadge(trace),
+    outcomeBadge(trace),
+    warningsButton(trace),
+    h('span', { class: 'tags' }, tagLinks(trace)),
+    actions(trace, () => go('/')),
+  ];
+}
+
+/** @param {Trace} trace */
+function facts(trace) {
+  const { instructions, events, threadCount, recording, createdAt } = trace;
+  const isEmulated = recording?.backend === 'emulator';
+  return h('span', { class: 'facts' },
+    h('span', isEmulated ? { title: 'Recorded in an emulator, not by the processor' } : null, kindName(trace)),
+    instructions !== null && h('span', null, plural(instructions, 'instruction')),
+    events !== null && h('span', null, plural(events, 'event')),
+    threadCount !== null && h('span', null, plural(threadCount, 'thread')),
+    h('span', null, bytes(trace.sizeBytes)),
+    recording?.host && h('span', { title: 'The host that it was recorded on' }, recording.host),
+    h('time', { datetime: createdAt, title: `Stored ${time(createdAt)}` }, ago(createdAt)));
+}
+
+/**
+ * @param {Trace} trace
+ * @param {string} tail of the open tab
+ * @param {Map<string, string>} visited the last link of each tab, by its path
+ */
+export function tabBar(trace, tail, visited) {
+  return [
+    tabsOf(trace).map((tab) => h('a', {
+      href: visited.get(tab.path) ?? href(tab.path),
+      'aria-current': tab.tail === tail ? 'page' : null,
+    }, tab.label)),
+    facts(trace),
+  ];
+}
+
+/**
+ * Null if there is no such trace.
+ * @param {string} id
+ * @param {boolean} wait for its indexing to end
+ * @param {AbortSignal} signal
+ * @returns {Promise<Trace | null>}
+ */
+export function fetchTrace(id, wait, signal) {
+  return get(`/v1/traces/${encodeURIComponent(id)}`, { wait: wait || null }, signal).catch((error) => {
+    if (error instanceof Problem && error.status === 404) return null;
+    throw error;
+  });
+}
+
+/** @param {string} id */
+export function notFound(id) {
+  return empty('There is no such trace',
+    h('p', null, h('code', null, id), ' was deleted, has expired, or is on another server.'),
+    h('a', { href: '#/' }, 'All traces'));
+}
+
+/**
+ * @param {Trace} trace
+ * @param {() => void} onUploaded
+ */
+function modulePicker(trace, onUploaded) {
+  const status = h('div');
+  const input = h('input', { type: 'file', hidden: true });
+  input.addEventListener('change', async () => {
+    const file = input.files?.[0];
+    if (!file) return;
+    input.value = '';
+    fill(status, loading(`Uploading ${file.name}…`));
+    try {
+      await upload('/v1/modules', {}, file);
+      const { state, indexing } = await get(`/v1/traces/${trace.id}`);
+      if (state === 'needs-module' && !indexing) throw new Error(`${file.name} is stored, but is not the file that this trace needs.`);
+      onUploaded();
+    } catch (error) {
+      fill(status, h('p', { class: 'bad', role: 'alert' }, explain(error)));
+    }
+  });
+  return [h('button', { class: 'primary', onclick: () => input.click() }, 'Upload the module…'), input, status];
+}
+
+/**
+ * For a trace that failed or needs a module.
+ * @param {Trace} trace
+ * @param {() => void} retry
+ */
+export function unreadable(trace, retry) {
+  const reason = h('p', null, sentence(trace.failure ?? ''));
+  if (trace.state === 'needs-module') return empty('This trace needs a module', reason, modulePicker(trace, retry));
+  return empty('This trace could not be indexed', reason, h('p', null, 'What was uploaded is kept.'));
+}
