@@ -1,7 +1,11 @@
 """Reading kernel dumps: their forms, symbols and types, ring buffers and log."""
 
+import io
 import random
+import re
 import struct
+import subprocess
+import tarfile
 
 import pytest
 
@@ -60,6 +64,31 @@ def test_pages_run_from_the_reader_over_the_true_head_to_the_commit(api, tmp_pat
                                                                     consumed, mark):
     kernel = ToyKernel(tmp_path, head, commit, consumed, HEAD_MARK=mark)
     assert ticks(api.upload(kernel.vmcore())) == kernel.ticks
+
+
+def exported(archive):
+    """The formats and symbols in a tar of tracefs, by their paths below its top."""
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        return {re.sub(r".*?(events/|(?=kallsyms|printk))", "", member.name, count=1):
+                tar.extractfile(member).read().decode() for member in tar
+                if member.name.endswith(("/format", "printk_formats", "kallsyms"))}
+
+
+def test_formats_strings_and_the_symbols_of_modules(api, kernel):
+    trace = api.upload(kernel.vmcore())
+    files = exported(trace.get("/tracing", metadata=True, symbols=True).content)
+    assert files["test/tick/format"] == kernel.tick.text()
+    assert files["printk_formats"].endswith(' : "a \\"line\\"\\n"\n')
+    assert files["kallsyms"].endswith("ffffffffc0001000 t bark\t[dog]\n")
+
+
+def test_a_real_dumps_formats_are_those_of_its_tracefs(api, corpus):
+    folder = corpus / "kernel-dumps/events"
+    trace = api.upload((folder / "vmcore").read_bytes())
+    ours = exported(trace.get("/tracing", metadata=True).content)
+    kernels = exported(subprocess.check_output(["zstd", "-dc", folder / "tracefs.tar.zst"]))
+    del kernels["kallsyms"]
+    assert len(kernels) > 1000 and kernels.items() <= ours.items()
 
 
 def test_an_oops_is_the_cause_where_there_was_no_panic(api, tmp_path):

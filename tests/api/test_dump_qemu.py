@@ -15,7 +15,7 @@ import pytest
 from kit import wait_until
 
 KERNEL = os.environ.get("TRACEDEPOT_TEST_KERNEL")
-pytestmark = pytest.mark.skipif(not KERNEL, reason="TRACEDEPOT_TEST_KERNEL names no kernel to crash")
+pytestmark = pytest.mark.skipif(not KERNEL, reason="TRACEDEPOT_TEST_KERNEL names no kernel")
 
 MARKS = 2000
 # The module tells QEMU where VMCOREINFO is.
@@ -79,5 +79,6 @@ def test_the_last_marks_before_a_real_panic(api, crashed, form):
     assert (kernel["release"], kernel["crashingCpu"]) == (release, 0)
     assert "sysrq triggered crash" in kernel["panic"]
     overruns = kernel["instances"][0]["overruns"]
-    marks = [event["fields"]["buf"].strip() for event in trace.json("/events", count=MARKS)["events"]]
+    events = trace.json("/events", count=MARKS)["events"]
+    marks = [event["fields"]["buf"].strip() for event in events]
     assert overruns and marks == [f"mark {n}" for n in range(overruns + 1, MARKS + 1)]

@@ -2,7 +2,7 @@
 
     kernel = ToyKernel(tmp_path, head=2, commit=0)
     trace = api.upload(kernel.vmcore())
-    assert numbers_of(trace) == kernel.ticks
+    assert [event["fields"]["n"] for event in trace.json("/events")["events"]] == kernel.ticks
 """
 
 import os
@@ -12,7 +12,8 @@ import subprocess
 from .daemon import ROOT
 from .ftrace import Tracefs
 
-IMAGE_START, LINKED_AT, KASLR_OFFSET, PHYS_BASE = 0xffffffff80000000, 0xffffffff81000000, 0x600000, 0x200000
+IMAGE_START, LINKED_AT = 0xffffffff80000000, 0xffffffff81000000
+KASLR_OFFSET, PHYS_BASE = 0x600000, 0x200000
 RELEASE = "6.1.0-toy"
 PANIC = "Kernel panic - not syncing: on purpose"
 READER = 4  # the number of the reader's page
@@ -114,12 +115,14 @@ class ToyKernel:
                  *(f"SYMBOL({name})={self.symbols[name]:x}" for name in named)]
         return "".join(line + "\n" for line in lines).encode()
 
-    def vmcore(self, kallsyms="absolute-percpu", has_build_id=True, without=None, note=b"VMCOREINFO"):
+    def vmcore(self, kallsyms="absolute-percpu", has_build_id=True, without=None,
+               note=b"VMCOREINFO"):
         """An ELF dump. `without` is the address of a page to leave out."""
         if kallsyms:
             self._write_kallsyms(kallsyms)
         info = self._vmcoreinfo(bool(kallsyms), has_build_id)
-        notes = struct.pack("<III12s", len(note) + 1, len(info), 0, note) + info + bytes(-len(info) % 4)
+        notes = struct.pack("<III12s", len(note) + 1, len(info), 0, note) + info
+        notes += bytes(-len(info) % 4)
         offsets = [at for at in range(0, len(self.image), 4096) if self.base + at != without]
         segments = [struct.pack("<IIQQQQQQ", 4, 0, 2048, 0, 0, len(notes), len(notes), 0)]
         segments += [struct.pack("<IIQQQQQQ", 1, 7, 4096 + at, self.base + at,
@@ -127,4 +130,5 @@ class ToyKernel:
                      for at in offsets]
         header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 4, 62, 1, 0, 64, 0, 0, 64, 56,
                              len(segments), 0, 0, 0)
-        return (header + b"".join(segments)).ljust(2048, b"\0") + notes.ljust(2048, b"\0") + self.image
+        headers = header + b"".join(segments)
+        return headers.ljust(2048, b"\0") + notes.ljust(2048, b"\0") + self.image

@@ -1,6 +1,5 @@
 // Finds the memory that a cut file has lost. libkdumpfile would give zeroes for it.
 #include <gelf.h>
-#include <libkdumpfile/kdumpfile.h>
 #include <sys/stat.h>
 
 #include "trace/kernel/dump/internal.h"

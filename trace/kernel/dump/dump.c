@@ -1,6 +1,5 @@
 #include <elf.h>
 #include <fcntl.h>
-#include <libkdumpfile/kdumpfile.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>

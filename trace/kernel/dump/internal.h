@@ -1,6 +1,8 @@
 // What the files of this folder share.
 #pragma once
 
+#include <libkdumpfile/kdumpfile.h>
+
 #include "base/names.h"
 #include "base/writer.h"
 #include "trace/kernel/dump/reader.h"
@@ -30,10 +32,10 @@ struct td_type_source {
 
 struct td_dump {
 	int fd;
-	struct _kdump_ctx *file;
-	struct _kdump_bmp *pages; // those in the file
-	struct _addrxlat_ctx *translator;
-	struct _addrxlat_sys *address_map;
+	kdump_ctx_t *file;
+	kdump_bmp_t *pages; // those in the file
+	addrxlat_ctx_t *translator;
+	addrxlat_sys_t *address_map;
 	struct td_bytes vmcoreinfo; // lines, each ended by a NUL
 	uint64_t kaslr_offset, phys_base, image_bytes, encryption_mask;
 	uint64_t cut_start, cut_end; // the physical memory that the file's end has lost

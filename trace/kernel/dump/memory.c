@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <libkdumpfile/kdumpfile.h>
 
 #include "trace/kernel/dump/internal.h"
 
