@@ -76,8 +76,9 @@ def test_any_page_of_any_filter_is_a_slice_of_the_merged_events(busy, query, pas
 def test_fields_have_their_types_on_any_machine(api, order, long_size, page_size):
     fs = Tracefs(order, long_size, page_size, comms={7: "init"})
     form = fs.define("all", [
-        "s8 small", "u32 word", "s64 below", "u64 wide", "void * at", "char comm[4]", "u16 ports[2]",
-        "__data_loc char[] path", "__rel_loc char[] near", "__data_loc u8[] key"], '"%u", REC->word')
+        "s8 small", "u32 word", "s64 below", "u64 wide", "void * at", "char comm[4]",
+        "u16 ports[2]", "__data_loc char[] path", "__rel_loc char[] near", "__data_loc u8[] key",
+    ], '"%u", REC->word')
     fs.buffer(3).add((1 << 60) + 5, form(7, small=-2, word=0xffffffff, below=-5, wide=2**64 - 1,
                                          at=0xc0001000, comm=b"full", ports=[80, 443], path="/a b",
                                          near="x", key=[1, 255]), absolute=True)
@@ -186,7 +187,8 @@ def test_real_buffers_merge_as_the_kernel_merged_them(api, corpus, name):
                       (folder / "truth/trace").read_text(), re.M)
     trace = api.upload((folder / "tracefs.tar.zst").read_bytes())
     assert [(event["pid"], event["cpu"], (int(event["timeNs"]) + 500) // 1000)
-            for event in events(trace)] == [(int(pid), int(cpu), int(s + us)) for pid, cpu, s, us in want]
+            for event in events(trace)] \
+        == [(int(pid), int(cpu), int(s + us)) for pid, cpu, s, us in want]
     assert want and not trace["warnings"]
 
 
@@ -194,7 +196,7 @@ def test_push_a_folder_and_show_it(api, tmp_path):
     for path, data in small_tracefs().files().items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_bytes(data)
-    url = kit.run_command("push", tmp_path, "--wait", "--server", api.url, check=True).stdout.strip()
-    shown = kit.run_command("show", url, check=True).stdout
+    pushed = kit.run_command("push", tmp_path, "--wait", "--server", api.url, check=True)
+    shown = kit.run_command("show", pushed.stdout.strip(), check=True).stdout
     assert "10 events" in shown and "PT data" not in shown
     assert shown.splitlines()[-1].split() == "init-7 [001] 0.010000: tick: n=9 who=me".split()

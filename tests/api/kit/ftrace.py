@@ -139,7 +139,8 @@ class Tracefs:
 
     def __init__(self, order="little", long_size=8, page_size=4096, tracer="nop", comms=None,
                  symbols=None, strings=None):
-        self.order, self.long_size, self.page_size, self.tracer = order, long_size, page_size, tracer
+        self.order, self.long_size, self.page_size = order, long_size, page_size
+        self.tracer = tracer
         self.comms, self.symbols, self.strings = comms or {}, symbols or {}, strings or {}
         self.formats, self.buffers, self.extra = [], {}, {}
 
@@ -153,17 +154,19 @@ class Tracefs:
 
     def header_page(self):
         start = 8 + self.long_size
+        room = self.page_size - start
         return ("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
                 f"\tfield: local_t commit;\toffset:8;\tsize:{self.long_size};\tsigned:1;\n"
                 "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                f"\tfield: char data;\toffset:{start};\tsize:{self.page_size - start};\tsigned:1;\n")
+                f"\tfield: char data;\toffset:{start};\tsize:{room};\tsigned:1;\n")
 
     def files(self):
         """Each file's bytes, by path. An `extra` of None leaves a file out."""
         files = {
             "events/header_page": self.header_page(),
             "saved_cmdlines": "".join(f"{pid} {comm}\n" for pid, comm in self.comms.items()),
-            "kallsyms": "".join(f"{at:016x} T {name}\n" for at, name in sorted(self.symbols.items())),
+            "kallsyms": "".join(f"{at:016x} T {name}\n"
+                                for at, name in sorted(self.symbols.items())),
             "printk_formats": "".join(f'{at:#x} : "{text}"\n' for at, text in self.strings.items()),
         }
         files.update({f"events/{f.system}/{f.name}/format": f.text() for f in self.formats})
