@@ -10,6 +10,7 @@
 #include "store/worker/serve.h"
 #include "trace/bundle/description.h"
 #include "trace/kernel/build.h"
+#include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
 #include "trace/query/query.h"
 
@@ -45,6 +46,11 @@ static struct td_error *handle_inspect(struct td_task *task)
 	TD_TRY(finish_request(task, 1));
 	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
 	TD_TRY(td_elf_open(task->fds.items[0], &elf));
+	// Any reader may download a module.
+	if (td_dump_recognise(elf->bytes))
+		return td_error_new(
+			TD_INVALID,
+			"this is a memory dump, not a module; send a kernel's dump to POST /v1/traces");
 	struct td_module_facts facts = {
 		.has_gnu_build_id = elf->has_gnu_build_id,
 		.has_code = elf->segment_count > 0,

@@ -12,22 +12,11 @@ import pytest
 
 import kit
 from kit.client import expect
+from kit.ftrace import Buffer, Tracefs
 from test_access import bearer, create
 from test_commands import fail, push, succeed
 
 PAGE = 4096
-TICK = """name: tick
-ID: 300
-format:
-\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
-\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;
-\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;
-\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;
-
-\tfield:int number;\toffset:8;\tsize:4;\tsigned:1;
-
-print fmt: "number=%d", REC->number
-"""
 # For each instance and CPU, the numbers of its ticks. A tick happens at that microsecond.
 TICKS = {"": [range(0, 6000, 2), [], range(1, 601, 2)], "second": [[], range(7, 300), []]}
 
@@ -37,6 +26,9 @@ class Dat:
 
     def __init__(self, order, long_size):
         self.order, self.long_size = order, long_size
+        self.fs = Tracefs({"<": "little", ">": "big"}[order], long_size)
+        self.tick = self.fs.define("tick", ["int number"], '"number=%d", REC->number')
+        self.format = self.counted("Q", self.tick.text().encode())
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -48,25 +40,18 @@ class Dat:
         return self.pack("H", number) + self.counted("I", data)
 
     def page(self, ticks):
-        records = b""
-        for previous, tick in zip([ticks[0], *ticks], ticks):
-            delta = (tick - previous) * 1000
-            header = delta << 5 | 3 if self.order == "<" else 3 << 27 | delta
-            records += self.pack("IHBBii", header, 300, 0, 0, 7, tick)
-        start = self.pack("QQ" if self.long_size == 8 else "QI", ticks[0] * 1000, len(records))
-        return (start + records).ljust(PAGE, b"\0")
+        buffer = Buffer(self.fs)
+        for tick in ticks:
+            buffer.add(tick * 1000, self.tick(7, number=tick))
+        return buffer.bytes()
 
     def metadata(self, system):
-        size, data = self.long_size, 8 + self.long_size
-        header_page = (f"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                       f"\tfield: local_t commit;\toffset:8;\tsize:{size};\tsigned:1;\n"
-                       f"\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                       f"\tfield: char data;\toffset:{data};\tsize:{PAGE - data};\tsigned:1;\n")
-        return (b"\x17\x08\x44tracing6\0" + self.pack("BBI", self.order == ">", size, PAGE)
-                + b"header_page\0" + self.counted("Q", header_page.encode())
+        return (b"\x17\x08\x44tracing6\0" + self.pack("BB", self.order == ">", self.long_size)
+                + self.pack("I", PAGE)
+                + b"header_page\0" + self.counted("Q", self.fs.header_page().encode())
                 + b"header_event\0" + self.counted("Q", b"# compressed entry header\n")
                 + self.pack("II", 0, 1) + system + b"\0" + self.pack("I", 1)
-                + self.counted("Q", TICK.encode()) + self.counted("I", b"c0001000 T start\n")
+                + self.format + self.counted("I", b"c0001000 T start\n")
                 + self.counted("I", b"") + self.counted("Q", b"7 ticker\n") + self.pack("I", 3))
 
     def instance(self, before, cpus):
@@ -106,7 +91,7 @@ def version_7_with_zlib(order):
     head = b"\x17\x08\x44tracing7\0" + dat.pack("BBI", order == ">", 8, PAGE) + b"zlib\0\0"
     at, chunks = len(head) + 8, dat.pack("I", 1) + block(dat.page(range(9)))
     events = section(3, 1, chunks)
-    formats = section(17, 1, block(dat.pack("I", 1) + dat.counted("Q", TICK.encode())))
+    formats = section(17, 1, block(dat.pack("I", 1) + dat.format))
     buffer = dat.pack("Q", at) + b"\0local\0" + dat.pack("IIIQQ", PAGE, 1, 5, at + 16, len(chunks))
     options = (dat.option(17, dat.pack("Q", at + len(events))) + dat.option(3, buffer)
                + dat.option(0, dat.pack("Q", 0)))
@@ -150,7 +135,8 @@ def check_ticks(trace):
     kernel = trace.json("/kernel")
     assert kernel["release"] == "6.1.0-test"
     assert [instance["overruns"] for instance in kernel["instances"]] == [5, 9]
-    assert trace.json("/events", name="tick", pid=7, count=1)["total"] == 3300
+    last, = trace.json("/events", start=-1)["events"]
+    assert (last["comm"], last["name"], last["fields"]) == ("ticker", "tick", {"number": 5998})
     assert (trace["kind"], trace["warnings"]) == ("ftrace", [])
 
 
@@ -269,6 +255,12 @@ def test_extract_sends_all_that_the_kernel_routes_show(daemon, corpus):
                          ("/events", {"instance": "live", "count": 1000})):
         assert fetch(dump, route, **query) == fetch(extract, route, **query)
         assert fetch(dump, route, **query) == fetch(again, route, **query)
+
+
+def test_a_core_file_is_not_taken_for_a_module(api):
+    """Any reader could download it then."""
+    header = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HHI28xH10x", 4, 62, 1, 64)
+    assert "/v1/traces" in kit.problem(api.post("/v1/modules", header), 422)["detail"]
 
 
 def test_only_an_admin_downloads_a_dump(start_daemon, corpus, tmp_path):
