@@ -6,6 +6,7 @@ package unpacked with `dpkg -x`. It needs qemu-system-x86, busybox-static, cpio 
 
 import lzma
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -27,6 +28,11 @@ mount -t tracefs tracefs /tracing
 insmod /qemu_fw_cfg.ko
 echo 16 >/tracing/buffer_size_kb
 for n in $(seq {MARKS}); do echo "mark $n"; done >/tracing/trace_marker
+if [ -e /goroutines ]; then
+    mknod /dev/null c 1 3
+    /goroutines /ready &
+    until [ -s /ready ]; do usleep 100000; done
+fi
 echo c >/proc/sysrq-trigger
 """
 
@@ -37,6 +43,10 @@ def make_initramfs(folder, module):
     shutil.copy(shutil.which("busybox"), root)
     (root / "qemu_fw_cfg.ko").write_bytes(
         lzma.decompress(module.read_bytes()) if module.suffix == ".xz" else module.read_bytes())
+    if shutil.which("go"):
+        subprocess.run(["go", "build", "-o", root, "goroutines.go"], check=True,
+                       cwd=Path(__file__).parent / "programs",
+                       env={**os.environ, "CGO_ENABLED": "0"})
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     subprocess.run(["cpio", "--quiet", "-o", "-Hnewc", "-O", folder / "initramfs"], cwd=root,
@@ -82,3 +92,20 @@ def test_the_last_marks_before_a_real_panic(api, crashed, form):
     events = trace.json("/events", count=MARKS)["events"]
     marks = [event["fields"]["buf"].strip() for event in events]
     assert overruns and marks == [f"mark {n}" for n in range(overruns + 1, MARKS + 1)]
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+def test_the_goroutines_of_a_real_panic(api, crashed):
+    with open(crashed[1] / "compressed", "rb") as dump:
+        rows = api.upload(dump).json("/layers/goroutines")["threads"]
+    ours = {tuple(frame["function"] for frame in row["frames"]
+                  if re.fullmatch(r"main\.\w+", frame["function"]))[:6]: row for row in rows}
+    parked = ours[("main.receive", *["main.nested"] * 4)]
+    assert (parked["waitReason"], parked["on"], parked["missing"]) == ("chan receive", None, {})
+    assert "1024 frames" in ours[("main.receive", *["main.nested"] * 5)]["missing"]["frames"]
+    reader = ours["main.reader",]
+    assert (reader["state"], reader["on"]["layer"]) == ("syscall", "tasks")
+    # Its thread may be anywhere, even in the handler of the signal that preempts it.
+    spinner, = [row for row in rows if row["name"] == "main.spinner"]
+    assert spinner["missing"] or ours["main.spinner",] is spinner
+    assert sum(row["createdBy"]["function"] == "main.main" for row in rows if row["id"] > 1) == 4
