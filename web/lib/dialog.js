@@ -7,6 +7,7 @@ import { h } from './dom.js';
  * @returns {Promise<boolean>} whether the action was chosen
  */
 export function dialog({ title, action, danger }, ...children) {
+  /** @type {HTMLDialogElement} */
   const element = h('dialog', { 'aria-label': title },
     h('form', { method: 'dialog' },
       h('h2', null, title),

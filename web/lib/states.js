@@ -1,5 +1,4 @@
 // What a view shows in place of its content.
-import { Problem } from './api.js';
 import { h } from './dom.js';
 import { sentence } from './format.js';
 
@@ -13,18 +12,6 @@ export function loading(text = 'Loading…') {
  */
 export function empty(title, ...children) {
   return h('div', { class: 'state empty' }, h('h2', null, title), ...children);
-}
-
-/**
- * The faults in an upload, each beside its JSON path.
- * @param {unknown} error
- */
-export function faults(error) {
-  if (!(error instanceof Problem) || !error.errors.length) return null;
-  return h('dl', { class: 'pairs faults' }, error.errors.map(({ pointer, detail }) => [
-    h('dt', { class: 'mono' }, pointer || '(the whole file)'),
-    h('dd', null, detail),
-  ]));
 }
 
 /** @param {unknown} error */

@@ -90,8 +90,10 @@ export function actions(trace, onDeleted) {
   });
   pin.ariaPressed = String(trace.pinned);
   pin.title = 'Pin: a pinned trace never expires';
-  const save = actionButton('download', 'Download', () =>
-    trace.kind === 'intel-pt' ? download(`${path}/bundle`, { format: 'tar.gz' }) : download(`${path}/tracing`));
+  // A dump is a machine's whole memory, which only an admin may have.
+  const save = trace.kind === 'kernel-dump' && trace.state === 'ready'
+    ? actionButton('download', 'Download the flight recorder', () => download(`${path}/tracing`, { metadata: true, symbols: true }))
+    : actionButton('download', 'Download', () => download(`${path}/bundle`, { format: 'tar.gz' }));
   const erase = actionButton('delete', 'Delete', async () => {
     const confirmed = await dialog({ title: 'Delete this trace?', action: 'Delete', danger: true },
       h('p', null, h('strong', null, trace.name), trace.pinned && ', which is pinned,',

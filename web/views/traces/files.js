@@ -1,0 +1,80 @@
+// From what was dropped or picked to the bodies of uploads, one for each trace.
+
+/** Stops the walk of a folder that was dropped by mistake, such as a home folder. */
+const MAX_FILES = 20_000;
+
+/** These name other files, so what comes with one belongs to it. */
+const LEADS_OTHERS = /\.json$|^perf.*\.data$|^vmcore$/;
+
+/** @typedef {{ path: string, file: File }} Member */
+/** @typedef {{ label: string, bytes: number, body: Blob | FormData }} Parcel */
+
+/**
+ * @param {FileSystemEntry} entry
+ * @param {Member[]} members
+ */
+async function walk(entry, members) {
+  if (entry.isFile) {
+    if (members.length === MAX_FILES) throw new Error(`There are over ${MAX_FILES} files. Upload them as an archive.`);
+    /** @type {File} */
+    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
+    members.push({ path: entry.fullPath.slice(1), file });
+    return;
+  }
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  for (;;) {
+    /** @type {FileSystemEntry[]} */
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!batch.length) return;
+    for (const child of batch) await walk(child, members);
+  }
+}
+
+/**
+ * @param {FileList | null} files
+ * @returns {Member[]}
+ */
+export function pickedMembers(files) {
+  return [...files ?? []].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
+}
+
+/** @param {DataTransfer} transfer */
+export async function droppedMembers(transfer) {
+  // The browser empties the transfer at the first await.
+  const entries = [...transfer.items].map((item) => item.webkitGetAsEntry()).filter((entry) => entry !== null);
+  if (!entries.some((entry) => entry.isDirectory)) return pickedMembers(transfer.files);
+  /** @type {Member[]} */
+  const members = [];
+  for (const entry of entries) await walk(entry, members);
+  if (!members.length) throw new Error('The folder has no files.');
+  return members;
+}
+
+/**
+ * @param {string} label
+ * @param {Member[]} members
+ * @returns {Parcel}
+ */
+function parcel(label, members) {
+  const bytes = members.reduce((sum, { file }) => sum + file.size, 0);
+  if (members.length === 1) return { label, bytes, body: members[0].file };
+  const body = new FormData();
+  for (const { path, file } of members) body.append('file', file, path);
+  return { label, bytes, body };
+}
+
+/**
+ * Each archive, file or folder is a trace, unless one of the files names the others.
+ * @param {Member[]} members
+ */
+export function parcels(members) {
+  /** @type {Map<string, Member[]>} */
+  const tops = new Map();
+  for (const member of members) {
+    const [top] = member.path.split('/');
+    if (!tops.get(top)?.push(member)) tops.set(top, [member]);
+  }
+  const leaders = members.filter(({ path }) => !path.includes('/') && LEADS_OTHERS.test(path));
+  if (leaders.length === 1 && tops.size > 1) return [parcel(`${leaders[0].path} and ${members.length - 1} more`, members)];
+  return [...tops].map(([top, own]) => parcel(top, own));
+}
