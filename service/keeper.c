@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "service/folder.h"
 #include "service/print.h"
+#include "service/remote.h"
 #include "service/summary.h"
 #include "trace/bundle/save.h"
 
@@ -55,6 +56,7 @@ static struct td_error *upload(const struct td_keeper *keeper, const struct td_p
 		"the upload failed"));
 	td_print(stderr, "tracedepot: the trace is at %s" TD_TRACES_PATH "/%s",
 		 td_client_url(keeper->client), td_get_string(stored, "id"));
+	td_remote_print_link(keeper->client, td_get_string(stored, "id"));
 	const struct td_recording *recording = &payload->bundle->recording;
 	if (!keeper->quiet && (recording->exit_status || recording->signal || recording->timed_out))
 		td_succeeded(

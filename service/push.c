@@ -47,6 +47,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 	// The trace is safe by now, so its URL is printed even if the wait fails.
 	td_print(stdout, "%s" TD_TRACES_PATH "/%s", td_client_url(client), id);
 	fflush(stdout);
+	td_remote_print_link(client, id);
 	TD_AUTO_JSON struct json_object *indexed = NULL;
 	if (td_option_flag(arguments, "wait"))
 		TD_TRY(td_remote_get(client, id, "?wait=true", &indexed));

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "service/print.h"
 
 #define ID_DIGITS 16
 #define MIN_PREFIX_DIGITS 4
@@ -68,11 +69,13 @@ struct td_error *td_remote_trace_open(const struct td_arguments *arguments, cons
 	TD_TRY(td_remote_open(arguments, &ret->client));
 	TD_AUTO_FREE char *text = NULL;
 	TD_TRY_ALLOC(text, td_trimmed(reference));
-	const char *path = strstr(text, TD_TRACES_PATH "/");
+	const char *marker =
+		strstr(text, TD_DASHBOARD_PATH "/") ? TD_DASHBOARD_PATH "/" : TD_TRACES_PATH "/";
+	const char *path = strstr(text, marker);
 	if (path && path > text)
 		TD_TRY(follow(arguments, text, (size_t)(path - text), &ret->client));
 
-	const char *id = path ? path + strlen(TD_TRACES_PATH "/") : text;
+	const char *id = path ? path + strlen(marker) : text;
 	TD_TRY_ALLOC(ret->id, strndup(id, path ? strcspn(id, "/?#") : strlen(id)));
 	char *c = ret->id;
 	for (; isalnum((unsigned char)*c); c++)
@@ -102,4 +105,10 @@ struct td_error *td_remote_get(struct td_client *client, const char *id, const c
 	td_write_text(&target, suffix);
 	TD_TRY(td_writer_finish(&target));
 	return td_client_json(client, &(struct td_call){ .target = target.data }, ret);
+}
+
+void td_remote_print_link(struct td_client *client, const char *id)
+{
+	td_print(stderr, "tracedepot: see it at %s" TD_DASHBOARD_PATH "/%s", td_client_url(client),
+		 id);
 }

@@ -162,6 +162,7 @@ static struct td_error *serve(const struct td_arguments *arguments)
 	td_log(TD_LOG_INFO, "listening", td_log_text("url", entrance.listener.url),
 	       td_log_text("data", data), td_log_text("version", TD_VERSION));
 	td_print(stdout, "tracedepot is listening on %s", entrance.listener.url);
+	td_print(stdout, "The dashboard is at %s/", entrance.listener.url);
 	// The daemon does its job whether or not anybody reads this.
 	if (fflush(stdout) != 0)
 		clearerr(stdout);

@@ -182,6 +182,7 @@ struct td_error *td_summary_print(struct td_client *client, struct json_object *
 	if (!id)
 		return td_client_not_tracedepot(client, TD_INVALID, "no trace");
 	td_print(out, "%-9s %s" TD_TRACES_PATH "/%s", "Trace", td_client_url(client), id);
+	td_print(out, "%-9s %s" TD_DASHBOARD_PATH "/%s", "Dashboard", td_client_url(client), id);
 	for (size_t i = 0; i < TD_COUNT(rows); i++)
 		TD_TRY(print_row(&rows[i], trace, out));
 	print_warnings(trace, out);

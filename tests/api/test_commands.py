@@ -193,7 +193,7 @@ def test_push_tries_again_with_the_same_key_and_body(scripted, archive):
 
 def test_push_draws_progress_on_a_terminal_only(daemon, bundle, tmp_path):
     words = ["push", bundle.write(tmp_path), "--server", daemon.url]
-    assert succeed(*words).stderr == ""
+    assert re.fullmatch(r"tracedepot: see it at \S+\n", succeed(*words).stderr)
     screen, terminal = pty.openpty()
     subprocess.run([kit.BINARY, *words], env=environment({"TERM": "xterm"}), check=True,
                    stdout=subprocess.DEVNULL, stderr=terminal, timeout=60)
@@ -203,7 +203,8 @@ def test_push_draws_progress_on_a_terminal_only(daemon, bundle, tmp_path):
         while piece := output.read(4096):
             drawn += piece.decode()
     check_sanitizers(drawn)
-    assert re.search(r"Uploading \[#* *\] +\d+%", drawn) and drawn.endswith("\r\x1b[K")
+    assert re.search(r"Uploading \[#* *\] +\d+%", drawn)
+    assert re.search(r"\r\x1b\[Ktracedepot: see it at \S+\s+$", drawn)
 
 
 def test_what_was_pulled_can_be_pushed_again(daemon, trace, bundle, tmp_path):
@@ -270,6 +271,13 @@ def test_show_describes_a_trace(daemon, bundle):
                  "Tags +branch:main", " +100 +100 +2,000 +0  .*"):
         assert re.search(f"^{line}$", text, re.M), text
     assert json.loads(succeed("show", daemon.url + trace.path, "--json").stdout) == trace.record
+
+
+def test_push_and_show_link_to_the_dashboard(daemon, archive):
+    pushed = succeed("push", archive, "--server", daemon.url)
+    link = pushed.stdout.strip().replace("/v1/", "/#/")
+    assert f"see it at {link}\n" in pushed.stderr
+    assert f"\nDashboard {link}\n" in succeed("show", link + "/profile?tid=100").stdout
 
 
 def test_show_tells_of_data_that_has_no_thread(daemon):

@@ -137,6 +137,7 @@ def test_it_ends_as_the_command_did_and_stores_how(api, subject, words, status, 
     result = record("--push", api.url, "--name", "a run", "--", subject, *words.split())
     assert (result.returncode, result.stdout, saved()) == (status, "", [])
     trace = uploaded(api, result.stderr)
+    assert f"see it at {api.url}/#/traces/{trace.id}\n" in result.stderr
     assert (trace["exitStatus"], trace["signal"]) == ending
     assert (trace["name"], trace["tags"], trace["errors"]) == ("a run", {}, 0)
     assert trace["recording"]["command"] == [str(subject), *words.split()]
