@@ -23,6 +23,7 @@ if(TD_SANITIZE STREQUAL thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 include(cmake/embed.cmake)
+find_package(PostgreSQL 14 REQUIRED)
 
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
@@ -34,7 +35,7 @@ endfunction()
 
 td_layer(base crypto json-c pthread)
 td_layer(trace td_base archive z lzma zstd bz2 bpf kdumpfile addrxlat dw elf iberty ipt sqlite3 traceevent Zydis)
-td_layer(store td_trace seccomp sqlite3)
+td_layer(store td_trace seccomp sqlite3 PostgreSQL::PostgreSQL)
 td_layer(collector td_trace)
 td_layer(api td_store td_collector gnutls microhttpd)
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}

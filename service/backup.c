@@ -8,6 +8,10 @@
 
 static struct td_error *backup(const struct td_arguments *arguments)
 {
+	if (td_option_text(arguments, "catalog"))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"backup copies a data folder; for a cluster, use pg_dump, and turn on versioning or replication for the bucket");
 	struct td_backup_options options = { td_option_text(arguments, "data"),
 					     arguments->operands.items[0],
 					     td_option_flag(arguments, "link") };
@@ -21,6 +25,7 @@ static struct td_error *backup(const struct td_arguments *arguments)
 
 static const struct td_option options[] = {
 	{ "data", "DIR", "the data folder", .fallback = "data", .letter = 'd' },
+	{ "catalog", "URL", "refused: a cluster is backed up with its services' own tools" },
 	{ "link", NULL, "make hard links in place of copies, on the same file system",
 	  TD_OPTION_FLAG },
 	{ 0 },

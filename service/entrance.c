@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "service/location.h"
 #include "store/offline.h"
 #include "store/tokens.h"
 
@@ -25,11 +26,13 @@ static struct td_error *set_up_tls(const struct td_arguments *arguments, struct 
 	return key ? td_tls_load(certificate, key, tls) : NULL;
 }
 
-static struct td_error *require_tokens(const char *data, const char *address)
+static struct td_error *require_tokens(const struct td_arguments *arguments, const char *address)
 {
+	struct td_location location;
+	TD_TRY(td_option_location(arguments, &location));
 	TD_CLEANUP(td_offline_closep) struct td_offline *offline = NULL;
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_offline_open(data, TD_OFFLINE_EXISTING, &offline);
+	struct td_error *err = td_offline_open(&location, TD_OFFLINE_EXISTING, &offline);
 	if (err && err->code != TD_NOT_FOUND)
 		return TD_TAKE(err);
 	TD_CLEANUP(td_token_list_deinit) struct td_token_list list = { 0 };
@@ -38,8 +41,9 @@ static struct td_error *require_tokens(const char *data, const char *address)
 	if (!list.tokens.count)
 		return td_error_new(
 			TD_FORBIDDEN,
-			"will not listen on %s without a token, since anyone who reaches it could read and delete every trace: listen on loopback, or first run 'tracedepot token create --data %s --name NAME --scope admin'",
-			address, data);
+			"will not listen on %s without a token, since anyone who reaches it could read and delete every trace: listen on loopback, or first run 'tracedepot token create %s %s --name NAME --scope admin'",
+			address, location.catalog_url ? "--catalog" : "--data",
+			location.catalog_url ? "URL" : location.data_path);
 	return NULL;
 }
 
@@ -51,7 +55,7 @@ struct td_error *td_entrance_open(const struct td_arguments *arguments, struct t
 	TD_TRY(td_listener_resolve(address, &ret->listener));
 	ret->guard.is_public = !td_listener_is_loopback(&ret->listener);
 	if (ret->guard.is_public)
-		TD_TRY(require_tokens(td_option_text(arguments, "data"), address));
+		TD_TRY(require_tokens(arguments, address));
 	if (ret->guard.is_public && !ret->tls.key)
 		td_log(TD_LOG_WARNING, "tokens and traces cross the network unencrypted",
 		       td_log_text("remedy", "use --tls-cert and --tls-key, or a proxy with TLS"));

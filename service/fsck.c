@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "service/commands.h"
+#include "service/location.h"
 #include "service/print.h"
 
 static void print_finding(const char *line, bool is_detail)
@@ -13,8 +14,9 @@ static void print_finding(const char *line, bool is_detail)
 
 static struct td_error *fsck(const struct td_arguments *arguments)
 {
-	struct td_fsck_options options = { td_option_text(arguments, "data"),
-					   td_option_flag(arguments, "repair"), print_finding };
+	struct td_fsck_options options = { .repairs = td_option_flag(arguments, "repair"),
+					   .report = print_finding };
+	TD_TRY(td_option_location(arguments, &options.location));
 	struct td_fsck_totals totals;
 	TD_TRY(td_fsck(&options, &totals));
 	if (totals.strays)
@@ -27,7 +29,8 @@ static struct td_error *fsck(const struct td_arguments *arguments)
 	if (totals.faults == totals.repaired)
 		return NULL;
 	return td_error_new(
-		TD_INVALID, "'%s' is damaged: %s", options.data_path,
+		TD_INVALID, "'%s' is damaged: %s",
+		options.location.catalog_url ? "the cluster" : options.location.data_path,
 		totals.rebuildable == totals.faults && !options.repairs ?
 			"only indexes are lost, so run this again with --repair" :
 			"restore it from a backup, or delete the traces that are named");
@@ -35,6 +38,7 @@ static struct td_error *fsck(const struct td_arguments *arguments)
 
 static const struct td_option options[] = {
 	{ "data", "DIR", "the data folder", .fallback = "data", .letter = 'd' },
+	TD_CATALOG_OPTION,
 	{ "repair", NULL, "queue damaged indexes for rebuilding, and free stray blobs",
 	  TD_OPTION_FLAG },
 	{ 0 },
@@ -42,7 +46,7 @@ static const struct td_option options[] = {
 
 const struct td_command td_fsck_command = {
 	.name = "fsck",
-	.summary = "Check a data folder or a backup",
+	.summary = "Check a data folder, a backup or a cluster",
 	.details =
 		"Checks the catalog, every reference, and the size and hash of every blob, and names\n"
 		"the traces that each fault touches. The daemon may be running. The exit status is 0\n"

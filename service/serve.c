@@ -10,11 +10,13 @@
 #include "service/client.h"
 #include "service/commands.h"
 #include "service/entrance.h"
+#include "service/location.h"
 #include "service/print.h"
 #include "store/store.h"
 
 static const struct td_option options[] = {
 	{ "data", "DIR", "where everything is kept", .fallback = "data", .letter = 'd' },
+	TD_CATALOG_OPTION,
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
 	{ "allow-host", "NAME", "a name by which clients reach this server", TD_OPTION_LIST },
@@ -110,7 +112,7 @@ static uint64_t default_limit(const char *name)
 static struct td_error *open_store(const struct td_arguments *arguments, struct td_store **ret)
 {
 	struct td_store_options store = td_store_defaults();
-	store.data_path = td_option_text(arguments, "data");
+	TD_TRY(td_option_location(arguments, &store.location));
 	store.forces_libipt = td_option_flag(arguments, "force-libipt");
 	td_vec_each (value, &arguments->values) {
 		uint64_t *limit = find_limit(&store, value->option->name);
@@ -142,8 +144,8 @@ static sigset_t prepare_process(void)
 
 static struct td_error *serve(const struct td_arguments *arguments)
 {
-	const char *data;
-	TD_TRY(td_option_data_folder(arguments, &data));
+	struct td_location location;
+	TD_TRY(td_option_location(arguments, &location));
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
 	TD_CLEANUP(td_entrance_deinit) struct td_entrance entrance = { .listener.fd = -1 };
@@ -160,7 +162,7 @@ static struct td_error *serve(const struct td_arguments *arguments)
 			       td_take_fd(&entrance.listener.fd), &server));
 
 	td_log(TD_LOG_INFO, "listening", td_log_text("url", entrance.listener.url),
-	       td_log_text("data", data), td_log_text("version", TD_VERSION));
+	       td_log_text("data", location.data_path), td_log_text("version", TD_VERSION));
 	td_print(stdout, "tracedepot is listening on %s", entrance.listener.url);
 	td_print(stdout, "The dashboard is at %s/", entrance.listener.url);
 	// The daemon does its job whether or not anybody reads this.

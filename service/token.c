@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "service/commands.h"
+#include "service/location.h"
 #include "service/print.h"
 #include "store/offline.h"
 #include "store/tokens.h"
@@ -15,9 +16,9 @@
 static struct td_error *open_data(const struct td_arguments *arguments, enum td_offline_mode mode,
 				  struct td_offline **ret)
 {
-	const char *path;
-	TD_TRY(td_option_data_folder(arguments, &path));
-	return td_offline_open(path, mode, ret);
+	struct td_location location;
+	TD_TRY(td_option_location(arguments, &location));
+	return td_offline_open(&location, mode, ret);
 }
 
 static struct td_error *read_name(const struct td_arguments *arguments, struct td_token *token)
@@ -57,7 +58,7 @@ static struct td_error *create(const struct td_arguments *arguments)
 	TD_TRY(td_tokens_create(data->db, &token, &secret));
 	// The folder is named, since a token in a mistyped one protects nothing.
 	td_print(stderr, "Created '%s' for %s. Keep it now: it cannot be shown again.", token.name,
-		 data->path);
+		 data->path ?: "the cluster");
 	puts(secret.text);
 	return NULL;
 }
@@ -169,6 +170,7 @@ static struct td_error *run_action(const struct td_arguments *arguments)
 
 static const struct td_option options[] = {
 	{ "data", "DIR", "the daemon's data folder", .fallback = "data", .letter = 'd' },
+	TD_CATALOG_OPTION,
 	{ "name", "NAME", "who or what holds the token; the same as the operand" },
 	{ "scope", "SCOPES", "for create: read, write, collect or admin, with commas",
 	  TD_OPTION_LIST },

@@ -177,7 +177,8 @@ static struct td_error *fill_target(struct backup *backup)
 	TD_TRY(publish(backup));
 
 	TD_CLEANUP(td_offline_closep) struct td_offline *target = NULL;
-	TD_TRY(td_offline_open(backup->path, TD_OFFLINE_WITH_BLOBS, &target));
+	TD_TRY(td_offline_open(&(struct td_location){ backup->path }, TD_OFFLINE_WITH_BLOBS,
+			       &target));
 	return target->blobs->list(target->blobs, remove_if_unused, target);
 }
 
@@ -185,7 +186,8 @@ struct td_error *td_backup(const struct td_backup_options *options, struct td_ba
 {
 	TD_CLEANUP(backup_deinit)
 	struct backup backup = { options, .folder_fd = -1, .lock_fd = -1, .spool_fd = -1 };
-	TD_TRY(td_offline_open(options->data_path, TD_OFFLINE_WITH_BLOBS, &backup.source));
+	TD_TRY(td_offline_open(&(struct td_location){ options->data_path }, TD_OFFLINE_WITH_BLOBS,
+			       &backup.source));
 	struct td_error *err = fill_target(&backup);
 	TD_TRY(td_error_wrap(err, "cannot back up to '%s'", options->target_path));
 	*ret = backup.totals;

@@ -204,7 +204,7 @@ static struct td_error *check_stray(void *context, const struct td_blob *blob)
 struct td_error *td_fsck(const struct td_fsck_options *options, struct td_fsck_totals *ret)
 {
 	TD_CLEANUP(td_offline_closep) struct td_offline *folder = NULL;
-	TD_TRY(td_offline_open(options->data_path, TD_OFFLINE_WITH_BLOBS, &folder));
+	TD_TRY(td_offline_open(&options->location, TD_OFFLINE_WITH_BLOBS, &folder));
 	struct check check = { options, folder->db, folder->blobs };
 	TD_CLEANUP(td_error_freep) struct td_error *damage = td_db_check(check.db);
 	if (damage)

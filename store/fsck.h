@@ -1,13 +1,14 @@
-// Checking a data folder, whether or not a daemon serves it.
+// Checking a repository, whether or not a daemon serves it.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
+#include "store/location.h"
 
 struct td_fsck_options {
-	const char *data_path;
+	struct td_location location;
 	// Queues lost and damaged indexes for rebuilding, and removes stray blobs.
 	bool repairs;
 	// Gets each fault, and then each thing that it touches, as a detail.

@@ -17,6 +17,10 @@ bool td_layout_holds(int folder_fd, const char *name)
 // The catalog is made first, so these are someone else's without it, and the spool gets emptied.
 struct td_error *td_layout_check(int folder_fd)
 {
+	if (td_layout_holds(folder_fd, TD_CLUSTER_NAME))
+		return td_error_new(
+			TD_CONFLICT,
+			"it holds only the working files of a cluster's daemon: give --catalog and --blobs, and back a cluster up with pg_dump and the object store's own tools");
 	if (td_layout_holds(folder_fd, TD_BACKUP_NAME) &&
 	    !td_layout_holds(folder_fd, TD_CATALOG_NAME))
 		return td_error_new(
@@ -31,6 +35,21 @@ struct td_error *td_layout_check(int folder_fd)
 				    ": restore the catalog, or choose another folder",
 				    found);
 	return NULL;
+}
+
+struct td_error *td_layout_join_cluster(int folder_fd)
+{
+	if (td_layout_holds(folder_fd, TD_CLUSTER_NAME))
+		return NULL;
+	if (td_layout_holds(folder_fd, TD_CATALOG_NAME))
+		return td_error_new(
+			TD_CONFLICT,
+			"it holds a repository of its own: give a cluster's daemon another folder, and copy this one with 'tracedepot migrate'");
+	TD_TRY(td_layout_check(folder_fd));
+	TD_AUTO_CLOSE int fd =
+		openat(folder_fd, TD_CLUSTER_NAME, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return fd < 0 ? td_error_os("cannot create " TD_CLUSTER_NAME) :
+			td_disk_sync(folder_fd, ".");
 }
 
 struct td_error *td_layout_lock(int folder_fd, int *ret_fd)
@@ -61,4 +80,11 @@ struct td_error *td_layout_open_catalog(int folder_fd, const char *folder, struc
 	TD_TRY(td_db_open_sqlite(path, ret));
 	TD_TRY(td_catalog_migrate(*ret));
 	return td_disk_sync(folder_fd, ".");
+}
+
+struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
+					   struct td_db **ret)
+{
+	TD_TRY(td_db_open_postgres(url, user, ret));
+	return td_catalog_migrate(*ret);
 }

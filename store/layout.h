@@ -7,12 +7,16 @@
 #define TD_CATALOG_NAME "catalog.sqlite"
 #define TD_BLOBS_NAME "blobs"
 #define TD_SPOOL_NAME "spool"
-#define TD_BACKUP_NAME "tracedepot-backup" // marks a backup, and names its source
+#define TD_BACKUP_NAME "tracedepot-backup"   // marks a backup, and names its source
+#define TD_CLUSTER_NAME "tracedepot-cluster" // marks the folder of a cluster's daemon
 
 bool td_layout_holds(int folder_fd, const char *name);
 
 // Fails with TD_CONFLICT if the folder has files of our names that are someone else's.
 TD_MUST_USE struct td_error *td_layout_check(int folder_fd);
+
+// The same for a cluster's daemon, which marks the folder as such.
+TD_MUST_USE struct td_error *td_layout_join_cluster(int folder_fd);
 
 // Keeps other daemons and backups out until *ret_fd is closed, which the caller does in any case.
 TD_MUST_USE struct td_error *td_layout_lock(int folder_fd, int *ret_fd);
@@ -21,3 +25,6 @@ TD_MUST_USE struct td_error *td_layout_lock(int folder_fd, int *ret_fd);
 // even on failure.
 TD_MUST_USE struct td_error *td_layout_open_catalog(int folder_fd, const char *folder,
 						    struct td_db **ret);
+// The same for a catalog in PostgreSQL.
+TD_MUST_USE struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
+						       struct td_db **ret);

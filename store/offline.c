@@ -36,14 +36,29 @@ static struct td_error *open_folder(struct td_offline *offline, const char *path
 	return td_blobs_open_folder(offline->folder_fd, TD_BLOBS_NAME, &offline->blobs);
 }
 
-struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mode,
+static struct td_error *open_cluster(struct td_offline *offline, const struct td_location *location,
+				     enum td_offline_mode mode)
+{
+	TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_COMMAND, &offline->db));
+	if (mode != TD_OFFLINE_WITH_BLOBS)
+		return NULL;
+	TD_AUTO_CLOSE int folder_fd = -1;
+	TD_TRY(td_disk_open_folder(AT_FDCWD, location->data_path, &folder_fd));
+	return td_blobs_open_folder(folder_fd, TD_BLOBS_NAME, &offline->blobs);
+}
+
+struct td_error *td_offline_open(const struct td_location *location, enum td_offline_mode mode,
 				 struct td_offline **ret)
 {
 	TD_CLEANUP(td_offline_closep) struct td_offline *offline = NULL;
 	TD_TRY_ALLOC(offline, malloc(sizeof(*offline)));
 	*offline = (struct td_offline){ .folder_fd = -1 };
-	struct td_error *err = open_folder(offline, data_path, mode);
-	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", data_path));
+	if (location->catalog_url) {
+		TD_TRY(open_cluster(offline, location, mode));
+	} else {
+		struct td_error *err = open_folder(offline, location->data_path, mode);
+		TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
+	}
 	*ret = TD_TAKE(offline);
 	return NULL;
 }

@@ -1,12 +1,13 @@
-// A data folder for commands that run outside the daemon, whether or not one is serving it.
+// A repository for commands that run outside the daemon, whether or not one is serving it.
 #pragma once
 
 #include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
+#include "store/location.h"
 
 struct td_offline {
-	int folder_fd;
-	char *path; // absolute
+	int folder_fd; // -1 for a cluster
+	char *path;    // absolute; NULL for a cluster
 	struct td_db *db;
 	struct td_blobs *blobs; // only with TD_OFFLINE_WITH_BLOBS
 };
@@ -15,7 +16,7 @@ enum td_offline_mode { TD_OFFLINE_EXISTING, TD_OFFLINE_WITH_BLOBS, TD_OFFLINE_CR
 
 // Opens and migrates the catalog, without the daemon's lock, recovery or threads. Fails with
 // TD_NOT_FOUND if there is none and `mode` does not create it.
-TD_MUST_USE struct td_error *td_offline_open(const char *data_path, enum td_offline_mode mode,
-					     struct td_offline **ret);
+TD_MUST_USE struct td_error *td_offline_open(const struct td_location *location,
+					     enum td_offline_mode mode, struct td_offline **ret);
 void td_offline_close(struct td_offline *offline);
 TD_DEFINE_CLEANUP(struct td_offline, td_offline_close)

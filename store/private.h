@@ -13,7 +13,7 @@ enum td_work { TD_WORK_UPLOAD, TD_WORK_INDEX, TD_WORK_QUERY, TD_WORK_DOWNLOAD, T
 
 // Nothing here changes while the store is open.
 struct td_store {
-	struct td_store_options options; // without `data_path`
+	struct td_store_options options; // without `location`
 	int folder_fd, lock_fd, spool_fd;
 	char *spool_path; // absolute
 	struct td_db *db;

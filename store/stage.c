@@ -47,8 +47,9 @@ struct td_error *td_stage_put(struct td_stage *stage)
 	struct td_store *store = stage->store;
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
 	td_catalog_hold(&tx, stage->name, stage->blobs.items, stage->blobs.count);
+	// A commit that fails may have happened.
+	stage->is_holding = !tx.error;
 	TD_TRY(td_tx_commit(&tx));
-	stage->is_holding = true;
 	return store->blobs->put(store->blobs, stage->fd, stage->blobs.items, stage->blobs.count);
 }
 

@@ -58,12 +58,14 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 	TD_AUTO_FREE char *absolute = realpath(path, NULL);
 	if (!absolute)
 		return td_error_os("cannot resolve its path");
-	TD_TRY(td_layout_check(store->folder_fd));
+	TD_TRY(store->db ? td_layout_join_cluster(store->folder_fd) :
+			   td_layout_check(store->folder_fd));
 	TD_TRY(td_layout_lock(store->folder_fd, &store->lock_fd));
 	// A backup that is served is a repository of its own, which no later backup may replace.
 	TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	td_reserve_release(store->folder_fd);
-	TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
+	if (!store->db)
+		TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
 	TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));
 	TD_TRY(td_disk_open_folder(store->folder_fd, TD_SPOOL_NAME, &store->spool_fd));
 	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
@@ -102,9 +104,12 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
 	TD_TRY_ALLOC(store, malloc(sizeof(*store)));
 	*store = (struct td_store){ *options, .folder_fd = -1, .lock_fd = -1, .spool_fd = -1 };
-	store->options.data_path = NULL;
-	struct td_error *err = open_folder(store, options->data_path);
-	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", options->data_path));
+	store->options.location = (struct td_location){ 0 };
+	const struct td_location *location = &options->location;
+	if (location->catalog_url)
+		TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_DAEMON, &store->db));
+	struct td_error *err = open_folder(store, location->data_path);
+	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
 	TD_TRY(open_pools(store));
 	TD_TRY(td_indexer_start(store, &store->indexer));
 	TD_TRY(td_retention_start(store, &store->retention));

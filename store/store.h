@@ -7,6 +7,7 @@
 // is only polled: if the peer hangs up, the call gives up with TD_UNAVAILABLE.
 #pragma once
 
+#include "store/location.h"
 #include "trace/upload.h"
 
 struct td_store;
@@ -19,7 +20,7 @@ struct td_retention_policy {
 };
 
 struct td_store_options {
-	const char *data_path;		 // created if need be
+	struct td_location location;	 // the folder is created if need be
 	struct td_upload_options upload; // its limits only
 	uint64_t max_upload_bytes;	 // of any body, as it is sent
 	uint64_t max_queued_jobs;	 // traces that wait for their first index
@@ -32,7 +33,7 @@ struct td_store_options {
 	bool forces_libipt; // new indexes do without the fast walker
 };
 
-// Everything but `data_path`.
+// Everything but `location`.
 struct td_store_options td_store_defaults(void);
 
 // Migrates the catalog and resumes indexing. Starts threads, so block signals first. Fails with

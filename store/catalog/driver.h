@@ -31,6 +31,8 @@ struct td_driver {
 	void (*close)(struct td_db *db);
 
 	const char *table_options; // appended to each CREATE TABLE
+	const char *text_options;  // follow each TEXT in the schema, so that it sorts by its bytes
+	bool locks_rows;	   // it knows FOR UPDATE SKIP LOCKED
 };
 
 // A driver embeds this as its first member.

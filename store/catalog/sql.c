@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/writer.h"
 #include "store/catalog/driver.h"
 
 void td_db_close(struct td_db *db)
@@ -26,6 +27,11 @@ struct td_tx td_tx_begin(struct td_db *db, enum td_tx_kind kind)
 	struct td_tx tx = { .db = db };
 	tx.error = db->driver->begin(db, kind, &tx.connection);
 	return tx;
+}
+
+bool td_tx_locks_rows(const struct td_tx *tx)
+{
+	return tx->db->driver->locks_rows;
 }
 
 void td_tx_fail(struct td_tx *tx, struct td_error *err)
@@ -117,11 +123,13 @@ int64_t td_sql_run_values(struct td_tx *tx, const char *sql, const struct td_sql
 
 void td_sql_define(struct td_tx *tx, const char *sql)
 {
-	bool is_table = td_starts_with(sql, "CREATE TABLE");
-	TD_AUTO_FREE char *whole =
-		td_format("%s %s", sql, is_table ? tx->db->driver->table_options : "");
-	if (whole)
-		td_sql_run(tx, whole);
-	else
-		td_tx_fail(tx, td_error_no_memory());
+	const struct td_driver *driver = tx->db->driver;
+	TD_AUTO_WRITER struct td_writer whole = { 0 };
+	const char *rest = sql;
+	for (const char *type; (type = strstr(rest, " TEXT")); rest = type + strlen(" TEXT"))
+		td_writef(&whole, "%.*s TEXT%s", (int)(type - rest), rest, driver->text_options);
+	td_writef(&whole, "%s %s", rest,
+		  td_starts_with(sql, "CREATE TABLE") ? driver->table_options : "");
+	td_tx_fail(tx, td_writer_finish(&whole));
+	td_sql_run(tx, whole.data);
 }

@@ -1,10 +1,12 @@
 // Transactions on the catalog's database, whichever it is.
 //
 // Statements are SQL that SQLite and PostgreSQL share, with parameters $1, $2 and so on. Values
-// are 64-bit integers, text or NULL; a truth value is 0 or 1.
+// are 64-bit integers, text or NULL; a truth value is 0 or 1. Types are strict: a number is no
+// text. Text is any bytes but NUL, and sorts by them; in a key, it has 2000 at most.
 //
 // A transaction remembers its first failure. After one, statements do nothing and give no rows, so
-// callers run them without checking and ask td_tx_commit() at the end:
+// callers run them without checking and ask td_tx_commit() at the end. The failure of a
+// statement that gives no rows may show only at the next that does, or at the commit.
 //
 //     TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
 //     td_sql_each (row, &tx, "SELECT key FROM tags WHERE trace = $1", td_sql_int(trace))
@@ -22,6 +24,11 @@ struct td_db;
 
 // Creates the file if need be.
 TD_MUST_USE struct td_error *td_db_open_sqlite(const char *path, struct td_db **ret);
+// A command's statements may take much longer than a daemon's.
+enum td_db_user { TD_DB_DAEMON, TD_DB_COMMAND };
+// Connects when a transaction needs it. While the server is away, they fail with TD_UNAVAILABLE.
+TD_MUST_USE struct td_error *td_db_open_postgres(const char *url, enum td_db_user user,
+						 struct td_db **ret);
 // No transaction may be open.
 void td_db_close(struct td_db *db);
 
@@ -34,6 +41,8 @@ enum td_tx_kind {
 	TD_TX_READ,  // sees one snapshot, and never waits for a writer
 	TD_TX_WRITE, // one at a time; durable once committed
 	TD_TX_LAZY,  // the same, but a power cut may undo it until a durable one follows
+	TD_TX_ROWS,  // lazy, and where td_tx_locks_rows(), beside other writers: only rows are
+		     // locked
 };
 
 struct td_tx {
@@ -43,9 +52,12 @@ struct td_tx {
 };
 
 struct td_tx td_tx_begin(struct td_db *db, enum td_tx_kind kind);
+// Whether statements may end with FOR UPDATE SKIP LOCKED. If not, no other writer is at work.
+bool td_tx_locks_rows(const struct td_tx *tx);
 // Takes `err` over, unless it is NULL, and keeps it if it is the first failure.
 void td_tx_fail(struct td_tx *tx, struct td_error *err);
-// Ends the transaction. If anything failed, it changes nothing and returns the first failure.
+// Ends the transaction. If anything failed, it changes nothing and returns the first failure. Only
+// if the commit itself fails may it have happened all the same; the next writer sees which.
 TD_MUST_USE struct td_error *td_tx_commit(struct td_tx *tx);
 // Rolls back what was not committed.
 void td_tx_deinit(struct td_tx *tx);
@@ -62,10 +74,10 @@ struct td_sql_value {
 #define td_sql_int_if(known, value) \
 	((known) ? td_sql_int(value) : (struct td_sql_value){ TD_SQL_NULL })
 
-// NULL becomes NULL.
+// NULL becomes a NULL of the type TEXT.
 static inline struct td_sql_value td_sql_text(const char *text)
 {
-	return (struct td_sql_value){ text ? TD_SQL_TEXT : TD_SQL_NULL, .text = text };
+	return (struct td_sql_value){ TD_SQL_TEXT, .text = text };
 }
 
 // A statement that is running, and its current row.

@@ -133,6 +133,7 @@ static struct td_error *begin(struct td_db *db, enum td_tx_kind kind, struct td_
 		[TD_TX_READ] = "BEGIN",
 		[TD_TX_WRITE] = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
 		[TD_TX_LAZY] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+		[TD_TX_ROWS] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
 	};
 	struct td_connection *connection;
 	TD_TRY(acquire((struct database *)db, kind, &connection));
@@ -303,6 +304,7 @@ static const struct td_driver driver = {
 	.copy = copy,
 	.close = close_database,
 	.table_options = "WITHOUT ROWID",
+	.text_options = "",
 };
 
 static struct td_error *open_folder_of(const char *path, int *ret_fd)

@@ -1,0 +1,14 @@
+// The options that say where a repository is.
+#pragma once
+
+#include "service/options.h"
+#include "store/location.h"
+
+#define TD_CATALOG_OPTION                                                                   \
+	{                                                                                   \
+		"catalog", "URL", "a cluster's catalog, as postgresql://USER@HOST/DATABASE" \
+	}
+
+// The result borrows from `arguments`.
+TD_MUST_USE struct td_error *td_option_location(const struct td_arguments *arguments,
+						struct td_location *ret);

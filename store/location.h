@@ -1,0 +1,7 @@
+// Where a repository is.
+#pragma once
+
+struct td_location {
+	const char *data_path;	 // all of it, or with a catalog elsewhere a daemon's working files
+	const char *catalog_url; // NULL for SQLite in the folder. It may hold a password
+};
