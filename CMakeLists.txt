@@ -40,7 +40,13 @@ td_layer(collector td_trace)
 td_layer(api td_store td_collector gnutls microhttpd)
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   web/*.html web/*.js web/*.css web/*.svg)
-td_embed(td_api openapi/openapi.yaml ${web_files})
+# The dashboard reads the contract as JSON.
+find_program(TD_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has PyYAML")
+add_custom_command(OUTPUT openapi.json
+  COMMAND ${TD_PYTHON} cmake/yaml-to-json.py openapi/openapi.yaml ${PROJECT_BINARY_DIR}/openapi.json
+  DEPENDS cmake/yaml-to-json.py openapi/openapi.yaml
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+td_embed(td_api openapi/openapi.yaml ${web_files} GENERATED openapi.json)
 
 file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
 add_executable(tracedepot ${service_sources})

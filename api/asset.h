@@ -2,7 +2,7 @@
 #pragma once
 
 struct td_asset {
-	const char *path; // from the root of the repository
+	const char *path; // from the root of the repository, or of the build
 	const char *begin, *end;
 };
 

@@ -34,10 +34,16 @@ static struct td_error *get_contract(struct td_request *request)
 	return td_reply_asset(request, "application/yaml", td_asset_find("openapi/openapi.yaml"));
 }
 
+static struct td_error *get_json_contract(struct td_request *request)
+{
+	return td_reply_asset(request, TD_MEDIA_JSON, td_asset_find("openapi.json"));
+}
+
 const struct td_route td_service_routes[] = {
 	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health },
 	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness },
 	{ "GET", "/metrics", TD_SCOPE_READ, .handler = get_metrics },
 	{ "GET", "/openapi.yaml", TD_SCOPE_ANY, .handler = get_contract },
+	{ "GET", "/openapi.json", TD_SCOPE_ANY, .handler = get_json_contract },
 	{ 0 },
 };

@@ -1,12 +1,17 @@
-# td_embed(TARGET FILE...) compiles files into TARGET, as the table td_assets of api/asset.h.
-# Paths are relative to the root of the repository.
+# td_embed(TARGET FILE... GENERATED FILE...) compiles files into TARGET, as the table td_assets of
+# api/asset.h. Paths are relative to the root of the repository, or after GENERATED, of the build.
 function(td_embed target)
   set(data "")
   set(rows "")
   set(inputs "")
+  set(folder "${PROJECT_SOURCE_DIR}")
   foreach(path IN LISTS ARGN)
+    if(path STREQUAL GENERATED)
+      set(folder "${PROJECT_BINARY_DIR}")
+      continue()
+    endif()
     string(MAKE_C_IDENTIFIER "td_asset_${path}" name)
-    set(input "${PROJECT_SOURCE_DIR}/${path}")
+    set(input "${folder}/${path}")
     list(APPEND inputs "${input}")
     string(APPEND data
       "extern const char ${name}[], ${name}_end[];\n"

@@ -1381,6 +1381,20 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /openapi.json:
+    get:
+      tags: [Service]
+      operationId: getContractAsJson
+      summary: Download this file as JSON
+      responses:
+        "200":
+          description: The contract of the running version.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: true}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /:
     get:
       tags: [Service]
@@ -1428,7 +1442,7 @@ components:
         From `tracedepot token create`, and needed once the daemon has one. `/v1/collections` and
         all below it need the scope `collect`. Elsewhere `GET` needs `read` and other methods need
         `write`, unless the operation names a scope. `admin` implies all. Any token may get
-        `/v1/access` and `/openapi.yaml`.
+        `/v1/access`, `/openapi.yaml` and `/openapi.json`.
   parameters:
     id:
       name: id

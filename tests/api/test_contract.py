@@ -112,6 +112,7 @@ def test_examples_fit_their_schemas():
 
 def test_the_daemon_serves_the_contract_of_its_version(api):
     assert api.get("/openapi.yaml").content == PATH.read_bytes()
+    assert api.json("/openapi.json") == DOCUMENT
     assert api.json("/healthz")["version"] == DOCUMENT["info"]["version"]
 
 
@@ -129,6 +130,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.get("/metrics"),
         api.get("/v1/access"),
         api.get("/openapi.yaml"),
+        api.get("/openapi.json"),
         api.get("/"),
         api.get("/ui/app.js"),
         api.get("/v1/traces", limit=1),
