@@ -22,10 +22,16 @@ import { fetchTrace, notFound, tabBar, tabsOf, titleBar, unreadable } from './sh
 /** @type {Record<string, () => Promise<View>>} By path. */
 const PAGES = {
   '/': () => import('./views/traces/view.js'),
+  '/api': () => import('./views/api/view.js'),
 };
 
 /** @type {Record<string, () => Promise<View>>} By what follows /traces/ID, as in shell/trace.js. */
 const TRACE_VIEWS = {
+  '/profile': () => import('./views/profile/view.js'),
+  '/compare': () => import('./views/compare/view.js'),
+  '/kernel': () => import('./views/kernel/view.js'),
+  '/events': () => import('./views/events/view.js'),
+  '/layers': () => import('./views/layers/view.js'),
 };
 
 const title = h('div', { class: 'title' });

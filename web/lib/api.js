@@ -153,11 +153,12 @@ export async function upload(path, query, body, { signal, onProgress } = {}) {
  * Saves a reply as a file. A link cannot carry a token, so with one the reply arrives whole first.
  * @param {string} path
  * @param {Query} [query]
+ * @param {string} [fallback] the file's name, if the reply has none
  */
-export async function download(path, query) {
+export async function download(path, query, fallback = path.split('/').at(-1)) {
   const stop = new AbortController();
   const response = await request(path, query, { signal: stop.signal });
-  const name = response.headers.get('Content-Disposition')?.match(/filename="(.+)"/)?.[1] ?? path.split('/').at(-1);
+  const name = response.headers.get('Content-Disposition')?.match(/filename="(.+)"/)?.[1] ?? fallback;
   const link = h('a', { download: name, href: url(path, query) });
   if (token()) {
     link.href = URL.createObjectURL(await response.blob());

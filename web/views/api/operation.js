@@ -1,0 +1,115 @@
+// One operation of the contract.
+import { url } from '../../lib/api.js';
+import { h } from '../../lib/dom.js';
+import { token } from '../../lib/token.js';
+import { example, inline, member, members, prose, resolve, typeOf } from './schema.js';
+
+/** @typedef {import('./schema.js').Node} Node */
+
+const METHODS = ['get', 'post', 'put', 'patch', 'delete'];
+
+/**
+ * Each with its `method`, its `path`, and its path's parameters among its own.
+ * @param {Node} contract
+ * @returns {Node[]}
+ */
+export function operationsOf(contract) {
+  return Object.entries(contract.paths).flatMap(([path, item]) => METHODS.filter((method) => item[method]).map((method) => ({
+    ...item[method],
+    method: method.toUpperCase(),
+    path,
+    parameters: [...item.parameters ?? [], ...item[method].parameters ?? []].map((each) => resolve(contract, each)),
+  })));
+}
+
+/** @param {string} word */
+const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+
+/**
+ * What the reader must supply is a shell variable. The token itself is never shown.
+ * @param {Node} contract
+ * @param {Node} operation
+ */
+function curlLine(contract, { method, path, parameters, requestBody, responses, security }) {
+  /** @param {string} name */
+  const variable = (name) => `$${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+  const query = /** @type {Node[]} */ (parameters).filter((each) => each.in === 'query' && each.required)
+    .map(({ name }) => `${name}=${variable(name)}`).join('&');
+  const target = url('/') + String(path).slice(1).replace(/{(\w+)}/g, (_, name) => variable(name)) + (query && `?${query}`);
+  const body = requestBody && resolve(contract, requestBody).content;
+  const json = body?.['application/json'] && resolve(contract, body['application/json'].schema).examples?.[0];
+  const isFile = Object.keys(resolve(contract, responses[200] ?? {}).content ?? {}).some((type) => /octet-stream|x-tar/.test(type));
+  return [
+    'curl',
+    method !== (body ? 'POST' : 'GET') && `-X ${method}`,
+    token() && security?.length !== 0 && '-H "Authorization: Bearer $TRACEDEPOT_TOKEN"',
+    body && (json ? `--json ${quoted(JSON.stringify(json))}` : '--data-binary "@$FILE"'),
+    isFile && '-o "$FILE"',
+    `"${target}"`,
+  ].filter(Boolean).join(' ');
+}
+
+/** @param {string} line */
+function copyable(line) {
+  const text = h('code', null, line);
+  const button = h('button', { 'aria-live': 'polite', onblur: () => { button.textContent = 'Copy'; } }, 'Copy');
+  button.addEventListener('click', async () => {
+    try {
+      await navigator.clipboard.writeText(line);
+      button.textContent = 'Copied';
+    } catch {
+      // A page that came by plain HTTP from another host has no clipboard.
+      getSelection()?.selectAllChildren(text);
+      button.textContent = 'Selected: copy it';
+    }
+  });
+  return h('div', { class: 'panel curl' }, text, button);
+}
+
+/**
+ * @param {Node} contract
+ * @param {Node} content by media type
+ */
+function bodies(contract, content = {}) {
+  return Object.entries(content).map(([type, { schema = null, example: own }]) => h('div', { class: 'body' },
+    h('span', { class: 'muted mono' }, type), schema && h('span', { class: 'type mono' }, typeOf(schema)),
+    schema && members(schema),
+    example(own ?? (schema ? resolve(contract, schema).examples?.[0] : undefined))));
+}
+
+/**
+ * @param {Node} contract
+ * @param {Node} responses by status
+ */
+function replies(contract, responses) {
+  return h('dl', { class: 'replies' }, Object.entries(responses).map(([status, reply]) => {
+    const { description, content, headers = {} } = resolve(contract, reply);
+    const isSuccess = status.startsWith('2');
+    return [
+      h('dt', { class: `mono ${isSuccess ? 'good' : 'muted'}` }, status === 'default' ? 'else' : status),
+      h('dd', { class: isSuccess ? null : 'muted' }, inline(description), isSuccess && [
+        Object.entries(headers).map(([name, header]) => h('div', null, h('code', null, name), ': ', inline(header.description))),
+        bodies(contract, content),
+      ]),
+    ];
+  }));
+}
+
+/**
+ * @param {Node} contract
+ * @param {Node} operation
+ */
+export function operationBody(contract, operation) {
+  /** @type {Node[]} */
+  const parameters = operation.parameters;
+  const request = operation.requestBody && resolve(contract, operation.requestBody);
+  return [
+    prose(operation.description),
+    copyable(curlLine(contract, operation)),
+    parameters.length > 0 && [h('h4', null, 'Parameters'), h('ul', { class: 'members' }, parameters.map((each) =>
+      member(each.name, each.schema, { ...each, note: each.in === 'query' ? each.required && 'required' : each.in })))],
+    request && [h('h4', null, 'Body'), ...prose(request.description), ...bodies(contract, request.content)],
+    h('h4', null, 'Replies'),
+    replies(contract, operation.responses),
+  ].flat();
+}

@@ -1,0 +1,129 @@
+// All that is known of one row, with links down and up the layers.
+import { loader } from '../../lib/controls.js';
+import { h } from '../../lib/dom.js';
+import { count, fileLine, sentence } from '../../lib/format.js';
+import { frameList } from '../../lib/frames.js';
+import { getAll } from '../../lib/pages.js';
+import { href } from '../../lib/route.js';
+import { keyOf, label, layerLink, onLink, stateBadge } from './rows.js';
+
+/**
+ * @typedef {import('./rows.js').Row} Row
+ * @typedef {import('../../lib/dom.js').Child} Child
+ * @typedef {{ trace: import('../../lib/api.js').Trace, layers: import('./rows.js').Layer[], layer: string }} Where
+ */
+
+const PAGE_RANGES = 100;
+const LINKS_UP = 50;
+
+/**
+ * @param {string} title
+ * @param {boolean} open
+ * @param {Child} content
+ */
+const fold = (title, open, content) => h('details', { open }, h('summary', null, title), content);
+
+/**
+ * @param {[string, Child][]} entries those without a value are left out
+ * @param {string} [classes]
+ */
+function pairs(entries, classes = '') {
+  return h('dl', { class: `pairs ${classes}` },
+    entries.filter(([, value]) => value).map(([name, value]) => [h('dt', null, name), h('dd', null, value)]));
+}
+
+/**
+ * @param {Where} where
+ * @param {Row} row
+ */
+function facts({ trace, layer }, row) {
+  const { pid, parent, threads, createdBy } = row;
+  /** @param {number} id */
+  const process = (id) => h('a', { href: layerLink(trace, 'processes', { pid: id, id }) }, label('processes', id));
+  const hasProcess = pid && layer !== 'processes' && !('kernelThread' in row && row.kernelThread) && layer !== 'cpus';
+  return pairs([
+    ['On', onLink(trace, row)],
+    ['Belongs to', hasProcess ? process(pid) : null],
+    ['Parent', parent ? h('a', { href: layerLink(trace, 'tasks', { pid: parent, id: parent }) }, label('tasks', parent)) : null],
+    ['Threads', threads && h('a', { href: layerLink(trace, 'tasks', { pid }) }, count(threads.length))],
+    ['Last ran on', row.cpu !== undefined && !row.on && h('a', { href: layerLink(trace, 'cpus', { id: row.cpu }) }, label('cpus', row.cpu))],
+    ['Waits for', row.waitReason],
+    ['Created by', createdBy && h('code', null, `${createdBy.function} ${fileLine(createdBy)}`)],
+    ['Command', row.commandLine && h('code', null, row.commandLine.join(' '))],
+    ['Executable', row.executable && h('code', null, row.executable)],
+    ['task_struct', row.address && h('code', null, row.address)],
+    ['Instructions', row.instructions !== undefined && count(row.instructions)],
+  ]);
+}
+
+/**
+ * The rows of higher layers that are `on` this one.
+ * @param {Where} where
+ * @param {Row} row
+ * @param {AbortSignal} signal
+ */
+async function above({ trace, layers, layer }, row, signal) {
+  const higher = layers.slice(layers.findIndex(({ name }) => name === layer) + 1).filter(({ available }) => available);
+  // In a dump, only rows of the same process can be on this one.
+  if (trace.kind === 'kernel-dump' && row.pid === null) return null;
+  const pid = trace.kind === 'kernel-dump' || layer !== 'cpus' ? row.pid : null;
+  const links = (await Promise.all(higher.map(async ({ name }) => {
+    /** @type {Row[]} */
+    const rows = await getAll(`/v1/traces/${trace.id}/layers/${name}`, 'threads', { pid, rangeLimit: 0 }, signal);
+    return rows.filter(({ on }) => on?.layer === layer && on.id === row.id).map((each) => h('li', null,
+      h('a', { href: layerLink(trace, name, { pid: each.pid, ...keyOf(name, each) }) }, label(name, each.id)), ' ', each.name));
+  }))).flat();
+  return links.length > 0 && pairs([['Carries', h('ul', null, links.slice(0, LINKS_UP),
+    links.length > LINKS_UP && h('li', { class: 'muted' }, `and ${count(links.length - LINKS_UP)} more`))]]);
+}
+
+/**
+ * @param {Where} where
+ * @param {Row} row
+ * @param {AbortSignal} signal
+ */
+function ranges({ trace, layer }, row, signal) {
+  const element = h('div');
+  const load = loader(element, signal);
+  /** @type {(rangeStart: number) => Promise<void>} */
+  const turnTo = (rangeStart) => load(async (own) => {
+    /** @type {Row[]} */
+    const rows = await getAll(`/v1/traces/${trace.id}/layers/${layer}`, 'threads',
+      { pid: row.pid, rangeStart, rangeLimit: PAGE_RANGES }, own);
+    const page = rows.find(({ id }) => id === row.id);
+    const next = page?.nextRangeStart;
+    return [
+      h('table', { class: 'table' },
+        h('thead', null, h('tr', null, ['From', 'Instructions', 'Thread', 'CPU', 'Task'].map((name) => h('th', { class: 'number' }, name)))),
+        h('tbody', null, page?.ranges?.map(({ tid, start, count: length, cpu, task }) => h('tr', null, [
+          h('a', { href: href(`/traces/${trace.id}`, { tid, at: start, from: start, to: start + length }) }, count(start)),
+          count(length), tid, cpu, task,
+        ].map((value) => h('td', { class: 'number' }, value)))))),
+      rangeStart > 0 && h('button', { onclick: () => turnTo(rangeStart - PAGE_RANGES) }, 'Earlier'),
+      next != null && h('button', { onclick: () => turnTo(next) }, 'Later'),
+    ];
+  });
+  turnTo(0);
+  return element;
+}
+
+/**
+ * @param {Where} where
+ * @param {Row} row
+ * @param {AbortSignal} signal
+ */
+export function details(where, row, signal) {
+  const { frames, registers, mappings, rangeCount } = row;
+  const carried = h('div', { class: 'carried' });
+  loader(carried, signal)((own) => above(where, row, own));
+  return [
+    h('h2', null, h('span', { class: 'muted' }, label(where.layer, row.id)), ' ', row.name, ' ', stateBadge(row)),
+    h('div', { class: 'row-facts' }, facts(where, row), carried),
+    Object.entries(row.missing).map(([member, reason]) => h('p', { class: 'warn' }, h('code', null, member), `: ${sentence(reason)}`)),
+    frames.length > 0 && fold(`Stack (${count(frames.length)})`, true, frameList(frames)),
+    registers && fold('Registers', false, pairs(Object.entries(registers), 'mono')),
+    mappings && fold(`Mappings (${count(mappings.length)})`, false, h('pre', { class: 'scroll' },
+      mappings.map(({ start, end, permissions, offset, path }) => `${start}-${end} ${permissions} ${offset} ${path ?? ''}`).join('\n'))),
+    rangeCount ? fold(`Ranges (${count(rangeCount)})`, true, ranges(where, row, signal)) : null,
+  ].flat();
+}
