@@ -1,6 +1,6 @@
 // The list of traces, uploads, and what surrounds a trace's views.
 import assert from 'node:assert/strict';
-import { cp, readFile, writeFile } from 'node:fs/promises';
+import { cp, readFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { BINARY, run, startDaemon } from './harness.js';
@@ -73,7 +73,7 @@ test('the keyboard opens a trace, and ? lists the keys', async (t) => {
   for (const key of ['Escape', 'j', 'j', 'k', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: failing.name }).waitFor();
   assert.deepEqual(await page.locator('.tabs a').allInnerTexts(), ['Timeline', 'Profile', 'Compare', 'Layers']);
-  assert.match(await page.locator('.facts').innerText(), failing.recording.backend === 'emulator' ? /emulated/ : /Intel PT/);
+  assert.match(await page.locator('.tabs .facts').innerText(), failing.recording.backend === 'emulator' ? /emulated/ : /Intel PT/);
 });
 
 test('an empty repository takes archives and folders, picked or dropped', async (t) => {
@@ -83,9 +83,11 @@ test('an empty repository takes archives and folders, picked or dropped', async 
   await pick(page, 'Upload files', archive);
   await pick(page, 'Upload folder', folder);
   await drop(page, archive, folder);
-  await page.waitForFunction(() => document.querySelectorAll('tbody .unit').length === 4);
+  await drop(page, ...(await readdir(folder)).map((name) => join(folder, name)));
+  await button(page.getByRole('dialog', { name: 'One trace, or several?' }), 'Upload').click();
+  await page.waitForFunction(() => document.querySelectorAll('tbody .unit').length === 5);
   const { traces } = await fresh.api('/v1/traces');
-  assert.deepEqual(traces.map(({ instructions }) => instructions), Array(4).fill(failing.instructions));
+  assert.deepEqual(traces.map(({ instructions }) => instructions), Array(5).fill(failing.instructions));
 });
 
 test('faults are shown beside their paths', async (t) => {
@@ -119,7 +121,7 @@ test('markup in a name or a tag stays text, through pin, download and delete', a
   await listed(page, [trace]);
   await page.getByRole('link', { name: MARKUP, exact: true }).click();
   await page.getByRole('heading', { name: MARKUP }).waitFor();
-  const title = page.locator('.title');
+  const title = page.getByRole('banner');
 
   await button(title, 'Pin').click();
   await title.locator('[aria-pressed=true]').waitFor();
@@ -157,7 +159,7 @@ test('a trace says why it cannot be shown yet', async (t) => {
 
   changes = { state: 'needs-module', failure: 'it needs its vmlinux' };
   await page.reload();
-  await button(page, 'Upload the module…').waitFor();
+  await button(page, 'Upload vmlinux').waitFor();
 });
 
 test('the list has pages', async (t) => {

@@ -23,6 +23,7 @@ import { askForToken, token } from './token.js';
  * @property {number | null} threadCount
  * @property {number | null} mainTid
  * @property {number} sizeBytes
+ * @property {number} traceBytes
  * @property {{ code: string, detail: string }[]} warnings
  * @property {number | null} exitStatus
  * @property {string | null} signal

@@ -2,7 +2,7 @@
 import { download, patch, remove } from './api.js';
 import { dialog } from './dialog.js';
 import { h } from './dom.js';
-import { plural, sentence } from './format.js';
+import { bytes, plural, sentence } from './format.js';
 import { icon } from './icons.js';
 import { href } from './route.js';
 import { explain } from './states.js';
@@ -22,7 +22,7 @@ const badge = (tone, text, title) => h('span', { class: `badge ${tone}`, title }
  */
 export function stateBadge({ state, indexing, failure }) {
   if (indexing || state === 'indexing') return badge('accent', 'indexing');
-  if (state === 'needs-module') return badge('warn', 'needs a module', failure);
+  if (state === 'needs-module') return badge('warn', 'needs vmlinux', failure);
   return state === 'failed' ? badge('bad', 'indexing failed', failure) : null;
 }
 
@@ -37,6 +37,14 @@ export function outcomeBadge({ recording, signal, exitStatus }) {
 export function kindName({ kind, recording }) {
   if (kind === 'intel-pt') return recording?.backend === 'emulator' ? 'emulated PT' : 'Intel PT';
   return kind === 'kernel-dump' ? 'kernel dump' : kind;
+}
+
+/**
+ * Without a PT trace's binaries, which an upload leaves out if the server has them.
+ * @param {Trace} trace
+ */
+export function dataSize({ kind, traceBytes, sizeBytes }) {
+  return bytes(kind === 'intel-pt' ? traceBytes : sizeBytes);
 }
 
 /** @param {Trace} trace */

@@ -1,10 +1,10 @@
 // What surrounds every view of a trace, and what stands in for one until the trace is ready.
 import { Problem, get, upload } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
-import { ago, bytes, plural, sentence, time } from '../lib/format.js';
+import { ago, plural, sentence, time } from '../lib/format.js';
 import { go, href } from '../lib/route.js';
 import { empty, explain, loading } from '../lib/states.js';
-import { actions, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../lib/trace.js';
+import { actions, dataSize, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../lib/trace.js';
 
 /** @typedef {import('../lib/api.js').Trace} Trace */
 
@@ -41,7 +41,7 @@ function facts(trace) {
     instructions !== null && h('span', null, plural(instructions, 'instruction')),
     events !== null && h('span', null, plural(events, 'event')),
     threadCount !== null && h('span', null, plural(threadCount, 'thread')),
-    h('span', null, bytes(trace.sizeBytes)),
+    h('span', null, dataSize(trace)),
     recording?.host && h('span', { title: 'The host that it was recorded on' }, recording.host),
     h('time', { datetime: createdAt, title: `Stored ${time(createdAt)}` }, ago(createdAt)));
 }
@@ -95,7 +95,7 @@ function modulePicker(trace, onUploaded) {
     input.value = '';
     fill(status, loading(`Uploading ${file.name}…`));
     try {
-      await upload('/v1/modules', {}, file);
+      await upload('/v1/modules', { trace: trace.id, systemPath: 'vmlinux' }, file);
       const { state, indexing } = await get(`/v1/traces/${trace.id}`);
       if (state === 'needs-module' && !indexing) throw new Error(`${file.name} is stored, but is not the file that this trace needs.`);
       onUploaded();
@@ -103,7 +103,7 @@ function modulePicker(trace, onUploaded) {
       fill(status, h('p', { class: 'bad', role: 'alert' }, explain(error)));
     }
   });
-  return [h('button', { class: 'primary', onclick: () => input.click() }, 'Upload the module…'), input, status];
+  return [h('button', { class: 'primary', onclick: () => input.click() }, 'Upload vmlinux'), input, status];
 }
 
 /**
@@ -113,6 +113,6 @@ function modulePicker(trace, onUploaded) {
  */
 export function unreadable(trace, retry) {
   const reason = h('p', null, sentence(trace.failure ?? ''));
-  if (trace.state === 'needs-module') return empty('This trace needs a module', reason, modulePicker(trace, retry));
+  if (trace.state === 'needs-module') return empty('This dump needs its vmlinux', reason, modulePicker(trace, retry));
   return empty('This trace could not be indexed', reason, h('p', null, 'What was uploaded is kept.'));
 }

@@ -1,10 +1,12 @@
 // From what was dropped or picked to the bodies of uploads, one for each trace.
+import { dialog } from '../../lib/dialog.js';
+import { h } from '../../lib/dom.js';
 
 /** Stops the walk of a folder that was dropped by mistake, such as a home folder. */
 const MAX_FILES = 20_000;
 
-/** These name other files, so what comes with one belongs to it. */
-const LEADS_OTHERS = /\.json$|^perf.*\.data$|^vmcore$/;
+/** These need other files, which may be the ones that come with them. */
+const LEADS_OTHERS = /\.json$|^perf.*\.data|^vmcore/;
 
 /** @typedef {{ path: string, file: File }} Member */
 /** @typedef {{ label: string, bytes: number, body: Blob | FormData }} Parcel */
@@ -64,17 +66,33 @@ function parcel(label, members) {
 }
 
 /**
- * Each archive, file or folder is a trace, unless one of the files names the others.
+ * @param {string} leader
+ * @param {number} others
+ * @returns {Promise<'one' | 'several' | null>} null if cancelled
+ */
+async function askHowMany(leader, others) {
+  const one = h('input', { type: 'radio', name: 'grouping', checked: true });
+  const confirmed = await dialog({ title: 'One trace, or several?', action: 'Upload' },
+    h('label', null, one, ` One: ${leader} with the files that it needs`),
+    h('label', null, h('input', { type: 'radio', name: 'grouping' }), ` ${others + 1} traces: one for each file or folder`));
+  if (!confirmed) return null;
+  return one.checked ? 'one' : 'several';
+}
+
+/**
+ * Each file or folder is a trace. If one may need the others, the user is asked, since the server
+ * would keep one trace of a mixed upload and leave the rest out.
  * @param {Member[]} members
  */
-export function parcels(members) {
+export async function parcels(members) {
   /** @type {Map<string, Member[]>} */
   const tops = new Map();
   for (const member of members) {
     const [top] = member.path.split('/');
     if (!tops.get(top)?.push(member)) tops.set(top, [member]);
   }
-  const leaders = members.filter(({ path }) => !path.includes('/') && LEADS_OTHERS.test(path));
-  if (leaders.length === 1 && tops.size > 1) return [parcel(`${leaders[0].path} and ${members.length - 1} more`, members)];
-  return [...tops].map(([top, own]) => parcel(top, own));
+  const leader = members.find(({ path }) => !path.includes('/') && LEADS_OTHERS.test(path))?.path;
+  const answer = leader && tops.size > 1 ? await askHowMany(leader, tops.size - 1) : 'several';
+  if (answer === 'one') return [parcel(`${leader} and ${tops.size - 1} more`, members)];
+  return answer ? [...tops].map(([top, own]) => parcel(top, own)) : [];
 }

@@ -1,8 +1,8 @@
 import { get } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
-import { ago, bytes, count, shortCount, time } from '../../lib/format.js';
+import { ago, count, shortCount, time } from '../../lib/format.js';
 import { href } from '../../lib/route.js';
-import { actions, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../../lib/trace.js';
+import { actions, dataSize, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../../lib/trace.js';
 
 /** @typedef {import('../../lib/api.js').Trace} Trace */
 
@@ -25,7 +25,7 @@ function row(trace, onDeleted) {
     h('td', null, h('div', { class: 'badges' }, tagLinks(trace))),
     h('td', { class: 'muted' }, kindName(trace)),
     lengthCell(trace),
-    h('td', { class: 'number muted' }, bytes(trace.sizeBytes)),
+    h('td', { class: 'number muted' }, dataSize(trace)),
     h('td', { class: 'number muted', title: time(trace.createdAt) + expiry }, ago(trace.createdAt)),
     h('td', null, actions(trace, onDeleted)));
 }
@@ -61,7 +61,7 @@ export function traceTable(traces, onDeleted, signal) {
   return h('table', { class: 'table traces' },
     h('thead', null, h('tr', null,
       ['Name', 'Outcome', 'Tags', 'Kind'].map((label) => h('th', null, label)),
-      ['Length', 'Size', 'Stored'].map((label) => h('th', { class: 'number' }, label)),
+      ['Length', 'Data', 'Stored'].map((label) => h('th', { class: 'number' }, label)),
       h('th', { 'aria-label': 'Actions' }))),
     h('tbody', null, rows));
 }

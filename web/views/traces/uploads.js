@@ -87,8 +87,8 @@ function enqueue(parcel, line, description) {
 }
 
 /** @param {import('./files.js').Member[]} members */
-function send(members) {
-  for (const parcel of parcels(members)) enqueue(parcel, addLine(parcel.label));
+async function send(members) {
+  for (const parcel of await parcels(members)) enqueue(parcel, addLine(parcel.label));
 }
 
 export function uploadButtons() {
