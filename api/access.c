@@ -1,5 +1,6 @@
 #include "api/access.h"
 
+#include "base/text.h"
 #include <strings.h>
 
 #include "api/cors.h"
@@ -54,16 +55,18 @@ struct td_error *td_access_admit(const struct td_guard *guard, struct td_request
 				 const char *method, const char *path)
 {
 	struct td_identity *identity = &request->identity;
-	// Health must answer even if the catalog does not, so this failure waits for the route.
-	TD_CLEANUP(td_error_freep)
-	struct td_error *unidentified =
-		td_store_identify(request->store, secret_of(request), identity);
+	const char *host = td_request_header(request, "Host");
+	TD_CLEANUP(td_error_freep) struct td_error *foreign = td_guard_check_host(guard, host);
+	// Health must answer even if the catalog does not, so it is asked only where that matters,
+	// and its failure waits for the route.
+	TD_CLEANUP(td_error_freep) struct td_error *unidentified = NULL;
+	if (!td_text_equal(path, "/healthz") || (foreign && !guard->is_public))
+		unidentified = td_store_identify(request->store, secret_of(request), identity);
 	identity->needs_token |= guard->is_public || unidentified;
 
-	const char *host = td_request_header(request, "Host");
 	// A page that takes over a name of ours still has no token.
-	if (!identity->needs_token)
-		TD_TRY(td_guard_check_host(guard, host));
+	if (foreign && !identity->needs_token)
+		return TD_TAKE(foreign);
 	if (!td_cors_origin(&guard->cors, request))
 		TD_TRY(td_guard_check_origin(guard, host, td_request_header(request, "Origin")));
 	else if (td_cors_is_preflight(request, method))

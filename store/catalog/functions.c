@@ -12,6 +12,9 @@
 #define PAGE_COLUMNS 128
 #define PAGE_BITS ((int64_t)PAGE_COLUMNS * COLUMN_BITS)
 
+// Looked up at once, to spare round trips to a database server.
+#define BATCH_NAMES 32
+
 // The first 64 bits of a name's SHA-256 stand for it: a C++ name can be longer than a key may be.
 static uint64_t key_of(struct td_tx *tx, const char *name)
 {
@@ -21,15 +24,10 @@ static uint64_t key_of(struct td_tx *tx, const char *name)
 	return strtoull(digest.hex, NULL, 16);
 }
 
-// 0 for none.
-static int64_t number_of(struct td_tx *tx, uint64_t key)
-{
-	return td_sql_run(tx, "SELECT number FROM functions WHERE name_hash = $1", td_sql_int(key));
-}
-
 bool td_catalog_find_function(struct td_tx *tx, const char *name, struct td_function_bit *ret)
 {
-	int64_t number = number_of(tx, key_of(tx, name));
+	int64_t number = td_sql_run(tx, "SELECT number FROM functions WHERE name_hash = $1",
+				    td_sql_int(key_of(tx, name)));
 	*ret = (struct td_function_bit){ number / PAGE_BITS,
 					 (size_t)(number % PAGE_BITS / COLUMN_BITS),
 					 1 << number % COLUMN_BITS };
@@ -89,22 +87,58 @@ static int compare_numbers(const void *a, const void *b)
 	return TD_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
+static bool is_among(int64_t key, const int64_t *keys, size_t from, size_t to)
+{
+	while (from < to && keys[from] != key)
+		from++;
+	return from < to;
+}
+
+// Replaces up to BATCH_NAMES distinct keys with their numbers, and makes those that are new.
+static void number_batch(struct td_tx *tx, int64_t *keys, size_t count, int64_t *highest)
+{
+	struct td_sql_value values[BATCH_NAMES + 1] = { 0 };
+	for (size_t i = 0; i < BATCH_NAMES; i++)
+		values[i] = td_sql_int(keys[i % count]);
+	int64_t numbers[BATCH_NAMES] = { 0 };
+	td_row_each(
+		row, tx,
+		"SELECT name_hash, number FROM functions WHERE name_hash IN ($1, $2, $3, $4, $5,"
+		" $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,"
+		" $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)",
+		values)
+	{
+		int64_t key = td_row_i64(&row, 0);
+		for (size_t i = 0; i < count; i++)
+			if (keys[i] == key)
+				numbers[i] = td_row_i64(&row, 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!numbers[i])
+			td_sql_run(tx, "INSERT INTO functions VALUES ($1, $2)", td_sql_int(keys[i]),
+				   td_sql_int(++*highest));
+		keys[i] = numbers[i] ?: *highest;
+	}
+}
+
 void td_catalog_set_functions(struct td_tx *tx, int64_t trace,
 			      const struct td_index_summary *summary)
 {
 	td_catalog_clear_functions(tx, trace);
 	int64_t highest = td_sql_run(tx, "SELECT MAX(number) FROM functions");
 	TD_AUTO_VEC TD_VEC(int64_t) numbers = { 0 };
+	size_t done = 0; // keys follow that many numbers
 	td_vec_each (name, &summary->functions) {
-		uint64_t key = key_of(tx, *name);
-		int64_t number = number_of(tx, key);
-		if (!number) {
-			number = ++highest;
-			td_sql_run(tx, "INSERT INTO functions VALUES ($1, $2)", td_sql_int(key),
-				   td_sql_int(number));
+		int64_t key = (int64_t)key_of(tx, *name);
+		if (!is_among(key, numbers.items, done, numbers.count))
+			td_tx_fail(tx, td_vec_push(&numbers, key));
+		if (numbers.count - done == BATCH_NAMES) {
+			number_batch(tx, numbers.items + done, BATCH_NAMES, &highest);
+			done = numbers.count;
 		}
-		td_tx_fail(tx, td_vec_push(&numbers, number));
 	}
+	if (done < numbers.count)
+		number_batch(tx, numbers.items + done, numbers.count - done, &highest);
 	if (!numbers.count)
 		return;
 	td_vec_sort(&numbers, compare_numbers);

@@ -17,6 +17,8 @@
 
 // The tags, then the module, the state, the function and the text.
 #define MAX_CONDITIONS (TD_MAX_TAGS + 4)
+// A database server sends a result whole, however little of it a page needs.
+#define BATCH_SHELVES 64
 
 // Databases disagree about lower case.
 static void write_folded(struct td_writer *out, const char *text)
@@ -71,10 +73,12 @@ struct search;
 typedef uint64_t slot_test(const struct search *search, const char *slots);
 
 struct condition {
+	const char *kind;
 	char *term;
 	slot_test *test;   // NULL if having the term is enough
 	struct td_row row; // a shelf's number, then its bits or its slots
 	int64_t shelf;	   // that of `row`, or -1 after the last
+	int rows_left;	   // at most
 };
 
 struct search {
@@ -122,16 +126,37 @@ static uint64_t test_text(const struct search *search, const char *slots)
 // Takes `term` over.
 static void require(struct search *search, const char *kind, char *term, slot_test *test)
 {
-#define SHELVES " WHERE kind = $1 AND term = $2 AND shelf <= $3 ORDER BY shelf DESC"
-	if (!term)
+	if (!term) {
 		td_tx_fail(search->tx, td_error_no_memory());
-	struct td_row row =
-		td_row_open(search->tx,
-			    test ? "SELECT shelf, slots FROM shelf_texts" SHELVES :
-				   "SELECT shelf, bits FROM shelves" SHELVES,
-			    TD_SQL_VALUES(td_sql_text(kind), td_sql_text(term),
-					  td_sql_int(search->newest / TD_SHELF_TRACES)));
-	search->conditions[search->count++] = (struct condition){ term, test, row, INT64_MAX };
+		return;
+	}
+	struct td_digest room;
+	if (td_stored_term(search->tx, term, &room) != term)
+		memcpy(term, room.hex, sizeof(room.hex));
+	search->conditions[search->count++] =
+		(struct condition){ kind, term, test, .shelf = INT64_MAX };
+}
+
+// Moves to the newest of the term's shelves that is no newer than `shelf`.
+static void advance(struct search *search, struct condition *condition, int64_t shelf)
+{
+#define SHELVES " WHERE kind = $1 AND term = $2 AND shelf <= $3 ORDER BY shelf DESC LIMIT $4"
+	while (condition->shelf > shelf) {
+		if (!condition->rows_left) {
+			td_row_close(&condition->row);
+			condition->row = td_row_open(
+				search->tx,
+				condition->test ? "SELECT shelf, slots FROM shelf_texts" SHELVES :
+						  "SELECT shelf, bits FROM shelves" SHELVES,
+				TD_SQL_VALUES(td_sql_text(condition->kind),
+					      td_sql_text(condition->term), td_sql_int(shelf),
+					      td_sql_int(BATCH_SHELVES)));
+			condition->rows_left = BATCH_SHELVES;
+		}
+		condition->rows_left--;
+		condition->shelf =
+			td_row_next(&condition->row) ? td_row_i64(&condition->row, 0) : -1;
+	}
 }
 
 // People copy build ids from LLDB, with capitals and dashes, but "face" may be a module's name.
@@ -197,8 +222,7 @@ static uint64_t match_shelf(struct search *search, int64_t shelf, int64_t *ret_n
 	for (size_t i = 0; bits && i < search->count; i++) {
 		struct condition *condition = &search->conditions[i];
 		struct td_row *row = &condition->row;
-		while (condition->shelf > shelf)
-			condition->shelf = td_row_next(row) ? td_row_i64(row, 0) : -1;
+		advance(search, condition, shelf);
 		if (condition->shelf < shelf) {
 			*ret_next = condition->shelf;
 			return 0;

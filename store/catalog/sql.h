@@ -2,7 +2,7 @@
 //
 // Statements are SQL that SQLite and PostgreSQL share, with parameters $1, $2 and so on. Values
 // are 64-bit integers, text or NULL; a truth value is 0 or 1. Types are strict: a number is no
-// text. Text is any bytes but NUL, and sorts by them; in a key, it has 2000 at most.
+// text. Text is any bytes but NUL, and sorts by them; in a key, it has 512 at most.
 //
 // A transaction remembers its first failure. After one, statements do nothing and give no rows, so
 // callers run them without checking and ask td_tx_commit() at the end. The failure of a

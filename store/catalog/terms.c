@@ -15,6 +15,15 @@ struct place {
 	td_sql_text((place).kind), td_sql_text((place).term), \
 		td_sql_int((place).trace / TD_SHELF_TRACES)
 
+const char *td_stored_term(struct td_tx *tx, const char *term, struct td_digest *room)
+{
+	if (strlen(term) <= TD_MAX_TERM_BYTES)
+		return term;
+	*room = (struct td_digest){ 0 };
+	td_tx_fail(tx, td_hash_bytes(term, strlen(term), room));
+	return room->hex;
+}
+
 static uint64_t bit_of(int64_t trace)
 {
 	return UINT64_C(1) << trace % TD_SHELF_TRACES;
@@ -54,9 +63,10 @@ void td_catalog_add_term(struct td_tx *tx, int64_t trace, const char *kind, cons
 {
 	if (!term)
 		return;
-	struct place place = { kind, term, trace };
+	struct td_digest room;
+	struct place place = { kind, td_stored_term(tx, term, &room), trace };
 	td_sql_run(tx, "INSERT INTO terms VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-		   td_sql_int(trace), td_sql_text(kind), td_sql_text(term));
+		   td_sql_int(trace), td_sql_text(kind), td_sql_text(place.term));
 	td_sql_run(tx,
 		   "INSERT INTO shelves AS s VALUES ($1, $2, $3, $4) "
 		   "ON CONFLICT (kind, term, shelf) DO UPDATE SET bits = s.bits | $4",
@@ -93,8 +103,9 @@ void td_catalog_clear_terms(struct td_tx *tx, int64_t trace, const char *kind)
 
 bool td_catalog_has_term(struct td_tx *tx, const char *kind, const char *term)
 {
+	struct td_digest room;
 	return td_sql_run(tx, "SELECT 1 FROM shelves WHERE " THE_TERM " LIMIT 1", td_sql_text(kind),
-			  td_sql_text(term));
+			  td_sql_text(td_stored_term(tx, term, &room)));
 }
 
 uint64_t td_catalog_count_term(struct td_tx *tx, const char *kind, const char *term)

@@ -38,6 +38,12 @@ static struct td_error *note_removal(struct td_blobs *blobs, const struct td_dig
 	return NULL;
 }
 
+// tests/api/test_postgres.py gives a database that may be emptied. Otherwise NULL.
+static const char *postgres_url(void)
+{
+	return getenv("TRACEDEPOT_TEST_SCRATCH_DATABASE");
+}
+
 static int open_empty(void **state)
 {
 	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
@@ -45,7 +51,14 @@ static int open_empty(void **state)
 	fixture->folder = td_format("%s/catalog-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	assert_non_null(mkdtemp(fixture->folder));
 	TD_AUTO_FREE char *path = td_format("%s/catalog", fixture->folder);
-	assert_ok(td_db_open_sqlite(path, &fixture->db));
+	assert_ok(postgres_url() ? td_db_open_postgres(postgres_url(), TD_DB_DAEMON, &fixture->db) :
+				   td_db_open_sqlite(path, &fixture->db));
+	if (postgres_url()) {
+		struct td_tx tx = td_tx_begin(fixture->db, TD_TX_LAZY);
+		td_sql_run(&tx, "DROP SCHEMA public CASCADE");
+		td_sql_run(&tx, "CREATE SCHEMA public");
+		assert_ok(td_tx_commit(&tx));
+	}
 	return 0;
 }
 
@@ -125,12 +138,48 @@ static void readers_pass_a_writer_and_see_only_commits(void **state)
 
 static void a_full_database_is_a_full_disk(void **state)
 {
+	if (postgres_url())
+		skip();
 	struct td_tx tx = begin(state, TD_TX_WRITE);
 	td_sql_run(&tx, "PRAGMA max_page_count = 1");
 	for (int i = 0; i < 1000; i++)
 		add_trace(&tx, "", NULL, 0);
 	assert_fails(td_tx_commit(&tx), TD_NO_SPACE, "full");
 	assert_int_equal(ask(state, "SELECT COUNT(*) FROM traces"), 0);
+}
+
+static void any_bytes_come_back_as_they_went(void **state)
+{
+	const char *const pieces[] = { "a",	   "'",	   "\\",   "é",	   "\xff",
+				       "\xf4\x8f", "\xba", "\xbb", "\x80", "\xed\xa0" };
+	uint64_t seed = 3;
+	struct td_tx tx = begin(state, TD_TX_READ);
+	for (int turn = 0; turn < 2000; turn++) {
+		char text[32] = "", *end = text;
+		for (uint64_t left = random_below(&seed, 10); left--;)
+			end = stpcpy(end, pieces[random_below(&seed, TD_COUNT(pieces))]);
+		td_sql_each(row, &tx, "SELECT $1", td_sql_text(text))
+			assert_string_equal(td_row_text(&row, 0), text);
+	}
+	assert_ok(td_tx_commit(&tx));
+}
+
+static void a_failure_undoes_its_transaction_and_no_other(void **state)
+{
+	for (int copies = 2; copies; copies--) {
+		struct td_tx tx = begin(state, TD_TX_LAZY);
+		for (int i = 0; i < copies; i++)
+			td_sql_run(&tx, "INSERT INTO garbage VALUES ($1)", td_sql_text("same"));
+		struct td_error *err = td_tx_commit(&tx);
+		assert_int_equal(err != NULL, copies == 2);
+		td_error_free(err);
+		assert_int_equal(ask(state, "SELECT COUNT(*) FROM garbage"), copies == 1);
+
+		tx = begin(state, TD_TX_LAZY);
+		for (int i = 0; i < 2; i++)
+			td_sql_run(&tx, "INSERT INTO garbage VALUES ($1)", td_sql_text("dropped"));
+		td_tx_deinit(&tx);
+	}
 }
 
 // One of several uploads, whose steps interleave.
@@ -235,6 +284,21 @@ static void any_paging_of_a_filter_gives_its_traces_newest_first(void **state)
 	}
 }
 
+static void a_filter_reads_on_past_a_batch_of_shelves(void **state)
+{
+	struct td_tag tags[] = { { "all", "" }, { "rare", "" } };
+	int64_t expected[TRACE_COUNT] = { 0 };
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	for (int i = 0; i < 200; i++) {
+		td_sql_run(&tx, "UPDATE counters SET value = value + 63 WHERE name = 'traces'");
+		int64_t trace = add_trace(&tx, "", tags, i % 7 ? 1 : 2);
+		if (i % 7 == 0)
+			expected[199 / 7 - i / 7] = trace;
+	}
+	assert_ok(td_tx_commit(&tx));
+	check_pages(state, &(struct td_trace_filter){ .tags = tags, .tag_count = 2 }, 50, expected);
+}
+
 // Gives the job's trace, or 0.
 static int64_t claim(struct td_tx *tx, int64_t now_ms, struct td_job *job)
 {
@@ -301,8 +365,11 @@ int main(void)
 						close_catalog),
 		CATALOG_TEST(readers_pass_a_writer_and_see_only_commits),
 		CATALOG_TEST(a_full_database_is_a_full_disk),
+		CATALOG_TEST(any_bytes_come_back_as_they_went),
+		CATALOG_TEST(a_failure_undoes_its_transaction_and_no_other),
 		CATALOG_TEST(collection_keeps_exactly_the_blobs_in_use),
 		CATALOG_TEST(any_paging_of_a_filter_gives_its_traces_newest_first),
+		CATALOG_TEST(a_filter_reads_on_past_a_batch_of_shelves),
 		CATALOG_TEST(jobs_come_by_priority_and_only_to_one_runner),
 		CATALOG_TEST(a_job_that_is_asked_for_while_it_runs_runs_again),
 		CATALOG_TEST(build_ids_are_read_as_people_copy_them),
