@@ -32,6 +32,7 @@ const TRACE_VIEWS = {
   '/kernel': () => import('./views/kernel/view.js'),
   '/events': () => import('./views/events/view.js'),
   '/layers': () => import('./views/layers/view.js'),
+  '': () => import('./views/timeline/view.js'),
 };
 
 const title = h('div', { class: 'title' });

@@ -1,0 +1,41 @@
+// A function has the same colour in every trace: its module picks the hue, and its name shifts it.
+
+const SYSTEM_PATH = /^(\/usr)?\/lib(32|64)?\/|^\[vdso\]/;
+
+/** @param {string} text */
+function hash(text) {
+  let value = 2166136261;
+  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 16777619);
+  return (value ^ (value >>> 15)) >>> 0;
+}
+
+export class Palette {
+  /** @type {Map<string, number>} */
+  #hues = new Map();
+
+  /** @param {{ name: string, systemPath: string }[]} modules */
+  constructor(modules) {
+    const own = modules.filter(({ systemPath }) => !SYSTEM_PATH.test(systemPath));
+    this.own = new Set((own.length ? own : modules).map(({ name }) => name));
+  }
+
+  /** @param {string | null} module */
+  isSystem(module) {
+    return !this.own.has(module ?? '');
+  }
+
+  /** @param {string | null} module @param {string | null} name @param {boolean} dark */
+  colour(module, name, dark) {
+    const hue = this.#hue(module ?? '', name ?? '');
+    if (this.isSystem(module)) return `oklch(${dark ? '0.38 0.03' : '0.87 0.028'} ${hue})`;
+    return `oklch(${dark ? '0.47 0.1' : '0.82 0.105'} ${hue})`;
+  }
+
+  /** @param {string} module @param {string} name */
+  #hue(module, name) {
+    const key = `${module}/${name}`;
+    const hue = this.#hues.get(key) ?? ((hash(module) % 360) + (hash(name) % 110)) % 360;
+    this.#hues.set(key, hue);
+    return hue;
+  }
+}
