@@ -26,7 +26,8 @@ struct td_route {
 	// Runs once the body is in, on the connection's own thread, so it may block. It makes a
 	// reply (api/reply.h) or fails.
 	struct td_error *(*handler)(struct td_request *request);
-	const void *data; // for a handler that serves several routes
+	const void *data;   // for a handler that serves several routes
+	bool is_monitoring; // a daemon that only indexes serves it too
 };
 
 extern const struct td_route td_service_routes[];

@@ -3,6 +3,7 @@
 #include "api/problem.h"
 #include "api/reply.h"
 #include "base/text.h"
+#include "store/store.h"
 
 static const struct td_route *const tables[] = {
 	td_service_routes,    td_upload_routes, td_trace_routes,
@@ -65,10 +66,12 @@ static struct td_error *refuse_method(struct td_request *request, const char *me
 struct td_error *td_router_match(struct td_request *request, const char *method, const char *path)
 {
 	const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+	bool only_indexes = td_store_role(request->store) == TD_ROLE_INDEXER;
 	TD_AUTO_WRITER struct td_writer allowed = { 0 };
 	for (size_t i = 0; i < TD_COUNT(tables); i++) {
 		for (const struct td_route *route = tables[i]; route->path; route++) {
-			if (!path_matches(route->path, path))
+			if (!path_matches(route->path, path) ||
+			    (only_indexes && !route->is_monitoring))
 				continue;
 			if (strcmp(route->method, wanted) == 0) {
 				request->route = route;
@@ -83,6 +86,10 @@ struct td_error *td_router_match(struct td_request *request, const char *method,
 	TD_TRY(td_writer_finish(&allowed));
 	if (allowed.size)
 		return refuse_method(request, method, allowed.data);
+	if (only_indexes)
+		return td_error_new(
+			TD_NOT_FOUND,
+			"this daemon runs with --role indexer, and serves only /healthz, /readyz and /metrics: ask one with the role api or all");
 	return td_error_new(TD_NOT_FOUND, "there is no route %.200s: /openapi.yaml lists them all",
 			    path);
 }

@@ -40,9 +40,9 @@ static struct td_error *get_json_contract(struct td_request *request)
 }
 
 const struct td_route td_service_routes[] = {
-	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health },
-	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness },
-	{ "GET", "/metrics", TD_SCOPE_READ, .handler = get_metrics },
+	{ "GET", "/healthz", TD_SCOPE_PUBLIC, .handler = get_health, .is_monitoring = true },
+	{ "GET", "/readyz", TD_SCOPE_PUBLIC, .handler = get_readiness, .is_monitoring = true },
+	{ "GET", "/metrics", TD_SCOPE_READ, .handler = get_metrics, .is_monitoring = true },
 	{ "GET", "/openapi.yaml", TD_SCOPE_ANY, .handler = get_contract },
 	{ "GET", "/openapi.json", TD_SCOPE_ANY, .handler = get_json_contract },
 	{ 0 },

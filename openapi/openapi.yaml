@@ -1954,10 +1954,13 @@ components:
         bufferSize: {$ref: "#/components/schemas/Size"}
     Collection:
       type: object
-      required: [id, state, failure, config, backendReason, threads, cpus, exitStatus, signal,
+      required: [id, host, state, failure, config, backendReason, threads, cpus, exitStatus, signal,
                  timedOut, traceId, snapshotId, createdAt]
       properties:
         id: {type: string}
+        host:
+          type: string
+          description: The host that runs it. In a cluster, only the daemon there knows it.
         state:
           type: string
           enum: [recording, finished, failed]

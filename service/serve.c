@@ -14,9 +14,15 @@
 #include "service/print.h"
 #include "store/store.h"
 
+#define MIN_LEASE_MS 1000
+#define MAX_LEASE_MS (UINT64_C(60) * 60 * 1000)
+
 static const struct td_option options[] = {
 	{ "data", "DIR", "where everything is kept", .fallback = "data", .letter = 'd' },
 	TD_CATALOG_OPTION,
+	{ "role", "ROLE", "in a cluster: all, api or indexer", .fallback = "all" },
+	{ "lease", "TIME", "in a cluster: others take over after this long a silence",
+	  TD_OPTION_DURATION },
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
 	{ "allow-host", "NAME", "a name by which clients reach this server", TD_OPTION_LIST },
@@ -71,6 +77,7 @@ static uint64_t *find_limit(struct td_store_options *store, const char *name)
 		{ "worker-memory", &store->worker_memory_bytes },
 		{ "request-timeout", &store->request_timeout_ms },
 		{ "index-timeout", &store->index_timeout_ms },
+		{ "lease", &store->lease_ms },
 		{ "retain-for", &store->retention.max_age_ms },
 		{ "retain-size", &store->retention.max_bytes },
 		{ "retain-grace", &store->retention.grace_ms },
@@ -109,6 +116,24 @@ static uint64_t default_limit(const char *name)
 	return limit ? *limit : 0;
 }
 
+static struct td_error *read_role(const char *name, struct td_store_options *store)
+{
+	static const char *const names[] = {
+		[TD_ROLE_ALL] = "all", [TD_ROLE_API] = "api", [TD_ROLE_INDEXER] = "indexer"
+	};
+	while (store->role < TD_COUNT(names) && !td_text_equal(name, names[store->role]))
+		store->role++;
+	if (store->role == TD_COUNT(names))
+		return td_error_new(TD_BAD_ARGUMENT, "--role is all, api or indexer, not '%s'",
+				    name);
+	if (store->role != TD_ROLE_ALL && !store->location.catalog_url)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--role %s needs --catalog, since no other daemon could do the rest of the work",
+			name);
+	return NULL;
+}
+
 static struct td_error *open_store(const struct td_arguments *arguments, struct td_store **ret)
 {
 	struct td_store_options store = td_store_defaults();
@@ -121,6 +146,9 @@ static struct td_error *open_store(const struct td_arguments *arguments, struct 
 	}
 	store.upload.max_unpacked_bytes =
 		td_option_number(arguments, "max-unpacked") ?: store.max_upload_bytes;
+	TD_TRY(read_role(td_option_text(arguments, "role"), &store));
+	if (store.lease_ms < MIN_LEASE_MS || store.lease_ms > MAX_LEASE_MS)
+		return td_error_new(TD_BAD_ARGUMENT, "--lease must be between 1s and 1h");
 	return td_store_open(&store, ret);
 }
 

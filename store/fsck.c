@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "store/catalog/garbage.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/references.h"
 #include "store/catalog/traces.h"
@@ -104,23 +105,42 @@ static int64_t find_indexed(struct td_tx *tx, const char *digest)
 			  td_sql_text(digest));
 }
 
-// Looks again where no delete can be the cause.
+// Gives a number that stands for one use of the blob and for no later one, or 0 if it has none.
+static int64_t find_use(struct td_tx *tx, const struct td_digest *digest)
+{
+	return td_sql_run(
+		tx,
+		"SELECT COALESCE((SELECT MIN(trace) FROM trace_blobs WHERE digest = $1),"
+		" (SELECT -1 - MAX(COALESCE(posting, 0)) FROM module_files WHERE digest = $1))",
+		td_sql_text(digest->hex));
+}
+
+// Looks again. A delete cannot be the cause if the blob has the same use before and after.
 static struct td_error *confirm_fault(struct check *check, const struct td_blob *blob,
 				      bool *ret_is_index)
 {
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_READ);
 	TD_CLEANUP(td_error_freep) struct td_error *fault = NULL;
-	if (td_catalog_is_used(&tx, &blob->digest))
+	for (int64_t before = 0;;) {
+		TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_READ);
+		int64_t use = find_use(&tx, &blob->digest);
+		if (use && use == before) {
+			report(check, false, "%s", fault->message);
+			report_users(check, &tx, blob->digest.hex);
+			*ret_is_index = find_indexed(&tx, blob->digest.hex);
+		}
+		TD_TRY(td_tx_commit(&tx));
+		if (!use || use == before)
+			return NULL;
+		before = use;
+		td_error_free(fault);
 		fault = td_blob_verify(check->blobs, blob, -1);
-	if (fault) {
-		report(check, false, "%s", fault->message);
-		report_users(check, &tx, blob->digest.hex);
-		*ret_is_index = find_indexed(&tx, blob->digest.hex);
+		if (!fault || fault->code == TD_UNAVAILABLE)
+			return TD_TAKE(fault);
 	}
-	return td_tx_commit(&tx);
 }
 
-// The file goes in the same transaction, or the new index would be taken for stored already.
+// The file goes before its job can put it again, or the new index would be taken for stored
+// already.
 static struct td_error *drop_index(struct check *check, const struct td_digest *digest)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_WRITE);
@@ -135,9 +155,9 @@ static struct td_error *drop_index(struct check *check, const struct td_digest *
 		report(check, true, "not repaired: an upload has the same file");
 		return NULL;
 	}
-	if (!tx.error)
-		TD_TRY(check->blobs->remove(check->blobs, digest));
-	TD_TRY(td_tx_commit(&tx));
+	struct td_removal removal = { check->blobs };
+	td_removal_add(&removal, &tx, digest);
+	TD_TRY(td_removal_commit(&removal, &tx));
 	report(check, true, "repaired: the index is queued for rebuilding");
 	check->totals.repaired++;
 	return NULL;
@@ -151,10 +171,7 @@ static struct td_error *check_blob(struct check *check, const struct td_blob *bl
 	if (!doubt)
 		return NULL;
 	bool is_index = false;
-	TD_TRY(check->blobs->pause_removal(check->blobs));
-	struct td_error *err = confirm_fault(check, blob, &is_index);
-	check->blobs->resume_removal(check->blobs);
-	TD_TRY(err);
+	TD_TRY(confirm_fault(check, blob, &is_index));
 	check->totals.rebuildable += is_index;
 	return is_index && check->may_repair ? drop_index(check, &blob->digest) : NULL;
 }
@@ -195,8 +212,7 @@ static struct td_error *check_stray(void *context, const struct td_blob *blob)
 		return NULL;
 	// The collector looks again, inside its own transaction.
 	tx = td_tx_begin(check->db, TD_TX_LAZY);
-	td_sql_run(&tx, "INSERT INTO garbage VALUES ($1) ON CONFLICT DO NOTHING",
-		   td_sql_text(blob->digest.hex));
+	td_catalog_discard(&tx, &blob->digest);
 	check->totals.strays_removed++;
 	return td_tx_commit(&tx);
 }

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
+#include "store/leases.h"
 #include "store/metrics.h"
 #include "store/stage.h"
 
@@ -13,16 +14,23 @@
 #define RETRY_PAUSE_MS 500
 // For trouble that is not the trace's, and so costs it no try.
 #define OUTAGE_PAUSE_MS 10000
+// For a job that is due, but that another transaction has locked.
+#define LOCKED_PAUSE_MS 20
 
 struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job *job,
-				    int64_t *ret_next_ms)
+				    uint64_t *ret_pause_ms)
 {
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
-	if (td_catalog_claim_job(&tx, td_wall_clock_ms(), &job->claim)) {
+	struct td_holder *holder = &job->claim.holder;
+	TD_TRY(td_random_hex(sizeof(*holder) / 2, holder->text));
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_ROWS);
+	int64_t now_ms = td_catalog_now_ms(&tx);
+	if (td_catalog_claim_job(&tx, now_ms, &job->claim)) {
+		td_leases_take(store->leases, &tx, holder);
 		td_catalog_read_trace(&tx, job->claim.trace, &job->trace);
 		td_catalog_read_fills(&tx, job->claim.trace, &job->fills);
 	} else {
-		*ret_next_ms = td_catalog_next_job_ms(&tx);
+		int64_t next_ms = td_catalog_next_job_ms(&tx);
+		*ret_pause_ms = next_ms > now_ms ? (uint64_t)(next_ms - now_ms) : LOCKED_PAUSE_MS;
 	}
 	return td_tx_commit(&tx);
 }
@@ -55,6 +63,8 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 		.warnings_json = warnings,
 	};
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
+	if (!td_catalog_owns_job(&tx, &job->claim))
+		td_tx_fail(&tx, td_error_new(TD_CONFLICT, "the job is no longer this daemon's"));
 	td_catalog_set_index(&tx, job->claim.trace, &index);
 	td_catalog_finish_job(&tx, &job->claim);
 	td_catalog_add_executables(&tx, job->claim.trace, summary);
@@ -84,6 +94,13 @@ struct td_error *td_index_job_run(struct td_store *store, const struct td_index_
 	return NULL;
 }
 
+static struct td_error *put_back(struct td_tx *tx, const struct td_index_job *job)
+{
+	td_catalog_refund_try(tx, &job->claim);
+	td_catalog_put_back_job(tx, &job->claim, 0);
+	return td_tx_commit(tx);
+}
+
 struct td_error *td_index_job_fail(struct td_store *store, const struct td_index_job *job,
 				   const struct td_error *failure)
 {
@@ -96,9 +113,13 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 	const char *state = can_serve ? job->trace.state : "indexing";
 
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
+	if (!td_catalog_owns_job(&tx, &claim))
+		return put_back(&tx, job);
+	if (is_outage)
+		td_catalog_refund_try(&tx, &claim);
 	if (is_outage || (may_pass && claim.tries < MAX_TRIES))
 		td_catalog_put_back_job(&tx, &claim,
-					td_wall_clock_ms() +
+					td_catalog_now_ms(&tx) +
 						(is_outage ? OUTAGE_PAUSE_MS : RETRY_PAUSE_MS));
 	else if (td_catalog_finish_job(&tx, &claim) && !can_serve)
 		state = "failed";
@@ -114,8 +135,7 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 struct td_error *td_index_job_put_back(struct td_store *store, const struct td_index_job *job)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
-	td_catalog_put_back_job(&tx, &job->claim, 0);
-	return td_tx_commit(&tx);
+	return put_back(&tx, job);
 }
 
 void td_index_job_deinit(struct td_index_job *job)

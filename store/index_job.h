@@ -13,15 +13,16 @@ struct td_index_job {
 	int cancel_fd; // borrowed: a pipe, whose closing stops the worker
 };
 
-// If no job is due, `claim.trace` stays 0, and *ret_next_ms is set to when one will be.
+// If no job is due, `claim.trace` stays 0, and *ret_pause_ms is set to the time until one is.
+// The caller drops the lease of `claim.holder` in any case.
 TD_MUST_USE struct td_error *td_index_job_claim(struct td_store *store, struct td_index_job *job,
-						int64_t *ret_next_ms);
+						uint64_t *ret_pause_ms);
 
 // Builds the index, stores it and ends the job. After a failure the job is still claimed.
 TD_MUST_USE struct td_error *td_index_job_run(struct td_store *store,
 					      const struct td_index_job *job);
 
-// Puts the job back for another try, or gives up on it.
+// Puts the job back for another try, or gives up on it. One that was lost is left to its new owner.
 TD_MUST_USE struct td_error *td_index_job_fail(struct td_store *store,
 					       const struct td_index_job *job,
 					       const struct td_error *failure);

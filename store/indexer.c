@@ -10,10 +10,13 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "store/index_job.h"
+#include "store/leases.h"
 
 // How long a runner rests when the catalog fails it, and at most when it has no work.
 #define TROUBLE_PAUSE_MS 2000
-#define IDLE_PAUSE_MS 60000
+#define IDLE_PAUSE_MS 60000U
+// Nothing announces the jobs that other daemons add.
+#define SHARED_IDLE_PAUSE_MS 250U
 
 #define MAX_RUNNERS 16U
 
@@ -93,7 +96,21 @@ void td_indexer_cancel(struct td_indexer *indexer, const char *id)
 	pthread_mutex_unlock(&indexer->claim_lock);
 }
 
-static struct td_error *claim(struct runner *runner, struct td_index_job *job, int64_t *ret_next_ms)
+struct td_error *td_indexer_cancel_lost(struct td_indexer *indexer)
+{
+	pthread_mutex_lock(&indexer->claim_lock);
+	struct td_tx tx = td_tx_begin(indexer->store->db, TD_TX_READ);
+	for (struct runner *runner = indexer->runners; runner < indexer->runners + MAX_RUNNERS;
+	     runner++)
+		if (runner->job && runner->job->claim.trace &&
+		    !td_catalog_owns_job(&tx, &runner->job->claim) && !tx.error)
+			td_closep(&runner->cancel_fd);
+	pthread_mutex_unlock(&indexer->claim_lock);
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *claim(struct runner *runner, struct td_index_job *job,
+			      uint64_t *ret_pause_ms)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -102,21 +119,19 @@ static struct td_error *claim(struct runner *runner, struct td_index_job *job, i
 	job->cancel_fd = ends[0];
 	runner->cancel_fd = ends[1];
 	runner->job = job;
-	struct td_error *err = td_index_job_claim(runner->indexer->store, job, ret_next_ms);
+	struct td_error *err = td_index_job_claim(runner->indexer->store, job, ret_pause_ms);
 	pthread_mutex_unlock(&runner->indexer->claim_lock);
 	return err;
 }
 
-// Undoes what claim() did to the runner. True if the job was cancelled.
-static bool release(struct runner *runner, struct td_index_job *job)
+// Undoes what claim() did to the runner.
+static void release(struct runner *runner, struct td_index_job *job)
 {
 	pthread_mutex_lock(&runner->indexer->claim_lock);
-	bool cancelled = runner->cancel_fd < 0;
 	runner->job = NULL;
 	td_closep(&runner->cancel_fd);
 	pthread_mutex_unlock(&runner->indexer->claim_lock);
 	td_closep(&job->cancel_fd);
-	return cancelled;
 }
 
 static void record_failure(struct td_indexer *indexer, const struct td_index_job *job,
@@ -137,7 +152,8 @@ static void run_job(struct runner *runner, struct td_index_job *job)
 {
 	struct td_indexer *indexer = runner->indexer;
 	TD_CLEANUP(td_error_freep) struct td_error *failure = td_index_job_run(indexer->store, job);
-	if (!release(runner, job) && failure)
+	release(runner, job);
+	if (failure)
 		record_failure(indexer, job, failure);
 	td_indexer_notify(indexer);
 }
@@ -146,18 +162,20 @@ static void run_job(struct runner *runner, struct td_index_job *job)
 static uint64_t take_turn(struct runner *runner)
 {
 	TD_CLEANUP(td_index_job_deinit) struct td_index_job job = { .cancel_fd = -1 };
-	int64_t next_ms = 0;
-	struct td_error *err = claim(runner, &job, &next_ms);
+	uint64_t pause_ms = 0;
+	struct td_error *err = claim(runner, &job, &pause_ms);
 	if (!err && job.claim.trace)
 		run_job(runner, &job);
 	else
 		release(runner, &job);
+	struct td_store *store = runner->indexer->store;
+	td_leases_drop(store->leases, &job.claim.holder);
 	if (err) {
 		td_log_failure("cannot claim a job", err);
 		return TROUBLE_PAUSE_MS;
 	}
-	int64_t pause_ms = next_ms - td_wall_clock_ms();
-	return pause_ms < 0 ? 0 : (uint64_t)TD_MIN(pause_ms, IDLE_PAUSE_MS);
+	uint64_t most_ms = td_db_is_shared(store->db) ? SHARED_IDLE_PAUSE_MS : IDLE_PAUSE_MS;
+	return TD_MIN(pause_ms, most_ms);
 }
 
 static void *run(void *context)
@@ -181,7 +199,8 @@ struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **re
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	for (; indexer->runner_count < td_indexer_runner_count(); indexer->runner_count++) {
+	unsigned count = store->options.role == TD_ROLE_API ? 0 : td_indexer_runner_count();
+	for (; indexer->runner_count < count; indexer->runner_count++) {
 		struct runner *runner = &indexer->runners[indexer->runner_count];
 		*runner = (struct runner){ indexer, .cancel_fd = -1 };
 		errno = pthread_create(&runner->thread, NULL, run, runner);

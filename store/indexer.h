@@ -14,7 +14,11 @@ void td_indexer_notify(struct td_indexer *indexer);
 // Call it after a commit that deleted a trace. Stops its job, if that is running.
 void td_indexer_cancel(struct td_indexer *indexer, const char *id);
 
+// Stops the jobs that another daemon has taken over, or whose traces it has deleted.
+TD_MUST_USE struct td_error *td_indexer_cancel_lost(struct td_indexer *indexer);
+
 // To wait for a job: take the count of changes, read the catalog, then wait for the count to move.
+// Other daemons do not move it.
 uint64_t td_indexer_changes(struct td_indexer *indexer);
 // Returns at the timeout too. False once the indexer is stopped.
 bool td_indexer_wait(struct td_indexer *indexer, uint64_t changes, uint64_t timeout_ms);

@@ -19,6 +19,7 @@ struct td_store {
 	struct td_db *db;
 	struct td_blobs *blobs;
 	struct td_pool *pools[TD_WORK_COUNT];
+	struct td_leases *leases;
 	struct td_indexer *indexer;
 	struct td_retention *retention;
 };

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/catalog/references.h"
+#include "store/catalog/garbage.h"
 #include "store/catalog/retention.h"
 #include "store/indexer.h"
 #include "store/private.h"
@@ -64,7 +64,7 @@ static struct td_error *take_turn(struct td_retention *retention, uint64_t *ret_
 		td_catalog_find_victim(&tx, &store->options.retention, td_wall_clock_ms());
 	bool has_garbage = td_sql_run(&tx, "SELECT 1 FROM garbage LIMIT 1");
 	TD_TRY(td_tx_commit(&tx));
-	// A backup or a failure has left it.
+	// A backup, a failure or a dead daemon has left it.
 	if (has_garbage)
 		TD_TRY(td_catalog_collect(store->db, store->blobs));
 	if (victim.verdict == TD_NOTHING_MAY_GO)

@@ -1,19 +1,27 @@
 #include "store/stage.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "store/catalog/garbage.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
+#include "store/leases.h"
+
+// How long a put waits for the removal of the same bytes, and how often it looks.
+#define REMOVAL_WAIT_MS 20000
+#define REMOVAL_CHECK_MS 25
 
 struct td_error *td_stage_open(struct td_store *store, struct td_stage *stage)
 {
-	TD_TRY(td_random_hex(sizeof(stage->name) / 2, stage->name));
-	TD_TRY(td_disk_make_folder(store->spool_fd, stage->name));
+	TD_TRY(td_random_hex(sizeof(stage->holder) / 2, stage->holder.text));
+	TD_TRY(td_disk_make_folder(store->spool_fd, stage->holder.text));
 	stage->store = store;
 	stage->fd = -1;
-	return td_disk_open_folder(store->spool_fd, stage->name, &stage->fd);
+	return td_disk_open_folder(store->spool_fd, stage->holder.text, &stage->fd);
 }
 
 struct td_error *td_stage_add(struct td_stage *stage, const char *name, const struct td_blob *blob)
@@ -42,23 +50,56 @@ struct td_error *td_stage_add_text(struct td_stage *stage, const char *text, str
 	return td_stage_add_file(stage, "text", ret);
 }
 
+static struct td_error *hold(struct td_stage *stage)
+{
+	for (uint64_t began_ms = td_monotonic_ms(), waited_ms = 0; waited_ms < REMOVAL_WAIT_MS;
+	     waited_ms = td_monotonic_ms() - began_ms) {
+		TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
+		if (!td_catalog_is_removing(&tx, stage->blobs.items, stage->blobs.count)) {
+			td_leases_take(stage->store->leases, &tx, &stage->holder);
+			td_catalog_hold(&tx, stage->holder.text, stage->blobs.items,
+					stage->blobs.count);
+			// A commit that fails may have happened.
+			stage->is_holding = !tx.error;
+			return td_tx_commit(&tx);
+		}
+		TD_TRY(td_tx_commit(&tx));
+		poll(NULL, 0, REMOVAL_CHECK_MS + (int)waited_ms / 8);
+	}
+	return td_error_new(
+		TD_UNAVAILABLE,
+		"a deleted copy of one of these files is still being removed; try again in a minute");
+}
+
 struct td_error *td_stage_put(struct td_stage *stage)
 {
-	struct td_store *store = stage->store;
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
-	td_catalog_hold(&tx, stage->name, stage->blobs.items, stage->blobs.count);
-	// A commit that fails may have happened.
-	stage->is_holding = !tx.error;
-	TD_TRY(td_tx_commit(&tx));
-	return store->blobs->put(store->blobs, stage->fd, stage->blobs.items, stage->blobs.count);
+	struct td_blobs *blobs = stage->store->blobs;
+	TD_TRY(hold(stage));
+	return blobs->put(blobs, stage->fd, stage->blobs.items, stage->blobs.count);
 }
 
 struct td_error *td_stage_commit(struct td_stage *stage, struct td_tx *tx)
 {
-	td_catalog_release(tx, stage->name);
+	if (!td_catalog_end_lease(tx, stage->holder.text))
+		td_tx_fail(
+			tx,
+			td_error_new(
+				TD_UNAVAILABLE,
+				"the server lost touch with its catalog for longer than --lease, so nothing was stored; try again"));
 	TD_TRY(td_tx_commit(tx));
 	stage->is_holding = false;
 	return NULL;
+}
+
+// Durable, so that a commit that failed in its sync cannot return after its blobs are gone.
+static struct td_error *abandon(const struct td_stage *stage)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
+	// They may have been put after another daemon ended the lease and collected them.
+	if (!td_catalog_end_lease(&tx, stage->holder.text))
+		td_vec_each (blob, &stage->blobs)
+			td_catalog_discard(&tx, &blob->digest);
+	return td_tx_commit(&tx);
 }
 
 void td_stage_deinit(struct td_stage *stage)
@@ -68,13 +109,13 @@ void td_stage_deinit(struct td_stage *stage)
 		return;
 	// First, because on a full disk the catalog needs the room.
 	td_closep(&stage->fd);
-	td_log_failure("cannot clear the spool", td_disk_remove(store->spool_fd, stage->name));
-	// Durable, so that a commit that failed in its sync cannot return after its blobs are gone.
-	if (stage->is_holding) {
-		TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
-		td_log_failure("cannot release blobs", td_stage_commit(stage, &tx));
-	}
-	if (stage->blobs.count)
+	td_log_failure("cannot clear the spool",
+		       td_disk_remove(store->spool_fd, stage->holder.text));
+	if (stage->is_holding)
+		td_log_failure("cannot release blobs", abandon(stage));
+	td_leases_drop(store->leases, &stage->holder);
+	// Remote ones are left to retention's thread, so that no upload waits for them.
+	if (stage->blobs.count && store->blobs->is_local)
 		td_store_collect(store);
 	td_vec_free(&stage->blobs);
 	stage->store = NULL;

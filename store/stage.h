@@ -6,12 +6,13 @@
 // If that stops at any step, nothing stays behind. One thread at a time may use a stage.
 #pragma once
 
+#include "store/catalog/leases.h"
 #include "store/private.h"
 
 // All zeroes is one that is not open.
 struct td_stage {
 	struct td_store *store;
-	char name[17]; // of the folder, and of the hold on its blobs
+	struct td_holder holder; // also names the folder
 	int fd;
 	TD_VEC(struct td_blob) blobs; // the files to put, which the folder has under their digests
 	bool is_holding;
@@ -31,7 +32,8 @@ TD_MUST_USE struct td_error *td_stage_add_text(struct td_stage *stage, const cha
 // Makes the listed files durable blobs, and keeps them from collection.
 TD_MUST_USE struct td_error *td_stage_put(struct td_stage *stage);
 
-// From then on, a blob lasts only if something refers to it.
+// From then on, a blob lasts only if something refers to it. Fails with TD_UNAVAILABLE if the
+// hold was lost, since its blobs may be gone.
 TD_MUST_USE struct td_error *td_stage_commit(struct td_stage *stage, struct td_tx *tx);
 
 // No transaction may be open on this thread.

@@ -9,11 +9,12 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/catalog/garbage.h"
 #include "store/catalog/jobs.h"
-#include "store/catalog/references.h"
 #include "store/disk.h"
 #include "store/indexer.h"
 #include "store/layout.h"
+#include "store/leases.h"
 #include "store/private.h"
 #include "store/reserve.h"
 #include "store/retention.h"
@@ -36,18 +37,26 @@ struct td_store_options td_store_defaults(void)
 		.request_timeout_ms = UINT64_C(5) * 60 * 1000,
 		.retention.grace_ms = UINT64_C(10) * 60 * 1000,
 		.index_timeout_ms = UINT64_C(60) * 60 * 1000,
+		.lease_ms = 10000,
 	};
 }
 
-// Clears away what the last run had in progress.
-static struct td_error *recover(struct td_store *store)
+static struct td_error *end_all_leases(struct td_store *store)
 {
-	TD_TRY(td_disk_empty_folder(store->spool_fd, "."));
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
-	td_catalog_release(&tx, NULL);
+	td_catalog_end_lapsed_leases(&tx, INT64_MAX);
 	td_catalog_resume_jobs(&tx);
 	TD_TRY(td_tx_commit(&tx));
 	td_store_collect(store);
+	return NULL;
+}
+
+// Clears away what the last run had in progress. In a cluster, its leases have to run out.
+static struct td_error *recover(struct td_store *store)
+{
+	TD_TRY(td_disk_empty_folder(store->spool_fd, "."));
+	if (!td_store_is_shared(store))
+		TD_TRY(end_all_leases(store));
 	td_reserve_fill(store->folder_fd);
 	return NULL;
 }
@@ -111,7 +120,9 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	struct td_error *err = open_folder(store, location->data_path);
 	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
 	TD_TRY(open_pools(store));
+	TD_TRY(td_leases_open(store, &store->leases));
 	TD_TRY(td_indexer_start(store, &store->indexer));
+	TD_TRY(td_leases_start(store->leases));
 	TD_TRY(td_retention_start(store, &store->retention));
 	*ret = TD_TAKE(store);
 	return NULL;
@@ -132,7 +143,10 @@ void td_store_interrupt(struct td_store *store)
 void td_store_close(struct td_store *store)
 {
 	td_retention_freep(&store->retention);
+	if (store->leases)
+		td_leases_stop(store->leases);
 	td_indexer_freep(&store->indexer);
+	td_leases_freep(&store->leases);
 	for (size_t work = 0; work < TD_WORK_COUNT; work++)
 		td_pool_close(store->pools[work]);
 	if (store->blobs)
@@ -150,6 +164,16 @@ struct td_error *td_store_check(struct td_store *store)
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_sql_run(&tx, "SELECT MAX(version) FROM migrations");
 	return td_tx_commit(&tx);
+}
+
+enum td_role td_store_role(const struct td_store *store)
+{
+	return store->options.role;
+}
+
+bool td_store_is_shared(const struct td_store *store)
+{
+	return td_db_is_shared(store->db);
 }
 
 static struct td_error *open_for_worker(void *context, const char *key, int *ret_fd)

@@ -19,6 +19,9 @@ struct td_retention_policy {
 	uint64_t grace_ms;   // nothing newer goes for the sake of `max_bytes`
 };
 
+// In a cluster, a daemon may leave indexing or requests to others.
+enum td_role { TD_ROLE_ALL, TD_ROLE_API, TD_ROLE_INDEXER };
+
 struct td_store_options {
 	struct td_location location;	 // the folder is created if need be
 	struct td_upload_options upload; // its limits only
@@ -29,6 +32,8 @@ struct td_store_options {
 	uint64_t worker_memory_bytes;	 // for each worker
 	uint64_t request_timeout_ms;	 // how long a worker may keep a request waiting
 	uint64_t index_timeout_ms;
+	uint64_t lease_ms; // how long other daemons wait for this one before they take over
+	enum td_role role;
 	struct td_retention_policy retention;
 	bool forces_libipt; // new indexes do without the fast walker
 };
@@ -54,6 +59,10 @@ TD_DEFINE_CLEANUP(struct td_store, td_store_close)
 
 // Fails unless the catalog answers.
 TD_MUST_USE struct td_error *td_store_check(struct td_store *store);
+
+enum td_role td_store_role(const struct td_store *store);
+// Whether other daemons may serve the same repository.
+bool td_store_is_shared(const struct td_store *store);
 
 // All of `tracedepot worker`. Returns the exit status.
 int td_worker_main(void);

@@ -16,8 +16,9 @@
 #include "store/worker/channel.h"
 #include "trace/query/query.h"
 
-// How often a wait looks whether its client is still there.
-#define CLIENT_CHECK_MS 500
+// How often a wait looks whether its client is still there, or another daemon has done the job.
+#define MIN_CHECK_MS 20
+#define MAX_CHECK_MS 500U
 
 struct td_error *td_error_not_indexed(const struct td_trace_record *trace)
 {
@@ -61,8 +62,9 @@ struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uin
 		}
 		if (has_hung_up(client_fd))
 			return td_error_new(TD_UNAVAILABLE, "the client hung up");
+		uint64_t pause_ms = TD_MIN(MIN_CHECK_MS + waited_ms / 8, MAX_CHECK_MS);
 		running = td_indexer_wait(store->indexer, changes,
-					  TD_MIN(timeout_ms - waited_ms, CLIENT_CHECK_MS));
+					  TD_MIN(timeout_ms - waited_ms, pause_ms));
 	}
 }
 

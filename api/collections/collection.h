@@ -2,6 +2,8 @@
 // stores the trace. Collections are counted references, and every function is thread-safe.
 #pragma once
 
+#include <sys/utsname.h>
+
 #include "api/collections/plan.h"
 #include "base/json.h"
 #include "store/store.h"
@@ -65,3 +67,11 @@ TD_MUST_USE struct td_error *td_collection_add_thread(struct td_collection *coll
 						      const struct td_thread_request *thread);
 TD_MUST_USE struct td_error *td_collection_stop_thread(struct td_collection *collection,
 						       uint64_t tid);
+
+// Where this daemon's collections run.
+static inline struct utsname td_this_host(void)
+{
+	struct utsname host = { 0 };
+	uname(&host);
+	return host;
+}

@@ -107,6 +107,7 @@ void td_json_collection(struct td_json *json, struct td_collection *collection)
 	TD_LOCK_COLLECTION(collection);
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "id", collection->id);
+	td_json_string(json, "host", td_this_host().nodename);
 	td_json_string(json, "state",
 		       collection->state == TD_COLLECTION_FAILED   ? "failed" :
 		       collection->state == TD_COLLECTION_FINISHED ? "finished" :

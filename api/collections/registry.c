@@ -135,6 +135,11 @@ struct td_error *td_collections_find(struct td_collections *collections, const c
 			found = td_collection_get(each);
 	}
 	pthread_mutex_unlock(&collections->lock);
+	if (!found && td_store_is_shared(collections->store))
+		return td_error_new(
+			TD_NOT_FOUND,
+			"there is no collection \"%.80s\" on %s: a collection stays with the daemon that started it, so ask the one at its \"host\" directly, not through a load balancer; its traces are in /v1/traces on every daemon",
+			id, td_this_host().nodename);
 	if (!found)
 		return td_error_new(
 			TD_NOT_FOUND,

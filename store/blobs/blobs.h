@@ -1,7 +1,7 @@
 // Immutable files, named by their SHA-256 digests. Thread-safe.
 //
 // A back end knows nothing of who uses a blob. The catalog does, and it sees to it that no blob is
-// removed while it is being put: see store/catalog/references.h.
+// removed while it is being put: see store/catalog/garbage.h.
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,9 @@ struct td_blob {
 };
 
 typedef struct td_error *td_blob_visitor(void *context, const struct td_blob *blob);
+
+// By then, a removal has succeeded or has been given up.
+#define TD_BLOB_REMOVAL_MS 35000
 
 // A back end embeds this as its first member.
 struct td_blobs {
@@ -34,6 +37,8 @@ struct td_blobs {
 	struct td_error *(*pause_removal)(struct td_blobs *blobs);
 	void (*resume_removal)(struct td_blobs *blobs);
 	void (*close)(struct td_blobs *blobs);
+
+	bool is_local; // a removal is quick enough to happen inside a write transaction
 };
 
 // Keeps blobs in the folder `path`, which is created if need be. Files are moved there, so they

@@ -164,7 +164,8 @@ struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_bl
 			   .list = list_blobs,
 			   .pause_removal = pause_removal,
 			   .resume_removal = resume_removal,
-			   .close = close_folder },
+			   .close = close_folder,
+			   .is_local = true },
 		.fd = td_take_fd(&fd),
 	};
 	*ret = &folder->blobs;

@@ -32,7 +32,7 @@ struct td_driver {
 
 	const char *table_options; // appended to each CREATE TABLE
 	const char *text_options;  // follow each TEXT in the schema, so that it sorts by its bytes
-	bool locks_rows;	   // it knows FOR UPDATE SKIP LOCKED
+	bool is_shared;
 };
 
 // A driver embeds this as its first member.

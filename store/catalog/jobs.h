@@ -1,7 +1,7 @@
 // The queue of traces to index. It is in the catalog, so it outlives the daemon.
 #pragma once
 
-#include "store/catalog/sql.h"
+#include "store/catalog/leases.h"
 #include "store/record.h"
 
 // Stored, and served in this order.
@@ -14,6 +14,7 @@ enum td_priority {
 void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority priority);
 
 struct td_job {
+	struct td_holder holder;
 	int64_t trace;
 	int64_t generation;
 	int64_t tries; // before this one, that failed or never ended
@@ -26,13 +27,19 @@ int64_t td_catalog_count_needed_jobs(struct td_tx *tx);
 
 // When the next job may be claimed, or INT64_MAX if none is waiting.
 int64_t td_catalog_next_job_ms(struct td_tx *tx);
-// False if no job is due. Nobody else gets the job until it is finished or put back.
-// The try is counted now, in case the daemon does not live to see its end.
-bool td_catalog_claim_job(struct td_tx *tx, int64_t now_ms, struct td_job *ret);
-// True if the job is gone, and false if it was asked for again since its claim.
+// Fills in `job`, but for its `holder`, whose lease must begin in the same transaction. False if no
+// job is due. The try is counted now, in case the daemon does not live to see its end.
+bool td_catalog_claim_job(struct td_tx *tx, int64_t now_ms, struct td_job *job);
+// False if its lease was ended, or its trace deleted.
+bool td_catalog_owns_job(struct td_tx *tx, const struct td_job *job);
+
+// Each ends the lease. This one is for the owner: true if the job is gone, and false if it was
+// asked for again since its claim.
 bool td_catalog_finish_job(struct td_tx *tx, const struct td_job *job);
-// Also records its `tries`.
 void td_catalog_put_back_job(struct td_tx *tx, const struct td_job *job, int64_t due_at_ms);
 
-// Puts back the jobs that an earlier run of the daemon had claimed.
+// Takes back the try that the claim counted, even if the job is another's by now.
+void td_catalog_refund_try(struct td_tx *tx, const struct td_job *job);
+
+// Makes every job unclaimed and due. No daemon may be running one.
 void td_catalog_resume_jobs(struct td_tx *tx);

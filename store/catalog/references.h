@@ -1,9 +1,9 @@
-// Who uses each blob, and the collection of those that nobody does.
+// Who uses each blob.
 //
 // A blob lives while a trace, a module file or a hold names it. A writer commits a hold, puts its
-// blobs, and then, in one transaction, adds lasting references and releases the hold. A blob is
-// removed only inside a write transaction that finds it unused, so that cannot fall between a hold
-// and its put. A crash at any point leaves a hold or a garbage row, and so no forgotten file.
+// blobs, and then, in one transaction, adds lasting references and releases the hold. A crash at
+// any point leaves a hold or a garbage row, and so no forgotten file. garbage.h removes what is
+// unused.
 #pragma once
 
 #include "store/blobs/blobs.h"
@@ -12,7 +12,7 @@
 // `holder` is any text that no other writer uses.
 void td_catalog_hold(struct td_tx *tx, const char *holder, const struct td_blob *list,
 		     size_t count);
-// What has no other use becomes garbage. NULL stands for every holder.
+// What has no other use becomes garbage.
 void td_catalog_release(struct td_tx *tx, const char *holder);
 
 void td_catalog_refer(struct td_tx *tx, int64_t trace, const char *digest);
@@ -33,6 +33,5 @@ bool td_catalog_is_held(struct td_tx *tx, const struct td_digest *digest);
 size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_blob *ret,
 			    size_t room);
 
-// Removes the garbage that is still unused, in short transactions of its own. While removal is
-// paused, it leaves the garbage for a later call.
-TD_MUST_USE struct td_error *td_catalog_collect(struct td_db *db, struct td_blobs *blobs);
+// Call it once the blob has been removed.
+void td_catalog_forget_blob(struct td_tx *tx, const struct td_digest *digest);

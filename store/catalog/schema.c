@@ -68,7 +68,8 @@ static const char *const version_1[] = {
 	// `generation` rises when a job is asked for again, perhaps while it runs.
 	"CREATE TABLE jobs (" OF_TRACE " priority BIGINT NOT NULL,"
 	" generation BIGINT NOT NULL DEFAULT 0, tries BIGINT NOT NULL DEFAULT 0,"
-	" available_at_ms BIGINT NOT NULL DEFAULT 0, PRIMARY KEY (trace))",
+	" available_at_ms BIGINT NOT NULL DEFAULT 0, holder TEXT, PRIMARY KEY (trace))",
+	"CREATE INDEX jobs_by_holder ON jobs (holder) WHERE holder IS NOT NULL",
 	"CREATE INDEX jobs_in_order ON jobs (priority, trace)",
 
 	// See store/tokens.h.
@@ -82,7 +83,12 @@ static const char *const version_1[] = {
 	"CREATE INDEX trace_blobs_by_digest ON trace_blobs (digest)",
 	"CREATE TABLE holds (holder TEXT, digest TEXT, PRIMARY KEY (holder, digest))",
 	"CREATE INDEX holds_by_digest ON holds (digest)",
+
+	// See garbage.h and leases.h.
 	"CREATE TABLE garbage (digest TEXT PRIMARY KEY)",
+	"CREATE TABLE tombstones (digest TEXT PRIMARY KEY, remover TEXT NOT NULL,"
+	" until_ms BIGINT NOT NULL)",
+	"CREATE TABLE leases (holder TEXT PRIMARY KEY, until_ms BIGINT NOT NULL)",
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

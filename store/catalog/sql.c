@@ -29,9 +29,9 @@ struct td_tx td_tx_begin(struct td_db *db, enum td_tx_kind kind)
 	return tx;
 }
 
-bool td_tx_locks_rows(const struct td_tx *tx)
+bool td_db_is_shared(const struct td_db *db)
 {
-	return tx->db->driver->locks_rows;
+	return db->driver->is_shared;
 }
 
 void td_tx_fail(struct td_tx *tx, struct td_error *err)

@@ -32,6 +32,9 @@ TD_MUST_USE struct td_error *td_db_open_postgres(const char *url, enum td_db_use
 // No transaction may be open.
 void td_db_close(struct td_db *db);
 
+// Whether several daemons may use it. Only then may statements end with FOR UPDATE SKIP LOCKED.
+bool td_db_is_shared(const struct td_db *db);
+
 // Fails with the first damage to the database's own structure or its foreign keys.
 TD_MUST_USE struct td_error *td_db_check(struct td_db *db);
 // Writes one snapshot as a SQLite database into the empty file `path`. Writers do not wait.
@@ -41,7 +44,7 @@ enum td_tx_kind {
 	TD_TX_READ,  // sees one snapshot, and never waits for a writer
 	TD_TX_WRITE, // one at a time; durable once committed
 	TD_TX_LAZY,  // the same, but a power cut may undo it until a durable one follows
-	TD_TX_ROWS,  // lazy, and where td_tx_locks_rows(), beside other writers: only rows are
+	TD_TX_ROWS,  // lazy, and where td_db_is_shared(), beside other writers: only rows are
 		     // locked
 };
 
@@ -52,8 +55,6 @@ struct td_tx {
 };
 
 struct td_tx td_tx_begin(struct td_db *db, enum td_tx_kind kind);
-// Whether statements may end with FOR UPDATE SKIP LOCKED. If not, no other writer is at work.
-bool td_tx_locks_rows(const struct td_tx *tx);
 // Takes `err` over, unless it is NULL, and keeps it if it is the first failure.
 void td_tx_fail(struct td_tx *tx, struct td_error *err);
 // Ends the transaction. If anything failed, it changes nothing and returns the first failure. Only

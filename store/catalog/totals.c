@@ -5,9 +5,8 @@
 
 struct td_totals td_catalog_totals(struct td_tx *tx)
 {
-	// A claimed job is never due.
-	uint64_t running = (uint64_t)td_sql_run(
-		tx, "SELECT COUNT(*) FROM jobs WHERE available_at_ms = $1", td_sql_int(INT64_MAX));
+	uint64_t running =
+		(uint64_t)td_sql_run(tx, "SELECT COUNT(*) FROM jobs WHERE holder IS NOT NULL");
 	return (struct td_totals){
 		.indexing = td_catalog_count_term(tx, TD_TERM_STATE, "indexing"),
 		.ready = td_catalog_count_term(tx, TD_TERM_STATE, "ready"),

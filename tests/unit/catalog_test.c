@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "store/build_id.h"
+#include "store/catalog/garbage.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/references.h"
 #include "store/catalog/schema.h"
@@ -225,6 +226,7 @@ static void collection_keeps_exactly_the_blobs_in_use(void **state)
 		advance(fixture, &writers[which], holders[which], &seed);
 		if (random_below(&seed, 3))
 			continue;
+		fixture->blobs.is_local = random_below(&seed, 2);
 		assert_ok(td_catalog_collect(fixture->db, &fixture->blobs));
 		bool in_use[BLOB_COUNT] = { 0 };
 		for (size_t i = 0; i < TD_COUNT(writers); i++)
@@ -302,7 +304,10 @@ static void a_filter_reads_on_past_a_batch_of_shelves(void **state)
 // Gives the job's trace, or 0.
 static int64_t claim(struct td_tx *tx, int64_t now_ms, struct td_job *job)
 {
-	td_catalog_claim_job(tx, now_ms, job);
+	*job = (struct td_job){ 0 };
+	assert_ok(td_random_hex(sizeof(job->holder) / 2, job->holder.text));
+	if (td_catalog_claim_job(tx, now_ms, job))
+		td_catalog_begin_lease(tx, job->holder.text, 1000);
 	free(TD_TAKE(job->upload_warnings_json));
 	return job->trace;
 }
@@ -317,7 +322,6 @@ static void jobs_come_by_priority_and_only_to_one_runner(void **state)
 	assert_int_equal(claim(&tx, 0, &other), 1);
 	assert_int_equal(claim(&tx, 0, &other), 0);
 
-	job.tries = 1;
 	td_catalog_put_back_job(&tx, &job, 50);
 	assert_int_equal(td_catalog_next_job_ms(&tx), 50);
 	assert_int_equal(claim(&tx, 49, &job), 0);
@@ -341,6 +345,64 @@ static void a_job_that_is_asked_for_while_it_runs_runs_again(void **state)
 	assert_true(td_catalog_finish_job(&tx, &job));
 	assert_int_equal(td_catalog_next_job_ms(&tx), INT64_MAX);
 	assert_ok(td_tx_commit(&tx));
+}
+
+static void a_lease_that_runs_out_frees_its_job_for_another(void **state)
+{
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	td_catalog_queue_job(&tx, add_trace(&tx, "", NULL, 0), TD_PRIORITY_NEEDED);
+	struct td_job job, other;
+	int64_t now_ms = td_catalog_now_ms(&tx);
+	assert_true(claim(&tx, now_ms, &job));
+	assert_int_equal(td_catalog_end_lapsed_leases(&tx, now_ms), 0);
+	assert_true(td_catalog_owns_job(&tx, &job));
+
+	assert_int_equal(td_catalog_end_lapsed_leases(&tx, INT64_MAX), 1);
+	assert_true(claim(&tx, now_ms, &other));
+	assert_false(td_catalog_owns_job(&tx, &job));
+	td_catalog_put_back_job(&tx, &job, 0);
+	assert_true(td_catalog_owns_job(&tx, &other));
+	assert_ok(td_tx_commit(&tx));
+}
+
+static bool is_removing(struct fixture *fixture, uint64_t number)
+{
+	struct td_blob blob = blob_of(number);
+	struct td_tx tx = td_tx_begin(fixture->db, TD_TX_LAZY);
+	bool found = td_catalog_is_removing(&tx, &blob, 1);
+	assert_ok(td_tx_commit(&tx));
+	return found;
+}
+
+// It could not write if a transaction were open.
+static struct td_error *fail_under_tombstone(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	assert_true(is_removing((struct fixture *)blobs, strtoull(digest->hex, NULL, 16)));
+	assert_false(is_removing((struct fixture *)blobs, BLOB_COUNT));
+	return td_error_new(TD_UNAVAILABLE, "away");
+}
+
+static void a_remote_blob_is_removed_under_a_tombstone(void **state)
+{
+	struct fixture *fixture = *state;
+	struct td_tx tx = begin(state, TD_TX_LAZY);
+	for (uint64_t i = 0; i < 2; i++) {
+		struct td_blob blob = blob_of(i);
+		td_catalog_discard(&tx, &blob.digest);
+	}
+	assert_ok(td_tx_commit(&tx));
+	fixture->blobs.remove = fail_under_tombstone;
+	assert_fails(td_catalog_collect(fixture->db, &fixture->blobs), TD_UNAVAILABLE, "away");
+	assert_int_equal(is_removing(fixture, 0) + is_removing(fixture, 1), 1);
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM garbage"), 2);
+
+	tx = begin(state, TD_TX_LAZY);
+	td_sql_run(&tx, "UPDATE tombstones SET until_ms = 0");
+	assert_ok(td_tx_commit(&tx));
+	fixture->blobs.remove = note_removal;
+	assert_ok(td_catalog_collect(fixture->db, &fixture->blobs));
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM garbage"), 0);
+	assert_int_equal(ask(state, "SELECT COUNT(*) FROM tombstones"), 0);
 }
 
 static void build_ids_are_read_as_people_copy_them(void **state)
@@ -372,6 +434,8 @@ int main(void)
 		CATALOG_TEST(a_filter_reads_on_past_a_batch_of_shelves),
 		CATALOG_TEST(jobs_come_by_priority_and_only_to_one_runner),
 		CATALOG_TEST(a_job_that_is_asked_for_while_it_runs_runs_again),
+		CATALOG_TEST(a_lease_that_runs_out_frees_its_job_for_another),
+		CATALOG_TEST(a_remote_blob_is_removed_under_a_tombstone),
 		CATALOG_TEST(build_ids_are_read_as_people_copy_them),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

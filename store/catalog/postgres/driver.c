@@ -269,7 +269,7 @@ static const struct td_driver driver = {
 	.close = close_database,
 	.table_options = "",
 	.text_options = " COLLATE \"C\"",
-	.locks_rows = true,
+	.is_shared = true,
 };
 
 struct td_error *td_db_open_postgres(const char *url, enum td_db_user user, struct td_db **ret)
