@@ -73,8 +73,8 @@ export function member(name, schema, { description = schema.description, note, e
   return h('li', null,
     h('div', null, h('code', { class: 'member' }, name), h('span', { class: 'type mono' }, typeOf(schema)),
       note && h('span', { class: 'badge' }, note)),
-    h('div', null, inline(description),
-      limits.map(([words, value]) => h('span', { class: 'limit muted' }, `${words} `, h('code', null, String(value))))),
+    h('div', null, inline(description), h('div', { class: 'muted' },
+      limits.map(([words, value]) => h('span', { class: 'limit' }, `${words} `, h('code', null, String(value)))))),
     inner);
 }
 

@@ -29,6 +29,12 @@ export function timelineLink({ trace, tid }, at) {
 export const placeName = (place) => fileLine(place) || place.module;
 
 /**
+ * The innermost, which may be inlined: the one that its line is in.
+ * @param {Divergence} divergence
+ */
+export const functionOf = (divergence) => divergence.stack[0]?.function ?? divergence.function ?? 'code without a symbol';
+
+/**
  * The lines that a run went through after an instruction.
  * @param {Run} run
  * @param {number} index
@@ -74,7 +80,7 @@ export function describe(divergence, number, [here, there], signal) {
   return h('div', { class: 'sections divergence' },
     h('header', null,
       h('p', { class: 'muted' }, number === 1 ? 'The runs first went different ways at' : `Divergence ${number}, which may follow from an earlier one`),
-      h('h2', null, placeName(divergence), h('span', { class: 'muted' }, ' in '), divergence.function ?? 'code without a symbol'),
+      h('h2', null, placeName(divergence), h('span', { class: 'muted' }, ' in '), functionOf(divergence)),
       file && h('p', { class: 'muted mono' }, `${file}:${line}`)),
     !divergence.certain && h('p', { class: 'warn' },
       'After a gap or a start in mid-run, the runs may have been in different rounds of a loop.'),

@@ -2,12 +2,13 @@
 import { get } from '../../lib/api.js';
 import { chooseByArrows } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
-import { baseName, count, plural } from '../../lib/format.js';
+import { count, plural } from '../../lib/format.js';
+import { firstRunLink } from '../../lib/locate.js';
 import { go, href, replaceQuery } from '../../lib/route.js';
 import { empty, failure, loading } from '../../lib/states.js';
 import { outcomeBadge } from '../../lib/trace.js';
 import { choose } from './choose.js';
-import { describe, placeName, timelineLink } from './divergence.js';
+import { describe, functionOf, placeName, timelineLink } from './divergence.js';
 
 /**
  * @typedef {import('./divergence.js').Run} Run
@@ -93,15 +94,13 @@ function toolbar([here, there], options) {
  * @param {Run} run
  * @param {Place[]} lines
  * @param {number} total
+ * @param {AbortSignal} signal
  */
-function onlyIn(title, { trace }, lines, total) {
+function onlyIn(title, { trace }, lines, total, signal) {
   return h('section', { 'aria-label': title },
     h('h3', null, title, ' ', h('span', { class: 'badge' }, count(total))),
-    h('ul', { class: 'only mono' }, lines.map((place) => h('li', null,
-      h('a', {
-        href: href(`/traces/${trace.id}`, { find: place.file ? `${baseName(place.file)}:${place.line}` : place.function }),
-        title: place.file,
-      }, placeName(place)),
+    h('ul', { class: 'only mono' }, lines.map((place) => h('li', { title: place.file },
+      place.file ? firstRunLink(trace, '', { line: `${place.file}:${place.line}`, module: place.module }, placeName(place), signal) : place.module,
       h('span', { class: 'muted' }, place.function)))),
     total > lines.length && h('p', { class: 'muted' }, `And ${count(total - lines.length)} more.`));
 }
@@ -128,13 +127,16 @@ function method({ comparedBy, stopped, unpairedCalls }, [here, there]) {
 function result(diff, runs, chosen, signal) {
   const { divergences, stopped } = diff;
   const detail = h('div');
+  let shown = new AbortController();
   const buttons = divergences.map((each, at) => h('button', { onclick: () => select(at) },
-    h('span', { class: 'muted' }, at + 1), placeName(each), h('span', { class: 'muted' }, each.function)));
+    h('span', { class: 'muted' }, at + 1), placeName(each), h('span', { class: 'muted' }, functionOf(each))));
   /** @param {number} at */
   function select(at) {
     buttons.forEach((button, own) => { button.ariaCurrent = own === at ? 'true' : null; });
     replaceQuery({ n: at ? at + 1 : null });
-    fill(detail, describe(divergences[at], at + 1, runs, signal));
+    shown.abort();
+    shown = new AbortController();
+    fill(detail, describe(divergences[at], at + 1, runs, AbortSignal.any([signal, shown.signal])));
   }
   const list = h('div', { class: 'divergences' }, buttons);
   chooseByArrows(list, 'button');
@@ -144,8 +146,8 @@ function result(diff, runs, chosen, signal) {
   return h('div', { class: 'split compare' },
     h('div', { class: 'scroll' }, detail,
       h('div', { class: 'sections runs' },
-        onlyIn('Lines that ran only in this run', runs[0], diff.onlyHere, diff.onlyHereTotal),
-        onlyIn('Lines that ran only in the other', runs[1], diff.onlyThere, diff.onlyThereTotal))),
+        onlyIn('Lines that ran only in this run', runs[0], diff.onlyHere, diff.onlyHereTotal, signal),
+        onlyIn('Lines that ran only in the other', runs[1], diff.onlyThere, diff.onlyThereTotal, signal))),
     h('div', { class: 'aside sections' },
       h('section', null, h('h3', null, plural(divergences.length, 'divergence')), list),
       method(diff, runs)));

@@ -53,6 +53,7 @@ function callTime({ fields: { calltime, rettime } }) {
  */
 export function cells(event, clock) {
   const graph = isGraph(event);
+  const text = event.text.startsWith(`${event.name}: `) ? event.text.slice(`${event.name}: `.length) : event.text;
   const indent = graph ? '  '.repeat(Math.max(0, Math.min(Number(event.fields.depth), MAX_INDENT))) : '';
   return [
     h('span', { class: 'muted' }, timeOf(event, clock)),
@@ -60,7 +61,7 @@ export function cells(event, clock) {
     h('span', null, taskOf(event)),
     graph ? h('span', { class: 'call-time muted' }, callTime(event)) : h('span', { class: 'event-name' }, event.name ?? 'unknown'),
     h('span', { class: graph && event.name === 'funcgraph_exit' ? 'muted' : null },
-      event.lostBefore !== 0 && h('span', { class: 'badge warn' }, lossOf(event)), indent, event.text.replaceAll('\n', ' ')),
+      event.lostBefore !== 0 && h('span', { class: 'badge warn' }, lossOf(event)), indent, text.replaceAll('\n', ' ')),
   ];
 }
 
@@ -78,11 +79,11 @@ export function details(event, clock, actions) {
   return [
     h('section', null,
       h('h3', { class: 'mono' }, event.name ? `${event.system}:${event.name}` : 'An event without a format'),
-      h('pre', null, event.text)),
-    event.lostBefore !== 0 && h('p', { class: 'warn' }, `Just before it on this CPU: ${lossOf(event)}.`),
+      h('pre', null, event.text),
+      event.lostBefore !== 0 && h('p', { class: 'warn' }, `Just before it on this CPU: ${lossOf(event)}.`),
+      h('div', { class: 'event-actions' }, actions)),
     pairs([['time', timeOf(event, clock)], ['cpu', String(event.cpu)], ['task', taskOf(event)], ['position', count(event.position)]]),
-    h('section', { 'aria-label': 'Fields' }, h('h3', null, 'Fields'),
+    h('section', { 'aria-label': 'Fields' },
       pairs(Object.entries(event.fields).map(([name, value]) => [name, shown(value)]))),
-    h('div', { class: 'event-actions' }, actions),
   ];
 }

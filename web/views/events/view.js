@@ -74,21 +74,24 @@ function narrowings(path, filters, event) {
  */
 function table({ trace, signal }, filters, clock, { total, start }, onError) {
   const path = `/traces/${trace.id}/events`;
-  const aside = h('div', { class: 'aside sections' });
+  const aside = h('div', { class: 'event-details' });
+  let remembering = 0;
   const list = new EventList({
     total,
     fetch: async (first, length) => /** @type {KernelEvent[]} */ (
       (await get(`/v1${path}`, { ...filters, start: first, count: length }, signal)).events),
     cells: (event) => cells(event, clock),
     onCursor(event) {
-      replaceQuery({ at: event.index, time: null });
+      // Browsers refuse changes of the URL that come as fast as a held key repeats.
+      clearTimeout(remembering);
+      remembering = setTimeout(() => signal.aborted || replaceQuery({ at: event.index, time: null }), 100);
       fill(aside, details(event, clock, narrowings(path, filters, event)));
     },
     onError,
   }, Math.min(start, total - 1), signal);
   requestAnimationFrame(() => list.element.focus());
   const head = h('div', { class: 'event event-head' }, ['Time', 'CPU', 'Task', 'Event', 'Details'].map((label) => h('span', null, label)));
-  return h('div', { class: 'split events' }, h('div', { class: 'event-table' }, head, list.element), aside);
+  return h('div', { class: 'event-table' }, head, list.element, aside);
 }
 
 /** @param {import('../../app.js').Context} context */

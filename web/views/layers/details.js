@@ -37,16 +37,17 @@ function pairs(entries, classes = '') {
  * @param {Row} row
  */
 function facts({ trace, layer }, row) {
-  const { pid, parent, threads, createdBy } = row;
+  const { pid, parent, threads, task, createdBy } = row;
   /** @param {number} id */
   const process = (id) => h('a', { href: layerLink(trace, 'processes', { pid: id, id }) }, label('processes', id));
-  const hasProcess = pid && layer !== 'processes' && !('kernelThread' in row && row.kernelThread) && layer !== 'cpus';
+  const hasProcess = pid && !row.kernelThread && (layer === 'tasks' || layer === 'goroutines');
   return pairs([
     ['On', onLink(trace, row)],
     ['Belongs to', hasProcess ? process(pid) : null],
     ['Parent', parent ? h('a', { href: layerLink(trace, 'tasks', { pid: parent, id: parent }) }, label('tasks', parent)) : null],
     ['Threads', threads && h('a', { href: layerLink(trace, 'tasks', { pid }) }, count(threads.length))],
-    ['Last ran on', row.cpu !== undefined && !row.on && h('a', { href: layerLink(trace, 'cpus', { id: row.cpu }) }, label('cpus', row.cpu))],
+    ['Was running', task && h('a', { href: layerLink(trace, 'tasks', { pid, id: task.id, cpu: row.id }) }, `${task.name} (${task.id})`)],
+    ['Carries', task !== undefined && h('a', { href: layerLink(trace, 'tasks', { on: row.id }) }, 'the tasks that ran here last')],
     ['Waits for', row.waitReason],
     ['Created by', createdBy && h('code', null, `${createdBy.function} ${fileLine(createdBy)}`)],
     ['Command', row.commandLine && h('code', null, row.commandLine.join(' '))],
@@ -64,9 +65,9 @@ function facts({ trace, layer }, row) {
  */
 async function above({ trace, layers, layer }, row, signal) {
   const higher = layers.slice(layers.findIndex(({ name }) => name === layer) + 1).filter(({ available }) => available);
-  // In a dump, only rows of the same process can be on this one.
-  if (trace.kind === 'kernel-dump' && row.pid === null) return null;
-  const pid = trace.kind === 'kernel-dump' || layer !== 'cpus' ? row.pid : null;
+  // A dump's CPU carries too many to list, and facts() links to them.
+  if (row.task !== undefined) return null;
+  const pid = layer === 'cpus' ? null : row.pid;
   const links = (await Promise.all(higher.map(async ({ name }) => {
     /** @type {Row[]} */
     const rows = await getAll(`/v1/traces/${trace.id}/layers/${name}`, 'threads', { pid, rangeLimit: 0 }, signal);

@@ -16,6 +16,8 @@ import { href } from '../../lib/route.js';
  * @property {{ id: number, name: string } | null} [task]
  * @property {Record<string, string> | null} [registers]
  * @property {number} [cpu]
+ * @property {boolean} [running]
+ * @property {boolean} [kernelThread]
  * @property {string} [address]
  * @property {number | null} [parent]
  * @property {number[]} [threads]
@@ -38,7 +40,7 @@ const TONES = { crashed: 'bad', D: 'warn', R: 'good', running: 'good' };
 
 /** @type {Record<string, string>} */
 const LETTERS = {
-  R: 'running', S: 'sleeping', D: 'uninterruptible', I: 'idle', T: 'stopped', t: 'traced', Z: 'zombie', X: 'dead', P: 'parked',
+  R: 'runnable', S: 'sleeping', D: 'uninterruptible', I: 'idle', T: 'stopped', t: 'traced', Z: 'zombie', X: 'dead', P: 'parked',
 };
 
 /**
@@ -48,8 +50,10 @@ const LETTERS = {
 export const label = (layer, id) => `${NOUNS[layer] ?? layer} ${id ?? '?'}`;
 
 /** @param {Row} row */
-export function stateBadge({ state }) {
-  return state && h('span', { class: `badge ${TONES[state] ?? ''}` }, LETTERS[state] ? `${state} ${LETTERS[state]}` : state);
+export function stateBadge({ state, running }) {
+  if (!state) return null;
+  const word = running && state === 'R' ? 'running' : LETTERS[state];
+  return h('span', { class: `badge ${TONES[state] ?? ''}` }, word ? `${state} ${word}` : state);
 }
 
 /**

@@ -6,7 +6,7 @@ import { count, plural, sentence } from '../../lib/format.js';
 import { current, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
 import { details } from './details.js';
-import { isNamed, keyOf, layerLink, onLink, stateBadge } from './rows.js';
+import { isNamed, keyOf, label, layerLink, onLink, stateBadge } from './rows.js';
 
 /**
  * @typedef {import('./rows.js').Row} Row
@@ -15,8 +15,8 @@ import { isNamed, keyOf, layerLink, onLink, stateBadge } from './rows.js';
 
 const FETCHED_ROWS = 5000;
 const DRAWN_ROWS = 500;
-// Frames that every sleeping task or goroutine has, which say nothing of why it sleeps.
-const PARKING = /^(_*schedule|runtime\.gopark)/;
+// The scheduler's and Go's own frames, which look the same whoever sleeps.
+const PARKING = /^(_*schedule|runtime\.)/;
 
 export const keys = [['/', 'Filter the rows'], ['↑ ↓', 'Choose a row, in the table']];
 
@@ -38,6 +38,10 @@ function matches({ id, name, state, waitReason, frames }, wanted) {
 class Rows {
   /** @type {Row[]} */
   all = [];
+  /** @type {Row[]} Those that pass the filter. */
+  found = [];
+  /** @type {(row: Row) => boolean} */
+  #passes = () => true;
   /** @type {Set<string>} Why some may be absent. */
   missing = new Set();
   /** @type {string | null} */
@@ -52,6 +56,12 @@ class Rows {
     this.pid = pid;
   }
 
+  /** @param {(row: Row) => boolean} passes */
+  filter(passes) {
+    this.#passes = passes;
+    this.found = this.all.filter(passes);
+  }
+
   /**
    * @param {() => boolean} isEnough
    * @param {AbortSignal} signal
@@ -60,6 +70,7 @@ class Rows {
     while (this.cursor !== null && !isEnough()) {
       const page = await get(this.path, { pid: this.pid, cursor: this.cursor, limit: FETCHED_ROWS, rangeLimit: 0 }, signal);
       this.all.push(...page.threads);
+      this.found.push(...page.threads.filter(this.#passes));
       for (const { pid, reason } of page.missing) this.missing.add(pid === null ? sentence(reason) : `Process ${pid}: ${reason}`);
       this.cursor = page.nextCursor;
     }
@@ -89,7 +100,7 @@ function table(where, rows, aside, signal) {
     },
   },
   h('td', { class: 'number' }, row.id),
-  h('td', null, h('button', { class: 'row-name' }, row.name ?? 'no name')),
+  h('td', null, h('button', { class: 'row-name' }, row.name ?? label(layer, row.id))),
   !isPt && h('td', null, stateBadge(row)),
   h('td', { class: 'number' }, row.pid),
   h('td', null, onLink(trace, row)),
@@ -120,20 +131,22 @@ function browse(where, query, signal) {
   const list = h('div', { class: 'scroll' });
   const aside = h('div', { class: 'aside sections', 'aria-label': 'Details', role: 'region' });
   const load = loader(list, signal);
-  const matching = () => rows.all.filter((row) => matches(row, filter.value.toLowerCase()));
-  const named = () => matching().findIndex((row) => isNamed(where.layer, row, current().query));
+  const on = query.get('on');
+  const named = () => rows.found.findIndex((row) => isNamed(where.layer, row, query));
 
   /** @param {number | null} start of the page, or null for the one with the row that the URL names */
   const turnTo = (start) => load(async (own) => {
-    await rows.fetchUntil(() => start === null ? named() >= 0 : matching().length > start + DRAWN_ROWS, own);
+    rows.filter((row) => (!on || String(row.on?.id) === on) && matches(row, filter.value.toLowerCase()));
+    await rows.fetchUntil(() => start === null ? named() >= 0 : rows.found.length > start + DRAWN_ROWS, own);
     const first = start ?? Math.floor(Math.max(named(), 0) / DRAWN_ROWS) * DRAWN_ROWS;
-    const found = matching();
+    const { found } = rows;
     const page = found.slice(first, first + DRAWN_ROWS);
     const notes = [...rows.missing].map((reason) => h('p', { class: 'layer-note warn' }, reason));
     if (!page.length) {
       fill(aside);
       return [...notes, empty(rows.all.length ? 'No row matches' : 'There are no rows')];
     }
+    if (start) replaceQuery(keyOf(where.layer, page[0]));
     return [...notes, table(where, page, aside, own), h('div', { class: 'toolbar pager' },
       h('span', { class: 'muted' }, page.length < found.length && `${count(first + 1)}–${count(first + page.length)} of `,
         rows.cursor !== null && 'at least ', plural(found.length, 'row')),
@@ -162,12 +175,13 @@ export async function show({ root, trace, params, query, signal }) {
     filter: null,
     content: known ? empty(`This trace has no ${layer}`, h('p', null, sentence(known.reason ?? ''))) : empty('There is no such layer'),
   };
+  const narrowing = query.has('pid') ? `Only process ${query.get('pid')}.` : query.has('on') && `Only those on CPU ${query.get('on')}.`;
   fill(root,
     h('div', { class: 'toolbar' },
       h('nav', { class: 'layer-names', 'aria-label': 'Layers, from the bottom up' }, layers.map(({ name, available, reason }) => h('a', {
         class: `button ${available ? '' : 'unavailable'}`, href: layerLink(trace, name), title: reason, 'aria-current': name === layer,
       }, name === 'cpus' ? 'CPUs' : name))),
       filter,
-      query.has('pid') && [h('span', { class: 'muted' }, `Only process ${query.get('pid')}.`), h('a', { href: layerLink(trace, layer) }, 'Show all')]),
+      narrowing && [h('span', { class: 'muted' }, narrowing), h('a', { href: layerLink(trace, layer) }, 'Show all')]),
     content);
 }

@@ -2,8 +2,9 @@
 import { downloadButton, filterBox, picker } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
 import { count, plural, shortCount } from '../../lib/format.js';
+import { firstRunLink } from '../../lib/locate.js';
 import { getAll } from '../../lib/pages.js';
-import { current, go, href, replaceQuery } from '../../lib/route.js';
+import { current, go, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
 
 /**
@@ -67,11 +68,11 @@ function shareCell(value, whole) {
 /**
  * @param {Row} row
  * @param {number} whole
- * @param {string} link
+ * @param {HTMLElement} link
  */
 function tableRow(row, whole, link) {
   return h('tr', null,
-    h('td', { class: 'mono', title: nameOf(row) }, row.function ? h('a', { href: link }, row.function) : nameOf(row)),
+    h('td', { class: 'mono', title: nameOf(row) }, link),
     h('td', { class: 'muted', title: row.module }, row.module),
     h('td', { class: 'number' }, count(row.calls)),
     shareCell(row.selfInstructions, whole),
@@ -110,6 +111,12 @@ export async function show({ root, trace, query, signal }) {
     draw();
   }
 
+  /** @param {Row} row */
+  function linkTo(row) {
+    const wanted = row.function ? { function: row.function } : { address: row.offset };
+    return firstRunLink(trace, tid, { ...wanted, module: row.module }, nameOf(row), signal);
+  }
+
   const heads = Object.entries(COLUMNS).map(([sort, { label, title, number }]) =>
     h('th', { class: `by-${sort} ${number ? 'number' : ''}`, title }, h('button', {
       onclick: () => change({ sort, reverse: state().sort === sort && !state().reverse ? 1 : null }),
@@ -132,9 +139,9 @@ export async function show({ root, trace, query, signal }) {
     Object.entries(COLUMNS).forEach(([name, { number }], at) => {
       heads[at].ariaSort = name !== sort ? null : Boolean(number) === reverse ? 'ascending' : 'descending';
     });
-    fill(body, shown.map((row) => tableRow(row, whole, href(`/traces/${trace.id}`, { tid, find: row.function }))));
+    fill(body, shown.map((row) => tableRow(row, whole, linkTo(row))));
     fill(summary, pages > 1 && `${count(first + 1)}–${count(first + shown.length)} of `, plural(rows.length, 'function'),
-      `. Shares are of ${plural(whole, 'instruction')}, all counted.`);
+      `. Shares are of ${plural(whole, 'instruction')}.`);
     nothing.hidden = rows.length > 0;
     previous.disabled = page === 1;
     next.disabled = page === pages;

@@ -1,0 +1,102 @@
+// Compare and Profile, on the example's two runs.
+import assert from 'node:assert/strict';
+import { readFile } from 'node:fs/promises';
+import { test } from 'node:test';
+import { startDaemon } from './harness.js';
+
+const daemon = await startDaemon();
+const { passing, failing } = await daemon.recordExample();
+const compared = `#/traces/${failing.id}/compare?against=${passing.id}`;
+const { divergences } = await daemon.api(`/v1/traces/${failing.id}/diff?against=${passing.id}`);
+const { functions } = await daemon.api(`/v1/traces/${failing.id}/profile?limit=100000`);
+
+const parameter = (page, name) => new URLSearchParams(page.url().split('?')[1]).get(name);
+
+test('Compare suggests the run that passed, finds the bug, and opens both runs there', async (t) => {
+  const page = await daemon.open(t, `#/traces/${failing.id}/compare`);
+  await page.getByRole('region', { name: 'Passing runs' }).getByRole('link', { name: passing.name }).click();
+  await page.getByRole('heading', { name: 'calendar_test.c:23 in is_leap_year' }).waitFor();
+  assert.deepEqual(await page.getByRole('region', { name: 'only in this run' }).getByRole('link').allTextContents(), ['calendar_test.c:24']);
+
+  const [{ index, againstIndex }] = divergences;
+  for (const [name, trace, at, line] of [['This run', failing, index, 24], ['The other run', passing, againstIndex, 25]]) {
+    const side = page.getByRole('region', { name, exact: true });
+    assert.equal(await side.locator('li a').first().textContent(), `calendar_test.c:${line}`);
+    await side.getByRole('link', { name: 'at the branch' }).click();
+    await page.locator('.view:not(:has(.compare)) .frame', { hasText: 'is_leap_year' }).waitFor();
+    assert.ok(page.url().includes(`/traces/${trace.id}?`));
+    assert.equal(parameter(page, 'at'), String(at));
+    await page.goBack();
+  }
+
+  await page.getByRole('region', { name: 'only in this run' }).getByRole('link').click();
+  await page.waitForURL(new RegExp(`at=${index + 1}\\b`));
+});
+
+test('arrows choose a divergence, which a reload keeps, and the runs can be swapped', async (t) => {
+  const page = await daemon.open(t, compared);
+  await page.locator('.divergences button').first().press('ArrowDown');
+  await page.reload();
+  await page.getByRole('heading', { name: `calendar_test.c:${divergences[1].line} in` }).waitFor();
+  await page.getByText('stopped where this run ended').waitFor();
+  await page.getByRole('link', { name: 'Swap' }).click();
+  await page.getByText('stopped where the other run ended').waitFor();
+});
+
+test('Compare says so if the runs agree, and can recover from a bad thread or trace', async (t) => {
+  const page = await daemon.open(t, `#/traces/${failing.id}/compare?against=${failing.id}&tid=1`, { refusals: [404] });
+  await page.getByRole('alert').waitFor();
+  await page.getByLabel('Thread', { exact: true }).fill('');
+  await page.keyboard.press('Enter');
+  await page.getByText('The runs took the same branches').waitFor();
+  await page.goto(`${daemon.url}/#/traces/${failing.id}/compare?against=gone`);
+  await page.getByRole('alert').waitFor();
+  await page.getByRole('link', { name: 'Choose another trace' }).click();
+  await page.getByRole('link', { name: passing.name }).waitFor();
+});
+
+test('the profile sorts both ways, pages, filters, and keeps all that in its URL', async (t) => {
+  const page = await daemon.open(t, `#/traces/${failing.id}/profile`);
+  const column = async (number) => {
+    await page.locator('.profile tbody tr').first().waitFor();
+    return page.locator(`.profile tbody td:nth-child(${number})`).allTextContents();
+  };
+  const calls = functions.map((each) => each.calls).sort((a, b) => b - a).map((each) => each.toLocaleString('en-US'));
+  assert.equal((await column(1))[0], functions[0].function ?? `${functions[0].module}+${functions[0].offset}`);
+  await page.getByRole('button', { name: 'Calls' }).click();
+  assert.deepEqual(await column(3), calls.slice(0, 200));
+  await page.getByRole('button', { name: 'Calls' }).click();
+  await page.getByRole('button', { name: 'Next' }).click();
+  await page.reload();
+  assert.deepEqual(await column(3), calls.reverse().slice(200, 400));
+
+  await page.getByLabel('Module').selectOption('calendar_test');
+  await page.getByLabel('Filter functions').fill('NEXT_');
+  assert.deepEqual(await column(1), ['next_day']);
+  await page.getByRole('link', { name: 'next_day' }).click();
+  await page.locator('.frame', { hasText: 'next_day' }).waitFor();
+});
+
+test('the profile downloads its three exports', async (t) => {
+  const page = await daemon.open(t, `#/traces/${failing.id}/profile?module=calendar_test`);
+  for (const [name, suffix, content] of [['Folded', '.folded', /;next_day \d+$/m], ['Coverage', '.info', /^DA:24,1/m], ['Perfetto', '.json', /traceEvents/]]) {
+    const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name }).click()]);
+    assert.ok(download.suggestedFilename().endsWith(suffix));
+    assert.match(await readFile(await download.path(), 'utf8'), content);
+  }
+});
+
+test('the layers of a PT trace lead up, down and into the timeline, or say why not', async (t) => {
+  const page = await daemon.open(t, `#/traces/${failing.id}/layers/cpus`);
+  const { layers } = await daemon.api(`/v1/traces/${failing.id}/layers`);
+  await page.getByText(layers[0].reason).waitFor();
+  await page.getByRole('link', { name: 'tasks' }).click();
+  const details = page.getByRole('region', { name: 'Details' });
+  await details.locator('.carried a').click();
+  await details.getByRole('heading', { name: `process ${failing.mainTid}` }).waitFor();
+  await details.getByRole('link', { name: `task ${failing.mainTid}` }).click();
+  await details.getByRole('heading', { name: `task ${failing.mainTid}` }).waitFor();
+  await details.getByRole('link', { name: '0', exact: true }).click();
+  await page.locator('.frame').first().waitFor();
+  assert.equal(parameter(page, 'at'), '0');
+});

@@ -1,0 +1,57 @@
+// Links to where something first ran, when it is not known in which thread.
+import { get } from './api.js';
+import { dialog } from './dialog.js';
+import { h } from './dom.js';
+import { getAll } from './pages.js';
+import { go, href } from './route.js';
+import { explain } from './states.js';
+
+/**
+ * Parameters of the search route.
+ * @typedef {{ module: string, function?: string | null, line?: string, address?: string }} Wanted
+ */
+
+/**
+ * @param {string} id
+ * @param {string} only a thread, or nothing to try each, beginning with the main one
+ * @param {Wanted} wanted
+ * @param {AbortSignal} signal
+ */
+async function firstRun(id, only, wanted, signal) {
+  const path = `/v1/traces/${id}/threads`;
+  const threads = only ? [{ tid: only }] : (await getAll(path, 'threads', {}, signal)).sort((a, b) => b.main - a.main);
+  for (const { tid } of threads) {
+    for (let from = 0; from !== null;) {
+      const { matches, next, hint } = await get(`${path}/${tid}/search`, { ...wanted, from, limit: 1 }, signal);
+      if (matches.length) return { tid, at: matches[0].index };
+      if (hint) throw new Error(hint);
+      from = next;
+    }
+  }
+  throw new Error('The trace does not show where it was entered.');
+}
+
+/**
+ * A click searches the threads. Opened in a new tab, it leaves the search to the timeline, which tries one.
+ * @param {{ id: string }} trace
+ * @param {string} tid or nothing
+ * @param {Wanted} wanted
+ * @param {string} text
+ * @param {AbortSignal} signal
+ */
+export function firstRunLink({ id }, tid, wanted, text, signal) {
+  const find = wanted.function ?? wanted.line;
+  const link = h('a', { href: href(`/traces/${id}`, { tid, find }) }, text);
+  link.addEventListener('click', async (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    link.style.cursor = 'progress';
+    try {
+      go(`/traces/${id}`, { ...await firstRun(id, tid, wanted, signal), find });
+    } catch (error) {
+      if (!signal.aborted) dialog({ title: `${text} cannot be opened` }, h('p', { role: 'alert' }, explain(error)));
+    }
+    link.style.cursor = '';
+  });
+  return link;
+}
