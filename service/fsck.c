@@ -16,7 +16,7 @@ static struct td_error *fsck(const struct td_arguments *arguments)
 {
 	struct td_fsck_options options = { .repairs = td_option_flag(arguments, "repair"),
 					   .report = print_finding };
-	TD_TRY(td_option_location(arguments, &options.location));
+	TD_TRY(td_option_location_with_blobs(arguments, &options.location));
 	struct td_fsck_totals totals;
 	TD_TRY(td_fsck(&options, &totals));
 	if (totals.strays)
@@ -39,6 +39,7 @@ static struct td_error *fsck(const struct td_arguments *arguments)
 static const struct td_option options[] = {
 	{ "data", "DIR", "the data folder", .fallback = "data", .letter = 'd' },
 	TD_CATALOG_OPTION,
+	TD_BLOBS_OPTION,
 	{ "repair", NULL, "queue damaged indexes for rebuilding, and free stray blobs",
 	  TD_OPTION_FLAG },
 	{ 0 },

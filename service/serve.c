@@ -23,6 +23,9 @@ static const struct td_option options[] = {
 	{ "role", "ROLE", "in a cluster: all, api or indexer", .fallback = "all" },
 	{ "lease", "TIME", "in a cluster: others take over after this long a silence",
 	  TD_OPTION_DURATION },
+	TD_BLOBS_OPTION,
+	{ "cache-size", "SIZE", "room in the data folder for copies of those blobs",
+	  TD_OPTION_SIZE },
 	{ "listen", "HOST:PORT", "port 0 picks a free one", .fallback = TD_DEFAULT_ADDRESS,
 	  .letter = 'l' },
 	{ "allow-host", "NAME", "a name by which clients reach this server", TD_OPTION_LIST },
@@ -68,6 +71,7 @@ static uint64_t *find_limit(struct td_store_options *store, const char *name)
 		const char *name;
 		uint64_t *member;
 	} limits[] = {
+		{ "cache-size", &store->cache_bytes },
 		{ "max-upload", &store->max_upload_bytes },
 		{ "max-queued-jobs", &store->max_queued_jobs },
 		{ "max-workers", &store->max_workers },
@@ -137,7 +141,7 @@ static struct td_error *read_role(const char *name, struct td_store_options *sto
 static struct td_error *open_store(const struct td_arguments *arguments, struct td_store **ret)
 {
 	struct td_store_options store = td_store_defaults();
-	TD_TRY(td_option_location(arguments, &store.location));
+	TD_TRY(td_option_location_with_blobs(arguments, &store.location));
 	store.forces_libipt = td_option_flag(arguments, "force-libipt");
 	td_vec_each (value, &arguments->values) {
 		uint64_t *limit = find_limit(&store, value->option->name);
@@ -173,7 +177,7 @@ static sigset_t prepare_process(void)
 static struct td_error *serve(const struct td_arguments *arguments)
 {
 	struct td_location location;
-	TD_TRY(td_option_location(arguments, &location));
+	TD_TRY(td_option_location_with_blobs(arguments, &location));
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
 	TD_CLEANUP(td_entrance_deinit) struct td_entrance entrance = { .listener.fd = -1 };

@@ -134,7 +134,8 @@ static struct td_error *confirm_fault(struct check *check, const struct td_blob 
 		before = use;
 		td_error_free(fault);
 		fault = td_blob_verify(check->blobs, blob, -1);
-		if (!fault || fault->code == TD_UNAVAILABLE)
+		// An outage, or no room for a download, says nothing about the blob.
+		if (!fault || fault->code == TD_UNAVAILABLE || fault->code == TD_NO_SPACE)
 			return TD_TAKE(fault);
 	}
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/catalog/references.h"
 #include "store/catalog/schema.h"
 #include "store/disk.h"
 
@@ -87,4 +88,22 @@ struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user
 {
 	TD_TRY(td_db_open_postgres(url, user, ret));
 	return td_catalog_migrate(*ret);
+}
+
+struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db, int folder_fd,
+					 uint64_t cache_bytes, struct td_blobs **ret)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
+	struct td_blob any;
+	bool is_new = !td_catalog_read_used(&tx, (struct td_digest){ 0 }, &any, 1);
+	TD_TRY(td_tx_commit(&tx));
+	struct td_bucket_options options = {
+		.url = url,
+		.may_create = is_new,
+		.expected = is_new ? NULL : &any.digest,
+		.cache_bytes = cache_bytes,
+		.cache_parent_fd = folder_fd,
+		.cache_name = TD_CACHE_NAME,
+	};
+	return td_blobs_open_s3(&options, ret);
 }

@@ -1,11 +1,13 @@
 // What a data folder holds.
 #pragma once
 
+#include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
 
 #define TD_LOCK_NAME "lock"
 #define TD_CATALOG_NAME "catalog.sqlite"
 #define TD_BLOBS_NAME "blobs"
+#define TD_CACHE_NAME "cache"
 #define TD_SPOOL_NAME "spool"
 #define TD_BACKUP_NAME "tracedepot-backup"   // marks a backup, and names its source
 #define TD_CLUSTER_NAME "tracedepot-cluster" // marks the folder of a cluster's daemon
@@ -28,3 +30,9 @@ TD_MUST_USE struct td_error *td_layout_open_catalog(int folder_fd, const char *f
 // The same for a catalog in PostgreSQL.
 TD_MUST_USE struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
 						       struct td_db **ret);
+
+// Opens the blobs of the cluster that has this catalog. A bucket is created only while that is
+// empty. A daemon gives its folder for the cache; a command gives -1 and 0.
+TD_MUST_USE struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db,
+						     int folder_fd, uint64_t cache_bytes,
+						     struct td_blobs **ret);

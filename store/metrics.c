@@ -98,6 +98,8 @@ static void write_totals(struct td_writer *out, const struct td_totals *totals)
 void td_store_write_metrics(struct td_store *store, struct td_writer *out)
 {
 	write_counts(out);
+	if (store->blobs->write_metrics)
+		store->blobs->write_metrics(store->blobs, out);
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	struct td_totals totals = td_catalog_totals(&tx);
 	struct td_error *err = td_tx_commit(&tx);

@@ -42,9 +42,7 @@ static struct td_error *open_cluster(struct td_offline *offline, const struct td
 	TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_COMMAND, &offline->db));
 	if (mode != TD_OFFLINE_WITH_BLOBS)
 		return NULL;
-	TD_AUTO_CLOSE int folder_fd = -1;
-	TD_TRY(td_disk_open_folder(AT_FDCWD, location->data_path, &folder_fd));
-	return td_blobs_open_folder(folder_fd, TD_BLOBS_NAME, &offline->blobs);
+	return td_layout_connect_blobs(location->blobs_url, offline->db, -1, 0, &offline->blobs);
 }
 
 struct td_error *td_offline_open(const struct td_location *location, enum td_offline_mode mode,

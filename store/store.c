@@ -30,6 +30,7 @@ struct td_store_options td_store_defaults(void)
 	return (struct td_store_options){
 		.upload = td_upload_defaults(),
 		.max_upload_bytes = td_upload_defaults().max_unpacked_bytes,
+		.cache_bytes = UINT64_C(10) << 30,
 		.max_queued_jobs = 10000,
 		.max_workers = TD_MAX(MIN_WORKERS, WORKERS_PER_CORE * td_core_count()),
 		.queue_timeout_ms = UINT64_C(60) * 1000,
@@ -73,12 +74,13 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 	// A backup that is served is a repository of its own, which no later backup may replace.
 	TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	td_reserve_release(store->folder_fd);
-	if (!store->db)
+	if (!store->db) {
 		TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
-	TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));
+		TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));
+	}
 	TD_TRY(td_disk_open_folder(store->folder_fd, TD_SPOOL_NAME, &store->spool_fd));
 	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
-	return recover(store);
+	return NULL;
 }
 
 static struct td_error *open_pools(struct td_store *store)
@@ -119,6 +121,11 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 		TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_DAEMON, &store->db));
 	struct td_error *err = open_folder(store, location->data_path);
 	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
+	if (location->blobs_url)
+		TD_TRY(td_layout_connect_blobs(location->blobs_url, store->db, store->folder_fd,
+					       options->cache_bytes, &store->blobs));
+	err = recover(store);
+	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
 	TD_TRY(open_pools(store));
 	TD_TRY(td_leases_open(store, &store->leases));
 	TD_TRY(td_indexer_start(store, &store->indexer));
@@ -138,6 +145,8 @@ void td_store_interrupt(struct td_store *store)
 	td_store_stop_jobs(store);
 	for (size_t work = 0; work < TD_WORK_COUNT; work++)
 		td_pool_interrupt(store->pools[work]);
+	if (store->blobs->interrupt)
+		store->blobs->interrupt(store->blobs);
 }
 
 void td_store_close(struct td_store *store)
@@ -163,7 +172,8 @@ struct td_error *td_store_check(struct td_store *store)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_sql_run(&tx, "SELECT MAX(version) FROM migrations");
-	return td_tx_commit(&tx);
+	TD_TRY(td_tx_commit(&tx));
+	return store->blobs->check ? store->blobs->check(store->blobs) : NULL;
 }
 
 enum td_role td_store_role(const struct td_store *store)

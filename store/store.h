@@ -26,6 +26,7 @@ struct td_store_options {
 	struct td_location location;	 // the folder is created if need be
 	struct td_upload_options upload; // its limits only
 	uint64_t max_upload_bytes;	 // of any body, as it is sent
+	uint64_t cache_bytes;		 // for local copies of a cluster's blobs
 	uint64_t max_queued_jobs;	 // traces that wait for their first index
 	uint64_t max_workers;		 // for each of uploads, queries and downloads
 	uint64_t queue_timeout_ms;	 // how long a request may wait for a free worker
@@ -57,7 +58,7 @@ void td_store_interrupt(struct td_store *store);
 void td_store_close(struct td_store *store);
 TD_DEFINE_CLEANUP(struct td_store, td_store_close)
 
-// Fails unless the catalog answers.
+// Fails unless the catalog answers, and a cluster's object store too.
 TD_MUST_USE struct td_error *td_store_check(struct td_store *store);
 
 enum td_role td_store_role(const struct td_store *store);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/hash.h"
+#include "base/writer.h"
 
 struct td_blob {
 	struct td_digest digest;
@@ -39,12 +40,36 @@ struct td_blobs {
 	void (*close)(struct td_blobs *blobs);
 
 	bool is_local; // a removal is quick enough to happen inside a write transaction
+
+	// The rest is NULL in a back end that needs no network.
+	// Fails, within a few seconds, unless the service answers.
+	struct td_error *(*check)(struct td_blobs *blobs);
+	// For a shutdown: calls that wait for the service fail, from now on.
+	void (*interrupt)(struct td_blobs *blobs);
+	void (*write_metrics)(struct td_blobs *blobs, struct td_writer *out);
 };
 
 // Keeps blobs in the folder `path`, which is created if need be. Files are moved there, so they
 // must come from the same file system.
 TD_MUST_USE struct td_error *td_blobs_open_folder(int dir_fd, const char *path,
 						  struct td_blobs **ret);
+
+struct td_bucket_options {
+	const char *url; // "s3://BUCKET[/PREFIX]"; the AWS_* variables give the rest
+	bool may_create;
+	// If this is given, an empty place is taken for a mistake.
+	const struct td_digest *expected;
+	// 0 for no cache, so that each open reads the bucket. Files that are put move to the cache,
+	// so they must come from the same file system.
+	uint64_t cache_bytes;
+	int cache_parent_fd;
+	const char *cache_name;
+};
+
+// Keeps blobs in S3. An outage gives TD_UNAVAILABLE. A bucket has no locks, so pausing removal does
+// nothing.
+TD_MUST_USE struct td_error *td_blobs_open_s3(const struct td_bucket_options *options,
+					      struct td_blobs **ret);
 
 // Reads a file to its end, and writes it to `copy_fd` too unless that is -1.
 TD_MUST_USE struct td_error *td_blob_measure(int fd, int copy_fd, struct td_blob *ret);

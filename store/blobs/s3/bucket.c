@@ -1,0 +1,269 @@
+// Blobs in a bucket, as "PREFIX/3f/3fa9...". Whatever else it holds is left alone.
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "store/blobs/cache.h"
+#include "store/blobs/s3/put.h"
+#include "store/blobs/s3/xml.h"
+
+#define PAGE_KEYS 1000
+#define PROBE_TIMEOUT_MS 3000
+// The spare share covers the pauses between tries.
+#define REMOVAL_TIMEOUT_MS (TD_BLOB_REMOVAL_MS / (TD_S3_MAX_TRIES + 1))
+
+struct bucket {
+	struct td_blobs blobs;
+	struct td_s3 *s3;
+	struct td_cache *cache; // or NULL
+};
+
+static struct bucket *bucket_of(struct td_blobs *blobs)
+{
+	return (struct bucket *)blobs;
+}
+
+// The cache cannot say what is stored: another daemon may have removed the blob since.
+static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct td_blob *list,
+			    size_t count)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	TD_TRY(td_s3_put(bucket->s3, folder_fd, list, count));
+	for (size_t i = 0; bucket->cache && i < count; i++)
+		td_log_failure("cannot cache a blob",
+			       td_cache_adopt(bucket->cache, folder_fd, &list[i]));
+	return NULL;
+}
+
+static struct td_error *fetch(void *s3, const struct td_digest *digest, int fd)
+{
+	return td_s3_call(s3, &(struct td_s3_request){ "GET", digest, .target = &fd }, NULL);
+}
+
+static struct td_error *open_uncached(struct td_s3 *s3, const struct td_digest *digest, int *ret_fd)
+{
+	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/tracedepot-XXXXXX", folder));
+	TD_AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0 || unlink(path) < 0)
+		return td_error_new(TD_UNAVAILABLE, "cannot create a file in '%s': %m; set TMPDIR",
+				    folder);
+	TD_TRY(fetch(s3, digest, fd));
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		return td_error_os("cannot read the blob %s", digest->hex);
+	*ret_fd = td_take_fd(&fd);
+	return NULL;
+}
+
+static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest *digest,
+				  int *ret_fd)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	return bucket->cache ? td_cache_get(bucket->cache, digest, ret_fd) :
+			       open_uncached(bucket->s3, digest, ret_fd);
+}
+
+static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	if (bucket->cache)
+		td_cache_forget(bucket->cache, digest);
+	struct td_s3_request request = { "DELETE", digest, .timeout_ms = REMOVAL_TIMEOUT_MS };
+	struct td_error *err = td_s3_call(bucket->s3, &request, NULL);
+	if (err && err->code != TD_NOT_FOUND)
+		return err;
+	td_error_free(err);
+	return NULL;
+}
+
+// `token` is NULL for the first page.
+static struct td_error *get_page(struct td_s3 *s3, const char *token, unsigned keys, bool is_probe,
+				 struct td_s3_reply *reply)
+{
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	if (token) {
+		td_write_text(&query, "continuation-token=");
+		td_s3_write_escaped(&query, token);
+		td_write_char(&query, '&');
+	}
+	td_writef(&query, "list-type=2&max-keys=%u&prefix=", keys);
+	td_s3_write_escaped(&query, td_s3_get_config(s3)->prefix);
+	TD_TRY(td_writer_finish(&query));
+	struct td_s3_request request = { "GET", .query = query.data, .expected = "ListBucketResult",
+					 .timeout_ms = is_probe ? PROBE_TIMEOUT_MS : 0,
+					 .is_probe = is_probe };
+	return td_s3_call(s3, &request, reply);
+}
+
+struct listing {
+	const char *prefix;
+	td_blob_visitor *visit;
+	void *context;
+	struct td_blob blob;
+	bool is_blob, is_truncated;
+};
+
+static bool parse_key(const char *key, const char *prefix, struct td_digest *ret)
+{
+	if (!td_starts_with(key, prefix))
+		return false;
+	key += strlen(prefix);
+	return strlen(key) > 3 && key[2] == '/' && td_digest_parse(key + 3, ret) &&
+	       strncmp(key, ret->hex, 2) == 0;
+}
+
+static struct td_error *read_listed(void *context, const char *name, const char *text)
+{
+	struct listing *listing = context;
+	if (td_text_equal(name, "Key"))
+		listing->is_blob = parse_key(text, listing->prefix, &listing->blob.digest);
+	else if (td_text_equal(name, "Size") && !td_parse_u64(text, 10, &listing->blob.size_bytes))
+		return td_error_new(TD_UNAVAILABLE,
+				    "the object store lists a size that is no number");
+	else if (td_text_equal(name, "IsTruncated"))
+		listing->is_truncated = td_text_equal(text, "true");
+	else if (td_text_equal(name, "Contents") && listing->is_blob)
+		return listing->visit(listing->context, &listing->blob);
+	return NULL;
+}
+
+static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visit, void *context)
+{
+	struct td_s3 *s3 = bucket_of(blobs)->s3;
+	TD_AUTO_FREE char *token = NULL;
+	for (;;) {
+		TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+		TD_TRY(get_page(s3, token, PAGE_KEYS, false, &reply));
+		struct listing listing = { td_s3_get_config(s3)->prefix, visit, context };
+		TD_TRY(td_xml_read(&reply.text, read_listed, &listing));
+		if (!listing.is_truncated)
+			return NULL;
+		TD_AUTO_FREE char *previous = token;
+		token = td_xml_find(&reply.text, "NextContinuationToken");
+		if (!token || td_text_equal(token, previous))
+			return td_error_new(TD_UNAVAILABLE,
+					    "the object store does not say where its list goes on: "
+					    "it must support ListObjectsV2");
+	}
+}
+
+static struct td_error *check(struct td_blobs *blobs)
+{
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	return get_page(bucket_of(blobs)->s3, NULL, 1, true, &reply);
+}
+
+static void write_metrics(struct td_blobs *blobs, struct td_writer *out)
+{
+	td_s3_write_metrics(bucket_of(blobs)->s3, out);
+	if (bucket_of(blobs)->cache)
+		td_cache_write_metrics(bucket_of(blobs)->cache, out);
+}
+
+static void interrupt(struct td_blobs *blobs)
+{
+	td_s3_interrupt(bucket_of(blobs)->s3);
+}
+
+static struct td_error *pause_nothing(struct td_blobs *blobs)
+{
+	(void)blobs;
+	return NULL;
+}
+
+static void resume_nothing(struct td_blobs *blobs)
+{
+	(void)blobs;
+}
+
+static void close_bucket(struct td_blobs *blobs)
+{
+	td_cache_closep(&bucket_of(blobs)->cache);
+	td_s3_close(bucket_of(blobs)->s3);
+	free(blobs);
+}
+
+static struct td_error *create_bucket(struct td_s3 *s3)
+{
+	const struct td_s3_config *config = td_s3_get_config(s3);
+	// S3 refuses its first region as a constraint.
+	char xml[256] = "";
+	if (!td_text_equal(config->region, "us-east-1"))
+		snprintf(xml, sizeof(xml),
+			 "<CreateBucketConfiguration><LocationConstraint>%s</LocationConstraint>"
+			 "</CreateBucketConfiguration>",
+			 config->region);
+	struct td_s3_body body;
+	TD_TRY(td_s3_text_body(xml, &body));
+	TD_TRY(td_s3_call(s3, &(struct td_s3_request){ "PUT", .body = &body }, NULL));
+	td_log(TD_LOG_INFO, "bucket created", td_log_text("blobs", config->name));
+	return NULL;
+}
+
+// One lost blob must not keep a daemon from starting, but a mistyped prefix must.
+static struct td_error *refuse_if_empty(struct td_s3 *s3, const struct td_s3_reply *first_page,
+					const struct td_digest *expected)
+{
+	TD_AUTO_FREE char *key = td_xml_find(&first_page->text, "Key");
+	if (key || !expected)
+		return NULL;
+	struct td_error *err = td_s3_call(s3, &(struct td_s3_request){ "HEAD", expected }, NULL);
+	if (!err || err->code != TD_NOT_FOUND)
+		return err;
+	td_error_free(err);
+	return td_error_new(TD_CONFLICT,
+			    "it is empty, though the catalog lists blobs: give --blobs "
+			    "the same value as the cluster's other daemons");
+}
+
+static struct td_error *reach_bucket(struct td_s3 *s3, const struct td_bucket_options *options)
+{
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	struct td_error *err = get_page(s3, NULL, 1, false, &reply);
+	if (!options->may_create || !td_text_equal(reply.code, "NoSuchBucket"))
+		return err ?: refuse_if_empty(s3, &reply, options->expected);
+	td_error_free(err);
+	// Another daemon may be creating it too.
+	TD_CLEANUP(td_error_freep) struct td_error *refusal = create_bucket(s3);
+	err = get_page(s3, NULL, 1, false, &reply);
+	if (!err || !refusal)
+		return err;
+	td_error_free(err);
+	return td_error_wrap(TD_TAKE(refusal), "the bucket does not exist, and cannot be created");
+}
+
+struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struct td_blobs **ret)
+{
+	TD_CLEANUP(td_s3_closep) struct td_s3 *s3 = NULL;
+	TD_TRY(td_s3_open(options->url, &s3));
+	struct td_error *err = reach_bucket(s3, options);
+	TD_TRY(td_error_wrap(err, "cannot use %s", td_s3_get_config(s3)->name));
+	TD_CLEANUP(td_cache_closep) struct td_cache *cache = NULL;
+	if (options->cache_bytes)
+		TD_TRY(td_cache_open(options->cache_parent_fd, options->cache_name,
+				     options->cache_bytes, fetch, s3, &cache));
+
+	struct bucket *bucket;
+	TD_TRY_ALLOC(bucket, malloc(sizeof(*bucket)));
+	*bucket = (struct bucket){
+		.blobs = { .put = put,
+			   .open = open_blob,
+			   .remove = remove_blob,
+			   .list = list_blobs,
+			   .pause_removal = pause_nothing,
+			   .resume_removal = resume_nothing,
+			   .close = close_bucket,
+			   .check = check,
+			   .interrupt = interrupt,
+			   .write_metrics = write_metrics },
+		.s3 = TD_TAKE(s3),
+		.cache = TD_TAKE(cache),
+	};
+	*ret = &bucket->blobs;
+	return NULL;
+}

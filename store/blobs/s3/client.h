@@ -1,0 +1,67 @@
+// Requests to one bucket, over connections that are kept, with retries. Thread-safe.
+#pragma once
+
+#include "base/hash.h"
+#include "base/writer.h"
+#include "store/blobs/s3/config.h"
+
+#define TD_S3_MAX_TRIES 5 // with pauses of 1.5 s in all, at most
+
+struct td_s3;
+
+// Text or, if that is NULL, part of a file.
+struct td_s3_body {
+	const char *text;
+	int fd;
+	uint64_t offset, size_bytes;
+	struct td_digest digest; // signed, so that the server refuses other bytes
+};
+
+struct td_s3_request {
+	const char *method;
+	const struct td_digest *blob; // NULL for the bucket itself
+	// libcurl 7.88 signs it as it stands: sort it, escape it, and give each name an '='.
+	const char *query;
+	const struct td_s3_body *body;
+	const int *target; // a file that takes the blob, which must match its digest
+	// An element that the reply must have. S3 may fail after it has sent the status 200.
+	const char *expected;
+	long timeout_ms; // for each try; with 0, one may go on while bytes move
+	bool is_probe;	 // gets one try
+};
+
+struct td_s3_reply {
+	struct td_writer text;
+	uint64_t size_bytes; // its Content-Length
+	char etag[128];
+	char code[48]; // S3's name for a failure, or empty
+};
+
+static inline void td_s3_reply_deinit(struct td_s3_reply *reply)
+{
+	td_writer_deinit(&reply->text);
+}
+
+#define TD_AUTO_S3_REPLY TD_CLEANUP(td_s3_reply_deinit)
+
+TD_MUST_USE struct td_error *td_s3_open(const char *location, struct td_s3 **ret);
+void td_s3_close(struct td_s3 *s3);
+TD_DEFINE_CLEANUP(struct td_s3, td_s3_close)
+
+const struct td_s3_config *td_s3_get_config(const struct td_s3 *s3);
+
+// Calls fail within a second from now on, those in progress too.
+void td_s3_interrupt(struct td_s3 *s3);
+
+// Fails with TD_NOT_FOUND for an absent blob, with TD_INTERNAL for one that does not match its
+// digest, and with TD_UNAVAILABLE for all else that the server does or fails to do. `reply` starts
+// as all zeroes, and is deinitialised in any case. It may be NULL.
+TD_MUST_USE struct td_error *td_s3_call(struct td_s3 *s3, const struct td_s3_request *request,
+					struct td_s3_reply *reply);
+
+TD_MUST_USE struct td_error *td_s3_text_body(const char *text, struct td_s3_body *ret);
+
+// Writes a value for a query.
+void td_s3_write_escaped(struct td_writer *out, const char *text);
+
+void td_s3_write_metrics(struct td_s3 *s3, struct td_writer *out);

@@ -1,0 +1,208 @@
+#include "store/blobs/s3/put.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/blobs/s3/xml.h"
+
+#define BLOBS_AT_ONCE 8
+#define PARTS_AT_ONCE 4
+#define PART_BYTES (UINT64_C(16) << 20) // a larger blob goes in parts
+#define MAX_PARTS 10000			// S3's limit
+
+struct tasks {
+	struct td_error *(*run)(void *context, size_t index);
+	void *context;
+	size_t count;
+	atomic_size_t next;
+	struct td_error *_Atomic error; // the first, after which no task begins
+};
+
+static void *work(void *context)
+{
+	struct tasks *tasks = context;
+	for (size_t index; !tasks->error && (index = tasks->next++) < tasks->count;) {
+		struct td_error *none = NULL, *err = tasks->run(tasks->context, index);
+		if (!atomic_compare_exchange_strong(&tasks->error, &none, err))
+			td_error_free(err);
+	}
+	return NULL;
+}
+
+// The caller works too, so a thread that cannot be started costs only time.
+static struct td_error *run_tasks(struct tasks *tasks, size_t at_once)
+{
+	pthread_t threads[TD_MAX(BLOBS_AT_ONCE, PARTS_AT_ONCE)];
+	size_t started = 0;
+	while (started + 1 < TD_MIN(at_once, tasks->count) &&
+	       pthread_create(&threads[started], NULL, work, tasks) == 0)
+		started++;
+	work(tasks);
+	while (started)
+		pthread_join(threads[--started], NULL);
+	return tasks->error;
+}
+
+// An object of another size was damaged by something else, and the new copy repairs it.
+static struct td_error *is_stored(struct td_s3 *s3, const struct td_blob *blob, bool *ret)
+{
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	struct td_error *err =
+		td_s3_call(s3, &(struct td_s3_request){ "HEAD", &blob->digest }, &reply);
+	*ret = !err && reply.size_bytes == blob->size_bytes;
+	if (err && err->code != TD_NOT_FOUND)
+		return err;
+	td_error_free(err);
+	return NULL;
+}
+
+struct multipart {
+	struct td_s3 *s3;
+	const struct td_blob *blob;
+	int fd;
+	uint64_t part_bytes;
+	size_t part_count;
+	const char *id_query;	     // "uploadId=..."
+	struct td_s3_reply *replies; // one for each part
+};
+
+static struct td_error *hash_part(struct td_s3_body *part)
+{
+	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
+	TD_TRY(td_hash_new(&hash));
+	char buffer[64 << 10];
+	for (uint64_t done = 0; done < part->size_bytes; done += sizeof(buffer)) {
+		size_t size = TD_MIN(sizeof(buffer), part->size_bytes - done);
+		if (pread(part->fd, buffer, size, (off_t)(part->offset + done)) != (ssize_t)size)
+			return td_error_os("cannot read a file for the object store");
+		td_hash_update(hash, buffer, size);
+	}
+	part->digest = td_hash_finish(hash);
+	return NULL;
+}
+
+static struct td_error *send_part(void *context, size_t index)
+{
+	const struct multipart *upload = context;
+	struct td_s3_body part = { .fd = upload->fd, .offset = index * upload->part_bytes };
+	part.size_bytes = TD_MIN(upload->part_bytes, upload->blob->size_bytes - part.offset);
+	TD_TRY(hash_part(&part));
+	TD_AUTO_FREE char *query = NULL;
+	TD_TRY_ALLOC(query, td_format("partNumber=%zu&%s", index + 1, upload->id_query));
+	return td_s3_call(upload->s3,
+			  &(struct td_s3_request){ "PUT", &upload->blob->digest, query, &part },
+			  &upload->replies[index]);
+}
+
+static struct td_error *complete(const struct multipart *upload)
+{
+	TD_AUTO_WRITER struct td_writer xml = { 0 };
+	td_write_text(&xml, "<CompleteMultipartUpload>");
+	for (size_t i = 0; i < upload->part_count; i++)
+		td_writef(&xml, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", i + 1,
+			  upload->replies[i].etag);
+	td_write_text(&xml, "</CompleteMultipartUpload>");
+	TD_TRY(td_writer_finish(&xml));
+	struct td_s3_body body;
+	TD_TRY(td_s3_text_body(xml.data, &body));
+	struct td_s3_request request = { "POST", &upload->blob->digest, upload->id_query, &body,
+					 .expected = "CompleteMultipartUploadResult" };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_s3_call(upload->s3, &request, &reply);
+	// An earlier try may have worked, though its reply was lost.
+	bool has_worked = false;
+	if (td_text_equal(reply.code, "NoSuchUpload"))
+		TD_TRY(is_stored(upload->s3, upload->blob, &has_worked));
+	return has_worked ? NULL : TD_TAKE(err);
+}
+
+static struct td_error *send_parts(struct multipart *upload)
+{
+	uint64_t size = upload->blob->size_bytes;
+	upload->part_bytes = TD_MAX(PART_BYTES, size / MAX_PARTS + 1);
+	upload->part_count = (size + upload->part_bytes - 1) / upload->part_bytes;
+	TD_TRY_ALLOC(upload->replies, calloc(upload->part_count, sizeof(*upload->replies)));
+	struct tasks tasks = { send_part, upload, upload->part_count };
+	struct td_error *err = run_tasks(&tasks, PARTS_AT_ONCE) ?: complete(upload);
+	for (size_t i = 0; i < upload->part_count; i++)
+		td_s3_reply_deinit(&upload->replies[i]);
+	free(upload->replies);
+	return err;
+}
+
+static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blob, int fd)
+{
+	struct td_s3_body nothing;
+	TD_TRY(td_s3_text_body("", &nothing));
+	struct td_s3_request begin = { "POST", &blob->digest, "uploads=", &nothing,
+				       .expected = "UploadId" };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_TRY(td_s3_call(s3, &begin, &reply));
+	TD_AUTO_FREE char *id = NULL;
+	TD_TRY_ALLOC(id, td_xml_find(&reply.text, "UploadId"));
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	td_write_text(&query, "uploadId=");
+	td_s3_write_escaped(&query, id);
+	TD_TRY(td_writer_finish(&query));
+
+	struct td_error *err =
+		send_parts(&(struct multipart){ s3, blob, fd, .id_query = query.data });
+	struct td_s3_request cancel = { "DELETE", &blob->digest, query.data };
+	if (err)
+		td_log_failure("cannot abort a multipart upload", td_s3_call(s3, &cancel, NULL));
+	return err;
+}
+
+struct batch {
+	struct td_s3 *s3;
+	int folder_fd;
+	const struct td_blob *list;
+};
+
+static struct td_error *put_one(void *context, size_t index)
+{
+	const struct batch *batch = context;
+	const struct td_blob *blob = &batch->list[index];
+	bool is_there;
+	TD_TRY(is_stored(batch->s3, blob, &is_there));
+	if (is_there)
+		return NULL;
+	TD_AUTO_CLOSE int fd =
+		openat(batch->folder_fd, blob->digest.hex, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	if (fd < 0)
+		return td_error_os("cannot open the blob %s", blob->digest.hex);
+	if (blob->size_bytes > PART_BYTES)
+		return put_in_parts(batch->s3, blob, fd);
+	struct td_s3_body body = { NULL, fd, 0, blob->size_bytes, blob->digest };
+	return td_s3_call(batch->s3, &(struct td_s3_request){ "PUT", &blob->digest, .body = &body },
+			  NULL);
+}
+
+static int compare_blobs(const void *a, const void *b)
+{
+	return strcmp(((const struct td_blob *)a)->digest.hex,
+		      ((const struct td_blob *)b)->digest.hex);
+}
+
+struct td_error *td_s3_put(struct td_s3 *s3, int folder_fd, const struct td_blob *list,
+			   size_t count)
+{
+	if (!count)
+		return NULL;
+	// An upload may have one file under several names.
+	TD_AUTO_FREE struct td_blob *distinct = NULL;
+	TD_TRY_ALLOC(distinct, calloc(count, sizeof(*list)));
+	memcpy(distinct, list, count * sizeof(*list));
+	qsort(distinct, count, sizeof(*list), compare_blobs);
+	size_t kept = 1;
+	for (size_t i = 1; i < count; i++)
+		if (compare_blobs(&distinct[i], &distinct[kept - 1]))
+			distinct[kept++] = distinct[i];
+	struct batch batch = { s3, folder_fd, distinct };
+	return run_tasks(&(struct tasks){ put_one, &batch, kept }, BLOBS_AT_ONCE);
+}

@@ -1,0 +1,10 @@
+// Sending files to the bucket.
+#pragma once
+
+#include "store/blobs/blobs.h"
+#include "store/blobs/s3/client.h"
+
+// Sends, several at a time, those that it lacks of the files that `folder_fd` holds under their
+// digests. They stay there.
+TD_MUST_USE struct td_error *td_s3_put(struct td_s3 *s3, int folder_fd, const struct td_blob *list,
+				       size_t count);
