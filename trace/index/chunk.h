@@ -3,7 +3,7 @@
 
 #include "trace/index/fold.h"
 #include "trace/index/piece.h"
-#include "trace/index/stack.h"
+#include "trace/index/stack/stack.h"
 #include "trace/pt/decoder.h"
 
 // A run, which may be empty, and the pause after it.

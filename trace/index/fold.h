@@ -2,7 +2,7 @@
 // the transfers, which are all that the stack needs.
 #pragma once
 
-#include "trace/index/transfer.h"
+#include "trace/index/stack/transfer.h"
 #include "trace/pt/strides.h"
 
 struct td_hits {

@@ -26,7 +26,7 @@ const char td_index_schema[] =
 	// The blocks that ran in one chunk. See census.h.
 	"CREATE TABLE zones (id INTEGER PRIMARY KEY, blocks);"
 
-	// See stack_rows.h.
+	// See stack/rows.h.
 	"CREATE TABLE checkpoints (thread, start, floor, depth, era_start, complete, local_call, pause,"
 	" pause_address, last_address, last_place, PRIMARY KEY (thread, start)) WITHOUT ROWID;"
 	"CREATE TABLE frames (thread, class, start, level, count, kind, entered, module, entry,"

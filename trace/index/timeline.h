@@ -3,7 +3,7 @@
 
 #include "trace/index/build.h"
 #include "trace/index/census.h"
-#include "trace/index/stack_rows.h"
+#include "trace/index/stack/rows.h"
 
 struct td_timeline_thread {
 	uint64_t pid, tid;

@@ -1,7 +1,7 @@
 // The frames of a thread, from the index and, for short ones, by replaying its stack.
 #pragma once
 
-#include "trace/index/stack_rows.h"
+#include "trace/index/stack/rows.h"
 #include "trace/query/trace.h"
 
 // Replaces the contents of `calls` with the frames that pass the filter, by start and then

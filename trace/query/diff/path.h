@@ -2,7 +2,7 @@
 // same branches make the same moves, whatever happens in the code that is left out.
 #pragma once
 
-#include "trace/index/stack.h"
+#include "trace/index/stack/stack.h"
 #include "trace/query/cursor.h"
 #include "trace/query/diff/code.h"
 

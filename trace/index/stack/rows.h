@@ -6,7 +6,7 @@
 // groups.
 #pragma once
 
-#include "trace/index/stack.h"
+#include "trace/index/stack/stack.h"
 
 // Every frame of this many instructions has a row.
 #define TD_LONG_CALL 32768

@@ -1,4 +1,4 @@
-#include "trace/index/stack_rows.h"
+#include "trace/index/stack/rows.h"
 
 // A class holds the lengths from 4^class to just under four times that.
 #define CLASS_BITS 2

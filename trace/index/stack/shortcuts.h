@@ -5,7 +5,7 @@
 #pragma once
 
 #include "trace/index/profile.h"
-#include "trace/index/transfer.h"
+#include "trace/index/stack/transfer.h"
 
 #define TD_SHORTCUT_DEPTH 128
 

@@ -1,4 +1,4 @@
-#include "trace/index/shortcuts.h"
+#include "trace/index/stack/shortcuts.h"
 
 #define FIRST_SLOT_BITS 10
 #define MAX_SLOT_BITS 20

@@ -7,7 +7,7 @@
 // caller, which counts as having been there since the era began.
 #pragma once
 
-#include "trace/index/shortcuts.h"
+#include "trace/index/stack/shortcuts.h"
 #include "trace/pt/flow.h"
 
 // Past this, the stack is taken as lost.
