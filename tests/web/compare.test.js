@@ -75,6 +75,7 @@ test('the profile sorts both ways, pages, filters, and keeps all that in its URL
   assert.deepEqual(await column(1), ['next_day']);
   await page.getByRole('link', { name: 'next_day' }).click();
   await page.locator('.frame', { hasText: 'next_day' }).waitFor();
+  assert.ok(parameter(page, 'to') - parameter(page, 'from') < 1000);
 });
 
 test('the profile downloads its three exports', async (t) => {

@@ -12,6 +12,18 @@ import { explain } from './states.js';
  */
 
 /**
+ * The timeline's parameters for an instruction, zoomed to the call that it is in.
+ * @param {string} path of the threads
+ * @param {string} tid
+ * @param {number} at
+ * @param {AbortSignal} signal
+ */
+async function aroundCall(path, tid, at, signal) {
+  const { frames: [frame] } = await get(`${path}/${tid}/stack`, { at, limit: 1 }, signal);
+  return { tid, at, ...frame?.enteredAt != null && { from: frame.enteredAt, to: frame.leftAt } };
+}
+
+/**
  * @param {string} id
  * @param {string} only a thread, or nothing to try each, beginning with the main one
  * @param {Wanted} wanted
@@ -23,7 +35,7 @@ async function firstRun(id, only, wanted, signal) {
   for (const { tid } of threads) {
     for (let from = 0; from !== null;) {
       const { matches, next, hint } = await get(`${path}/${tid}/search`, { ...wanted, from, limit: 1 }, signal);
-      if (matches.length) return { tid, at: matches[0].index };
+      if (matches.length) return aroundCall(path, tid, matches[0].index, signal);
       if (hint) throw new Error(hint);
       from = next;
     }
