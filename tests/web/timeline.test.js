@@ -115,3 +115,19 @@ test('says so if a link names no thread', async (t) => {
   await page.getByRole('combobox', { name: 'Thread' }).selectOption(String(failing.mainTid));
   await cursorAt(page, last);
 });
+
+// The example is too short for the server to give up on it, so the first replies are made here.
+test('follows a search past an empty page, and says when a step stops early', async (t) => {
+  const page = await open(t, '?at=0');
+  await cursorAt(page, 0);
+  await page.route('**/step?*', (route) => route.fulfill({ json: { index: 7, complete: false } }));
+  await page.keyboard.press('o');
+  await cursorAt(page, 7);
+  await page.getByText('Step again to go on').waitFor();
+
+  const entries = await matches('function=malloc');
+  const json = { matches: [], next: entries[0] + 1, inlined: false, hint: null };
+  await page.route('**/search?*', (route) => route.fulfill({ json }), { times: 1 });
+  await find(page, 'malloc');
+  await cursorAt(page, entries[1]);
+});

@@ -8,6 +8,7 @@ import { Scrollbar } from './scrollbar.js';
 import { Surface } from './surface.js';
 
 const GLIDE_MS = 45;
+const CONTEXT = 3 * ROW;
 const stillness = matchMedia('(prefers-reduced-motion: reduce)');
 
 export class Chart {
@@ -64,6 +65,11 @@ export class Chart {
     const { from, to, span, at } = this.position;
     const resting = at + 1 > from && at < to ? at + 0.5 : from + span / 2;
     this.position.zoom(factor, this.pointer === null ? resting : from + span * this.pointer);
+  }
+
+  showAll() {
+    this.#following = true;
+    this.position.show(0, this.position.total);
   }
 
   async zoomToCursor() {
@@ -125,14 +131,17 @@ export class Chart {
     return Math.floor((y - AXIS + this.#scrolled) / ROW);
   }
 
-  // Until the user scrolls, the innermost call at the cursor stays in sight.
+  // Until the user scrolls, the whole thread is seen from the top, and a part of it around the cursor's call.
   #fitScroll() {
     const visible = this.surface.height - AXIS;
     const last = Math.max(0, (this.calls.depth + 1) * ROW - visible);
-    const { at } = this.position;
-    if (this.#following && at + 1 > this.range.from && at < this.range.to) {
+    const { at, span, total } = this.position;
+    const { from, to } = this.range;
+    if (this.#following && span >= total) {
+      this.#scrolled = 0;
+    } else if (this.#following && !this.calls.loading && at + 1 > from && at < to) {
       const bottom = this.calls.depthAt(at) * ROW;
-      if (!this.calls.loading) this.#scrolled = clamp(this.#scrolled, bottom + ROW - visible, bottom - ROW);
+      this.#scrolled = clamp(this.#scrolled, bottom + CONTEXT - visible, bottom - CONTEXT);
     }
     this.#scrolled = clamp(this.#scrolled, 0, last);
     this.#scrollbar.set(this.#scrolled, last, visible);

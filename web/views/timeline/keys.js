@@ -31,7 +31,7 @@ export function bindKeys({ thread, position }, { chart, list, stepper, search })
     a: () => position.pan(-position.span * PAN),
     d: () => position.pan(position.span * PAN),
     f: (event) => event.repeat || chart.zoomToCursor(),
-    0: () => position.show(0, position.total),
+    0: () => chart.showAll(),
     '/': () => search.focus(),
     n: (event) => (event.repeat && search.busy) || search.find(event.shiftKey),
   };

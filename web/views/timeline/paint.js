@@ -75,7 +75,7 @@ function shorten(pen, text, room) {
   if (width <= room) return text;
   let length = Math.floor((text.length * room) / width);
   while (length > 0 && pen.measureText(`${text.slice(0, length)}…`).width > room) length--;
-  return `${text.slice(0, length)}…`;
+  return length ? `${text.slice(0, length)}…` : '';
 }
 
 /** @param {Scene} scene @param {Call} call @param {number} y @param {string} colour */

@@ -69,6 +69,8 @@ export class Search {
     if (event.key === 'Enter' && !event.repeat) this.find(event.shiftKey);
     if (event.key !== 'Escape') return;
     event.preventDefault();
+    this.#stale.abort();
+    this.shared.status.say('');
     this.input.blur();
   }
 

@@ -52,12 +52,16 @@ export class Stack {
       list.children[depth].className = this.#isOwn(frame) ? 'own' : 'system';
       list.children[depth].append(this.#entryButton(frame));
     });
+    const opening = !this.#body.querySelector('.frames');
     const hadFocus = this.#body.contains(document.activeElement);
     fill(this.#heading, 'Stack at #', count(stack.at));
     fill(this.#body, list,
       stack.depth > frames.length && h('p', null, `And ${plural(stack.depth - frames.length, 'outer frame')}.`),
       !stack.complete && h('p', null, 'The trace does not show the frames beyond these.'));
-    list.querySelector('.own')?.classList.add('innermost');
+    const innermost = list.querySelector('.own');
+    innermost?.classList.add('innermost');
+    this.#body.scrollTop = 0;
+    if (opening) innermost?.scrollIntoView({ block: 'nearest' });
     if (hadFocus) list.querySelector('button')?.focus();
   }
 

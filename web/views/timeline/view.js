@@ -50,11 +50,11 @@ function picker({ trace }, threads, chosen) {
   return select;
 }
 
-/** @param {Position} position @param {Chart} chart */
-function zoomButtons(position, chart) {
+/** @param {Chart} chart */
+function zoomButtons(chart) {
   return h('div', { class: 'tl-group' },
     h('button', { title: 'Zoom to the call at the cursor (F)', onclick: () => chart.zoomToCursor() }, 'Zoom to call'),
-    h('button', { title: 'Show the whole thread (0)', onclick: () => position.show(0, position.total) }, 'Show all'));
+    h('button', { title: 'Show the whole thread (0)', onclick: () => chart.showAll() }, 'Show all'));
 }
 
 /** @param {import('../../app.js').Context} context @param {HTMLElement} toolbar @param {Thread} thread @param {Palette} palette */
@@ -73,7 +73,7 @@ async function showThread({ root, query, signal }, toolbar, thread, palette) {
   const stepper = new Stepper(shared);
   const search = new Search(shared, query.get('find') ?? '');
 
-  toolbar.append(stepper.element, zoomButtons(position, chart), search.element, status.element);
+  toolbar.append(stepper.element, zoomButtons(chart), search.element, status.element);
   const upper = h('section', { class: 'tl-upper' }, overview.element, chart.element);
   const lower = split('row', 'Width of the list', 68, list.element, new Stack(shared).element);
   fill(root, toolbar, split('column', 'Height of the chart', 46, upper, lower));
