@@ -54,6 +54,7 @@ target_link_libraries(tracedepot td_api curl zstd)
 
 add_subdirectory(collector/emulator/plugin)
 add_dependencies(tracedepot td_qemu_plugin)
+include(cmake/install.cmake)
 
 if(TD_TESTS)
   enable_testing()

@@ -16,3 +16,7 @@ extern const struct td_command td_fsck_command;
 extern const struct td_command td_backup_command;
 extern const struct td_command td_routes_command;
 extern const struct td_command td_worker_command;
+extern const struct td_command td_describe_command;
+
+extern const struct td_command *const td_commands[];
+extern const size_t td_command_count;

@@ -9,12 +9,13 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const struct td_command *const commands[] = {
-	&td_serve_command,  &td_record_command, &td_push_command,   &td_pull_command,
-	&td_list_command,   &td_show_command,	&td_delete_command, &td_validate_command,
-	&td_token_command,  &td_fsck_command,	&td_backup_command, &td_routes_command,
-	&td_worker_command,
+const struct td_command *const td_commands[] = {
+	&td_serve_command,  &td_record_command,	  &td_push_command,   &td_pull_command,
+	&td_list_command,   &td_show_command,	  &td_delete_command, &td_validate_command,
+	&td_token_command,  &td_fsck_command,	  &td_backup_command, &td_routes_command,
+	&td_worker_command, &td_describe_command,
 };
+const size_t td_command_count = TD_COUNT(td_commands);
 
 static void print_help(FILE *out)
 {
@@ -22,22 +23,22 @@ static void print_help(FILE *out)
 	      "A team's repository of Intel PT traces.\n\n"
 	      "Commands:\n",
 	      out);
-	for (size_t i = 0; i < TD_COUNT(commands); i++)
-		if (!commands[i]->hidden)
-			fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+	for (size_t i = 0; i < td_command_count; i++)
+		if (!td_commands[i]->hidden)
+			fprintf(out, "  %-10s %s\n", td_commands[i]->name, td_commands[i]->summary);
 	fputs("\n'tracedepot COMMAND --help' explains one. --version prints the version.\n", out);
 }
 
 static struct td_error *find_command(const char *name, const struct td_command **ret)
 {
 	struct td_suggestion suggestion = { .typed = name };
-	for (size_t i = 0; i < TD_COUNT(commands); i++) {
-		if (td_text_equal(name, commands[i]->name)) {
-			*ret = commands[i];
+	for (size_t i = 0; i < td_command_count; i++) {
+		if (td_text_equal(name, td_commands[i]->name)) {
+			*ret = td_commands[i];
 			return NULL;
 		}
-		if (!commands[i]->hidden)
-			td_suggestion_consider(&suggestion, commands[i]->name);
+		if (!td_commands[i]->hidden)
+			td_suggestion_consider(&suggestion, td_commands[i]->name);
 	}
 	td_suggestion_consider(&suggestion, "--help");
 	td_suggestion_consider(&suggestion, "--version");

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/writer.h"
 
 static struct td_option_value *find_value(const struct td_arguments *arguments, const char *name,
 					  size_t index)
@@ -217,16 +218,33 @@ bool td_option_flag(const struct td_arguments *arguments, const char *name)
 	return td_option_number(arguments, name);
 }
 
-static void print_number(enum td_option_type type, uint64_t number, FILE *out)
+static void write_number(enum td_option_type type, uint64_t number, struct td_writer *out)
 {
 	if (type == TD_OPTION_SIZE)
-		fputs(td_format_size(number).text, out);
+		td_write_text(out, td_format_size(number).text);
 	else if (type != TD_OPTION_DURATION)
-		fprintf(out, "%" PRIu64, number);
+		td_write_decimal(out, number);
 	else if (number % 60000 == 0)
-		fprintf(out, "%" PRIu64 "min", number / 60000);
+		td_writef(out, "%" PRIu64 "min", number / 60000);
 	else
-		fprintf(out, "%gs", (double)number / 1000);
+		td_writef(out, "%gs", (double)number / 1000);
+}
+
+char *td_option_explain(const struct td_command *command, const struct td_option *option)
+{
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	td_write_text(&out, option->help);
+	if (option->type == TD_OPTION_LIST)
+		td_write_text(&out, "; may be repeated");
+	if (option->fallback)
+		td_writef(&out, " (default: %s)", option->fallback);
+	uint64_t number = command->default_number ? command->default_number(option->name) : 0;
+	if (number) {
+		td_write_text(&out, " (default: ");
+		write_number(option->type, number, &out);
+		td_write_char(&out, ')');
+	}
+	return out.error ? NULL : strndup(out.data, out.size);
 }
 
 static void print_option(const struct td_command *command, const struct td_option *option,
@@ -236,18 +254,8 @@ static void print_option(const struct td_command *command, const struct td_optio
 	int width =
 		option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
 	width += fprintf(out, "--%s %s", option->name, option->placeholder ?: "");
-	fprintf(out, "%*s%s", TD_MAX(HELP_COLUMN - width, 2), "", option->help);
-	if (option->type == TD_OPTION_LIST)
-		fputs("; may be repeated", out);
-	if (option->fallback)
-		fprintf(out, " (default: %s)", option->fallback);
-	uint64_t number = command->default_number ? command->default_number(option->name) : 0;
-	if (number) {
-		fputs(" (default: ", out);
-		print_number(option->type, number, out);
-		fputc(')', out);
-	}
-	fputc('\n', out);
+	TD_AUTO_FREE char *help = td_option_explain(command, option);
+	fprintf(out, "%*s%s\n", TD_MAX(HELP_COLUMN - width, 2), "", help ?: option->help);
 }
 
 void td_command_print_help(const struct td_command *command, FILE *out)

@@ -75,4 +75,6 @@ TD_MUST_USE struct td_error *td_option_data_folder(const struct td_arguments *ar
 						   const char **ret);
 
 bool td_is_help_option(const char *word);
+// Its help with its default, to be freed; NULL without memory.
+char *td_option_explain(const struct td_command *command, const struct td_option *option);
 void td_command_print_help(const struct td_command *command, FILE *out);

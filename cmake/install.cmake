@@ -1,0 +1,33 @@
+# What `cmake --install` installs, and the Debian package of it.
+
+# The man page and the completion come from the binary's own tables.
+file(GLOB manual_sources ${PROJECT_SOURCE_DIR}/cmake/manual/*.*)
+set_property(TARGET tracedepot APPEND PROPERTY LINK_DEPENDS ${manual_sources})
+add_custom_command(TARGET tracedepot POST_BUILD
+  COMMAND ${TD_PYTHON} ${PROJECT_SOURCE_DIR}/cmake/manual/generate.py $<TARGET_FILE:tracedepot> .
+  COMMAND gzip -9nf tracedepot.1
+  BYPRODUCTS tracedepot.1.gz tracedepot.bash VERBATIM)
+
+# The folders are fixed, since the binary looks for its plugin in ../lib/tracedepot.
+install(TARGETS tracedepot DESTINATION bin)
+install(TARGETS td_qemu_plugin DESTINATION lib/tracedepot)
+install(FILES ${PROJECT_BINARY_DIR}/tracedepot.1.gz DESTINATION share/man/man1)
+install(FILES ${PROJECT_BINARY_DIR}/tracedepot.bash DESTINATION share/bash-completion/completions
+  RENAME tracedepot)
+# In the checkout's layout, so that the manual's links hold.
+install(FILES README.md DESTINATION share/doc/tracedepot)
+install(DIRECTORY docs openapi DESTINATION share/doc/tracedepot)
+install(FILES examples/calendar_test.c DESTINATION share/doc/tracedepot/examples)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "tracedepot <tracedepot@example.invalid>" CACHE STRING
+  "The package's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "repository of execution traces")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Records programs with Intel Processor Trace or an emulator, keeps their traces
+beside perf.data files and kernel dumps, and serves them decoded over HTTP.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, qemu-user")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
+include(CPack)
