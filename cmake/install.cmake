@@ -18,8 +18,16 @@ install(FILES ${PROJECT_BINARY_DIR}/tracedepot.bash DESTINATION share/bash-compl
 install(FILES README.md DESTINATION share/doc/tracedepot)
 install(DIRECTORY docs openapi DESTINATION share/doc/tracedepot)
 install(FILES examples/calendar_test.c DESTINATION share/doc/tracedepot/examples)
+install(DIRECTORY deploy/ DESTINATION share/doc/tracedepot/deploy
+  REGEX "/deploy/(build|debian|install-deps|package)$" EXCLUDE)
+
+install(FILES deploy/systemd/tracedepot.service DESTINATION lib/systemd/system)
+install(FILES deploy/systemd/tracedepot.sysusers DESTINATION lib/sysusers.d RENAME tracedepot.conf)
+install(SCRIPT cmake/install-service.cmake)
 
 set(CPACK_GENERATOR DEB)
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_PACKAGE_CONTACT "tracedepot <tracedepot@example.invalid>" CACHE STRING
   "The package's Maintainer field")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "repository of execution traces")
@@ -30,4 +38,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, qemu-user")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/*)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -22,16 +22,20 @@ printf '%s\\n' "${{COMPREPLY[@]}}"
 """
 
 
-def output(*command, **options):
-    return subprocess.check_output(command, env=environment(), text=True, timeout=120, **options)
+def output(*command, env=None, **options):
+    return subprocess.check_output(command, env=environment(env), text=True, timeout=120, **options)
+
+
+def install(prefix, **env):
+    # Naming the component spares the install_manifest.txt of a real installation.
+    output("cmake", "--install", kit.BINARY.parent, "--prefix", prefix,
+           "--component", "Unspecified", env=env)
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
-    # Naming the component spares the install_manifest.txt of a real installation.
-    output("cmake", "--install", kit.BINARY.parent, "--prefix", folder / "first",
-           "--component", "Unspecified")
+    install(folder / "first", DESTDIR="")
     return (folder / "first").rename(folder / "moved here")
 
 
@@ -81,6 +85,20 @@ def test_the_manual_and_the_contract_are_there(prefix):
                            (folder / "README.md").read_text()):
         assert (folder / link).exists()
     assert (folder / "openapi/openapi.yaml").read_text().startswith("openapi:")
+
+
+def test_the_unit_names_the_prefix_of_the_installation(prefix):
+    unit = (prefix / "lib/systemd/system/tracedepot.service").read_text()
+    assert f'\nExecStart="{prefix.parent}/first/bin/tracedepot" serve\n' in unit
+
+
+def test_an_installation_in_usr_keeps_the_settings(tmp_path):
+    settings = tmp_path / "etc/tracedepot/tracedepot.env"
+    install("/usr", DESTDIR=str(tmp_path))
+    assert "TRACEDEPOT_LISTEN" in settings.read_text()
+    settings.write_text("mine")
+    install("/usr", DESTDIR=str(tmp_path))
+    assert settings.read_text() == "mine"
 
 
 def test_the_man_page_renders_and_has_every_option(prefix, options):

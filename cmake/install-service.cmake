@@ -1,0 +1,11 @@
+# Runs during the installation, when the prefix is known, and fits the service to it.
+set(prefix "${CMAKE_INSTALL_PREFIX}")
+cmake_path(ABSOLUTE_PATH prefix)
+set(unit "$ENV{DESTDIR}${prefix}/lib/systemd/system/tracedepot.service")
+if(NOT prefix STREQUAL /usr)
+  file(READ "${unit}" text)
+  string(REPLACE "=/usr/bin/tracedepot " "=\"${prefix}/bin/tracedepot\" " text "${text}")
+  file(WRITE "${unit}" "${text}")
+elseif(NOT EXISTS "$ENV{DESTDIR}/etc/tracedepot/tracedepot.env")
+  file(INSTALL "${CMAKE_CURRENT_LIST_DIR}/../deploy/systemd/tracedepot.env" DESTINATION /etc/tracedepot)
+endif()
