@@ -10,7 +10,21 @@ import pytest
 pytest.register_assert_rewrite("kit")
 
 import kit  # noqa: E402
+from kit import cluster, services  # noqa: E402
 from kit.script import Script  # noqa: E402
+
+
+def pytest_configure(config):
+    if cluster.IS_ON and not services.ABSENT and not hasattr(config, "workerinput"):
+        running = contextlib.ExitStack()
+        running.enter_context(cluster.running())
+        config.add_cleanup(running.close)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if cluster.IS_ON else ():
+        if services.ABSENT or item.get_closest_marker("local_folder"):
+            item.add_marker(pytest.mark.skip(services.ABSENT or "it is about the local folder"))
 
 
 @pytest.fixture(scope="session")

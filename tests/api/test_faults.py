@@ -18,6 +18,8 @@ from kit import problem, wait_until
 from kit.client import expect
 from kit.folder import blobs, fsck, serve, traces
 
+pytestmark = pytest.mark.local_folder
+
 KILL = 0
 STRIDE = int(os.environ.get("TRACEDEPOT_TEST_FAULT_STRIDE", 41))
 each_fault = pytest.mark.parametrize("fault", [KILL, errno.EIO, errno.ENOSPC],

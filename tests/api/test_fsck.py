@@ -12,6 +12,8 @@ import kit
 from kit.client import expect
 from kit.folder import blob_path, blobs, digest, edit_catalog, fsck, traces
 
+pytestmark = pytest.mark.local_folder
+
 
 @pytest.fixture
 def served(start_daemon, bundle):

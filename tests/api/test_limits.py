@@ -8,13 +8,13 @@ import os
 import select
 import signal
 import socket
-import sqlite3
 from pathlib import Path
 
 import pytest
 
 import kit
 from kit.client import expect
+from kit.folder import edit_catalog
 
 POST = b"POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\n"
 
@@ -28,11 +28,6 @@ def connect(daemon, first_bytes=b""):
 def refusal(reply, status):
     assert ("Retry-After" in reply.headers) == (status == 503)
     return kit.problem(reply, status)["detail"]
-
-
-def query_catalog(daemon, statement):
-    with contextlib.closing(sqlite3.connect(daemon.data / "catalog.sqlite")) as catalog, catalog:
-        return catalog.execute(statement).fetchall()
 
 
 def test_the_unpacked_size_has_a_limit_of_its_own(start_daemon, bundle):
@@ -165,9 +160,9 @@ def test_only_the_daemons_death_costs_a_try(start_daemon, bundle, how, tries):
     daemon.stop(how)
     if how == signal.SIGKILL:
         os.kill(worker, signal.SIGCONT)
-    assert query_catalog(daemon, "SELECT tries FROM jobs") == [(tries,)]
+    assert edit_catalog(daemon, "SELECT tries FROM jobs") == [(tries,)]
 
-    query_catalog(daemon, "UPDATE jobs SET tries = tries + 9")
+    edit_catalog(daemon, "UPDATE jobs SET tries = tries + 9")
     daemon.start()
     assert trace.refresh()["state"] == ("failed" if tries else "ready")
     assert not tries or "server died" in trace["failure"]

@@ -11,6 +11,7 @@ import pytest
 import kit
 from kit import run_command
 from kit.client import expect
+from kit.folder import await_empty
 from kit.script import Script
 
 
@@ -127,7 +128,7 @@ def test_posted_modules_are_listed_and_deleted(daemon, api, bundle):
     kit.problem(api.get(f"/buildid/{unused.build_id}/executable"), 404)
     assert used.data in trace.download().files.values()
     api.delete(trace.path)
-    assert list(daemon.data.glob("blobs/*/*")) == []
+    await_empty(daemon)
 
 
 @pytest.mark.skipif(not shutil.which("debuginfod-find"), reason="debuginfod-find is not installed")

@@ -10,6 +10,7 @@ import pytest
 
 import kit
 from kit.client import expect
+from kit.folder import blob_sizes
 
 SAMPLE = re.compile(r'tracedepot_(\w+(?:{\w+="[^"]*"(?:,\w+="[^"]*")*})?) ([\d.]+)')
 
@@ -39,7 +40,7 @@ def test_metrics_count_what_was_stored(start_daemon, bundle):
     daemon = start_daemon()
     trace, _ = (daemon.api.upload(bundle, headers={"Idempotency-Key": "k"}) for _ in range(2))
     kit.wait_until(lambda: metrics(daemon.api)["index_duration_seconds_count"], "the job's end")
-    blobs = sum(path.stat().st_size for path in daemon.data.glob("blobs/*/*"))
+    blobs = sum(blob_sizes(daemon).values())
     assert metrics(daemon.api).items() >= {
         "uploads_total": 1, "upload_bytes_total": trace["sizeBytes"], "stored_bytes": blobs,
         "http_request_bytes_total": 2 * len(bundle.tar()),

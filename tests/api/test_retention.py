@@ -1,9 +1,7 @@
 """What the daemon deletes by itself, and what it spares."""
 
-import contextlib
 import datetime
 import re
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,23 +9,17 @@ import pytest
 import kit
 from kit import run_command
 from kit.client import expect
+from kit.folder import blob_sizes, edit_catalog
 
 FAR = "2999-01-01T00:00:00.000Z"
 DAY_MS = 86400000
 
 
-def sql(daemon, statement, *values):
-    with contextlib.closing(sqlite3.connect(daemon.data / "catalog.sqlite", timeout=30)) as db, db:
-        return db.execute(statement, values).fetchall()
-
-
 def stored_bytes(daemon):
     """The daemon's own count, once it is seen to agree with the disk."""
     def agreed():
-        with contextlib.suppress(FileNotFoundError):
-            on_disk = sum(path.stat().st_size for path in daemon.data.glob("blobs/*/*"))
-            counted = sql(daemon, "SELECT value FROM counters WHERE name = 'stored_bytes'")
-            return counted == [(on_disk,)] and counted[0]
+        counted = edit_catalog(daemon, "SELECT value FROM counters WHERE name = 'stored_bytes'")
+        return counted == [(sum(blob_sizes(daemon).values()),)] and counted[0]
     return kit.wait_until(agreed, "the count to agree with the disk")[0]
 
 
@@ -52,8 +44,8 @@ def restart(daemon, *flags):
 
 
 def backdate(daemon, days):
-    sql(daemon, "UPDATE traces SET created_at_ms = created_at_ms - ?", days * DAY_MS)
-    sql(daemon, "UPDATE module_files SET posted_at_ms = posted_at_ms - ?", days * DAY_MS)
+    edit_catalog(daemon, f"UPDATE traces SET created_at_ms = created_at_ms - {days * DAY_MS}")
+    edit_catalog(daemon, f"UPDATE module_files SET posted_at_ms = posted_at_ms - {days * DAY_MS}")
 
 
 def test_by_default_only_a_trace_that_expires_goes(start_daemon, bundle):

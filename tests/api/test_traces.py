@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import os
 import random
 import re
 import uuid
@@ -241,3 +242,18 @@ def test_filters_hold_over_many_traces_that_change(start_daemon):
         assert [trace["id"] for page in listed for trace in page] \
             == [id for id in reversed(labels) if labels[id] == (name, colour)]
     assert found(api, q="\t") == []
+
+
+def test_long_and_odd_text_is_stored_and_filtered_by(api, bundle):
+    path, value = f"/{os.urandom(1900).hex()}/demo", os.urandom(512).hex()
+    bundle.description["processes"][0]["modules"][0]["systemPath"] = path
+    keys = ["B", "Z", "_", "a", "\u00e9", "\U0010fe80"]
+    trace = api.upload(bundle, tag=[f"{key}:{value}" for key in reversed(keys)])
+    assert list(trace["tags"]) == keys
+    for query in {"module": path}, {"tag": f"{keys[-1]}:{value}"}, {"q": value[:99]}:
+        assert [each["id"] for each in api.json("/v1/traces", **query)["traces"]] == [trace.id]
+    for name in "module", "tag", "q", "function":
+        reply = api.get("/v1/traces", **{name: b"\xff\xed\xa0"})
+        assert reply.status_code == 400 or reply.json()["traces"] == []
+    assert api.delete(trace.path).status_code == 204
+    assert not api.json("/v1/traces", module=path)["traces"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import requests
 
+from . import cluster
 from .client import Client
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -41,6 +42,7 @@ def check_sanitizers(output):
 
 def run_command(*arguments, env=None, **options):
     """Runs `tracedepot ARGUMENTS` to its end. The result holds its output as text."""
+    env = {**cluster.settings(*arguments), **(env or {})}
     result = subprocess.run([BINARY, *map(str, arguments)], env=environment(env), timeout=60,
                             capture_output=True, text=True, errors="replace", **options)
     check_sanitizers(result.stderr)
@@ -55,6 +57,8 @@ class Daemon:
         self.flags = [str(flag) for flag in flags]
         self.env = env
         self.process = None
+        if cluster.IS_ON and "--catalog" not in self.flags:
+            cluster.adopt(self.data)
         self._log = folder / "daemon.log"
         self._checked = 0
         # Bound but not listening: the daemon can share the port, and no other test is given it.
@@ -68,8 +72,9 @@ class Daemon:
     def start(self, prefix=()):
         command = [*prefix, BINARY, "serve", "--data", self.data,
                    "--listen", f"127.0.0.1:{self.port}"]
+        env = environment({**cluster.settings(self.data), **(self.env or {})})
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(command + self.flags, env=environment(self.env),
+            self.process = subprocess.Popen(command + self.flags, env=env,
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_until(self._answers, "the daemon to start")
 
@@ -124,5 +129,6 @@ class Daemon:
     def close(self):
         status = self.stop() if self.running else 0
         self._reservation.close()
+        cluster.forget(self.data)
         self.check()
         assert status == 0, f"the daemon ended with status {status}:\n{self.log()[-3000:]}"

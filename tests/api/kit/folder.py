@@ -4,12 +4,23 @@ import contextlib
 import hashlib
 import sqlite3
 
+from . import cluster
 from .client import Trace
 from .daemon import run_command, wait_until
 
 
+def blob_sizes(daemon):
+    if cluster.settings(daemon.data):
+        return cluster.blob_sizes(daemon.data)
+    sizes = {}
+    for path in daemon.data.glob("blobs/*/*"):
+        with contextlib.suppress(FileNotFoundError):
+            sizes[path.name] = path.stat().st_size
+    return sizes
+
+
 def blobs(daemon):
-    return {path.name for path in daemon.data.glob("blobs/*/*")}
+    return set(blob_sizes(daemon))
 
 
 def blob_path(daemon, name):
@@ -31,7 +42,10 @@ def await_empty(daemon):
 
 def edit_catalog(daemon, sql):
     """Runs one statement, and returns its rows."""
-    with contextlib.closing(sqlite3.connect(daemon.data / "catalog.sqlite")) as catalog, catalog:
+    if cluster.settings(daemon.data):
+        return cluster.query(daemon.data, sql)
+    catalog = sqlite3.connect(daemon.data / "catalog.sqlite", timeout=30)
+    with contextlib.closing(catalog), catalog:
         return catalog.execute(sql).fetchall()
 
 

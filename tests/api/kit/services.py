@@ -131,12 +131,12 @@ class S3(Service):
         self._ports = {f"{part}.port{kind}": self._reserve_port()
                        for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
         self.url = f"http://127.0.0.1:{self._ports['s3.port']}"
-        self._keys = {"accessKey": "tracedepot", "secretKey": secrets.token_hex(16)}
+        keys = {"accessKey": "tracedepot", "secretKey": secrets.token_hex(16)}
         self.env = {"AWS_ENDPOINT_URL": self.url, "AWS_REGION": "us-east-1",
-                    "AWS_ACCESS_KEY_ID": self._keys["accessKey"],
-                    "AWS_SECRET_ACCESS_KEY": self._keys["secretKey"]}
-        (self.folder / "keys.json").write_text(json.dumps({"identities": [
-            {"name": "tests", "credentials": [self._keys], "actions": ["Admin", "Read", "Write"]}]}))
+                    "AWS_ACCESS_KEY_ID": keys["accessKey"],
+                    "AWS_SECRET_ACCESS_KEY": keys["secretKey"]}
+        user = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write"]}
+        (self.folder / "keys.json").write_text(json.dumps({"identities": [user]}))
         self.start()
 
     def start(self):
