@@ -3,6 +3,7 @@
 import hashlib
 import http.server
 import shutil
+import re
 import subprocess
 import threading
 
@@ -48,7 +49,7 @@ def trace_at(api, text):
 
 def push(api, path, url=None):
     result = run_command("push", path, "--server", url or api.url)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert result.returncode == 0 and re.fullmatch(r"tracedepot: see it at \S+\n", result.stderr)
     return trace_at(api, result.stdout)
 
 
