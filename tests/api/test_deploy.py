@@ -1,4 +1,4 @@
-"""The files in deploy/, as far as they can be tried without systemd as init, Docker or a CI service."""
+"""The files in deploy/, as far as they can be tried without an init, Docker or a CI service."""
 
 import contextlib
 import os
@@ -132,7 +132,8 @@ def proxied(start_daemon, tmp_path):
                           for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (tmp_path / "nginx.conf").write_text("daemon off; master_process off; pid pid; events {}\n"
                                              f"http {{ access_log off; {folders}\n{site} }}")
-        with subprocess.Popen(["nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
+        command = ["nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+        with subprocess.Popen(command) as nginx:
             try:
                 kit.wait_until(lambda: is_listening(port), "nginx to start")
                 # From here on, a request fails if nginx tries to keep its body in a file.
@@ -157,7 +158,8 @@ def test_nginx_streams_large_uploads_and_replies(proxied, bundle):
 
 @needs("nginx")
 def test_nginx_passes_on_the_daemons_refusals(proxied):
-    assert "--max-upload" in kit.problem(proxied.post("/v1/traces", bytes(101 << 20)), 413)["detail"]
+    too_large = proxied.post("/v1/traces", bytes(101 << 20))
+    assert "--max-upload" in kit.problem(too_large, 413)["detail"]
     kit.problem(proxied.post("/v1/traces", bytes(32 << 20), headers={"Authorization": None}), 401)
 
 
@@ -184,7 +186,8 @@ def test_ctest_uploads_the_traces_of_failing_tests(start_daemon, tmp_path):
     result = run("ctest", "--output-on-failure", "-j4", cwd=build,
                  env={"TRACEDEPOT_PUSH": daemon.url, "TRACEDEPOT_BACKEND": "emulator"})
     assert "2 tests failed out of 4" in result.stdout and "calendar_test.c:" in result.stdout
-    assert {trace["name"]: trace["tags"]["test"] for trace in daemon.api.json("/v1/traces")["traces"]} \
+    traces = daemon.api.json("/v1/traces")["traces"]
+    assert {trace["name"]: trace["tags"]["test"] for trace in traces} \
         == {"fails": "fails", "hangs": "hangs"}
 
     run("cmake", build, "-DTRACE_TESTS=OFF", check=True)
