@@ -1133,6 +1133,7 @@ paths:
                         available: {type: boolean}
                         reason: {type: [string, "null"], description: "Why not, and the remedy."}
                   cpuInfo: {$ref: "#/components/schemas/CpuInfo"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/collections:
@@ -1333,6 +1334,7 @@ paths:
                   expiresAt: {type: [string, "null"], format: date-time}
                 examples:
                   - {tokenName: ci, scopes: [read, write], expiresAt: null}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /healthz:
@@ -1343,6 +1345,7 @@ paths:
       summary: Ask whether the daemon runs
       responses:
         "200": {$ref: "#/components/responses/Health"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /readyz:
@@ -1354,6 +1357,7 @@ paths:
       description: The reply is 503 if the catalog does not answer.
       responses:
         "200": {$ref: "#/components/responses/Health"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /metrics:
@@ -1366,6 +1370,7 @@ paths:
           description: Prometheus's text format.
           content:
             text/plain: {}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /openapi.yaml:
@@ -1379,6 +1384,7 @@ paths:
           content:
             application/yaml: {}
         "304": {$ref: "#/components/responses/NotModified"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /openapi.json:
@@ -1393,6 +1399,7 @@ paths:
             application/json:
               schema: {type: object, additionalProperties: true}
         "304": {$ref: "#/components/responses/NotModified"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /:
@@ -1407,6 +1414,7 @@ paths:
           content:
             text/html: {}
         "304": {$ref: "#/components/responses/NotModified"}
+        "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
   /ui/{path}:
@@ -1599,6 +1607,9 @@ components:
       content: &problem
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    Refused:
+      description: The `Origin` or the `Host` is not allowed, or the token lacks a scope.
+      content: *problem
     Forbidden:
       description: The daemon lacks `--allow-collect`, or may not run or trace the target.
       content: *problem
@@ -1952,6 +1963,8 @@ components:
       properties:
         tid: {type: integer, minimum: 1}
         bufferSize: {$ref: "#/components/schemas/Size"}
+      examples:
+        - {tid: 4022, bufferSize: "16M"}
     Collection:
       type: object
       required: [id, host, state, failure, config, backendReason, threads, cpus, exitStatus, signal,
@@ -2016,6 +2029,25 @@ components:
           description: The trace stored at the end. A failed collection may have one too.
         snapshotId: {type: [string, "null"], description: The trace of the newest snapshot.}
         createdAt: {type: string, format: date-time}
+      examples:
+        - id: "2cfedefbc40dc68b"
+          host: ci-7
+          state: finished
+          failure: null
+          config: {command: [/srv/ledger_test], directory: null, pid: null, tids: null,
+                   kernel: false, backend: emulator, bufferSize: 2097152, totalSizeLimit: null,
+                   perCpu: false, tsc: true, psbPeriod: 4096, timeout: null, name: null, tags: {}}
+          backendReason: it was asked for
+          threads:
+            - {tid: 4021, pid: 4021, name: ledger_test, tracing: false, bufferSize: 2097152,
+               iptBytes: 5964, sidebandBytes: 0}
+          cpus: []
+          exitStatus: 0
+          signal: null
+          timedOut: false
+          traceId: c42203a2efd449e1
+          snapshotId: null
+          createdAt: "2025-01-31T09:30:00.125Z"
     Calls:
       type: object
       required: [total, next, nextCursor, times, calls]
@@ -2041,6 +2073,18 @@ components:
               entered: {type: boolean, description: False if the trace does not show its entry.}
               timeNs: {type: [string, "null"]}
               durationNs: {type: [string, "null"]}
+      examples:
+        - total: 101293
+          next: null
+          nextCursor: null
+          times: exact
+          calls:
+            - {function: _start, module: calendar_test, moduleAddress: "0x1090", depth: 0,
+               start: 82316, instructions: 18977, entered: true, timeNs: "6132951216917",
+               durationNs: "126829242"}
+            - {function: __libc_start_main, module: libc.so.6, moduleAddress: "0x27280", depth: 1,
+               start: 82327, instructions: 18966, entered: true, timeNs: "6132951216917",
+               durationNs: "126829242"}
 
     Timeline:
       type: object
@@ -2080,6 +2124,14 @@ components:
                 type: integer
                 description: With what it called. Recursion counts once.
         nextCursor: {type: [string, "null"]}
+      examples:
+        - instructions: 101293
+          functions:
+            - {function: _dl_relocate_object, module: ld-linux-x86-64.so.2, offset: "0xdc20",
+               calls: 3, selfInstructions: 22736, totalInstructions: 59592}
+            - {function: do_lookup_x, module: ld-linux-x86-64.so.2, offset: "0x8d60", calls: 84,
+               selfInstructions: 17658, totalInstructions: 25683}
+          nextCursor: "2"
 
     Matches:
       type: object
@@ -2102,6 +2154,8 @@ components:
         hint:
           description: If no thread ran what was asked for, says so, and what may have been meant.
           type: [string, "null"]
+      examples:
+        - {matches: [{index: 84088}], next: null, inlined: true, hint: null}
 
     Step:
       type: object
@@ -2114,6 +2168,8 @@ components:
         complete:
           description: False if the step gave up at `index`, because it had read too much.
           type: boolean
+      examples:
+        - {index: 84101, complete: true}
 
     Diff:
       type: object
@@ -2138,6 +2194,32 @@ components:
         onlyHereTotal: {type: integer}
         onlyThere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}}
         onlyThereTotal: {type: integer}
+      examples:
+        - comparedBy: address
+          stopped: {reason: limit, index: 86066, againstIndex: 86071, certain: true}
+          unpairedCalls: 0
+          divergences:
+            - index: 84100
+              againstIndex: 84100
+              module: calendar_test
+              function: make_calendar
+              file: /src/calendar_test.c
+              line: 23
+              certain: true
+              depth: 7
+              stack:
+                - {function: is_leap_year, module: calendar_test, address: "0x4000001209",
+                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 23, inlined: true,
+                   handler: false, enteredAt: 84067, leftAt: 84124}
+                - {function: make_calendar, module: calendar_test, address: "0x4000001209",
+                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 31, inlined: false,
+                   handler: false, enteredAt: 84067, leftAt: 84124}
+          onlyHere:
+            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 24}
+          onlyHereTotal: 1
+          onlyThere:
+            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 25}
+          onlyThereTotal: 6
 
     Divergence:
       type: object
@@ -2304,6 +2386,13 @@ components:
           type: [integer, "null"]
           format: int64
           description: The `at` for earlier lines, or null at the thread's start.
+      examples:
+        - lines:
+            - {index: 84087, module: calendar_test, function: make_calendar,
+               file: /src/calendar_test.c, line: 30}
+            - {index: 84088, module: calendar_test, function: is_leap_year,
+               file: /src/calendar_test.c, line: 23}
+          next: 84071
 
     Stack:
       type: object
@@ -2315,6 +2404,17 @@ components:
           type: boolean
           description: False after a gap, a switch of stacks or a wrapped start, where outer frames may be missing.
         frames: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: Innermost first.}
+      examples:
+        - at: 84088
+          depth: 7
+          complete: true
+          frames:
+            - {function: is_leap_year, module: calendar_test, address: "0x40000011e5",
+               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 23, inlined: true,
+               handler: false, enteredAt: 84067, leftAt: 84124}
+            - {function: make_calendar, module: calendar_test, address: "0x40000011e5",
+               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 31, inlined: false,
+               handler: false, enteredAt: 84067, leftAt: 84124}
 
     Frame:
       type: object
@@ -2379,6 +2479,15 @@ components:
         start: {type: integer}
         next: {type: [integer, "null"]}
         events: {type: array, items: {$ref: "#/components/schemas/KernelEvent"}}
+      examples:
+        - total: 52114
+          start: 0
+          next: 1
+          events:
+            - {index: 0, position: 0, timeNs: "4373810224", cpu: 2, pid: 812, comm: ledger,
+               system: sched, name: sched_wakeup,
+               fields: {comm: "kworker/2:1", pid: 57, prio: 120, target_cpu: 2}, lostBefore: 0,
+               text: "sched_wakeup: comm=kworker/2:1 pid=57 prio=120 target_cpu=002"}
 
     KernelEvent:
       type: object

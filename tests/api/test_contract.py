@@ -110,6 +110,13 @@ def test_examples_fit_their_schemas():
         validate(example, schema)
 
 
+def test_main_operations_have_examples():
+    by_id = {operation["operationId"]: operation for operation in OPERATIONS.values()}
+    for name in ("getTrace", "listInstructions", "listCalls", "getProfile", "search", "step",
+                 "getDiff", "getLines", "getStack", "listEvents", "getCollection"):
+        assert by_id[name]["responses"]["200"]["content"]["application/json"]["schema"]["examples"]
+
+
 def test_the_daemon_serves_the_contract_of_its_version(api):
     assert api.get("/openapi.yaml").content == PATH.read_bytes()
     assert api.json("/openapi.json") == DOCUMENT
