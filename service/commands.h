@@ -14,6 +14,7 @@ extern const struct td_command td_validate_command;
 extern const struct td_command td_token_command;
 extern const struct td_command td_fsck_command;
 extern const struct td_command td_backup_command;
+extern const struct td_command td_migrate_command;
 extern const struct td_command td_routes_command;
 extern const struct td_command td_worker_command;
 extern const struct td_command td_describe_command;

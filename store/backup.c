@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -100,15 +99,7 @@ static bool has_blob(struct td_blobs *blobs, const struct td_blob *blob)
 
 static struct td_error *link_blob(const struct backup *backup, const struct td_blob *blob)
 {
-	struct td_blobs *source = backup->source->blobs;
-	TD_TRY(td_blob_verify(source, blob, -1));
-	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(source->open(source, &blob->digest, &fd));
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (linkat(AT_FDCWD, path, backup->spool_fd, blob->digest.hex, AT_SYMLINK_FOLLOW) < 0)
-		return td_error_os("--link needs both folders on one file system: cannot link");
-	return NULL;
+	return td_blob_link(backup->source->blobs, blob, backup->spool_fd);
 }
 
 static struct td_error *copy_blob(const struct backup *backup, const struct td_blob *blob)

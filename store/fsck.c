@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "store/catalog/garbage.h"
+#include "store/catalog/import.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/references.h"
 #include "store/catalog/traces.h"
@@ -65,6 +66,7 @@ static const char *const broken_rules[] = {
 static struct td_error *check_references(struct check *check)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_READ);
+	td_catalog_require_no_import(&tx);
 	check->totals.traces = (uint64_t)td_sql_run(&tx, "SELECT COUNT(*) FROM traces");
 	for (size_t i = 0; i < TD_COUNT(broken_rules); i++)
 		td_sql_each(row, &tx, broken_rules[i])

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/catalog/garbage.h"
+#include "store/catalog/import.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
 #include "store/leases.h"
@@ -55,6 +56,7 @@ static struct td_error *hold(struct td_stage *stage)
 	for (uint64_t began_ms = td_monotonic_ms(), waited_ms = 0; waited_ms < REMOVAL_WAIT_MS;
 	     waited_ms = td_monotonic_ms() - began_ms) {
 		TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
+		td_catalog_require_no_import(&tx);
 		if (!td_catalog_is_removing(&tx, stage->blobs.items, stage->blobs.count)) {
 			td_leases_take(stage->store->leases, &tx, &stage->holder);
 			td_catalog_hold(&tx, stage->holder.text, stage->blobs.items,

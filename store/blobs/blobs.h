@@ -77,3 +77,7 @@ TD_MUST_USE struct td_error *td_blob_measure(int fd, int copy_fd, struct td_blob
 // The same for a stored blob. Fails unless it has the size and the digest that `blob` gives.
 TD_MUST_USE struct td_error *td_blob_verify(struct td_blobs *blobs, const struct td_blob *blob,
 					    int copy_fd);
+
+// Verifies a local blob, and makes a hard link to it in the folder, under its digest.
+TD_MUST_USE struct td_error *td_blob_link(struct td_blobs *blobs, const struct td_blob *blob,
+					  int folder_fd);

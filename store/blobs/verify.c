@@ -1,5 +1,8 @@
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "store/blobs/blobs.h"
@@ -33,5 +36,17 @@ struct td_error *td_blob_verify(struct td_blobs *blobs, const struct td_blob *bl
 				    name, found.size_bytes, blob->size_bytes);
 	if (strcmp(found.digest.hex, name) != 0)
 		return td_error_new(TD_INVALID, "the blob %s does not match its hash", name);
+	return NULL;
+}
+
+struct td_error *td_blob_link(struct td_blobs *blobs, const struct td_blob *blob, int folder_fd)
+{
+	TD_TRY(td_blob_verify(blobs, blob, -1));
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(blobs->open(blobs, &blob->digest, &fd));
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (linkat(AT_FDCWD, path, folder_fd, blob->digest.hex, AT_SYMLINK_FOLLOW) < 0)
+		return td_error_os("a hard link needs both folders on one file system: cannot link");
 	return NULL;
 }

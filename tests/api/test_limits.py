@@ -15,6 +15,7 @@ import pytest
 import kit
 from kit.client import expect
 from kit.folder import edit_catalog
+from kit.jobs import stall_job
 
 POST = b"POST /v1/traces HTTP/1.1\r\nHost: 127.0.0.1\r\n"
 
@@ -123,23 +124,6 @@ def test_workers_are_confined(start_daemon, bundle):
     def filters(pid):
         return int(Path(f"/proc/{pid}/status").read_text().split("Seccomp_filters:")[1].split()[0])
     assert {filters(pid) for pid in daemon.workers()} == {filters(daemon.process.pid) + 1}
-
-
-def stall_job(daemon, bundle):
-    """Leaves the daemon with a job whose worker is stopped. Gives the trace and the worker."""
-    def attempt():
-        trace = daemon.api.upload(bundle, wait=False)
-        while trace.json()["indexing"]:
-            for worker in daemon.workers():
-                with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-                    if Path(f"/proc/{worker}/comm").read_text() != "td-worker\n":
-                        continue  # the daemon is still starting it
-                    os.kill(worker, signal.SIGSTOP)
-                    select.select([], [], [], 0.2)
-                    if worker in daemon.workers() and trace.json()["indexing"]:
-                        return trace, worker
-        return None
-    return kit.wait_until(attempt, "a job to be caught running")
 
 
 def test_a_full_queue_refuses_and_a_delete_stops_the_job(start_daemon, bundle):
