@@ -1354,7 +1354,7 @@ paths:
       operationId: getReadiness
       security: []
       summary: Ask whether the daemon can serve
-      description: The reply is 503 if the catalog does not answer.
+      description: The reply is 503 if the catalog, or a cluster's object store, does not answer.
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "403": {$ref: "#/components/responses/Refused"}
