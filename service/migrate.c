@@ -19,7 +19,8 @@ static struct td_error *migrate(const struct td_arguments *arguments)
 	struct td_migrate_totals totals;
 	TD_TRY(td_migrate(&location, &totals));
 	if (totals.was_done)
-		td_print(stdout, "'%s' has been migrated to this cluster already: nothing was copied",
+		td_print(stdout,
+			 "'%s' has been migrated to this cluster already: nothing was copied",
 			 location.data_path);
 	else
 		td_print(stdout,

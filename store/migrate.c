@@ -122,7 +122,7 @@ static struct td_error *copy_batch(struct migration *migration, struct td_blob *
 	}
 	TD_TRY(migration->blobs->put(migration->blobs, migration->spool_fd, list, count));
 	TD_TRY(td_disk_empty_folder(migration->spool_fd, "."));
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(migration->db, TD_TX_LAZY);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(migration->db, TD_TX_WRITE);
 	td_catalog_hold(&tx, TD_IMPORT_HOLDER, list, count);
 	return td_tx_commit(&tx);
 }
@@ -148,7 +148,8 @@ static struct td_error *copy_blobs(struct migration *migration)
 	}
 }
 
-static struct td_error *fill_cluster(struct migration *migration, const struct td_location *location)
+static struct td_error *fill_cluster(struct migration *migration,
+				     const struct td_location *location)
 {
 	struct td_digest place;
 	TD_TRY(td_hash_bytes(location->blobs_url, strlen(location->blobs_url), &place));

@@ -47,6 +47,7 @@ struct td_error *td_blob_link(struct td_blobs *blobs, const struct td_blob *blob
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	if (linkat(AT_FDCWD, path, folder_fd, blob->digest.hex, AT_SYMLINK_FOLLOW) < 0)
-		return td_error_os("a hard link needs both folders on one file system: cannot link");
+		return td_error_os(
+			"a hard link needs both folders on one file system: cannot link");
 	return NULL;
 }

@@ -19,9 +19,10 @@ static int64_t get(struct td_tx *tx, const char *name)
 
 static void set(struct td_tx *tx, const char *name, int64_t value)
 {
-	td_sql_run(tx,
-		   "INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
-		   td_sql_text(name), td_sql_int(value));
+	td_sql_run(
+		tx,
+		"INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
+		td_sql_text(name), td_sql_int(value));
 }
 
 static int64_t count_uploads(struct td_tx *tx)
@@ -137,10 +138,10 @@ static struct td_error *copy_table(struct td_tx *source, struct td_tx *target, c
 	td_sql_each(row, source, table.select.data)
 	{
 		for (int i = 0; i < (int)table.is_text.count; i++)
-			table.values.items[i] =
-				table.is_text.items[i] ?
-					td_sql_text(td_row_text(&row, i)) :
-					td_sql_int_if(!td_row_is_null(&row, i), td_row_i64(&row, i));
+			table.values.items[i] = table.is_text.items[i] ?
+							td_sql_text(td_row_text(&row, i)) :
+							td_sql_int_if(!td_row_is_null(&row, i),
+								      td_row_i64(&row, i));
 		td_sql_run_values(target, table.insert.data, table.values.items);
 	}
 	// Or the planner would go on taking it for empty.
@@ -152,8 +153,9 @@ void td_import_finish(const struct td_import *import, struct td_tx *source, stru
 {
 	td_sql_each(row, source, COPIED_TABLES)
 		td_tx_fail(target, copy_table(source, target, td_row_text(&row, 0)));
-	td_sql_each(row, source,
-		    "SELECT name, value FROM counters WHERE name NOT IN ('stored_bytes', 'identity')")
+	td_sql_each(
+		row, source,
+		"SELECT name, value FROM counters WHERE name NOT IN ('stored_bytes', 'identity')")
 		set(target, td_row_text(&row, 0), td_row_i64(&row, 1));
 	td_catalog_resume_jobs(target);
 	td_catalog_release(target, TD_IMPORT_HOLDER);

@@ -14,7 +14,8 @@ struct td_import {
 
 enum td_import_state { TD_IMPORT_NEW, TD_IMPORT_BEGUN, TD_IMPORT_DONE };
 
-// Gives the number by which a catalog is known wherever it is moved. It takes `fresh` if it has none.
+// Gives the number by which a catalog is known wherever it is moved. It takes `fresh` if it has
+// none.
 int64_t td_catalog_identify(struct td_tx *tx, int64_t fresh);
 
 // Fails with TD_CONFLICT if the import would mix two repositories, or leave something behind.

@@ -91,6 +91,9 @@ static struct td_error *serve_blob(struct td_dialog *dialog)
 	// Slow storage is not the worker's fault.
 	if (channel->deadline_ms)
 		channel->deadline_ms += td_monotonic_ms() - began_ms;
+	// A worker might do without the file, and the poorer result would outlast the outage.
+	if (err && (err->code == TD_UNAVAILABLE || err->code == TD_NO_SPACE))
+		return TD_TAKE(err);
 	if (err)
 		return td_channel_send_error(channel, err);
 	return td_channel_send(channel, TD_MESSAGE_DONE, (struct td_bytes){ 0 },

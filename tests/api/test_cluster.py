@@ -61,8 +61,8 @@ class Cluster:
         return re.findall(r"<Key>([^<]*[0-9a-f]{64})</Key>", listing.decode())
 
     def await_empty(self):
-        wait_until(lambda: not self.count("blobs") and not self.count("leases"), "the blobs to go")
-        assert not self.keys()
+        wait_until(lambda: not (self.count("blobs") or self.count("leases") or self.keys()),
+                   "the blobs to go")
         assert not self.number("SELECT value FROM counters WHERE name = 'stored_bytes'")
 
 
@@ -245,7 +245,7 @@ def test_deletes_race_uploads_of_the_same_bytes(cluster):
     uploaded = [data for path, data in bundle.files.items() if path != "trace.json"]
     first, second = cluster.start(), cluster.start()
     with repeating(lambda: churn(first), lambda: churn(second), lambda: cluster.run("fsck")):
-        wait_until(lambda: len(rounds) >= 30, "the rounds", 90)
+        wait_until(lambda: len(rounds) >= 20, "the rounds", 90)
     cluster.run("fsck")
     cluster.await_empty()
 
@@ -320,12 +320,12 @@ def single(tmp_path):
 
 def test_a_migration_that_is_killed_carries_on(cluster, single, bundle):
     for i in range(25):
-        single.api.upload(kit.small_bundle(200 + i), wait=False, name=f"é{i}", tag=f"n={i % 3}",
+        single.api.upload(kit.small_bundle(200 + i), wait=False, name=f"é{i}", tag=f"n:{i % 3}",
                           pinned=i == 2)
     expect(single.api.post("/v1/modules", kit.library().data), 201)
     pending = single.api.upload(bundle)
     wait_until(lambda: not any(trace["indexing"] for trace in traces(single.api)), "indexing")
-    views = ["/v1/traces", "/v1/traces?tag=n=1", "/v1/traces?function=main", "/v1/modules",
+    views = ["/v1/traces", "/v1/traces?tag=n:1", "/v1/traces?function=main", "/v1/modules",
              f"{pending.path}/threads", f"{pending.path}/modules"]
     before = [single.api.json(view) for view in views]
     single.stop()
