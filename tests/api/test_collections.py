@@ -152,6 +152,7 @@ def test_the_trace_is_stored_when_the_command_ends(host, collecting_daemon, subj
                             bufferSize="1M")
     assert (collection["state"], collection["traceId"]) == ("recording", None)
     assert collection["config"]["bufferSize"] == 1 << 20
+    assert collection["host"] == os.uname().nodename
     tids = collection.tids(2)
     gate.touch()
     collection.refresh(wait=True)
