@@ -80,7 +80,7 @@ static void write_counts(struct td_writer *out)
 			 "Workers stopped at their time limit.");
 }
 
-static void write_totals(struct td_writer *out, const struct td_totals *totals)
+static void write_totals(struct td_writer *out, const struct td_catalog_totals *totals)
 {
 	struct td_metric traces = td_metric_begin(out, "traces", "gauge", "Traces, by state.");
 	td_metric_sample(traces, "state=\"indexing\"", totals->indexing);
@@ -101,7 +101,7 @@ void td_store_write_metrics(struct td_store *store, struct td_writer *out)
 	if (store->blobs->write_metrics)
 		store->blobs->write_metrics(store->blobs, out);
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
-	struct td_totals totals = td_catalog_totals(&tx);
+	struct td_catalog_totals totals = td_catalog_totals(&tx);
 	struct td_error *err = td_tx_commit(&tx);
 	td_write_gauge(out, "catalog_up", !err, "Whether the catalog answered this scrape.");
 	if (!err)

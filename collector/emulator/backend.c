@@ -96,8 +96,8 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	shared->tsc = settings->tsc;
 	TD_TRY(td_emulator_locate(&shared->paths));
 
-	const struct td_handover handover = { emulator->rings.segment, TD_NO_RING,
-					      td_base_name(launch->path) };
+	const struct td_plugin_handover handover = { emulator->rings.segment, TD_NO_RING,
+						     td_base_name(launch->path) };
 	TD_TRY(td_invocation_init(&emulator->command, &shared->paths, &handover, &emulator->program,
 				  launch->argv, launch->envp));
 	launch->argv = emulator->command.argv.list.items;

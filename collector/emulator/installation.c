@@ -87,7 +87,7 @@ struct td_error *td_emulator_probe(void)
 {
 	struct td_emulator_paths paths;
 	TD_TRY(td_emulator_locate(&paths));
-	const struct td_handover handover = { TD_PROBE_SEGMENT, TD_NO_RING, "probe" };
+	const struct td_plugin_handover handover = { TD_PROBE_SEGMENT, TD_NO_RING, "probe" };
 	const struct td_program nothing = { .path = "/dev/null" };
 	char *const none[] = { NULL };
 	TD_CLEANUP(td_invocation_deinit) struct td_invocation command = { 0 };

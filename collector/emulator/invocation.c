@@ -20,7 +20,7 @@ static struct td_error *add_arguments(struct td_words *words, const char *qemu,
 
 struct td_error *td_invocation_init(struct td_invocation *command,
 				    const struct td_emulator_paths *paths,
-				    const struct td_handover *handover,
+				    const struct td_plugin_handover *handover,
 				    const struct td_program *program, char *const *argv,
 				    char *const *envp)
 {

@@ -65,21 +65,21 @@ uint32_t td_rings_count(const struct td_rings *rings)
 	return TD_MIN(used, rings->capacity);
 }
 
-static union td_progress read_progress(const struct td_rings *rings, uint32_t index)
+static union td_ring_progress read_progress(const struct td_rings *rings, uint32_t index)
 {
 	atomic_thread_fence(memory_order_acquire);
-	union td_progress progress = { .both = rings->shared->rings[index].progress.both };
+	union td_ring_progress progress = { .both = rings->shared->rings[index].progress.both };
 	atomic_thread_fence(memory_order_acquire);
 	return progress;
 }
 
 // How many of the bytes before the head are intact.
-static uint64_t kept_bytes(const struct td_rings *rings, union td_progress progress)
+static uint64_t kept_bytes(const struct td_rings *rings, union td_ring_progress progress)
 {
 	return TD_MIN(progress.cursor >> 8, rings->ring_bytes - TD_RING_SLACK_BYTES);
 }
 
-static uint64_t oldest_byte(const struct td_rings *rings, union td_progress progress)
+static uint64_t oldest_byte(const struct td_rings *rings, union td_ring_progress progress)
 {
 	return (progress.cursor >> 8) - kept_bytes(rings, progress);
 }
@@ -106,18 +106,18 @@ static uint64_t copy_live(const struct td_rings *rings, uint32_t index, uint64_t
 // Leaves room for an ending. `ret_progress` is where the copy ends, if it goes to the head.
 static struct td_error *copy_range(const struct td_rings *rings, uint32_t index, uint64_t offset,
 				   uint64_t size, struct td_capture *ret,
-				   union td_progress *ret_progress)
+				   union td_ring_progress *ret_progress)
 {
 	const struct td_capture *stopped = &rings->stopped[index];
 	for (int attempt = 1;; attempt++) {
-		union td_progress progress = read_progress(rings, index);
+		union td_ring_progress progress = read_progress(rings, index);
 		uint64_t kept = stopped->data ? stopped->size : kept_bytes(rings, progress);
 		uint64_t start = TD_MIN(offset, kept), lost = 0;
 		struct td_capture copy = { .size = TD_MIN(size, kept - start) };
 		TD_TRY_ALLOC(copy.data, malloc(copy.size + ENDING_BYTES));
 		if (stopped->data) {
 			memcpy(copy.data, stopped->data + start, copy.size);
-			progress = (union td_progress){ 0 };
+			progress = (union td_ring_progress){ 0 };
 		} else {
 			lost = copy_live(rings, index, oldest_byte(rings, progress) + start, &copy);
 		}
@@ -136,7 +136,7 @@ static struct td_error *copy_range(const struct td_rings *rings, uint32_t index,
 struct td_error *td_rings_copy(const struct td_rings *rings, uint32_t index, uint64_t offset,
 			       uint64_t size, struct td_capture *ret)
 {
-	union td_progress progress;
+	union td_ring_progress progress;
 	return copy_range(rings, index, offset, size, ret, &progress);
 }
 
@@ -149,17 +149,17 @@ static void append(struct td_capture *capture, struct td_encoded packet)
 struct td_error *td_rings_capture(const struct td_rings *rings, uint32_t index,
 				  struct td_capture *ret)
 {
-	union td_progress progress;
+	union td_ring_progress progress;
 	TD_TRY(copy_range(rings, index, 0, UINT64_MAX, ret, &progress));
 	append(ret, td_encode_tnt((uint8_t)progress.cursor));
-	enum td_ending ending = td_position_ending(progress.position);
-	if (ending == TD_ENDING_BEFORE)
+	enum td_ring_ending ending = td_position_ending(progress.position);
+	if (ending == TD_RING_ENDING_BEFORE)
 		append(ret, td_encode_ip(TD_OP_FUP, td_position_address(progress.position),
 					 TD_NO_LAST_IP));
 	// Decoders bind a TIP.PGD to a near branch only if it has an address.
-	if (ending == TD_ENDING_BRANCH)
+	if (ending == TD_RING_ENDING_BRANCH)
 		append(ret, td_encode_ip(TD_OP_PGD, 0, TD_NO_LAST_IP));
-	else if (ending != TD_ENDING_NONE)
+	else if (ending != TD_RING_ENDING_NONE)
 		append(ret, TD_PGD_WITHOUT_IP);
 	return NULL;
 }

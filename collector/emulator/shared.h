@@ -18,23 +18,23 @@
 #define TD_RING_SLACK_BYTES 128
 
 // A position says how to end a thread's packets so that its current instruction is the last.
-enum td_ending {
-	TD_ENDING_NONE,	  // tracing is off
-	TD_ENDING_BEFORE, // stop at the position's address, where the instruction leads
-	TD_ENDING_BRANCH, // a near branch, whose target is not known yet
-	TD_ENDING_FAR,
+enum td_ring_ending {
+	TD_RING_ENDING_NONE,   // tracing is off
+	TD_RING_ENDING_BEFORE, // stop at the position's address, where the instruction leads
+	TD_RING_ENDING_BRANCH, // a near branch, whose target is not known yet
+	TD_RING_ENDING_FAR,
 };
 
 #define TD_ADDRESS_BITS 48
 
-static inline uint64_t td_position(enum td_ending ending, unsigned length, uint64_t address)
+static inline uint64_t td_position(enum td_ring_ending ending, unsigned length, uint64_t address)
 {
 	return (uint64_t)ending << 56 | (uint64_t)length << TD_ADDRESS_BITS | address;
 }
 
-static inline enum td_ending td_position_ending(uint64_t position)
+static inline enum td_ring_ending td_position_ending(uint64_t position)
 {
-	return (enum td_ending)(position >> 56);
+	return (enum td_ring_ending)(position >> 56);
 }
 
 static inline unsigned td_position_length(uint64_t position)
@@ -48,7 +48,7 @@ static inline uint64_t td_position_address(uint64_t position)
 }
 
 // The two words must agree, so they move in one 16-byte access.
-union td_progress {
+union td_ring_progress {
 	struct {
 		// The bytes ever written, shifted left by 8; below them, the branches that do not
 		// fill a TNT packet yet, under a stop bit.
@@ -61,7 +61,7 @@ union td_progress {
 #define TD_NO_BRANCHES 1
 
 struct td_ring {
-	_Alignas(64) volatile union td_progress progress;
+	_Alignas(64) volatile union td_ring_progress progress;
 	_Atomic uint32_t tid; // set last
 	uint32_t pid;
 	char name[16];

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
-#include "trace/symbols/cursor.h"
+#include "trace/symbols/scan.h"
 
 struct td_elf *open_fixture(const char *name)
 {
@@ -26,11 +26,11 @@ struct marker find_marker(const struct td_elf *elf, char letter)
 		fail_msg("there is no marker '%c'", letter);
 
 	struct marker marker = { elf->segments->address + (uint64_t)(found - code) };
-	struct td_cursor rest = { found + sizeof(start), found + sizeof(start) + 7 };
-	marker.line = (uint32_t)td_cursor_unsigned(&rest, 2);
-	td_cursor_byte(&rest); // the opcode of the call
+	struct td_scan rest = { found + sizeof(start), found + sizeof(start) + 7 };
+	marker.line = (uint32_t)td_scan_unsigned(&rest, 2);
+	td_scan_byte(&rest); // the opcode of the call
 	marker.call_target = marker.address + (uint64_t)(rest.end - found) +
-			     (uint64_t)(int32_t)td_cursor_unsigned(&rest, 4);
+			     (uint64_t)(int32_t)td_scan_unsigned(&rest, 4);
 	return marker;
 }
 

@@ -8,7 +8,7 @@
 #define CHECKPOINT_INSTRUCTIONS (128 << 10)
 #define CHECKPOINT_PIECES 16
 
-static struct td_error *store_frame(struct td_stack *stack, const struct td_call *call)
+static struct td_error *store_frame(struct td_stack *stack, const struct td_closed_frame *call)
 {
 	struct td_timeline *timeline = stack->context;
 	td_stack_rows_write_call(timeline->db, stack, call);

@@ -23,7 +23,7 @@ struct builder {
 	TD_VEC(struct buffer_total) totals;
 
 	// Of the current chunk.
-	TD_VEC(struct td_tally) tallies;
+	TD_VEC(struct td_event_tally) tallies;
 	struct td_map tally_by_key;
 };
 
@@ -53,7 +53,7 @@ static struct td_error *count_event(struct builder *builder, const struct td_eve
 		number = (uint32_t)builder->tallies.count;
 		TD_TRY(td_map_put(&builder->tally_by_key, key, number));
 		TD_TRY(td_vec_push(&builder->tallies,
-				   (struct td_tally){ event->cpu, event->pid, event->type }));
+				   (struct td_event_tally){ event->cpu, event->pid, event->type }));
 	}
 	builder->tallies.items[number].count++;
 	return NULL;
@@ -76,7 +76,7 @@ static struct td_error *build_chunk(struct builder *builder, size_t instance, ui
 		td_index_prepare(builder->db, "INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", instance,
 				 number, builder->latest_time, count);
 	td_index_bind_blob(&row, builder->tallies.items,
-			   builder->tallies.count * sizeof(struct td_tally));
+			   builder->tallies.count * sizeof(struct td_event_tally));
 	td_index_finish(&row);
 	row = td_index_prepare(builder->db, "INSERT INTO chunk_marks VALUES (?, ?, ?)", instance,
 			       number);

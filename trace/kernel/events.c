@@ -11,7 +11,7 @@ static struct td_error *write_event(struct td_json *json, const struct td_select
 				    const struct td_event *event)
 {
 	struct td_printer *printer = selection->kernel->printer;
-	struct td_entry entry;
+	struct td_printable entry;
 	TD_TRY(td_printer_entry(printer, event, &entry));
 	const char *text;
 	TD_TRY(td_printer_text(printer, event, &text));

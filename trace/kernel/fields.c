@@ -36,7 +36,8 @@ static void write_number(struct td_json *json, const struct tep_format_field *fi
 }
 
 // A stack's format declares eight callers, however many the record has.
-static struct td_value value_of(const struct td_entry *entry, const struct tep_format_field *field)
+static struct td_value value_of(const struct td_printable *entry,
+				const struct tep_format_field *field)
 {
 	struct tep_format_field as_recorded = *field;
 	if (entry->recipe->style == TD_STYLE_KERNEL_STACK && !strcmp(field->name, "caller"))
@@ -44,7 +45,7 @@ static struct td_value value_of(const struct td_entry *entry, const struct tep_f
 	return td_value_of_field(&entry->scope, &as_recorded);
 }
 
-static struct td_error *write_field(struct td_json *json, const struct td_entry *entry,
+static struct td_error *write_field(struct td_json *json, const struct td_printable *entry,
 				    const struct tep_format_field *field)
 {
 	struct td_value value = value_of(entry, field);
@@ -60,7 +61,7 @@ static struct td_error *write_field(struct td_json *json, const struct td_entry 
 	} else {
 		td_json_begin_array(json, NULL);
 		for (size_t i = 0; i < value.bytes.size / value.type.size; i++) {
-			struct td_value item = td_value_item(entry->scope.machine, &value, i);
+			struct td_value item = td_value_item(entry->scope.origin, &value, i);
 			write_number(json, field, &item);
 		}
 		td_json_end_array(json);
@@ -68,7 +69,8 @@ static struct td_error *write_field(struct td_json *json, const struct td_entry 
 	return NULL;
 }
 
-struct td_error *td_json_fields(struct td_json *json, const char *key, const struct td_entry *entry)
+struct td_error *td_json_fields(struct td_json *json, const char *key,
+				const struct td_printable *entry)
 {
 	const struct tep_event *format = entry->recipe->fields;
 	td_json_begin_object(json, key);

@@ -5,4 +5,4 @@
 #include "trace/kernel/text/printer.h"
 
 TD_MUST_USE struct td_error *td_json_fields(struct td_json *json, const char *key,
-					    const struct td_entry *entry);
+					    const struct td_printable *entry);

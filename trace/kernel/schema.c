@@ -13,7 +13,7 @@ const char td_kernel_schema[] =
 	"CREATE TABLE buffers (instance, cpu, overruns, first_page, page_count);"
 	"CREATE TABLE pages (id INTEGER PRIMARY KEY, zstd);"
 
-	// `latest_time` covers the earlier chunks too. The blobs are arrays of td_tally and
+	// `latest_time` covers the earlier chunks too. The blobs are arrays of td_event_tally and
 	// td_merge_mark.
 	"CREATE TABLE chunks (instance, number, latest_time, events, tallies,"
 	" PRIMARY KEY (instance, number));"

@@ -10,7 +10,7 @@ extern const char td_kernel_schema[];
 #define TD_CHUNK_EVENTS 8192
 
 // How many events of a chunk are alike in all that a filter looks at.
-struct td_tally {
+struct td_event_tally {
 	uint32_t cpu;
 	int32_t pid;
 	uint16_t type, count;

@@ -15,7 +15,7 @@ static uint64_t count_passing(const struct td_event_filter *filter,
 		return td_index_u64(chunk, 2);
 	struct td_bytes tallies = td_index_blob(chunk, 3);
 	uint64_t count = 0;
-	struct td_tally tally;
+	struct td_event_tally tally;
 	for (size_t at = 0; at + sizeof(tally) <= tallies.size; at += sizeof(tally)) {
 		memcpy(&tally, tallies.data + at, sizeof(tally));
 		if (td_event_filter_passes(filter, tally.cpu, tally.pid, tally.type))

@@ -33,31 +33,31 @@ void td_blocks_deinit(struct td_blocks *blocks)
 	td_map_free(&blocks->function_numbers);
 }
 
-static enum td_role role_of(const char *name, enum td_mode mode)
+static enum td_stack_role role_of(const char *name, enum td_mode mode)
 {
 	static const struct {
 		const char *name;
-		enum td_role role;
+		enum td_stack_role role;
 	} known[] = {
-		{ "setjmp", TD_ROLE_SETJMP },
-		{ "sigsetjmp", TD_ROLE_SETJMP },
-		{ "swapcontext", TD_ROLE_SWITCHES_STACKS },
-		{ "setcontext", TD_ROLE_SWITCHES_STACKS },
-		{ "jump_fcontext", TD_ROLE_SWITCHES_STACKS },
-		{ "gogo", TD_ROLE_SWITCHES_STACKS },
-		{ "runtime.gogo", TD_ROLE_SWITCHES_STACKS },
+		{ "setjmp", TD_STACK_ROLE_SETJMP },
+		{ "sigsetjmp", TD_STACK_ROLE_SETJMP },
+		{ "swapcontext", TD_STACK_ROLE_SWITCHES_STACKS },
+		{ "setcontext", TD_STACK_ROLE_SWITCHES_STACKS },
+		{ "jump_fcontext", TD_STACK_ROLE_SWITCHES_STACKS },
+		{ "gogo", TD_STACK_ROLE_SWITCHES_STACKS },
+		{ "runtime.gogo", TD_STACK_ROLE_SWITCHES_STACKS },
 	};
 	if (!name)
-		return TD_ROLE_NONE;
+		return TD_STACK_ROLE_NONE;
 	name += strspn(name, "_");
 	// Where a thread is a task, and not a CPU, it comes back from this on its own stack.
 	if (mode == TD_KERNEL && strcmp(name, "switch_to") == 0)
-		return TD_ROLE_SWITCHES_STACKS;
+		return TD_STACK_ROLE_SWITCHES_STACKS;
 	for (size_t i = 0; i < TD_COUNT(known); i++) {
 		if (strcmp(name, known[i].name) == 0)
 			return known[i].role;
 	}
-	return TD_ROLE_NONE;
+	return TD_STACK_ROLE_NONE;
 }
 
 // `ret_end` gets the end of the function's part that holds `address`.

@@ -43,7 +43,7 @@ static inline bool td_exit_is_call(enum td_exit exit)
 }
 
 // Functions that treat the stack in a way that their branches do not show.
-enum td_role { TD_ROLE_NONE, TD_ROLE_SETJMP, TD_ROLE_SWITCHES_STACKS };
+enum td_stack_role { TD_STACK_ROLE_NONE, TD_STACK_ROLE_SETJMP, TD_STACK_ROLE_SWITCHES_STACKS };
 
 struct td_block {
 	uint64_t address;
@@ -63,7 +63,7 @@ struct td_function {
 	uint32_t module;
 	uint32_t number; // within the module
 	uint64_t entry;	 // the file's own address
-	enum td_role role;
+	enum td_stack_role role;
 };
 
 struct td_blocks {

@@ -24,7 +24,7 @@ static struct td_error *position_at(const struct td_strand *thread, uint64_t ind
 }
 
 // Adds a real frame, after those inlined at its position.
-static struct td_error *add_frames(struct td_trace *trace, const struct td_call *call,
+static struct td_error *add_frames(struct td_trace *trace, const struct td_closed_frame *call,
 				   struct position position, const struct td_place *place,
 				   struct td_backtrace *backtrace)
 {
@@ -79,7 +79,7 @@ struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
 	TD_TRY(position_at(thread, index, &position));
 	TD_TRY(find_place(trace, position, false, &place));
 	for (size_t depth = calls.count; depth--;) {
-		const struct td_call *call = &calls.items[depth];
+		const struct td_closed_frame *call = &calls.items[depth];
 		TD_TRY(add_frames(trace, call, position, &place, backtrace));
 		uint32_t site = call->frame.site ?:
 					depth	 ? call[-1].frame.revealed_at :

@@ -86,7 +86,7 @@ static struct td_error *find_times(struct page *page, enum td_timing timing)
 	TD_TRY(td_vec_resize(&edges, 2 * page->calls.count));
 	TD_TRY(td_vec_resize(&page->times, edges.count));
 	for (size_t i = 0; i < edges.count; i++) {
-		const struct td_call *call = &page->calls.items[i / 2];
+		const struct td_closed_frame *call = &page->calls.items[i / 2];
 		edges.items[i] = (struct edge){ i % 2 ? call->end : call->frame.start, i };
 	}
 	td_vec_sort(&edges, compare_edges);
@@ -99,7 +99,7 @@ static struct td_error *find_times(struct page *page, enum td_timing timing)
 
 static struct td_error *write_call(const struct page *page, size_t i, struct td_json *json)
 {
-	const struct td_call *call = &page->calls.items[i];
+	const struct td_closed_frame *call = &page->calls.items[i];
 	struct td_span_name name;
 	TD_TRY(td_call_spans_name(&page->spans, call, &name));
 	td_json_begin_object(json, NULL);

@@ -19,14 +19,14 @@ struct items {
 	size_t count, capacity;
 };
 
-static struct td_error *read_lines(const struct td_selection *selection, struct items *items)
+static struct td_error *read_lines(const struct td_profile_filter *filter, struct items *items)
 {
 	TD_AUTO_VEC TD_VEC(struct td_covered_line) lines = { 0 };
-	TD_TRY(td_trace_read_array(selection->trace, "covered lines", &lines));
+	TD_TRY(td_trace_read_array(filter->trace, "covered lines", &lines));
 	td_vec_each (line, &lines) {
 		struct item item = { .line = line->line, .count = line->count };
-		TD_TRY(td_place_file(selection->trace, line->file, &item.file));
-		if (item.file && td_selection_has_module(selection, (uint32_t)line->module))
+		TD_TRY(td_place_file(filter->trace, line->file, &item.file));
+		if (item.file && td_profile_filter_has_module(filter, (uint32_t)line->module))
 			TD_TRY(td_vec_push(items, item));
 	}
 	return NULL;
@@ -45,15 +45,15 @@ static uint64_t count_calls(const struct td_totals *totals,
 	return row ? TD_MAX(row->calls, (uint64_t)1) : 0;
 }
 
-static struct td_error *read_functions(const struct td_selection *selection, struct items *items)
+static struct td_error *read_functions(const struct td_profile_filter *filter, struct items *items)
 {
-	struct td_trace *trace = selection->trace;
+	struct td_trace *trace = filter->trace;
 	TD_AUTO_VEC struct td_totals totals = { 0 };
 	TD_AUTO_VEC TD_VEC(struct td_covered_function) functions = { 0 };
-	TD_TRY(td_totals_read(selection, &totals));
+	TD_TRY(td_totals_read(filter, &totals));
 	TD_TRY(td_trace_read_array(trace, "covered functions", &functions));
 	td_vec_each (function, &functions) {
-		if (!td_selection_has_module(selection, (uint32_t)function->module))
+		if (!td_profile_filter_has_module(filter, (uint32_t)function->module))
 			continue;
 		struct td_place place;
 		TD_TRY(td_place_find(trace, (uint32_t)function->module, function->entry, &place));
@@ -141,11 +141,11 @@ static struct td_error *write_file(const struct item *items, size_t count, struc
 
 struct td_error *td_query_coverage(const struct td_query *query)
 {
-	struct td_selection selection;
-	TD_TRY(td_selection_read(query, &selection));
+	struct td_profile_filter filter;
+	TD_TRY(td_profile_filter_read(query, &filter));
 	TD_AUTO_VEC struct items all = { 0 };
-	TD_TRY(read_lines(&selection, &all));
-	TD_TRY(read_functions(&selection, &all));
+	TD_TRY(read_lines(&filter, &all));
+	TD_TRY(read_functions(&filter, &all));
 	sort_and_merge(&all);
 	for (size_t from = 0, to = 0; from < all.count && !query->out->error; from = to) {
 		while (to < all.count && all.items[to].file == all.items[from].file)

@@ -93,7 +93,7 @@ static struct td_error *close_calls(struct lane *lane, uint64_t index)
 	return NULL;
 }
 
-static struct td_error *open_call(struct lane *lane, const struct td_call *call)
+static struct td_error *open_call(struct lane *lane, const struct td_closed_frame *call)
 {
 	struct td_span_name name;
 	TD_TRY(td_call_spans_name(&lane->spans, call, &name));

@@ -102,14 +102,14 @@ static struct td_error *write_line(struct folder *folder, uint32_t node, struct 
 	return NULL;
 }
 
-struct td_error *td_folded_write(const struct td_selection *selection, struct td_writer *out)
+struct td_error *td_folded_write(const struct td_profile_filter *filter, struct td_writer *out)
 {
-	TD_CLEANUP(folder_deinit) struct folder folder = { selection->trace };
+	TD_CLEANUP(folder_deinit) struct folder folder = { filter->trace };
 	TD_TRY(td_trace_read_array(folder.trace, "profile", &folder.rows));
 	TD_TRY(td_trace_read_array(folder.trace, "contexts", &folder.contexts));
 	for (uint32_t i = 0; i < folder.contexts.count; i++) {
 		const struct td_context_row *context = &folder.contexts.items[i];
-		if (!td_selection_has_row(selection, &folder.rows.items[context->row]))
+		if (!td_profile_filter_has_row(filter, &folder.rows.items[context->row]))
 			continue;
 		uint32_t node = 0;
 		TD_TRY(find_node(&folder, i, &node));

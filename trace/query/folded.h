@@ -4,5 +4,5 @@
 #include "trace/query/totals.h"
 
 // A path is selected by its innermost function. Paths that read alike make one line.
-TD_MUST_USE struct td_error *td_folded_write(const struct td_selection *selection,
+TD_MUST_USE struct td_error *td_folded_write(const struct td_profile_filter *filter,
 					     struct td_writer *out);

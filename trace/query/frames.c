@@ -8,7 +8,7 @@ struct replay {
 	uint64_t checkpoint; // the latest that was passed
 };
 
-static struct td_error *take_call(struct td_stack *stack, const struct td_call *call)
+static struct td_error *take_call(struct td_stack *stack, const struct td_closed_frame *call)
 {
 	const struct replay *replay = stack->context;
 	uint64_t start = call->frame.start;
@@ -54,7 +54,7 @@ static struct td_error *replay_stack(const struct td_strand *thread, struct td_s
 
 static int compare_calls(const void *a, const void *b)
 {
-	const struct td_call *x = a, *y = b;
+	const struct td_closed_frame *x = a, *y = b;
 	return TD_COMPARE(x->frame.start, y->frame.start) ?: TD_COMPARE(x->level, y->level);
 }
 

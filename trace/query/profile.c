@@ -76,10 +76,10 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 
 struct td_error *td_query_profile(const struct td_query *query)
 {
-	struct td_selection selection;
-	TD_TRY(td_selection_read(query, &selection));
+	struct td_profile_filter filter;
+	TD_TRY(td_profile_filter_read(query, &filter));
 	if (td_text_equal(td_get_string(query->args, "format"), "folded"))
-		return td_folded_write(&selection, query->out);
+		return td_folded_write(&filter, query->out);
 
 	const char *cursor = td_get_string(query->args, "cursor") ?: "0";
 	uint64_t start = 0;
@@ -89,7 +89,7 @@ struct td_error *td_query_profile(const struct td_query *query)
 			"parameter \"cursor\" must be the nextCursor of an earlier page, not \"%.80s\"",
 			cursor);
 	TD_AUTO_VEC struct td_totals totals = { 0 };
-	TD_TRY(td_totals_read(&selection, &totals));
+	TD_TRY(td_totals_read(&filter, &totals));
 	sort_totals(&totals, td_get_string(query->args, "sort"));
 	return write_page(query, &totals, TD_MIN(start, totals.count));
 }

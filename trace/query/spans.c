@@ -47,8 +47,8 @@ struct td_error *td_call_spans_next(struct td_call_spans *spans)
 	return NULL;
 }
 
-struct td_error *td_call_spans_name(const struct td_call_spans *spans, const struct td_call *call,
-			       struct td_span_name *ret)
+struct td_error *td_call_spans_name(const struct td_call_spans *spans,
+				    const struct td_closed_frame *call, struct td_span_name *ret)
 {
 	struct td_trace *trace = spans->thread.trace;
 	const struct td_function *function = &trace->source.blocks.functions[call->frame.function];

@@ -31,5 +31,6 @@ struct td_span_name {
 	uint64_t entry;	      // the file's own address
 };
 
-TD_MUST_USE struct td_error *td_call_spans_name(const struct td_call_spans *spans, const struct td_call *call,
-					   struct td_span_name *ret);
+TD_MUST_USE struct td_error *td_call_spans_name(const struct td_call_spans *spans,
+						const struct td_closed_frame *call,
+						struct td_span_name *ret);

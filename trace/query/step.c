@@ -22,9 +22,9 @@ struct stepper {
 	const struct td_strand *thread;
 	enum stride stride;
 	bool is_backward;
-	uint32_t inlining;     // where it began
-	struct td_call home;   // the frame where it began
-	struct td_call caller; // of that frame; if there is none, the frame itself
+	uint32_t inlining;	       // where it began
+	struct td_closed_frame home;   // the frame where it began
+	struct td_closed_frame caller; // of that frame; if there is none, the frame itself
 
 	unsigned windows;
 	uint64_t window_start;
@@ -42,14 +42,14 @@ static void stepper_deinit(struct stepper *stepper)
 	td_map_free(&stepper->position_by_code);
 }
 
-static bool holds(const struct td_call *call, uint64_t index)
+static bool holds(const struct td_closed_frame *call, uint64_t index)
 {
 	return index >= call->frame.start && index < call->end;
 }
 
 static int compare_levels(const void *a, const void *b)
 {
-	const struct td_call *x = a, *y = b;
+	const struct td_closed_frame *x = a, *y = b;
 	return TD_COMPARE(x->level, y->level)			  ?:
 		       TD_COMPARE(x->frame.start, y->frame.start) ?:
 								    TD_COMPARE(x->end, y->end);
@@ -86,12 +86,13 @@ static struct td_error *load_window(struct stepper *stepper, uint64_t index)
 }
 
 // The frame at a depth, or NULL. `index` is in the window.
-static const struct td_call *frame_at(const struct stepper *stepper, int64_t level, uint64_t index)
+static const struct td_closed_frame *frame_at(const struct stepper *stepper, int64_t level,
+					      uint64_t index)
 {
 	size_t low = 0, high = stepper->calls.count;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
-		const struct td_call *call = &stepper->calls.items[middle];
+		const struct td_closed_frame *call = &stepper->calls.items[middle];
 		if (call->level == level && holds(call, index))
 			return call;
 		if (call->level != level ? call->level < level : call->end <= index)
@@ -144,7 +145,7 @@ static struct td_error *position_at(struct stepper *stepper, uint64_t index, str
 	return td_vec_push(&stepper->positions, *ret);
 }
 
-static uint64_t past(const struct stepper *stepper, const struct td_call *call)
+static uint64_t past(const struct stepper *stepper, const struct td_closed_frame *call)
 {
 	return stepper->is_backward ? call->frame.start - 1 : call->end;
 }
@@ -161,7 +162,7 @@ static struct td_error *skip_calls(struct stepper *stepper, uint64_t *index)
 		TD_TRY(load_window(stepper, *index));
 		if (stepper->stride == BY_LINE || !holds(&stepper->caller, *index))
 			break;
-		const struct td_call *call = frame_at(
+		const struct td_closed_frame *call = frame_at(
 			stepper, stepper->home.level + holds(&stepper->home, *index), *index);
 		if (!call)
 			break;
@@ -176,8 +177,8 @@ static struct td_error *begin(struct stepper *stepper, uint64_t from)
 	TD_TRY(load_window(stepper, from));
 	TD_TRY(place_at(stepper, from, &place));
 	stepper->inlining = place.inlining;
-	stepper->home = (struct td_call){ .end = UINT64_MAX };
-	const struct td_call *call = NULL;
+	stepper->home = (struct td_closed_frame){ .end = UINT64_MAX };
+	const struct td_closed_frame *call = NULL;
 	for (int64_t level = 0; (call = frame_at(stepper, level, from)); level++) {
 		stepper->caller = level ? stepper->home : *call;
 		stepper->home = *call;

@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 
-struct td_error *td_selection_read(const struct td_query *query, struct td_selection *ret)
+struct td_error *td_profile_filter_read(const struct td_query *query, struct td_profile_filter *ret)
 {
-	*ret = (struct td_selection){ query->trace, TD_NONE, td_get_string(query->args, "module") };
+	*ret = (struct td_profile_filter){ query->trace, TD_NONE,
+					   td_get_string(query->args, "module") };
 	const char *tid = td_get_string(query->args, "tid");
 	if (tid) {
 		struct td_strand thread;
@@ -14,7 +15,7 @@ struct td_error *td_selection_read(const struct td_query *query, struct td_selec
 	if (!ret->module)
 		return NULL;
 	for (uint32_t i = 0; i < query->trace->bundle.modules.count; i++) {
-		if (td_selection_has_module(ret, i))
+		if (td_profile_filter_has_module(ret, i))
 			return NULL;
 	}
 	return td_error_new(TD_NOT_FOUND,
@@ -22,16 +23,17 @@ struct td_error *td_selection_read(const struct td_query *query, struct td_selec
 			    ret->module);
 }
 
-bool td_selection_has_module(const struct td_selection *selection, uint32_t module)
+bool td_profile_filter_has_module(const struct td_profile_filter *filter, uint32_t module)
 {
-	const char *path = selection->trace->bundle.modules.items[module].system_path;
-	return !selection->module || td_text_equal(selection->module, td_base_name(path));
+	const char *path = filter->trace->bundle.modules.items[module].system_path;
+	return !filter->module || td_text_equal(filter->module, td_base_name(path));
 }
 
-bool td_selection_has_row(const struct td_selection *selection, const struct td_profile_row *row)
+bool td_profile_filter_has_row(const struct td_profile_filter *filter,
+			       const struct td_profile_row *row)
 {
-	return (selection->thread == TD_NONE || selection->thread == row->thread) &&
-	       td_selection_has_module(selection, row->module);
+	return (filter->thread == TD_NONE || filter->thread == row->thread) &&
+	       td_profile_filter_has_module(filter, row->module);
 }
 
 int td_totals_compare(const void *a, const void *b)
@@ -40,13 +42,13 @@ int td_totals_compare(const void *a, const void *b)
 	return TD_COMPARE(x->module, y->module) ?: TD_COMPARE(x->entry, y->entry);
 }
 
-struct td_error *td_totals_read(const struct td_selection *selection, struct td_totals *totals)
+struct td_error *td_totals_read(const struct td_profile_filter *filter, struct td_totals *totals)
 {
-	TD_TRY(td_trace_read_array(selection->trace, "profile", totals));
+	TD_TRY(td_trace_read_array(filter->trace, "profile", totals));
 	td_vec_sort(totals, td_totals_compare);
 	size_t kept = 0;
 	td_vec_each (row, totals) {
-		if (!td_selection_has_row(selection, row))
+		if (!td_profile_filter_has_row(filter, row))
 			continue;
 		if (!kept || td_totals_compare(&totals->items[kept - 1], row)) {
 			totals->items[kept++] = *row;

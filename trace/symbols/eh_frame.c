@@ -5,7 +5,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "trace/symbols/cursor.h"
+#include "trace/symbols/scan.h"
 
 #define FORMAT_MASK 0x0f
 
@@ -22,38 +22,38 @@ struct cie {
 	uint8_t address_encoding, lsda_encoding;
 };
 
-static uint64_t read_value(const struct table *table, struct td_cursor *cursor, uint8_t encoding)
+static uint64_t read_value(const struct table *table, struct td_scan *scan, uint8_t encoding)
 {
 	switch (encoding & FORMAT_MASK) {
 	case DW_EH_PE_absptr:
-		return td_cursor_unsigned(cursor, table->elf->is_32_bit ? 4 : 8);
+		return td_scan_unsigned(scan, table->elf->is_32_bit ? 4 : 8);
 	case DW_EH_PE_uleb128:
 	case DW_EH_PE_sleb128:
-		return td_cursor_leb128(cursor, encoding & DW_EH_PE_signed);
+		return td_scan_leb128(scan, encoding & DW_EH_PE_signed);
 	case DW_EH_PE_udata2:
-		return td_cursor_unsigned(cursor, 2);
+		return td_scan_unsigned(scan, 2);
 	case DW_EH_PE_sdata2:
-		return (uint64_t)(int16_t)td_cursor_unsigned(cursor, 2);
+		return (uint64_t)(int16_t)td_scan_unsigned(scan, 2);
 	case DW_EH_PE_udata4:
-		return td_cursor_unsigned(cursor, 4);
+		return td_scan_unsigned(scan, 4);
 	case DW_EH_PE_sdata4:
-		return (uint64_t)(int32_t)td_cursor_unsigned(cursor, 4);
+		return (uint64_t)(int32_t)td_scan_unsigned(scan, 4);
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
-		return td_cursor_unsigned(cursor, 8);
+		return td_scan_unsigned(scan, 8);
 	default:
-		cursor->failed = true;
+		scan->failed = true;
 		return 0;
 	}
 }
 
-static uint64_t read_pointer(const struct table *table, struct td_cursor *cursor, uint8_t encoding)
+static uint64_t read_pointer(const struct table *table, struct td_scan *scan, uint8_t encoding)
 {
-	uint64_t here = table->section.address + (uint64_t)(cursor->at - table->section.bytes.data);
-	uint64_t value = read_value(table, cursor, encoding);
+	uint64_t here = table->section.address + (uint64_t)(scan->at - table->section.bytes.data);
+	uint64_t value = read_value(table, scan, encoding);
 	int base = encoding & ~FORMAT_MASK;
 	if (base != DW_EH_PE_pcrel && base != DW_EH_PE_absptr)
-		cursor->failed = true;
+		scan->failed = true;
 	if (value && base == DW_EH_PE_pcrel)
 		value += here;
 	return table->elf->is_32_bit ? (uint32_t)value : value;
@@ -73,31 +73,31 @@ static struct cie read_cie(struct table *table, Dwarf_Off offset)
 	    !dwarf_cfi_cie_p(&entry))
 		return cie;
 	struct td_bytes data = { entry.cie.augmentation_data, entry.cie.augmentation_data_size };
-	struct td_cursor cursor = td_cursor_at(data, 0);
-	cursor.failed = false; // there need be no data
+	struct td_scan scan = td_scan_at(data, 0);
+	scan.failed = false; // there need be no data
 	for (const char *letter = entry.cie.augmentation; *letter; letter++) {
 		if (*letter == 'R')
-			cie.address_encoding = td_cursor_byte(&cursor);
+			cie.address_encoding = td_scan_byte(&scan);
 		else if (*letter == 'L')
-			cie.lsda_encoding = td_cursor_byte(&cursor);
+			cie.lsda_encoding = td_scan_byte(&scan);
 		else if (*letter == 'P')
-			read_value(table, &cursor, td_cursor_byte(&cursor));
+			read_value(table, &scan, td_scan_byte(&scan));
 		else if (*letter != 'z' && *letter != 'S')
 			return cie;
 	}
-	cie.is_usable = !cursor.failed;
+	cie.is_usable = !scan.failed;
 	return cie;
 }
 
 static bool read_fde(const struct table *table, const struct cie *cie, const Dwarf_FDE *entry,
 		     struct td_fde *ret)
 {
-	struct td_cursor cursor = { entry->start, entry->end };
-	*ret = (struct td_fde){ .start = read_pointer(table, &cursor, cie->address_encoding) };
-	ret->end = ret->start + read_value(table, &cursor, cie->address_encoding);
-	if (cie->lsda_encoding != DW_EH_PE_omit && td_cursor_leb128(&cursor, false))
-		ret->lsda = read_pointer(table, &cursor, cie->lsda_encoding);
-	return !cursor.failed && ret->start && ret->start < ret->end;
+	struct td_scan scan = { entry->start, entry->end };
+	*ret = (struct td_fde){ .start = read_pointer(table, &scan, cie->address_encoding) };
+	ret->end = ret->start + read_value(table, &scan, cie->address_encoding);
+	if (cie->lsda_encoding != DW_EH_PE_omit && td_scan_leb128(&scan, false))
+		ret->lsda = read_pointer(table, &scan, cie->lsda_encoding);
+	return !scan.failed && ret->start && ret->start < ret->end;
 }
 
 struct td_error *td_eh_frame_visit(const struct td_elf *elf, const struct td_fde_visitor *visitor)
@@ -135,23 +135,23 @@ static struct td_error *add_pads(void *context, const struct td_fde *fde)
 	const struct table *table = &reader->table;
 	if (!fde->lsda)
 		return NULL;
-	struct td_cursor header =
-		td_cursor_at(table->section.bytes, fde->lsda - table->section.address);
-	uint8_t encoding = td_cursor_byte(&header);
+	struct td_scan header =
+		td_scan_at(table->section.bytes, fde->lsda - table->section.address);
+	uint8_t encoding = td_scan_byte(&header);
 	uint64_t base =
 		encoding == DW_EH_PE_omit ? fde->start : read_pointer(table, &header, encoding);
-	if (td_cursor_byte(&header) != DW_EH_PE_omit)
-		td_cursor_leb128(&header, false); // where the types are
-	encoding = td_cursor_byte(&header);
-	struct td_cursor sites = td_cursor_take(&header, td_cursor_leb128(&header, false));
-	if (td_cursor_left(&sites) > reader->budget)
+	if (td_scan_byte(&header) != DW_EH_PE_omit)
+		td_scan_leb128(&header, false); // where the types are
+	encoding = td_scan_byte(&header);
+	struct td_scan sites = td_scan_take(&header, td_scan_leb128(&header, false));
+	if (td_scan_left(&sites) > reader->budget)
 		return NULL;
-	reader->budget -= td_cursor_left(&sites);
-	while (td_cursor_left(&sites) && !sites.failed) {
+	reader->budget -= td_scan_left(&sites);
+	while (td_scan_left(&sites) && !sites.failed) {
 		uint64_t start = fde->start + read_value(table, &sites, encoding);
 		uint64_t end = start + read_value(table, &sites, encoding);
 		uint64_t pad = read_value(table, &sites, encoding);
-		td_cursor_leb128(&sites, false); // the action
+		td_scan_leb128(&sites, false); // the action
 		if (pad && start < end && end <= fde->end && !sites.failed)
 			TD_TRY(td_vec_push(reader->pads,
 					   (struct td_span){ start, end, (uint32_t)(base + pad) }));

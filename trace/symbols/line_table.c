@@ -28,7 +28,7 @@ struct td_line_table {
 	int8_t line_base;
 	const uint8_t *operand_counts; // of the standard opcodes, from 1
 	struct entries folders, files;
-	struct td_cursor program;
+	struct td_scan program;
 };
 
 static struct td_error *damaged(void)
@@ -36,40 +36,39 @@ static struct td_error *damaged(void)
 	return td_error_new(TD_INVALID, "a DWARF line table is damaged");
 }
 
-static const char *read_string_in(const struct td_line_table *table, struct td_cursor *header,
+static const char *read_string_in(const struct td_line_table *table, struct td_scan *header,
 				  struct td_bytes section)
 {
-	struct td_cursor text =
-		td_cursor_at(section, td_cursor_unsigned(header, table->offset_size));
-	return td_cursor_string(&text);
+	struct td_scan text = td_scan_at(section, td_scan_unsigned(header, table->offset_size));
+	return td_scan_string(&text);
 }
 
 // Gives a name or a folder number, according to the form.
-static struct entry read_field(const struct td_line_table *table, struct td_cursor *header,
+static struct entry read_field(const struct td_line_table *table, struct td_scan *header,
 			       uint64_t form)
 {
 	switch (form) {
 	case DW_FORM_string:
-		return (struct entry){ td_cursor_string(header) };
+		return (struct entry){ td_scan_string(header) };
 	case DW_FORM_line_strp:
 		return (struct entry){ read_string_in(table, header, table->sections->line_str) };
 	case DW_FORM_strp:
 		return (struct entry){ read_string_in(table, header, table->sections->str) };
 	case DW_FORM_udata:
-		return (struct entry){ .folder = td_cursor_leb128(header, false) };
+		return (struct entry){ .folder = td_scan_leb128(header, false) };
 	case DW_FORM_data1:
-		return (struct entry){ .folder = td_cursor_unsigned(header, 1) };
+		return (struct entry){ .folder = td_scan_unsigned(header, 1) };
 	case DW_FORM_data2:
-		return (struct entry){ .folder = td_cursor_unsigned(header, 2) };
+		return (struct entry){ .folder = td_scan_unsigned(header, 2) };
 	case DW_FORM_data4:
-		return (struct entry){ .folder = td_cursor_unsigned(header, 4) };
+		return (struct entry){ .folder = td_scan_unsigned(header, 4) };
 	case DW_FORM_data8:
-		return (struct entry){ .folder = td_cursor_unsigned(header, 8) };
+		return (struct entry){ .folder = td_scan_unsigned(header, 8) };
 	case DW_FORM_data16:
-		td_cursor_take(header, 16);
+		td_scan_take(header, 16);
 		break;
 	case DW_FORM_block:
-		td_cursor_take(header, td_cursor_leb128(header, false));
+		td_scan_take(header, td_scan_leb128(header, false));
 		break;
 	default:
 		header->failed = true;
@@ -77,23 +76,23 @@ static struct entry read_field(const struct td_line_table *table, struct td_curs
 	return (struct entry){ 0 };
 }
 
-static struct td_error *read_entries(struct td_line_table *table, struct td_cursor *header,
+static struct td_error *read_entries(struct td_line_table *table, struct td_scan *header,
 				     struct entries *entries)
 {
-	uint8_t field_count = td_cursor_byte(header);
-	struct td_cursor formats = *header;
+	uint8_t field_count = td_scan_byte(header);
+	struct td_scan formats = *header;
 	for (int i = 0; i < 2 * field_count; i++)
-		td_cursor_leb128(header, false);
-	uint64_t count = td_cursor_leb128(header, false);
-	if (count > td_cursor_left(header))
+		td_scan_leb128(header, false);
+	uint64_t count = td_scan_leb128(header, false);
+	if (count > td_scan_left(header))
 		return damaged();
 	while (count-- && !header->failed) {
 		struct entry entry = { 0 };
-		struct td_cursor format = formats;
+		struct td_scan format = formats;
 		for (int i = 0; i < field_count; i++) {
-			uint64_t content = td_cursor_leb128(&format, false);
+			uint64_t content = td_scan_leb128(&format, false);
 			struct entry field =
-				read_field(table, header, td_cursor_leb128(&format, false));
+				read_field(table, header, td_scan_leb128(&format, false));
 			if (content == DW_LNCT_path)
 				entry.name = field.name;
 			else if (content == DW_LNCT_directory_index)
@@ -105,17 +104,17 @@ static struct td_error *read_entries(struct td_line_table *table, struct td_curs
 }
 
 // Before version 5, both lists count from 1, and folder 0 is the compilation folder.
-static struct td_error *read_old_entries(struct td_line_table *table, struct td_cursor *header,
+static struct td_error *read_old_entries(struct td_line_table *table, struct td_scan *header,
 					 const char *folder)
 {
 	TD_TRY(td_vec_push(&table->folders, (struct entry){ folder }));
-	for (const char *name; *(name = td_cursor_string(header));)
+	for (const char *name; *(name = td_scan_string(header));)
 		TD_TRY(td_vec_push(&table->folders, (struct entry){ name }));
 	TD_TRY(td_vec_push(&table->files, (struct entry){ 0 }));
-	for (const char *name; *(name = td_cursor_string(header));) {
-		struct entry file = { name, td_cursor_leb128(header, false) };
-		td_cursor_leb128(header, false); // time
-		td_cursor_leb128(header, false); // size
+	for (const char *name; *(name = td_scan_string(header));) {
+		struct entry file = { name, td_scan_leb128(header, false) };
+		td_scan_leb128(header, false); // time
+		td_scan_leb128(header, false); // size
 		TD_TRY(td_vec_push(&table->files, file));
 	}
 	return NULL;
@@ -124,26 +123,26 @@ static struct td_error *read_old_entries(struct td_line_table *table, struct td_
 static struct td_error *read_header(struct td_line_table *table, uint64_t offset,
 				    const char *folder)
 {
-	struct td_cursor section = td_cursor_at(table->sections->line, offset);
-	uint64_t length = td_cursor_unsigned(&section, 4);
+	struct td_scan section = td_scan_at(table->sections->line, offset);
+	uint64_t length = td_scan_unsigned(&section, 4);
 	table->offset_size = length == LENGTH_OF_64_BIT_FORMAT ? 8 : 4;
 	if (length == LENGTH_OF_64_BIT_FORMAT)
-		length = td_cursor_unsigned(&section, 8);
-	table->program = td_cursor_take(&section, length);
-	uint64_t version = td_cursor_unsigned(&table->program, 2);
+		length = td_scan_unsigned(&section, 8);
+	table->program = td_scan_take(&section, length);
+	uint64_t version = td_scan_unsigned(&table->program, 2);
 	if (version < 2 || version > 5)
 		return damaged();
 	if (version == 5)
-		td_cursor_take(&table->program, 2); // the sizes of addresses and selectors
-	length = td_cursor_unsigned(&table->program, table->offset_size);
+		td_scan_take(&table->program, 2); // the sizes of addresses and selectors
+	length = td_scan_unsigned(&table->program, table->offset_size);
 
-	struct td_cursor header = td_cursor_take(&table->program, length);
-	table->address_step = td_cursor_byte(&header);
-	td_cursor_take(&header, version >= 4 ? 2 : 1); // operations per instruction, and is_stmt
-	table->line_base = (int8_t)td_cursor_byte(&header);
-	table->line_range = td_cursor_byte(&header);
-	table->opcode_base = td_cursor_byte(&header);
-	table->operand_counts = td_cursor_take(&header, table->opcode_base - 1U).at;
+	struct td_scan header = td_scan_take(&table->program, length);
+	table->address_step = td_scan_byte(&header);
+	td_scan_take(&header, version >= 4 ? 2 : 1); // operations per instruction, and is_stmt
+	table->line_base = (int8_t)td_scan_byte(&header);
+	table->line_range = td_scan_byte(&header);
+	table->opcode_base = td_scan_byte(&header);
+	table->operand_counts = td_scan_take(&header, table->opcode_base - 1U).at;
 	if (version == 5) {
 		TD_TRY(read_entries(table, &header, &table->folders));
 		TD_TRY(read_entries(table, &header, &table->files));
@@ -226,19 +225,19 @@ struct registers {
 
 enum effect { NO_ROW, ROW, END_OF_SEQUENCE };
 
-static enum effect run_extended(struct td_cursor *program, struct registers *state)
+static enum effect run_extended(struct td_scan *program, struct registers *state)
 {
-	struct td_cursor operands = td_cursor_take(program, td_cursor_leb128(program, false));
-	uint8_t opcode = td_cursor_byte(&operands);
+	struct td_scan operands = td_scan_take(program, td_scan_leb128(program, false));
+	uint8_t opcode = td_scan_byte(&operands);
 	if (opcode == DW_LNE_set_address)
-		state->address = td_cursor_unsigned(&operands, td_cursor_left(&operands));
+		state->address = td_scan_unsigned(&operands, td_scan_left(&operands));
 	return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-static enum effect run_opcode(const struct td_line_table *table, struct td_cursor *program,
+static enum effect run_opcode(const struct td_line_table *table, struct td_scan *program,
 			      struct registers *state)
 {
-	uint8_t opcode = td_cursor_byte(program);
+	uint8_t opcode = td_scan_byte(program);
 	if (opcode >= table->opcode_base) {
 		int special = opcode - table->opcode_base;
 		state->address += (uint64_t)(special / table->line_range) * table->address_step;
@@ -251,36 +250,36 @@ static enum effect run_opcode(const struct td_line_table *table, struct td_curso
 	case DW_LNS_copy:
 		return ROW;
 	case DW_LNS_advance_pc:
-		state->address += td_cursor_leb128(program, false) * table->address_step;
+		state->address += td_scan_leb128(program, false) * table->address_step;
 		break;
 	case DW_LNS_const_add_pc:
 		state->address += (uint64_t)((UINT8_MAX - table->opcode_base) / table->line_range) *
 				  table->address_step;
 		break;
 	case DW_LNS_fixed_advance_pc:
-		state->address += td_cursor_unsigned(program, 2);
+		state->address += td_scan_unsigned(program, 2);
 		break;
 	case DW_LNS_advance_line:
-		state->line += td_cursor_leb128(program, true);
+		state->line += td_scan_leb128(program, true);
 		break;
 	case DW_LNS_set_file:
-		state->file = td_cursor_leb128(program, false);
+		state->file = td_scan_leb128(program, false);
 		break;
 	default:
 		for (int i = 0; i < table->operand_counts[opcode - 1]; i++)
-			td_cursor_leb128(program, false);
+			td_scan_leb128(program, false);
 	}
 	return NO_ROW;
 }
 
-static struct td_error *visit_sequence(const struct td_line_table *table, struct td_cursor *program,
+static struct td_error *visit_sequence(const struct td_line_table *table, struct td_scan *program,
 				       const struct td_spans *code,
 				       const struct td_line_row_visitor *visitor)
 {
 	struct registers state = { .file = 1, .line = 1 };
 	struct td_line_row row = { 0 };
 	bool is_first = true, is_kept = false;
-	for (enum effect effect = NO_ROW; effect != END_OF_SEQUENCE && td_cursor_left(program);) {
+	for (enum effect effect = NO_ROW; effect != END_OF_SEQUENCE && td_scan_left(program);) {
 		effect = run_opcode(table, program, &state);
 		if (effect == NO_ROW)
 			continue;
@@ -299,8 +298,8 @@ static struct td_error *visit_sequence(const struct td_line_table *table, struct
 struct td_error *td_line_table_visit(const struct td_line_table *table, const struct td_spans *code,
 				     const struct td_line_row_visitor *visitor)
 {
-	struct td_cursor program = table->program;
-	while (td_cursor_left(&program))
+	struct td_scan program = table->program;
+	while (td_scan_left(&program))
 		TD_TRY(visit_sequence(table, &program, code, visitor));
 	return program.failed ? damaged() : NULL;
 }

@@ -1,7 +1,7 @@
 // One compilation unit's table in .debug_line, versions 2 to 5.
 #pragma once
 
-#include "trace/symbols/cursor.h"
+#include "trace/symbols/scan.h"
 #include "trace/symbols/spans.h"
 
 // Decompressed. Those that the file lacks are empty.

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
-#include "trace/symbols/cursor.h"
+#include "trace/symbols/scan.h"
 
 #define STUB_ALIGNMENT 8
 
@@ -32,8 +32,8 @@ static bool read_relocation(const struct plt *plt, Elf_Data *data, int index, GE
 	GElf_Rel plain;
 	if (!gelf_getrel(data, index, &plain))
 		return false;
-	struct td_cursor slot = td_cursor_at(plt->got.bytes, plain.r_offset - plt->got.address);
-	*ret = (GElf_Rela){ plain.r_offset, plain.r_info, (int64_t)td_cursor_unsigned(&slot, 4) };
+	struct td_scan slot = td_scan_at(plt->got.bytes, plain.r_offset - plt->got.address);
+	*ret = (GElf_Rela){ plain.r_offset, plain.r_info, (int64_t)td_scan_unsigned(&slot, 4) };
 	return true;
 }
 
@@ -64,20 +64,20 @@ static struct td_error *read_targets(struct plt *plt, Elf_Scn *section, size_t s
 	return NULL;
 }
 
-static bool skip(struct td_cursor *code, const char *bytes)
+static bool skip(struct td_scan *code, const char *bytes)
 {
 	size_t size = strlen(bytes);
-	return td_cursor_left(code) >= size && memcmp(code->at, bytes, size) == 0 &&
-	       !td_cursor_take(code, size).failed;
+	return td_scan_left(code) >= size && memcmp(code->at, bytes, size) == 0 &&
+	       !td_scan_take(code, size).failed;
 }
 
 // The slot that the stub at `offset` jumps through, or 0 if none starts there.
 static uint64_t find_slot(const struct plt *plt, const struct td_section *section, size_t offset)
 {
-	struct td_cursor code = td_cursor_at(section->bytes, offset);
+	struct td_scan code = td_scan_at(section->bytes, offset);
 	skip(&code, plt->is_i386 ? "\xf3\x0f\x1e\xfb" : "\xf3\x0f\x1e\xfa"); // endbr
 	if (skip(&code, "\x41\xbb"))					     // mov $index, %r11d
-		td_cursor_take(&code, 4);
+		td_scan_take(&code, 4);
 	skip(&code, "\xf2"); // bnd
 
 	uint64_t base;
@@ -89,7 +89,7 @@ static uint64_t find_slot(const struct plt *plt, const struct td_section *sectio
 		base = plt->got.address;
 	else
 		return 0;
-	uint64_t slot = base + (uint64_t)(int32_t)td_cursor_unsigned(&code, 4);
+	uint64_t slot = base + (uint64_t)(int32_t)td_scan_unsigned(&code, 4);
 	return plt->elf->is_32_bit ? (uint32_t)slot : slot;
 }
 

@@ -90,15 +90,15 @@ static uint64_t position_of(const struct instruction *insn)
 	switch (insn->exit) {
 	case TD_BLOCK_PLAIN:
 	case TD_BLOCK_REPEAT:
-		return td_position(TD_ENDING_BEFORE, (unsigned)(insn->next - insn->address),
+		return td_position(TD_RING_ENDING_BEFORE, (unsigned)(insn->next - insn->address),
 				   insn->next);
 	case TD_BLOCK_JUMP:
 	case TD_BLOCK_CALL:
-		return td_position(TD_ENDING_BEFORE, 0, td_position_address(insn->target));
+		return td_position(TD_RING_ENDING_BEFORE, 0, td_position_address(insn->target));
 	case TD_BLOCK_FAR:
-		return td_position(TD_ENDING_FAR, 0, 0);
+		return td_position(TD_RING_ENDING_FAR, 0, 0);
 	default:
-		return td_position(TD_ENDING_BRANCH, 0, 0);
+		return td_position(TD_RING_ENDING_BRANCH, 0, 0);
 	}
 }
 

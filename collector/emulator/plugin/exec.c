@@ -81,7 +81,7 @@ static struct td_error *replace_process(const char *path, uint64_t argv_address,
 	TD_TRY(read_list(envp_address, &envp));
 
 	const struct td_ring *ring = td_flow_ring();
-	const struct td_handover handover = {
+	const struct td_plugin_handover handover = {
 		.segment = td_guest.handover.segment,
 		.ring = ring ? (int)(ring - td_guest.shared->rings) : TD_MAX_RINGS,
 		.name = td_base_name(path),

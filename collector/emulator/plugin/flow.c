@@ -85,7 +85,7 @@ static void put_time(void)
 
 INLINE void publish(uint64_t position)
 {
-	union td_progress progress = { .both = { flow.head << 8 | flow.branches, position } };
+	union td_ring_progress progress = { .both = { flow.head << 8 | flow.branches, position } };
 	atomic_signal_fence(memory_order_release);
 	flow.ring->progress.both = progress.both;
 }
@@ -245,7 +245,7 @@ static void resume(uint64_t ip)
 	if (!flow.ring)
 		claim_ring();
 	const struct td_guest_block *held = NULL;
-	bool is_handler = td_signals_take(ip) != TD_SIGNAL_NONE;
+	bool is_handler = td_signals_take_at(ip) != TD_SIGNAL_NONE;
 	// A return straight into another handler leaves the held branch to that one.
 	if (flow.in_signal_return && !td_signals_is_handler(ip))
 		held = release();
@@ -266,7 +266,7 @@ static void divert(const struct td_guest_block *from, uint64_t ip)
 	bool at_last = position == from->last_position;
 	uint64_t current =
 		at_last ? from->last : td_position_address(position) - td_position_length(position);
-	enum td_signal_kind signal = td_signals_take(ip);
+	enum td_signal_kind signal = td_signals_take_at(ip);
 	if (at_last && (from->exit == TD_BLOCK_FAR || (!signal && leads_to(from, ip)))) {
 		if (signal)
 			hold(NULL);
@@ -309,7 +309,7 @@ void td_flow_leave(bool is_signal_return)
 	if (!flow.block || flow.block->exit != TD_BLOCK_FAR)
 		return;
 	disable();
-	publish(td_position(TD_ENDING_NONE, 0, 0));
+	publish(td_position(TD_RING_ENDING_NONE, 0, 0));
 	flow.block = NULL;
 	flow.in_signal_return = is_signal_return;
 }

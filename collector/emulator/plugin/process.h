@@ -10,7 +10,7 @@
 
 struct td_guest {
 	struct td_shared *shared; // NULL if the recorder has gone
-	struct td_handover handover;
+	struct td_plugin_handover handover;
 	const char *path; // of the program
 	unsigned bits;
 	uintptr_t base; // a host address, less the guest's

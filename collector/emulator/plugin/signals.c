@@ -38,7 +38,7 @@ void td_signals_set_handler(uint64_t signal, uint64_t handler)
 		td_segv_handler = handler;
 }
 
-enum td_signal_kind td_signals_take(uint64_t ip)
+enum td_signal_kind td_signals_take_at(uint64_t ip)
 {
 	enum td_signal_kind arrived = (enum td_signal_kind)td_signal_arrived;
 	if (!arrived)

@@ -15,14 +15,14 @@ extern __thread volatile sig_atomic_t td_signal_arrived;
 // A jump to a bad address enters this one without a signal from the host.
 extern _Atomic uint64_t td_segv_handler;
 
-// A quick test of whether td_signals_take() may find anything.
+// A quick test of whether td_signals_take_at() may find anything.
 static inline bool td_signals_suspect(uint64_t ip)
 {
 	return td_signal_arrived || ip == td_segv_handler;
 }
 
 // What kind of signal has brought the thread to `ip`, if any.
-enum td_signal_kind td_signals_take(uint64_t ip);
+enum td_signal_kind td_signals_take_at(uint64_t ip);
 
 bool td_signals_is_handler(uint64_t ip);
 void td_signals_set_handler(uint64_t signal, uint64_t handler);

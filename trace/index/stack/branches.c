@@ -1,7 +1,7 @@
 // What each kind of branch does to the stack.
 #include "trace/index/stack/move.h"
 
-static struct td_error *replace_as(const struct td_move *move, enum td_frame_kind kind)
+static struct td_error *replace_as(const struct td_stack_move *move, enum td_frame_kind kind)
 {
 	TD_TRY(td_move_replace(move));
 	td_stack_top(move->stack)->kind = (uint8_t)kind;
@@ -10,7 +10,7 @@ static struct td_error *replace_as(const struct td_move *move, enum td_frame_kin
 
 // The depth of the frame that an arrival is meant for, or 0. Of several frames of the function, it
 // is the innermost that called setjmp there or has its landing pad there; or else the innermost.
-static struct td_error *find_landing(const struct td_move *move, size_t *ret)
+static struct td_error *find_landing(const struct td_stack_move *move, size_t *ret)
 {
 	const struct td_stack *stack = move->stack;
 	*ret = 0;
@@ -32,7 +32,7 @@ static struct td_error *find_landing(const struct td_move *move, size_t *ret)
 }
 
 // An arrival in the middle of another function: a C++ exception, a longjmp, or another stack.
-static struct td_error *land(const struct td_move *move)
+static struct td_error *land(const struct td_stack_move *move)
 {
 	struct td_stack *stack = move->stack;
 	size_t depth = 0;
@@ -47,16 +47,16 @@ static struct td_error *land(const struct td_move *move)
 							 td_move_replace(move);
 }
 
-struct td_error *td_move_jump(const struct td_move *move)
+struct td_error *td_move_jump(const struct td_stack_move *move)
 {
 	if (td_stack_top(move->stack)->function == move->to->function)
 		return NULL;
-	if (TD_UNLIKELY(move->from->role == TD_ROLE_SWITCHES_STACKS))
+	if (TD_UNLIKELY(move->from->role == TD_STACK_ROLE_SWITCHES_STACKS))
 		return td_move_begin_era(move, false);
 	return TD_LIKELY(move->to->is_entry) ? td_move_replace(move) : land(move);
 }
 
-struct td_error *td_move_leave_handler(struct td_move *move, size_t depth)
+struct td_error *td_move_leave_handler(struct td_stack_move *move, size_t depth)
 {
 	struct td_stack *stack = move->stack;
 	TD_TRY(td_stack_unwind(stack, move->index, depth));
@@ -72,7 +72,7 @@ struct td_error *td_move_leave_handler(struct td_move *move, size_t depth)
 	return NULL;
 }
 
-static struct td_error *far_return(struct td_move *move)
+static struct td_error *far_return(struct td_stack_move *move)
 {
 	struct td_stack *stack = move->stack;
 	// A serialising return to the next instruction.
@@ -91,7 +91,7 @@ static struct td_error *far_return(struct td_move *move)
 }
 
 // Whether it calls a label in its own function.
-static bool is_local_call(const struct td_move *move, const struct td_block *call)
+static bool is_local_call(const struct td_stack_move *move, const struct td_block *call)
 {
 	const struct td_function *function = &move->stack->blocks->functions[call->function];
 	const struct td_codemap_module *module =
@@ -102,11 +102,11 @@ static bool is_local_call(const struct td_move *move, const struct td_block *cal
 }
 
 // A return to somewhere else than where the top frame was called from.
-static struct td_error *stray_return(struct td_move *move, bool after_local_call)
+static struct td_error *stray_return(struct td_stack_move *move, bool after_local_call)
 {
 	struct td_stack *stack = move->stack;
 	const struct td_block *to = move->to;
-	if (move->from->role == TD_ROLE_SWITCHES_STACKS)
+	if (move->from->role == TD_STACK_ROLE_SWITCHES_STACKS)
 		return td_move_begin_era(move, false);
 	if (after_local_call)
 		return td_move_jump(move);
@@ -133,7 +133,7 @@ static struct td_error *stray_return(struct td_move *move, bool after_local_call
 	return call ? td_move_begin_era(move, false) : land(move);
 }
 
-struct td_error *td_move_follow_branch(struct td_move *move)
+struct td_error *td_move_follow_branch(struct td_stack_move *move)
 {
 	struct td_stack *stack = move->stack;
 	const struct td_block *from = move->from, *to = move->to;
@@ -142,7 +142,7 @@ struct td_error *td_move_follow_branch(struct td_move *move)
 	if (from->exit == TD_EXIT_RETURN) {
 		if (TD_UNLIKELY(td_stack_top(stack)->resume != to->address ||
 				td_stack_top(stack)->kind != TD_FRAME_CALL ||
-				from->role == TD_ROLE_SWITCHES_STACKS))
+				from->role == TD_STACK_ROLE_SWITCHES_STACKS))
 			return stray_return(move, after_local_call);
 		TD_TRY(td_stack_pop(stack, move->index));
 		return td_move_settle(move);
@@ -160,12 +160,12 @@ struct td_error *td_move_follow_branch(struct td_move *move)
 	return from->exit == TD_EXIT_FAR_RETURN ? far_return(move) : td_move_settle(move);
 }
 
-static bool is_transfer(const struct td_move *move)
+static bool is_transfer(const struct td_stack_move *move)
 {
 	return td_exit_moves_stack(move->from->exit) || move->from->function != move->to->function;
 }
 
-struct td_error *td_move_follow_deferred(struct td_move *move)
+struct td_error *td_move_follow_deferred(struct td_stack_move *move)
 {
 	while (move->deferred) {
 		move->from_number = move->deferred;

@@ -15,7 +15,7 @@ static struct td_error *report(struct td_stack *stack, const struct td_frame *fr
 	if (TD_LIKELY(frame->start >= stack->report_before &&
 		      end - frame->start < stack->report_length))
 		return NULL;
-	return stack->report(stack, &(struct td_call){ *frame, end, level });
+	return stack->report(stack, &(struct td_closed_frame){ *frame, end, level });
 }
 
 struct td_error *td_stack_pop(struct td_stack *stack, uint64_t index)
@@ -28,7 +28,7 @@ struct td_error *td_stack_pop(struct td_stack *stack, uint64_t index)
 
 // Opens a frame for the block that is moved to. There is room, and it has its kind, site and
 // resume.
-static struct td_error *open_frame(const struct td_move *move, bool entered)
+static struct td_error *open_frame(const struct td_stack_move *move, bool entered)
 {
 	struct td_stack *stack = move->stack;
 	size_t depth = stack->frames.count++;
@@ -38,7 +38,7 @@ static struct td_error *open_frame(const struct td_move *move, bool entered)
 	frame->entered = entered;
 	frame->landing = 0;
 	frame->revealed_at = TD_NO_BLOCK;
-	if (TD_UNLIKELY(move->to->role == TD_ROLE_SETJMP) && depth)
+	if (TD_UNLIKELY(move->to->role == TD_STACK_ROLE_SETJMP) && depth)
 		frame[-1].landing = frame->resume;
 	if (!stack->profile)
 		return NULL;
@@ -73,7 +73,7 @@ static void settle_shortcuts(const struct td_stack *stack)
 		td_shortcuts_settle(stack->shortcuts);
 }
 
-struct td_error *td_move_begin_era(const struct td_move *move, bool is_complete)
+struct td_error *td_move_begin_era(const struct td_stack_move *move, bool is_complete)
 {
 	struct td_stack *stack = move->stack;
 	settle_shortcuts(stack);
@@ -86,7 +86,8 @@ struct td_error *td_move_begin_era(const struct td_move *move, bool is_complete)
 	return open_frame(move, move->to->is_entry);
 }
 
-struct td_error *td_move_push(const struct td_move *move, enum td_frame_kind kind, uint64_t resume)
+struct td_error *td_move_push(const struct td_stack_move *move, enum td_frame_kind kind,
+			      uint64_t resume)
 {
 	struct td_stack *stack = move->stack;
 	if (TD_UNLIKELY(stack->frames.count == TD_MAX_STACK_DEPTH))
@@ -99,19 +100,19 @@ struct td_error *td_move_push(const struct td_move *move, enum td_frame_kind kin
 	return open_frame(move, true);
 }
 
-struct td_error *td_move_replace(const struct td_move *move)
+struct td_error *td_move_replace(const struct td_stack_move *move)
 {
 	TD_TRY(td_stack_pop(move->stack, move->index));
 	return open_frame(move, move->to->is_entry);
 }
 
-struct td_error *td_move_settle(const struct td_move *move)
+struct td_error *td_move_settle(const struct td_stack_move *move)
 {
 	return td_stack_top(move->stack)->function == move->to->function ? NULL :
 									   td_move_replace(move);
 }
 
-struct td_error *td_move_reveal(const struct td_move *move, uint32_t call)
+struct td_error *td_move_reveal(const struct td_stack_move *move, uint32_t call)
 {
 	struct td_stack *stack = move->stack;
 	if (!call)

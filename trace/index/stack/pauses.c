@@ -3,7 +3,7 @@
 
 #include "trace/index/stack/move.h"
 
-static bool begins_program(const struct td_move *move)
+static bool begins_program(const struct td_stack_move *move)
 {
 	const struct td_region *region = td_move_region(move, move->to);
 	const struct td_elf *elf = move->stack->blocks->code->modules.items[region->module].elf;
@@ -11,7 +11,7 @@ static bool begins_program(const struct td_move *move)
 }
 
 // Whether the code before is `mov $SYS_clone, %eax; syscall`, or the same with clone3.
-static bool begins_thread(const struct td_move *move)
+static bool begins_thread(const struct td_stack_move *move)
 {
 	static const uint8_t calls[][7] = { { 0xb8, 56, 0, 0, 0, 0x0f, 0x05 },
 					    { 0xb8, 435 & 0xff, 435 >> 8, 0, 0, 0x0f, 0x05 } };
@@ -27,7 +27,7 @@ static bool begins_thread(const struct td_move *move)
 
 // Opens a handler's frame above the instruction at `address`, which was to run next. If that lies
 // in another region, the branch to it is deferred until the handler returns.
-static struct td_error *interrupt(struct td_move *move, uint64_t address)
+static struct td_error *interrupt(struct td_stack_move *move, uint64_t address)
 {
 	struct td_blocks *blocks = move->stack->blocks;
 	const struct td_region *region = td_move_region(move, move->from);
@@ -36,16 +36,16 @@ static struct td_error *interrupt(struct td_move *move, uint64_t address)
 		TD_TRY(td_blocks_get(blocks, move->from->region, address, move->from->bits, &next));
 	if (next) {
 		TD_TRY(td_blocks_prefix(blocks, next, 1, &next));
-		struct td_move branch = { move->stack, move->index, .to_number = next,
-					  .to = &blocks->items[next],
-					  .deferred = move->from_number };
+		struct td_stack_move branch = { move->stack, move->index, .to_number = next,
+						.to = &blocks->items[next],
+						.deferred = move->from_number };
 		TD_TRY(td_move_follow_deferred(&branch));
 		move->from_number = next;
 	}
 	return td_move_push(move, TD_FRAME_HANDLER, address);
 }
 
-struct td_error *td_move_end_pause(struct td_move *move, enum td_pause pause)
+struct td_error *td_move_end_pause(struct td_stack_move *move, enum td_pause pause)
 {
 	struct td_stack *stack = move->stack;
 	const struct td_block *from = move->from, *to = move->to;

@@ -36,7 +36,7 @@ static unsigned class_of(uint64_t length)
 }
 
 void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *stack,
-			      const struct td_call *call)
+			      const struct td_closed_frame *call)
 {
 	const struct td_frame *frame = &call->frame;
 	struct td_function function = { 0 };
@@ -54,7 +54,7 @@ void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *sta
 }
 
 static struct td_error *read_call(struct td_blocks *blocks, const struct td_index_row *row,
-				  struct td_call *call)
+				  struct td_closed_frame *call)
 {
 	struct td_frame *frame = &call->frame;
 	frame->start = td_index_u64(row, 2);
@@ -84,7 +84,7 @@ struct td_error *td_stack_rows_read_calls(struct td_index_db *db, const struct t
 			       " AND start < ? AND start + count > ? AND count >= ?",
 			       stack->thread, class, filter->start - TD_MIN(longest, filter->start),
 			       filter->end, filter->start, filter->min_instructions) {
-			TD_TRY(td_vec_push(calls, (struct td_call){ 0 }));
+			TD_TRY(td_vec_push(calls, (struct td_closed_frame){ 0 }));
 			TD_TRY(read_call(stack->blocks, &row, td_vec_last(calls)));
 		}
 	}

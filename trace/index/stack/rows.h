@@ -13,12 +13,12 @@
 
 // A TD_VEC.
 struct td_calls {
-	struct td_call *items;
+	struct td_closed_frame *items;
 	size_t count, capacity;
 };
 
 void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *stack,
-			      const struct td_call *call);
+			      const struct td_closed_frame *call);
 // The state before the piece that starts at `index`. The start of a thread needs none.
 void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stack *stack,
 				    uint64_t index);

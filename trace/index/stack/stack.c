@@ -3,7 +3,7 @@
 struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t block)
 {
 	const struct td_block *blocks = stack->blocks->items;
-	struct td_move move = {
+	struct td_stack_move move = {
 		stack, index, stack->last_block, block, &blocks[stack->last_block], &blocks[block]
 	};
 	enum td_pause pause = stack->pause;
@@ -17,15 +17,16 @@ struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t 
 	return td_move_follow_deferred(&move);
 }
 
-static struct td_move begin_move(struct td_stack *stack, uint64_t index, uint32_t from, uint32_t to)
+static struct td_stack_move begin_move(struct td_stack *stack, uint64_t index, uint32_t from,
+				       uint32_t to)
 {
 	const struct td_block *blocks = stack->blocks->items;
 	td_stack_count(stack, index);
-	return (struct td_move){ stack, index, from, to, &blocks[from], &blocks[to] };
+	return (struct td_stack_move){ stack, index, from, to, &blocks[from], &blocks[to] };
 }
 
 // Whether the move has opened the top frame by a call or a tail call with nothing odd about it.
-static bool was_plain_call(const struct td_move *move)
+static bool was_plain_call(const struct td_stack_move *move)
 {
 	const struct td_frame *frame = td_stack_top(move->stack);
 	return move->stack->frames.count > 1 && frame->start == move->index &&
@@ -36,8 +37,8 @@ static bool was_plain_call(const struct td_move *move)
 static struct td_error *follow_transfer(struct td_stack *stack, uint64_t index,
 					const struct td_transfer *transfer)
 {
-	struct td_move move = begin_move(stack, index + td_transfer_offset(transfer),
-					 transfer->from, transfer->to);
+	struct td_stack_move move = begin_move(stack, index + td_transfer_offset(transfer),
+					       transfer->from, transfer->to);
 	TD_TRY(td_move_follow_branch(&move));
 	if (move.deferred || !stack->shortcuts || !was_plain_call(&move))
 		return td_move_follow_deferred(&move);
@@ -57,7 +58,8 @@ static struct td_error *take_shortcuts(struct td_stack *stack, uint64_t index,
 	*next = td_shortcuts_take(stack->shortcuts, *next, end, td_stack_top(stack)->context,
 				  stack->report_length, &open);
 	for (const struct td_open_call *call = open.items; call < open.items + open.count; call++) {
-		struct td_move move = begin_move(stack, index + call->offset, call->site, call->to);
+		struct td_stack_move move =
+			begin_move(stack, index + call->offset, call->site, call->to);
 		TD_TRY(td_move_push(&move, TD_FRAME_CALL, td_block_end(move.from)));
 	}
 	return NULL;

@@ -39,7 +39,7 @@ struct td_frame {
 };
 
 // A frame that has closed.
-struct td_call {
+struct td_closed_frame {
 	struct td_frame frame;
 	uint64_t end;
 	int64_t level; // rises by one with each call
@@ -62,7 +62,7 @@ struct td_stack {
 	struct td_shortcuts *shortcuts; // of that profile, or NULL
 	// A frame is reported as it closes, if it began before an index or is at least so long.
 	uint64_t report_before, report_length;
-	struct td_error *(*report)(struct td_stack *stack, const struct td_call *call);
+	struct td_error *(*report)(struct td_stack *stack, const struct td_closed_frame *call);
 	void *context;
 
 	TD_VEC(struct td_frame) frames;

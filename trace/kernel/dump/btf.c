@@ -95,10 +95,10 @@ struct td_error *td_dump_load_btf(struct td_dump *dump)
 {
 	static const struct td_type_source source = { next_struct, find_member, find_enum,
 						      release };
-	struct td_reader reader = { dump };
-	uint64_t start = td_reader_symbol(&reader, "__start_BTF");
-	uint64_t size = td_reader_symbol(&reader, "__stop_BTF") - start;
-	TD_TRY(td_reader_finish(&reader));
+	struct td_dump_reader reader = { dump };
+	uint64_t start = td_dump_reader_symbol(&reader, "__start_BTF");
+	uint64_t size = td_dump_reader_symbol(&reader, "__stop_BTF") - start;
+	TD_TRY(td_dump_reader_finish(&reader));
 	if (!size || size > MAX_BTF_BYTES)
 		return td_error_new(TD_NOT_FOUND, "it is empty, or over %d MiB",
 				    MAX_BTF_BYTES >> 20);

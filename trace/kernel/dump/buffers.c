@@ -65,21 +65,22 @@ static void release_ring(void *resource)
 }
 
 // Leaves out a page that is empty or that the dump lacks, so that read_page() will not fail.
-static void add_page(struct td_reader *outer, struct ring *ring, uint64_t page, uint64_t start)
+static void add_page(struct td_dump_reader *outer, struct ring *ring, uint64_t page, uint64_t start)
 {
-	uint64_t address = td_reader_get(outer, page, "buffer_page.page");
+	uint64_t address = td_dump_reader_get(outer, page, "buffer_page.page");
 	// Where the padding starts. On the page that is being written, it is stale.
-	uint64_t real_end =
-		page == ring->commit_page ? 0 : td_reader_get(outer, page, "buffer_page.real_end");
+	uint64_t real_end = page == ring->commit_page ?
+				    0 :
+				    td_dump_reader_get(outer, page, "buffer_page.real_end");
 	if (outer->error)
 		return;
-	struct td_reader reader = { ring->dump };
-	uint64_t end = td_reader_u64(&reader, address + ring->commit_offset) & COMMIT_BYTES;
+	struct td_dump_reader reader = { ring->dump };
+	uint64_t end = td_dump_reader_u64(&reader, address + ring->commit_offset) & COMMIT_BYTES;
 	end = real_end ? TD_MIN(end, real_end) : end;
 	for (uint64_t at = TD_DUMP_PAGE_SIZE; at < ring->page_size; at += TD_DUMP_PAGE_SIZE)
-		td_reader_u32(&reader, address + at);
+		td_dump_reader_u32(&reader, address + at);
 	if (end > ring->page_size - ring->data_offset || address % TD_DUMP_PAGE_SIZE)
-		td_reader_check(
+		td_dump_reader_check(
 			&reader,
 			td_error_new(TD_INVALID, "the one at 0x%" PRIx64 " is damaged", address));
 	if (!reader.error && start < end)
@@ -93,23 +94,24 @@ static void add_page(struct td_reader *outer, struct ring *ring, uint64_t page, 
 }
 
 // Moves on to the next page, and returns the marks on the way there.
-static uint64_t advance(struct td_reader *reader, struct search *search, uint64_t *page)
+static uint64_t advance(struct td_dump_reader *reader, struct search *search, uint64_t *page)
 {
 	if (search->page_budget)
 		search->page_budget--;
 	else
-		td_reader_check(reader, td_error_new(TD_TOO_LARGE, "the rings have over %d pages",
-						     MAX_PAGES));
-	uint64_t link = td_reader_get(reader, *page, "buffer_page.list.next");
-	*page = (link & ~LINK_MARKS) - td_reader_offset(reader, "buffer_page.list");
+		td_dump_reader_check(
+			reader,
+			td_error_new(TD_TOO_LARGE, "the rings have over %d pages", MAX_PAGES));
+	uint64_t link = td_dump_reader_get(reader, *page, "buffer_page.list.next");
+	*page = (link & ~LINK_MARKS) - td_dump_reader_offset(reader, "buffer_page.list");
 	return link & LINK_MARKS;
 }
 
 // `head_page` lags behind once the writer has wrapped. The true head is marked in the list.
-static uint64_t find_head(struct td_reader *reader, struct search *search, uint64_t buffer)
+static uint64_t find_head(struct td_dump_reader *reader, struct search *search, uint64_t buffer)
 {
-	uint64_t page = td_reader_get(reader, buffer, "ring_buffer_per_cpu.head_page");
-	uint64_t count = td_reader_get(reader, buffer, "ring_buffer_per_cpu.nr_pages");
+	uint64_t page = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.head_page");
+	uint64_t count = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.nr_pages");
 	uint64_t start = page, fallback = page;
 	for (uint64_t i = 0; i < count && !reader->error; i++) {
 		uint64_t marks = advance(reader, search, &page);
@@ -123,14 +125,14 @@ static uint64_t find_head(struct td_reader *reader, struct search *search, uint6
 	return fallback;
 }
 
-static void list_pages(struct td_reader *reader, struct search *search, struct ring *ring,
+static void list_pages(struct td_dump_reader *reader, struct search *search, struct ring *ring,
 		       uint64_t buffer)
 {
-	uint64_t page = td_reader_get(reader, buffer, "ring_buffer_per_cpu.reader_page");
-	ring->commit_page = td_reader_get(reader, buffer, "ring_buffer_per_cpu.commit_page");
-	uint64_t count = td_reader_get(reader, buffer, "ring_buffer_per_cpu.nr_pages");
-	ring->read_time = td_reader_get(reader, buffer, "ring_buffer_per_cpu.read_stamp");
-	add_page(reader, ring, page, td_reader_get(reader, page, "buffer_page.read"));
+	uint64_t page = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.reader_page");
+	ring->commit_page = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.commit_page");
+	uint64_t count = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.nr_pages");
+	ring->read_time = td_dump_reader_get(reader, buffer, "ring_buffer_per_cpu.read_stamp");
+	add_page(reader, ring, page, td_dump_reader_get(reader, page, "buffer_page.read"));
 	if (page == ring->commit_page)
 		return;
 	uint64_t head = page = find_head(reader, search, buffer);
@@ -142,7 +144,7 @@ static void list_pages(struct td_reader *reader, struct search *search, struct r
 		if (page == head)
 			break;
 	}
-	td_reader_check(reader, td_error_new(TD_INVALID, "the ring's links are damaged"));
+	td_dump_reader_check(reader, td_error_new(TD_INVALID, "the ring's links are damaged"));
 }
 
 static const char *title_of(const struct td_flight_instance *instance)
@@ -161,8 +163,8 @@ static struct td_error *add_cpu(struct search *search, const struct ring *layout
 	search->flight->resources.items[search->flight->resources.count++] =
 		(struct td_flight_resource){ release_ring, ring };
 
-	struct td_reader reader = { search->dump };
-	uint64_t overruns = td_reader_get(&reader, buffer, "ring_buffer_per_cpu.overrun");
+	struct td_dump_reader reader = { search->dump };
+	uint64_t overruns = td_dump_reader_get(&reader, buffer, "ring_buffer_per_cpu.overrun");
 	list_pages(&reader, search, ring, buffer);
 	td_dump_warn(search->dump, reader.error, "events of CPU %u in instance %s are missing", id,
 		     title_of(instance));
@@ -173,25 +175,25 @@ static struct td_error *add_cpu(struct search *search, const struct ring *layout
 								    read_page, ring });
 }
 
-static struct ring read_layout(struct td_reader *reader, uint64_t buffer)
+static struct ring read_layout(struct td_dump_reader *reader, uint64_t buffer)
 {
 	struct ring ring = {
 		.dump = reader->dump,
 		.page_size = TD_DUMP_PAGE_SIZE,
-		.time_offset = td_reader_offset(reader, "buffer_data_page.time_stamp"),
-		.commit_offset = td_reader_offset(reader, "buffer_data_page.commit"),
-		.data_offset = td_reader_offset(reader, "buffer_data_page.data"),
+		.time_offset = td_dump_reader_offset(reader, "buffer_data_page.time_stamp"),
+		.commit_offset = td_dump_reader_offset(reader, "buffer_data_page.commit"),
+		.data_offset = td_dump_reader_offset(reader, "buffer_data_page.data"),
 	};
 	uint64_t order = td_dump_has(reader->dump, "trace_buffer.subbuf_order") ?
-				 td_reader_get(reader, buffer, "trace_buffer.subbuf_order") :
+				 td_dump_reader_get(reader, buffer, "trace_buffer.subbuf_order") :
 				 0;
 	if (order < 16 && TD_DUMP_PAGE_SIZE << order <= MAX_PAGE_BYTES &&
 	    ring.data_offset < TD_DUMP_PAGE_SIZE && ring.data_offset >= sizeof(uint64_t) &&
 	    TD_MAX(ring.time_offset, ring.commit_offset) <= ring.data_offset - sizeof(uint64_t))
 		ring.page_size <<= order;
 	else
-		td_reader_check(reader,
-				td_error_new(TD_INVALID, "its pages have an unknown layout"));
+		td_dump_reader_check(reader,
+				     td_error_new(TD_INVALID, "its pages have an unknown layout"));
 	return ring;
 }
 
@@ -218,7 +220,8 @@ static const char *name_clock(struct td_dump *dump, uint64_t function)
 	return NULL;
 }
 
-static struct td_error *add_cpus(struct td_reader *reader, struct search *search, uint64_t array)
+static struct td_error *add_cpus(struct td_dump_reader *reader, struct search *search,
+				 uint64_t array)
 {
 	static const struct paths {
 		const char *buffer, *buffers, *clock;
@@ -228,17 +231,18 @@ static struct td_error *add_cpus(struct td_reader *reader, struct search *search
 					     "ring_buffer.buffers", "ring_buffer.clock" };
 	struct paths paths = td_dump_has(reader->dump, before.buffer) ? before : since_5_6;
 	struct td_flight_instance *instance = td_vec_last(&search->flight->instances);
-	uint64_t buffer = td_reader_get(reader, array, paths.buffer);
+	uint64_t buffer = td_dump_reader_get(reader, array, paths.buffer);
 	struct ring layout = read_layout(reader, buffer);
 	instance->page_size = layout.page_size;
-	const char *clock = name_clock(reader->dump, td_reader_get(reader, buffer, paths.clock));
+	const char *clock =
+		name_clock(reader->dump, td_dump_reader_get(reader, buffer, paths.clock));
 	if (clock)
 		TD_TRY_ALLOC(instance->clock, strdup(clock));
-	uint64_t count = td_reader_u32(reader, td_reader_symbol(reader, "nr_cpu_ids"));
-	uint64_t buffers = td_reader_get(reader, buffer, paths.buffers);
+	uint64_t count = td_dump_reader_u32(reader, td_dump_reader_symbol(reader, "nr_cpu_ids"));
+	uint64_t buffers = td_dump_reader_get(reader, buffer, paths.buffers);
 	for (uint32_t cpu = 0; cpu < TD_MIN(count, TD_DUMP_MAX_CPUS); cpu++) {
 		// A CPU that has never been online has none.
-		uint64_t address = td_reader_u64(reader, buffers + cpu * sizeof(address));
+		uint64_t address = td_dump_reader_u64(reader, buffers + cpu * sizeof(address));
 		if (address)
 			TD_TRY(add_cpu(search, &layout, cpu, address));
 	}
@@ -253,14 +257,15 @@ static struct td_error *add_instance(struct search *search, uint64_t array, cons
 	TD_TRY_ALLOC(instance->name, strdup(name));
 	if (!array)
 		return NULL;
-	struct td_reader reader = { search->dump };
+	struct td_dump_reader reader = { search->dump };
 	struct td_error *err = add_cpus(&reader, search, array);
-	td_dump_warn(search->dump, td_reader_finish(&reader), "events of instance %s are missing",
-		     title_of(instance));
+	td_dump_warn(search->dump, td_dump_reader_finish(&reader),
+		     "events of instance %s are missing", title_of(instance));
 	TD_TRY(err);
 	char tracer[64];
-	td_reader_text(&reader, td_reader_get(&reader, array, "trace_array.current_trace"),
-		       "tracer.name", tracer, sizeof(tracer));
+	td_dump_reader_text(&reader,
+			    td_dump_reader_get(&reader, array, "trace_array.current_trace"),
+			    "tracer.name", tracer, sizeof(tracer));
 	td_dump_warn(search->dump, reader.error, "the tracer of instance %s is unknown",
 		     title_of(instance));
 	if (*tracer)
@@ -281,21 +286,21 @@ struct td_error *td_dump_read_instances(struct td_dump *dump, struct td_flight *
 {
 	// Each page may be passed twice: to find the head, and from there.
 	struct search search = { dump, flight, 2 * (uint64_t)MAX_PAGES };
-	struct td_reader list = { dump };
-	uint64_t top = td_reader_symbol(&list, "global_trace");
+	struct td_dump_reader list = { dump };
+	uint64_t top = td_dump_reader_symbol(&list, "global_trace");
 	TD_TRY(add_instance(&search, top, ""));
-	struct td_list_walk walk =
-		td_reader_list_backwards(&list, td_reader_symbol(&list, "ftrace_trace_arrays"),
-					 "trace_array.list", MAX_INSTANCES);
-	while (td_reader_next(&list, &walk)) {
+	struct td_list_walk walk = td_dump_reader_list_backwards(
+		&list, td_dump_reader_symbol(&list, "ftrace_trace_arrays"), "trace_array.list",
+		MAX_INSTANCES);
+	while (td_dump_reader_next(&list, &walk)) {
 		if (walk.entry == top)
 			continue;
-		struct td_reader reader = { dump };
+		struct td_dump_reader reader = { dump };
 		char name[NAME_MAX + 1];
-		td_reader_text(&reader, walk.entry, "trace_array.name", name, sizeof(name));
+		td_dump_reader_text(&reader, walk.entry, "trace_array.name", name, sizeof(name));
 		if (!is_usable_name(flight, name)) {
 			snprintf(name, sizeof(name), "%" PRIx64, walk.entry);
-			td_reader_check(&reader, td_error_new(TD_INVALID, "it is damaged"));
+			td_dump_reader_check(&reader, td_error_new(TD_INVALID, "it is damaged"));
 		}
 		td_dump_warn(dump, reader.error, "instance %s has lost its name", name);
 		TD_TRY(add_instance(&search, walk.entry, name));

@@ -82,27 +82,27 @@ const struct td_dump_symbol *td_dump_symbol_at(const struct td_dump *dump, uint6
 	return &dump->symbols.items[start ? count_up_to(dump, start - 1) : 0];
 }
 
-static void add_module(struct td_reader *reader, uint64_t module, const char *module_name)
+static void add_module(struct td_dump_reader *reader, uint64_t module, const char *module_name)
 {
-	uint64_t table = td_reader_get(reader, module, "module.kallsyms");
-	uint64_t entries = td_reader_get(reader, table, "mod_kallsyms.symtab");
-	uint64_t count = td_reader_get(reader, table, "mod_kallsyms.num_symtab");
-	uint64_t names = td_reader_get(reader, table, "mod_kallsyms.strtab");
+	uint64_t table = td_dump_reader_get(reader, module, "module.kallsyms");
+	uint64_t entries = td_dump_reader_get(reader, table, "mod_kallsyms.symtab");
+	uint64_t count = td_dump_reader_get(reader, table, "mod_kallsyms.num_symtab");
+	uint64_t names = td_dump_reader_get(reader, table, "mod_kallsyms.strtab");
 	// Before Linux 5.2, the letter was in st_info.
 	uint64_t types = td_dump_has(reader->dump, "mod_kallsyms.typetab") ?
-				 td_reader_get(reader, table, "mod_kallsyms.typetab") :
+				 td_dump_reader_get(reader, table, "mod_kallsyms.typetab") :
 				 0;
 	for (uint64_t i = 0; i < TD_MIN(count, MAX_SYMBOLS) && !reader->error; i++) {
 		Elf64_Sym entry = { 0 };
-		td_reader_check(reader, td_dump_read(reader->dump, entries + i * sizeof(entry),
-						     &entry, sizeof(entry)));
+		td_dump_reader_check(reader, td_dump_read(reader->dump, entries + i * sizeof(entry),
+							  &entry, sizeof(entry)));
 		char name[TD_SYMBOL_NAME_BYTES], type[2] = { (char)entry.st_info };
-		td_reader_string(reader, names + entry.st_name, name, sizeof(name));
+		td_dump_reader_string(reader, names + entry.st_name, name, sizeof(name));
 		if (types)
-			td_reader_string(reader, types + i, type, sizeof(type));
+			td_dump_reader_string(reader, types + i, type, sizeof(type));
 		struct td_dump_symbol symbol = { entry.st_value, name, module_name, *type };
 		if (entry.st_shndx != SHN_UNDEF)
-			td_reader_check(reader, td_dump_add_symbol(reader->dump, symbol));
+			td_dump_reader_check(reader, td_dump_add_symbol(reader->dump, symbol));
 	}
 }
 
@@ -111,12 +111,13 @@ struct td_error *td_dump_load_module_symbols(struct td_dump *dump)
 	const struct td_dump_symbol *head = td_dump_symbol(dump, "modules");
 	if (!head)
 		return NULL;
-	struct td_reader list = { dump };
-	struct td_list_walk walk = td_reader_list(&list, head->address, "module.list", MAX_MODULES);
-	while (td_reader_next(&list, &walk)) {
-		struct td_reader reader = { dump };
+	struct td_dump_reader list = { dump };
+	struct td_list_walk walk =
+		td_dump_reader_list(&list, head->address, "module.list", MAX_MODULES);
+	while (td_dump_reader_next(&list, &walk)) {
+		struct td_dump_reader reader = { dump };
 		char name[64];
-		td_reader_text(&reader, walk.entry, "module.name", name, sizeof(name));
+		td_dump_reader_text(&reader, walk.entry, "module.name", name, sizeof(name));
 		name[strcspn(name, "\n")] = '\0';
 		add_module(&reader, walk.entry, name);
 		td_dump_warn(dump, reader.error, "symbols of the module '%s' are missing", name);

@@ -21,30 +21,32 @@ static const struct {
 	REGISTER(r13), REGISTER(r14), REGISTER(r15),	REGISTER(cs),  REGISTER(ss),
 };
 
-static bool is_in_mask(struct td_reader *reader, const char *mask, uint32_t id)
+static bool is_in_mask(struct td_dump_reader *reader, const char *mask, uint32_t id)
 {
-	return td_reader_u64(reader, td_reader_symbol(reader, mask) + id / 64 * 8ul) >> id % 64 & 1;
+	return td_dump_reader_u64(reader, td_dump_reader_symbol(reader, mask) + id / 64 * 8ul) >>
+		       id % 64 &
+	       1;
 }
 
 static struct td_error *find_cpus(struct td_machine *machine)
 {
-	struct td_reader reader = { machine->dump };
-	uint32_t count = td_reader_u32(&reader, td_reader_symbol(&reader, "nr_cpu_ids"));
+	struct td_dump_reader reader = { machine->dump };
+	uint32_t count = td_dump_reader_u32(&reader, td_dump_reader_symbol(&reader, "nr_cpu_ids"));
 	if (count > TD_DUMP_MAX_CPUS)
 		return td_error_new(TD_INVALID, "the kernel claims to have %u CPUs", count);
-	uint64_t queues = td_reader_symbol(&reader, "runqueues");
+	uint64_t queues = td_dump_reader_symbol(&reader, "runqueues");
 	for (uint32_t id = 0; id < count; id++) {
 		if (!is_in_mask(&reader, "__cpu_present_mask", id))
 			continue;
 		struct td_machine_cpu cpu = {
 			.id = id,
 			.is_online = is_in_mask(&reader, "__cpu_online_mask", id),
-			.runqueue = queues + td_reader_per_cpu_offset(&reader, id),
+			.runqueue = queues + td_dump_reader_per_cpu_offset(&reader, id),
 		};
-		TD_TRY(td_reader_finish(&reader));
+		TD_TRY(td_dump_reader_finish(&reader));
 		TD_TRY(td_vec_push(&machine->cpus, cpu));
 	}
-	return td_reader_finish(&reader);
+	return td_dump_reader_finish(&reader);
 }
 
 static size_t count_notes(struct td_dump *dump)
@@ -68,17 +70,18 @@ static bool read_note(struct td_dump *dump, uint32_t note, struct td_registers *
 // kdump has each CPU that still answers write a PRSTATUS note to a buffer of its own.
 static bool read_crash_note(struct td_dump *dump, struct td_machine_cpu *cpu)
 {
-	struct td_reader reader = { dump };
-	uint64_t address = td_reader_u64(&reader, td_reader_symbol(&reader, "crash_notes")) +
-			   td_reader_per_cpu_offset(&reader, cpu->id);
+	struct td_dump_reader reader = { dump };
+	uint64_t address =
+		td_dump_reader_u64(&reader, td_dump_reader_symbol(&reader, "crash_notes")) +
+		td_dump_reader_per_cpu_offset(&reader, cpu->id);
 	Elf64_Nhdr header = { 0 };
-	td_reader_check(&reader, td_dump_read(dump, address, &header, sizeof(header)));
+	td_dump_reader_check(&reader, td_dump_read(dump, address, &header, sizeof(header)));
 	address += sizeof(header) + (header.n_namesz + 3ul) / 4 * 4 +
 		   offsetof(struct elf_prstatus, pr_reg);
-	cpu->has_registers = header.n_type == NT_PRSTATUS &&
-			     header.n_descsz == sizeof(struct elf_prstatus) &&
-			     td_reader_check(&reader, td_dump_read(dump, address, &cpu->registers,
-								   sizeof(cpu->registers)));
+	cpu->has_registers =
+		header.n_type == NT_PRSTATUS && header.n_descsz == sizeof(struct elf_prstatus) &&
+		td_dump_reader_check(&reader, td_dump_read(dump, address, &cpu->registers,
+							   sizeof(cpu->registers)));
 	td_error_free(reader.error);
 	return cpu->has_registers;
 }
@@ -136,13 +139,14 @@ static const char *state_of(const struct td_machine_cpu *cpu, bool has_crashed)
 static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cpu *cpu,
 				bool has_crashed, struct td_sheet *sheet)
 {
-	struct td_reader reader = { machine->dump };
-	cpu->current = td_reader_get(&reader, cpu->runqueue, "rq.curr");
-	cpu->idle = td_reader_get(&reader, cpu->runqueue, "rq.idle");
+	struct td_dump_reader reader = { machine->dump };
+	cpu->current = td_dump_reader_get(&reader, cpu->runqueue, "rq.curr");
+	cpu->idle = td_dump_reader_get(&reader, cpu->runqueue, "rq.idle");
 	char name[16], task_name[64];
-	uint64_t tid = td_reader_get(&reader, cpu->current, "task_struct.pid");
-	uint32_t pid = (uint32_t)td_reader_get(&reader, cpu->current, "task_struct.tgid");
-	td_reader_text(&reader, cpu->current, "task_struct.comm", task_name, sizeof(task_name));
+	uint64_t tid = td_dump_reader_get(&reader, cpu->current, "task_struct.pid");
+	uint32_t pid = (uint32_t)td_dump_reader_get(&reader, cpu->current, "task_struct.tgid");
+	td_dump_reader_text(&reader, cpu->current, "task_struct.comm", task_name,
+			    sizeof(task_name));
 	snprintf(name, sizeof(name), "cpu%u", cpu->id);
 	struct td_layer_row row = { cpu->id, reader.error ? TD_NONE : pid, name,
 				    state_of(cpu, has_crashed) };
@@ -151,7 +155,7 @@ static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cp
 		td_json_null(json, "task");
 	else
 		write_task(tid, task_name, json);
-	TD_TRY(td_sheet_lacks(sheet, "task", td_reader_finish(&reader)));
+	TD_TRY(td_sheet_lacks(sheet, "task", td_dump_reader_finish(&reader)));
 	if (cpu->has_registers) {
 		write_registers(&cpu->registers, json);
 		struct td_unwinding stack = { cpu->current, &cpu->registers };
@@ -170,8 +174,8 @@ static struct td_error *read_cpus(struct td_machine *machine, struct td_sheet *s
 {
 	TD_TRY(find_cpus(machine));
 	assign_registers(machine);
-	struct td_reader reader = { machine->dump };
-	uint32_t crashed = td_reader_u32(&reader, td_reader_symbol(&reader, "panic_cpu"));
+	struct td_dump_reader reader = { machine->dump };
+	uint32_t crashed = td_dump_reader_u32(&reader, td_dump_reader_symbol(&reader, "panic_cpu"));
 	if (reader.error)
 		crashed = TD_NONE;
 	td_error_free(reader.error);

@@ -6,35 +6,35 @@
 #define MAX_ENTRIES (1 << 26)
 
 // Each is a 32-bit distance from where it is stored.
-static uint64_t address_at(struct td_reader *reader, const struct td_orc_table *table,
+static uint64_t address_at(struct td_dump_reader *reader, const struct td_orc_table *table,
 			   uint64_t index)
 {
 	uint64_t place = table->addresses + index * sizeof(int32_t);
-	return place + (uint64_t)(int32_t)td_reader_u32(reader, place);
+	return place + (uint64_t)(int32_t)td_dump_reader_u32(reader, place);
 }
 
-static struct td_orc_rule read_rule(struct td_reader *reader, uint64_t entry)
+static struct td_orc_rule read_rule(struct td_dump_reader *reader, uint64_t entry)
 {
 	struct td_orc_rule rule = {
-		.sp_base = td_reader_get(reader, entry, "orc_entry.sp_reg"),
-		.bp_base = td_reader_get(reader, entry, "orc_entry.bp_reg"),
-		.sp_offset = td_reader_get(reader, entry, "orc_entry.sp_offset"),
-		.bp_offset = td_reader_get(reader, entry, "orc_entry.bp_offset"),
+		.sp_base = td_dump_reader_get(reader, entry, "orc_entry.sp_reg"),
+		.bp_base = td_dump_reader_get(reader, entry, "orc_entry.bp_reg"),
+		.sp_offset = td_dump_reader_get(reader, entry, "orc_entry.sp_offset"),
+		.bp_offset = td_dump_reader_get(reader, entry, "orc_entry.bp_offset"),
 	};
-	uint64_t type = td_reader_get(reader, entry, "orc_entry.type");
+	uint64_t type = td_dump_reader_get(reader, entry, "orc_entry.type");
 	// Linux 6.4 made two more types of what had been flags, and put them first.
 	if (td_dump_has(reader->dump, "orc_entry.end"))
-		type = rule.sp_base				     ? type + TD_ORC_CALL :
-		       td_reader_get(reader, entry, "orc_entry.end") ? TD_ORC_END :
-								       TD_ORC_UNKNOWN;
+		type = rule.sp_base					  ? type + TD_ORC_CALL :
+		       td_dump_reader_get(reader, entry, "orc_entry.end") ? TD_ORC_END :
+									    TD_ORC_UNKNOWN;
 	rule.kind = type < TD_ORC_UNLISTED ? type : TD_ORC_UNKNOWN;
 	rule.is_interrupted = td_dump_has(reader->dump, "orc_entry.signal") ?
-				      td_reader_get(reader, entry, "orc_entry.signal") :
+				      td_dump_reader_get(reader, entry, "orc_entry.signal") :
 				      rule.kind != TD_ORC_CALL;
 	return rule;
 }
 
-static struct td_orc_rule search(struct td_reader *reader, const struct td_orc_table *table,
+static struct td_orc_rule search(struct td_dump_reader *reader, const struct td_orc_table *table,
 				 uint64_t address)
 {
 	uint64_t low = 0, high = table->count;
@@ -45,32 +45,32 @@ static struct td_orc_rule search(struct td_reader *reader, const struct td_orc_t
 		else
 			high = middle;
 	}
-	return read_rule(reader, table->entries + low * td_reader_size(reader, "orc_entry"));
+	return read_rule(reader, table->entries + low * td_dump_reader_size(reader, "orc_entry"));
 }
 
 // The last entry marks the end of the code.
-static struct td_error *add_table(struct td_orc *orc, struct td_reader *reader,
+static struct td_error *add_table(struct td_orc *orc, struct td_dump_reader *reader,
 				  struct td_orc_table table)
 {
 	if (!table.count || table.count > MAX_ENTRIES)
-		return td_reader_finish(reader);
+		return td_dump_reader_finish(reader);
 	table.start = address_at(reader, &table, 0);
 	table.end = address_at(reader, &table, table.count - 1);
-	return td_reader_finish(reader) ?: td_vec_push(&orc->tables, table);
+	return td_dump_reader_finish(reader) ?: td_vec_push(&orc->tables, table);
 }
 
 // A module whose table cannot be read is like code that has none.
 static void add_modules(struct td_orc *orc)
 {
-	struct td_reader list = { orc->dump };
-	struct td_list_walk walk = td_reader_list(&list, td_reader_symbol(&list, "modules"),
-						  "module.list", MAX_MODULES);
-	while (td_reader_next(&list, &walk)) {
-		struct td_reader reader = { orc->dump };
+	struct td_dump_reader list = { orc->dump };
+	struct td_list_walk walk = td_dump_reader_list(
+		&list, td_dump_reader_symbol(&list, "modules"), "module.list", MAX_MODULES);
+	while (td_dump_reader_next(&list, &walk)) {
+		struct td_dump_reader reader = { orc->dump };
 		struct td_orc_table table = {
-			td_reader_get(&reader, walk.entry, "module.arch.orc_unwind_ip"),
-			td_reader_get(&reader, walk.entry, "module.arch.orc_unwind"),
-			td_reader_get(&reader, walk.entry, "module.arch.num_orcs"),
+			td_dump_reader_get(&reader, walk.entry, "module.arch.orc_unwind_ip"),
+			td_dump_reader_get(&reader, walk.entry, "module.arch.orc_unwind"),
+			td_dump_reader_get(&reader, walk.entry, "module.arch.num_orcs"),
 		};
 		td_error_free(add_table(orc, &reader, table));
 	}
@@ -81,13 +81,14 @@ static struct td_error *load(struct td_orc *orc)
 {
 	if (!td_dump_symbol(orc->dump, "__start_orc_unwind"))
 		return NULL;
-	struct td_reader reader = { orc->dump };
-	struct td_orc_table table = { td_reader_symbol(&reader, "__start_orc_unwind_ip"),
-				      td_reader_symbol(&reader, "__start_orc_unwind") };
-	table.count = (td_reader_symbol(&reader, "__stop_orc_unwind_ip") - table.addresses) /
+	struct td_dump_reader reader = { orc->dump };
+	struct td_orc_table table = { td_dump_reader_symbol(&reader, "__start_orc_unwind_ip"),
+				      td_dump_reader_symbol(&reader, "__start_orc_unwind") };
+	table.count = (td_dump_reader_symbol(&reader, "__stop_orc_unwind_ip") - table.addresses) /
 		      sizeof(int32_t);
 	// Any function begins with just a return address on the stack.
-	struct td_orc_rule first = search(&reader, &table, td_reader_symbol(&reader, "schedule"));
+	struct td_orc_rule first =
+		search(&reader, &table, td_dump_reader_symbol(&reader, "schedule"));
 	if (!reader.error && (first.kind != TD_ORC_CALL || first.sp_base != TD_ORC_SP ||
 			      first.sp_offset != sizeof(uint64_t)))
 		return td_error_new(TD_INVALID, "they are damaged, or in an unknown format");
@@ -108,7 +109,7 @@ struct td_error *td_orc_find(struct td_orc *orc, uint64_t address, struct td_orc
 	}
 	// A module's range may span others, as its start-up code lies elsewhere. In such a gap its
 	// table knows no way on.
-	struct td_reader reader = { orc->dump };
+	struct td_dump_reader reader = { orc->dump };
 	*ret = (struct td_orc_rule){ TD_ORC_UNLISTED };
 	td_vec_each (table, &orc->tables) {
 		if (address < table->start || address >= table->end)
@@ -117,7 +118,7 @@ struct td_error *td_orc_find(struct td_orc *orc, uint64_t address, struct td_orc
 		if (ret->kind != TD_ORC_UNKNOWN)
 			break;
 	}
-	TD_TRY(td_reader_finish(&reader));
+	TD_TRY(td_dump_reader_finish(&reader));
 	TD_TRY(td_vec_push(&orc->rules, *ret));
 	return td_map_put(&orc->rule_by_address, address, (uint32_t)orc->rules.count - 1);
 }

@@ -29,13 +29,13 @@ static struct td_error *read_arguments(struct td_dump *dump, uint64_t page_table
 static struct td_error *write_command_line(struct td_dump *dump, uint64_t mm,
 					   struct td_machine_process *process, struct td_json *json)
 {
-	struct td_reader reader = { dump };
-	process->page_table = td_reader_get(&reader, mm, "mm_struct.pgd");
-	uint64_t start = td_reader_get(&reader, mm, "mm_struct.arg_start");
-	uint64_t end = td_reader_get(&reader, mm, "mm_struct.arg_end");
+	struct td_dump_reader reader = { dump };
+	process->page_table = td_dump_reader_get(&reader, mm, "mm_struct.pgd");
+	uint64_t start = td_dump_reader_get(&reader, mm, "mm_struct.arg_start");
+	uint64_t end = td_dump_reader_get(&reader, mm, "mm_struct.arg_end");
 	size_t size = end > start ? TD_MIN(end - start, MAX_COMMAND_LINE_BYTES) : 0;
 	char text[MAX_COMMAND_LINE_BYTES + 1];
-	struct td_error *err = td_reader_finish(&reader) ?:
+	struct td_error *err = td_dump_reader_finish(&reader) ?:
 				       read_arguments(dump, process->page_table, start, text, size);
 	if (err) {
 		td_json_null(json, "commandLine");
@@ -55,10 +55,10 @@ static struct td_error *write_command_line(struct td_dump *dump, uint64_t mm,
 static struct td_error *find_executable(struct td_machine *machine, uint64_t mm,
 					struct td_machine_process *process)
 {
-	struct td_reader reader = { machine->dump };
-	process->executable_file = td_reader_get(&reader, mm, "mm_struct.exe_file");
+	struct td_dump_reader reader = { machine->dump };
+	process->executable_file = td_dump_reader_get(&reader, mm, "mm_struct.exe_file");
 	if (!process->executable_file)
-		return td_reader_finish(&reader);
+		return td_dump_reader_finish(&reader);
 	return td_file_path(machine, process->executable_file, &process->executable);
 }
 

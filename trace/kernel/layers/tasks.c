@@ -30,15 +30,15 @@ static void census_deinit(struct census *census)
 	td_map_free(&census->cpu_by_task);
 }
 
-static const char *read_state(struct td_reader *reader, uint64_t task)
+static const char *read_state(struct td_dump_reader *reader, uint64_t task)
 {
 	static const char *const by_highest_bit[] = { "S", "D", "T", "t", "X", "Z", "P" };
 	const char *member = td_dump_has(reader->dump, "task_struct.__state") ?
 				     "task_struct.__state" :
 				     "task_struct.state";
-	uint64_t state = td_reader_get(reader, task, member);
+	uint64_t state = td_dump_reader_get(reader, task, member);
 	uint64_t reported =
-		(state | td_reader_get(reader, task, "task_struct.exit_state")) & TASK_REPORT;
+		(state | td_dump_reader_get(reader, task, "task_struct.exit_state")) & TASK_REPORT;
 	if (state & (TASK_RTLOCK_WAIT | TASK_FROZEN))
 		return "D";
 	if ((state & TASK_IDLE) == TASK_IDLE)
@@ -47,56 +47,57 @@ static const char *read_state(struct td_reader *reader, uint64_t task)
 }
 
 // A worker's name goes on with the queue that it is working for (+), or last worked for (-).
-static void add_work(struct td_reader *reader, uint64_t worker, char name[NAME_SIZE])
+static void add_work(struct td_dump_reader *reader, uint64_t worker, char name[NAME_SIZE])
 {
 	char work[NAME_SIZE];
-	td_reader_text(reader, worker, "worker.desc", work, sizeof(work));
-	bool is_busy = td_reader_get(reader, worker, "worker.current_work");
+	td_dump_reader_text(reader, worker, "worker.desc", work, sizeof(work));
+	bool is_busy = td_dump_reader_get(reader, worker, "worker.current_work");
 	size_t length = strlen(name);
-	if (td_reader_get(reader, worker, "worker.pool") && work[0])
+	if (td_dump_reader_get(reader, worker, "worker.pool") && work[0])
 		snprintf(name + length, NAME_SIZE - length, "%c%.62s", is_busy ? '+' : '-', work);
 }
 
 // Leaves `name` as it is where the kernel keeps no longer one, or that cannot be read.
 static void lengthen_name(struct td_dump *dump, uint64_t task, char name[NAME_SIZE])
 {
-	struct td_reader reader = { dump };
+	struct td_dump_reader reader = { dump };
 	char full[NAME_SIZE] = "";
-	uint64_t kthread = td_reader_get(&reader, task, "task_struct.worker_private");
+	uint64_t kthread = td_dump_reader_get(&reader, task, "task_struct.worker_private");
 	if (kthread)
-		td_reader_text(&reader, kthread, "kthread.full_name", full, sizeof(full));
+		td_dump_reader_text(&reader, kthread, "kthread.full_name", full, sizeof(full));
 	if (full[0])
 		memcpy(name, full, sizeof(full));
-	if (kthread && td_reader_get(&reader, kthread, "kthread.threadfn") ==
-			       td_reader_symbol(&reader, "worker_thread"))
-		add_work(&reader, td_reader_get(&reader, kthread, "kthread.data"), name);
+	if (kthread && td_dump_reader_get(&reader, kthread, "kthread.threadfn") ==
+			       td_dump_reader_symbol(&reader, "worker_thread"))
+		add_work(&reader, td_dump_reader_get(&reader, kthread, "kthread.data"), name);
 	td_error_free(reader.error);
 }
 
 static struct td_error *add_task(struct td_machine *machine, uint64_t address)
 {
-	struct td_reader reader = { machine->dump };
+	struct td_dump_reader reader = { machine->dump };
 	char name[NAME_SIZE];
 	const char *cpu = td_dump_has(reader.dump, "task_struct.cpu") ?
 				  "task_struct.cpu" :
 				  "task_struct.thread_info.cpu";
 	struct td_machine_task task = {
 		.address = address,
-		.tid = (uint32_t)td_reader_get(&reader, address, "task_struct.pid"),
-		.pid = (uint32_t)td_reader_get(&reader, address, "task_struct.tgid"),
-		.cpu = (uint32_t)td_reader_get(&reader, address, cpu),
+		.tid = (uint32_t)td_dump_reader_get(&reader, address, "task_struct.pid"),
+		.pid = (uint32_t)td_dump_reader_get(&reader, address, "task_struct.tgid"),
+		.cpu = (uint32_t)td_dump_reader_get(&reader, address, cpu),
 		.state = read_state(&reader, address),
 		.is_kernel_thread =
-			td_reader_get(&reader, address, "task_struct.flags") & PF_KTHREAD,
+			td_dump_reader_get(&reader, address, "task_struct.flags") & PF_KTHREAD,
 	};
 	if (td_dump_has(machine->dump, "task_struct.on_cpu"))
-		task.is_running = td_reader_get(&reader, address, "task_struct.on_cpu");
+		task.is_running = td_dump_reader_get(&reader, address, "task_struct.on_cpu");
 	// A kernel thread may have borrowed one.
-	task.mm = task.is_kernel_thread ? 0 : td_reader_get(&reader, address, "task_struct.mm");
-	uint64_t parent = td_reader_get(&reader, address, "task_struct.real_parent");
-	td_reader_text(&reader, address, "task_struct.comm", name, sizeof(name));
-	TD_TRY(td_error_wrap(td_reader_finish(&reader), "the task at %#lx", address));
-	task.parent_pid = (uint32_t)td_reader_get(&reader, parent, "task_struct.tgid");
+	task.mm =
+		task.is_kernel_thread ? 0 : td_dump_reader_get(&reader, address, "task_struct.mm");
+	uint64_t parent = td_dump_reader_get(&reader, address, "task_struct.real_parent");
+	td_dump_reader_text(&reader, address, "task_struct.comm", name, sizeof(name));
+	TD_TRY(td_error_wrap(td_dump_reader_finish(&reader), "the task at %#lx", address));
+	task.parent_pid = (uint32_t)td_dump_reader_get(&reader, parent, "task_struct.tgid");
 	if (reader.error)
 		task.parent_pid = TD_NONE;
 	td_error_free(reader.error);
@@ -111,10 +112,10 @@ static struct td_error *add_threads(struct census *census, uint64_t leader)
 	struct td_machine *machine = census->machine;
 	size_t count = machine->tasks.count;
 	TD_TRY(add_task(machine, leader));
-	struct td_reader reader = { machine->dump };
+	struct td_dump_reader reader = { machine->dump };
 	struct td_list list = {
-		.head = td_reader_get(&reader, leader, "task_struct.signal") +
-			td_reader_offset(&reader, "signal_struct.thread_head"),
+		.head = td_dump_reader_get(&reader, leader, "task_struct.signal") +
+			td_dump_reader_offset(&reader, "signal_struct.thread_head"),
 		.link = "task_struct.thread_node",
 		.limit = MAX_TASKS,
 		.seen = &census->seen,
@@ -122,7 +123,7 @@ static struct td_error *add_threads(struct census *census, uint64_t leader)
 	TD_AUTO_VEC struct td_addresses threads = { 0 };
 	uint32_t pid = machine->tasks.items[count].pid;
 	struct td_error *err =
-		td_reader_finish(&reader) ?: td_walk_list(machine->dump, &list, &threads);
+		td_dump_reader_finish(&reader) ?: td_walk_list(machine->dump, &list, &threads);
 	TD_TRY(td_sheet_note(census->sheet, pid, td_error_wrap(err, "the list of threads")));
 	td_vec_each (thread, &threads)
 		if (*thread != leader)
@@ -133,15 +134,15 @@ static struct td_error *add_threads(struct census *census, uint64_t leader)
 static struct td_error *find_tasks(struct census *census)
 {
 	struct td_machine *machine = census->machine;
-	struct td_reader reader = { machine->dump };
+	struct td_dump_reader reader = { machine->dump };
 	struct td_list list = {
 		.link = "task_struct.tasks",
 		.limit = MAX_TASKS,
 		.seen = &census->seen,
 	};
-	uint64_t first = td_reader_symbol(&reader, "init_task");
-	list.head = first + td_reader_offset(&reader, list.link);
-	TD_TRY(td_reader_finish(&reader));
+	uint64_t first = td_dump_reader_symbol(&reader, "init_task");
+	list.head = first + td_dump_reader_offset(&reader, list.link);
+	TD_TRY(td_dump_reader_finish(&reader));
 	// If the first task cannot be read, none can.
 	TD_TRY(add_task(machine, first));
 	TD_AUTO_VEC struct td_addresses leaders = { 0 };

@@ -7,7 +7,7 @@
 #define WORD sizeof(uint64_t)
 
 struct walk {
-	struct td_reader reader;
+	struct td_dump_reader reader;
 	struct td_orc *orc;
 	struct td_unwinding *stack;
 	struct td_registers at; // only rip, rsp and rbp, unless `has_all`
@@ -18,11 +18,11 @@ struct walk {
 
 static void start_asleep(struct walk *walk)
 {
-	struct td_reader *reader = &walk->reader;
-	uint64_t frame = td_reader_get(reader, walk->stack->task, "task_struct.thread.sp");
-	walk->at.rsp = frame + td_reader_size(reader, "inactive_task_frame");
-	walk->at.rbp = td_reader_get(reader, frame, "inactive_task_frame.bp");
-	walk->at.rip = td_reader_get(reader, frame, "inactive_task_frame.ret_addr");
+	struct td_dump_reader *reader = &walk->reader;
+	uint64_t frame = td_dump_reader_get(reader, walk->stack->task, "task_struct.thread.sp");
+	walk->at.rsp = frame + td_dump_reader_size(reader, "inactive_task_frame");
+	walk->at.rbp = td_dump_reader_get(reader, frame, "inactive_task_frame.bp");
+	walk->at.rip = td_dump_reader_get(reader, frame, "inactive_task_frame.ret_addr");
 	// A task that has never run is at the start of a function.
 	const struct td_dump_symbol *symbol = td_dump_symbol_at(reader->dump, walk->at.rip);
 	walk->is_interrupted = symbol && symbol->address == walk->at.rip;
@@ -32,16 +32,16 @@ static void start_asleep(struct walk *walk)
 // address of its slot, in records whose spacing varies from kernel to kernel.
 static uint64_t read_return_address(struct walk *walk, uint64_t slot)
 {
-	struct td_reader *reader = &walk->reader;
-	uint64_t address = td_reader_u64(reader, slot);
+	struct td_dump_reader *reader = &walk->reader;
+	uint64_t address = td_dump_reader_u64(reader, slot);
 	const struct td_dump_symbol *trampoline = td_dump_symbol(reader->dump, "return_to_handler");
 	if (!trampoline || address != trampoline->address)
 		return address;
-	uint64_t records = td_reader_get(reader, walk->stack->task, "task_struct.ret_stack");
+	uint64_t records = td_dump_reader_get(reader, walk->stack->task, "task_struct.ret_stack");
 	for (uint64_t at = records; at - records < GRAPH_STACK_BYTES && !reader->error;
 	     at += WORD) {
-		if (td_reader_get(reader, at, "ftrace_ret_stack.retp") == slot)
-			return td_reader_get(reader, at, "ftrace_ret_stack.ret");
+		if (td_dump_reader_get(reader, at, "ftrace_ret_stack.retp") == slot)
+			return td_dump_reader_get(reader, at, "ftrace_ret_stack.ret");
 	}
 	return address;
 }
@@ -72,9 +72,9 @@ static uint64_t find_frame(struct walk *walk, const struct td_orc_rule *rule)
 	case TD_ORC_BP:
 		return at->rbp + rule->sp_offset;
 	case TD_ORC_SP_INDIRECT:
-		return td_reader_u64(&walk->reader, at->rsp) + rule->sp_offset;
+		return td_dump_reader_u64(&walk->reader, at->rsp) + rule->sp_offset;
 	case TD_ORC_BP_INDIRECT:
-		return td_reader_u64(&walk->reader, at->rbp + rule->sp_offset);
+		return td_dump_reader_u64(&walk->reader, at->rbp + rule->sp_offset);
 	case TD_ORC_DX:
 		return walk->has_all ? at->rdx : 0;
 	case TD_ORC_DI:
@@ -90,7 +90,7 @@ static uint64_t find_frame(struct walk *walk, const struct td_orc_rule *rule)
 
 static struct td_error *step(struct walk *walk, uint64_t position)
 {
-	struct td_reader *reader = &walk->reader;
+	struct td_dump_reader *reader = &walk->reader;
 	struct td_registers *at = &walk->at;
 	struct td_orc_rule rule;
 	TD_TRY(td_orc_find(walk->orc, position, &rule));
@@ -100,7 +100,7 @@ static struct td_error *step(struct walk *walk, uint64_t position)
 	if (walk->has_ended)
 		return NULL;
 	uint64_t frame = rule.kind == TD_ORC_UNKNOWN ? 0 : find_frame(walk, &rule);
-	TD_TRY(td_reader_finish(reader));
+	TD_TRY(td_dump_reader_finish(reader));
 	if (!frame || (rule.kind == TD_ORC_CALL && frame == at->rsp))
 		return td_error_new(TD_NOT_FOUND,
 				    "the kernel does not tell how to unwind from %#lx", at->rip);
@@ -118,10 +118,10 @@ static struct td_error *step(struct walk *walk, uint64_t position)
 		walk->has_all |= !skip;
 	}
 	if (rule.bp_base == TD_ORC_PREV_SP || rule.bp_base == TD_ORC_BP)
-		at->rbp = td_reader_u64(reader,
-					(rule.bp_base == TD_ORC_BP ? rbp : frame) + rule.bp_offset);
+		at->rbp = td_dump_reader_u64(reader, (rule.bp_base == TD_ORC_BP ? rbp : frame) +
+							     rule.bp_offset);
 	walk->is_interrupted = rule.is_interrupted;
-	return td_reader_finish(reader);
+	return td_dump_reader_finish(reader);
 }
 
 static void write_frame(const struct walk *walk, uint64_t position, struct td_sheet *sheet)
@@ -139,14 +139,14 @@ static void write_frame(const struct walk *walk, uint64_t position, struct td_sh
 struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack, struct td_sheet *sheet)
 {
 	struct walk walk = { { orc->dump }, orc, stack };
-	uint64_t lowest_code = td_reader_symbol(&walk.reader, "_stext");
+	uint64_t lowest_code = td_dump_reader_symbol(&walk.reader, "_stext");
 	if (stack->registers) {
 		walk.at = *stack->registers;
 		walk.has_all = walk.is_interrupted = true;
 	} else {
 		start_asleep(&walk);
 	}
-	TD_TRY(td_reader_finish(&walk.reader));
+	TD_TRY(td_dump_reader_finish(&walk.reader));
 	for (unsigned depth = 0; !walk.has_ended; depth++) {
 		// The low bits of CS are the privilege level.
 		if (walk.at.cs & 3) {

@@ -5,22 +5,22 @@
 #include "trace/kernel/text/printer.h"
 #include "trace/kernel/text/token.h"
 
-struct td_value td_entry_field(const struct td_entry *entry, const char *name)
+struct td_value td_printable_field(const struct td_printable *entry, const char *name)
 {
 	struct tep_event *fields = entry->recipe->fields;
 	return td_value_of_field(&entry->scope, fields ? tep_find_any_field(fields, name) : NULL);
 }
 
-bool td_entry_number(const struct td_entry *entry, const char *name, uint64_t *ret)
+bool td_printable_number(const struct td_printable *entry, const char *name, uint64_t *ret)
 {
-	struct td_value value = td_entry_field(entry, name);
+	struct td_value value = td_printable_field(entry, name);
 	*ret = value.number;
 	return value.kind == TD_VALUE_NUMBER;
 }
 
 // From a field's start to the record's end: formats understate the last array, or omit its
 // brackets.
-static struct td_bytes tail(const struct td_entry *entry, const char *name)
+static struct td_bytes tail(const struct td_printable *entry, const char *name)
 {
 	const struct tep_format_field *field = tep_find_field(entry->recipe->fields, name);
 	struct td_bytes record = entry->scope.record;
@@ -56,16 +56,16 @@ static void write_place(struct td_printer *printer, uint64_t address)
 	if (printer->show & TD_SHOW_SYMBOL_ADDRESS)
 		style |= TD_SYMBOL_ADDRESS;
 	if (address)
-		td_write_symbol(&printer->raw, &printer->machine, address, style);
+		td_write_symbol(&printer->raw, &printer->origin, address, style);
 	else
 		td_write_char(&printer->raw, '0');
 }
 
-static bool write_function(struct td_printer *printer, const struct td_entry *entry)
+static bool write_function(struct td_printer *printer, const struct td_printable *entry)
 {
 	uint64_t address, caller;
-	if (!td_entry_number(entry, "ip", &address) ||
-	    !td_entry_number(entry, "parent_ip", &caller))
+	if (!td_printable_number(entry, "ip", &address) ||
+	    !td_printable_number(entry, "parent_ip", &caller))
 		return false;
 	write_place(printer, address);
 	if (caller) {
@@ -75,37 +75,38 @@ static bool write_function(struct td_printer *printer, const struct td_entry *en
 	return true;
 }
 
-static bool write_graph_event(struct td_printer *printer, const struct td_entry *entry)
+static bool write_graph_event(struct td_printer *printer, const struct td_printable *entry)
 {
 	uint64_t function;
-	if (!td_entry_number(entry, "func", &function))
+	if (!td_printable_number(entry, "func", &function))
 		return false;
 	bool is_exit = entry->recipe->style == TD_STYLE_GRAPH_EXIT;
 	td_write_text(&printer->raw, is_exit ? "} /* " : "");
-	td_write_symbol(&printer->raw, &printer->machine, function, TD_SYMBOL_MODULE);
+	td_write_symbol(&printer->raw, &printer->origin, function, TD_SYMBOL_MODULE);
 	td_write_text(&printer->raw, is_exit ? " */" : "() {");
 	return true;
 }
 
-static bool write_printk(struct td_printer *printer, const struct td_entry *entry)
+static bool write_printk(struct td_printer *printer, const struct td_printable *entry)
 {
 	uint64_t address;
-	if (!td_entry_number(entry, "fmt", &address))
+	if (!td_printable_number(entry, "fmt", &address))
 		return false;
-	const char *escaped = printer->machine.find_string(printer->machine.context, address);
+	const char *escaped = printer->origin.find_string(printer->origin.context, address);
 	if (!escaped)
 		return false;
 	TD_AUTO_WRITER struct td_writer format = { 0 };
 	td_write_unescaped(&format, escaped);
 	td_write_char(&format, 0);
 	return !format.error &&
-	       td_printf_packed(&printer->raw, &printer->machine, format.data, tail(entry, "buf"));
+	       td_printf_packed(&printer->raw, &printer->origin, format.data, tail(entry, "buf"));
 }
 
-static bool write_message(struct td_printer *printer, const struct td_entry *entry, bool is_comment)
+static bool write_message(struct td_printer *printer, const struct td_printable *entry,
+			  bool is_comment)
 {
 	uint64_t address;
-	if (!td_entry_number(entry, "ip", &address))
+	if (!td_printable_number(entry, "ip", &address))
 		return false;
 	if (!is_comment) {
 		write_place(printer, address);
@@ -118,13 +119,13 @@ static bool write_message(struct td_printer *printer, const struct td_entry *ent
 		td_write(&printer->raw, text.data, text.size);
 		return true;
 	}
-	if (!td_entry_number(entry, "str", &address))
+	if (!td_printable_number(entry, "str", &address))
 		return false;
-	td_write_constant_string(&printer->raw, &printer->machine, address);
+	td_write_constant_string(&printer->raw, &printer->origin, address);
 	return true;
 }
 
-static bool write_syscall(struct td_printer *printer, const struct td_entry *entry)
+static bool write_syscall(struct td_printer *printer, const struct td_printable *entry)
 {
 	struct td_writer *out = &printer->raw;
 	const struct tep_format_field *number = entry->recipe->fields->format.fields;
@@ -147,19 +148,19 @@ static bool write_syscall(struct td_printer *printer, const struct td_entry *ent
 	return true;
 }
 
-static void write_stack(struct td_printer *printer, const struct td_entry *entry,
+static void write_stack(struct td_printer *printer, const struct td_printable *entry,
 			struct td_writer *out)
 {
 	bool is_user = entry->recipe->style == TD_STYLE_USER_STACK;
 	struct td_value callers = { .kind = TD_VALUE_BYTES,
-				    .type = { printer->machine.long_size },
+				    .type = { printer->origin.long_size },
 				    .bytes = tail(entry, "caller") };
 	uint64_t count, end_mark = td_value_number(UINT64_MAX, callers.type).number;
-	if (!td_entry_number(entry, "size", &count) || !count)
+	if (!td_printable_number(entry, "size", &count) || !count)
 		count = UINT64_MAX;
 	td_write_text(out, is_user ? "<user stack trace>" : "<stack trace>");
 	for (uint64_t i = 0; i < count; i++) {
-		struct td_value caller = td_value_item(&printer->machine, &callers, i);
+		struct td_value caller = td_value_item(&printer->origin, &callers, i);
 		if (!caller.number || caller.number == end_mark)
 			break;
 		td_write_text(out, "\n => ");
@@ -178,7 +179,7 @@ static bool is_text(const struct tep_format_field *field)
 	return strstr(field->type, "char") && !strstr(field->type, "unsigned");
 }
 
-static void write_value(struct td_writer *out, const struct td_scope *scope,
+static void write_value(struct td_writer *out, const struct td_print_scope *scope,
 			const struct tep_format_field *field)
 {
 	struct td_value value = td_value_of_field(scope, field);
@@ -187,7 +188,7 @@ static void write_value(struct td_writer *out, const struct td_scope *scope,
 	else if (value.kind == TD_VALUE_BYTES && is_text(field))
 		td_write(out, value.bytes.data, td_string_in(value.bytes).size);
 	else if (value.kind == TD_VALUE_BYTES)
-		td_write_array(out, scope->machine, &value);
+		td_write_array(out, scope->origin, &value);
 	else if (value.type.is_signed)
 		td_writef(out, "%" PRId64, (int64_t)value.number);
 	else if (field->flags & (TEP_FIELD_IS_POINTER | TEP_FIELD_IS_LONG))
@@ -196,7 +197,7 @@ static void write_value(struct td_writer *out, const struct td_scope *scope,
 		td_write_decimal(out, value.number);
 }
 
-static void write_fields(struct td_writer *out, const struct td_entry *entry)
+static void write_fields(struct td_writer *out, const struct td_printable *entry)
 {
 	const struct td_recipe *recipe = entry->recipe;
 	if (recipe->name)
@@ -211,7 +212,7 @@ static void write_fields(struct td_writer *out, const struct td_entry *entry)
 	}
 }
 
-static bool write_in_style(struct td_printer *printer, const struct td_entry *entry,
+static bool write_in_style(struct td_printer *printer, const struct td_printable *entry,
 			   bool is_comment)
 {
 	switch (entry->recipe->style) {
@@ -234,7 +235,7 @@ static bool write_in_style(struct td_printer *printer, const struct td_entry *en
 	}
 }
 
-void td_write_body(struct td_printer *printer, const struct td_entry *entry, bool is_comment,
+void td_write_body(struct td_printer *printer, const struct td_printable *entry, bool is_comment,
 		   struct td_writer *out)
 {
 	enum td_style style = entry->recipe->style;

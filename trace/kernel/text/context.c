@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "trace/kernel/text/listing.h"
+#include "trace/kernel/text/printout.h"
 
 #define COMM_WIDTH 16
 
@@ -16,10 +16,10 @@ enum {
 	BH_OFF = 0x80,
 };
 
-void td_write_context_header(const struct td_listing *listing)
+void td_write_context_header(const struct td_printout *printout)
 {
-	const struct td_selection *selection = listing->selection;
-	td_writef(listing->out,
+	const struct td_selection *selection = printout->selection;
+	td_writef(printout->out,
 		  "# entries-in-buffer/entries-written: %" PRIu64 "/%" PRIu64 "   #P:%zu\n"
 		  "#\n"
 		  "#                                _-----=> irqs-off/BH-disabled\n"
@@ -30,7 +30,7 @@ void td_write_context_header(const struct td_listing *listing)
 		  "#                              |||| /     delay\n"
 		  "#           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n"
 		  "#              | |         |   |||||     |         |\n",
-		  selection->total, selection->total + listing->overruns,
+		  selection->total, selection->total + printout->overruns,
 		  selection->instance->cpus.count);
 }
 
@@ -40,7 +40,7 @@ static char letter(const char *letters, uint64_t flags, unsigned one, unsigned t
 	return letters[!!(flags & one) + 2 * !!(flags & two) + 4 * !!(flags & four)];
 }
 
-static void write_state(struct td_writer *out, const struct td_entry *entry)
+static void write_state(struct td_writer *out, const struct td_printable *entry)
 {
 	static const char counts[] = ".123456789abcdef";
 	// These lie between common_type and common_pid in every kernel.
@@ -53,17 +53,17 @@ static void write_state(struct td_writer *out, const struct td_entry *entry)
 	td_write_char(out, counts[preempt_count >> 4]);
 }
 
-void td_write_context(const struct td_listing *listing, const struct td_entry *entry)
+void td_write_context(const struct td_printout *printout, const struct td_printable *entry)
 {
 	const struct td_event *event = entry->event;
-	struct td_writer *out = listing->out;
-	const char *comm = td_printer_comm(listing->printer, event->pid);
+	struct td_writer *out = printout->out;
+	const char *comm = td_printer_comm(printout->printer, event->pid);
 	td_write(out, "                ", COMM_WIDTH - strnlen(comm, COMM_WIDTH));
 	td_write_printable(out, comm);
 	td_writef(out, "-%-7d [%03u] ", event->pid, event->cpu);
 	write_state(out, entry);
 	uint64_t us = event->time / 1000 + (event->time % 1000 >= 500);
-	if (listing->is_in_ns)
+	if (printout->is_in_ns)
 		td_writef(out, " %5" PRIu64 ".%06" PRIu64 ": ", us / 1000000, us % 1000000);
 	else
 		td_writef(out, " %12" PRIu64 ": ", event->time);

@@ -91,7 +91,8 @@ static struct td_value calculate(enum td_operator op, const struct td_value *lef
 	}
 }
 
-static struct td_value evaluate_binary(const struct td_scope *scope, const struct td_node *node)
+static struct td_value evaluate_binary(const struct td_print_scope *scope,
+				       const struct td_node *node)
 {
 	struct td_value left = td_evaluate(scope, node->operands);
 	bool is_logical = node->op == TD_OP_OR || node->op == TD_OP_AND;
@@ -101,13 +102,14 @@ static struct td_value evaluate_binary(const struct td_scope *scope, const struc
 	if (right.kind != TD_VALUE_NUMBER)
 		return unfit(&right);
 	if (node->op == TD_OP_ITEM)
-		return td_value_item(scope->machine, &left, right.number);
+		return td_value_item(scope->origin, &left, right.number);
 	if (left.kind != TD_VALUE_NUMBER)
 		return unfit(&left);
 	return is_logical ? truth(right.number) : calculate(node->op, &left, &right);
 }
 
-static struct td_value evaluate_choice(const struct td_scope *scope, const struct td_node *node)
+static struct td_value evaluate_choice(const struct td_print_scope *scope,
+				       const struct td_node *node)
 {
 	const struct td_node *first = node->operands->next, *second = first->next;
 	struct td_value condition = td_evaluate(scope, node->operands);
@@ -118,7 +120,7 @@ static struct td_value evaluate_choice(const struct td_scope *scope, const struc
 	return td_evaluate(scope, second ?: first);
 }
 
-static struct td_value evaluate_cast(const struct td_scope *scope, const struct td_node *node)
+static struct td_value evaluate_cast(const struct td_print_scope *scope, const struct td_node *node)
 {
 	const struct td_value *to = &node->value;
 	struct td_value value = td_evaluate(scope, node->operands);
@@ -127,7 +129,7 @@ static struct td_value evaluate_cast(const struct td_scope *scope, const struct 
 		value.type = to->type;
 	} else if (value.kind == TD_VALUE_NUMBER && is_to_pointer) {
 		value = td_value_number(value.number,
-					(struct td_c_type){ scope->machine->long_size });
+					(struct td_c_type){ scope->origin->long_size });
 		value.stride = to->stride;
 	} else if (value.kind == TD_VALUE_NUMBER && to->type.size) {
 		value = td_value_number(value.number, to->type);
@@ -135,7 +137,8 @@ static struct td_value evaluate_cast(const struct td_scope *scope, const struct 
 	return value;
 }
 
-static struct td_value evaluate_unary(const struct td_scope *scope, const struct td_node *node)
+static struct td_value evaluate_unary(const struct td_print_scope *scope,
+				      const struct td_node *node)
 {
 	struct td_value value = td_evaluate(scope, node->operands);
 	struct td_c_type type = node->value.type;
@@ -147,7 +150,7 @@ static struct td_value evaluate_unary(const struct td_scope *scope, const struct
 	return unfit(&value);
 }
 
-static struct td_value evaluate_address(const struct td_scope *scope,
+static struct td_value evaluate_address(const struct td_print_scope *scope,
 					const struct tep_format_field *field)
 {
 	struct td_value value = td_value_of_field(scope, field);
@@ -159,7 +162,7 @@ static struct td_value evaluate_address(const struct td_scope *scope,
 	return value;
 }
 
-struct td_value td_evaluate(const struct td_scope *scope, const struct td_node *node)
+struct td_value td_evaluate(const struct td_print_scope *scope, const struct td_node *node)
 {
 	if (!node)
 		return fault;

@@ -65,12 +65,13 @@ struct td_print_format {
 
 // `text` follows "print fmt:". `event` must outlive the result. Fails only without memory.
 TD_MUST_USE struct td_error *td_print_format_parse(const char *text, struct tep_event *event,
-						   const struct td_machine *machine,
+						   const struct td_origin *origin,
 						   struct td_print_format *ret);
 void td_print_format_deinit(struct td_print_format *format);
 
 // A fault if `node` is NULL.
-struct td_value td_evaluate(const struct td_scope *scope, const struct td_node *node);
+struct td_value td_evaluate(const struct td_print_scope *scope, const struct td_node *node);
 
 // Writes the text of a TD_VALUE_HELPER. Returns false if an operand is unfit.
-bool td_run_helper(const struct td_scope *scope, const struct td_node *call, struct td_writer *out);
+bool td_run_helper(const struct td_print_scope *scope, const struct td_node *call,
+		   struct td_writer *out);

@@ -1,4 +1,4 @@
-// The switches of a listing, under the names that the crash utility's `trace show` gives them.
+// The switches of a printout, under the names that the crash utility's `trace show` gives them.
 #pragma once
 
 #include "base/error.h"

@@ -8,7 +8,7 @@ struct entry {
 };
 
 // Takes the next { number, "name" } of a table, skipping those whose number is an unresolved enum.
-static bool next_entry(const struct td_scope *scope, const struct td_node **table,
+static bool next_entry(const struct td_print_scope *scope, const struct td_node **table,
 		       struct td_c_type type, struct entry *ret)
 {
 	while (*table && (*table)->op == TD_OP_LIST && (*table)->operands) {
@@ -26,7 +26,7 @@ static bool next_entry(const struct td_scope *scope, const struct td_node **tabl
 	return false;
 }
 
-static bool write_flags(const struct td_scope *scope, struct td_value flags,
+static bool write_flags(const struct td_print_scope *scope, struct td_value flags,
 			const struct td_node *rest, struct td_writer *out)
 {
 	struct td_value between = td_evaluate(scope, rest);
@@ -52,7 +52,7 @@ static bool write_flags(const struct td_scope *scope, struct td_value flags,
 	return true;
 }
 
-static bool write_symbolic(const struct td_scope *scope, struct td_value value,
+static bool write_symbolic(const struct td_print_scope *scope, struct td_value value,
 			   const struct td_node *table, struct td_writer *out)
 {
 	struct entry entry;
@@ -66,7 +66,7 @@ static bool write_symbolic(const struct td_scope *scope, struct td_value value,
 	return true;
 }
 
-static bool write_hex(const struct td_scope *scope, struct td_bytes bytes,
+static bool write_hex(const struct td_print_scope *scope, struct td_bytes bytes,
 		      const struct td_node *call, struct td_writer *out)
 {
 	struct td_value size = td_evaluate(scope, call->operands->next);
@@ -77,7 +77,7 @@ static bool write_hex(const struct td_scope *scope, struct td_bytes bytes,
 	return true;
 }
 
-static bool write_array(const struct td_scope *scope, struct td_value array,
+static bool write_array(const struct td_print_scope *scope, struct td_value array,
 			const struct td_node *rest, struct td_writer *out)
 {
 	struct td_value count = td_evaluate(scope, rest);
@@ -87,18 +87,19 @@ static bool write_array(const struct td_scope *scope, struct td_value array,
 		return false;
 	array.type = (struct td_c_type){ (uint8_t)size.number };
 	array.bytes.size = count.number * size.number;
-	td_write_array(out, scope->machine, &array);
+	td_write_array(out, scope->origin, &array);
 	return true;
 }
 
-bool td_run_helper(const struct td_scope *scope, const struct td_node *call, struct td_writer *out)
+bool td_run_helper(const struct td_print_scope *scope, const struct td_node *call,
+		   struct td_writer *out)
 {
 	struct td_value first = td_evaluate(scope, call->operands);
 	const struct td_node *rest = call->operands->next;
 	if (call->op == TD_OP_FLAGS || call->op == TD_OP_SYMBOLIC) {
 		if (first.kind != TD_VALUE_NUMBER)
 			return false;
-		struct td_c_type type = { call->value.type.size ?: scope->machine->long_size };
+		struct td_c_type type = { call->value.type.size ?: scope->origin->long_size };
 		first = td_value_number(first.number, type);
 		return (call->op == TD_OP_FLAGS ? write_flags : write_symbolic)(scope, first, rest,
 										out);
@@ -106,7 +107,7 @@ bool td_run_helper(const struct td_scope *scope, const struct td_node *call, str
 	if (first.kind != TD_VALUE_BYTES)
 		return false;
 	if (call->op == TD_OP_BITMASK)
-		return td_write_bitmap(out, scope->machine, first.bytes, first.bytes.size * 8,
+		return td_write_bitmap(out, scope->origin, first.bytes, first.bytes.size * 8,
 				       false);
 	if (call->op == TD_OP_ARRAY)
 		return write_array(scope, first, rest, out);

@@ -10,7 +10,7 @@ struct parser {
 	const char *at;
 	unsigned nesting;
 	struct tep_event *event;
-	const struct td_machine *machine;
+	const struct td_origin *origin;
 	struct td_print_format *format;
 	struct td_error *error;
 };
@@ -88,8 +88,8 @@ static struct td_node *make(struct parser *p, struct td_node model)
 		is_constant &= operand->op == TD_OP_CONSTANT;
 	}
 	if (is_constant)
-		model = (struct td_node){ .value = td_evaluate(&(struct td_scope){ p->machine },
-							       &model) };
+		model = (struct td_node){ .value = td_evaluate(
+						  &(struct td_print_scope){ p->origin }, &model) };
 	struct td_node *node = model.height < MAX_NESTING ? allocate(p, sizeof(*node)) : NULL;
 	if (node)
 		*node = model;
@@ -156,9 +156,9 @@ static struct td_node *parse_call(struct parser *p, const char *name)
 {
 	struct td_value type;
 	if (!strcmp(name, "sizeof")) {
-		if (!td_token_type(&p->at, p->machine, &type) || !type.type.size)
+		if (!td_token_type(&p->at, p->origin, &type) || !type.type.size)
 			return NULL;
-		return make_int(p, type.kind == TD_VALUE_BYTES ? p->machine->long_size :
+		return make_int(p, type.kind == TD_VALUE_BYTES ? p->origin->long_size :
 								 type.type.size);
 	}
 	for (const struct function *f = functions; f < functions + TD_COUNT(functions); f++) {
@@ -189,16 +189,16 @@ static struct td_node *parse_name(struct parser *p)
 	if (!strcmp(name.text, "true") || !strcmp(name.text, "false"))
 		return make_int(p, name.text[0] == 't');
 	uint64_t number;
-	if (!p->machine->find_variable(p->machine->context, name.text, &number))
+	if (!p->origin->find_variable(p->origin->context, name.text, &number))
 		return make_constant(p, (struct td_value){ .kind = TD_VALUE_UNKNOWN });
 	return make_constant(p,
-			     td_value_number(number, (struct td_c_type){ p->machine->long_size }));
+			     td_value_number(number, (struct td_c_type){ p->origin->long_size }));
 }
 
 static struct td_node *parse_primary(struct parser *p)
 {
 	struct td_value number;
-	if (td_token_number(&p->at, p->machine, &number))
+	if (td_token_number(&p->at, p->origin, &number))
 		return make_constant(p, number);
 	if (td_token_peek(&p->at) == '"')
 		return parse_string(p);
@@ -222,7 +222,7 @@ static struct td_node *parse_parenthesis(struct parser *p)
 	if (td_token_take(&p->at, "REC)->"))
 		return parse_subscripts(p, parse_field(p));
 	struct td_node cast = { .op = TD_OP_CAST };
-	if (!td_token_type(&p->at, p->machine, &cast.value))
+	if (!td_token_type(&p->at, p->origin, &cast.value))
 		return parse_subscripts(p, closed_by(p, ")", parse_expression(p)));
 	cast.operands = parse_unary(p);
 	return cast.operands ? make(p, cast) : NULL;
@@ -305,11 +305,10 @@ static struct td_node *parse_expression(struct parser *p)
 }
 
 struct td_error *td_print_format_parse(const char *text, struct tep_event *event,
-				       const struct td_machine *machine,
-				       struct td_print_format *ret)
+				       const struct td_origin *origin, struct td_print_format *ret)
 {
 	struct td_print_format format = { 0 };
-	struct parser p = { .at = text, .event = event, .machine = machine, .format = &format };
+	struct parser p = { .at = text, .event = event, .origin = origin, .format = &format };
 	format.nodes = parse_list(&p);
 	if (p.error || !format.nodes || td_token_peek(&p.at))
 		td_print_format_deinit(&format);

@@ -7,12 +7,11 @@
 
 #define MAX_HEX_BYTES 64
 
-void td_write_symbol(struct td_writer *out, const struct td_machine *machine, uint64_t address,
+void td_write_symbol(struct td_writer *out, const struct td_origin *origin, uint64_t address,
 		     unsigned style)
 {
-	struct td_machine_symbol symbol;
-	if (machine->find_symbol(machine->context, address - !!(style & TD_SYMBOL_RETURN),
-				 &symbol)) {
+	struct td_origin_symbol symbol;
+	if (origin->find_symbol(origin->context, address - !!(style & TD_SYMBOL_RETURN), &symbol)) {
 		td_write_text(out, symbol.name);
 		if (style & TD_SYMBOL_OFFSET)
 			td_writef(out, "+0x%" PRIx64 "/0x%" PRIx64, address - symbol.address,
@@ -23,13 +22,13 @@ void td_write_symbol(struct td_writer *out, const struct td_machine *machine, ui
 		td_write_hex(out, address);
 	}
 	if (style & TD_SYMBOL_ADDRESS)
-		td_writef(out, " <%0*" PRIx64 ">", 2 * machine->long_size, address);
+		td_writef(out, " <%0*" PRIx64 ">", 2 * origin->long_size, address);
 }
 
-void td_write_constant_string(struct td_writer *out, const struct td_machine *machine,
+void td_write_constant_string(struct td_writer *out, const struct td_origin *origin,
 			      uint64_t address)
 {
-	const char *text = address ? machine->find_string(machine->context, address) : "(null)";
+	const char *text = address ? origin->find_string(origin->context, address) : "(null)";
 	if (text)
 		td_write_unescaped(out, text);
 	else
@@ -42,34 +41,34 @@ void td_write_hex_bytes(struct td_writer *out, struct td_bytes bytes, const char
 		td_writef(out, "%s%02x", i ? between : "", bytes.data[i]);
 }
 
-void td_write_array(struct td_writer *out, const struct td_machine *machine,
+void td_write_array(struct td_writer *out, const struct td_origin *origin,
 		    const struct td_value *array)
 {
 	struct td_value items = *array, item;
 	items.type.is_signed = false;
 	td_write_char(out, '{');
-	for (size_t i = 0; (item = td_value_item(machine, &items, i)).kind == TD_VALUE_NUMBER; i++)
+	for (size_t i = 0; (item = td_value_item(origin, &items, i)).kind == TD_VALUE_NUMBER; i++)
 		td_writef(out, "%s0x%" PRIx64, i ? "," : "", item.number);
 	td_write_char(out, '}');
 }
 
 // The bits from `first` to the end of its long.
-static uint64_t bits_from(const struct td_machine *machine, struct td_bytes longs, size_t first)
+static uint64_t bits_from(const struct td_origin *origin, struct td_bytes longs, size_t first)
 {
-	size_t size = machine->long_size;
-	return td_read_number(machine, longs.data + first / (8 * size) * size, size) >>
+	size_t size = origin->long_size;
+	return td_read_number(origin, longs.data + first / (8 * size) * size, size) >>
 	       first % (8 * size);
 }
 
-static void write_bit_list(struct td_writer *out, const struct td_machine *machine,
+static void write_bit_list(struct td_writer *out, const struct td_origin *origin,
 			   struct td_bytes longs, size_t bits)
 {
 	const char *between = "";
 	for (size_t bit = 0; bit < bits; bit++) {
-		if (!(bits_from(machine, longs, bit) & 1))
+		if (!(bits_from(origin, longs, bit) & 1))
 			continue;
 		size_t first = bit;
-		while (bit + 1 < bits && bits_from(machine, longs, bit + 1) & 1)
+		while (bit + 1 < bits && bits_from(origin, longs, bit + 1) & 1)
 			bit++;
 		td_writef(out, "%s%zu", between, first);
 		if (bit > first)
@@ -78,18 +77,18 @@ static void write_bit_list(struct td_writer *out, const struct td_machine *machi
 	}
 }
 
-bool td_write_bitmap(struct td_writer *out, const struct td_machine *machine, struct td_bytes longs,
+bool td_write_bitmap(struct td_writer *out, const struct td_origin *origin, struct td_bytes longs,
 		     size_t bits, bool as_list)
 {
-	if (bits > (longs.size - longs.size % machine->long_size) * 8)
+	if (bits > (longs.size - longs.size % origin->long_size) * 8)
 		return false;
 	if (as_list)
-		write_bit_list(out, machine, longs, bits);
+		write_bit_list(out, origin, longs, bits);
 	while (!as_list && bits) {
 		size_t count = (bits - 1) % 32 + 1;
 		bits -= count;
 		td_writef(out, "%0*" PRIx64 "%s", (int)(count + 3) / 4,
-			  bits_from(machine, longs, bits) & (((uint64_t)1 << count) - 1),
+			  bits_from(origin, longs, bits) & (((uint64_t)1 << count) - 1),
 			  bits ? "," : "");
 	}
 	return true;
@@ -116,12 +115,12 @@ static void write_ipv6(struct td_writer *out, const uint8_t *address, const char
 			  address[i + 1]);
 }
 
-static bool write_socket_address(struct td_writer *out, const struct td_machine *machine,
+static bool write_socket_address(struct td_writer *out, const struct td_origin *origin,
 				 const char *letters, struct td_bytes bytes)
 {
 	if (bytes.size < 8)
 		return false;
-	uint64_t family = td_read_number(machine, bytes.data, 2);
+	uint64_t family = td_read_number(origin, bytes.data, 2);
 	bool has_port = strchr(letters, 'p');
 	if (family == AF_INET) {
 		write_ipv4(out, bytes.data + 4, letters[0] == 'i', false);
@@ -138,14 +137,14 @@ static bool write_socket_address(struct td_writer *out, const struct td_machine 
 	return true;
 }
 
-static bool write_ip_address(struct td_writer *out, const struct td_machine *machine,
+static bool write_ip_address(struct td_writer *out, const struct td_origin *origin,
 			     const char *letters, struct td_bytes bytes)
 {
 	if (letters[1] == 'S')
-		return write_socket_address(out, machine, letters, bytes);
+		return write_socket_address(out, origin, letters, bytes);
 	if (letters[1] == '4' && bytes.size >= 4)
 		write_ipv4(out, bytes.data, letters[0] == 'i',
-			   letters[2] == 'l' || (letters[2] == 'h' && !machine->is_big_endian));
+			   letters[2] == 'l' || (letters[2] == 'h' && !origin->is_big_endian));
 	else if (letters[1] == '6' && bytes.size >= 16)
 		write_ipv6(out, bytes.data, letters);
 	else
@@ -192,13 +191,13 @@ static bool write_hex_buffer(struct td_writer *out, char style, int width, struc
 	return true;
 }
 
-bool td_write_pointee(struct td_writer *out, const struct td_machine *machine, const char *letters,
+bool td_write_pointee(struct td_writer *out, const struct td_origin *origin, const char *letters,
 		      int width, struct td_bytes bytes)
 {
 	switch (letters[0]) {
 	case 'I':
 	case 'i':
-		return write_ip_address(out, machine, letters, bytes);
+		return write_ip_address(out, origin, letters, bytes);
 	case 'M':
 	case 'm':
 		return write_mac_address(out, letters, bytes);
@@ -207,7 +206,7 @@ bool td_write_pointee(struct td_writer *out, const struct td_machine *machine, c
 	case 'h':
 		return write_hex_buffer(out, letters[1], width, bytes);
 	case 'b':
-		return td_write_bitmap(out, machine, bytes, (size_t)TD_MAX(width, 0),
+		return td_write_bitmap(out, origin, bytes, (size_t)TD_MAX(width, 0),
 				       letters[1] == 'l');
 	default:
 		return false;

@@ -53,16 +53,16 @@ static struct td_error *make_recipe(struct td_printer *printer,
 	if (!title)
 		return NULL;
 	TD_TRY(td_print_format_parse(title + strlen(TD_PRINT_FORMAT_TITLE), recipe->fields,
-				     &printer->machine, &recipe->format));
+				     &printer->origin, &recipe->format));
 	put_caller_first(recipe->format.nodes);
 	return NULL;
 }
 
 struct td_error *td_printer_entry(struct td_printer *printer, const struct td_event *event,
-				  struct td_entry *ret)
+				  struct td_printable *ret)
 {
 	static const struct td_recipe unknown;
-	*ret = (struct td_entry){ event, &unknown, { &printer->machine, event->data } };
+	*ret = (struct td_printable){ event, &unknown, { &printer->origin, event->data } };
 	uint32_t number = td_map_get(&printer->format_by_type, event->type);
 	if (number == TD_NONE)
 		return NULL;
@@ -78,7 +78,7 @@ struct td_error *td_printer_open(const struct td_flight *flight, struct td_print
 	TD_CLEANUP(td_printer_closep) struct td_printer *printer = NULL;
 	TD_TRY_ALLOC(printer, calloc(1, sizeof(*printer)));
 	printer->tables.flight = flight;
-	printer->machine = td_tables_machine(&printer->tables);
+	printer->origin = td_tables_origin(&printer->tables);
 	TD_TRY(td_field_parser_open(flight->long_size, &printer->field_parser));
 	TD_TRY(td_vec_resize(&printer->recipes, flight->formats.count));
 	for (uint32_t i = 0; i < flight->formats.count; i++) {
@@ -122,7 +122,7 @@ const char *td_printer_comm(struct td_printer *printer, int32_t pid)
 struct td_error *td_printer_text(struct td_printer *printer, const struct td_event *event,
 				 const char **ret)
 {
-	struct td_entry entry;
+	struct td_printable entry;
 	TD_TRY(td_printer_entry(printer, event, &entry));
 	printer->text.size = 0;
 	td_write_body(printer, &entry, false, &printer->text);

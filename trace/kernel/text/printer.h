@@ -32,16 +32,16 @@ struct td_recipe {
 };
 
 // An event, ready to be printed.
-struct td_entry {
+struct td_printable {
 	const struct td_event *event;
 	const struct td_recipe *recipe;
-	struct td_scope scope;
+	struct td_print_scope scope;
 };
 
 struct td_printer {
 	struct td_tables tables;
 	struct td_field_parser *field_parser;
-	struct td_machine machine;
+	struct td_origin origin;
 	unsigned show;
 	TD_VEC(struct td_recipe) recipes; // one for each format of the flight
 	struct td_map format_by_type;
@@ -54,15 +54,16 @@ TD_MUST_USE struct td_error *td_printer_check(struct td_printer *printer);
 
 // Makes its recipe on first use.
 TD_MUST_USE struct td_error *td_printer_entry(struct td_printer *printer,
-					      const struct td_event *event, struct td_entry *ret);
+					      const struct td_event *event,
+					      struct td_printable *ret);
 
-struct td_value td_entry_field(const struct td_entry *entry, const char *name);
+struct td_value td_printable_field(const struct td_printable *entry, const char *name);
 // Returns false if there is no such number in the record.
-bool td_entry_number(const struct td_entry *entry, const char *name, uint64_t *ret);
+bool td_printable_number(const struct td_printable *entry, const char *name, uint64_t *ret);
 
 // What follows the context columns, without a newline at the end. In a graph's comment, a marker
 // does not say who wrote it.
-void td_write_body(struct td_printer *printer, const struct td_entry *entry, bool is_comment,
+void td_write_body(struct td_printer *printer, const struct td_printable *entry, bool is_comment,
 		   struct td_writer *out);
 
 // Empties `raw` into `out`, with no control character but tabs. Drops a newline at the end.

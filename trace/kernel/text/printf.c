@@ -15,7 +15,7 @@ struct conversion {
 };
 
 struct arguments {
-	const struct td_scope *scope; // its record holds them if they are packed
+	const struct td_print_scope *scope; // its record holds them if they are packed
 	bool are_packed;
 	size_t offset;
 	const struct td_node *next;
@@ -29,7 +29,7 @@ static struct td_value unpack_number(struct arguments *args, uint8_t size)
 	args->offset = offset + size;
 	if (args->offset > packed.size)
 		return (struct td_value){ 0 };
-	return td_value_number(td_read_number(args->scope->machine, packed.data + offset, size),
+	return td_value_number(td_read_number(args->scope->origin, packed.data + offset, size),
 			       (struct td_c_type){ size });
 }
 
@@ -103,7 +103,7 @@ static bool parse_conversion(const char **at, struct arguments *args, struct con
 		if (!parse_count(at, args, &c->precision))
 			return false;
 	}
-	c->size = parse_size(at, args->scope->machine->long_size);
+	c->size = parse_size(at, args->scope->origin->long_size);
 	c->letter = **at;
 	if (!c->letter)
 		return false;
@@ -170,14 +170,15 @@ static void fit(struct td_writer *out, const struct conversion *c, size_t start)
 	}
 }
 
-static bool write_string(struct td_writer *out, const struct td_scope *scope, struct td_value value)
+static bool write_string(struct td_writer *out, const struct td_print_scope *scope,
+			 struct td_value value)
 {
 	switch (value.kind) {
 	case TD_VALUE_BYTES:
 		td_write(out, value.bytes.data, td_string_in(value.bytes).size);
 		return true;
 	case TD_VALUE_NUMBER:
-		td_write_constant_string(out, scope->machine, value.number);
+		td_write_constant_string(out, scope->origin, value.number);
 		return true;
 	case TD_VALUE_HELPER:
 		return td_run_helper(scope, value.helper, out);
@@ -186,20 +187,20 @@ static bool write_string(struct td_writer *out, const struct td_scope *scope, st
 	}
 }
 
-static void write_address(struct td_writer *out, const struct td_machine *machine,
+static void write_address(struct td_writer *out, const struct td_origin *origin,
 			  struct conversion c, uint64_t address)
 {
 	char style = c.extension[0];
 	if (style && strchr("SsFfB", style)) {
 		size_t start = out->size;
-		td_write_symbol(out, machine, address,
+		td_write_symbol(out, origin, address,
 				TD_SYMBOL_MODULE | (isupper(style) ? TD_SYMBOL_OFFSET : 0) |
 					(style == 'B' ? TD_SYMBOL_RETURN : 0));
 		fit(out, &c, start);
 		return;
 	}
 	c.letter = 'x';
-	c.size = machine->long_size;
+	c.size = origin->long_size;
 	if (c.width < 0) {
 		c.width = 2 * c.size;
 		c.has_zeroes = true;
@@ -209,22 +210,21 @@ static void write_address(struct td_writer *out, const struct td_machine *machin
 
 static bool write_pointer(struct td_writer *out, struct arguments *args, const struct conversion *c)
 {
-	const struct td_machine *machine = args->scope->machine;
+	const struct td_origin *origin = args->scope->origin;
 	// trace_printk() prints at once whatever has to be read through the pointer.
 	if (args->are_packed && !strchr("SsFfxKe", c->extension[0]))
 		return write_string(out, args->scope, take(args, 0));
 
-	struct td_value value = take(args, machine->long_size);
+	struct td_value value = take(args, origin->long_size);
 	size_t start = out->size;
 	if (value.kind == TD_VALUE_NUMBER) {
-		write_address(
-			out, machine, *c,
-			td_value_number(value.number, (struct td_c_type){ machine->long_size })
-				.number);
+		write_address(out, origin, *c,
+			      td_value_number(value.number, (struct td_c_type){ origin->long_size })
+				      .number);
 	} else if (value.kind == TD_VALUE_UNKNOWN) {
 		td_write_char(out, '?');
 	} else if (value.kind != TD_VALUE_BYTES ||
-		   !td_write_pointee(out, machine, c->extension, c->width, value.bytes)) {
+		   !td_write_pointee(out, origin, c->extension, c->width, value.bytes)) {
 		return false;
 	} else if (!strchr("hb", c->extension[0])) {
 		fit(out, c, start);
@@ -262,7 +262,7 @@ static bool convert(struct td_writer *out, struct arguments *args, const struct 
 	if (value.kind != TD_VALUE_NUMBER || !strchr("cdiuxXo", c->letter))
 		return false;
 	if (style) {
-		td_write_symbol(out, args->scope->machine, value.number, style);
+		td_write_symbol(out, args->scope->origin, value.number, style);
 	} else if (c->letter == 'c') {
 		td_write_char(out, (char)value.number);
 		fit(out, c, start);
@@ -288,7 +288,7 @@ static bool print(struct td_writer *out, const char *format, struct arguments *a
 	return true;
 }
 
-bool td_printf_nodes(struct td_writer *out, const struct td_scope *scope,
+bool td_printf_nodes(struct td_writer *out, const struct td_print_scope *scope,
 		     const struct td_node *nodes)
 {
 	if (!nodes || nodes->op != TD_OP_CONSTANT || nodes->value.kind != TD_VALUE_BYTES)
@@ -297,9 +297,9 @@ bool td_printf_nodes(struct td_writer *out, const struct td_scope *scope,
 		     &(struct arguments){ .scope = scope, .next = nodes->next });
 }
 
-bool td_printf_packed(struct td_writer *out, const struct td_machine *machine, const char *format,
+bool td_printf_packed(struct td_writer *out, const struct td_origin *origin, const char *format,
 		      struct td_bytes arguments)
 {
-	struct td_scope scope = { machine, arguments };
+	struct td_print_scope scope = { origin, arguments };
 	return print(out, format, &(struct arguments){ .scope = &scope, .are_packed = true });
 }

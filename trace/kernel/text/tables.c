@@ -116,7 +116,7 @@ static size_t count_up_to(const struct td_table *table, uint64_t key)
 	return low;
 }
 
-static bool find_symbol(void *tables, uint64_t address, struct td_machine_symbol *ret)
+static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol *ret)
 {
 	const struct td_table *table = symbols_of(tables);
 	const struct td_table_row *rows = table->rows.items;
@@ -129,7 +129,7 @@ static bool find_symbol(void *tables, uint64_t address, struct td_machine_symbol
 		size = LAST_SYMBOL_BYTES;
 	// Of several names for one address, the kernel prints the first.
 	const struct td_table_row *row = &rows[count_up_to(table, start - 1)];
-	*ret = (struct td_machine_symbol){ row->text, row->module, start, size };
+	*ret = (struct td_origin_symbol){ row->text, row->module, start, size };
 	return address - start < size;
 }
 
@@ -179,14 +179,14 @@ uint64_t td_tables_address_of(struct td_tables *tables, const char *name)
 	return address;
 }
 
-struct td_machine td_tables_machine(struct td_tables *tables)
+struct td_origin td_tables_origin(struct td_tables *tables)
 {
-	return (struct td_machine){ .is_big_endian = tables->flight->is_big_endian,
-				    .long_size = tables->flight->long_size,
-				    .context = tables,
-				    .find_symbol = find_symbol,
-				    .find_variable = find_variable,
-				    .find_string = find_string };
+	return (struct td_origin){ .is_big_endian = tables->flight->is_big_endian,
+				   .long_size = tables->flight->long_size,
+				   .context = tables,
+				   .find_symbol = find_symbol,
+				   .find_variable = find_variable,
+				   .find_string = find_string };
 }
 
 void td_tables_deinit(struct td_tables *tables)

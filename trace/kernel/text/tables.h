@@ -1,9 +1,9 @@
-// A td_machine that answers from a flight's kallsyms, printk_formats and variables, and the tasks'
+// A td_origin that answers from a flight's kallsyms, printk_formats and variables, and the tasks'
 // names. Each is read when it is first needed. Not thread-safe.
 #pragma once
 
 #include "trace/kernel/flight/flight.h"
-#include "trace/kernel/text/machine.h"
+#include "trace/kernel/text/origin.h"
 
 struct td_table_row {
 	uint64_t key;
@@ -23,7 +23,7 @@ struct td_tables {
 };
 
 // It borrows `tables`.
-struct td_machine td_tables_machine(struct td_tables *tables);
+struct td_origin td_tables_origin(struct td_tables *tables);
 void td_tables_deinit(struct td_tables *tables);
 
 // From saved_cmdlines, or NULL.

@@ -66,7 +66,7 @@ bool td_token_string(const char **at, struct td_writer *out)
 	return true;
 }
 
-bool td_token_number(const char **at, const struct td_machine *machine, struct td_value *ret)
+bool td_token_number(const char **at, const struct td_origin *origin, struct td_value *ret)
 {
 	struct td_c_type type = { 4, true };
 	if (td_token_peek(at) == '\'' && (*at)[1]) {
@@ -83,7 +83,7 @@ bool td_token_number(const char **at, const struct td_machine *machine, struct t
 		if (tolower(*end) == 'u')
 			type.is_signed = false;
 		else
-			type.size = longs++ ? 8 : machine->long_size;
+			type.size = longs++ ? 8 : origin->long_size;
 	}
 	if (number > (is_decimal && type.is_signed ? INT32_MAX : UINT32_MAX))
 		type.size = 8;
@@ -134,14 +134,14 @@ static bool add_to_type(const char *word, uint8_t long_size, struct td_c_type *t
 	return true;
 }
 
-static uint32_t page_struct_size(const struct td_machine *machine)
+static uint32_t page_struct_size(const struct td_origin *origin)
 {
 	uint64_t size = USUAL_PAGE_STRUCT_SIZE;
-	machine->find_variable(machine->context, "sizeof_struct_page", &size);
+	origin->find_variable(origin->context, "sizeof_struct_page", &size);
 	return (uint32_t)size;
 }
 
-bool td_token_type(const char **at, const struct td_machine *machine, struct td_value *ret)
+bool td_token_type(const char **at, const struct td_origin *origin, struct td_value *ret)
 {
 	const char *next = *at;
 	struct td_c_type type = { 0, true };
@@ -149,7 +149,7 @@ bool td_token_type(const char **at, const struct td_machine *machine, struct td_
 	unsigned words = 0, longs = 0, stars = 0;
 	bool is_certain = false;
 	for (; td_token_word(&next, &word); words++) {
-		is_certain |= add_to_type(word.text, machine->long_size, &type);
+		is_certain |= add_to_type(word.text, origin->long_size, &type);
 		if (!strcmp(word.text, "long") && longs++)
 			type.size = 8;
 	}
@@ -165,11 +165,11 @@ bool td_token_type(const char **at, const struct td_machine *machine, struct td_
 
 	*ret = (struct td_value){ .kind = stars ? TD_VALUE_BYTES : TD_VALUE_NUMBER, .type = type };
 	if (stars > 1)
-		ret->type = (struct td_c_type){ machine->long_size, false };
+		ret->type = (struct td_c_type){ origin->long_size, false };
 	if (stars)
 		ret->stride = ret->type.size			     ?:
 				      strcmp(word.text, "page") != 0 ? 0 :
-								       page_struct_size(machine);
+								       page_struct_size(origin);
 	*at = next;
 	return true;
 }

@@ -9,11 +9,11 @@ struct td_value td_value_number(uint64_t number, struct td_c_type type)
 	return (struct td_value){ .kind = TD_VALUE_NUMBER, .type = type, .number = number };
 }
 
-uint64_t td_read_number(const struct td_machine *machine, const uint8_t *data, size_t size)
+uint64_t td_read_number(const struct td_origin *origin, const uint8_t *data, size_t size)
 {
 	uint64_t number = 0;
 	for (size_t i = 0; i < size; i++)
-		number = number << 8 | data[machine->is_big_endian ? i : size - 1 - i];
+		number = number << 8 | data[origin->is_big_endian ? i : size - 1 - i];
 	return number;
 }
 
@@ -27,7 +27,7 @@ static bool holds(struct td_bytes bytes, size_t offset, size_t size)
 	return offset <= bytes.size && size <= bytes.size - offset;
 }
 
-struct td_value td_value_of_field(const struct td_scope *scope,
+struct td_value td_value_of_field(const struct td_print_scope *scope,
 				  const struct tep_format_field *field)
 {
 	struct td_bytes record = scope->record;
@@ -39,7 +39,7 @@ struct td_value td_value_of_field(const struct td_scope *scope,
 	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
 		if (size != 4)
 			return (struct td_value){ 0 };
-		uint64_t place = td_read_number(scope->machine, record.data + offset, size);
+		uint64_t place = td_read_number(scope->origin, record.data + offset, size);
 		offset = (place & 0xffff) + (field->flags & TEP_FIELD_IS_RELATIVE ? offset + 4 : 0);
 		size = place >> 16;
 		if (!holds(record, offset, size))
@@ -47,7 +47,7 @@ struct td_value td_value_of_field(const struct td_scope *scope,
 	} else if (size == 0) {
 		size = record.size - offset;
 	} else if (!(field->flags & TEP_FIELD_IS_ARRAY) && is_number_size(size)) {
-		return td_value_number(td_read_number(scope->machine, record.data + offset, size),
+		return td_value_number(td_read_number(scope->origin, record.data + offset, size),
 				       (struct td_c_type){ (uint8_t)size, is_signed });
 	}
 	uint8_t item_size = is_number_size(field->elementsize) ? (uint8_t)field->elementsize : 1;
@@ -56,12 +56,12 @@ struct td_value td_value_of_field(const struct td_scope *scope,
 				  .bytes = { record.data + offset, size } };
 }
 
-struct td_value td_value_item(const struct td_machine *machine, const struct td_value *array,
+struct td_value td_value_item(const struct td_origin *origin, const struct td_value *array,
 			      uint64_t index)
 {
 	size_t size = array->type.size;
 	if (array->kind != TD_VALUE_BYTES || !size || index >= array->bytes.size / size)
 		return (struct td_value){ 0 };
-	return td_value_number(td_read_number(machine, array->bytes.data + index * size, size),
+	return td_value_number(td_read_number(origin, array->bytes.data + index * size, size),
 			       array->type);
 }

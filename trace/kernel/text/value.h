@@ -5,7 +5,7 @@
 #include <traceevent/event-parse.h>
 
 #include "base/file.h"
-#include "trace/kernel/text/machine.h"
+#include "trace/kernel/text/origin.h"
 
 struct td_node;
 
@@ -32,29 +32,24 @@ struct td_value {
 };
 
 // One event's bytes, and the kernel that wrote them.
-struct td_scope {
-	const struct td_machine *machine;
+struct td_print_scope {
+	const struct td_origin *origin;
 	struct td_bytes record;
 };
 
 // Cuts the number to the type's size.
 struct td_value td_value_number(uint64_t number, struct td_c_type type);
 // `size` is from 1 to 8.
-uint64_t td_read_number(const struct td_machine *machine, const uint8_t *data, size_t size);
+uint64_t td_read_number(const struct td_origin *origin, const uint8_t *data, size_t size);
 // A fault if `field` is NULL, or reaches outside the record.
-struct td_value td_value_of_field(const struct td_scope *scope,
+struct td_value td_value_of_field(const struct td_print_scope *scope,
 				  const struct tep_format_field *field);
 // A fault outside the array.
-struct td_value td_value_item(const struct td_machine *machine, const struct td_value *array,
+struct td_value td_value_item(const struct td_origin *origin, const struct td_value *array,
 			      uint64_t index);
 
 // What precedes the first NUL.
 static inline struct td_bytes td_string_in(struct td_bytes bytes)
 {
 	return (struct td_bytes){ bytes.data, strnlen((const char *)bytes.data, bytes.size) };
-}
-
-static inline struct td_bytes td_string_bytes(const char *text)
-{
-	return (struct td_bytes){ (const uint8_t *)text, strlen(text) };
 }

@@ -7,7 +7,7 @@
 // Calls that nest deeper always name their function when they end, as in the kernel.
 #define TD_GRAPH_DEPTH 50
 
-struct td_listing_cpu {
+struct td_printout_cpu {
 	bool has_started;
 	bool has_task;
 	bool is_exit_folded; // into the line of its entry
@@ -16,7 +16,7 @@ struct td_listing_cpu {
 	uint64_t entered[TD_GRAPH_DEPTH]; // the open functions whose entry was shown
 };
 
-struct td_listing {
+struct td_printout {
 	struct td_printer *printer;
 	struct td_selection *selection;
 	struct td_writer *out;
@@ -26,16 +26,17 @@ struct td_listing {
 	int cpu_digits;
 	uint64_t overruns;
 	uint64_t irq_entry_start, irq_entry_end; // the code through which interrupts come in
-	TD_VEC(struct td_listing_cpu) cpus;
+	TD_VEC(struct td_printout_cpu) cpus;
 	struct td_map cpu_by_id;
 };
 
 // The task, CPU, flags and time that precede an event, and the header above them.
-void td_write_context_header(const struct td_listing *listing);
-void td_write_context(const struct td_listing *listing, const struct td_entry *entry);
+void td_write_context_header(const struct td_printout *printout);
+void td_write_context(const struct td_printout *printout, const struct td_printable *entry);
 
-void td_write_graph_header(const struct td_listing *listing);
+void td_write_graph_header(const struct td_printout *printout);
 // Sets `*ret_written`, unless a graph shows such an entry as an ordinary line.
-TD_MUST_USE struct td_error *td_write_graph_lines(struct td_listing *listing,
-						  struct td_listing_cpu *cpu,
-						  const struct td_entry *entry, bool *ret_written);
+TD_MUST_USE struct td_error *td_write_graph_lines(struct td_printout *printout,
+						  struct td_printout_cpu *cpu,
+						  const struct td_printable *entry,
+						  bool *ret_written);
