@@ -9,9 +9,9 @@
 #include "store/worker/sandbox.h"
 #include "store/worker/serve.h"
 #include "trace/bundle/description.h"
-#include "trace/kernel/build.h"
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
+#include "trace/kernel/index/build.h"
 #include "trace/query/query.h"
 
 struct open_trace {

@@ -6,8 +6,8 @@
 #include "trace/kernel/dat/dat.h"
 #include "trace/kernel/flight/folder.h"
 #include "trace/kernel/flight/tracefs.h"
-#include "trace/kernel/kernel.h"
-#include "trace/kernel/questions.h"
+#include "trace/kernel/query/kernel.h"
+#include "trace/kernel/query/questions.h"
 #include "trace/query/trace.h"
 
 static struct td_error *copy_column(const struct td_index_row *row, int column, char **ret)

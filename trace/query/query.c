@@ -1,4 +1,4 @@
-#include "trace/kernel/questions.h"
+#include "trace/kernel/query/questions.h"
 #include "trace/query/questions.h"
 #include "trace/query/trace.h"
 

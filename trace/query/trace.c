@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
-#include "trace/kernel/kernel.h"
+#include "trace/kernel/query/kernel.h"
 
 static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
 {

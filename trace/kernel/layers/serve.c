@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
-#include "trace/kernel/questions.h"
+#include "trace/kernel/query/questions.h"
 #include "trace/query/trace.h"
 
 #define DEFAULT_LIMIT 1000

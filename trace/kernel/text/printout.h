@@ -1,7 +1,7 @@
 // A `trace` file that is being written.
 #pragma once
 
-#include "trace/kernel/selection.h"
+#include "trace/kernel/query/selection.h"
 #include "trace/kernel/text/printer.h"
 
 // Calls that nest deeper always name their function when they end, as in the kernel.

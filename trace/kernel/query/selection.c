@@ -1,7 +1,7 @@
-#include "trace/kernel/selection.h"
+#include "trace/kernel/query/selection.h"
 
 #include "base/number.h"
-#include "trace/kernel/schema.h"
+#include "trace/kernel/index/schema.h"
 
 static uint64_t instance_id(const struct td_selection *selection)
 {

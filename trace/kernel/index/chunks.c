@@ -1,10 +1,10 @@
-#include "trace/kernel/chunks.h"
+#include "trace/kernel/index/chunks.h"
 
 #include <inttypes.h>
 
 #include "trace/kernel/flight/merge.h"
-#include "trace/kernel/schema.h"
-#include "trace/kernel/stored_flight.h"
+#include "trace/kernel/index/schema.h"
+#include "trace/kernel/index/stored_flight.h"
 
 struct buffer_total {
 	uint64_t events, lost;

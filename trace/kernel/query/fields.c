@@ -1,4 +1,4 @@
-#include "trace/kernel/fields.h"
+#include "trace/kernel/query/fields.h"
 
 #include <stdio.h>
 

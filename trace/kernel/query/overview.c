@@ -1,6 +1,6 @@
 // /kernel and /kernel/log
-#include "trace/kernel/kernel.h"
-#include "trace/kernel/questions.h"
+#include "trace/kernel/query/kernel.h"
+#include "trace/kernel/query/questions.h"
 #include "trace/query/trace.h"
 
 static void write_instance(struct td_json *json, const struct td_kernel *kernel, size_t number)

@@ -1,4 +1,4 @@
-#include "trace/kernel/filter.h"
+#include "trace/kernel/query/filter.h"
 
 #include <string.h>
 

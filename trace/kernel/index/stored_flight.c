@@ -1,4 +1,4 @@
-#include "trace/kernel/stored_flight.h"
+#include "trace/kernel/index/stored_flight.h"
 
 #include <string.h>
 #include <zstd.h>

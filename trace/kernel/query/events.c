@@ -1,8 +1,8 @@
 // /events
 #include "base/text.h"
-#include "trace/kernel/fields.h"
-#include "trace/kernel/questions.h"
-#include "trace/kernel/selection.h"
+#include "trace/kernel/query/fields.h"
+#include "trace/kernel/query/questions.h"
+#include "trace/kernel/query/selection.h"
 #include "trace/query/trace.h"
 
 #define DEFAULT_COUNT 100

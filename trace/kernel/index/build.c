@@ -1,12 +1,12 @@
-#include "trace/kernel/build.h"
+#include "trace/kernel/index/build.h"
 
 #include "base/text.h"
-#include "trace/kernel/chunks.h"
 #include "trace/kernel/dump/recorder.h"
 #include "trace/kernel/flight/tracefs.h"
+#include "trace/kernel/index/chunks.h"
+#include "trace/kernel/index/schema.h"
+#include "trace/kernel/index/stored_flight.h"
 #include "trace/kernel/layers/layers.h"
-#include "trace/kernel/schema.h"
-#include "trace/kernel/stored_flight.h"
 
 static void store_crash(const struct td_crash *crash, bool is_dump, const char *lack,
 			struct td_index_db *db)

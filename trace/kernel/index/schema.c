@@ -1,4 +1,4 @@
-#include "trace/kernel/schema.h"
+#include "trace/kernel/index/schema.h"
 
 const char td_kernel_schema[] =
 	// `lack` says why the events could not be read; a NULL `crashing_cpu` is unknown.

@@ -7,7 +7,7 @@
 #include "trace/kernel/flight/flight.h"
 
 struct td_kernel {
-	struct td_index_db *db; // see trace/kernel/schema.c
+	struct td_index_db *db; // see trace/kernel/index/schema.c
 	bool is_dump;
 	struct td_flight flight; // its pages are read from the index
 	struct td_printer *printer;

@@ -1,9 +1,9 @@
-#include "trace/kernel/kernel.h"
+#include "trace/kernel/query/kernel.h"
 
 #include <string.h>
 
 #include "trace/index/build.h"
-#include "trace/kernel/stored_flight.h"
+#include "trace/kernel/index/stored_flight.h"
 #include "trace/kernel/text/text.h"
 
 bool td_index_is_of_kernel(struct td_index_db *db)

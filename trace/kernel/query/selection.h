@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/json_get.h"
-#include "trace/kernel/filter.h"
 #include "trace/kernel/flight/merge.h"
-#include "trace/kernel/kernel.h"
+#include "trace/kernel/query/filter.h"
+#include "trace/kernel/query/kernel.h"
 
 // Consecutive events of the instance, of which some pass the filter.
 struct td_selected_chunk {
