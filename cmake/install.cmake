@@ -19,7 +19,7 @@ install(FILES README.md DESTINATION share/doc/tracedepot)
 install(DIRECTORY docs openapi DESTINATION share/doc/tracedepot)
 install(FILES examples/calendar_test.c DESTINATION share/doc/tracedepot/examples)
 install(DIRECTORY deploy/ DESTINATION share/doc/tracedepot/deploy
-  REGEX "/deploy/(build|debian|install-deps|package)$" EXCLUDE)
+  REGEX "/deploy/(build|debian|install-deps|package|compose/[.]env)$" EXCLUDE)
 
 install(FILES deploy/systemd/tracedepot.service DESTINATION lib/systemd/system)
 install(FILES deploy/systemd/tracedepot.sysusers DESTINATION lib/sysusers.d RENAME tracedepot.conf)
