@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "base/text.h"
 
 #define SEPARATORS "/\\"
@@ -136,15 +137,9 @@ void td_listing_sort(struct td_listing *listing)
 // The first entry whose last `count` bytes compare as `least` or more against the tail.
 static size_t search(const struct td_listing *listing, struct tail tail, size_t count, int least)
 {
-	size_t low = 0, high = listing->entries.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_tails(whole_path(&listing->entries.items[middle]), tail, count) < least)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return td_count_leading(i, listing->entries.count,
+				compare_tails(whole_path(&listing->entries.items[i]), tail, count) <
+					least);
 }
 
 static struct td_match match_bytes(const struct td_listing *listing, struct tail tail, size_t count)
@@ -154,15 +149,8 @@ static struct td_match match_bytes(const struct td_listing *listing, struct tail
 		return (struct td_match){ 0 };
 	const struct td_entry *entry = &listing->entries.items[first];
 	// The rival begins the next run. A later one may have the entry's content again.
-	size_t low = first, high = end;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (listing->entries.items[middle].run == entry->run)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (struct td_match){ entry, low < end ? &listing->entries.items[low] : NULL, count };
+	size_t run = td_count_leading(i, end - first, entry[i].run == entry->run);
+	return (struct td_match){ entry, first + run < end ? entry + run : NULL, count };
 }
 
 static struct td_error *match_exactly(const struct td_listing *listing, const char *origin,

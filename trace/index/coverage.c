@@ -1,5 +1,7 @@
 #include "trace/index/coverage.h"
 
+#include "base/search.h"
+
 static void forget_module(struct td_coverage *coverage)
 {
 	td_vec_free(&coverage->steps);
@@ -55,16 +57,10 @@ void td_coverage_sum_blocks(struct td_coverage *coverage)
 static uint64_t most_hits(const struct td_coverage *coverage, uint64_t start, uint64_t end)
 {
 	const struct td_hit_step *steps = coverage->steps.items;
-	size_t low = 0;
-	for (size_t high = coverage->steps.count; high - low > 1;) {
-		size_t middle = low + (high - low) / 2;
-		if (steps[middle].address <= start)
-			low = middle;
-		else
-			high = middle;
-	}
+	size_t begun = td_count_leading(i, coverage->steps.count, steps[i].address <= start);
 	uint64_t most = 0;
-	for (size_t i = low; i < coverage->steps.count && steps[i].address < end; i++)
+	for (size_t i = begun ? begun - 1 : 0; i < coverage->steps.count && steps[i].address < end;
+	     i++)
 		most = TD_MAX(most, steps[i].hits);
 	return most;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/search.h"
+
 // How far a missing module of unknown size is taken to reach.
 #define MISSING_MODULE_REACH ((uint64_t)1 << 30)
 
@@ -149,23 +151,10 @@ void td_codemap_deinit(struct td_codemap *code)
 	td_vec_free(&code->spaces);
 }
 
-size_t td_count_up_to(const uint64_t *values, size_t count, uint64_t limit)
-{
-	size_t low = 0;
-	while (low < count) {
-		size_t middle = (low + count) / 2;
-		if (values[middle] <= limit)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
 struct td_image td_codemap_image(const struct td_codemap *code, uint32_t process, uint64_t tsc)
 {
 	const struct td_codemap_space *space = &code->spaces.items[process];
-	size_t epoch = td_count_up_to(space->changes.items, space->changes.count, tsc);
+	size_t epoch = td_count_leading(i, space->changes.count, space->changes.items[i] <= tsc);
 	return (struct td_image){ space->first_image + (uint32_t)epoch, process, tsc };
 }
 

@@ -66,6 +66,3 @@ uint32_t td_codemap_find_missing(const struct td_codemap *code, const struct td_
 // Loads them when first asked. The module must have an `elf`. Not thread-safe.
 TD_MUST_USE struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
 						  struct td_functions **ret);
-
-// How many of the sorted `values` are at most `limit`.
-size_t td_count_up_to(const uint64_t *values, size_t count, uint64_t limit);

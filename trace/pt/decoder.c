@@ -1,5 +1,6 @@
 #include "trace/pt/decoder.h"
 
+#include "base/search.h"
 #include "trace/pt/libipt.h"
 #include "trace/pt/walker/edges.h"
 #include "trace/pt/walker/walker.h"
@@ -51,7 +52,7 @@ static uint64_t last_tsc_of_run(const struct td_source *source, const struct td_
 	if (owner.process == TD_NONE)
 		return last;
 	__auto_type changes = &source->code.spaces.items[owner.process].changes;
-	size_t passed = td_count_up_to(changes->items, changes->count, tsc);
+	size_t passed = td_count_leading(i, changes->count, changes->items[i] <= tsc);
 	return passed < changes->count ? TD_MIN(last, changes->items[passed] - 1) : last;
 }
 

@@ -1,5 +1,6 @@
 #include "trace/pt/schedule.h"
 
+#include "base/search.h"
 #include "trace/bundle/switches.h"
 
 static struct td_error *apply(struct td_schedule *schedule, const struct td_switch *record,
@@ -57,13 +58,7 @@ void td_schedule_deinit(struct td_schedule *schedule)
 
 const struct td_turn *td_schedule_at(const struct td_schedule *schedule, uint64_t tsc)
 {
-	size_t low = 0, high = schedule->turns.count;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-		if (schedule->turns.items[middle].from_tsc <= tsc)
-			low = middle;
-		else
-			high = middle;
-	}
-	return &schedule->turns.items[low];
+	const struct td_turn *turns = schedule->turns.items;
+	size_t begun = td_count_leading(i, schedule->turns.count, turns[i].from_tsc <= tsc);
+	return &turns[begun ? begun - 1 : 0];
 }

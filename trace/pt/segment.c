@@ -1,5 +1,7 @@
 #include "trace/pt/segment.h"
 
+#include "base/search.h"
+
 static bool is_psb_pair(const uint8_t *at)
 {
 	return at[0] == 0x02 && at[1] == 0x82;
@@ -27,15 +29,9 @@ uint64_t td_segment_find(struct td_bytes bytes, uint64_t from)
 // The first loss after `offset`, or NULL.
 static const struct td_loss *loss_after(const struct td_stream *stream, uint64_t offset)
 {
-	size_t low = 0, high = stream->losses.count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (stream->losses.items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < stream->losses.count ? &stream->losses.items[low] : NULL;
+	size_t passed =
+		td_count_leading(i, stream->losses.count, stream->losses.items[i].offset <= offset);
+	return passed < stream->losses.count ? &stream->losses.items[passed] : NULL;
 }
 
 struct td_segment td_segment_at(const struct td_track *track, uint64_t begin)

@@ -1,5 +1,7 @@
 #include "trace/query/cursor.h"
 
+#include "base/search.h"
+
 void td_cursor_deinit(struct td_cursor *cursor)
 {
 	td_flows_release(TD_TAKE(cursor->cached));
@@ -7,15 +9,7 @@ void td_cursor_deinit(struct td_cursor *cursor)
 
 static size_t ticks_before(const struct td_flow *flow, uint32_t position)
 {
-	size_t low = 0, high = flow->ticks.count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (flow->ticks.items[middle].position < position)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return td_count_leading(i, flow->ticks.count, flow->ticks.items[i].position < position);
 }
 
 struct td_error *td_cursor_enter(struct td_cursor *cursor, const struct td_piece *piece)

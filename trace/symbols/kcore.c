@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "base/search.h"
 #include "base/text.h"
 
 #define MAX_RANGE_BYTES ((uint64_t)1 << 30)
@@ -77,14 +78,7 @@ static struct td_error *copy_functions(const struct td_kcore *kcore, uint64_t ad
 				       uint64_t size, struct td_elf_writer *image)
 {
 	const struct td_kernel_function *all = kcore->functions.items;
-	size_t at = 0;
-	for (size_t end = kcore->functions.count; at < end;) {
-		size_t middle = (at + end) / 2;
-		if (all[middle].address < address)
-			at = middle + 1;
-		else
-			end = middle;
-	}
+	size_t at = td_count_leading(i, kcore->functions.count, all[i].address < address);
 	for (; at < kcore->functions.count && all[at].address - address < size; at++)
 		TD_TRY(td_elf_writer_add_function(image, all[at].address,
 						  kcore->names.list.items[all[at].name]));

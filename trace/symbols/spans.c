@@ -1,5 +1,7 @@
 #include "trace/symbols/spans.h"
 
+#include "base/search.h"
+
 static int compare_spans(const void *left, const void *right)
 {
 	const struct td_span *a = left, *b = right;
@@ -48,15 +50,7 @@ struct td_error *td_spans_flatten(struct td_spans *spans)
 
 size_t td_spans_search(const struct td_spans *spans, uint64_t address)
 {
-	size_t low = 0, high = spans->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (spans->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return td_count_leading(i, spans->count, spans->items[i].end <= address);
 }
 
 const struct td_span *td_spans_find(const struct td_spans *spans, uint64_t address)

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "trace/kernel/dump/internal.h"
 
 #define MAX_SYMBOLS (4 << 20)
@@ -59,15 +60,7 @@ const struct td_dump_symbol *td_dump_symbol(const struct td_dump *dump, const ch
 // How many symbols lie at or below `address`.
 static size_t count_up_to(const struct td_dump *dump, uint64_t address)
 {
-	size_t low = 0, high = dump->symbols.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (dump->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return td_count_leading(i, dump->symbols.count, dump->symbols.items[i].address <= address);
 }
 
 const struct td_dump_symbol *td_dump_symbol_at(const struct td_dump *dump, uint64_t address)

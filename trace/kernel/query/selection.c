@@ -95,7 +95,7 @@ struct td_error *td_selection_next(struct td_selection *selection, const struct 
 	return NULL;
 }
 
-struct td_error *td_selection_seek(struct td_selection *selection, uint64_t index)
+static struct td_error *go_to(struct td_selection *selection, uint64_t index)
 {
 	selection->index = selection->total;
 	if (index >= selection->total)
@@ -116,11 +116,11 @@ static struct td_error *seek_time(struct td_selection *selection, uint64_t time)
 	td_vec_each (chunk, &selection->chunks)
 		if (chunk->latest_time < time)
 			index = chunk->passed_before + chunk->passed;
-	TD_TRY(td_selection_seek(selection, index));
+	TD_TRY(go_to(selection, index));
 	for (const struct td_event *event;; index++) {
 		TD_TRY(td_selection_next(selection, &event));
 		if (!event || event->time >= time)
-			return td_selection_seek(selection, index);
+			return go_to(selection, index);
 	}
 }
 
@@ -154,9 +154,8 @@ struct td_error *td_selection_init(struct td_selection *selection, struct td_ker
 		return seek_time(selection, time);
 	int64_t start = td_get_i64(args, "start", 0);
 	if (start >= 0)
-		return td_selection_seek(selection, (uint64_t)start);
-	return td_selection_seek(selection,
-				 selection->total - TD_MIN(-(uint64_t)start, selection->total));
+		return go_to(selection, (uint64_t)start);
+	return go_to(selection, selection->total - TD_MIN(-(uint64_t)start, selection->total));
 }
 
 void td_selection_deinit(struct td_selection *selection)

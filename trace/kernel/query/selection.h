@@ -34,8 +34,6 @@ TD_MUST_USE struct td_error *td_selection_init(struct td_selection *selection,
 					       struct td_kernel *kernel, struct json_object *args);
 void td_selection_deinit(struct td_selection *selection);
 
-TD_MUST_USE struct td_error *td_selection_seek(struct td_selection *selection, uint64_t index);
-
 // Gives NULL at the end. The event lasts until the next call.
 TD_MUST_USE struct td_error *td_selection_next(struct td_selection *selection,
 					       const struct td_event **ret);

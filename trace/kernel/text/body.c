@@ -5,7 +5,7 @@
 #include "trace/kernel/text/printer.h"
 #include "trace/kernel/text/token.h"
 
-struct td_value td_printable_field(const struct td_printable *entry, const char *name)
+static struct td_value value_of(const struct td_printable *entry, const char *name)
 {
 	struct tep_event *fields = entry->recipe->fields;
 	return td_value_of_field(&entry->scope, fields ? tep_find_any_field(fields, name) : NULL);
@@ -13,7 +13,7 @@ struct td_value td_printable_field(const struct td_printable *entry, const char 
 
 bool td_printable_number(const struct td_printable *entry, const char *name, uint64_t *ret)
 {
-	struct td_value value = td_printable_field(entry, name);
+	struct td_value value = value_of(entry, name);
 	*ret = value.number;
 	return value.kind == TD_VALUE_NUMBER;
 }

@@ -57,7 +57,6 @@ TD_MUST_USE struct td_error *td_printer_entry(struct td_printer *printer,
 					      const struct td_event *event,
 					      struct td_printable *ret);
 
-struct td_value td_printable_field(const struct td_printable *entry, const char *name);
 // Returns false if there is no such number in the record.
 bool td_printable_number(const struct td_printable *entry, const char *name, uint64_t *ret);
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-static void listing_deinit(struct td_printout *printout)
+static void printout_deinit(struct td_printout *printout)
 {
 	td_vec_free(&printout->cpus);
 	td_map_free(&printout->cpu_by_id);
@@ -20,7 +20,7 @@ static bool counts_nanoseconds(const char *clock)
 	return true;
 }
 
-static struct td_error *listing_init(struct td_printout *printout)
+static struct td_error *printout_init(struct td_printout *printout)
 {
 	const struct td_flight_instance *instance = printout->selection->instance;
 	TD_TRY(td_vec_resize(&printout->cpus, instance->cpus.count));
@@ -113,8 +113,8 @@ static struct td_error *write_event(struct td_printout *printout, const struct t
 struct td_error *td_printer_list(struct td_printer *printer, struct td_selection *selection,
 				 uint64_t count, struct td_writer *out)
 {
-	TD_CLEANUP(listing_deinit) struct td_printout printout = { printer, selection, out };
-	TD_TRY(listing_init(&printout));
+	TD_CLEANUP(printout_deinit) struct td_printout printout = { printer, selection, out };
+	TD_TRY(printout_init(&printout));
 	// With events left out, a CPU's first line need not be where its buffer starts.
 	printout.marks_starts = printout.overruns && !selection->index &&
 				!selection->filter.types && !selection->filter.pids.ranges.count;

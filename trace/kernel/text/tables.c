@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/search.h"
+
 // kallsyms gives no sizes. A symbol with a wider gap after it is the last of its region, and is
 // taken to cover a page.
 #define MAX_SYMBOL_BYTES (16 << 20)
@@ -105,15 +107,7 @@ static const struct td_table *symbols_of(struct td_tables *tables)
 
 static size_t count_up_to(const struct td_table *table, uint64_t key)
 {
-	size_t low = 0, high = table->rows.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (table->rows.items[middle].key <= key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return td_count_leading(i, table->rows.count, table->rows.items[i].key <= key);
 }
 
 static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol *ret)
