@@ -577,12 +577,12 @@ paths:
           schema: {type: array, items: {type: string}}
         - name: tid
           in: query
-          description: The thread of this trace.
-          schema: {type: string, default: main}
+          description: The thread of this trace. By default `main`, or the counterpart of the other thread if only that one is named or failed.
+          schema: {type: string}
         - name: againstTid
           in: query
-          description: The thread of the other trace.
-          schema: {type: string, default: main}
+          description: The thread of the other trace. By default the counterpart of `tid`, in the order of creation.
+          schema: {type: string}
         - name: start
           in: query
           description: The instruction at which to begin. A negative one counts from the end.
@@ -2152,7 +2152,7 @@ components:
           description: The function ran only as inlined copies.
           type: boolean
         hint:
-          description: If no thread ran what was asked for, says so, and what may have been meant.
+          description: If no thread ran what was asked for, says so, and what may have been meant. Without `from`, it also says if this thread has no match and there are others to try.
           type: [string, "null"]
       examples:
         - {matches: [{index: 84088}], next: null, inlined: true, hint: null}
@@ -2173,8 +2173,10 @@ components:
 
     Diff:
       type: object
-      required: [comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal]
+      required: [tid, againstTid, comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal]
       properties:
+        tid: {type: integer, description: The thread of this trace that was compared.}
+        againstTid: {type: integer, description: That of the other trace.}
         comparedBy:
           type: [string, "null"]
           enum: [address, line, function, null]

@@ -5,6 +5,7 @@
 #include "trace/query/backtrace.h"
 #include "trace/query/diff/compare.h"
 #include "trace/query/diff/outline.h"
+#include "trace/query/diff/pair.h"
 #include "trace/query/questions.h"
 
 #define DEFAULT_LIMIT 100
@@ -95,6 +96,8 @@ static void write_outcome(struct td_json *json, const struct td_comparison *comp
 			  const struct td_path *here, const struct td_path *there)
 {
 	enum td_diff_way way = loosest_way(&here->code), other = loosest_way(&there->code);
+	td_json_u64(json, "tid", here->thread.tid);
+	td_json_u64(json, "againstTid", there->thread.tid);
 	td_json_string(json, "comparedBy", way_names[TD_MAX(way, other)]);
 	td_json_begin_object(json, "stopped");
 	td_json_string(json, "reason", comparison->stop);
@@ -137,8 +140,7 @@ struct td_error *td_query_diff(const struct td_query *query)
 	TD_CLEANUP(td_path_deinit) struct td_path here = { .code.trace = query->trace };
 	TD_CLEANUP(td_path_deinit) struct td_path there = { .code.trace = query->against };
 	TD_TRY(check_modules(query, names));
-	TD_TRY(td_trace_thread(query->trace, td_get_string(args, "tid"), &here.thread));
-	TD_TRY(td_trace_thread(query->against, td_get_string(args, "againstTid"), &there.thread));
+	TD_TRY(td_diff_pair(query, &here.thread, &there.thread));
 	TD_TRY(td_diff_code_load(&here.code, query->against, names));
 	TD_TRY(td_diff_code_load(&there.code, query->trace, names));
 	TD_TRY(td_outlines_match(&here.code, &there.code));

@@ -14,6 +14,8 @@ import { describe, functionOf, placeName, timelineLink } from './divergence.js';
  * @typedef {import('./divergence.js').Run} Run
  * @typedef {import('./divergence.js').Place} Place
  * @typedef {object} Diff
+ * @property {number} tid
+ * @property {number} againstTid
  * @property {string | null} comparedBy
  * @property {{ reason: string, index: number, againstIndex: number }} stopped
  * @property {number} unpairedCalls
@@ -47,7 +49,7 @@ const STOPS = {
 const OPTIONS = {
   tid: ['Thread', 'main'],
   start: ['from', '0'],
-  againstTid: ['Other thread', 'main'],
+  againstTid: ['Other thread', 'paired'],
   againstStart: ['from', '0'],
   module: ['Module', 'all but the system’s'],
 };
@@ -167,6 +169,7 @@ export async function show(context) {
     bars = toolbar(runs, options);
     fill(root, bars, loading('Following both runs…'));
     const diff = await get(`/v1/traces/${trace.id}/diff`, { against, ...options }, signal);
+    [runs[0].tid, runs[1].tid] = [String(diff.tid), String(diff.againstTid)];
     fill(root, bars, result(diff, runs, Number(query.get('n')), signal));
   } catch (error) {
     fill(root, bars, failure(error, () => show(context)));
