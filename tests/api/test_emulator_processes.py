@@ -141,7 +141,7 @@ def test_what_cannot_run_gets_its_reason(tmp_path, text, status, message):
 def test_a_program_that_is_deleted_meanwhile_is_still_saved(api, tmp_path):
     shell = shutil.copy("/bin/sh", tmp_path / "shell")
     trace = Run(shell, "-c", f"sleep 0.3; rm {shell}").upload(api)
-    assert not shell.exists() and (trace["errors"], trace["warnings"]) == (0, [])
+    assert not shell.exists() and trace["errors"] == 0 and "missing-module" not in trace.warnings()
 
 
 def test_threads_and_children_of_a_threaded_program(api):

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "trace/bundle/system_path.h"
+#include "trace/index/positions.h"
 #include "trace/perf/kernel.h"
 #include "trace/pt/describe.h"
 
@@ -57,6 +59,39 @@ static struct td_error *check_modules(const struct td_source *source, struct td_
 	return td_warn(warnings, "missing-module",
 		       "%zu more modules are missing; the trace's list of modules has them all",
 		       missing - MAX_NAMED);
+}
+
+// As opposed to a shell or a tool that a test runs, of which nobody expects source lines.
+static bool is_users_build(const char *path)
+{
+	return !td_is_system_path(path) && !td_starts_with(path, "/usr/") &&
+	       !td_starts_with(path, "/bin/") && !td_starts_with(path, "/sbin/");
+}
+
+// Only `record` is sure to have looked for debug files, and to list just the modules that ran.
+static struct td_error *check_debug_info(const struct td_source *source,
+					 struct td_warnings *warnings)
+{
+	if (!source->bundle->recording.backend)
+		return NULL;
+	for (size_t i = 0, named = 0; i < source->code.modules.count && named < MAX_NAMED; i++) {
+		const struct td_codemap_module *loaded = &source->code.modules.items[i];
+		const struct td_module *module = &source->bundle->modules.items[i];
+		if (!loaded->elf || loaded->unreadable || td_dwarf_of(loaded) ||
+		    *module->system_path != '/' || !is_users_build(module->system_path))
+			continue;
+		named++;
+		bool is_mini = td_elf_find_section(loaded->elf, ".gnu_debugdata").bytes.size;
+		TD_TRY(td_warn(
+			warnings, "no-debug-info",
+			"%s has no debug information%s, so it has no source lines; %s",
+			module->system_path,
+			is_mini ? " (the names in .gnu_debugdata are not read)" : "",
+			loaded->elf->has_gnu_build_id ?
+				"build it with -g or, if it was stripped, send its debug file to POST /v1/modules" :
+				"build it with -g, and do not strip it"));
+	}
+	return NULL;
 }
 
 static struct td_error *check_tracks(const struct td_source *source, struct td_warnings *warnings)
@@ -145,6 +180,7 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 	const struct td_bundle *bundle = source->bundle;
 	struct td_warnings *warnings = &summary->warnings;
 	TD_TRY(check_modules(source, warnings));
+	TD_TRY(check_debug_info(source, warnings));
 	TD_TRY(td_perf_warn_of_kernel_modules(bundle, warnings));
 	if (!td_decoder_knows_cpu(&bundle->cpu_info))
 		TD_TRY(td_warn(

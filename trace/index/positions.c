@@ -165,15 +165,22 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 	}
 	td_coverage_sum_blocks(&writer->coverage);
 	writer->module = ran->module;
-	const struct td_line_visitor visitor = { write_range, writer, note_function, note_line };
+	const char *path = source->bundle->modules.items[ran->module].system_path;
+	bool is_split = false;
+	const struct td_line_visitor visitor = { write_range, writer, note_function, note_line,
+						 &is_split };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err =
 		td_lines_visit(td_dwarf_of(module), wanted.items, wanted.count, &visitor);
+	if (is_split)
+		TD_TRY(td_warn(
+			warnings, "split-debug-info",
+			"%s was built with -gsplit-dwarf, and .dwo files are not read: inlined functions have no frames, and their lines count as their callers'; build without it or, with clang, add -fsplit-dwarf-inlining",
+			path));
 	if (!err || (err->code != TD_INVALID && err->code != TD_TOO_LARGE))
 		return TD_TAKE(err);
 	return td_warn(warnings, "unreadable-debug-info",
-		       "%s has functions, but may lack source lines: %s",
-		       source->bundle->modules.items[ran->module].system_path, err->message);
+		       "%s has functions, but may lack source lines: %s", path, err->message);
 }
 
 static int compare_ran(const void *a, const void *b)

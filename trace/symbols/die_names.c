@@ -8,6 +8,7 @@
 #define MAX_CACHED_ENTRIES 200000
 #define MAX_LINKS 8 // from an inlined call to the declaration
 #define MAX_SCOPES 32
+#define UNNAMED_TYPE "{unnamed type}"
 
 static const char *mangled_name(Dwarf_Die *die)
 {
@@ -73,7 +74,7 @@ static const char *follow_to_name(Dwarf_Die *die, bool *ret_is_mangled)
 	if (name || dwarf_tag(die) == DW_TAG_subprogram ||
 	    dwarf_tag(die) == DW_TAG_inlined_subroutine)
 		return name;
-	return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
+	return dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : UNNAMED_TYPE;
 }
 
 // GCC gives no mangled name to a function with internal linkage, so its scopes are spelled out.
@@ -85,6 +86,9 @@ static struct td_error *make_name(struct td_die_names *cache, Dwarf_Die die, cha
 		const char *found = follow_to_name(&die, &is_mangled);
 		if (!found)
 			break;
+		if (name && td_starts_with(name, "operator()") &&
+		    td_text_equal(found, UNNAMED_TYPE))
+			found = "{lambda}";
 		TD_AUTO_FREE char *part = NULL;
 		TD_TRY_ALLOC(part, is_mangled ? td_symbol_demangle(found) : strdup(found));
 		TD_AUTO_FREE char *inner = TD_TAKE(name);

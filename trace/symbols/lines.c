@@ -273,6 +273,9 @@ static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
 		TD_TRY(holds_wanted_code(reader, unit, &has_code));
 	if (!has_code)
 		return NULL;
+	if (reader->visitor->lacks_inlining && !dwarf_haschildren(unit) &&
+	    (dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name)))
+		*reader->visitor->lacks_inlining = true;
 
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
 	TD_TRY(td_line_table_open(&reader->sections, td_die_number(unit, DW_AT_stmt_list),
