@@ -280,6 +280,11 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 			TD_FORBIDDEN,
 			"cannot trust %s (%s): use a name that its certificate has, and give a private authority's certificate with --cacert",
 			client->url, transfer->reason);
+	if (cause == CURLE_SSL_CONNECT_ERROR)
+		return td_error_new(
+			TD_UNAVAILABLE,
+			"the request to %s failed (%s): if that server has no TLS, write http://",
+			client->url, transfer->reason);
 	if (cause == CURLE_SSL_CACERT_BADFILE && client->trusted_path)
 		return td_error_new(TD_INVALID, "--cacert '%s' holds no certificates in PEM",
 				    client->trusted_path);

@@ -1,4 +1,4 @@
-// How a trace ends: the stack, and the last source lines that ran.
+// How a trace ends: the stack, the last source lines that ran, and where the other threads were.
 #pragma once
 
 #include <stdio.h>

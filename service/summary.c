@@ -173,7 +173,13 @@ struct td_error *td_summary_print_failure(struct td_client *client, const char *
 	if (td_text_equal(td_get_string(trace, "state"), "indexing"))
 		td_print(out,
 			 "It is still being indexed: 'tracedepot show --wait' will tell more.");
-	return has_ending(trace) ? td_ending_print(client, id, out) : NULL;
+	if (!has_ending(trace))
+		return NULL;
+	TD_TRY(td_ending_print(client, id, out));
+	fputc('\n', out);
+	td_print(out, "To compare it with a passing run: tracedepot diff %s --server %s", id,
+		 td_client_url(client));
+	return NULL;
 }
 
 struct td_error *td_summary_print(struct td_client *client, struct json_object *trace, FILE *out)

@@ -1,4 +1,6 @@
 // Where a function was entered, a line reached, or an address run.
+#include <json-c/json.h>
+
 #include "base/text.h"
 #include "trace/query/matches.h"
 #include "trace/query/questions.h"
@@ -8,6 +10,7 @@
 #define MAX_WORK ((uint64_t)64 << 20)
 #define PIECE_WORK 256
 #define DECODE_WORK 16384
+#define ELSEWHERE_HINT "no match in this thread, but that code ran: try the others in /threads"
 
 struct search {
 	struct td_matcher *matcher;
@@ -61,6 +64,14 @@ static struct td_error *search_pieces(struct search *search)
 	return NULL;
 }
 
+static bool has_other_threads(const struct td_strand *thread)
+{
+	TD_AUTO_ROW struct td_index_row row = td_index_prepare(
+		&thread->trace->db, "SELECT 1 FROM threads WHERE id != ? AND instructions",
+		thread->id);
+	return td_index_next(&row);
+}
+
 struct td_error *td_query_search(const struct td_query *query)
 {
 	struct td_strand thread;
@@ -73,11 +84,10 @@ struct td_error *td_query_search(const struct td_query *query)
 	uint64_t from =
 		td_strand_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));
 	from -= is_backward && from == thread.instructions;
-	struct search search = { &matcher,
-				 is_backward,
-				 target.spans.count ? from : UINT64_MAX,
-				 td_get_u64(query->args, "limit", DEFAULT_LIMIT),
-				 { query->out } };
+	uint64_t limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT);
+	struct search search = {
+		&matcher, is_backward, target.spans.count ? from : UINT64_MAX, limit, { query->out }
+	};
 	td_json_begin_object(&search.json, NULL);
 	td_json_begin_array(&search.json, "matches");
 	TD_TRY(search_pieces(&search));
@@ -85,7 +95,10 @@ struct td_error *td_query_search(const struct td_query *query)
 	td_json_u64_if(&search.json, "next", search.next < thread.instructions, search.next);
 	td_json_bool(&search.json, "inlined",
 		     target.kind == TD_TARGET_INLINED && target.spans.count);
-	td_json_string(&search.json, "hint", target.hint);
+	bool is_elsewhere =
+		!target.hint && search.room == limit && search.next >= thread.instructions &&
+		!json_object_object_get(query->args, "from") && has_other_threads(&thread);
+	td_json_string(&search.json, "hint", is_elsewhere ? ELSEWHERE_HINT : target.hint);
 	td_json_end_object(&search.json);
 	return NULL;
 }
