@@ -1,7 +1,7 @@
 # From the root of the checkout:
 #
 #   docker build --file deploy/Dockerfile --tag tracedepot .
-#   docker run --rm --volume traces:/data tracedepot token create --name alice --scope admin
+#   docker run --rm --volume traces:/data tracedepot token create --name owner --scope admin
 #   docker run --detach --volume traces:/data --publish 127.0.0.1:8734:8734 tracedepot
 #
 # The daemon listens beyond the container's loopback, so it does not start before there is a token.

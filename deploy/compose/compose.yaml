@@ -1,7 +1,7 @@
 # A cluster on one host. In this folder:
 #
 #   (umask 077; printf '%s\n' POSTGRES_PASSWORD=$(openssl rand -hex 24) S3_SECRET=$(openssl rand -hex 24) > .env)
-#   docker compose run --rm --build api token create --name alice --scope admin
+#   docker compose run --rm --build api token create --name owner --scope admin
 #   docker compose up --detach
 name: tracedepot
 

@@ -1,14 +1,11 @@
 """GET /diff, on programs that the emulator records."""
 
 import functools
-import re
 import subprocess
 
 import pytest
 
-import kit
 from kit.client import problem
-from kit.daemon import environment
 from kit.emulated import PROGRAMS, Run
 
 SOURCE = (PROGRAMS / "forks.c").read_text()
@@ -168,14 +165,3 @@ def test_bad_requests(run):
     assert "nope" in problem(trace.get("/diff", against=trace.id, module="nope"), 400)["detail"]
     problem(trace.get("/diff", against="nope"), 404)
     problem(trace.get("/diff", against=trace.id, againstTid=1), 404)
-
-
-def test_the_walkthrough_prints_what_it_says(start_daemon):
-    url = start_daemon().api.url
-    subprocess.run([kit.ROOT / "examples/record", url, kit.BINARY], check=True, env=environment(),
-                   timeout=60)
-    page = (kit.ROOT / "docs/walkthrough.md").read_text()
-    commands, output = ("".join(re.findall(f"```{kind}\n(.*?)```", page, re.S))
-                        for kind in ("sh", "text"))
-    assert subprocess.check_output(["bash", "-eo", "pipefail", "-c", commands], text=True,
-                                   env=environment({"SERVER": url}), timeout=60) == output

@@ -1,0 +1,57 @@
+"""The manual's commands give what it shows, and its links lead somewhere."""
+
+import re
+import subprocess
+
+import pytest
+
+import kit
+from kit.daemon import environment
+
+PAGES = [kit.ROOT / "README.md", *sorted((kit.ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return "".join(re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S))
+
+
+def shell(commands, **options):
+    return subprocess.check_output(["bash", "-eo", "pipefail", "-c", commands], text=True,
+                                   env=environment(), timeout=60, **options)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/walkthrough.md"])
+def test_the_commands_find_the_examples_bug(start_daemon, name):
+    page, url = kit.ROOT / name, start_daemon().api.url
+    subprocess.run([kit.ROOT / "examples/record", url, kit.BINARY], check=True, env=environment(),
+                   timeout=60)
+    commands = blocks(page, "sh").replace("http://127.0.0.1:8734", url)
+    assert shell(commands) == blocks(page, "text") != ""
+
+
+def test_the_readmes_line_for_ci_keeps_a_failing_test(start_daemon, tmp_path):
+    api = start_daemon().api
+    line = re.search("^tracedepot record .*", blocks(PAGES[0], "bash"), re.M)[0]
+    (tmp_path / "my_test").symlink_to("/bin/false")
+    shell(f"! {kit.BINARY.parent}/{line.replace('https://traces.example', api.url)}", cwd=tmp_path)
+    assert [trace["exitStatus"] for trace in api.json("/v1/traces")["traces"]] == [1]
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
