@@ -35,6 +35,7 @@ struct td_blobs {
 	// In no order. A blob that comes or goes meanwhile may be left out.
 	struct td_error *(*list)(struct td_blobs *blobs, td_blob_visitor *visit, void *context);
 	// Keeps other processes from removing blobs, until this one resumes, closes or dies.
+	// Only a local back end has these two.
 	struct td_error *(*pause_removal)(struct td_blobs *blobs);
 	void (*resume_removal)(struct td_blobs *blobs);
 	void (*close)(struct td_blobs *blobs);
@@ -66,8 +67,7 @@ struct td_bucket_options {
 	const char *cache_name;
 };
 
-// Keeps blobs in S3. An outage gives TD_UNAVAILABLE. A bucket has no locks, so pausing removal does
-// nothing.
+// Keeps blobs in S3. An outage gives TD_UNAVAILABLE.
 TD_MUST_USE struct td_error *td_blobs_open_s3(const struct td_bucket_options *options,
 					      struct td_blobs **ret);
 

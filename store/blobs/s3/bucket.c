@@ -170,17 +170,6 @@ static void interrupt(struct td_blobs *blobs)
 	td_s3_interrupt(bucket_of(blobs)->s3);
 }
 
-static struct td_error *pause_nothing(struct td_blobs *blobs)
-{
-	(void)blobs;
-	return NULL;
-}
-
-static void resume_nothing(struct td_blobs *blobs)
-{
-	(void)blobs;
-}
-
 static void close_bucket(struct td_blobs *blobs)
 {
 	td_cache_closep(&bucket_of(blobs)->cache);
@@ -255,8 +244,6 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .open = open_blob,
 			   .remove = remove_blob,
 			   .list = list_blobs,
-			   .pause_removal = pause_nothing,
-			   .resume_removal = resume_nothing,
 			   .close = close_bucket,
 			   .check = check,
 			   .interrupt = interrupt,

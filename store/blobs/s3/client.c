@@ -100,6 +100,18 @@ static struct td_error *explain_silence(const struct td_s3_outcome *outcome, enu
 		is_distrusted ? "; name its authority's certificate in AWS_CA_BUNDLE" : "");
 }
 
+static const char *find_remedy(long status, const char *code)
+{
+	for (size_t i = 0; i < TD_COUNT(remedies); i++)
+		if (td_text_equal(code, remedies[i].code))
+			return remedies[i].remedy;
+	if (*code || status >= 500)
+		return NULL;
+	// A reply to HEAD has no body, and so no code.
+	return status == 400 || status == 403 ? "check the credentials, which may have expired" :
+						"check that the endpoint is an S3 service";
+}
+
 // Only the code is passed on. The rest of S3's report may quote the credentials.
 static struct td_error *explain_refusal(const struct td_s3_request *request, long status,
 					struct td_s3_reply *reply, enum prospect *ret)
@@ -115,14 +127,10 @@ static struct td_error *explain_refusal(const struct td_s3_request *request, lon
 	    td_text_equal(code, "RequestTimeout") || td_text_equal(code, "OperationAborted") ||
 	    td_text_equal(code, "XAmzContentSHA256Mismatch"))
 		*ret = WORTH_A_TRY;
-	const char *remedy = NULL;
-	for (size_t i = 0; i < TD_COUNT(remedies); i++)
-		if (td_text_equal(code, remedies[i].code))
-			remedy = remedies[i].remedy;
-	return td_error_new(TD_UNAVAILABLE, "the object store answered %s with %ld %s%s%s",
-			    request->method, status,
-			    *reply->code ? reply->code : "and no reply of S3's", remedy ? ": " : "",
-			    remedy ?: "");
+	const char *remedy = find_remedy(status, reply->code);
+	return td_error_new(TD_UNAVAILABLE, "the object store answered %s with %ld%s%s%s%s",
+			    request->method, status, *reply->code ? " " : "", reply->code,
+			    remedy ? ": " : "", remedy ?: "");
 }
 
 static bool is_success(const struct td_s3_request *request, long status,

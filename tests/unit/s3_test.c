@@ -1,0 +1,90 @@
+// Where requests would go, and how replies are read. Nothing here uses the network.
+#include "base/text.h"
+#include "store/blobs/s3/client.h"
+#include "store/blobs/s3/xml.h"
+#include "tests/unit/check.h"
+
+static struct config_case {
+	const char *location, *variables[2];
+	const char *url, *prefix; // or NULL and a part of the error
+} cases[] = {
+	{ "s3://ci", {}, "https://ci.s3.us-east-1.amazonaws.com", "" },
+	{ "s3://ci/a/b/",
+	  { "AWS_REGION=eu-west-1", "AWS_DEFAULT_REGION=us-west-2" },
+	  "https://ci.s3.eu-west-1.amazonaws.com",
+	  "a/b/" },
+	{ "s3://c.i/",
+	  { "AWS_REGION=", "AWS_DEFAULT_REGION=cn-north-1" },
+	  "https://s3.cn-north-1.amazonaws.com.cn/c.i",
+	  "" },
+	{ "s3://ci/a", { "AWS_ENDPOINT_URL=http://[::1]:1/" }, "http://[::1]:1/ci", "a/" },
+	{ "s3://ci/b",
+	  { "AWS_ENDPOINT_URL=http://localhost:1", "AWS_ENDPOINT_URL_S3=https://localhost:2" },
+	  "https://localhost:2/ci",
+	  "b/" },
+	{ "s3://", {}, NULL, "--blobs takes" },
+	{ "s3:///a", {}, NULL, "--blobs takes" },
+	{ "/var/blobs", {}, NULL, "--blobs takes" },
+	{ "s3://ci/a//b", {}, NULL, "--blobs takes" },
+	{ "s3://ci/../other", {}, NULL, "--blobs takes" },
+	{ "s3://ci/a?b", {}, NULL, "--blobs takes" },
+	{ "s3://key:secret@ci", {}, NULL, "--blobs takes" },
+	{ "s3://no-secret", { "AWS_SECRET_ACCESS_KEY=" }, NULL, "set AWS_ACCESS_KEY_ID and" },
+	{ "s3://token", { "AWS_SESSION_TOKEN=a\r\nb: c" }, NULL, "AWS_SESSION_TOKEN has white" },
+	{ "s3://region", { "AWS_REGION=a/b" }, NULL, "is no region" },
+	{ "s3://scheme", { "AWS_ENDPOINT_URL=localhost:1" }, NULL, "take a URL" },
+	{ "s3://user", { "AWS_ENDPOINT_URL=http://a:b@localhost" }, NULL, "without a user" },
+	{ "s3://bundle", { "AWS_CA_BUNDLE=/absent" }, NULL, "cannot read AWS_CA_BUNDLE" },
+};
+
+static void check_config(void **state)
+{
+	const struct config_case *c = *state;
+	clearenv();
+	setenv("AWS_ACCESS_KEY_ID", "key", 1);
+	setenv("AWS_SECRET_ACCESS_KEY", "secret", 1);
+	for (size_t i = 0; i < TD_COUNT(c->variables) && c->variables[i]; i++)
+		putenv((char *)c->variables[i]);
+	TD_CLEANUP(td_s3_config_deinit) struct td_s3_config config = { 0 };
+	if (!c->url) {
+		assert_fails(td_s3_config_read(c->location, &config), TD_BAD_ARGUMENT, c->prefix);
+		return;
+	}
+	assert_ok(td_s3_config_read(c->location, &config));
+	assert_string_equal(config.bucket_url, c->url);
+	assert_string_equal(config.prefix, c->prefix);
+}
+
+static void only_whole_documents_are_read(void **state)
+{
+	(void)state;
+	const char *whole = "\n <?xml version='1.0'?><R><Id>a&amp;b+/=</Id><Id>2</Id></R>";
+	for (size_t size = 0; size <= strlen(whole); size++) {
+		TD_AUTO_WRITER struct td_writer xml = { 0 };
+		td_write(&xml, whole, size);
+		assert_ok(td_writer_finish(&xml));
+		TD_AUTO_FREE char *id = td_xml_find(&xml, "Id");
+		assert_true(td_text_equal(id, whole[size] ? NULL : "a&b+/="));
+	}
+}
+
+static void queries_are_escaped_as_they_are_signed(void **state)
+{
+	(void)state;
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	td_s3_write_escaped(&out, "aZ9-._~ +/=&\xc3\xa9");
+	assert_ok(td_writer_finish(&out));
+	assert_string_equal(out.data, "aZ9-._~%20%2B%2F%3D%26%C3%A9");
+}
+
+int main(void)
+{
+	struct CMUnitTest tests[2 + TD_COUNT(cases)] = {
+		cmocka_unit_test(only_whole_documents_are_read),
+		cmocka_unit_test(queries_are_escaped_as_they_are_signed),
+	};
+	for (size_t i = 0; i < TD_COUNT(cases); i++)
+		tests[2 + i] = (struct CMUnitTest){ cases[i].location, check_config,
+						    .initial_state = &cases[i] };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
