@@ -64,6 +64,20 @@ def start_daemon(tmp_path_factory):
         yield start
 
 
+@pytest.fixture(scope="module")
+def postgres():
+    if services.ABSENT:
+        pytest.skip(services.ABSENT)
+    with contextlib.closing(services.Postgres()) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def s3(postgres):
+    with contextlib.closing(services.S3()) as service:
+        yield service
+
+
 @pytest.fixture
 def bundle():
     """A small per-thread bundle that the test may change."""

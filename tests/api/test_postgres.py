@@ -20,20 +20,6 @@ from kit.daemon import environment
 from kit.folder import traces
 
 
-@pytest.fixture(scope="module")
-def postgres():
-    if services.ABSENT:
-        pytest.skip(services.ABSENT)
-    with contextlib.closing(services.Postgres()) as service:
-        yield service
-
-
-@pytest.fixture(scope="module")
-def s3(postgres):
-    with contextlib.closing(services.S3()) as service:
-        yield service
-
-
 class Cluster:
     def __init__(self, postgres, s3, start_daemon):
         self.url, self._start = postgres.new_database(), start_daemon

@@ -17,22 +17,8 @@ from kit.client import expect
 from kit.s3_proxy import Proxy, corrupt, cut, hang_up, refuse
 from test_operation import metrics
 
-pytestmark = pytest.mark.skipif(bool(services.ABSENT), reason=services.ABSENT or "")
-
 GET_BLOB = r"^GET .*/[0-9a-f]{64}$"
 COMPLETE = r"^POST .*\?uploadId="
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with contextlib.closing(services.Postgres()) as service:
-        yield service
-
-
-@pytest.fixture(scope="module")
-def s3():
-    with contextlib.closing(services.S3()) as service:
-        yield service
 
 
 @pytest.fixture
@@ -71,7 +57,8 @@ def key_of(place, data):
 
 
 def refusal(tmp_path, place, env):
-    result = kit.run_command("serve", "--data", tmp_path, "--listen", "127.0.0.1:0", *place, env=env)
+    result = kit.run_command("serve", "--data", tmp_path, "--listen", "127.0.0.1:0", *place,
+                             env=env)
     assert result.returncode and env["AWS_SECRET_ACCESS_KEY"] not in result.stderr
     return result.stderr
 
@@ -176,9 +163,10 @@ def test_a_large_blob_goes_in_parts_despite_faults(join, proxy, s3, place, large
 
 
 @pytest.mark.parametrize("pattern, status", [("partNumber=3", 500), (COMPLETE, 200)])
-def test_a_failed_multipart_upload_is_aborted(join, proxy, s3, place, large_module, pattern, status):
+def test_an_upload_in_parts_is_aborted(join, proxy, s3, place, large_module, pattern, status):
     proxy.spoil(pattern, refuse(status, "InternalError"))
-    assert "InternalError" in kit.problem(join().api.post("/v1/modules", large_module), 503)["detail"]
+    reply = join().api.post("/v1/modules", large_module)
+    assert "InternalError" in kit.problem(reply, 503)["detail"]
     assert len(proxy.seen(r"^DELETE .*\?uploadId=")) == 1
     unfinished = services.s3_request(s3.env, "GET", f"{s3.BUCKET}?uploads=").decode()
     assert key_of(place, large_module).partition("/")[2] not in unfinished

@@ -30,8 +30,9 @@ def is_signed(request, body, secret):
         request.command, path, urllib.parse.urlencode(pairs, quote_via=urllib.parse.quote),
         *(f"{name}:{request.headers[name]}" for name in names.split(";")), "", names, digest])
     key = f"AWS4{secret}".encode()
-    for text in [*scope.split("/"), "\n".join(["AWS4-HMAC-SHA256", request.headers["X-Amz-Date"],
-                                               scope, hashlib.sha256(canonical.encode()).hexdigest()])]:
+    signed = "\n".join(["AWS4-HMAC-SHA256", request.headers["X-Amz-Date"], scope,
+                        hashlib.sha256(canonical.encode()).hexdigest()])
+    for text in [*scope.split("/"), signed]:
         key = hmac.digest(key, text.encode(), "sha256")
     amazons = {name.lower() for name in request.headers if name.lower().startswith("x-amz-")}
     return (key.hex() == signature and request.headers["x-amz-content-sha256"] == digest
