@@ -2197,7 +2197,9 @@ components:
         onlyThere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}}
         onlyThereTotal: {type: integer}
       examples:
-        - comparedBy: address
+        - tid: 4102
+          againstTid: 3987
+          comparedBy: address
           stopped: {reason: limit, index: 86066, againstIndex: 86071, certain: true}
           unpairedCalls: 0
           divergences:

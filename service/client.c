@@ -55,7 +55,7 @@ static bool is_loopback(const char *host)
 // Adds what people leave out of a server's URL, and drops what they copy with it.
 static char *complete_url(const char *server)
 {
-	static const char *const extras[] = { "/", TD_TRACES_PATH, "/v1" };
+	static const char *const extras[] = { "/", "/#", "/#/traces", TD_TRACES_PATH, "/v1" };
 	const char *port = server + (*server == ':');
 	char *url = *port && !port[strspn(port, "0123456789")] ?
 			    td_format("http://127.0.0.1:%s", port) :
@@ -80,7 +80,8 @@ static struct td_error *set_server(struct td_client *client, const char *server)
 			"the server's URL cannot hold credentials: set TRACEDEPOT_TOKEN instead");
 	if (cause || curl_url_get(url, CURLUPART_HOST, &host, 0) ||
 	    curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) ||
-	    (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0) || strpbrk(server, "?#"))
+	    (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0) ||
+	    strpbrk(client->url, "?#"))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'%s' is not a server's URL: give one such as http://%s",
 				    server, TD_DEFAULT_ADDRESS);

@@ -58,7 +58,9 @@ static struct td_error *add_value(struct td_arguments *arguments, const struct t
 	struct td_option_value value = { .option = option, .text = trimmed };
 	const char *wanted = convert(option->type, trimmed, &value.number);
 	if (wanted)
-		return td_error_new(TD_BAD_ARGUMENT, "%s takes %s, not '%s'", origin, wanted, text);
+		return td_error_new(
+			TD_BAD_ARGUMENT, "%s takes %s, not '%s'%s", origin, wanted, text,
+			*text ? "" : "; if it comes from a variable, is that variable set?");
 	if (option->type != TD_OPTION_LIST && find_value(arguments, option->name, 0))
 		return td_error_new(TD_BAD_ARGUMENT, "%s is given twice", origin);
 	TD_TRY(td_vec_push(&arguments->values, value));

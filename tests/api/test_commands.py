@@ -14,8 +14,8 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["serve", "record", "push", "pull", "list", "show", "diff", "delete", "validate", "token",
-            "fsck", "backup", "migrate"]
+COMMANDS = ["serve", "record", "push", "pull", "list", "show", "diff", "delete", "validate",
+            "token", "fsck", "backup", "migrate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
@@ -278,6 +278,19 @@ def test_push_and_show_link_to_the_dashboard(daemon, archive):
     link = pushed.stdout.strip().replace("/v1/", "/#/")
     assert f"see it at {link}\n" in pushed.stderr
     assert f"\nDashboard {link}\n" in succeed("show", link + "/profile?tid=100").stdout
+
+
+def test_the_dashboards_address_names_its_server(daemon):
+    for page in ("/#/", "/#/traces"):
+        succeed("list", "--server", daemon.url + page)
+
+
+def test_an_empty_value_points_to_an_unset_variable():
+    assert "is that variable set" in fail(2, "record", "--push", "", "--", "true")
+
+
+def test_https_to_a_plain_server_names_the_remedy(daemon):
+    assert "write http://" in fail(1, "list", "--server", daemon.url.replace("http:", "https:"))
 
 
 def test_show_tells_of_data_that_has_no_thread(daemon):
