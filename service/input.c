@@ -6,12 +6,12 @@
 
 #include "base/text.h"
 #include "service/folder.h"
-#include "service/kernel_input.h"
 #include "service/perf_input.h"
 #include "service/print.h"
+#include "service/tracefs_input.h"
 #include "trace/bundle/find.h"
-#include "trace/bundle/gather.h"
 #include "trace/bundle/unpack/archive.h"
+#include "trace/gather.h"
 #include "trace/perf/kernel.h"
 
 // A tar file starts with a name, which could begin with a brace too.
@@ -23,7 +23,33 @@ static bool is_description(int fd)
 	return td_description_may_start(head) && !td_archive_is_tar(head);
 }
 
-static struct td_error *open_path(const char *path, const char *description, struct td_input *input)
+static struct td_error *open_file(const char *path, int *fd)
+{
+	td_closep(fd);
+	*fd = open(path, O_RDONLY | O_CLOEXEC);
+	return *fd < 0 ? td_error_os("cannot read '%s'", path) : NULL;
+}
+
+static struct td_error *open_gathered(const char *path, const char *description, const char *symfs,
+				      struct td_input *input)
+{
+	TD_CLEANUP(td_local_recording_deinit) struct td_local_recording recording = { 0 };
+	TD_TRY(td_gather(path, description, &input->warnings, &recording, &input->bundle));
+	switch (recording.kind) {
+	case TD_CHOICE_BUNDLE:
+		input->payload.bundle = &input->bundle;
+		return NULL;
+	case TD_CHOICE_PERF_DATA:
+		return td_perf_input_open(recording.path, symfs ?: path, input);
+	case TD_CHOICE_TRACEFS:
+		return td_tracefs_input_open(recording.path, input);
+	default:
+		return open_file(recording.path, &input->payload.fd);
+	}
+}
+
+static struct td_error *open_path(const char *path, const char *description, const char *symfs,
+				  struct td_input *input)
 {
 	int *fd = &input->payload.fd;
 	if (td_text_equal(path, "-")) {
@@ -33,16 +59,17 @@ static struct td_error *open_path(const char *path, const char *description, str
 		*fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 		return *fd < 0 ? td_error_os("cannot read standard input") : NULL;
 	}
+	if (td_is_perf_data(path))
+		return td_perf_input_open(path, symfs, input);
+	TD_TRY(open_file(path, fd));
 	struct stat status;
-	*fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (*fd < 0 || fstat(*fd, &status) < 0)
+	if (fstat(*fd, &status) < 0)
 		return td_error_os("cannot read '%s'", path);
 	// By its name too, so that a broken one gets the position of its syntax error.
 	if (!S_ISDIR(status.st_mode) && !is_description(*fd) && !td_ends_with(path, ".json"))
 		return NULL;
-
-	input->payload.bundle = &input->bundle;
-	return td_gather(path, description, &input->warnings, &input->bundle);
+	td_closep(fd);
+	return open_gathered(path, description, symfs, input);
 }
 
 struct td_error *td_input_open(const struct td_arguments *arguments, struct td_input **ret)
@@ -55,16 +82,11 @@ struct td_error *td_input_open(const struct td_arguments *arguments, struct td_i
 	const char *path = arguments->operands.items[0];
 	const char *description = td_option_text(arguments, "description");
 	const char *symfs = td_option_text(arguments, "symfs");
-	if (!description)
-		TD_TRY(td_perf_input_open(path, symfs, input));
-	if (symfs && !input->payload.bundle)
+	TD_TRY(open_path(path, description, symfs, input));
+	if (symfs && !input->is_perf_data)
 		return td_error_new(
 			TD_BAD_ARGUMENT,
-			"--symfs is for a perf.data as a file or a folder, without --description");
-	if (!input->payload.bundle && !description)
-		TD_TRY(td_kernel_folder_open(path, input));
-	if (!input->payload.bundle && input->payload.fd < 0)
-		TD_TRY(open_path(path, description, input));
+			"--symfs is for a perf.data, or a folder with one; unpack one that is compressed or in an archive");
 	*ret = TD_TAKE(input);
 	return NULL;
 }

@@ -1,5 +1,6 @@
-// What a PATH on the command line stands for: a folder or a description, or a perf.data, with all
-// the files that it names; or anything else, such as an archive or "-", to be read as an upload.
+// What a PATH on the command line stands for: the recording in a folder, a description or a
+// perf.data, with all its files; or anything else, such as an archive or "-", to be read as an
+// upload.
 #pragma once
 
 #include "service/options.h"
@@ -7,7 +8,7 @@
 
 // clang-format off
 #define TD_INPUT_OPTIONS \
-	{ "description", "FILE", "which description to use, if PATH holds several" }, \
+	{ "description", "FILE", "which recording to use, if PATH holds several" }, \
 	{ "symfs", "DIR", "where to look first for the binaries of a perf.data" }
 // clang-format on
 
@@ -20,7 +21,7 @@ struct td_input {
 	// For a perf.data, a tracefs folder or an extract.
 	struct td_listing loose_files;
 	char *scratch;
-	bool has_kcore;
+	bool is_perf_data, has_kcore;
 };
 
 // A folder or a description is validated at once. The path is the first operand.

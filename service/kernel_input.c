@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "service/folder.h"
-#include "service/tracefs_input.h"
 #include "trace/kernel/export.h"
 #include "trace/kernel/flight/folder.h"
 
@@ -29,33 +28,6 @@ static struct td_error *end_archive(struct td_input *input, struct td_writer *ou
 	TD_TRY(td_writer_finish(out));
 	if (lseek(input->payload.fd, 0, SEEK_SET) < 0)
 		return td_error_os("cannot read a file in %s", input->scratch);
-	return NULL;
-}
-
-static bool has(int folder_fd, const char *path)
-{
-	return faccessat(folder_fd, path, F_OK, 0) == 0;
-}
-
-struct td_error *td_kernel_folder_open(const char *path, struct td_input *input)
-{
-	TD_AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0 || has(fd, "trace.json"))
-		return NULL;
-	static const char *const files[] = { TD_SAVED_DUMP, "trace.dat" };
-	for (size_t i = 0; i < TD_COUNT(files); i++) {
-		if (!has(fd, files[i]))
-			continue;
-		input->payload.fd = openat(fd, files[i], O_RDONLY | O_CLOEXEC);
-		return input->payload.fd < 0 ? td_error_os("cannot read '%s/%s'", path, files[i]) :
-					       NULL;
-	}
-	static const char *const tops[] = { "", "/" TD_FLIGHT_FOLDER, "/tracefs" };
-	for (size_t i = 0; i < TD_COUNT(tops) && !input->payload.bundle; i++) {
-		TD_AUTO_FREE char *top = NULL;
-		TD_TRY_ALLOC(top, td_format("%s%s", path, tops[i]));
-		TD_TRY(td_tracefs_input_open(top, input));
-	}
 	return NULL;
 }
 
@@ -95,7 +67,7 @@ struct td_error *td_input_extract(struct td_input *input, const char *vmlinux, u
 	if (!td_input_dump_bytes(input))
 		return td_error_new(
 			TD_BAD_ARGUMENT,
-			"--extract takes a kernel dump, as a plain file: not a pipe or an archive");
+			"--extract takes a kernel dump, as a plain file: not a pipe or an archive. Unpack one that gzip, xz or zstd compressed");
 	TD_CLEANUP(td_dump_closep) struct td_dump *dump = NULL;
 	TD_TRY(td_dump_open(input->payload.fd, &dump));
 	TD_TRY(load_types(dump, vmlinux));

@@ -1,11 +1,7 @@
-// A kernel dump or an ftrace recording on the user's machine.
+// A kernel dump on the user's machine.
 #pragma once
 
 #include "service/input.h"
-
-// Leaves `input` as it is unless `path` is a copy of tracefs, or a folder that holds one, a vmcore
-// or a trace.dat.
-TD_MUST_USE struct td_error *td_kernel_folder_open(const char *path, struct td_input *input);
 
 // The size of the dump that the payload is, or 0 if it is something else or a pipe.
 uint64_t td_input_dump_bytes(const struct td_input *input);

@@ -11,7 +11,7 @@
 #include "trace/perf/import.h"
 
 // A pipe is not opened, as that would disturb its writer.
-static bool is_perf_data(const char *path)
+bool td_is_perf_data(const char *path)
 {
 	struct stat status;
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
@@ -20,20 +20,6 @@ static bool is_perf_data(const char *path)
 	uint8_t magic[8];
 	return read(fd, magic, sizeof(magic)) == sizeof(magic) &&
 	       td_perf_file_recognise((struct td_bytes){ magic, sizeof(magic) });
-}
-
-// Leaves *ret NULL if there is none. A folder with a description is a bundle.
-static struct td_error *find_data(const char *path, char **ret)
-{
-	static const char *const names[] = { "", "/data", "/perf.data", "/perf.data/data" };
-	TD_AUTO_FREE char *description = NULL;
-	TD_TRY_ALLOC(description, td_format("%s/trace.json", path));
-	for (size_t i = 0; i < TD_COUNT(names) && !*ret && access(description, F_OK) < 0; i++) {
-		TD_TRY_ALLOC(*ret, td_format("%s%s", path, names[i]));
-		if (!is_perf_data(*ret))
-			free(TD_TAKE(*ret));
-	}
-	return NULL;
 }
 
 static struct td_error *add_file(struct td_input *input, const char *name, const char *path)
@@ -64,12 +50,8 @@ static struct td_error *check_folder(const char *path)
 	return fd < 0 ? td_error_os("cannot use '%s' as --symfs", path) : NULL;
 }
 
-struct td_error *td_perf_input_open(const char *path, const char *symfs, struct td_input *input)
+struct td_error *td_perf_input_open(const char *data, const char *symfs, struct td_input *input)
 {
-	TD_AUTO_FREE char *data = NULL;
-	TD_TRY(find_data(path, &data));
-	if (!data)
-		return NULL;
 	if (symfs)
 		TD_TRY(check_folder(symfs));
 	TD_TRY(add_file(input, "perf.data", data));
@@ -82,14 +64,10 @@ struct td_error *td_perf_input_open(const char *path, const char *symfs, struct 
 	TD_AUTO_FREE char *archive = NULL;
 	TD_TRY_ALLOC(archive, td_format("%s.tar.bz2", data));
 	TD_TRY(td_scratch_new(&input->scratch));
-	// A folder that holds a perf.data stands for the tree around it.
-	bool is_tree = td_starts_with(data + strlen(path), "/perf.data");
-	struct td_perf_places places = { symfs		 ?:
-						 is_tree ? path :
-							   NULL,
-					 folder, archive, input->scratch };
+	struct td_perf_places places = { symfs, folder, archive, input->scratch };
 	if (td_text_equal(td_base_name(data), "data"))
 		TD_TRY(add_kcore(input, folder, &places.has_kcore));
+	input->is_perf_data = true;
 	input->has_kcore = places.has_kcore;
 	input->payload.bundle = &input->bundle;
 	input->payload.loose_files = &input->loose_files;

@@ -30,16 +30,16 @@ static struct td_error *list_files(char *top, struct td_listing *listing)
 struct td_error *td_tracefs_input_open(const char *path, struct td_input *input)
 {
 	TD_AUTO_FREE char *top = NULL;
-	TD_TRY_ALLOC(top, td_format("%s/per_cpu", path));
+	TD_TRY_ALLOC(top, td_format("%sper_cpu", path));
 	struct statfs system;
 	if (statfs(top, &system) < 0)
-		return NULL;
+		return td_error_os("cannot read '%s'", top);
 	if (system.f_type == TRACEFS_MAGIC)
 		return td_error_new(
 			TD_BAD_ARGUMENT,
 			"'%s' is the live tracefs, which reading would empty; save it with \"trace-cmd extract -a\", and push the trace.dat",
 			path);
-	top[strlen(path) + 1] = 0;
+	top[strlen(path)] = 0;
 	TD_TRY(list_files(top, &input->loose_files));
 	input->payload.bundle = &input->bundle;
 	input->payload.loose_files = &input->loose_files;

@@ -3,5 +3,5 @@
 
 #include "service/input.h"
 
-// Leaves `input` as it is unless the folder has a per_cpu.
+// `path` is its top, and ends with a slash.
 TD_MUST_USE struct td_error *td_tracefs_input_open(const char *path, struct td_input *input);

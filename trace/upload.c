@@ -6,6 +6,7 @@
 #include "trace/bundle/reader.h"
 #include "trace/bundle/resolve.h"
 #include "trace/bundle/unpack/unpack.h"
+#include "trace/choice.h"
 #include "trace/kernel/upload.h"
 #include "trace/perf/data_file.h"
 #include "trace/perf/upload.h"
@@ -33,12 +34,34 @@ static struct td_error *unrecognised(const char *problem)
 		problem);
 }
 
+// What people send in the belief that it is a trace.
+static struct td_error *check_lookalikes(struct td_bytes head)
+{
+	static const struct {
+		const char *start, *problem;
+	} lookalikes[] = {
+		{ "\177ELF",
+		  "the upload is a program or a library, not a trace; send it to POST /v1/modules, or trace it with \"tracedepot record\"" },
+		{ "# tracer: ",
+		  "the upload is the text of tracefs's \"trace\" file, but only the binary buffers are read; send the trace.dat of \"trace-cmd extract -a\"" },
+		{ "\2\202\2\202\2\202\2\202",
+		  "the upload is raw Intel PT, which does not decode without its CPU and its code; send the perf.data, or a bundle whose trace.json names this file" },
+	};
+	for (size_t i = 0; i < TD_COUNT(lookalikes); i++) {
+		size_t length = strlen(lookalikes[i].start);
+		if (head.size >= length && !memcmp(head.data, lookalikes[i].start, length))
+			return td_error_new(TD_UNRECOGNISED, "%s", lookalikes[i].problem);
+	}
+	return NULL;
+}
+
 static struct td_error *check_bare_file(struct td_bytes head)
 {
 	if (!head.size)
 		return unrecognised("the upload is empty");
 	if (td_perf_file_recognise(head) || td_kernel_file_recognise(head))
 		return NULL;
+	TD_TRY(check_lookalikes(head));
 	unsigned marks;
 	TD_TRY(td_description_count_marks(head, &marks));
 	return marks || td_description_may_start(head) ?
@@ -93,27 +116,6 @@ static struct td_error *read_bundle(const struct td_files *files, const struct t
 	return td_resolve(text, &resolving, warnings, ret);
 }
 
-// A description comes first, as a bundle may have a core file beside it.
-static struct td_error *read_files(const struct td_listing *listing, struct td_spool *spool,
-				   const struct td_upload_options *options,
-				   struct td_warnings *warnings, struct td_upload *ret)
-{
-	const struct td_files files = td_files_in_folder(&spool->folder_fd);
-	if (options->description)
-		TD_TRY(td_kernel_upload_read(listing, options->description, spool, &ret->kernel));
-	if (ret->kernel.format)
-		return NULL;
-	const struct td_entry *entry;
-	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_description_find(listing, &files, options->description,
-						   options->max_description_bytes, &entry);
-	if (!err)
-		return read_bundle(&files, listing, entry, options, warnings, &ret->bundle);
-	if (err->code == TD_INVALID && !options->description)
-		TD_TRY(td_kernel_upload_read(listing, NULL, spool, &ret->kernel));
-	return ret->kernel.format ? NULL : TD_TAKE(err);
-}
-
 // They have no digest to be stored under, so nothing may name them.
 static void drop_transient_files(struct td_listing *listing)
 {
@@ -129,6 +131,25 @@ static void drop_transient_files(struct td_listing *listing)
 	listing->entries.count = kept;
 }
 
+static struct td_error *read_recording(struct td_listing *listing, struct td_choice choice,
+				       int spool_fd, const struct td_upload_options *options,
+				       struct td_warnings *warnings, struct td_upload *ret)
+{
+	const struct td_files files = td_files_in_folder(&spool_fd);
+	const struct td_spool_limits limits = { options->max_unpacked_bytes, options->max_files };
+	if (choice.kind == TD_CHOICE_PERF_DATA)
+		return td_perf_upload_read(listing, choice.entry, spool_fd, limits, warnings,
+					   &ret->bundle);
+	// Dropping moves the entries.
+	const struct td_entry entry = *choice.entry;
+	choice.entry = &entry;
+	drop_transient_files(listing);
+	if (choice.kind == TD_CHOICE_BUNDLE)
+		return read_bundle(&files, listing, &entry, options, warnings, &ret->bundle);
+	TD_CLEANUP(td_spool_deinit) struct td_spool spool = td_spool_init(spool_fd, limits);
+	return td_kernel_upload_read(listing, &choice, &spool, &ret->kernel);
+}
+
 struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_upload_options *options,
 				struct td_warnings *warnings, struct td_upload *ret)
 {
@@ -140,23 +161,19 @@ struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_uplo
 	TD_CLEANUP(td_unpacked_deinit) struct td_unpacked unpacked = { 0 };
 	TD_TRY(td_unpack(input_fd, spool_fd, &unpacking, warnings, &unpacked));
 
-	const struct td_listing *listing = &unpacked.listing;
+	struct td_listing *listing = &unpacked.listing;
 	const struct td_files files = td_files_in_folder(&spool_fd);
-	const struct td_entry *perf_data;
-	TD_TRY(td_perf_upload_find(listing, &files, options, &perf_data));
-	if (perf_data)
-		return td_perf_upload_read(listing, perf_data, spool_fd, unpacking.limits, warnings,
-					   &ret->bundle);
-	drop_transient_files(&unpacked.listing);
-	TD_CLEANUP(td_spool_deinit)
-	struct td_spool spool = td_spool_init(spool_fd, unpacking.limits);
-	if (unpacked.has_archive || listing->entries.count > 1)
-		return read_files(listing, &spool, options, warnings, ret);
+	struct td_choice choice;
+	if (unpacked.has_archive || listing->entries.count > 1) {
+		TD_TRY(td_choose(listing, &files, options->description,
+				 options->max_description_bytes, warnings, &choice));
+		return read_recording(listing, choice, spool_fd, options, warnings, ret);
+	}
 	if (!listing->entries.count)
 		return unrecognised(
 			"the form holds no file, as when curl's -F NAME=@FILE lacks its @");
-	TD_TRY(td_kernel_upload_read(listing, NULL, &spool, &ret->kernel));
-	if (ret->kernel.format)
-		return NULL;
-	return read_lone_file(&files, listing->entries.items, options, warnings, &ret->bundle);
+	TD_TRY(td_choose_file(&files, listing->entries.items, &choice));
+	if (choice.kind != TD_CHOICE_BUNDLE)
+		return read_recording(listing, choice, spool_fd, options, warnings, ret);
+	return read_lone_file(&files, choice.entry, options, warnings, &ret->bundle);
 }

@@ -316,5 +316,5 @@ def test_push_takes_a_kcore_folder(daemon, patched, tmp_path):
 
 def test_mistakes_on_the_command_line(recording, tmp_path, closed_url):
     write(tmp_path, {"perf.data": recording.perf.file(), "cut": recording.perf.file()[:400]})
-    assert "--symfs" in fail(1, "validate", tmp_path, "--symfs", tmp_path / "nowhere")
+    assert "--symfs" in fail(1, "validate", tmp_path / "perf.data", "--symfs", tmp_path / "no")
     assert "perf record" in fail(1, "push", tmp_path / "cut", "--server", closed_url)

@@ -339,9 +339,6 @@ def test_one_of_several_recordings_must_be_picked(api):
     body = kit.tar({**files, **of_thread(threads[0]).binaries})
     assert '"description"' in refusal(api, body)
     assert api.upload(body, description="b/perf.data").addresses() == threads[1].addresses
-    bundle = kit.small_bundle()
-    bundle.files.update(files)
-    assert api.upload(bundle).addresses() == bundle.thread.addresses
 
 
 def test_a_file_cut_anywhere_is_refused(api):

@@ -5,8 +5,8 @@
 #include "base/writer.h"
 #include "tests/unit/key_files.h"
 #include "trace/bundle/binaries.h"
-#include "trace/bundle/find.h"
 #include "trace/bundle/resolve.h"
+#include "trace/choice.h"
 
 #define HEADER                                                                          \
 	"{\"type\":\"intel-pt\",\"cpuInfo\":{\"vendor\":\"GenuineIntel\",\"family\":6," \
@@ -50,14 +50,14 @@ static void a_description_is_found_by_content(void **state)
 	for (size_t i = 0; i < TD_COUNT(cases); i++) {
 		TD_CLEANUP(td_listing_deinit)
 		struct td_listing listing = list_files(cases[i].files);
-		const struct td_entry *entry = NULL;
-		struct td_error *err =
-			td_description_find(&listing, &key_files, cases[i].wanted, 4096, &entry);
+		struct td_choice choice = { 0 };
+		struct td_error *err = td_choose(&listing, &key_files, cases[i].wanted, 4096,
+						 &(struct td_warnings){ 0 }, &choice);
 		if (cases[i].refusal) {
 			assert_fails(err, TD_INVALID, cases[i].refusal);
 		} else {
 			assert_ok(err);
-			assert_string_equal(entry->path, cases[i].found);
+			assert_string_equal(choice.entry->path, cases[i].found);
 		}
 	}
 }

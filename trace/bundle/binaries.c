@@ -1,5 +1,6 @@
 #include "trace/bundle/binaries.h"
 
+#include <elf.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -20,6 +21,13 @@ static struct td_error *read_binary(const struct td_files *files, struct td_bina
 	if (err || !elf->is_x86) {
 		TD_TRY_ALLOC(binary->problem,
 			     strdup(err ? err->message : "the ELF file is not for x86 or x86-64"));
+		return NULL;
+	}
+	// Any reader may download a module, but only an admin a machine's memory.
+	if (((const Elf32_Ehdr *)elf->bytes.data)->e_type == ET_CORE) {
+		TD_TRY_ALLOC(
+			binary->problem,
+			strdup("this is a memory dump, not a module; name the program or the vmlinux"));
 		return NULL;
 	}
 	memcpy(binary->build_id, elf->build_id, sizeof(binary->build_id));

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "trace/bundle/document.h"
 
-#define MAX_NAMED 8 // candidates in a message
-
 // A broken description must be found too, so that its faults can be reported.
 enum likeness { UNLIKE, POSSIBLE, CERTAIN };
 
@@ -14,13 +12,11 @@ struct search {
 	uint64_t max_bytes;
 	struct td_map marks_by_key; // links may give one large file many names
 	enum likeness best;
-	TD_VEC(const struct td_entry *) candidates; // those of the best likeness
 };
 
 static void search_deinit(struct search *search)
 {
 	td_map_free(&search->marks_by_key);
-	td_vec_free(&search->candidates);
 }
 
 struct td_error *td_description_count_marks(struct td_bytes text, unsigned *ret)
@@ -81,95 +77,28 @@ static bool is_alias(const struct td_entry *a, const struct td_entry *b)
 	       !memcmp(a->path, b->path, folder);
 }
 
-static struct td_error *collect(struct search *search, const struct td_listing *listing)
+struct td_error *td_descriptions_list(const struct td_listing *listing,
+				      const struct td_files *files, uint64_t max_bytes,
+				      struct td_descriptions *ret)
 {
+	TD_CLEANUP(search_deinit) struct search search = { files, max_bytes };
 	td_vec_each (entry, &listing->entries) {
 		enum likeness likeness = UNLIKE;
 		if (!td_path_is_metadata(entry->path))
-			TD_TRY(judge(search, entry, &likeness));
-		if (likeness == UNLIKE || likeness < search->best)
+			TD_TRY(judge(&search, entry, &likeness));
+		if (likeness == UNLIKE || likeness < search.best)
 			continue;
-		if (likeness > search->best)
-			search->candidates.count = 0;
-		search->best = likeness;
-		if (!search->candidates.count || !is_alias(search->candidates.items[0], entry))
-			TD_TRY(td_vec_push(&search->candidates, entry));
+		if (likeness > search.best)
+			ret->entries.count = 0;
+		search.best = likeness;
+		if (!ret->entries.count || !is_alias(ret->entries.items[0], entry))
+			TD_TRY(td_vec_push(&ret->entries, entry));
 	}
+	ret->are_certain = search.best == CERTAIN;
 	return NULL;
 }
 
-static int compare_paths(const void *a, const void *b)
+void td_descriptions_deinit(struct td_descriptions *descriptions)
 {
-	return strcmp((*(const struct td_entry *const *)a)->path,
-		      (*(const struct td_entry *const *)b)->path);
-}
-
-static void write_candidates(struct td_writer *out, struct search *search)
-{
-	td_vec_sort(&search->candidates, compare_paths);
-	for (size_t i = 0; i < TD_MIN(search->candidates.count, MAX_NAMED); i++)
-		td_writef(out, "%s\"%s\"", i ? ", " : "", search->candidates.items[i]->path);
-	if (search->candidates.count > MAX_NAMED)
-		td_writef(out, " and %zu more", search->candidates.count - MAX_NAMED);
-}
-
-static struct td_error *refuse(struct search *search, const char *wanted, bool is_ambiguous)
-{
-	TD_AUTO_WRITER struct td_writer text = { 0 };
-	if (wanted)
-		td_writef(&text, "the description \"%s\" names %s; ", wanted,
-			  is_ambiguous ? "several files" : "none of the files");
-	else if (search->candidates.count)
-		td_write_text(&text, "there are several descriptions; ");
-	if (search->candidates.count)
-		td_write_text(&text, "pick one with the \"description\" option: ");
-	else
-		td_write_text(
-			&text,
-			"no file is a trace description; add the bundle's trace.json, or send a perf.data, a vmcore, a trace.dat or a copy of tracefs");
-	write_candidates(&text, search);
-	TD_TRY(td_writer_finish(&text));
-	struct td_error *err = td_error_new(TD_INVALID, "%s", text.data);
-	td_error_add_fault(err, "", text.data);
-	return err;
-}
-
-// Equal descriptions in two folders are two bundles, so equal content settles nothing here.
-static bool has_namesake(const struct td_listing *listing, const struct td_entry *found,
-			 size_t tail_length)
-{
-	const char *tail = found->path + found->path_length - tail_length;
-	if (tail == found->path)
-		return false;
-	td_vec_each (entry, &listing->entries)
-		if (td_ends_with(entry->path, tail - 1) && !td_text_equal(entry->path, found->path))
-			return true;
-	return false;
-}
-
-struct td_error *td_description_find(const struct td_listing *listing, const struct td_files *files,
-				     const char *wanted, uint64_t max_bytes,
-				     const struct td_entry **ret)
-{
-	bool is_ambiguous = false;
-	TD_AUTO_FREE char *clean = NULL;
-	if (wanted) {
-		struct td_match match;
-		TD_TRY_ALLOC(clean, td_path_clean("", wanted, NULL));
-		TD_TRY(td_listing_match(listing, "", clean, &match));
-		// The top folders may be left out, but a wrong one must not pick another bundle.
-		bool fits = match.entry && match.quality >= strlen(clean);
-		is_ambiguous =
-			fits && (match.rival || has_namesake(listing, match.entry, strlen(clean)));
-		if (fits && !is_ambiguous) {
-			*ret = match.entry;
-			return NULL;
-		}
-	}
-	TD_CLEANUP(search_deinit) struct search search = { files, max_bytes };
-	TD_TRY(collect(&search, listing));
-	if (wanted || search.candidates.count != 1)
-		return refuse(&search, clean, is_ambiguous);
-	*ret = search.candidates.items[0];
-	return NULL;
+	td_vec_free(&descriptions->entries);
 }

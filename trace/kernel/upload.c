@@ -8,58 +8,9 @@
 #include "trace/kernel/flight/tracefs.h"
 #include "trace/symbols/elf.h"
 
-#define HEAD_BYTES 4096
-
-static enum td_kernel_format format_of(struct td_bytes head)
-{
-	if (td_dump_recognise(head))
-		return TD_KERNEL_DUMP;
-	return td_dat_recognise(head) ? TD_TRACE_DAT : TD_NOT_KERNEL;
-}
-
 bool td_kernel_file_recognise(struct td_bytes head)
 {
-	return format_of(head) != TD_NOT_KERNEL;
-}
-
-static struct td_error *consider_file(const struct td_files *files, const struct td_entry *entry,
-				      struct td_kernel_input *input)
-{
-	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(files->open(files->context, entry->key, &fd));
-	uint8_t head[HEAD_BYTES];
-	size_t size;
-	TD_TRY(td_read_all(fd, head, sizeof(head), &size));
-	enum td_kernel_format format = format_of((struct td_bytes){ head, size });
-	const struct td_entry *first = input->files.entries.items;
-	if (!format || (first && strcmp(first->key, entry->key) == 0))
-		return NULL;
-	if (first)
-		return td_error_new(
-			TD_INVALID,
-			"both %s and %s are traces; pick one with the \"description\" option",
-			first->path, entry->path);
-	input->format = format;
-	return td_listing_add(&input->files, entry->path, entry->key, entry->size);
-}
-
-static struct td_error *find_trace(const struct td_listing *listing, const char *wanted,
-				   struct td_spool *spool, struct td_kernel_input *input)
-{
-	const struct td_files files = td_files_in_folder(&spool->folder_fd);
-	if (wanted) {
-		struct td_match match;
-		TD_TRY(td_listing_match(listing, "", wanted, &match));
-		return match.entry && !match.rival ? consider_file(&files, match.entry, input) :
-						     NULL;
-	}
-	td_vec_each (entry, &listing->entries)
-		TD_TRY(consider_file(&files, entry, input));
-	if (input->format)
-		return NULL;
-	TD_TRY(td_tracefs_gather(listing, spool, &input->files));
-	input->format = input->files.entries.count ? TD_TRACEFS : TD_NOT_KERNEL;
-	return NULL;
+	return td_dump_recognise(head) || td_dat_recognise(head);
 }
 
 // A kernel before 5.9 does not put its build id in a dump, so its file's name has to do.
@@ -121,12 +72,19 @@ static struct td_error *check_flight(const struct td_files *files, struct td_ker
 	return NULL;
 }
 
-struct td_error *td_kernel_upload_read(const struct td_listing *listing, const char *wanted,
-				       struct td_spool *spool, struct td_kernel_input *input)
+struct td_error *td_kernel_upload_read(const struct td_listing *listing,
+				       const struct td_choice *choice, struct td_spool *spool,
+				       struct td_kernel_input *input)
 {
-	TD_TRY(find_trace(listing, wanted, spool, input));
 	const struct td_files files = td_files_in_folder(&spool->folder_fd);
-	if (input->format == TD_KERNEL_DUMP)
-		return check_dump(listing, &files, input);
-	return input->format ? check_flight(&files, input) : NULL;
+	const struct td_entry *entry = choice->entry;
+	if (choice->kind == TD_CHOICE_TRACEFS) {
+		input->format = TD_TRACEFS;
+		TD_TRY(td_tracefs_gather(listing, entry->path, spool, &input->files));
+		return check_flight(&files, input);
+	}
+	input->format = choice->kind == TD_CHOICE_DUMP ? TD_KERNEL_DUMP : TD_TRACE_DAT;
+	TD_TRY(td_listing_add(&input->files, entry->path, entry->key, entry->size));
+	return input->format == TD_KERNEL_DUMP ? check_dump(listing, &files, input) :
+						 check_flight(&files, input);
 }

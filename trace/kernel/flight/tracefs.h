@@ -12,10 +12,12 @@ bool td_tracefs_is_buffer(const char *path);
 // Whether a file at this path from the top of tracefs is one that is read.
 bool td_tracefs_wants(const char *path);
 
-// Fills `ret` with the files of the upload that are read, by their paths from the top of tracefs.
-// The events' formats, of which there are thousands, become one new file in the spool. Leaves `ret`
-// empty if there is no buffer in the upload.
-TD_MUST_USE struct td_error *td_tracefs_gather(const struct td_listing *upload,
+// The bytes in a buffer's path before the top of tracefs.
+size_t td_tracefs_top_length(const char *path);
+
+// Fills `ret` with the files that are read of the folder that has this buffer, by their paths from
+// its top. The events' formats, of which there are thousands, become one new file in the spool.
+TD_MUST_USE struct td_error *td_tracefs_gather(const struct td_listing *upload, const char *buffer,
 					       struct td_spool *spool, struct td_listing *ret);
 
 // Reads what td_tracefs_gather() gave. It and `files` must outlive the flight, which the caller

@@ -53,6 +53,7 @@ bool td_tracefs_wants(const char *path)
 		"kallsyms",	      "variables",
 		"osrelease",	      "panic",
 		"crashing_cpu",	      "dmesg",
+		"time_correction",
 	};
 	for (size_t i = 0; i < TD_COUNT(of_instances); i++)
 		if (matches(of_instances[i], td_tracefs_in_instance(path)))
@@ -63,31 +64,11 @@ bool td_tracefs_wants(const char *path)
 	return is_format(path);
 }
 
-// The bytes in a buffer's path before the top of tracefs.
-static size_t top_length(const char *path)
+size_t td_tracefs_top_length(const char *path)
 {
 	size_t length = tail_at(path, strlen(path), 3);
 	size_t outer = length ? tail_at(path, length - 1, 2) : 0;
 	return td_tracefs_in_instance(path + outer) == path + length ? outer : length;
-}
-
-// Gives a buffer of the one tracefs in the upload, or NULL.
-static struct td_error *find_buffer(const struct td_listing *upload, const char **ret)
-{
-	const char *first = NULL;
-	td_vec_each (entry, &upload->entries) {
-		if (!td_tracefs_is_buffer(entry->path) || td_path_is_metadata(entry->path))
-			continue;
-		first = first ?: entry->path;
-		size_t length = top_length(first);
-		if (top_length(entry->path) != length || strncmp(first, entry->path, length) != 0)
-			return td_error_new(
-				TD_INVALID,
-				"%s and %s are in different tracefs folders; send each on its own",
-				first, entry->path);
-	}
-	*ret = first;
-	return NULL;
 }
 
 static struct td_error *pack_format(const struct td_entry *entry, const char *path,
@@ -107,14 +88,10 @@ static struct td_error *pack_format(const struct td_entry *entry, const char *pa
 	return td_spool_write(spool, (struct td_bytes){ (uint8_t *)out.data, out.size + 1 });
 }
 
-struct td_error *td_tracefs_gather(const struct td_listing *upload, struct td_spool *spool,
-				   struct td_listing *ret)
+struct td_error *td_tracefs_gather(const struct td_listing *upload, const char *buffer,
+				   struct td_spool *spool, struct td_listing *ret)
 {
-	const char *buffer = NULL;
-	TD_TRY(find_buffer(upload, &buffer));
-	if (!buffer)
-		return NULL;
-	size_t top = top_length(buffer);
+	size_t top = td_tracefs_top_length(buffer);
 	TD_TRY(td_spool_begin(spool, 0));
 	td_vec_each (entry, &upload->entries) {
 		if (strncmp(entry->path, buffer, top) != 0 || !td_tracefs_wants(entry->path + top))

@@ -18,7 +18,7 @@ static const struct {
 	size_t offset;
 } texts[] = {
 	TEXT(release),	      TEXT(header_page), TEXT(header_event), TEXT(saved_cmdlines),
-	TEXT(printk_formats), TEXT(kallsyms),	 TEXT(variables),
+	TEXT(printk_formats), TEXT(kallsyms),	 TEXT(variables),    TEXT(time_correction),
 };
 
 static char **text_in(const struct td_flight *flight, size_t number)

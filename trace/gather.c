@@ -1,4 +1,4 @@
-#include "trace/bundle/gather.h"
+#include "trace/gather.h"
 
 #include <fcntl.h>
 #include <fts.h>
@@ -10,7 +10,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
-#include "trace/bundle/find.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/resolve.h"
 #include "trace/upload.h"
@@ -20,8 +19,8 @@ TD_DEFINE_CLEANUP(FTS, fts_close)
 struct gatherer {
 	struct td_files files;
 	struct td_listing listing;
-	char *description;  // its path on this machine
-	const char *origin; // and in the listing
+	const char *description; // its path on this machine
+	const char *origin;	 // and in the listing
 	struct td_bytes text;
 	struct td_map foreign; // hashes of the system paths that mean another machine's files
 };
@@ -29,7 +28,6 @@ struct gatherer {
 static void gatherer_deinit(struct gatherer *gatherer)
 {
 	td_listing_deinit(&gatherer->listing);
-	free(gatherer->description);
 	td_file_unmap(&gatherer->text);
 	td_map_free(&gatherer->foreign);
 }
@@ -42,15 +40,15 @@ static char *key_of(const char *path, struct stat *st)
 	return realpath(path, NULL);
 }
 
-static struct td_error *list_file(struct gatherer *gatherer, const char *path, const char *name)
+static struct td_error *list_file(struct td_listing *listing, const char *path, const char *name)
 {
 	struct stat st;
 	TD_AUTO_FREE char *key = key_of(path, &st);
-	return key ? td_listing_add(&gatherer->listing, name, key, (uint64_t)st.st_size) : NULL;
+	return key ? td_listing_add(listing, name, key, (uint64_t)st.st_size) : NULL;
 }
 
 // `root` ends in a slash.
-static struct td_error *list_folder(struct gatherer *gatherer, char *root)
+static struct td_error *list_folder(struct td_listing *listing, char *root)
 {
 	TD_CLEANUP(fts_closep) FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL, NULL);
 	if (!walk)
@@ -63,34 +61,37 @@ static struct td_error *list_folder(struct gatherer *gatherer, char *root)
 					    root, strerror(entry->fts_errno));
 		if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_info != FTS_DP &&
 		    ++seen > max_files)
-			return td_error_new(TD_TOO_LARGE,
-					    "'%s' holds more than %" PRIu64
-					    " files; name the description instead of its folder",
-					    root, max_files);
+			return td_error_new(
+				TD_TOO_LARGE,
+				"'%s' holds more than %" PRIu64
+				" files; name the description or the recording instead of its folder",
+				root, max_files);
 		if (entry->fts_info == FTS_F)
-			TD_TRY(list_file(gatherer, entry->fts_path,
-					 entry->fts_path + strlen(root)));
+			TD_TRY(list_file(listing, entry->fts_path, entry->fts_path + strlen(root)));
 	}
-	td_listing_sort(&gatherer->listing);
+	td_listing_sort(listing);
 	return NULL;
 }
 
 static struct td_error *find_in_folder(struct gatherer *gatherer, const char *path,
-				       const char *wanted)
+				       const char *wanted, struct td_warnings *warnings,
+				       struct td_local_recording *ret)
 {
 	TD_AUTO_FREE char *root = NULL;
 	TD_TRY_ALLOC(root, td_format("%s%s", path, td_ends_with(path, "/") ? "" : "/"));
-	TD_TRY(list_folder(gatherer, root));
-	const struct td_entry *entry;
-	TD_TRY(td_description_find(&gatherer->listing, &gatherer->files, wanted,
-				   td_upload_defaults().max_description_bytes, &entry));
-	gatherer->origin = entry->path;
+	TD_TRY(list_folder(&gatherer->listing, root));
+	struct td_choice choice;
+	TD_TRY(td_choose(&gatherer->listing, &gatherer->files, wanted,
+			 td_upload_defaults().max_description_bytes, warnings, &choice));
+	gatherer->origin = choice.entry->path;
+	ret->kind = choice.kind;
+	TD_TRY_ALLOC(ret->path,
+		     td_format("%s%.*s", root, (int)choice.name_length, choice.entry->path));
 	// A listing's paths are cleaned, so an odd name may lead nowhere.
-	TD_TRY_ALLOC(gatherer->description, td_format("%s%s", root, entry->path));
-	if (access(gatherer->description, F_OK) == 0)
+	if (access(ret->path, F_OK) == 0 || choice.kind == TD_CHOICE_TRACEFS)
 		return NULL;
-	free(gatherer->description);
-	TD_TRY_ALLOC(gatherer->description, strdup(entry->key));
+	free(ret->path);
+	TD_TRY_ALLOC(ret->path, strdup(choice.entry->key));
 	return NULL;
 }
 
@@ -109,7 +110,7 @@ static struct td_error *list_tails(struct gatherer *gatherer, const char *path)
 	for (const char *tail = clean; *tail;) {
 		TD_AUTO_FREE char *candidate = NULL;
 		TD_TRY_ALLOC(candidate, beside_description(gatherer, tail));
-		TD_TRY(list_file(gatherer, candidate, tail));
+		TD_TRY(list_file(&gatherer->listing, candidate, tail));
 		tail = strchrnul(tail, '/');
 		tail += *tail == '/';
 	}
@@ -181,7 +182,7 @@ static struct td_error *follow(void *context, const char *path, char **ret_key)
 }
 
 struct td_error *td_gather(const char *path, const char *description, struct td_warnings *warnings,
-			   struct td_bundle *ret)
+			   struct td_local_recording *ret_recording, struct td_bundle *ret)
 {
 	struct stat st;
 	if (stat(path, &st) < 0)
@@ -190,12 +191,15 @@ struct td_error *td_gather(const char *path, const char *description, struct td_
 	TD_CLEANUP(gatherer_deinit)
 	struct gatherer gatherer = { .files = td_files_in_folder(&cwd), .origin = "" };
 	if (S_ISDIR(st.st_mode))
-		TD_TRY(find_in_folder(&gatherer, path, description));
+		TD_TRY(find_in_folder(&gatherer, path, description, warnings, ret_recording));
 	else if (S_ISREG(st.st_mode))
-		TD_TRY_ALLOC(gatherer.description, strdup(path));
+		TD_TRY_ALLOC(ret_recording->path, strdup(path));
 	else
 		return td_error_new(TD_BAD_ARGUMENT, "'%s' is neither a file nor a folder", path);
+	if (ret_recording->kind != TD_CHOICE_BUNDLE)
+		return NULL;
 
+	gatherer.description = ret_recording->path;
 	TD_TRY(td_files_map(&gatherer.files, gatherer.description, &gatherer.text));
 	const uint64_t max_bytes = td_upload_defaults().max_description_bytes;
 	if (gatherer.text.size > max_bytes)
@@ -205,4 +209,9 @@ struct td_error *td_gather(const char *path, const char *description, struct td_
 	const struct td_resolve_options options = { &gatherer.listing, &gatherer.files,
 						    gatherer.origin, follow, &gatherer };
 	return td_resolve(gatherer.text, &options, warnings, ret);
+}
+
+void td_local_recording_deinit(struct td_local_recording *recording)
+{
+	free(recording->path);
 }
