@@ -37,7 +37,7 @@ paths:
     post:
       tags: [Traces]
       operationId: uploadTrace
-      summary: Store a bundle or a perf.data
+      summary: Store a bundle, a perf.data, an ftrace recording or a kernel dump
       description: The reply comes once the trace is on disk. Indexing goes on in the background.
       parameters:
         - name: name
@@ -810,7 +810,9 @@ paths:
           schema: {type: string}
         - name: name
           in: query
-          description: Only these events, such as `sched_switch,irq:*`. Each is `NAME` or `SYSTEM:NAME`.
+          description: >
+            Only these events, such as `sched_switch,irq:*`. Each is `NAME`, `SYSTEM` or `SYSTEM:NAME`, with
+            the shell's wildcards. One that fits none of the trace's formats gets 400.
           schema: {type: string}
         - name: until
           in: query
@@ -1484,7 +1486,7 @@ components:
     description:
       name: description
       in: query
-      description: The path of the description to use, if the upload holds several.
+      description: The path of the recording to use, if the upload holds several. It is a description, a perf.data, a dump, a trace.dat or a tracefs folder.
       schema: {type: string}
       example: kernel/trace.json
     limit:
@@ -2514,7 +2516,7 @@ components:
             is a decimal string; a pointer or an `unsigned long` is a hex string. An array of `char`
             is a string. What lies outside a damaged record is `null`.
           additionalProperties: {type: [integer, string, array, "null"]}
-        text: {type: string, description: What the kernel prints after the event's name.}
+        text: {type: string, description: "What the kernel prints after the time, which for most events begins with the name."}
         lostBefore:
           type: [integer, "null"]
           description: Events of this CPU that were lost just before it; `null` for an unknown number.

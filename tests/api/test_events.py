@@ -45,6 +45,8 @@ def as_truth(event):
     ({}, lambda cpu, pid, name: True),
     ({"cpu": "0,2-7"}, lambda cpu, pid, name: cpu in (0, 2)),
     ({"cpu": "3-9"}, lambda cpu, pid, name: False),
+    ({"cpu": " 0, 2 - 7"}, lambda cpu, pid, name: cpu in (0, 2)),
+    ({"name": "other, test/l*"}, lambda cpu, pid, name: name != "common"),
     ({"pid": 99}, lambda cpu, pid, name: pid == 99),
     ({"name": "other:*"}, lambda cpu, pid, name: name == "rare"),
     ({"name": "rare,test:long", "cpu": 10, "pid": "0,3"},
@@ -138,6 +140,18 @@ def test_damage_costs_only_the_rest_of_its_page(api, damage):
     assert list(trace.warnings()) == ["damaged-pages"]
 
 
+@pytest.mark.parametrize("change", [
+    lambda text: text.replace(b"\n", b"\r\n"), lambda text: b"\xef\xbb\xbf" + text, bytes.rstrip],
+    ids=["crlf", "bom", "no-final-newline"])
+def test_text_files_may_have_been_through_windows(api, change):
+    fs = small_tracefs()
+    want = api.upload(fs.tar()).get("/events", format="text").text
+    fs.extra = {path: change(data) for path, data in fs.files().items() if "_raw" not in path}
+    trace = api.upload(fs.tar())
+    assert trace.get("/events", format="text").text == want
+    assert trace.json("/kernel")["instances"][0]["clock"] == "local"
+
+
 def test_a_cut_buffer_and_missing_formats_are_warnings(api):
     fs = small_tracefs()
     fs.extra = {"per_cpu/cpu1/trace_pipe_raw": fs.buffer(1).bytes()[:50],
@@ -151,7 +165,8 @@ def test_a_cut_buffer_and_missing_formats_are_warnings(api):
     ({"events/header_page": "nonsense"}, "header_page"),
     ({f"per_cpu/cpu{n}/trace_pipe_raw": b"text" * 1024 for n in (0, 1)}, "ring-buffer pages"),
     ({"per_cpu/cpu01/trace_pipe_raw": b""}, "repeats a CPU"),
-    ({"copy/per_cpu/cpu0/trace_pipe_raw": b""}, "different tracefs folders"),
+    ({"copy/per_cpu/cpu0/trace_pipe_raw": b""}, '"tracing/copy/", "tracing/"'),
+    ({"time_correction": "1 64 0"}, "time_correction"),
     ({"buffer_subbuf_size_kb": "3\n"}, "buffer_subbuf_size_kb"),
 ])
 def test_a_folder_that_cannot_be_read_is_refused(api, extra, cause):
@@ -166,6 +181,7 @@ def test_a_file_that_only_begins_well_is_refused(api, start):
 
 
 @pytest.mark.parametrize("query", [{"cpu": "3-1"}, {"cpu": "0,"}, {"pid": "x"}, {"time": "1.5"},
+                                   {"cpu": "0 1"}, {"name": "rare,comon"}, {"name": "test:rare"},
                                    {"until": "x"}, {"time": 1, "start": 1}, {"count": 100001}])
 def test_bad_parameters(busy, query):
     assert next(iter(query)) in kit.problem(busy[0].get("/events", **query), 400)["detail"]

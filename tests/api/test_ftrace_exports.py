@@ -108,10 +108,10 @@ def converted(tmp_path, data, compression):
     return (tmp_path / "out.dat").read_bytes()
 
 
-def report(tmp_path, data):
+def report(tmp_path, data, *flags):
     (tmp_path / "report.dat").write_bytes(data)
-    return subprocess.run(["trace-cmd", "report", "-i", tmp_path / "report.dat"], check=True,
-                          capture_output=True).stdout
+    return subprocess.run(["trace-cmd", "report", *flags, "-i", tmp_path / "report.dat"],
+                          check=True, capture_output=True).stdout
 
 
 def fetch(trace, route, **query):
@@ -161,6 +161,30 @@ def test_version_7_is_read(api, tmp_path, compression):
 @pytest.mark.parametrize("order", "<>")
 def test_version_7_is_read_with_zlib_in_either_byte_order(api, order):
     assert ticks_of(api.upload(version_7_with_zlib(order))) == [(tick, 5) for tick in range(9)]
+
+
+@pytest.mark.parametrize("options", [
+    {1: b"0x5f5e100123456\0"}, {7: b"5000000123\0"}, {1: b"0x100\0", 7: b"-999\0"},
+    {14: struct.pack("<IIQ", 715827883, 31, 500), 7: b"77\0"}],
+    ids=["date", "ts-offset", "both", "tsc2nsec"])
+def test_times_are_corrected_as_by_trace_cmd(api, tmp_path, options):
+    def reported(data):
+        lines = report(tmp_path, data, "-t").decode()
+        return [int(s + ns) for s, ns in re.findall(r" (\d+)\.(\d{9}): tick", lines)]
+
+    def times(trace):
+        return [int(event["timeNs"]) for event in trace.json("/events")["events"]]
+
+    dat = Dat("<", 8)
+    packed = b"".join(dat.option(*option) for option in {4: b"", **options}.items())
+    data = dat.instance(dat.metadata(b"demo") + b"options  \0" + packed + b"\0\0",
+                        [range(1, 9, 2), [], range(2, 9, 2)])
+    want, trace = reported(data), api.upload(data)
+    assert len(want) == 8 and want[0] != 1000
+    assert times(trace) == want and not trace["warnings"]
+    assert trace.json("/events", time=want[3])["start"] == 3
+    assert reported(fetch(trace, "/tracing", format="trace.dat")) == want
+    assert times(api.upload(fetch(trace, "/bundle"))) == want
 
 
 def test_a_cut_file_keeps_its_whole_pages(api):

@@ -1,4 +1,5 @@
 // The texts and options that versions 6 and 7 have in common.
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/number.h"
@@ -113,6 +114,26 @@ static struct td_error *read_uname(struct td_flight *flight, struct td_bytes dat
 	return NULL;
 }
 
+static struct td_error *add_offset(struct td_dat_reader *reader, struct td_bytes data,
+				   uint64_t unit_ns)
+{
+	TD_AUTO_FREE char *text = NULL;
+	TD_TRY(keep_text(data, &text));
+	reader->correction.offset += (uint64_t)strtoll(text ?: "", NULL, 0) * unit_ns;
+	return NULL;
+}
+
+// An offset follows, which trace-cmd report ignores too.
+static struct td_error *read_scale(struct td_dat_reader *reader, struct td_bytes data)
+{
+	struct td_dat_cursor cursor = { data, reader->flight->is_big_endian };
+	reader->correction.multiplier = td_dat_number(&cursor, 4);
+	reader->correction.shift = td_dat_number(&cursor, 4);
+	if (cursor.is_short || reader->correction.shift > TD_MAX_TIME_SHIFT)
+		return td_dat_damaged("no clock has the rate that it gives for --tsc2nsec");
+	return NULL;
+}
+
 struct td_error *td_dat_read_option(struct td_dat_reader *reader, uint64_t id, struct td_bytes data)
 {
 	switch (id) {
@@ -125,10 +146,13 @@ struct td_error *td_dat_read_option(struct td_dat_reader *reader, uint64_t id, s
 	case TD_DAT_UNAME:
 		return read_uname(reader->flight, data);
 	case TD_DAT_DATE:
+		return add_offset(reader, data, 1000);
 	case TD_DAT_OFFSET:
-	case TD_DAT_TIME_SHIFT:
+		return add_offset(reader, data, 1);
 	case TD_DAT_TSC2NSEC:
-		reader->corrects_time = true;
+		return read_scale(reader, data);
+	case TD_DAT_TIME_SHIFT:
+		reader->is_guest = true;
 		return NULL;
 	default:
 		return NULL;
@@ -170,9 +194,15 @@ struct td_error *td_dat_apply_options(struct td_dat_reader *reader)
 	apply_stats(reader->flight, reader->stats.data);
 	struct td_flight_instance *top = reader->flight->instances.items;
 	top->clock = top->clock ?: TD_TAKE(reader->clock);
-	if (!reader->corrects_time)
+	const struct td_time_correction *correction = &reader->correction;
+	if (correction->multiplier || correction->offset)
+		TD_TRY_ALLOC(reader->flight->time_correction,
+			     td_format("%" PRIu64 " %" PRIu64 " %" PRId64 "\n",
+				       correction->multiplier, correction->shift,
+				       (int64_t)correction->offset));
+	if (!reader->is_guest)
 		return NULL;
 	return td_warn(
 		reader->warnings, "uncorrected-time",
-		"the trace.dat asks for its times to be shifted or scaled; they are shown as the kernel recorded them, as by trace-cmd report --raw-ts");
+		"the trace.dat is a guest's; its times stay on the guest's clock, while trace-cmd report moves them to the host's");
 }

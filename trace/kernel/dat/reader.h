@@ -45,7 +45,8 @@ struct td_dat_reader {
 	uint64_t cpu_count, incomplete_cpu_count;
 	struct td_writer stats; // the text of the CPUSTAT options
 	char *clock;		// that of the TRACECLOCK option, or NULL
-	bool corrects_time;
+	struct td_time_correction correction;
+	bool is_guest;
 };
 
 // From `offset` to the end of the file.

@@ -137,11 +137,29 @@ static struct td_error *put_instance_options(struct head *head,
 	return NULL;
 }
 
+static struct td_error *put_time_options(struct head *head)
+{
+	struct td_time_correction correction;
+	TD_TRY(td_flight_time_correction(head->flight, &correction));
+	if (correction.offset)
+		put_text_option(head, TD_DAT_OFFSET, "%" PRId64, (int64_t)correction.offset);
+	if (!correction.multiplier)
+		return NULL;
+	put_number(head, TD_DAT_TSC2NSEC, 2);
+	size_t size_at = put_number(head, 0, 4);
+	put_number(head, correction.multiplier, 4);
+	put_number(head, correction.shift, 4);
+	put_number(head, 0, 8);
+	end_counted(head, size_at, 4);
+	return NULL;
+}
+
 static struct td_error *put_options(struct head *head)
 {
 	const struct td_flight *flight = head->flight;
 	put_string(head, TD_DAT_OPTIONS);
 	put_text_option(head, TD_DAT_TRACECLOCK, "[%s]", flight->instances.items->clock ?: "local");
+	TD_TRY(put_time_options(head));
 	if (flight->release)
 		put_text_option(head, TD_DAT_UNAME, "Linux unknown %s unknown", flight->release);
 	td_vec_each (instance, &flight->instances)

@@ -27,6 +27,7 @@ void td_flight_deinit(struct td_flight *flight)
 	free(flight->printk_formats);
 	free(flight->kallsyms);
 	free(flight->variables);
+	free(flight->time_correction);
 	*flight = (struct td_flight){ 0 };
 }
 
@@ -55,4 +56,23 @@ void td_flight_sort(struct td_flight *flight)
 	td_vec_sort(&flight->instances, compare_instances);
 	td_vec_each (instance, &flight->instances)
 		td_vec_sort(&instance->cpus, compare_cpus);
+}
+
+struct td_error *td_flight_time_correction(const struct td_flight *flight,
+					   struct td_time_correction *ret)
+{
+	*ret = (struct td_time_correction){ 0 };
+	char *rest = flight->time_correction;
+	if (!rest)
+		return NULL;
+	ret->multiplier = strtoull(rest, &rest, 10);
+	ret->shift = strtoull(rest, &rest, 10);
+	const char *last = rest;
+	ret->offset = strtoull(rest, &rest, 10);
+	if (rest == last || rest[strspn(rest, " \n")] || ret->multiplier > UINT32_MAX ||
+	    ret->shift > TD_MAX_TIME_SHIFT)
+		return td_error_new(
+			TD_INVALID,
+			"time_correction is not a multiplier, a shift and an offset; export the folder again");
+	return NULL;
 }

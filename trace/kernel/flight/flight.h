@@ -47,6 +47,7 @@ struct td_flight {
 	// "NAME VALUE" lines, in hex, for the kernel's variables that formats name, such as
 	// vmemmap_base; or NULL.
 	char *variables;
+	char *time_correction; // a td_time_correction's three numbers in decimal, or NULL
 	TD_VEC(struct td_flight_format) formats;
 	TD_VEC(struct td_flight_instance) instances; // the top one first
 	TD_VEC(struct td_flight_resource) resources;
@@ -56,6 +57,25 @@ void td_flight_deinit(struct td_flight *flight);
 
 // Instances by name, and their CPUs by id, so that an export reads like its original.
 void td_flight_sort(struct td_flight *flight);
+
+#define TD_MAX_TIME_SHIFT 63
+
+// What trace-cmd's --tsc2nsec, --date and --ts-offset ask for. All zeroes changes nothing.
+struct td_time_correction {
+	uint64_t multiplier, shift;
+	uint64_t offset; // in two's complement
+};
+
+TD_MUST_USE struct td_error *td_flight_time_correction(const struct td_flight *flight,
+						       struct td_time_correction *ret);
+
+static inline uint64_t td_time_correct(const struct td_time_correction *correction, uint64_t time)
+{
+	if (correction->multiplier)
+		time = (uint64_t)((unsigned __int128)time * correction->multiplier >>
+				  correction->shift);
+	return time + correction->offset;
+}
 
 #define TD_EVENT_TYPES (UINT16_MAX + 1)
 

@@ -59,6 +59,7 @@ static struct td_error *add_metadata(const struct td_pack_target *target,
 		{ "printk_formats", flight->printk_formats },
 		// The rest are not in tracefs.
 		{ "variables", flight->variables },
+		{ "time_correction", flight->time_correction },
 		{ "osrelease", flight->release },
 		{ "panic", crash->panic },
 		{ "dmesg", crash->log },

@@ -17,6 +17,7 @@ struct td_error *td_merge_init(struct td_merge *merge, const struct td_flight *f
 			       const struct td_flight_instance *instance)
 {
 	*merge = (struct td_merge){ flight, instance };
+	TD_TRY(td_flight_time_correction(flight, &merge->correction));
 	if (!instance->cpus.count)
 		return NULL;
 	if (instance->page_size < TD_MIN_PAGE_BYTES || instance->page_size > TD_MAX_PAGE_BYTES ||
@@ -51,7 +52,7 @@ static bool read_record(struct td_merge *merge, struct td_lane *lane)
 		merge->damaged_pages += lane->page.is_damaged;
 		return false;
 	}
-	event->time = lane->page.time;
+	event->time = td_time_correct(&merge->correction, lane->page.time);
 	event->type = (uint16_t)td_load(event->data.data, 2, lane->page.is_big_endian);
 	event->pid = (int32_t)td_load(event->data.data + 4, 4, lane->page.is_big_endian);
 	return true;

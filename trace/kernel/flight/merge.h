@@ -24,6 +24,7 @@ struct td_merge_mark {
 struct td_merge {
 	const struct td_flight *flight;
 	const struct td_flight_instance *instance;
+	struct td_time_correction correction;
 	TD_VEC(struct td_lane) lanes;  // one for each of the instance's CPUs
 	TD_VEC(struct td_lane *) heap; // those that have an event left
 	struct td_event current;

@@ -9,6 +9,7 @@
 #include "trace/kernel/flight/page.h"
 
 #define MAX_BUFFERS 16384
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PAGES_TO_TELL_BYTE_ORDER 16
 
 // One of the buffers' files is open at a time, however many there are.
@@ -66,6 +67,24 @@ static struct td_error *map_text(const struct folder *folder, const char *path,
 	return td_files_map(folder->files, match.entry->key, ret);
 }
 
+// Without the byte-order mark and the CRLF that a trip through Windows leaves. The kernel's own CR
+// may end a task's name, but then not every line has one.
+static char *plain_copy(const char *text)
+{
+	text += td_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	bool is_crlf = true;
+	for (const char *end = text; is_crlf && (end = strchr(end, '\n')); end++)
+		is_crlf = end > text && end[-1] == '\r';
+	char *copy = strdup(text), *to = copy;
+	if (!copy || !is_crlf)
+		return copy;
+	for (; *text; text++)
+		if (text[0] != '\r' || text[1] != '\n')
+			*to++ = *text;
+	*to = 0;
+	return copy;
+}
+
 // Reads the file `name` in the folder that the first `length` bytes of `path` name. Leaves *ret
 // alone if it is absent or empty.
 static struct td_error *read_beside(const struct folder *folder, const char *path, size_t length,
@@ -76,7 +95,7 @@ static struct td_error *read_beside(const struct folder *folder, const char *pat
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(map_text(folder, full, &text));
 	if (text.size)
-		TD_TRY_ALLOC(*ret, strdup((const char *)text.data));
+		TD_TRY_ALLOC(*ret, plain_copy((const char *)text.data));
 	return NULL;
 }
 
@@ -106,12 +125,13 @@ static struct td_error *read_texts(const struct folder *folder, struct td_flight
 		{ "printk_formats", &flight->printk_formats },
 		{ "kallsyms", &flight->kallsyms },
 		{ "variables", &flight->variables },
+		{ "time_correction", &flight->time_correction },
 		{ "osrelease", &flight->release },
 	};
 	for (size_t i = 0; i < TD_COUNT(texts); i++)
 		TD_TRY(read_beside(folder, "", 0, texts[i].path, texts[i].text));
 	first_word(flight->release);
-	return NULL;
+	return td_flight_time_correction(flight, &(struct td_time_correction){ 0 });
 }
 
 static struct td_error *read_formats(const struct folder *folder, struct td_flight *flight)
@@ -123,8 +143,9 @@ static struct td_error *read_formats(const struct folder *folder, struct td_flig
 		struct td_flight_format *format = td_vec_last(&flight->formats);
 		char **parts[] = { &format->system, &format->name, &format->text };
 		for (size_t i = 0; i < TD_COUNT(parts); i++) {
-			TD_TRY_ALLOC(*parts[i], strdup((const char *)pack.data + at));
-			at += strlen(*parts[i]) + 1;
+			const char *part = (const char *)pack.data + at;
+			TD_TRY_ALLOC(*parts[i], plain_copy(part));
+			at += strlen(part) + 1;
 		}
 	}
 	return NULL;
