@@ -80,9 +80,9 @@ static struct td_error *intern_inlining(struct writer *writer, const struct td_i
 
 static struct td_error *add_range(struct ranges *ranges, struct td_address_range range)
 {
-	struct td_address_range *last = ranges->count ? td_vec_last(ranges) : NULL;
-	if (!last || range.start > last->end)
+	if (!ranges->count || range.start > td_vec_last(ranges)->end)
 		return td_vec_push(ranges, range);
+	struct td_address_range *last = td_vec_last(ranges);
 	last->end = TD_MAX(last->end, range.end);
 	return NULL;
 }
