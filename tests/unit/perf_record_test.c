@@ -108,12 +108,29 @@ static void a_mapping_ends_where_another_takes_its_place(void **state)
 	assert_non_null(find_warning(&bundle, "anonymous-code"));
 }
 
+static void only_mappings_that_are_live_cost_time(void **state)
+{
+	(void)state;
+	TD_CLEANUP(td_perf_tasks_deinit)
+	struct td_perf_tasks tasks = { .comparisons = TD_PERF_MAX_COMPARISONS };
+	for (uint64_t i = 0; i < 100000; i++)
+		map(&tasks, i, i % 2 ? "/a" : "/b");
+	assert_int_equal(tasks.mapping_count, 100000);
+
+	struct td_perf_record record = { PERF_RECORD_MMAP2, .pid = 6, .tid = 6,
+					 .mmap = { 0x1000, 0x1000, 0, "/a", true } };
+	for (size_t i = 0; i <= TD_PERF_USUAL_MAPPINGS; i++, record.mmap.address += 0x1000)
+		assert_ok(td_perf_tasks_apply(&tasks, &record));
+	assert_fails(td_perf_tasks_apply(&tasks, &record), TD_TOO_LARGE, "process 6 has too many");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_sample_id_follows_the_attributes),
 		cmocka_unit_test(mappings_come_in_two_forms),
 		cmocka_unit_test(a_mapping_ends_where_another_takes_its_place),
+		cmocka_unit_test(only_mappings_that_are_live_cost_time),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,10 +10,12 @@ void td_perf_tasks_deinit(struct td_perf_tasks *tasks)
 {
 	td_vec_each (process, &tasks->processes) {
 		td_vec_free(&process->mappings);
+		td_vec_free(&process->live);
 		td_vec_free(&process->execs_ns);
 	}
 	td_vec_free(&tasks->processes);
 	td_vec_free(&tasks->kernel.mappings);
+	td_vec_free(&tasks->kernel.live);
 	td_vec_free(&tasks->threads);
 	td_map_free(&tasks->by_pid);
 	td_map_free(&tasks->by_tid);
@@ -69,22 +71,39 @@ static struct td_error *add_mapping(struct td_perf_tasks *tasks, struct td_perf_
 				    "the recording has over %d mappings; record fewer processes",
 				    TD_PERF_MAX_MAPPINGS);
 	tasks->mapping_count++;
-	return td_vec_push(&process->mappings, mapping);
+	TD_TRY(td_vec_push(&process->mappings, mapping));
+	return td_vec_push(&process->live, (uint32_t)process->mappings.count - 1);
+}
+
+static struct td_error *count_comparisons(struct td_perf_tasks *tasks,
+					  const struct td_perf_process *process)
+{
+	tasks->comparisons +=
+		process->live.count - TD_MIN(process->live.count, TD_PERF_USUAL_MAPPINGS);
+	if (tasks->comparisons <= TD_PERF_MAX_COMPARISONS)
+		return NULL;
+	return td_error_new(
+		TD_TOO_LARGE,
+		"process %u has too many mappings of code at once (%zu); record for a shorter time",
+		process->pid, process->live.count);
 }
 
 // Ends the mappings that lie wholly in a range. Returns whether there were any.
 static bool end_mappings(struct td_perf_process *process, uint64_t start, uint64_t end,
 			 uint64_t time_ns)
 {
-	bool found = false;
-	td_vec_each (mapping, &process->mappings) {
-		if (mapping->has_ended || mapping->address < start ||
-		    mapping->address + mapping->length > end)
+	size_t kept = 0, before = process->live.count;
+	td_vec_each (index, &process->live) {
+		struct td_perf_mapping *mapping = &process->mappings.items[*index];
+		if (mapping->address < start || mapping->address + mapping->length > end) {
+			process->live.items[kept++] = *index;
 			continue;
-		mapping->has_ended = found = true;
+		}
+		mapping->has_ended = true;
 		mapping->until_ns = time_ns;
 	}
-	return found;
+	process->live.count = kept;
+	return kept < before;
 }
 
 bool td_perf_tasks_has_mapping(const struct td_perf_tasks *tasks, uint32_t pid,
@@ -92,10 +111,11 @@ bool td_perf_tasks_has_mapping(const struct td_perf_tasks *tasks, uint32_t pid,
 {
 	const struct td_perf_process *process = find_process(tasks, pid);
 	uint64_t end = mmap->address + mmap->length;
-	for (size_t i = process ? process->mappings.count : 0; i--;) {
-		const struct td_perf_mapping *known = &process->mappings.items[i];
+	for (size_t i = process ? process->live.count : 0; i--;) {
+		const struct td_perf_mapping *known =
+			&process->mappings.items[process->live.items[i]];
 		uint64_t known_end = known->address + known->length;
-		if (known->has_ended || known_end <= mmap->address || known->address >= end)
+		if (known_end <= mmap->address || known->address >= end)
 			continue;
 		char *const *texts = tasks->texts.list.items;
 		return known->address <= mmap->address && known_end >= end &&
@@ -136,6 +156,7 @@ struct td_error *td_perf_tasks_map_kernel(struct td_perf_tasks *tasks,
 static struct td_error *apply_mmap(struct td_perf_tasks *tasks, struct td_perf_process *process,
 				   const struct td_perf_mmap *mmap, uint64_t time_ns)
 {
+	TD_TRY(count_comparisons(tasks, process));
 	if (!mmap->length || mmap->length > UINT64_MAX - TD_MAX(mmap->address, mmap->file_offset) ||
 	    td_perf_tasks_has_mapping(tasks, process->pid, mmap))
 		return NULL;
@@ -163,11 +184,10 @@ static struct td_error *apply_fork(struct td_perf_tasks *tasks, struct td_perf_p
 	    record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return NULL;
 	bool is_reused = end_mappings(process, 0, UINT64_MAX, record->sample.time_ns);
-	td_vec_each (mapping, &parent->mappings) {
-		struct td_perf_mapping copy = *mapping;
+	td_vec_each (index, &parent->live) {
+		struct td_perf_mapping copy = parent->mappings.items[*index];
 		copy.from_ns = is_reused ? record->sample.time_ns : 0;
-		if (!mapping->has_ended)
-			TD_TRY(add_mapping(tasks, process, copy));
+		TD_TRY(add_mapping(tasks, process, copy));
 	}
 	return NULL;
 }

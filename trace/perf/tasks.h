@@ -7,6 +7,10 @@
 
 // For all processes together. A fork copies its parent's.
 #define TD_PERF_MAX_MAPPINGS 4000000
+// A record is compared with each mapping that its process has at the time. Beyond the first
+// TD_PERF_USUAL_MAPPINGS for each, all records together may take this many comparisons.
+#define TD_PERF_MAX_COMPARISONS ((uint64_t)1 << 32)
+#define TD_PERF_USUAL_MAPPINGS 1024
 
 struct td_perf_thread {
 	uint32_t pid, tid;
@@ -25,6 +29,7 @@ struct td_perf_mapping {
 struct td_perf_process {
 	uint32_t pid;
 	TD_VEC(struct td_perf_mapping) mappings; // oldest first
+	TD_VEC(uint32_t) live;			 // those of them that have not ended
 	TD_VEC(uint64_t) execs_ns;
 };
 
@@ -36,6 +41,7 @@ struct td_perf_tasks {
 	struct td_map by_pid, by_tid;
 	struct td_names texts;
 	size_t mapping_count;
+	uint64_t comparisons;
 	uint64_t latest_ns, lost_records;
 	bool has_anonymous_code;
 };
