@@ -33,6 +33,19 @@ test('Compare suggests the run that passed, finds the bug, and opens both runs t
   await page.waitForURL(new RegExp(`at=${index + 1}\\b`));
 });
 
+test('each run shows that it is loading, until it shows where it went', async (t) => {
+  const page = await daemon.open(t);
+  let release;
+  const released = new Promise((resolve) => { release = resolve; });
+  await page.route(/\/instructions\?/, (route) => released.then(() => route.continue()));
+  await page.goto(`${daemon.url}/${compared}`);
+  const sides = ['This run', 'The other run'].map((name) => page.getByRole('region', { name, exact: true }));
+  for (const side of sides) await side.getByRole('status').waitFor();
+  release();
+  for (const side of sides) await side.locator('li a').first().waitFor();
+  assert.equal(await page.locator('.run .loading').count(), 0);
+});
+
 test('arrows choose a divergence, which a reload keeps, and the runs can be swapped', async (t) => {
   const page = await daemon.open(t, compared);
   await page.locator('.divergences button').first().press('ArrowDown');
