@@ -1,19 +1,14 @@
 #include "api/listing.h"
 
 #include "api/reply.h"
-#include "base/number.h"
+#include "base/paging.h"
 
 #define DEFAULT_PAGE_ITEMS 1000
 
 struct td_error *td_reply_listing(struct td_request *request, const char *key, td_lister *list)
 {
 	struct td_page page = { .limit = td_get_u64(request->args, "limit", DEFAULT_PAGE_ITEMS) };
-	const char *cursor = td_get_string(request->args, "cursor");
-	if (cursor && (!td_parse_u64(cursor, 10, &page.cursor) || page.cursor > INT64_MAX))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"cursor\" must be the nextCursor of an earlier page, not \"%.80s\"",
-			cursor);
+	TD_TRY(td_read_page_cursor(request->args, INT64_MAX, &page.cursor));
 
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	struct td_json json = { &out };

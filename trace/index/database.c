@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sqlite3.h>
+#include <string.h>
 
 static bool succeeded(struct td_index_db *db, int status)
 {
@@ -158,6 +159,14 @@ uint32_t td_index_u32(const struct td_index_row *row, int column)
 const char *td_index_text(const struct td_index_row *row, int column)
 {
 	return (const char *)sqlite3_column_text(row->statement, column);
+}
+
+struct td_error *td_index_copy_text(const struct td_index_row *row, int column, char **ret)
+{
+	const char *text = td_index_text(row, column);
+	if (text)
+		TD_TRY_ALLOC(*ret, strdup(text));
+	return NULL;
 }
 
 struct td_bytes td_index_blob(const struct td_index_row *row, int column)

@@ -77,6 +77,9 @@ uint64_t td_index_u64(const struct td_index_row *row, int column);
 uint32_t td_index_u32(const struct td_index_row *row, int column);
 const char *td_index_text(const struct td_index_row *row, int column);
 struct td_bytes td_index_blob(const struct td_index_row *row, int column);
+// The caller frees the copy. NULL leaves `*ret` as it is.
+TD_MUST_USE struct td_error *td_index_copy_text(const struct td_index_row *row, int column,
+						char **ret);
 
 // SQLite's integers are signed. This makes addresses sort as they should, and undoes itself.
 static inline uint64_t td_index_address_key(uint64_t address)

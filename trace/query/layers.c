@@ -1,5 +1,5 @@
 // The layers of a PT trace. They are three ways to group the index's `turns`.
-#include "base/number.h"
+#include "base/paging.h"
 #include "base/text.h"
 #include "trace/query/questions.h"
 #include "trace/query/trace.h"
@@ -155,13 +155,8 @@ static struct td_error *write_layer(const struct td_query *query, enum level lev
 	if (reason)
 		return td_error_new(TD_CONFLICT, "the layer \"%s\" is unavailable: %s",
 				    levels[level].name, reason);
-	const char *cursor = td_get_string(query->args, "cursor") ?: "0";
 	uint64_t first_id = 0;
-	if (!td_parse_u64(cursor, 10, &first_id) || first_id > TD_NONE)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"cursor\" must be the nextCursor of an earlier page, not \"%.80s\"",
-			cursor);
+	TD_TRY(td_read_page_cursor(query->args, TD_NONE, &first_id));
 	write_page(query, level, first_id);
 	return NULL;
 }

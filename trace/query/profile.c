@@ -1,5 +1,5 @@
 // What each function ran.
-#include "base/number.h"
+#include "base/paging.h"
 #include "base/text.h"
 #include "trace/query/folded.h"
 #include "trace/query/places.h"
@@ -81,13 +81,8 @@ struct td_error *td_query_profile(const struct td_query *query)
 	if (td_text_equal(td_get_string(query->args, "format"), "folded"))
 		return td_folded_write(&filter, query->out);
 
-	const char *cursor = td_get_string(query->args, "cursor") ?: "0";
 	uint64_t start = 0;
-	if (!td_parse_u64(cursor, 10, &start))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"cursor\" must be the nextCursor of an earlier page, not \"%.80s\"",
-			cursor);
+	TD_TRY(td_read_page_cursor(query->args, UINT64_MAX, &start));
 	TD_AUTO_VEC struct td_totals totals = { 0 };
 	TD_TRY(td_totals_read(&filter, &totals));
 	sort_totals(&totals, td_get_string(query->args, "sort"));

@@ -129,14 +129,6 @@ static void free_zstd(void *zstd)
 	ZSTD_freeDCtx(zstd);
 }
 
-static struct td_error *copy_column(const struct td_index_row *row, int column, char **ret)
-{
-	const char *text = td_index_text(row, column);
-	if (text)
-		TD_TRY_ALLOC(*ret, strdup(text));
-	return NULL;
-}
-
 static struct td_error *load_buffers(struct td_index_db *db, struct td_flight *flight)
 {
 	ZSTD_DCtx *zstd = ZSTD_createDCtx();
@@ -163,9 +155,9 @@ static struct td_error *load_instances(struct td_index_db *db, struct td_flight 
 		TD_TRY(td_vec_resize(&flight->instances, flight->instances.count + 1));
 		struct td_flight_instance *instance = td_vec_last(&flight->instances);
 		instance->page_size = td_index_u32(&row, 1);
-		TD_TRY(copy_column(&row, 2, &instance->name));
-		TD_TRY(copy_column(&row, 3, &instance->tracer));
-		TD_TRY(copy_column(&row, 4, &instance->clock));
+		TD_TRY(td_index_copy_text(&row, 2, &instance->name));
+		TD_TRY(td_index_copy_text(&row, 3, &instance->tracer));
+		TD_TRY(td_index_copy_text(&row, 4, &instance->clock));
 	}
 	return load_buffers(db, flight);
 }
@@ -179,13 +171,13 @@ struct td_error *td_flight_load(struct td_index_db *db, struct td_flight *flight
 	td_index_each (row, db, "SELECT * FROM texts")
 		for (size_t i = 0; i < TD_COUNT(texts); i++)
 			if (td_text_equal(td_index_text(&row, 0), texts[i].name))
-				TD_TRY(copy_column(&row, 1, text_in(flight, i)));
+				TD_TRY(td_index_copy_text(&row, 1, text_in(flight, i)));
 	td_index_each (row, db, "SELECT * FROM formats ORDER BY rowid") {
 		TD_TRY(td_vec_resize(&flight->formats, flight->formats.count + 1));
 		struct td_flight_format *format = td_vec_last(&flight->formats);
-		TD_TRY(copy_column(&row, 0, &format->system));
-		TD_TRY(copy_column(&row, 1, &format->name));
-		TD_TRY(copy_column(&row, 2, &format->text));
+		TD_TRY(td_index_copy_text(&row, 0, &format->system));
+		TD_TRY(td_index_copy_text(&row, 1, &format->name));
+		TD_TRY(td_index_copy_text(&row, 2, &format->text));
 	}
 	return load_instances(db, flight);
 }

@@ -1,6 +1,6 @@
 // Replies about layers, from the index.
 #include "base/json.h"
-#include "base/number.h"
+#include "base/paging.h"
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
 #include "trace/kernel/query/questions.h"
@@ -74,12 +74,7 @@ struct td_error *td_layers_page(struct td_index_db *db, struct json_object *args
 {
 	uint64_t layer = 0, start = 0, pid = td_get_u64(args, "pid", TD_NONE);
 	TD_TRY(find_layer(db, td_get_string(args, "layer") ?: "", &layer));
-	const char *cursor = td_get_string(args, "cursor") ?: "0";
-	if (!td_parse_u64(cursor, 10, &start) || start > INT64_MAX)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"cursor\" must be the \"nextCursor\" of a reply, not \"%.80s\"",
-			cursor);
+	TD_TRY(td_read_page_cursor(args, INT64_MAX, &start));
 #define ROWS "SELECT id, json FROM layer_rows WHERE layer = ? AND id >= ? "
 	TD_AUTO_ROW struct td_index_row row =
 		pid == TD_NONE ?

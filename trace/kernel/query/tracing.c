@@ -1,0 +1,37 @@
+// /tracing
+#include "base/text.h"
+#include "trace/kernel/dat/dat.h"
+#include "trace/kernel/flight/folder.h"
+#include "trace/kernel/query/kernel.h"
+#include "trace/kernel/query/questions.h"
+#include "trace/query/trace.h"
+
+static struct td_error *load_crash(struct td_index_db *db, struct td_crash *crash)
+{
+	td_index_each (
+		row, db,
+		"SELECT lack, panic, (SELECT text FROM log), ifnull(crashing_cpu, -1) FROM kernel") {
+		if (td_index_text(&row, 0))
+			return td_error_new(TD_CONFLICT, "%s", td_index_text(&row, 0));
+		crash->cpu = (int32_t)td_index_u64(&row, 3);
+		TD_TRY(td_index_copy_text(&row, 1, &crash->panic));
+		return td_index_copy_text(&row, 2, &crash->log);
+	}
+	return td_index_check(db);
+}
+
+struct td_error *td_query_tracing(const struct td_query *query)
+{
+	const struct td_kernel *kernel = query->trace->kernel;
+	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
+	TD_TRY(load_crash(kernel->db, &crash));
+	if (td_text_equal(td_get_string(query->args, "format"), "trace.dat"))
+		return td_dat_write(&kernel->flight, query->out);
+	const struct td_folder_contents contents = {
+		.flight = &kernel->flight,
+		.crash = &crash,
+		.has_metadata = td_get_bool(query->args, "metadata", false),
+		.has_symbols = td_get_bool(query->args, "symbols", false),
+	};
+	return td_flight_pack(&contents, TD_TAR, query->out);
+}
