@@ -142,6 +142,13 @@ def test_a_ring_that_never_reaches_its_commit_page_ends(api, tmp_path):
     assert ticks(trace) == list(range(9)) and "links are damaged" in losses(trace)
 
 
+def test_a_module_with_a_damaged_count_gives_no_symbols(api, kernel):
+    kernel.poke("module_table", struct.pack("<I", 2**31))
+    trace = api.upload(kernel.vmcore())
+    assert "symbols of the module 'dog' are missing" in losses(trace)
+    assert "[dog]" not in exported(trace.get("/tracing", symbols=True).content)["kallsyms"]
+
+
 def test_a_list_that_loops_ends(api, tmp_path):
     trace = api.upload(ToyKernel(tmp_path, LAST_FIELD_LINK="&fields[4].link").vmcore())
     assert "the list of ftrace_event_field.link is damaged" in losses(trace)

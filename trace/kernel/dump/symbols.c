@@ -75,7 +75,9 @@ const struct td_dump_symbol *td_dump_symbol_at(const struct td_dump *dump, uint6
 	return &dump->symbols.items[start ? count_up_to(dump, start - 1) : 0];
 }
 
-static void add_module(struct td_dump_reader *reader, uint64_t module, const char *module_name)
+// `room` is how many entries may yet be read, of all modules together.
+static void add_module(struct td_dump_reader *reader, uint64_t module, const char *module_name,
+		       uint64_t *room)
 {
 	uint64_t table = td_dump_reader_get(reader, module, "module.kallsyms");
 	uint64_t entries = td_dump_reader_get(reader, table, "mod_kallsyms.symtab");
@@ -85,7 +87,12 @@ static void add_module(struct td_dump_reader *reader, uint64_t module, const cha
 	uint64_t types = td_dump_has(reader->dump, "mod_kallsyms.typetab") ?
 				 td_dump_reader_get(reader, table, "mod_kallsyms.typetab") :
 				 0;
-	for (uint64_t i = 0; i < TD_MIN(count, MAX_SYMBOLS) && !reader->error; i++) {
+	if (count > *room)
+		td_dump_reader_check(reader, td_error_new(TD_TOO_LARGE,
+							  "with it, modules have over %d symbols",
+							  MAX_SYMBOLS));
+	for (uint64_t i = 0; i < count && !reader->error; i++) {
+		--*room;
 		Elf64_Sym entry = { 0 };
 		td_dump_reader_check(reader, td_dump_read(reader->dump, entries + i * sizeof(entry),
 							  &entry, sizeof(entry)));
@@ -107,12 +114,13 @@ struct td_error *td_dump_load_module_symbols(struct td_dump *dump)
 	struct td_dump_reader list = { dump };
 	struct td_list_walk walk =
 		td_dump_reader_list(&list, head->address, "module.list", MAX_MODULES);
+	uint64_t room = MAX_SYMBOLS;
 	while (td_dump_reader_next(&list, &walk)) {
 		struct td_dump_reader reader = { dump };
 		char name[64];
 		td_dump_reader_text(&reader, walk.entry, "module.name", name, sizeof(name));
 		name[strcspn(name, "\n")] = '\0';
-		add_module(&reader, walk.entry, name);
+		add_module(&reader, walk.entry, name, &room);
 		td_dump_warn(dump, reader.error, "symbols of the module '%s' are missing", name);
 	}
 	td_dump_warn(dump, list.error, "symbols of modules are missing");
