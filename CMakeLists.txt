@@ -48,7 +48,7 @@ add_custom_command(OUTPUT openapi.json
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
 td_embed(td_api openapi/openapi.yaml ${web_files} GENERATED openapi.json)
 
-file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
+file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
 add_executable(tracedepot ${service_sources})
 target_link_libraries(tracedepot td_api curl zstd)
 

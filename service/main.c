@@ -4,8 +4,8 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "service/commands.h"
-#include "service/print.h"
+#include "service/commands/commands.h"
+#include "service/output/print.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -1,0 +1,225 @@
+// tracedepot diff
+#include <inttypes.h>
+
+#include "service/client/remote.h"
+#include "service/commands/commands.h"
+#include "service/output/frames.h"
+#include "service/output/print.h"
+#include "trace/bundle/system_path.h"
+
+#define MAX_THREADS 32
+#define MAX_DIVERGENCES 3 // of each thread
+#define MAX_LINES 20
+
+struct runs {
+	struct td_remote_trace here;
+	char *against_id;
+	struct json_object *modules;
+};
+
+static void runs_deinit(struct runs *runs)
+{
+	td_remote_trace_close(&runs->here);
+	free(runs->against_id);
+	json_object_put(runs->modules);
+}
+
+static struct json_object *command_of(struct json_object *trace)
+{
+	return td_get_member(td_get_member(trace, "recording", json_type_object), "command",
+			     json_type_array);
+}
+
+static bool is_passing_namesake(struct json_object *other, struct json_object *trace)
+{
+	return td_get_i64(other, "exitStatus", -1) == 0 &&
+	       td_text_equal(td_get_string(other, "state"), "ready") &&
+	       td_text_equal(td_get_string(other, "name"), td_get_string(trace, "name")) &&
+	       !td_text_equal(td_get_string(other, "id"), td_get_string(trace, "id"));
+}
+
+// The newest with the same command line, or else the newest.
+static struct td_error *find_passing(struct runs *runs, struct json_object *trace)
+{
+	const char *name = td_get_string(trace, "name") ?: "";
+	TD_AUTO_WRITER struct td_writer target = { 0 };
+	td_write_text(&target, TD_TRACES_PATH "?limit=1000&q=");
+	td_target_escape(&target, name);
+	TD_TRY(td_writer_finish(&target));
+	TD_AUTO_JSON struct json_object *page = NULL;
+	TD_TRY(td_client_json(runs->here.client, &(struct td_call){ .target = target.data },
+			      &page));
+	struct json_object *traces = td_get_member(page, "traces", json_type_array), *best = NULL;
+	for (size_t i = 0; i < td_get_length(traces); i++) {
+		struct json_object *other = json_object_array_get_idx(traces, i);
+		if (!is_passing_namesake(other, trace))
+			continue;
+		best = best ?: other;
+		if (json_object_equal(command_of(other), command_of(trace))) {
+			best = other;
+			break;
+		}
+	}
+	if (!best)
+		return td_error_new(
+			TD_NOT_FOUND,
+			"found no passing run named '%s': name a trace to compare with, or keep some with 'record --keep-passing'",
+			name);
+	TD_TRY_ALLOC(runs->against_id, strdup(td_get_string(best, "id") ?: ""));
+	return NULL;
+}
+
+static struct td_error *open_against(struct runs *runs, const struct td_arguments *arguments)
+{
+	TD_CLEANUP(td_remote_trace_close) struct td_remote_trace other = { 0 };
+	TD_TRY(td_remote_trace_open(arguments, arguments->operands.items[1], &other));
+	if (!td_text_equal(td_client_url(other.client), td_client_url(runs->here.client)))
+		return td_error_new(TD_BAD_ARGUMENT, "both traces must be on one server");
+	TD_AUTO_JSON struct json_object *trace = NULL;
+	TD_TRY(td_remote_get(other.client, other.id, "?wait=true", &trace));
+	runs->against_id = TD_TAKE(other.id);
+	return NULL;
+}
+
+static struct td_error *compare(const struct runs *runs, uint64_t tid, bool wants_lines,
+				struct json_object **ret)
+{
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	td_writef(&query, "/diff?tid=%" PRIu64 "&limit=%d&lineLimit=%d&against=", tid,
+		  MAX_DIVERGENCES, wants_lines ? 10000 : 0);
+	td_target_escape(&query, runs->against_id);
+	TD_TRY(td_writer_finish(&query));
+	return td_remote_get(runs->here.client, runs->here.id, query.data, ret);
+}
+
+// A branch in a library's header is shown where the program called it.
+static struct td_error *print_divergence(const struct runs *runs, struct json_object *divergence)
+{
+	struct json_object *stack = td_get_member(divergence, "stack", json_type_array);
+	size_t own = td_frames_find_own(stack, runs->modules), count = td_get_length(stack);
+	size_t first = own < count ? own : 0;
+	for (size_t i = first; i < TD_MIN(count, first + 2); i++) {
+		TD_AUTO_WRITER struct td_writer line = { 0 };
+		struct json_object *frame = json_object_array_get_idx(stack, i);
+		if (i == first)
+			td_writef(&line, "   #%" PRIu64 " %s ", td_get_u64(divergence, "index", 0),
+				  first ? "in library code called by" : "in");
+		else if (td_get_string(frame, "file") &&
+			 !td_is_system_path(td_get_string(frame, "file")))
+			td_write_text(&line, "      called by ");
+		else
+			break;
+		td_frame_write(frame, &line);
+		TD_TRY(td_writer_finish(&line));
+		td_print(stdout, "%s", line.data);
+	}
+	return NULL;
+}
+
+static const char *explain_stop(const char *reason)
+{
+	static const char *const texts[][2] = {
+		{ "both-ended", "followed to the end" },
+		{ "ended-here", "this one ended first" },
+		{ "ended-there", "the other ended first" },
+		{ "gap", "followed up to a gap" },
+		{ "unaligned", "they begin at different places; try a larger --buffer-size" },
+		{ "no-code", "one ran only the system's code" },
+		{ "limit", "there are more" },
+		{ "too-long", "too long to follow to the end" },
+	};
+	for (size_t i = 0; i < TD_COUNT(texts); i++)
+		if (td_text_equal(reason, texts[i][0]))
+			return texts[i][1];
+	return reason ?: "?";
+}
+
+static struct td_error *print_thread(const struct runs *runs, struct json_object *reply)
+{
+	struct json_object *found = td_get_member(reply, "divergences", json_type_array);
+	struct json_object *stopped = td_get_member(reply, "stopped", json_type_object);
+	td_print(stdout, "Thread %" PRIu64 " against %" PRIu64 ": %s (%s)",
+		 td_get_u64(reply, "tid", 0), td_get_u64(reply, "againstTid", 0),
+		 td_get_length(found) ? "went another way" : "no divergence found",
+		 explain_stop(td_get_string(stopped, "reason")));
+	for (size_t i = 0; i < td_get_length(found); i++)
+		TD_TRY(print_divergence(runs, json_object_array_get_idx(found, i)));
+	return NULL;
+}
+
+static void print_lines(struct json_object *reply, const char *key, const char *id)
+{
+	struct json_object *lines = td_get_member(reply, key, json_type_array);
+	size_t count = 0;
+	for (size_t i = 0; i < td_get_length(lines); i++) {
+		struct json_object *line = json_object_array_get_idx(lines, i);
+		const char *file = td_get_string(line, "file") ?: "?";
+		if (td_is_system_path(file) || count++ >= MAX_LINES)
+			continue;
+		if (count == 1) {
+			putchar('\n');
+			td_print(stdout, "Lines that ran only in %s:", id);
+		}
+		td_print(stdout, "   %s:%" PRIu64 " in %s", file, td_get_u64(line, "line", 0),
+			 td_get_string(line, "function") ?: "?");
+	}
+	if (count > MAX_LINES)
+		td_print(stdout, "   ... and more");
+}
+
+// The main thread, which is the one that failed, comes first.
+static struct td_error *print_comparison(const struct runs *runs, uint64_t main_tid)
+{
+	TD_AUTO_JSON struct json_object *first = NULL, *page = NULL;
+	TD_TRY(compare(runs, main_tid, true, &first));
+	TD_TRY(td_remote_get(runs->here.client, runs->here.id, "/threads?limit=1000", &page));
+	td_print(stdout, "Compared by %s: %s" TD_DASHBOARD_PATH "/%s/compare?against=%s",
+		 td_get_string(first, "comparedBy") ?: "nothing", td_client_url(runs->here.client),
+		 runs->here.id, runs->against_id);
+	putchar('\n');
+	TD_TRY(print_thread(runs, first));
+	struct json_object *threads = td_get_member(page, "threads", json_type_array);
+	for (size_t i = 0; i < TD_MIN(td_get_length(threads), MAX_THREADS); i++) {
+		uint64_t tid = td_get_u64(json_object_array_get_idx(threads, i), "tid", 0);
+		if (tid == main_tid)
+			continue;
+		TD_AUTO_JSON struct json_object *reply = NULL;
+		TD_TRY(compare(runs, tid, false, &reply));
+		TD_TRY(print_thread(runs, reply));
+	}
+	if (td_get_length(threads) > MAX_THREADS)
+		td_print(stdout, "Threads after the first %d were not compared.", MAX_THREADS);
+	print_lines(first, "onlyHere", runs->here.id);
+	print_lines(first, "onlyThere", runs->against_id);
+	return NULL;
+}
+
+static struct td_error *diff(const struct td_arguments *arguments)
+{
+	TD_CLEANUP(runs_deinit) struct runs runs = { 0 };
+	TD_TRY(td_remote_trace_open(arguments, arguments->operands.items[0], &runs.here));
+	TD_AUTO_JSON struct json_object *trace = NULL;
+	TD_TRY(td_remote_get(runs.here.client, runs.here.id, "?wait=true", &trace));
+	TD_TRY(arguments->operands.count > 1 ? open_against(&runs, arguments) :
+					       find_passing(&runs, trace));
+	TD_TRY(td_frames_get_modules(runs.here.client, runs.here.id, &runs.modules));
+	return print_comparison(&runs, td_get_u64(trace, "mainTid", 0));
+}
+
+static const struct td_option options[] = {
+	TD_REMOTE_OPTIONS,
+	{ 0 },
+};
+
+const struct td_command td_diff_command = {
+	.name = "diff",
+	.operands = "TRACE [OTHER]",
+	.min_operands = 1,
+	.max_operands = 2,
+	.summary = "Show where a run went another way than a passing one",
+	.details =
+		"TRACE and OTHER are ids, the starts of ids, or URLs. Without OTHER, it takes the\n"
+		"newest passing run of the same name.\n",
+	.options = options,
+	.run = diff,
+};

@@ -1,0 +1,237 @@
+// tracedepot record
+#include <ctype.h>
+#include <strings.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+
+#include "base/number.h"
+#include "service/client/remote.h"
+#include "service/commands/commands.h"
+#include "service/input/folder.h"
+#include "service/output/print.h"
+#include "service/recording/keeper.h"
+#include "service/recording/signals.h"
+#include "service/recording/watch.h"
+
+// As timeout(1) and the shells have them.
+enum { EXIT_TIMED_OUT = 124, EXIT_CANNOT_RECORD, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
+
+struct plan {
+	struct td_collect_config config; // points into the next two
+	TD_VEC(char *) command;
+	TD_VEC(struct td_thread_request) threads;
+	double passing_share; // the chance that a passing run is kept
+};
+
+static void plan_deinit(struct plan *plan)
+{
+	td_vec_free(&plan->command);
+	td_vec_free(&plan->threads);
+}
+
+static struct td_error *read_backend(const char *text, enum td_backend_choice *ret)
+{
+	static const char *const names[] = { [TD_BACKEND_AUTO] = "auto",
+					     [TD_BACKEND_INTEL_PT] = "intel-pt",
+					     [TD_BACKEND_EMULATOR] = "emulator" };
+	for (size_t i = 0; i < TD_COUNT(names); i++) {
+		if (strcasecmp(text, names[i]) == 0) {
+			*ret = (enum td_backend_choice)i;
+			return NULL;
+		}
+	}
+	return td_error_new(TD_BAD_ARGUMENT, "--backend takes auto, intel-pt or emulator, not '%s'",
+			    text);
+}
+
+static struct td_error *add_thread(struct plan *plan, const char *text)
+{
+	const char *colon = strchrnul(text, ':');
+	TD_AUTO_FREE char *tid = NULL;
+	TD_TRY_ALLOC(tid, strndup(text, (size_t)(colon - text)));
+	struct td_thread_request thread = { 0 };
+	if (!td_parse_u64(tid, 10, &thread.tid) || !thread.tid ||
+	    (*colon && (!td_parse_size(colon + 1, &thread.buffer_bytes) || !thread.buffer_bytes)))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--tid takes one thread's id and perhaps a size, such as 4242 or 4242:16M, not '%s'",
+			text);
+	return td_vec_push(&plan->threads, thread);
+}
+
+static struct td_error *read_target(const struct td_arguments *arguments, struct plan *plan)
+{
+	struct td_collect_config *config = &plan->config;
+	config->pid = td_option_number(arguments, "pid");
+	config->kernel = td_option_flag(arguments, "kernel");
+	for (size_t i = 0; td_option_item(arguments, "tid", i); i++)
+		TD_TRY(add_thread(plan, td_option_item(arguments, "tid", i)));
+	config->threads = plan->threads.items;
+	config->thread_count = plan->threads.count;
+	if (config->thread_count && !config->pid)
+		return td_error_new(TD_BAD_ARGUMENT, "--tid needs the --pid of its process");
+	if ((arguments->operands.count > 0) + (config->pid > 0) + config->kernel != 1)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"name one thing to record: -- COMMAND, or --pid PID, or --kernel");
+
+	td_vec_each (word, &arguments->operands)
+		TD_TRY(td_vec_push(&plan->command, (char *)*word));
+	if (plan->command.count)
+		TD_TRY(td_vec_push(&plan->command, NULL));
+	config->command = plan->command.items;
+	return NULL;
+}
+
+static struct td_error *read_passing_share(const struct td_arguments *arguments, struct plan *plan)
+{
+	const char *text = td_option_text(arguments, "keep-passing");
+	bool on_failure = td_option_flag(arguments, "on-failure");
+	if ((text || on_failure) && !plan->config.command)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "--%s needs a command: only that can pass or fail",
+				    text ? "keep-passing" : "on-failure");
+	plan->passing_share = on_failure ? 0 : 1;
+	if (!text)
+		return NULL;
+	char *end;
+	double share = strtod(text, &end);
+	bool is_number = end > text && (isdigit((unsigned char)*text) || *text == '.');
+	end += strspn(end, " ");
+	plan->passing_share = *end == '%' ? share / 100 : share;
+	if (!is_number || end[*end == '%'] || plan->passing_share > 1)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--keep-passing takes a fraction from 0 to 1, such as 0.05 or 5%%, not '%s'",
+			text);
+	return NULL;
+}
+
+static struct td_error *read_plan(const struct td_arguments *arguments, struct plan *plan)
+{
+	plan->config = (struct td_collect_config){
+		.buffer_bytes = td_option_number(arguments, "buffer-size"),
+		.total_limit_bytes = td_option_number(arguments, "total-size-limit"),
+		.per_cpu = td_option_flag(arguments, "per-cpu"),
+		.no_tsc = td_option_flag(arguments, "no-tsc"),
+		.psb_period_bytes = td_option_number(arguments, "psb-period"),
+	};
+	TD_TRY(read_backend(td_option_text(arguments, "backend"), &plan->config.backend));
+	TD_TRY(read_target(arguments, plan));
+	return read_passing_share(arguments, plan);
+}
+
+static void announce(const struct td_watch *watch)
+{
+	const struct td_collect_settings *settings = td_collector_settings(watch->collector);
+	// That remedy has just been taken.
+	const char *end =
+		strstr(settings->why, "; use the emulator") ?: strchr(settings->why, '\0');
+	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %.*s",
+		 settings->backend, td_format_size(settings->buffer_bytes).text,
+		 settings->per_cpu ? "CPU" : "thread", (int)(end - settings->why), settings->why);
+	if (!watch->owns_target && !watch->timeout_ms)
+		td_print(stderr, "tracedepot: press Ctrl-C to stop and keep the trace");
+}
+
+static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
+{
+	if (watch->wait_status || watch->timed_out || watch->interrupted)
+		return true;
+	uint32_t draw = 0;
+	return getrandom(&draw, sizeof(draw), 0) == sizeof(draw) ? draw < passing_share * 0x1p32 :
+								   passing_share > 0;
+}
+
+// A backend's refusal may have the same code as a command that cannot be run.
+static int status_for(const struct td_error *err)
+{
+	if (!strstr(err->message, "cannot run '"))
+		return EXIT_CANNOT_RECORD;
+	return err->code == TD_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+// Fails only if recording does not begin. The status is in the form of waitpid()'s.
+static struct td_error *record_and_keep(const struct td_arguments *arguments, int *ret_status)
+{
+	TD_CLEANUP(plan_deinit) struct plan plan = { 0 };
+	TD_TRY(read_plan(arguments, &plan));
+	td_signals_catch();
+	TD_CLEANUP(td_keeper_close) struct td_keeper keeper = { 0 };
+	TD_TRY(td_keeper_open(arguments, td_signals_pending(), &keeper));
+	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
+	TD_TRY(td_scratch_new(&scratch));
+	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
+	TD_TRY(td_collector_start(&plan.config, &collector));
+
+	struct td_watch watch = {
+		.collector = collector,
+		.scratch = scratch,
+		.owns_target = plan.config.command,
+		.timeout_ms = td_option_number(arguments, "timeout"),
+		.grace_ms = td_option_number(arguments, "kill-after"),
+	};
+	if (!keeper.quiet)
+		announce(&watch);
+	td_watch_run(&watch);
+	bool kept = is_worth_keeping(&watch, plan.passing_share) && td_watch_snapshot(&watch) &&
+		    td_keeper_keep(&keeper, &watch.bundle);
+	td_bundle_deinit(&watch.bundle);
+
+	if (!watch.owns_target)
+		*ret_status = W_EXITCODE(kept ? EXIT_SUCCESS : EXIT_FAILURE, 0);
+	else
+		*ret_status = watch.timed_out ? W_EXITCODE(EXIT_TIMED_OUT, 0) : watch.wait_status;
+	return NULL;
+}
+
+static struct td_error *record(const struct td_arguments *arguments)
+{
+	int status = 0;
+	struct td_error *err = record_and_keep(arguments, &status);
+	if (err && err->code == TD_BAD_ARGUMENT)
+		return err;
+	if (err)
+		status = W_EXITCODE(status_for(err), 0);
+	td_succeeded(err);
+	td_exit_as(status);
+}
+
+static const struct td_option options[] = {
+	TD_KEEPER_OPTIONS,
+	{ "on-failure", NULL, "keep the trace only if the command fails", TD_OPTION_FLAG },
+	{ "keep-passing", "FRACTION", "as --on-failure, but keep this share of passing runs too" },
+	{ "timeout", "TIME", "stop after this long, and keep the trace", TD_OPTION_DURATION },
+	{ "kill-after", "TIME", "how long a stopped command may take to end", TD_OPTION_DURATION,
+	  "2s" },
+	{ "backend", "NAME", "auto, intel-pt or emulator", .fallback = "auto" },
+	{ "buffer-size", "SIZE", "how much to keep of each thread or CPU", TD_OPTION_SIZE },
+	{ "total-size-limit", "SIZE", "a limit for all buffers together", TD_OPTION_SIZE },
+	{ "psb-period", "SIZE", "the distance between points where decoding can start",
+	  TD_OPTION_SIZE },
+	{ "no-tsc", NULL, "leave out timestamps", TD_OPTION_FLAG },
+	{ "per-cpu", NULL, "one buffer for each CPU, not each thread", TD_OPTION_FLAG },
+	{ "pid", "PID", "record a running process", TD_OPTION_NUMBER, .letter = 'p' },
+	{ "tid", "TID[:SIZE]", "only this thread of it, with its buffer's size", TD_OPTION_LIST },
+	{ "kernel", NULL, "record the kernel, on every CPU", TD_OPTION_FLAG },
+	{ "quiet", NULL, "print only trouble, and where the trace went", TD_OPTION_FLAG,
+	  .letter = 'q' },
+	{ 0 },
+};
+
+const struct td_command td_record_command = {
+	.name = "record",
+	.operands = "[--] COMMAND...",
+	.max_operands = SIZE_MAX,
+	.runs_operands = true,
+	.summary = "Run a command, and record every instruction",
+	.details =
+		"It uses Intel PT where the CPU has it, and an emulator elsewhere. Without --output or\n"
+		"--push, the trace goes into a new folder here. --pid or --kernel takes the place of\n"
+		"COMMAND, and needs Intel PT.\n\n"
+		"It exits as COMMAND did, even if the upload fails; or with 124 after --timeout, 125 if\n"
+		"it cannot record, 126 if COMMAND cannot be run, and 127 if that is not found.\n\n"
+		"  tracedepot record --push http://127.0.0.1:8734 --on-failure -- ./my_test\n",
+	.options = options,
+	.run = record,
+};

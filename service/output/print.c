@@ -1,0 +1,85 @@
+#include "service/output/print.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "base/writer.h"
+
+void td_print(FILE *out, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	TD_AUTO_FREE char *text = NULL;
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+
+	TD_AUTO_WRITER struct td_writer line = { 0 };
+	td_write_printable(&line, text ?: "out of memory");
+	td_write_char(&line, '\n');
+	if (!line.error)
+		fwrite(line.data, 1, line.size, out);
+}
+
+void td_print_error(const struct td_error *err)
+{
+	td_print(stderr, "tracedepot: %s", err->message);
+	if (err->fault_count == 1 && strstr(err->message, err->faults[0].pointer) &&
+	    strstr(err->message, err->faults[0].detail))
+		return;
+	for (size_t i = 0; i < err->fault_count; i++) {
+		const struct td_fault *fault = &err->faults[i];
+		td_print(stderr, "  %s%s%s", fault->pointer, *fault->pointer ? ": " : "",
+			 fault->detail);
+	}
+}
+
+bool td_succeeded(struct td_error *err)
+{
+	if (!err)
+		return true;
+	td_print_error(err);
+	td_error_free(err);
+	return false;
+}
+
+void td_print_warning(const char *code, const char *detail)
+{
+	td_print(stderr, "tracedepot: warning: %s [%s]", detail, code);
+}
+
+void td_print_warnings(struct json_object *reply)
+{
+	struct json_object *warnings = td_get_member(reply, "warnings", json_type_array);
+	for (size_t i = 0; i < td_get_length(warnings); i++) {
+		struct json_object *warning = json_object_array_get_idx(warnings, i);
+		td_print_warning(td_get_string(warning, "code") ?: "",
+				 td_get_string(warning, "detail") ?: "");
+	}
+}
+
+void td_print_json(struct json_object *value)
+{
+	const char *text = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+	// JSON leaves some control characters as they are. A program must get them, a terminal not.
+	if (isatty(STDOUT_FILENO))
+		td_print(stdout, "%s", text ?: "null");
+	else
+		puts(text ?: "null");
+}
+
+struct td_count_text td_format_count(struct json_object *object, const char *key)
+{
+	if (!td_get_member(object, key, json_type_int))
+		return (struct td_count_text){ "-" };
+	char digits[21];
+	int length = snprintf(digits, sizeof(digits), "%" PRIu64, td_get_u64(object, key, 0));
+	struct td_count_text count = { "" };
+	for (int from = 0, to = 0; from < length; from++) {
+		if (from && (length - from) % 3 == 0)
+			count.text[to++] = ',';
+		count.text[to++] = digits[from];
+	}
+	return count;
+}
