@@ -13,6 +13,7 @@
 #include "store/metrics.h"
 
 #include "base/clock.h"
+#include "trace/perf/kernel.h"
 
 static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
 				    const struct td_ingest_options *options)
@@ -129,14 +130,25 @@ static struct td_error *warn_of_missing_modules(struct td_store *store,
 						struct td_upload_facts *facts)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
-	td_vec_each (module, &facts->modules)
-		if (!module->file.hex[0] &&
-		    !td_catalog_find_module_file(&tx, module->build_id, TD_MODULE_EXECUTABLE,
-						 &(struct td_digest){ 0 }))
+	// A kernel's many modules get one warning, as in indexing. These borrow their paths.
+	TD_AUTO_VEC TD_VEC(struct td_module) drivers = { 0 };
+	td_vec_each (module, &facts->modules) {
+		if (module->file.hex[0] ||
+		    td_catalog_find_module_file(&tx, module->build_id, TD_MODULE_EXECUTABLE,
+						&(struct td_digest){ 0 }))
+			continue;
+		const struct td_module named = { .system_path = module->system_path };
+		if (td_perf_is_kernel_module(&named))
+			TD_TRY(td_vec_push(&drivers, named));
+		else
 			TD_TRY(td_warn(
 				&facts->warnings, "missing-module",
 				"%s is neither in the upload nor in the store, so its code would not decode",
 				module->system_path));
+	}
+	const struct td_bundle bundle = { .modules = { .items = drivers.items,
+						       .count = drivers.count } };
+	TD_TRY(td_perf_warn_of_kernel_modules(&bundle, &facts->warnings));
 	return td_tx_commit(&tx);
 }
 

@@ -314,6 +314,13 @@ def test_push_takes_a_kcore_folder(daemon, patched, tmp_path):
     assert push(daemon, folder, env=at_home(tmp_path)).addresses() == thread.addresses
 
 
+def test_validation_counts_the_kernel_modules_that_it_lacks(api, bundle):
+    bundle.description["processes"][0]["modules"] += [
+        {"systemPath": f"/lib/modules/{n}.ko", "loadAddress": hex(n << 40)} for n in (1, 2, 3)]
+    warning, = api.post("/v1/validate", bundle).json()["warnings"]
+    assert "3 kernel modules" in warning["detail"]
+
+
 def test_mistakes_on_the_command_line(recording, tmp_path, closed_url):
     write(tmp_path, {"perf.data": recording.perf.file(), "cut": recording.perf.file()[:400]})
     assert "--symfs" in fail(1, "validate", tmp_path / "perf.data", "--symfs", tmp_path / "no")
