@@ -314,7 +314,8 @@ def test_no_escape_reaches_the_terminal(scripted):
              "instructions": 1}
     place = {"module": ESCAPES, "function": ESCAPES, "file": ESCAPES}
     scripted.replies += [(200, {"traces": [trace]}), (200, trace),
-                         (200, {"frames": [place]}), (200, {}), (200, {"lines": [place]}),
+                         (200, {"frames": [place]}), (200, {}), (200, {}),
+                         (200, {"lines": [place]}),
                          (200, {"threads": [{"name": ESCAPES}]}),
                          (422, {"detail": ESCAPES, "errors": [{"pointer": ESCAPES}]})]
     for words in (["list"], ["show", "abc"], ["list"], ["list", "--limit", ESCAPES]):

@@ -65,11 +65,11 @@ def test_an_unknown_flag_is_refused_with_the_known_ones(api):
 
 
 def test_a_task_cannot_forge_a_line_or_reach_the_terminal(api):
-    fs = Tracefs(comms={7: "\x1b[2J\r"})
+    fs = Tracefs(comms={7: "\x1b[2\rJ"})
     mark = fs.define("print", ["unsigned long ip", "char buf[]"], system="ftrace")
     fs.buffer().add(0, mark(7, buf="a\nCPU:0 [LOST EVENTS]\x07\n"))
     assert lines(api.upload(fs.tar())) == [
-        "           ?[2J?-7       [000] .....     0.000000: 0: a\\nCPU:0 [LOST EVENTS]?"]
+        "           ?[2?J-7       [000] .....     0.000000: 0: a\\nCPU:0 [LOST EVENTS]?"]
 
 
 @pytest.mark.parametrize("order, long_size", KERNELS)
