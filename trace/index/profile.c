@@ -1,5 +1,7 @@
 #include "trace/index/profile.h"
 
+#include <assert.h>
+
 #include "trace/index/arrays.h"
 
 // Past these, a function's counts stay exact, but the path to it is lost.
@@ -118,6 +120,7 @@ struct td_error *td_profile_write(const struct td_profile *profile, const struct
 	}
 	TD_AUTO_VEC TD_VEC(struct td_context_row) contexts = { 0 };
 	td_vec_each (context, &profile->contexts) {
+		assert(context->account < rows.count);
 		struct td_profile_row *row = &rows.items[context->account];
 		row->self_instructions += context->self;
 		uint32_t parent = is_context(context->parent)		    ? context->parent :

@@ -5,7 +5,10 @@
 struct list_head {
 	struct list_head *prev, *next;
 };
-#define ONLY(other) { &(other), &(other) }
+#define ONLY(other)                \
+	{                          \
+		&(other), &(other) \
+	}
 
 struct task_struct {
 	char comm[16];
@@ -20,8 +23,12 @@ unsigned long kallsyms_relative_base;
 
 // A ring of four pages, and the reader's.
 
-enum { RINGBUF_TYPE_DATA_TYPE_LEN_MAX = 28, RINGBUF_TYPE_PADDING, RINGBUF_TYPE_TIME_EXTEND,
-       RINGBUF_TYPE_TIME_STAMP } record_type;
+enum {
+	RINGBUF_TYPE_DATA_TYPE_LEN_MAX = 28,
+	RINGBUF_TYPE_PADDING,
+	RINGBUF_TYPE_TIME_EXTEND,
+	RINGBUF_TYPE_TIME_STAMP
+} record_type;
 struct ring_buffer_event {
 	unsigned type_len : 5, time_delta : 27;
 } record;
@@ -33,12 +40,18 @@ struct buffer_data_page {
 unsigned char pages[5][4096] __attribute__((aligned(4096)));
 
 #define LINK(to) (void *)((char *)&ring[to].list + ((to) == HEAD) * HEAD_MARK)
-#define PAGE(n, next) { .page = (void *)pages[n], .list = { 0, LINK(next) } }
+#define PAGE(n, next)                                               \
+	{                                                           \
+		.page = (void *)pages[n], .list = { 0, LINK(next) } \
+	}
 struct buffer_page {
 	struct buffer_data_page *page;
 	unsigned real_end, read;
 	struct list_head list;
-} ring[5] = { PAGE(0, 1), PAGE(1, 2), PAGE(2, AFTER_THIRD), PAGE(3, 0),
+} ring[5] = { PAGE(0, 1),
+	      PAGE(1, 2),
+	      PAGE(2, AFTER_THIRD),
+	      PAGE(3, 0),
 	      { .page = (void *)pages[4], .read = READ } };
 
 struct ring_buffer_per_cpu {
@@ -113,8 +126,12 @@ struct trace_event_call {
 	const char *print_fmt;
 	struct trace_event_class *class;
 	struct list_head list;
-} tick = { TRACE_EVENT_FL_TRACEPOINT, { .tp = &tick_point }, { 0, 300 },
-	   "\"n=%d who=%s\", REC->n, REC->who", &class, ONLY(ftrace_events) };
+} tick = { TRACE_EVENT_FL_TRACEPOINT,
+	   { .tp = &tick_point },
+	   { 0, 300 },
+	   "\"n=%d who=%s\", REC->n, REC->who",
+	   &class,
+	   ONLY(ftrace_events) };
 struct list_head ftrace_events = ONLY(tick.list);
 
 struct saved_cmdlines_buffer {

@@ -20,11 +20,11 @@ __attribute__((noinline)) int twice(int value)
 
 int main(void)
 {
-	sink = 1; // first
+	sink = 1;     // first
 	spin(100000); // long
 	for (int i = 0; i < 5; i++) {
 		sink = twice(i) + twice(sink); // calls
-		tally(i); // inlines
+		tally(i);		       // inlines
 	}
 	return 0; // last
 }

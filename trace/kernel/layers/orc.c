@@ -13,11 +13,17 @@ static uint64_t address_at(struct td_dump_reader *reader, const struct td_orc_ta
 	return place + (uint64_t)(int32_t)td_dump_reader_u32(reader, place);
 }
 
+static enum td_orc_base read_base(struct td_dump_reader *reader, uint64_t entry, const char *field)
+{
+	uint64_t base = td_dump_reader_get(reader, entry, field);
+	return (enum td_orc_base)TD_MIN(base, TD_ORC_OTHER_BASE);
+}
+
 static struct td_orc_rule read_rule(struct td_dump_reader *reader, uint64_t entry)
 {
 	struct td_orc_rule rule = {
-		.sp_base = td_dump_reader_get(reader, entry, "orc_entry.sp_reg"),
-		.bp_base = td_dump_reader_get(reader, entry, "orc_entry.bp_reg"),
+		.sp_base = read_base(reader, entry, "orc_entry.sp_reg"),
+		.bp_base = read_base(reader, entry, "orc_entry.bp_reg"),
 		.sp_offset = td_dump_reader_get(reader, entry, "orc_entry.sp_offset"),
 		.bp_offset = td_dump_reader_get(reader, entry, "orc_entry.bp_offset"),
 	};
@@ -27,7 +33,7 @@ static struct td_orc_rule read_rule(struct td_dump_reader *reader, uint64_t entr
 		type = rule.sp_base					  ? type + TD_ORC_CALL :
 		       td_dump_reader_get(reader, entry, "orc_entry.end") ? TD_ORC_END :
 									    TD_ORC_UNKNOWN;
-	rule.kind = type < TD_ORC_UNLISTED ? type : TD_ORC_UNKNOWN;
+	rule.kind = type < TD_ORC_UNLISTED ? (enum td_orc_kind)type : TD_ORC_UNKNOWN;
 	rule.is_interrupted = td_dump_has(reader->dump, "orc_entry.signal") ?
 				      td_dump_reader_get(reader, entry, "orc_entry.signal") :
 				      rule.kind != TD_ORC_CALL;

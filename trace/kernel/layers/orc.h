@@ -17,6 +17,7 @@ enum td_orc_base {
 	TD_ORC_R13,
 	TD_ORC_BP_INDIRECT,
 	TD_ORC_SP_INDIRECT,
+	TD_ORC_OTHER_BASE,
 };
 
 enum td_orc_kind {
