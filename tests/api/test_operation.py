@@ -50,7 +50,8 @@ def test_metrics_count_what_was_stored(start_daemon, bundle):
         "index_packet_bytes_total": trace["packetBytes"],
         "index_libipt_bytes_total": trace["libiptBytes"], "worker_crashes_total": 0}.items()
     daemon.api.delete(trace.path)
-    assert metrics(daemon.api).items() >= {'traces{state="ready"}': 0, "stored_bytes": 0}.items()
+    assert metrics(daemon.api)['traces{state="ready"}'] == 0
+    kit.wait_until(lambda: metrics(daemon.api)["stored_bytes"] == 0, "the blobs to go")
 
 
 def test_clients_cannot_multiply_labels(start_daemon):

@@ -48,7 +48,7 @@ def test_blobs_are_stored_once_and_go_with_their_last_trace(start_daemon, bundle
     assert {digest(module), digest(packets)} <= blobs(daemon)
 
     expect(daemon.api.delete(first.path), 204)
-    assert digest(packets) not in blobs(daemon)
+    wait_until(lambda: digest(packets) not in blobs(daemon), "the first trace's packets to go")
     assert second.download().files and digest(module) in blobs(daemon)
     expect(daemon.api.delete(second.path), 204)
     await_empty(daemon)
