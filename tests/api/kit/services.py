@@ -142,7 +142,7 @@ class S3(Service):
     def start(self):
         command = [WEED, "server", f"-dir={self.folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
                    "-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=40",
-                   "-s3", "-s3.port.iceberg=0", "-s3.config=keys.json",
+                   "-master.peers=none", "-s3", "-s3.port.iceberg=0", "-s3.config=keys.json",
                    *(f"-{name}={port}" for name, port in self._ports.items())]
         self._launch(command, self._takes_objects)
 
@@ -150,7 +150,9 @@ class S3(Service):
         with contextlib.suppress(subprocess.CalledProcessError):
             with contextlib.suppress(subprocess.CalledProcessError):  # it may be there
                 s3_request(self.env, "PUT", self.BUCKET)
-            s3_request(self.env, "PUT", f"{self.BUCKET}/ready", b"x" * 4096)
+            # It takes one object at once, and holds the next until it has been up for 15 s.
+            for name in ("first", "second"):
+                s3_request(self.env, "PUT", f"{self.BUCKET}/{name}", b"x" * 4096)
             return True
         return False
 
