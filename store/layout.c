@@ -10,6 +10,8 @@
 #include "store/catalog/schema.h"
 #include "store/disk.h"
 
+#define BUCKET_TRIES 4
+
 bool td_layout_holds(int folder_fd, const char *name)
 {
 	return faccessat(folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
@@ -90,8 +92,8 @@ struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user
 	return td_catalog_migrate(*ret);
 }
 
-struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db, int folder_fd,
-					 uint64_t cache_bytes, struct td_blobs **ret)
+static struct td_error *connect_blobs(const char *url, struct td_db *db, int folder_fd,
+				      uint64_t cache_bytes, struct td_blobs **ret)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
 	struct td_blob any;
@@ -106,4 +108,16 @@ struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db, int 
 		.cache_name = TD_CACHE_NAME,
 	};
 	return td_blobs_open_s3(&options, ret);
+}
+
+struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db, int folder_fd,
+					 uint64_t cache_bytes, struct td_blobs **ret)
+{
+	// The bucket also seems the wrong one if a daemon deletes the last trace meanwhile.
+	for (int tries = 1;; tries++) {
+		struct td_error *err = connect_blobs(url, db, folder_fd, cache_bytes, ret);
+		if (!err || err->code != TD_CONFLICT || tries == BUCKET_TRIES)
+			return err;
+		td_error_free(err);
+	}
 }
