@@ -183,7 +183,7 @@ struct td_error *td_store_identify(struct td_store *store, const char *secret,
 				   struct td_identity *ret)
 {
 	*ret = (struct td_identity){ 0 };
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_PEEK);
 	if (is_well_formed(secret))
 		find_token(&tx, secret, &ret->token);
 	ret->needs_token = *ret->token.name || td_sql_run(&tx, "SELECT 1 FROM tokens LIMIT 1");

@@ -35,7 +35,7 @@ struct td_error *td_store_get_trace(struct td_store *store, const char *id,
 				    struct td_trace_record *ret)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_PEEK);
 	td_catalog_get_trace(&tx, id, &trace);
 	TD_TRY(td_tx_commit(&tx));
 	*ret = td_trace_record_take(&trace);
@@ -129,14 +129,15 @@ struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
 struct td_error *td_store_list_threads(struct td_store *store, const char *id, struct td_page *page,
 				       td_thread_visitor *visit, void *context)
 {
-	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	if (td_catalog_list_threads(&tx, id, page, visit, context))
+		return td_tx_commit(&tx);
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	td_catalog_get_trace(&tx, id, &trace);
 	if (!tx.error && !td_trace_is_pt(&trace))
 		return td_error_not_pt();
 	if (!tx.error && !trace.has_index)
 		return td_error_not_indexed(&trace);
-	td_catalog_list_threads(&tx, trace.row, page, visit, context);
 	return td_tx_commit(&tx);
 }
 

@@ -42,11 +42,17 @@ TD_MUST_USE struct td_error *td_db_copy(struct td_db *db, const char *path);
 
 enum td_tx_kind {
 	TD_TX_READ,  // sees one snapshot, and never waits for a writer
+	TD_TX_PEEK,  // reads at less cost, but each statement may see a snapshot of its own
 	TD_TX_WRITE, // one at a time; durable once committed
 	TD_TX_LAZY,  // the same, but a power cut may undo it until a durable one follows
 	TD_TX_ROWS,  // lazy, and where td_db_is_shared(), beside other writers: only rows are
 		     // locked
 };
+
+static inline bool td_tx_kind_writes(enum td_tx_kind kind)
+{
+	return kind != TD_TX_READ && kind != TD_TX_PEEK;
+}
 
 struct td_tx {
 	struct td_db *db;

@@ -115,7 +115,7 @@ static void release(struct td_db *db, struct td_connection *connection)
 static struct td_error *acquire(struct database *database, enum td_tx_kind kind,
 				struct td_connection **ret)
 {
-	if (kind != TD_TX_READ) {
+	if (td_tx_kind_writes(kind)) {
 		pthread_mutex_lock(&database->writer_lock);
 		take_turn(database);
 		*ret = database->writer;
@@ -131,6 +131,7 @@ static struct td_error *begin(struct td_db *db, enum td_tx_kind kind, struct td_
 {
 	static const char *const statements[] = {
 		[TD_TX_READ] = "BEGIN",
+		[TD_TX_PEEK] = "BEGIN",
 		[TD_TX_WRITE] = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
 		[TD_TX_LAZY] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
 		[TD_TX_ROWS] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",

@@ -9,6 +9,8 @@
 #include "store/catalog/terms.h"
 #include "store/labels.h"
 
+#define TRACE_OF_ID "(SELECT trace FROM traces WHERE id = $1)"
+
 static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags, size_t count)
 {
 	for (const struct td_tag *tag = tags; count--; tag++)
@@ -59,13 +61,17 @@ void td_catalog_add_stream(struct td_tx *tx, int64_t trace, uint64_t owner, cons
 		   td_sql_int(trace), td_sql_int(owner), td_sql_text(digest));
 }
 
+static void fail_as_unknown(struct td_tx *tx, const char *id)
+{
+	td_tx_fail(tx, td_error_new(TD_NOT_FOUND,
+				    "there is no trace '%.64s'; GET /v1/traces lists them", id));
+}
+
 int64_t td_catalog_find_trace(struct td_tx *tx, const char *id)
 {
 	int64_t trace = td_sql_run(tx, "SELECT trace FROM traces WHERE id = $1", td_sql_text(id));
 	if (!trace)
-		td_tx_fail(tx, td_error_new(TD_NOT_FOUND,
-					    "there is no trace '%.64s'; GET /v1/traces lists them",
-					    id));
+		fail_as_unknown(tx, id);
 	return trace;
 }
 
@@ -75,76 +81,103 @@ int64_t td_catalog_find_upload(struct td_tx *tx, const char *idempotency_key)
 			  td_sql_text(idempotency_key));
 }
 
-static void read_tags(struct td_tx *tx, struct td_trace_record *record)
+// One statement, because each is a round trip to PostgreSQL: a row for the trace, and one for each
+// of its tags. Those leave the trace's columns, which may be long, NULL.
+#define SELECT_RECORD(trace)                                                               \
+	"SELECT id, description, index_file, name, kind, mode, state, failure,"            \
+	" (SELECT 1 FROM jobs WHERE jobs.trace = traces.trace), pinned,"                   \
+	" revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"                \
+	" exit_status, failing_tid, signal, warnings, cpu_info,"                           \
+	" recording, cpus, instructions, errors, unattributed_bytes,"                      \
+	" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes," \
+	" events, trace, key, value "                                                      \
+	"FROM (SELECT key, value FROM tags WHERE trace = " trace                           \
+	" UNION ALL SELECT NULL, NULL) AS parts "                                          \
+	"LEFT JOIN traces ON key IS NULL AND trace = " trace
+
+enum { COLUMN_TRACE = 32, COLUMN_KEY, COLUMN_VALUE };
+
+static void read_tag(const struct td_row *row, struct td_trace_record *record)
 {
-	td_sql_each(row, tx, "SELECT key, value FROM tags WHERE trace = $1 ORDER BY key",
-		    td_sql_int(record->row))
+	td_tx_fail(row->tx, td_vec_reserve(&record->tags, 1));
+	if (!row->tx->error)
+		record->tags.items[record->tags.count++] =
+			(struct td_tag){ td_row_copy(row, COLUMN_KEY),
+					 td_row_copy(row, COLUMN_VALUE) };
+}
+
+static void read_columns(const struct td_row *row, struct td_trace_record *ret)
+{
+	*ret = (struct td_trace_record){
+		.row = td_row_i64(row, COLUMN_TRACE),
+		.tags = ret->tags,
+		.name = td_row_copy(row, 3),
+		.kind = td_row_copy(row, 4),
+		.mode = td_row_copy(row, 5),
+		.state = td_row_copy(row, 6),
+		.failure = td_row_copy(row, 7),
+		.indexing = td_row_i64(row, 8),
+		.pinned = td_row_i64(row, 9),
+		.revision = td_row_u64(row, 10),
+		.created_at_ms = td_row_i64(row, 11),
+		.expires_at_ms = td_row_i64(row, 12),
+		.size_bytes = td_row_u64(row, 13),
+		.trace_bytes = td_row_u64(row, 14),
+		.has_exit_status = !td_row_is_null(row, 15),
+		.exit_status = (int)td_row_i64(row, 15),
+		.has_failing_tid = !td_row_is_null(row, 16),
+		.failing_tid = td_row_u64(row, 16),
+		.signal = td_row_copy(row, 17),
+		.warnings_json = td_row_copy(row, 18),
+		.cpu_info_json = td_row_copy(row, 19),
+		.recording_json = td_row_copy(row, 20),
+		.cpus_json = td_row_copy(row, 21),
+		.instructions = td_row_u64(row, 22),
+		.errors = td_row_u64(row, 23),
+		.unattributed_bytes = td_row_u64(row, 24),
+		.thread_count = td_row_u64(row, 25),
+		.main_tid = td_row_u64(row, 26),
+		.index_bytes = td_row_u64(row, 27),
+		.index_version = (int)td_row_i64(row, 28),
+		.packet_bytes = td_row_u64(row, 29),
+		.libipt_bytes = td_row_u64(row, 30),
+		.events = td_row_u64(row, 31),
+	};
+	snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(row, 0));
+	td_digest_parse(td_row_text(row, 1), &ret->description);
+	ret->has_index = td_digest_parse(td_row_text(row, 2), &ret->index);
+}
+
+static int compare_tags(const void *a, const void *b)
+{
+	return strcmp(((const struct td_tag *)a)->key, ((const struct td_tag *)b)->key);
+}
+
+static void read_record(struct td_tx *tx, const char *sql, struct td_sql_value key,
+			struct td_trace_record *ret)
+{
+	td_sql_each(row, tx, sql, key)
 	{
-		td_tx_fail(tx, td_vec_reserve(&record->tags, 1));
-		if (!tx->error)
-			record->tags.items[record->tags.count++] =
-				(struct td_tag){ td_row_copy(&row, 0), td_row_copy(&row, 1) };
+		if (!td_row_is_null(&row, COLUMN_KEY))
+			read_tag(&row, ret);
+		else if (!td_row_is_null(&row, COLUMN_TRACE))
+			read_columns(&row, ret);
 	}
+	// ORDER BY would take all the columns through SQLite's sorter.
+	if (!tx->error)
+		td_vec_sort(&ret->tags, compare_tags);
 }
 
 void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_record *ret)
 {
-	td_sql_each(
-		row, tx,
-		"SELECT id, description, index_file, name, kind, mode, state, failure,"
-		" (SELECT 1 FROM jobs WHERE trace = $1), pinned,"
-		" revision, created_at_ms, expires_at_ms, size_bytes, trace_bytes,"
-		" exit_status, failing_tid, signal, warnings, cpu_info,"
-		" recording, cpus, instructions, errors, unattributed_bytes,"
-		" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes,"
-		" events "
-		"FROM traces WHERE trace = $1",
-		td_sql_int(trace))
-	{
-		*ret = (struct td_trace_record){
-			.row = trace,
-			.name = td_row_copy(&row, 3),
-			.kind = td_row_copy(&row, 4),
-			.mode = td_row_copy(&row, 5),
-			.state = td_row_copy(&row, 6),
-			.failure = td_row_copy(&row, 7),
-			.indexing = td_row_i64(&row, 8),
-			.pinned = td_row_i64(&row, 9),
-			.revision = td_row_u64(&row, 10),
-			.created_at_ms = td_row_i64(&row, 11),
-			.expires_at_ms = td_row_i64(&row, 12),
-			.size_bytes = td_row_u64(&row, 13),
-			.trace_bytes = td_row_u64(&row, 14),
-			.has_exit_status = !td_row_is_null(&row, 15),
-			.exit_status = (int)td_row_i64(&row, 15),
-			.has_failing_tid = !td_row_is_null(&row, 16),
-			.failing_tid = td_row_u64(&row, 16),
-			.signal = td_row_copy(&row, 17),
-			.warnings_json = td_row_copy(&row, 18),
-			.cpu_info_json = td_row_copy(&row, 19),
-			.recording_json = td_row_copy(&row, 20),
-			.cpus_json = td_row_copy(&row, 21),
-			.instructions = td_row_u64(&row, 22),
-			.errors = td_row_u64(&row, 23),
-			.unattributed_bytes = td_row_u64(&row, 24),
-			.thread_count = td_row_u64(&row, 25),
-			.main_tid = td_row_u64(&row, 26),
-			.index_bytes = td_row_u64(&row, 27),
-			.index_version = (int)td_row_i64(&row, 28),
-			.packet_bytes = td_row_u64(&row, 29),
-			.libipt_bytes = td_row_u64(&row, 30),
-			.events = td_row_u64(&row, 31),
-		};
-		snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(&row, 0));
-		td_digest_parse(td_row_text(&row, 1), &ret->description);
-		ret->has_index = td_digest_parse(td_row_text(&row, 2), &ret->index);
-		read_tags(tx, ret);
-	}
+	read_record(tx, SELECT_RECORD("$1"), td_sql_int(trace), ret);
 }
 
 void td_catalog_get_trace(struct td_tx *tx, const char *id, struct td_trace_record *ret)
 {
-	td_catalog_read_trace(tx, td_catalog_find_trace(tx, id), ret);
+	read_record(tx, SELECT_RECORD(TRACE_OF_ID), td_sql_text(id), ret);
+	if (!ret->row)
+		fail_as_unknown(tx, id);
 }
 
 bool td_catalog_find_stream(struct td_tx *tx, int64_t trace, uint64_t owner, struct td_digest *ret)
@@ -155,14 +188,14 @@ bool td_catalog_find_stream(struct td_tx *tx, int64_t trace, uint64_t owner, str
 	return false;
 }
 
-void td_catalog_list_threads(struct td_tx *tx, int64_t trace, struct td_page *page,
+bool td_catalog_list_threads(struct td_tx *tx, const char *id, struct td_page *page,
 			     td_thread_visitor *visit, void *context)
 {
 	struct td_pager pager = td_pager_start(page);
 	td_sql_each(row, tx,
 		    "SELECT place, pid, tid, name, instructions, errors, is_main FROM threads "
-		    "WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
-		    td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
+		    "WHERE trace = " TRACE_OF_ID " AND place >= $2 ORDER BY place LIMIT $3",
+		    td_sql_text(id), td_sql_int(pager.cursor), td_sql_int(pager.rows))
 	{
 		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))
 			break;
@@ -176,6 +209,7 @@ void td_catalog_list_threads(struct td_tx *tx, int64_t trace, struct td_page *pa
 		};
 		td_tx_fail(tx, visit(context, &thread));
 	}
+	return pager.seen > 0;
 }
 
 void td_catalog_patch_trace(struct td_tx *tx, int64_t trace, const struct td_trace_patch *patch)

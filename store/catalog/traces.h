@@ -20,7 +20,8 @@ int64_t td_catalog_find_upload(struct td_tx *tx, const char *idempotency_key);
 // `ret` must be empty. Free it even after a failure.
 void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_record *ret);
 bool td_catalog_find_stream(struct td_tx *tx, int64_t trace, uint64_t owner, struct td_digest *ret);
-void td_catalog_list_threads(struct td_tx *tx, int64_t trace, struct td_page *page,
+// Returns false if the page is empty, as it is for an unknown id.
+bool td_catalog_list_threads(struct td_tx *tx, const char *id, struct td_page *page,
 			     td_thread_visitor *visit, void *context);
 
 // Fails with TD_BAD_ARGUMENT if the trace would have too many tags.

@@ -88,9 +88,9 @@ static void release(struct td_db *db, struct td_connection *connection)
 {
 	struct database *database = (struct database *)db;
 	struct td_pg_session *session = connection->session;
-	if (session && !connection->has_ended) {
+	if (session && !connection->has_ended && connection->kind != TD_TX_PEEK) {
 		// What was sent may yet fail, and the next transaction must not hear of that.
-		if (connection->kind != TD_TX_READ && !td_pg_health(session))
+		if (td_tx_kind_writes(connection->kind) && !td_pg_health(session))
 			td_error_free(td_pg_wait(session));
 		if (!td_pg_health(session))
 			td_error_free(td_pg_send(session, "ROLLBACK"));
@@ -111,6 +111,8 @@ static struct td_error *send_begin(struct td_connection *connection)
 	if (!connection->session)
 		TD_TRY(td_pg_connect(database->url, database->statement_timeout_ms,
 				     &connection->session));
+	if (connection->kind == TD_TX_PEEK)
+		return NULL;
 	return td_pg_send(connection->session,
 			  connection->kind == TD_TX_READ ?
 				  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
@@ -144,7 +146,6 @@ static struct td_error *run(struct td_connection *connection, const char *sql,
 static struct td_error *open_transaction(struct td_connection *connection)
 {
 	static const char *const openings[] = {
-		[TD_TX_READ] = NULL,
 		[TD_TX_WRITE] = "SELECT " LIMIT_IDLING ", " TAKE_TURN,
 		[TD_TX_LAZY] = "SELECT " LIMIT_IDLING ", " DO_NOT_FLUSH ", " TAKE_TURN,
 		[TD_TX_ROWS] = "SELECT " LIMIT_IDLING ", " DO_NOT_FLUSH,
@@ -153,7 +154,7 @@ static struct td_error *open_transaction(struct td_connection *connection)
 	struct td_error *err = send_begin(connection);
 	if (err)
 		TD_TRY(begin_again(connection, err));
-	if (!openings[connection->kind])
+	if (!td_tx_kind_writes(connection->kind))
 		return NULL;
 	PGresult *result = NULL;
 	err = run(connection, openings[connection->kind], TD_SQL_VALUES(), &result);
@@ -179,7 +180,7 @@ static struct td_error *begin(struct td_db *db, enum td_tx_kind kind, struct td_
 static struct td_error *commit(struct td_connection *connection)
 {
 	// A reader has all that it came for, and need not wait.
-	if (connection->kind == TD_TX_READ)
+	if (!td_tx_kind_writes(connection->kind))
 		return NULL;
 	connection->has_ended = true;
 	TD_TRY(td_pg_send(connection->session, "COMMIT"));
