@@ -103,7 +103,7 @@ static void flat_spans_agree_with_a_plain_search(void **state)
 	(void)state;
 	uint64_t seed = 1;
 	for (int round = 0; round < 2000; round++) {
-		struct td_span spans[8];
+		struct td_span spans[16];
 		TD_AUTO_VEC struct td_spans flat = { 0 };
 		for (uint32_t i = 0; i < TD_COUNT(spans); i++) {
 			spans[i] = (struct td_span){ .value = i };
@@ -121,6 +121,19 @@ static void flat_spans_agree_with_a_plain_search(void **state)
 	}
 }
 
+// Each new span lies under all the deep ones. With a sorted list, that takes 10^11 steps.
+static void many_overlapping_spans_are_flattened(void **state)
+{
+	(void)state;
+	const uint32_t half = 300000, end = 3 * half;
+	TD_AUTO_VEC struct td_spans spans = { 0 };
+	for (uint32_t i = 0; i < 2 * half; i++)
+		assert_ok(td_vec_push(&spans, ((struct td_span){ i, end, i, .depth = i < half })));
+	assert_ok(td_spans_flatten(&spans));
+	assert_int_equal(td_spans_find(&spans, 7)->value, 7);
+	assert_int_equal(td_spans_find(&spans, end - 1)->value, half - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -128,6 +141,7 @@ int main(void)
 		cmocka_unit_test(an_enormous_name_stays_mangled),
 		cmocka_unit_test(instructions_become_text),
 		cmocka_unit_test(flat_spans_agree_with_a_plain_search),
+		cmocka_unit_test(many_overlapping_spans_are_flattened),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,8 @@
 #include "trace/symbols/spans.h"
 
+#include <stdbool.h>
+
+#include "base/heap.h"
 #include "base/search.h"
 
 static int compare_spans(const void *left, const void *right)
@@ -10,14 +13,19 @@ static int compare_spans(const void *left, const void *right)
 							TD_COMPARE(a->value, b->value);
 }
 
-// Moves what the open spans cover between `at` and `limit` to `flat`. The last open span wins.
+static bool wins(struct td_span a, struct td_span b)
+{
+	return a.depth != b.depth ? a.depth > b.depth : compare_spans(&a, &b) > 0;
+}
+
+// Moves what the heap of open spans covers between `at` and `limit` to `flat`.
 static struct td_error *advance(struct td_spans *open, uint64_t at, uint64_t limit,
 				struct td_spans *flat)
 {
 	while (open->count && at < limit) {
-		struct td_span piece = *td_vec_last(open);
+		struct td_span piece = open->items[0];
 		if (piece.end <= limit)
-			open->count--;
+			td_heap_pop(open, wins);
 		if (piece.end <= at)
 			continue;
 		piece.start = at;
@@ -35,11 +43,8 @@ struct td_error *td_spans_flatten(struct td_spans *spans)
 	td_vec_each (span, spans) {
 		TD_TRY(advance(&open, at, span->start, &flat));
 		at = span->start;
-		TD_TRY(td_vec_push(&open, *span));
-		for (size_t i = open.count - 1; i && open.items[i - 1].depth > span->depth; i--) {
-			open.items[i] = open.items[i - 1];
-			open.items[i - 1] = *span;
-		}
+		TD_TRY(td_vec_reserve(&open, 1));
+		td_heap_push(&open, *span, wins);
 	}
 	TD_TRY(advance(&open, at, UINT64_MAX, &flat));
 	td_vec_free(spans);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/heap.h"
+
 // One CPU, with its next event read ahead.
 struct td_lane {
 	struct td_event event;
@@ -91,18 +93,6 @@ static bool precedes(const struct td_lane *a, const struct td_lane *b)
 						a->event.cpu < b->event.cpu;
 }
 
-static void sift_down(struct td_merge *merge, size_t at)
-{
-	struct td_lane **heap = merge->heap.items, *lane = heap[at];
-	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
-		child += child + 1 < merge->heap.count && precedes(heap[child + 1], heap[child]);
-		if (!precedes(heap[child], lane))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = lane;
-}
-
 struct td_error *td_merge_seek(struct td_merge *merge, const struct td_merge_mark *marks)
 {
 	merge->heap.count = 0;
@@ -113,10 +103,8 @@ struct td_error *td_merge_seek(struct td_merge *merge, const struct td_merge_mar
 		for (uint64_t i = 0; i < mark.record && lane->has_event; i++)
 			TD_TRY(advance(merge, lane));
 		if (lane->has_event)
-			merge->heap.items[merge->heap.count++] = lane;
+			td_heap_push(&merge->heap, lane, precedes);
 	}
-	for (size_t i = merge->heap.count / 2; i--;)
-		sift_down(merge, i);
 	return NULL;
 }
 
@@ -134,9 +122,10 @@ struct td_error *td_merge_next(struct td_merge *merge, const struct td_event **r
 	struct td_lane *lane = merge->current_lane = merge->heap.items[0];
 	merge->current = lane->event;
 	TD_TRY(advance(merge, lane));
-	if (!lane->has_event)
-		merge->heap.items[0] = merge->heap.items[--merge->heap.count];
-	sift_down(merge, 0);
+	if (lane->has_event)
+		td_heap_sink(&merge->heap, 0, precedes);
+	else
+		td_heap_pop(&merge->heap, precedes);
 	*ret = &merge->current;
 	return NULL;
 }
