@@ -3,10 +3,10 @@
 
 #include "base/vec.h"
 
-// Restores the order after the item at `place` has changed, so that it may belong further down.
-#define td_heap_sink(heap, place, precedes)                                                 \
+// Restores the order after items[0] has changed.
+#define td_heap_sink(heap, precedes)                                                        \
 	do {                                                                                \
-		size_t at_ = (place);                                                       \
+		size_t at_ = 0;                                                             \
 		__auto_type items_ = (heap)->items;                                         \
 		__auto_type item_ = items_[at_];                                            \
 		for (size_t child_; (child_ = 2 * at_ + 1) < (heap)->count; at_ = child_) { \
@@ -34,5 +34,5 @@
 #define td_heap_pop(heap, precedes)                                \
 	do {                                                       \
 		(heap)->items[0] = (heap)->items[--(heap)->count]; \
-		td_heap_sink(heap, 0, precedes);                   \
+		td_heap_sink(heap, precedes);                      \
 	} while (0)

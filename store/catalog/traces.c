@@ -9,7 +9,7 @@
 #include "store/catalog/terms.h"
 #include "store/labels.h"
 
-#define TRACE_OF_ID "(SELECT trace FROM traces WHERE id = $1)"
+#define TRACE_OF_ID "SELECT trace FROM traces WHERE id = $1"
 
 static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags, size_t count)
 {
@@ -69,7 +69,7 @@ static void fail_as_unknown(struct td_tx *tx, const char *id)
 
 int64_t td_catalog_find_trace(struct td_tx *tx, const char *id)
 {
-	int64_t trace = td_sql_run(tx, "SELECT trace FROM traces WHERE id = $1", td_sql_text(id));
+	int64_t trace = td_sql_run(tx, TRACE_OF_ID, td_sql_text(id));
 	if (!trace)
 		fail_as_unknown(tx, id);
 	return trace;
@@ -175,7 +175,7 @@ void td_catalog_read_trace(struct td_tx *tx, int64_t trace, struct td_trace_reco
 
 void td_catalog_get_trace(struct td_tx *tx, const char *id, struct td_trace_record *ret)
 {
-	read_record(tx, SELECT_RECORD(TRACE_OF_ID), td_sql_text(id), ret);
+	read_record(tx, SELECT_RECORD("(" TRACE_OF_ID ")"), td_sql_text(id), ret);
 	if (!ret->row)
 		fail_as_unknown(tx, id);
 }
@@ -194,7 +194,7 @@ bool td_catalog_list_threads(struct td_tx *tx, const char *id, struct td_page *p
 	struct td_pager pager = td_pager_start(page);
 	td_sql_each(row, tx,
 		    "SELECT place, pid, tid, name, instructions, errors, is_main FROM threads "
-		    "WHERE trace = " TRACE_OF_ID " AND place >= $2 ORDER BY place LIMIT $3",
+		    "WHERE trace = (" TRACE_OF_ID ") AND place >= $2 ORDER BY place LIMIT $3",
 		    td_sql_text(id), td_sql_int(pager.cursor), td_sql_int(pager.rows))
 	{
 		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))

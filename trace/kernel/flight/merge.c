@@ -123,7 +123,7 @@ struct td_error *td_merge_next(struct td_merge *merge, const struct td_event **r
 	merge->current = lane->event;
 	TD_TRY(advance(merge, lane));
 	if (lane->has_event)
-		td_heap_sink(&merge->heap, 0, precedes);
+		td_heap_sink(&merge->heap, precedes);
 	else
 		td_heap_pop(&merge->heap, precedes);
 	*ret = &merge->current;
