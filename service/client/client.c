@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <curl/curl.h>
+#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -52,6 +53,17 @@ static bool is_loopback(const char *host)
 	return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
 }
 
+// Plain HTTP is assumed only where no token can cross a network in clear.
+static const char *implied_scheme(const char *server)
+{
+	if (strstr(server, "://"))
+		return "";
+	size_t length = *server == '[' ? strcspn(server, "]") + 1 : strcspn(server, ":/");
+	char host[INET6_ADDRSTRLEN];
+	snprintf(host, sizeof(host), "%.*s", (int)length, server);
+	return is_loopback(host) ? "http://" : "https://";
+}
+
 // Adds what people leave out of a server's URL, and drops what they copy with it.
 static char *complete_url(const char *server)
 {
@@ -59,7 +71,7 @@ static char *complete_url(const char *server)
 	const char *port = server + (*server == ':');
 	char *url = *port && !port[strspn(port, "0123456789")] ?
 			    td_format("http://127.0.0.1:%s", port) :
-			    td_format("%s%s", strstr(server, "://") ? "" : "http://", server);
+			    td_format("%s%s", implied_scheme(server), server);
 	for (size_t i = 0; url && i < TD_COUNT(extras); i++)
 		while (td_ends_with(url, extras[i]))
 			url[strlen(url) - strlen(extras[i])] = '\0';
