@@ -91,10 +91,17 @@ static const char *const version_1[] = {
 	"CREATE TABLE leases (holder TEXT PRIMARY KEY, until_ms BIGINT NOT NULL)",
 	NULL,
 };
+
+static const char *const version_2[] = {
+	// See store/identity.h. It has one row at most.
+	"CREATE TABLE repository (id TEXT PRIMARY KEY, is_bound BIGINT NOT NULL)",
+	NULL,
+};
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
 static const struct td_migration catalog_migrations[] = {
 	{ version_1 },
+	{ version_2 },
 };
 
 struct td_error *td_db_migrate(struct td_db *db, const struct td_migration *migrations,
