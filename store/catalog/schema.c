@@ -95,6 +95,19 @@ static const char *const version_1[] = {
 static const char *const version_2[] = {
 	// See store/identity.h. It has one row at most.
 	"CREATE TABLE repository (id TEXT PRIMARY KEY, is_bound BIGINT NOT NULL)",
+
+	// See retention.c. `blob_bytes` is the size of all the blobs that the trace uses.
+	"ALTER TABLE traces ADD COLUMN grace_from_ms BIGINT",
+	"ALTER TABLE traces ADD COLUMN blob_bytes BIGINT NOT NULL DEFAULT 0",
+	"UPDATE traces SET blob_bytes = (SELECT COALESCE(SUM(b.size_bytes), 0)"
+	" FROM trace_blobs r JOIN blobs b ON b.digest = r.digest WHERE r.trace = traces.trace)",
+	"CREATE INDEX traces_by_grace ON traces (grace_from_ms) WHERE grace_from_ms IS NOT NULL",
+	"CREATE INDEX traces_by_bytes ON traces (blob_bytes) WHERE pinned = 0",
+	"CREATE INDEX traces_pinned ON traces (trace) WHERE pinned = 1",
+
+	// See garbage.h.
+	"CREATE TABLE generations (digest TEXT PRIMARY KEY, generation BIGINT NOT NULL,"
+	" is_doomed BIGINT NOT NULL)",
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)
