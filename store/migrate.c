@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
@@ -97,13 +98,16 @@ static struct td_error *refuse_blob(void *context, const struct td_blob *blob)
 		"--blobs already holds the blobs of some repository: give an empty bucket or prefix");
 }
 
-// Keeps those that no earlier run has copied.
+// Keeps those that no earlier run has copied, and readies them to be put.
 static struct td_error *drop_copied(struct td_db *db, struct td_blob *list, size_t *count)
 {
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_WRITE);
 	for (size_t i = *count; i--;)
 		if (td_catalog_is_held(&tx, &list[i].digest))
 			list[i] = list[--*count];
+	if (!td_catalog_prepare_put(&tx, list, *count))
+		return td_error_new(TD_UNAVAILABLE,
+				    "the cluster is still removing blobs; try again in a minute");
 	return td_tx_commit(&tx);
 }
 

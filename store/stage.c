@@ -57,7 +57,7 @@ static struct td_error *hold(struct td_stage *stage)
 	     waited_ms = td_monotonic_ms() - began_ms) {
 		TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
 		td_catalog_require_no_import(&tx);
-		if (!td_catalog_is_removing(&tx, stage->blobs.items, stage->blobs.count)) {
+		if (td_catalog_prepare_put(&tx, stage->blobs.items, stage->blobs.count)) {
 			td_leases_take(stage->store->leases, &tx, &stage->holder);
 			td_catalog_hold(&tx, stage->holder.text, stage->blobs.items,
 					stage->blobs.count);

@@ -13,12 +13,10 @@
 struct td_blob {
 	struct td_digest digest;
 	uint64_t size_bytes;
+	uint64_t generation; // which key a remote copy has: see store/catalog/garbage.h
 };
 
 typedef struct td_error *td_blob_visitor(void *context, const struct td_blob *blob);
-
-// By then, a removal has succeeded or has been given up.
-#define TD_BLOB_REMOVAL_MS 35000
 
 // A back end embeds this as its first member.
 struct td_blobs {
@@ -30,7 +28,8 @@ struct td_blobs {
 	// with TD_NOT_FOUND if it is absent.
 	struct td_error *(*open)(struct td_blobs *blobs, const struct td_digest *digest,
 				 int *ret_fd);
-	// What is absent is no failure. Fails with TD_CONFLICT while removal is paused.
+	// Only a local back end has this. What is absent is no failure. Fails with TD_CONFLICT
+	// while removal is paused.
 	struct td_error *(*remove)(struct td_blobs *blobs, const struct td_digest *digest);
 	// In no order. A blob that comes or goes meanwhile may be left out.
 	struct td_error *(*list)(struct td_blobs *blobs, td_blob_visitor *visit, void *context);
@@ -43,6 +42,10 @@ struct td_blobs {
 	bool is_local; // a removal is quick enough to happen inside a write transaction
 
 	// The rest is NULL in a back end that needs no network.
+	// Removes the blob's generation and all earlier ones. Sets *may_linger if a request went
+	// unanswered, so that it could still take effect.
+	struct td_error *(*remove_remote)(struct td_blobs *blobs, const struct td_blob *blob,
+					  bool *may_linger);
 	// Fails, within a few seconds, unless the service answers.
 	struct td_error *(*check)(struct td_blobs *blobs);
 	// For a shutdown: calls that wait for the service fail, from now on.

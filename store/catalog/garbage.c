@@ -5,11 +5,22 @@
 #include "base/clock.h"
 #include "store/catalog/references.h"
 
-// A tombstone outlasts every request of its remover, even one that has lost the catalog.
+// These only spare work: nothing is lost if a removal takes longer.
 #define LAST_START_MS 5000
-#define TOMBSTONE_MS (LAST_START_MS + TD_BLOB_REMOVAL_MS + 5000)
-// A request that failed may still be on its way.
+#define TOMBSTONE_MS 15000
 #define AFTER_FAILURE_MS 5000
+
+// For the tombstones that fit the condition.
+#define DOOM(condition)                                                                \
+	"INSERT INTO generations SELECT digest, 0, 1 FROM tombstones WHERE " condition \
+	" ON CONFLICT (digest) DO UPDATE SET is_doomed = 1"
+#define OURS "digest = $1 AND remover = $2"
+
+static uint64_t get_generation(struct td_tx *tx, const struct td_digest *digest)
+{
+	return (uint64_t)td_sql_run(tx, "SELECT generation FROM generations WHERE digest = $1",
+				    td_sql_text(digest->hex));
+}
 
 static void forget(struct td_tx *tx, const struct td_digest *digest)
 {
@@ -30,7 +41,9 @@ void td_removal_add(struct td_removal *removal, struct td_tx *tx, const struct t
 		td_tx_fail(tx, td_random_hex(sizeof(removal->remover) / 2, removal->remover.text));
 		removal->began_ms = td_monotonic_ms();
 	}
-	removal->digests[removal->count++] = *digest;
+	removal->list[removal->count++] =
+		(struct td_blob){ *digest, .generation = get_generation(tx, digest) };
+	td_sql_run(tx, DOOM("digest = $1"), td_sql_text(digest->hex));
 	td_sql_run(tx,
 		   "INSERT INTO tombstones VALUES ($1, $2, $3)"
 		   " ON CONFLICT (digest) DO UPDATE SET remover = $2, until_ms = $3",
@@ -44,13 +57,15 @@ static struct td_error *clear_tombstones(const struct td_removal *removal, struc
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_LAZY);
 	for (size_t i = 0; i < removal->count; i++) {
-		const struct td_digest *digest = &removal->digests[i];
-#define OURS "WHERE digest = $1 AND remover = $2"
+		const struct td_digest *digest = &removal->list[i].digest;
+		if (removal->may_linger[i])
+			td_sql_run(&tx, DOOM(OURS), td_sql_text(digest->hex),
+				   td_sql_text(removal->remover.text));
 		if (has_failed && i == removed)
-			td_sql_run(&tx, "UPDATE tombstones SET until_ms = $3 " OURS,
+			td_sql_run(&tx, "UPDATE tombstones SET until_ms = $3 WHERE " OURS,
 				   td_sql_text(digest->hex), td_sql_text(removal->remover.text),
 				   td_sql_int(td_catalog_now_ms(&tx) + AFTER_FAILURE_MS));
-		else if (td_sql_run(&tx, "DELETE FROM tombstones " OURS " RETURNING 1",
+		else if (td_sql_run(&tx, "DELETE FROM tombstones WHERE " OURS " RETURNING 1",
 				    td_sql_text(digest->hex), td_sql_text(removal->remover.text)) &&
 			 i < removed)
 			forget(&tx, digest);
@@ -67,19 +82,21 @@ struct td_error *td_removal_commit(struct td_removal *removal, struct td_tx *tx)
 	size_t removed = 0;
 	while (!failure && removed < removal->count &&
 	       td_monotonic_ms() - removal->began_ms < LAST_START_MS) {
-		failure = removal->blobs->remove(removal->blobs, &removal->digests[removed]);
+		failure = removal->blobs->remove_remote(removal->blobs, &removal->list[removed],
+							&removal->may_linger[removed]);
 		removed += !failure;
 	}
 	TD_TRY(clear_tombstones(removal, tx->db, removed, failure));
 	return TD_TAKE(failure);
 }
 
-bool td_catalog_is_removing(struct td_tx *tx, const struct td_blob *list, size_t count)
+static bool is_removing(struct td_tx *tx, const struct td_blob *list, size_t count)
 {
 	if (!td_sql_run(tx, "SELECT 1 FROM tombstones LIMIT 1"))
 		return false;
-	td_sql_run(tx, "DELETE FROM tombstones WHERE until_ms <= $1",
-		   td_sql_int(td_catalog_now_ms(tx)));
+	int64_t now_ms = td_catalog_now_ms(tx);
+	td_sql_run(tx, DOOM("until_ms <= $1"), td_sql_int(now_ms));
+	td_sql_run(tx, "DELETE FROM tombstones WHERE until_ms <= $1", td_sql_int(now_ms));
 	td_sql_each(row, tx, "SELECT digest FROM tombstones")
 	{
 		for (size_t i = 0; i < count; i++)
@@ -87,6 +104,22 @@ bool td_catalog_is_removing(struct td_tx *tx, const struct td_blob *list, size_t
 				return true;
 	}
 	return false;
+}
+
+bool td_catalog_prepare_put(struct td_tx *tx, struct td_blob *list, size_t count)
+{
+	if (is_removing(tx, list, count))
+		return false;
+	if (!td_sql_run(tx, "SELECT 1 FROM generations LIMIT 1"))
+		return true;
+	for (struct td_blob *blob = list; blob < list + count; blob++) {
+		td_sql_run(tx,
+			   "UPDATE generations SET generation = generation + 1, is_doomed = 0"
+			   " WHERE digest = $1 AND is_doomed = 1",
+			   td_sql_text(blob->digest.hex));
+		blob->generation = get_generation(tx, &blob->digest);
+	}
+	return true;
 }
 
 void td_catalog_discard(struct td_tx *tx, const struct td_digest *digest)

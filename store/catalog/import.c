@@ -11,7 +11,7 @@
 #define COPIED_TABLES                                                                     \
 	"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'" \
 	" AND name NOT IN ('migrations', 'counters', 'blobs', 'holds', 'garbage',"        \
-	" 'tombstones', 'leases', 'repository') ORDER BY rowid"
+	" 'tombstones', 'generations', 'leases', 'repository') ORDER BY rowid"
 
 static int64_t get(struct td_tx *tx, const char *name)
 {

@@ -39,6 +39,13 @@ static struct td_error *note_removal(struct td_blobs *blobs, const struct td_dig
 	return NULL;
 }
 
+static struct td_error *note_remote_removal(struct td_blobs *blobs, const struct td_blob *blob,
+					    bool *may_linger)
+{
+	*may_linger = false;
+	return note_removal(blobs, &blob->digest);
+}
+
 // tests/api/test_postgres.py gives a database that may be emptied. Otherwise NULL.
 static const char *postgres_url(void)
 {
@@ -49,6 +56,7 @@ static int open_empty(void **state)
 {
 	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
 	fixture->blobs.remove = note_removal;
+	fixture->blobs.remove_remote = note_remote_removal;
 	fixture->folder = td_format("%s/catalog-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	assert_non_null(mkdtemp(fixture->folder));
 	TD_AUTO_FREE char *path = td_format("%s/catalog", fixture->folder);
@@ -369,15 +377,17 @@ static bool is_removing(struct fixture *fixture, uint64_t number)
 {
 	struct td_blob blob = blob_of(number);
 	struct td_tx tx = td_tx_begin(fixture->db, TD_TX_LAZY);
-	bool found = td_catalog_is_removing(&tx, &blob, 1);
+	bool found = !td_catalog_prepare_put(&tx, &blob, 1);
 	assert_ok(td_tx_commit(&tx));
 	return found;
 }
 
 // It could not write if a transaction were open.
-static struct td_error *fail_under_tombstone(struct td_blobs *blobs, const struct td_digest *digest)
+static struct td_error *fail_under_tombstone(struct td_blobs *blobs, const struct td_blob *blob,
+					     bool *may_linger)
 {
-	assert_true(is_removing((struct fixture *)blobs, strtoull(digest->hex, NULL, 16)));
+	*may_linger = true;
+	assert_true(is_removing((struct fixture *)blobs, strtoull(blob->digest.hex, NULL, 16)));
 	assert_false(is_removing((struct fixture *)blobs, BLOB_COUNT));
 	return td_error_new(TD_UNAVAILABLE, "away");
 }
@@ -391,7 +401,7 @@ static void a_remote_blob_is_removed_under_a_tombstone(void **state)
 		td_catalog_discard(&tx, &blob.digest);
 	}
 	assert_ok(td_tx_commit(&tx));
-	fixture->blobs.remove = fail_under_tombstone;
+	fixture->blobs.remove_remote = fail_under_tombstone;
 	assert_fails(td_catalog_collect(fixture->db, &fixture->blobs), TD_UNAVAILABLE, "away");
 	assert_int_equal(is_removing(fixture, 0) + is_removing(fixture, 1), 1);
 	assert_int_equal(ask(state, "SELECT COUNT(*) FROM garbage"), 2);
@@ -399,7 +409,7 @@ static void a_remote_blob_is_removed_under_a_tombstone(void **state)
 	tx = begin(state, TD_TX_LAZY);
 	td_sql_run(&tx, "UPDATE tombstones SET until_ms = 0");
 	assert_ok(td_tx_commit(&tx));
-	fixture->blobs.remove = note_removal;
+	fixture->blobs.remove_remote = note_remote_removal;
 	assert_ok(td_catalog_collect(fixture->db, &fixture->blobs));
 	assert_int_equal(ask(state, "SELECT COUNT(*) FROM garbage"), 0);
 	assert_int_equal(ask(state, "SELECT COUNT(*) FROM tombstones"), 0);

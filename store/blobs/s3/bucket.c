@@ -1,4 +1,5 @@
-// Blobs in a bucket, as "PREFIX/3f/3fa9...". Whatever else it holds is left alone.
+// Blobs in a bucket, as "PREFIX/3f/3fa9...", and with ".1" and so on for a later generation.
+// Whatever else it holds is left alone.
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -13,8 +14,7 @@
 
 #define PAGE_KEYS 1000
 #define PROBE_TIMEOUT_MS 3000
-// The spare share covers the pauses between tries.
-#define REMOVAL_TIMEOUT_MS (TD_BLOB_REMOVAL_MS / (TD_S3_MAX_TRIES + 1))
+#define REMOVAL_TIMEOUT_MS 5000
 
 struct bucket {
 	struct td_blobs blobs;
@@ -39,9 +39,125 @@ static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct 
 	return NULL;
 }
 
+static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_blob *blob,
+				    bool *may_linger)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	if (bucket->cache)
+		td_cache_forget(bucket->cache, &blob->digest);
+	struct td_s3_request request = { "DELETE", &blob->digest,
+					 .timeout_ms = REMOVAL_TIMEOUT_MS };
+	for (; request.generation <= blob->generation; request.generation++) {
+		TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+		TD_CLEANUP(td_error_freep)
+		struct td_error *err = td_s3_call(bucket->s3, &request, &reply);
+		if (err && err->code != TD_NOT_FOUND)
+			return TD_TAKE(err);
+		*may_linger |= reply.was_repeated;
+	}
+	return NULL;
+}
+
+// Of the keys that go on with `stem` after the prefix. `token` is NULL for the first page.
+static struct td_error *get_page(struct td_s3 *s3, const char *stem, const char *token,
+				 unsigned keys, bool is_probe, struct td_s3_reply *reply)
+{
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	if (token) {
+		td_write_text(&query, "continuation-token=");
+		td_s3_write_escaped(&query, token);
+		td_write_char(&query, '&');
+	}
+	td_writef(&query, "list-type=2&max-keys=%u&prefix=", keys);
+	td_s3_write_escaped(&query, td_s3_get_config(s3)->prefix);
+	td_s3_write_escaped(&query, stem);
+	TD_TRY(td_writer_finish(&query));
+	struct td_s3_request request = { "GET", .query = query.data, .expected = "ListBucketResult",
+					 .timeout_ms = is_probe ? PROBE_TIMEOUT_MS : 0,
+					 .is_probe = is_probe };
+	return td_s3_call(s3, &request, reply);
+}
+
+struct listing {
+	const char *prefix;
+	td_blob_visitor *visit;
+	void *context;
+	struct td_blob blob;
+	bool is_blob, is_truncated;
+};
+
+static bool parse_key(const char *key, const char *prefix, struct td_blob *ret)
+{
+	if (!td_starts_with(key, prefix))
+		return false;
+	key += strlen(prefix);
+	const char *dot = strchrnul(key, '.');
+	char hex[sizeof(ret->digest.hex)] = "";
+	if (dot - key != sizeof("3f/") - 1 + sizeof(hex) - 1 || key[2] != '/')
+		return false;
+	memcpy(hex, key + 3, sizeof(hex) - 1);
+	ret->generation = 0;
+	return td_digest_parse(hex, &ret->digest) && strncmp(key, ret->digest.hex, 2) == 0 &&
+	       (!*dot || (dot[1] != '0' && td_parse_u64(dot + 1, 10, &ret->generation)));
+}
+
+static struct td_error *read_listed(void *context, const char *name, const char *text)
+{
+	struct listing *listing = context;
+	if (td_text_equal(name, "Key"))
+		listing->is_blob = parse_key(text, listing->prefix, &listing->blob);
+	else if (td_text_equal(name, "Size") && !td_parse_u64(text, 10, &listing->blob.size_bytes))
+		return td_error_new(TD_UNAVAILABLE,
+				    "the object store lists a size that is no number");
+	else if (td_text_equal(name, "IsTruncated"))
+		listing->is_truncated = td_text_equal(text, "true");
+	else if (td_text_equal(name, "Contents") && listing->is_blob)
+		return listing->visit(listing->context, &listing->blob);
+	return NULL;
+}
+
+static struct td_error *list_keys(struct td_s3 *s3, const char *stem, td_blob_visitor *visit,
+				  void *context)
+{
+	TD_AUTO_FREE char *token = NULL;
+	for (;;) {
+		TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+		TD_TRY(get_page(s3, stem, token, PAGE_KEYS, false, &reply));
+		struct listing listing = { td_s3_get_config(s3)->prefix, visit, context };
+		TD_TRY(td_xml_read(&reply.text, read_listed, &listing));
+		if (!listing.is_truncated)
+			return NULL;
+		TD_AUTO_FREE char *previous = token;
+		token = td_xml_find(&reply.text, "NextContinuationToken");
+		if (!token || td_text_equal(token, previous))
+			return td_error_new(TD_UNAVAILABLE,
+					    "the object store does not say where its list goes on: "
+					    "it must support ListObjectsV2");
+	}
+}
+
+static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visit, void *context)
+{
+	return list_keys(bucket_of(blobs)->s3, "", visit, context);
+}
+
+static struct td_error *note_generation(void *latest, const struct td_blob *blob)
+{
+	*(uint64_t *)latest = TD_MAX(*(uint64_t *)latest, blob->generation);
+	return NULL;
+}
+
+// Nearly every blob is of the first generation, so others are looked for only if that one fails.
 static struct td_error *fetch(void *s3, const struct td_digest *digest, int fd)
 {
-	return td_s3_call(s3, &(struct td_s3_request){ "GET", digest, .target = &fd }, NULL);
+	struct td_s3_request request = { "GET", digest, .target = &fd };
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_s3_call(s3, &request, NULL);
+	if (!err || (err->code != TD_NOT_FOUND && err->code != TD_INTERNAL))
+		return TD_TAKE(err);
+	char stem[sizeof("3f/.") + sizeof(digest->hex)];
+	snprintf(stem, sizeof(stem), "%.2s/%s.", digest->hex, digest->hex);
+	TD_TRY(list_keys(s3, stem, note_generation, &request.generation));
+	return request.generation ? td_s3_call(s3, &request, NULL) : TD_TAKE(err);
 }
 
 static struct td_error *open_uncached(struct td_s3 *s3, const struct td_digest *digest, int *ret_fd)
@@ -68,94 +184,10 @@ static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest
 			       open_uncached(bucket->s3, digest, ret_fd);
 }
 
-static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_digest *digest)
-{
-	struct bucket *bucket = bucket_of(blobs);
-	if (bucket->cache)
-		td_cache_forget(bucket->cache, digest);
-	struct td_s3_request request = { "DELETE", digest, .timeout_ms = REMOVAL_TIMEOUT_MS };
-	struct td_error *err = td_s3_call(bucket->s3, &request, NULL);
-	if (err && err->code != TD_NOT_FOUND)
-		return err;
-	td_error_free(err);
-	return NULL;
-}
-
-// `token` is NULL for the first page.
-static struct td_error *get_page(struct td_s3 *s3, const char *token, unsigned keys, bool is_probe,
-				 struct td_s3_reply *reply)
-{
-	TD_AUTO_WRITER struct td_writer query = { 0 };
-	if (token) {
-		td_write_text(&query, "continuation-token=");
-		td_s3_write_escaped(&query, token);
-		td_write_char(&query, '&');
-	}
-	td_writef(&query, "list-type=2&max-keys=%u&prefix=", keys);
-	td_s3_write_escaped(&query, td_s3_get_config(s3)->prefix);
-	TD_TRY(td_writer_finish(&query));
-	struct td_s3_request request = { "GET", .query = query.data, .expected = "ListBucketResult",
-					 .timeout_ms = is_probe ? PROBE_TIMEOUT_MS : 0,
-					 .is_probe = is_probe };
-	return td_s3_call(s3, &request, reply);
-}
-
-struct listing {
-	const char *prefix;
-	td_blob_visitor *visit;
-	void *context;
-	struct td_blob blob;
-	bool is_blob, is_truncated;
-};
-
-static bool parse_key(const char *key, const char *prefix, struct td_digest *ret)
-{
-	if (!td_starts_with(key, prefix))
-		return false;
-	key += strlen(prefix);
-	return strlen(key) > 3 && key[2] == '/' && td_digest_parse(key + 3, ret) &&
-	       strncmp(key, ret->hex, 2) == 0;
-}
-
-static struct td_error *read_listed(void *context, const char *name, const char *text)
-{
-	struct listing *listing = context;
-	if (td_text_equal(name, "Key"))
-		listing->is_blob = parse_key(text, listing->prefix, &listing->blob.digest);
-	else if (td_text_equal(name, "Size") && !td_parse_u64(text, 10, &listing->blob.size_bytes))
-		return td_error_new(TD_UNAVAILABLE,
-				    "the object store lists a size that is no number");
-	else if (td_text_equal(name, "IsTruncated"))
-		listing->is_truncated = td_text_equal(text, "true");
-	else if (td_text_equal(name, "Contents") && listing->is_blob)
-		return listing->visit(listing->context, &listing->blob);
-	return NULL;
-}
-
-static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visit, void *context)
-{
-	struct td_s3 *s3 = bucket_of(blobs)->s3;
-	TD_AUTO_FREE char *token = NULL;
-	for (;;) {
-		TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-		TD_TRY(get_page(s3, token, PAGE_KEYS, false, &reply));
-		struct listing listing = { td_s3_get_config(s3)->prefix, visit, context };
-		TD_TRY(td_xml_read(&reply.text, read_listed, &listing));
-		if (!listing.is_truncated)
-			return NULL;
-		TD_AUTO_FREE char *previous = token;
-		token = td_xml_find(&reply.text, "NextContinuationToken");
-		if (!token || td_text_equal(token, previous))
-			return td_error_new(TD_UNAVAILABLE,
-					    "the object store does not say where its list goes on: "
-					    "it must support ListObjectsV2");
-	}
-}
-
 static struct td_error *check(struct td_blobs *blobs)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-	return get_page(bucket_of(blobs)->s3, NULL, 1, true, &reply);
+	return get_page(bucket_of(blobs)->s3, "", NULL, 1, true, &reply);
 }
 
 static void write_metrics(struct td_blobs *blobs, struct td_writer *out)
@@ -213,13 +245,13 @@ static struct td_error *refuse_if_empty(struct td_s3 *s3, const struct td_s3_rep
 static struct td_error *reach_bucket(struct td_s3 *s3, const struct td_bucket_options *options)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-	struct td_error *err = get_page(s3, NULL, 1, false, &reply);
+	struct td_error *err = get_page(s3, "", NULL, 1, false, &reply);
 	if (!options->may_create || !td_text_equal(reply.code, "NoSuchBucket"))
 		return err ?: refuse_if_empty(s3, &reply, options->expected);
 	td_error_free(err);
 	// Another daemon may be creating it too.
 	TD_CLEANUP(td_error_freep) struct td_error *refusal = create_bucket(s3);
-	err = get_page(s3, NULL, 1, false, &reply);
+	err = get_page(s3, "", NULL, 1, false, &reply);
 	if (!err || !refusal)
 		return err;
 	td_error_free(err);
@@ -242,7 +274,7 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 	*bucket = (struct bucket){
 		.blobs = { .put = put,
 			   .open = open_blob,
-			   .remove = remove_blob,
+			   .remove_remote = remove_blob,
 			   .list = list_blobs,
 			   .close = close_bucket,
 			   .check = check,

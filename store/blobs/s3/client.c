@@ -10,6 +10,7 @@
 #include "store/blobs/s3/xml.h"
 
 #define MAX_IDLE_CONNECTIONS 32
+#define MAX_TRIES 5	   // with pauses of 1.5 s in all, at most
 #define MAX_SLOW_TRIES 2   // those that time out, or bring a whole blob in vain
 #define FIRST_PAUSE_MS 100 // at most, and at least half of it; then doubled
 
@@ -179,8 +180,10 @@ struct td_error *td_s3_call(struct td_s3 *s3, const struct td_s3_request *reques
 	     tries++, pause_ms *= 2) {
 		enum prospect prospect;
 		struct td_error *err = try_once(s3, request, reply ?: &unwanted, &prospect);
+		if (reply)
+			reply->was_repeated = tries > 1;
 		slow_tries += prospect == WORTH_A_SLOW_TRY;
-		if (prospect == HOPELESS || request->is_probe || tries == TD_S3_MAX_TRIES ||
+		if (prospect == HOPELESS || request->is_probe || tries == MAX_TRIES ||
 		    slow_tries == max_slow_tries || s3->is_interrupted)
 			return err;
 		td_error_free(err);

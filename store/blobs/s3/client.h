@@ -5,8 +5,6 @@
 #include "base/writer.h"
 #include "store/blobs/s3/config.h"
 
-#define TD_S3_MAX_TRIES 5 // with pauses of 1.5 s in all, at most
-
 struct td_s3;
 
 // Text or, if that is NULL, part of a file.
@@ -26,15 +24,17 @@ struct td_s3_request {
 	const int *target; // a file that takes the blob, which must match its digest
 	// An element that the reply must have. S3 may fail after it has sent the status 200.
 	const char *expected;
-	long timeout_ms; // for each try; with 0, one may go on while bytes move
-	bool is_probe;	 // gets one try
+	long timeout_ms;     // for each try; with 0, one may go on while bytes move
+	bool is_probe;	     // gets one try
+	uint64_t generation; // of the blob
 };
 
 struct td_s3_reply {
 	struct td_writer text;
 	uint64_t size_bytes; // its Content-Length
 	char etag[128];
-	char code[48]; // S3's name for a failure, or empty
+	char code[48];	   // S3's name for a failure, or empty
+	bool was_repeated; // it is not the reply to the first try
 };
 
 static inline void td_s3_reply_deinit(struct td_s3_reply *reply)

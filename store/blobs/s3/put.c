@@ -52,8 +52,10 @@ static struct td_error *run_tasks(struct tasks *tasks, size_t at_once)
 static struct td_error *is_stored(struct td_s3 *s3, const struct td_blob *blob, bool *ret)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-	struct td_error *err =
-		td_s3_call(s3, &(struct td_s3_request){ "HEAD", &blob->digest }, &reply);
+	struct td_error *err = td_s3_call(
+		s3,
+		&(struct td_s3_request){ "HEAD", &blob->digest, .generation = blob->generation },
+		&reply);
 	*ret = !err && reply.size_bytes == blob->size_bytes;
 	if (err && err->code != TD_NOT_FOUND)
 		return err;
@@ -95,7 +97,8 @@ static struct td_error *send_part(void *context, size_t index)
 	TD_AUTO_FREE char *query = NULL;
 	TD_TRY_ALLOC(query, td_format("partNumber=%zu&%s", index + 1, upload->id_query));
 	return td_s3_call(upload->s3,
-			  &(struct td_s3_request){ "PUT", &upload->blob->digest, query, &part },
+			  &(struct td_s3_request){ "PUT", &upload->blob->digest, query, &part,
+						   .generation = upload->blob->generation },
 			  &upload->replies[index]);
 }
 
@@ -110,8 +113,12 @@ static struct td_error *complete(const struct multipart *upload)
 	TD_TRY(td_writer_finish(&xml));
 	struct td_s3_body body;
 	TD_TRY(td_s3_text_body(xml.data, &body));
-	struct td_s3_request request = { "POST", &upload->blob->digest, upload->id_query, &body,
-					 .expected = "CompleteMultipartUploadResult" };
+	struct td_s3_request request = { "POST",
+					 &upload->blob->digest,
+					 upload->id_query,
+					 &body,
+					 .expected = "CompleteMultipartUploadResult",
+					 .generation = upload->blob->generation };
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
 	TD_CLEANUP(td_error_freep) struct td_error *err = td_s3_call(upload->s3, &request, &reply);
 	// An earlier try may have worked, though its reply was lost.
@@ -139,8 +146,10 @@ static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blo
 {
 	struct td_s3_body nothing;
 	TD_TRY(td_s3_text_body("", &nothing));
-	struct td_s3_request begin = { "POST", &blob->digest, "uploads=", &nothing,
-				       .expected = "UploadId" };
+	struct td_s3_request begin = {
+		"POST",	  &blob->digest,	  "uploads=",
+		&nothing, .expected = "UploadId", .generation = blob->generation
+	};
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
 	TD_TRY(td_s3_call(s3, &begin, &reply));
 	TD_AUTO_FREE char *id = NULL;
@@ -152,7 +161,8 @@ static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blo
 
 	struct td_error *err =
 		send_parts(&(struct multipart){ s3, blob, fd, .id_query = query.data });
-	struct td_s3_request cancel = { "DELETE", &blob->digest, query.data };
+	struct td_s3_request cancel = { "DELETE", &blob->digest, query.data,
+					.generation = blob->generation };
 	if (err)
 		td_log_failure("cannot abort a multipart upload", td_s3_call(s3, &cancel, NULL));
 	return err;
@@ -179,7 +189,9 @@ static struct td_error *put_one(void *context, size_t index)
 	if (blob->size_bytes > PART_BYTES)
 		return put_in_parts(batch->s3, blob, fd);
 	struct td_s3_body body = { NULL, fd, 0, blob->size_bytes, blob->digest };
-	return td_s3_call(batch->s3, &(struct td_s3_request){ "PUT", &blob->digest, .body = &body },
+	return td_s3_call(batch->s3,
+			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
+						   .generation = blob->generation },
 			  NULL);
 }
 

@@ -1,5 +1,6 @@
 #include "store/blobs/s3/transfer.h"
 
+#include <inttypes.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -131,6 +132,8 @@ static struct td_error *aim(CURL *curl, const struct td_s3_config *config,
 	if (request->blob)
 		td_writef(&url, "/%s%.2s/%s", config->prefix, request->blob->hex,
 			  request->blob->hex);
+	if (request->generation)
+		td_writef(&url, ".%" PRIu64, request->generation);
 	if (request->query)
 		td_writef(&url, "?%s", request->query);
 	TD_TRY(td_writer_finish(&url));
