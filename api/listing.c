@@ -20,6 +20,8 @@ struct td_error *td_reply_listing(struct td_request *request, const char *key, t
 		td_json_wide(&json, "nextCursor", page.next_cursor);
 	else
 		td_json_null(&json, "nextCursor");
+	if (page.caveat)
+		td_json_string(&json, "caveat", page.caveat);
 	td_json_end_object(&json);
 	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
 }

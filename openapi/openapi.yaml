@@ -115,6 +115,9 @@ paths:
                 required: [traces, nextCursor]
                 properties:
                   traces: {type: array, items: {$ref: "#/components/schemas/Trace"}}
+                  caveat:
+                    type: string
+                    description: Only with `function`, if a trace that passes the other filters lacks part of its run.
                   nextCursor: {$ref: "#/components/schemas/Cursor"}
         "400": {$ref: "#/components/responses/BadRequest"}
         default: {$ref: "#/components/responses/Failure"}
@@ -456,7 +459,7 @@ paths:
         - $ref: "#/components/parameters/revision"
       responses:
         "200":
-          description: An lcov tracefile.
+          description: An lcov tracefile. If the trace lacks part of its run, it begins with a comment that says so.
           content:
             text/plain:
               schema: {type: string}
@@ -2102,11 +2105,19 @@ components:
           properties:
             axis: {type: string, enum: [time, instructions]}
             originNs: {type: string, description: The `timeNs` at which `ts` is 0.}
+            caveat: {type: string, description: Only if the trace lacks part of its run.}
+
+    Caveat:
+      type: [string, "null"]
+      description: >-
+        A sentence for people, if the trace lacks part of its run. What is absent from the answer is
+        then only not in what was kept, and may still have run.
 
     Profile:
       type: object
-      required: [instructions, functions, nextCursor]
+      required: [instructions, caveat, functions, nextCursor]
       properties:
+        caveat: {$ref: "#/components/schemas/Caveat"}
         instructions: {type: integer, description: The sum of `selfInstructions` over all pages.}
         functions:
           type: array
@@ -2128,6 +2139,7 @@ components:
         nextCursor: {type: [string, "null"]}
       examples:
         - instructions: 101293
+          caveat: null
           functions:
             - {function: _dl_relocate_object, module: ld-linux-x86-64.so.2, offset: "0xdc20",
                calls: 3, selfInstructions: 22736, totalInstructions: 59592}
@@ -2137,8 +2149,9 @@ components:
 
     Matches:
       type: object
-      required: [matches, next, inlined, hint]
+      required: [matches, next, inlined, hint, caveat]
       properties:
+        caveat: {$ref: "#/components/schemas/Caveat"}
         matches:
           type: array
           items:
@@ -2154,15 +2167,18 @@ components:
           description: The function ran only as inlined copies.
           type: boolean
         hint:
-          description: If no thread ran what was asked for, says so, and what may have been meant. Without `from`, it also says if this thread has no match and there are others to try.
+          description: If the trace holds no run of what was asked for, says so, and what may have been meant. Without `from`, it also says if this thread has no match and there are others to try.
           type: [string, "null"]
       examples:
-        - {matches: [{index: 84088}], next: null, inlined: true, hint: null}
+        - {matches: [{index: 84088}], next: null, inlined: true, hint: null, caveat: null}
 
     Step:
       type: object
-      required: [index, complete]
+      required: [index, complete, caveat]
       properties:
+        caveat:
+          $ref: "#/components/schemas/Caveat"
+          description: Only where `index` is null, if the thread may have run on beyond what was kept.
         index:
           description: Null if the thread ends first.
           type: [integer, "null"]
@@ -2171,11 +2187,11 @@ components:
           description: False if the step gave up at `index`, because it had read too much.
           type: boolean
       examples:
-        - {index: 84101, complete: true}
+        - {index: 84101, complete: true, caveat: null}
 
     Diff:
       type: object
-      required: [tid, againstTid, comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal]
+      required: [tid, againstTid, comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal, caveat, againstCaveat]
       properties:
         tid: {type: integer, description: The thread of this trace that was compared.}
         againstTid: {type: integer, description: That of the other trace.}
@@ -2198,9 +2214,17 @@ components:
         onlyHereTotal: {type: integer}
         onlyThere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}}
         onlyThereTotal: {type: integer}
+        caveat:
+          $ref: "#/components/schemas/Caveat"
+          description: Of this trace. Unless it is null, the lines in `onlyThere` may have run here too.
+        againstCaveat:
+          $ref: "#/components/schemas/Caveat"
+          description: The same for the other trace, and `onlyHere`.
       examples:
         - tid: 4102
           againstTid: 3987
+          caveat: null
+          againstCaveat: null
           comparedBy: address
           stopped: {reason: limit, index: 86066, againstIndex: 86071, certain: true}
           unpairedCalls: 0

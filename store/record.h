@@ -98,6 +98,7 @@ struct td_page {
 	uint64_t cursor;      // 0 for the first page, or else the `next_cursor` of the one before
 	uint64_t limit;	      // at least 1
 	uint64_t next_cursor; // set by the call; 0 at the end
+	const char *caveat; // may be set by the call: a static sentence on why items may be missing
 };
 
 // A trace must pass all that is set.
@@ -108,6 +109,7 @@ struct td_trace_filter {
 	const char *text;   // part of the id, the name or a tag's "KEY:VALUE", in either case
 	const char *state;
 	const char *function; // the whole name of one that ran
+	bool is_partial;      // it lacks some of its run
 };
 
 struct td_trace_patch {

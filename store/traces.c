@@ -68,11 +68,27 @@ struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uin
 	}
 }
 
+static struct td_error *note_partial_trace(void *context, const struct td_trace_record *trace)
+{
+	(void)trace;
+	struct td_page *page = context;
+	page->caveat =
+		"some traces lack part of their run; one is not listed if the function is not in what was kept, though it may have run";
+	return NULL;
+}
+
 struct td_error *td_store_list_traces(struct td_store *store, const struct td_trace_filter *filter,
 				      struct td_page *page, td_trace_visitor *visit, void *context)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_catalog_list_traces(&tx, filter, page, visit, context);
+	if (filter->function) {
+		struct td_trace_filter partial = *filter;
+		partial.function = NULL;
+		partial.is_partial = true;
+		td_catalog_list_traces(&tx, &partial, &(struct td_page){ .limit = 1 },
+				       note_partial_trace, page);
+	}
 	return td_tx_commit(&tx);
 }
 

@@ -117,9 +117,11 @@ static struct td_error *copy_range(const struct td_rings *rings, uint32_t index,
 		TD_TRY_ALLOC(copy.data, malloc(copy.size + ENDING_BYTES));
 		if (stopped->data) {
 			memcpy(copy.data, stopped->data + start, copy.size);
+			copy.has_wrapped = stopped->has_wrapped;
 			progress = (union td_ring_progress){ 0 };
 		} else {
 			lost = copy_live(rings, index, oldest_byte(rings, progress) + start, &copy);
+			copy.has_wrapped = lost || oldest_byte(rings, progress);
 		}
 		if (lost <= copy.size / 2 || attempt == COPY_ATTEMPTS) {
 			copy.size -= lost;

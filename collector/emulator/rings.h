@@ -8,6 +8,7 @@
 struct td_capture {
 	uint8_t *data;
 	size_t size;
+	bool has_wrapped; // the ring has overwritten older bytes
 };
 
 void td_capture_deinit(struct td_capture *capture);

@@ -67,6 +67,7 @@ static struct td_error *add_thread(struct snapshot *snapshot, uint32_t index)
 		     td_format("%s/%u.intelpt_trace", snapshot->folder, ring->tid));
 	TD_CLEANUP(td_capture_deinit) struct td_capture capture = { 0 };
 	TD_TRY(td_rings_capture(snapshot->rings, index, &capture));
+	thread->stream.has_wrapped = capture.has_wrapped;
 	return td_snapshot_write(thread->stream.file, capture.data, capture.size);
 }
 

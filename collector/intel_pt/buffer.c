@@ -251,6 +251,8 @@ static int compare_losses(const void *a, const void *b)
 static struct td_error *list_losses(const struct td_pt_buffer *buffer, struct extent extent,
 				    struct td_stream *stream)
 {
+	stream->has_wrapped = buffer->kept.size ? buffer->kept_stream.has_wrapped :
+						  extent.size && extent.size == buffer->aux_bytes;
 	td_vec_each (loss, &buffer->kept_stream.losses)
 		TD_TRY(td_vec_push(&stream->losses, *loss));
 	if (buffer->kept.size && extent.size)

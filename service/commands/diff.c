@@ -10,6 +10,8 @@
 #define MAX_THREADS 32
 #define MAX_DIVERGENCES 3 // of each thread
 #define MAX_LINES 20
+#define UNCERTAIN \
+	"uncertain: after a gap or a lost start, the runs may be in different rounds of a loop"
 
 struct runs {
 	struct td_remote_trace here;
@@ -113,6 +115,8 @@ static struct td_error *print_divergence(const struct runs *runs, struct json_ob
 		TD_TRY(td_writer_finish(&line));
 		td_print(stdout, "%s", line.data);
 	}
+	if (!td_get_bool(divergence, "certain", true))
+		td_print(stdout, "      " UNCERTAIN);
 	return NULL;
 }
 
@@ -142,12 +146,16 @@ static struct td_error *print_thread(const struct runs *runs, struct json_object
 		 td_get_u64(reply, "tid", 0), td_get_u64(reply, "againstTid", 0),
 		 td_get_length(found) ? "went another way" : "no divergence found",
 		 explain_stop(td_get_string(stopped, "reason")));
+	if (!td_get_length(found) && !td_get_bool(stopped, "certain", true))
+		td_print(stdout, "   " UNCERTAIN);
 	for (size_t i = 0; i < td_get_length(found); i++)
 		TD_TRY(print_divergence(runs, json_object_array_get_idx(found, i)));
 	return NULL;
 }
 
-static void print_lines(struct json_object *reply, const char *key, const char *id)
+// `caveat` is that of the other trace, or NULL.
+static void print_lines(struct json_object *reply, const char *key, const char *id,
+			const char *caveat)
 {
 	struct json_object *lines = td_get_member(reply, key, json_type_array);
 	size_t count = 0;
@@ -158,13 +166,20 @@ static void print_lines(struct json_object *reply, const char *key, const char *
 			continue;
 		if (count == 1) {
 			putchar('\n');
-			td_print(stdout, "Lines that ran only in %s:", id);
+			td_print(
+				stdout,
+				caveat ?
+					"Lines that ran in %s, and are not in what was kept of the other:" :
+					"Lines that ran only in %s:",
+				id);
 		}
 		td_print(stdout, "   %s:%" PRIu64 " in %s", file, td_get_u64(line, "line", 0),
 			 td_get_string(line, "function") ?: "?");
 	}
 	if (count > MAX_LINES)
 		td_print(stdout, "   ... and more");
+	if (count && caveat)
+		td_print(stdout, "   (%s)", caveat);
 }
 
 // The main thread, which is the one that failed, comes first.
@@ -189,8 +204,8 @@ static struct td_error *print_comparison(const struct runs *runs, uint64_t main_
 	}
 	if (td_get_length(threads) > MAX_THREADS)
 		td_print(stdout, "Threads after the first %d were not compared.", MAX_THREADS);
-	print_lines(first, "onlyHere", runs->here.id);
-	print_lines(first, "onlyThere", runs->against_id);
+	print_lines(first, "onlyHere", runs->here.id, td_get_string(first, "againstCaveat"));
+	print_lines(first, "onlyThere", runs->against_id, td_get_string(first, "caveat"));
 	return NULL;
 }
 

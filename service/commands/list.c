@@ -51,7 +51,7 @@ static struct td_error *list(const struct td_arguments *arguments)
 	uint64_t printed = 0;
 	uint64_t limit = td_option_flag(arguments, "all") ? UINT64_MAX :
 							    td_option_number(arguments, "limit");
-	TD_AUTO_JSON struct json_object *cursor = NULL;
+	TD_AUTO_JSON struct json_object *cursor = NULL, *caveat = NULL;
 	do {
 		TD_AUTO_JSON struct json_object *page = NULL;
 		TD_TRY(get_page(arguments, client, TD_MIN(limit - printed, PAGE_SIZE),
@@ -65,6 +65,7 @@ static struct td_error *list(const struct td_arguments *arguments)
 			else
 				TD_TRY(print_row(json_object_array_get_idx(traces, i), !printed));
 		}
+		caveat = caveat ?: json_object_get(json_object_object_get(page, "caveat"));
 		json_object_put(cursor);
 		cursor = json_object_get(json_object_object_get(page, "nextCursor"));
 	} while (cursor && printed < limit);
@@ -74,13 +75,15 @@ static struct td_error *list(const struct td_arguments *arguments)
 		td_print(stderr, "There are more: raise --limit, or use --all.");
 	else if (!printed && !as_json)
 		td_print(stderr, "No traces found.");
+	if (caveat)
+		td_print(stderr, "Note: %s.", json_object_get_string(caveat));
 	return NULL;
 }
 
 static const struct td_option options[] = {
 	{ "tag", "KEY[:VALUE]", "only those with this tag", TD_OPTION_LIST, .letter = 't' },
 	{ "module", "MODULE", "only those that map a module of this name, path or build id" },
-	{ "function", "NAME", "only those in which this function ran" },
+	{ "function", "NAME", "only those in which this function was seen to run" },
 	{ "state", "STATE", "only those that are indexing, ready, needs-module or failed" },
 	{ "limit", "N", "list no more than this", TD_OPTION_NUMBER, "50" },
 	{ "all", NULL, "list without a limit", TD_OPTION_FLAG, .letter = 'a' },

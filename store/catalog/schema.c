@@ -108,6 +108,10 @@ static const char *const version_2[] = {
 	// See garbage.h.
 	"CREATE TABLE generations (digest TEXT PRIMARY KEY, generation BIGINT NOT NULL,"
 	" is_doomed BIGINT NOT NULL)",
+
+	// PT traces are indexed again, to learn what they lack. Their indexes serve meanwhile.
+	"INSERT INTO jobs (trace, priority) SELECT trace, 1 FROM traces WHERE state = 'ready'"
+	" AND thread_count > 0 AND trace NOT IN (SELECT trace FROM jobs)",
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

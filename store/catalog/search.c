@@ -15,8 +15,8 @@
 #include "store/catalog/terms.h"
 #include "store/catalog/traces.h"
 
-// The tags, then the module, the state, the function and the text.
-#define MAX_CONDITIONS (TD_MAX_TAGS + 4)
+// The tags, then the module, the state, being partial, the function and the text.
+#define MAX_CONDITIONS (TD_MAX_TAGS + 5)
 // A database server sends a result whole, however little of it a page needs.
 #define BATCH_SHELVES 64
 
@@ -182,6 +182,8 @@ static void require_terms(struct search *search, const struct td_trace_filter *f
 		require(search, TD_TERM_MODULE, module_term(search->tx, filter->module), NULL);
 	if (filter->state)
 		require(search, TD_TERM_STATE, strdup(filter->state), NULL);
+	if (filter->is_partial)
+		require(search, TD_TERM_PARTIAL, strdup(""), NULL);
 }
 
 // False if nothing can match.

@@ -13,7 +13,8 @@
 #define TD_MAX_TERM_BYTES 512 // a longer one is stored as its digest
 #define TD_SLOT_END '\t'      // follows each trace's text; trailing traces may be left out
 #define TD_TERM_STATE "state"
-#define TD_TERM_MODULE "module" // a base name, a system path or a build id
+#define TD_TERM_MODULE "module"	  // a base name, a system path or a build id
+#define TD_TERM_PARTIAL "partial" // the empty term, if the trace lacks some of its run
 #define TD_TERM_KEY "key"
 #define TD_TERM_TAG "tag"	      // the key, a newline and the value
 #define TD_TERM_LABELS "labels"	      // the empty term, whose text is for `q`

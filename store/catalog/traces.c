@@ -8,6 +8,7 @@
 #include "store/catalog/search.h"
 #include "store/catalog/terms.h"
 #include "store/labels.h"
+#include "trace/index/omissions.h"
 
 #define TRACE_OF_ID "SELECT trace FROM traces WHERE id = $1"
 
@@ -270,6 +271,9 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 
 	const struct td_index_summary *summary = index->summary;
 	td_catalog_set_functions(tx, trace, summary);
+	td_catalog_clear_terms(tx, trace, TD_TERM_PARTIAL);
+	if (summary->threads.count && td_omissions_of(&summary->warnings))
+		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");
 	uint64_t main_tid = set_threads(tx, trace, summary);
 	// Before the first index, the columns that are compared are NULL.
 	td_sql_run(tx,

@@ -156,7 +156,7 @@ def test_a_ring_that_wrapped_decodes_from_its_first_whole_psb(api, overwritten):
     bundle.files["threads/100.intelpt_trace"] = thread.stream.data()[overwritten:]
     trace = api.upload(bundle)
     assert trace.addresses() == thread.addresses[500:]
-    assert (trace["errors"], trace["warnings"]) == (0, [])
+    assert (trace["errors"], list(trace.warnings())) == (0, ["wrapped"])
 
 
 def test_a_ring_that_never_filled_begins_with_zeros(api, bundle):

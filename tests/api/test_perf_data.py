@@ -158,7 +158,7 @@ def test_overlapping_snapshots_count_once(api, seed):
     perf.start(thread)
     while end < len(data):
         end = min(end + chance.choice([0, chance.randrange(600)]) if end else 500, len(data))
-        perf.packets(data[max(end - 1000, 0):end], 100, position=end % 1000)
+        perf.packets(data[max(end - 1000, 0):end], 100, position=end % 1000 * (end > 1000))
     assert_decoded(api, perf.tar(), thread)
 
 

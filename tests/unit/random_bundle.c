@@ -72,6 +72,7 @@ static void fill_space(struct maker *maker, struct td_space *space, uint64_t cou
 static void fill_stream(struct maker *maker, struct td_stream *stream)
 {
 	stream->file = key(maker);
+	stream->has_wrapped = extra(maker, 2);
 	for (uint64_t offset = 0; extra(maker, 4);) {
 		offset += below(maker, UINT32_MAX);
 		struct td_loss loss = { offset, extra(maker, UINT64_MAX) };
@@ -206,6 +207,7 @@ static void same_thread(const struct td_thread *a, const struct td_thread *b)
 	SAME(tid);
 	SAME_TEXT(name);
 	SAME_TEXT(stream.file);
+	SAME(stream.has_wrapped);
 	SAME_ITEMS(stream.losses, same_loss);
 }
 
@@ -222,6 +224,7 @@ static void same_cpu(const struct td_cpu *a, const struct td_cpu *b)
 {
 	SAME(id);
 	SAME_TEXT(switches_file);
+	SAME(stream.has_wrapped);
 	SAME_TEXT(stream.file);
 	SAME_ITEMS(stream.losses, same_loss);
 }

@@ -26,6 +26,7 @@ struct td_loss {
 struct td_stream {
 	char *file;		       // a key for td_files, or NULL
 	TD_VEC(struct td_loss) losses; // by offset
+	bool has_wrapped;	       // the recorder knows that older packets are gone
 };
 
 // One file of code, however many processes map it.

@@ -150,10 +150,12 @@ static void write_stream(struct output *out, const struct td_stream *stream, con
 {
 	struct td_json *json = &out->json;
 	write_path(out, "iptTrace", &stream->file);
-	if (!name && !stream->losses.count)
+	if (!name && !stream->losses.count && !stream->has_wrapped)
 		return;
 	td_json_begin_object(json, "tracedepot");
 	write_text(json, "name", name);
+	if (stream->has_wrapped)
+		td_json_bool(json, "wrapped", true);
 	if (stream->losses.count) {
 		td_json_begin_array(json, "losses");
 		td_vec_each (loss, &stream->losses) {

@@ -8,6 +8,7 @@
 void td_read_losses(const struct td_reader *reader, struct td_field extension,
 		    struct td_stream *stream)
 {
+	stream->has_wrapped = td_field_bool(td_field_optional(extension, "wrapped"));
 	struct td_field array = td_field_optional(extension, "losses");
 	td_faults_ok(array.faults, td_vec_resize(&stream->losses, td_field_length(array)));
 	for (size_t i = 0; i < stream->losses.count; i++) {

@@ -46,6 +46,8 @@ struct td_covered_function {
 	uint64_t entry; // the file's own address
 };
 
+// "omissions": one uint32_t. See omissions.h.
+
 static inline void td_index_write_array(struct td_index_db *db, const char *name, const void *items,
 					size_t size)
 {

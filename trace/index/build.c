@@ -2,7 +2,9 @@
 
 #include "base/cores.h"
 #include "trace/bundle/description.h"
+#include "trace/index/arrays.h"
 #include "trace/index/diagnosis.h"
+#include "trace/index/omissions.h"
 #include "trace/index/pipeline.h"
 #include "trace/index/positions.h"
 #include "trace/index/roster.h"
@@ -97,6 +99,8 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census, &inlined,
 				  &summary.warnings));
 	TD_TRY(td_roster_fill(source, &builder.timeline.census, &inlined, &summary));
+	uint32_t omissions = td_omissions_of(&summary.warnings);
+	td_index_write_array(&builder.db, "omissions", &omissions, sizeof(omissions));
 	TD_TRY(write_trace(&builder.db, source, summary.main_thread));
 	*ret = summary;
 	summary = (struct td_index_summary){ 0 };

@@ -116,6 +116,41 @@ static struct td_error *check_tracks(const struct td_source *source, struct td_w
 		       unsynced - MAX_NAMED);
 }
 
+// Not every recorder tells. But tracing begins with a PSB, after zeroes at most, and it is turned
+// on in the kernel: a PSB that finds it on in user code is not the first.
+static bool has_lost_start(const struct td_track *track)
+{
+	if (track->stream->has_wrapped)
+		return true;
+	struct td_segment first = { track, td_segment_find(track->bytes, 0), track->bytes.size };
+	if (first.begin == first.end)
+		return false;
+	for (uint64_t at = 0; at < first.begin; at++)
+		if (track->bytes.data[at])
+			return true;
+	struct td_scanner scanner = td_segment_scanner(&first);
+	return td_scanner_read_header(&scanner) == TD_HEADER_TRACING_ON && !(scanner.last_ip >> 63);
+}
+
+static struct td_error *check_starts(const struct td_source *source, struct td_warnings *warnings)
+{
+	TD_AUTO_WRITER struct td_writer owners = { 0 };
+	size_t count = 0;
+	td_vec_each (track, &source->tracks)
+		if (has_lost_start(track) && ++count <= MAX_NAMED)
+			td_writef(&owners, "%s%" PRIu64, count > 1 ? ", " : "", track->tid);
+	if (!count)
+		return NULL;
+	if (count > MAX_NAMED)
+		td_writef(&owners, " and %zu more", count - MAX_NAMED);
+	TD_TRY(td_writer_finish(&owners));
+	return td_warn(
+		warnings, "wrapped",
+		"the trace lost its start on %s%s %s, so what ran earlier is not in what was kept; for all of it, record with a larger buffer",
+		source->bundle->mode == TD_PER_THREAD ? "thread" : "CPU", count > 1 ? "s" : "",
+		owners.data);
+}
+
 static void suggest_remedy(const struct td_bundle *bundle, const struct td_tally *tally,
 			   enum td_cause cause, struct td_writer *out)
 {
@@ -188,6 +223,7 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 			"libipt does not list this processor (family %u, model %u), so no workarounds for its errata apply",
 			bundle->cpu_info.family, bundle->cpu_info.model));
 	TD_TRY(check_tracks(source, warnings));
+	TD_TRY(check_starts(source, warnings));
 	if (tally->unattributed_bytes)
 		TD_TRY(td_warn(
 			warnings, "unattributed-trace",

@@ -126,6 +126,8 @@ struct td_error *td_perf_packets_store(const struct td_perf_file *file,
 				       struct td_spool *spool, struct td_stream *stream)
 {
 	struct joiner joiner = { spool, stream, file->bytes };
+	// A ring's first byte has position 0. In a snapshot, so has the oldest until it wraps.
+	stream->has_wrapped = lane->chunks.count && lane->chunks.items[0].position;
 	TD_TRY(td_spool_begin(spool, 0));
 	TD_TRY(is_snapshot ? join_snapshots(&joiner, lane) : join_chunks(&joiner, lane));
 	struct td_spooled stored;

@@ -23,6 +23,20 @@ static struct td_error *position_at(const struct td_strand *thread, uint64_t ind
 	return NULL;
 }
 
+// Whether any of the next `count` frames is wanted.
+static bool wants_frames(const struct td_backtrace *backtrace, uint64_t count)
+{
+	return backtrace->depth + count > backtrace->skip &&
+	       backtrace->frames.count < backtrace->limit;
+}
+
+static struct td_error *add_frame(struct td_backtrace *backtrace, struct td_backtrace_frame frame)
+{
+	bool is_wanted = wants_frames(backtrace, 1);
+	backtrace->depth++;
+	return is_wanted ? td_vec_push(&backtrace->frames, frame) : NULL;
+}
+
 // Adds a real frame, after those inlined at its position.
 static struct td_error *add_frames(struct td_trace *trace, const struct td_closed_frame *call,
 				   struct position position, const struct td_place *place,
@@ -44,14 +58,14 @@ static struct td_error *add_frames(struct td_trace *trace, const struct td_close
 	for (struct td_inlining level = { .parent = place->inlining }; level.parent;) {
 		TD_TRY(td_place_inlining(trace, level.parent, &level));
 		frame.function = level.function;
-		TD_TRY(td_vec_push(&backtrace->frames, frame));
+		TD_TRY(add_frame(backtrace, frame));
 		frame.file = level.call_file;
 		frame.line = level.call_line;
 	}
 	frame.function = place->function;
 	frame.is_inlined = false;
 	frame.is_handler = call->frame.kind == TD_FRAME_HANDLER;
-	return td_vec_push(&backtrace->frames, frame);
+	return add_frame(backtrace, frame);
 }
 
 // The index has lines only for code that ran, and for a byte on either side. A call from before
@@ -63,6 +77,25 @@ static struct td_error *find_place(struct td_trace *trace, struct position posit
 	const struct td_region *region = td_trace_region(trace, block);
 	uint64_t address = is_caller ? td_block_end(block) - 1 : position.address;
 	return td_place_find(trace, region->module, address - region->bias, ret);
+}
+
+// Adds the frames of `call`, which waits at the end of block `site`. A deep stack has the same few
+// sites again and again, so `counts` keeps how many frames each makes.
+static struct td_error *add_caller(struct td_trace *trace, const struct td_closed_frame *call,
+				   uint32_t site, bool is_caller, struct td_map *counts,
+				   struct td_backtrace *backtrace)
+{
+	uint64_t key = (uint64_t)site << 1 | is_caller, before = backtrace->depth;
+	uint32_t count = td_map_get(counts, key);
+	if (count != TD_NONE && !wants_frames(backtrace, count)) {
+		backtrace->depth += count;
+		return NULL;
+	}
+	struct position position = { site, td_block_last_address(td_trace_block(trace, site)) };
+	struct td_place place;
+	TD_TRY(find_place(trace, position, is_caller, &place));
+	TD_TRY(add_frames(trace, call, position, &place, backtrace));
+	return td_map_put(counts, key, (uint32_t)(backtrace->depth - before));
 }
 
 struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
@@ -78,21 +111,15 @@ struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
 	struct td_place place;
 	TD_TRY(position_at(thread, index, &position));
 	TD_TRY(find_place(trace, position, false, &place));
-	for (size_t depth = calls.count; depth--;) {
-		const struct td_closed_frame *call = &calls.items[depth];
-		TD_TRY(add_frames(trace, call, position, &place, backtrace));
-		uint32_t site = call->frame.site ?:
-					depth	 ? call[-1].frame.revealed_at :
-						   TD_NO_BLOCK;
+	backtrace->function = place.function;
+	TD_TRY(add_frames(trace, td_vec_last(&calls), position, &place, backtrace));
+	TD_CLEANUP(td_map_free) struct td_map counts = { 0 };
+	for (const struct td_closed_frame *call = td_vec_last(&calls); call > calls.items; call--) {
+		uint32_t site = call->frame.site ?: call[-1].frame.revealed_at;
 		if (!site)
 			break;
-		uint64_t address = td_block_last_address(td_trace_block(trace, site));
-		// Deep recursion asks for the same place again and again.
-		bool is_same = site == position.block && address == position.address;
-		position = (struct position){ site, address };
-		if (!is_same)
-			TD_TRY(find_place(trace, position, call->frame.kind < TD_FRAME_HANDLER,
-					  &place));
+		TD_TRY(add_caller(trace, call - 1, site, call->frame.kind < TD_FRAME_HANDLER,
+				  &counts, backtrace));
 	}
 	return NULL;
 }
@@ -102,12 +129,10 @@ void td_backtrace_deinit(struct td_backtrace *backtrace)
 	td_vec_free(&backtrace->frames);
 }
 
-void td_backtrace_write(const struct td_backtrace *backtrace, uint64_t skip, uint64_t limit,
-			struct td_json *json, const char *key)
+void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *json, const char *key)
 {
 	td_json_begin_array(json, key);
-	for (uint64_t i = skip; i < backtrace->frames.count && i - skip < limit; i++) {
-		const struct td_backtrace_frame *frame = &backtrace->frames.items[i];
+	td_vec_each (frame, &backtrace->frames) {
 		td_json_begin_object(json, NULL);
 		td_json_string(json, "function", frame->function);
 		td_json_string(json, "module", frame->module);

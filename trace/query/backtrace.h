@@ -16,8 +16,12 @@ struct td_backtrace_frame {
 	uint64_t entered_at, left_at; // of the real frame that holds it
 };
 
+// Set the first two members, and zero the others.
 struct td_backtrace {
+	uint64_t skip, limit; // which frames are wanted; the others are only counted
 	TD_VEC(struct td_backtrace_frame) frames; // innermost first
+	uint64_t depth;				  // counts all frames, inlined ones too
+	const char *function;			  // of the innermost real frame, wanted or not
 	bool is_complete;
 };
 
@@ -26,6 +30,6 @@ TD_MUST_USE struct td_error *td_backtrace_at(const struct td_strand *thread, uin
 					     struct td_backtrace *backtrace);
 void td_backtrace_deinit(struct td_backtrace *backtrace);
 
-// Writes an array of up to `limit` frames, after the first `skip`.
-void td_backtrace_write(const struct td_backtrace *backtrace, uint64_t skip, uint64_t limit,
-			struct td_json *json, const char *key);
+// Writes an array of the frames that were wanted.
+void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *json,
+			const char *key);

@@ -147,6 +147,9 @@ struct td_error *td_query_coverage(const struct td_query *query)
 	TD_TRY(read_lines(&filter, &all));
 	TD_TRY(read_functions(&filter, &all));
 	sort_and_merge(&all);
+	const char *caveat = td_omissions_caveat(query->trace->omissions);
+	if (caveat && all.count)
+		td_writef(query->out, "# %s\n", caveat);
 	for (size_t from = 0, to = 0; from < all.count && !query->out->error; from = to) {
 		while (to < all.count && all.items[to].file == all.items[from].file)
 			to++;

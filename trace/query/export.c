@@ -206,8 +206,9 @@ static void choose_axis(struct timeline *timeline, const struct td_strand *only)
 {
 	struct td_trace *trace = timeline->query->trace;
 	uint64_t first = UINT64_MAX;
+	// Without the "+", `id` would impose its affinity on `thread`, whose index is then no use.
 	td_index_each (row, &trace->db,
-		       "SELECT (SELECT tsc FROM pieces WHERE thread = id AND tsc"
+		       "SELECT (SELECT tsc FROM pieces WHERE thread = +id AND tsc"
 		       " ORDER BY start, number) FROM threads WHERE instructions AND (? OR id = ?)",
 		       !only, only ? only->id : 0)
 		first = TD_MIN(first, td_index_u64(&row, 0));
@@ -237,6 +238,9 @@ struct td_error *td_query_export(const struct td_query *query)
 	td_json_begin_object(json, "otherData");
 	td_json_string(json, "axis", timeline.has_time ? "time" : "instructions");
 	td_json_wide(json, "originNs", timeline.origin);
+	const char *caveat = td_omissions_caveat(query->trace->omissions);
+	if (caveat)
+		td_json_string(json, "caveat", caveat);
 	td_json_end_object(json);
 	td_json_end_object(json);
 	return NULL;

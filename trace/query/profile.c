@@ -62,6 +62,7 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_u64(&json, "instructions", instructions);
+	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_begin_array(&json, "functions");
 	for (size_t i = start; i < end; i++)
 		TD_TRY(write_row(query->trace, &totals->items[i], &json));

@@ -10,7 +10,6 @@
 #define MAX_WORK ((uint64_t)64 << 20)
 #define PIECE_WORK 256
 #define DECODE_WORK 16384
-#define ELSEWHERE_HINT "no match in this thread, but that code ran: try the others in /threads"
 
 struct search {
 	struct td_matcher *matcher;
@@ -72,6 +71,19 @@ static bool has_other_threads(const struct td_strand *thread)
 	return td_index_next(&row);
 }
 
+// For a search of the whole thread. May be NULL.
+static const char *explain_no_match(const struct td_strand *thread)
+{
+	bool has_others = has_other_threads(thread);
+	if (!thread->trace->omissions)
+		return has_others ?
+			       "no match in this thread, but that code ran: try the others in /threads" :
+			       NULL;
+	return has_others ?
+		       "it is not in what was kept of this thread: try the others in /threads" :
+		       "it is not in what was kept of this trace";
+}
+
 struct td_error *td_query_search(const struct td_query *query)
 {
 	struct td_strand thread;
@@ -95,10 +107,13 @@ struct td_error *td_query_search(const struct td_query *query)
 	td_json_u64_if(&search.json, "next", search.next < thread.instructions, search.next);
 	td_json_bool(&search.json, "inlined",
 		     target.kind == TD_TARGET_INLINED && target.spans.count);
-	bool is_elsewhere =
-		!target.hint && search.room == limit && search.next >= thread.instructions &&
-		!json_object_object_get(query->args, "from") && has_other_threads(&thread);
-	td_json_string(&search.json, "hint", is_elsewhere ? ELSEWHERE_HINT : target.hint);
+	bool has_none = search.room == limit && search.next >= thread.instructions &&
+			!json_object_object_get(query->args, "from");
+	td_json_string(&search.json, "hint",
+		       target.hint	?:
+			       has_none ? explain_no_match(&thread) :
+					  NULL);
+	td_json_string(&search.json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_end_object(&search.json);
 	return NULL;
 }

@@ -260,6 +260,12 @@ struct td_error *td_query_step(const struct td_query *query)
 	td_json_begin_object(&json, NULL);
 	td_json_u64_if(&json, "index", index < thread.instructions, index);
 	td_json_bool(&json, "complete", !is_spent(&stepper) || index >= thread.instructions);
+	// Other threads play no part in a step, nor does the start in one that goes forward.
+	uint32_t harmless = TD_OMITS_THREADS | (stepper.is_backward ? 0 : TD_OMITS_START);
+	td_json_string(&json, "caveat",
+		       index < thread.instructions ?
+			       NULL :
+			       td_omissions_caveat(query->trace->omissions & ~harmless));
 	td_json_end_object(&json);
 	return NULL;
 }

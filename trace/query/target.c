@@ -67,6 +67,12 @@ static struct td_error *give_hint(struct resolver *resolver, char *reason)
 	return NULL;
 }
 
+// Only a trace that holds its whole run can tell that something did not run.
+static bool is_whole(const struct resolver *resolver)
+{
+	return !resolver->trace->omissions;
+}
+
 static bool ends_with_part(const char *text, const char *tail, char separator)
 {
 	size_t length = strlen(text), tail_length = strlen(tail);
@@ -169,8 +175,11 @@ static struct td_error *resolve_function(struct resolver *resolver, const char *
 	TD_TRY(add_inlined(resolver, NULL));
 	if (target->spans.count)
 		return NULL;
-	return give_hint(resolver, td_format("no function \"%.200s\" ran in %s", name,
-					     resolver->module ?: "this trace"));
+	return give_hint(resolver,
+			 td_format(is_whole(resolver) ?
+					   "no function \"%.200s\" ran in %s" :
+					   "function \"%.200s\" is not in what was kept of %s",
+				   name, resolver->module ?: "this trace"));
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -229,13 +238,19 @@ static struct td_error *resolve_line(struct resolver *resolver, const char *text
 	if (!line.nearest)
 		return give_hint(
 			resolver,
-			td_format("no code with debug information from \"%.200s\" ran in %s", path,
-				  resolver->module ?: "this trace"));
+			td_format(
+				is_whole(resolver) ?
+					"no code with debug information from \"%.200s\" ran in %s" :
+					"code with debug information from \"%.200s\" is not in what was kept of %s",
+				path, resolver->module ?: "this trace"));
 	resolver->suggestion.best = NULL;
 	return give_hint(
 		resolver,
-		td_format("no code of that line ran; the nearest that did is %.200s:%" PRIu64, path,
-			  line.nearest));
+		td_format("%s %.200s:%" PRIu64,
+			  is_whole(resolver) ?
+				  "no code of that line ran; the nearest that did is" :
+				  "that line is not in what was kept; the nearest there is",
+			  path, line.nearest));
 }
 
 static const struct td_region *region_of(const struct resolver *resolver,
@@ -282,11 +297,14 @@ static struct td_error *resolve_address(struct resolver *resolver, const char *t
 	}
 	if (resolver->target->spans.count)
 		return NULL;
-	return give_hint(resolver,
-			 td_format("no instruction that ran begins at 0x%" PRIx64 "%s", address,
-				   resolver->module ?
-					   "" :
-					   "; for a file's own address, give \"module\" too"));
+	return give_hint(
+		resolver,
+		td_format(is_whole(resolver) ? "no instruction that ran begins at 0x%" PRIx64 "%s" :
+					       "an instruction at 0x%" PRIx64
+					       " is not in what was kept%s",
+			  address,
+			  resolver->module ? "" :
+					     "; for a file's own address, give \"module\" too"));
 }
 
 static int compare_spans(const void *a, const void *b)

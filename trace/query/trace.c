@@ -5,10 +5,19 @@
 #include "trace/index/build.h"
 #include "trace/kernel/query/kernel.h"
 
+static struct td_error *read_omissions(struct td_trace *trace)
+{
+	TD_AUTO_VEC TD_VEC(uint32_t) stored = { 0 };
+	TD_TRY(td_trace_read_array(trace, "omissions", &stored));
+	trace->omissions = stored.count ? stored.items[0] : TD_OMITS_UNKNOWN;
+	return NULL;
+}
+
 static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
 {
 	td_index_each (row, &trace->db, "SELECT * FROM trace WHERE version = ?", TD_INDEX_VERSION) {
 		trace->main_thread = td_index_u32(&row, 1);
+		TD_TRY(read_omissions(trace));
 		TD_TRY(td_description_read_stored(td_index_blob(&row, 3), &trace->bundle));
 		TD_TRY(td_source_init(&trace->source, &trace->bundle, files));
 		trace->source.forces_libipt = td_index_u32(&row, 2);

@@ -3,6 +3,7 @@
 
 #include "base/names.h"
 #include "trace/index/database.h"
+#include "trace/index/omissions.h"
 #include "trace/query/flows.h"
 #include "trace/query/query.h"
 
@@ -13,6 +14,7 @@ struct td_trace {
 	struct td_source source;
 	struct td_flows flows;
 	uint32_t main_thread;
+	uint32_t omissions;	    // see enum td_omission
 	struct td_names strings;    // read from the index, and kept as long as the trace
 	struct td_map file_strings; // from a file's id to its number in `strings`
 };

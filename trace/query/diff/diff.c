@@ -43,23 +43,21 @@ static struct td_error *check_modules(const struct td_query *query, struct json_
 static struct td_error *write_divergence(struct td_json *json, const struct td_strand *thread,
 					 const struct td_divergence *divergence)
 {
-	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { 0 };
+	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { .limit = MAX_FRAMES };
 	TD_TRY(td_backtrace_at(thread, divergence->index, &backtrace));
 	if (!backtrace.frames.count)
 		return td_error_new(TD_INTERNAL, "the index has no stack for a branch that ran");
-	const struct td_backtrace_frame *inner = backtrace.frames.items, *real = inner;
-	while (real->is_inlined)
-		real++;
+	const struct td_backtrace_frame *inner = backtrace.frames.items;
 	td_json_begin_object(json, NULL);
 	td_json_u64(json, "index", divergence->index);
 	td_json_u64(json, "againstIndex", divergence->against_index);
 	td_json_string(json, "module", inner->module);
-	td_json_string(json, "function", real->function);
+	td_json_string(json, "function", backtrace.function);
 	td_json_string(json, "file", inner->file);
 	td_json_u64_if(json, "line", inner->line, inner->line);
 	td_json_bool(json, "certain", divergence->is_certain);
-	td_json_u64(json, "depth", backtrace.frames.count);
-	td_backtrace_write(&backtrace, 0, MAX_FRAMES, json, "stack");
+	td_json_u64(json, "depth", backtrace.depth);
+	td_backtrace_write(&backtrace, json, "stack");
 	td_json_end_object(json);
 	return NULL;
 }
@@ -124,6 +122,8 @@ static struct td_error *write_reply(const struct td_query *query,
 		    write_only(&json, "onlyHere", &here->code, &there->code, limit));
 	td_json_u64(&json, "onlyThereTotal",
 		    write_only(&json, "onlyThere", &there->code, &here->code, limit));
+	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
+	td_json_string(&json, "againstCaveat", td_omissions_caveat(query->against->omissions));
 	td_json_end_object(&json);
 	return NULL;
 }
