@@ -37,7 +37,7 @@ struct td_error *td_perf_damaged(const char *cause)
 	return td_perf_refuse(err->message);
 }
 
-static struct td_error *cut(void)
+struct td_error *td_perf_cut(void)
 {
 	return td_perf_refuse(
 		"the perf.data is cut short: let perf finish, and send the whole file unchanged (with curl, use --data-binary)");
@@ -75,7 +75,7 @@ static struct td_bytes after(struct td_bytes bytes, size_t offset)
 static struct td_error *slice(struct td_bytes bytes, struct section section, struct td_bytes *ret)
 {
 	if (section.offset > bytes.size || section.size > bytes.size - section.offset)
-		return cut();
+		return td_perf_cut();
 	*ret = (struct td_bytes){ bytes.data + section.offset, section.size };
 	return NULL;
 }
@@ -154,17 +154,18 @@ struct td_error *td_perf_file_open(struct td_perf_file *file, int fd, uint64_t m
 	if (!td_bytes_start_with(file->bytes, MAGIC, 8))
 		return td_perf_refuse(
 			"the perf.data is from a big-endian machine, so it holds no Intel PT");
-	if (td_perf_number(file->bytes, 8, 8) == PIPE_HEADER_BYTES) {
+	file->is_pipe = td_perf_number(file->bytes, 8, 8) == PIPE_HEADER_BYTES;
+	if (file->is_pipe) {
 		file->data = after(file->bytes, PIPE_HEADER_BYTES);
 		return NULL;
 	}
 	struct file_header header;
 	if (file->bytes.size < sizeof(header))
-		return cut();
+		return td_perf_cut();
 	memcpy(&header, file->bytes.data, sizeof(header));
 	// perf fills the size in when it ends.
 	if (!header.data.size)
-		return cut();
+		return td_perf_cut();
 	TD_TRY(slice(file->bytes, header.data, &file->data));
 	TD_TRY(read_events(file, &header));
 	return read_features(file, &header);
@@ -325,5 +326,5 @@ struct td_error *td_perf_file_walk(struct td_perf_file *file, td_perf_visitor *v
 		td_perf_release_behind(file->bytes, rest.data, &released);
 	}
 	file->was_walked = true;
-	return rest.size || walk.unpacked.pos ? cut() : NULL;
+	return rest.size || walk.unpacked.pos ? td_perf_cut() : NULL;
 }

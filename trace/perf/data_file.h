@@ -13,6 +13,7 @@ enum td_perf_tool_type {
 	TD_PERF_ATTR = 64,
 	TD_PERF_TRACING_DATA = 66,
 	TD_PERF_BUILD_ID = 67,
+	TD_PERF_FINISHED_ROUND = 68,
 	TD_PERF_AUXTRACE_INFO = 70,
 	TD_PERF_AUXTRACE = 71,
 	TD_PERF_FEATURE = 80,
@@ -36,7 +37,7 @@ struct td_perf_file {
 	size_t id_count;
 	struct td_bytes features[TD_PERF_FEATURE_COUNT];
 	bool layouts_differ; // the events append different sample ids
-	bool was_walked;
+	bool is_pipe, was_walked;
 	uint64_t max_unpacked_bytes; // for the compressed records
 };
 
@@ -66,6 +67,7 @@ void td_perf_release_behind(struct td_bytes mapping, const uint8_t *at, size_t *
 // A little-endian number of `size` bytes, or 0 if it is not all there.
 uint64_t td_perf_number(struct td_bytes bytes, size_t offset, size_t size);
 
-// Both are TD_INVALID, and end with the command that makes a good recording.
+// All are TD_INVALID, and end with the command that makes a good recording.
+TD_RETURNS_ERROR struct td_error *td_perf_cut(void);
 TD_RETURNS_ERROR struct td_error *td_perf_refuse(const char *problem);
 TD_RETURNS_ERROR struct td_error *td_perf_damaged(const char *cause);

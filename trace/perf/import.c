@@ -102,6 +102,10 @@ static struct td_error *warn(const struct td_perf_survey *survey, struct td_warn
 		TD_TRY(td_warn(
 			warnings, "no-switches",
 			"the perf.data has no context-switch records, so a CPU's trace goes to the task that began it; record with --switch-events or --per-thread"));
+	if (survey->may_be_cut)
+		TD_TRY(td_warn(
+			warnings, "truncated",
+			"the perf.data is a pipe that ends in the middle of a round of records, so its end is missing, unless perf inject reordered it"));
 	if (survey->has_partial_data)
 		TD_TRY(td_warn(
 			warnings, "partial-trace",

@@ -1,5 +1,7 @@
 #include "trace/perf/survey.h"
 
+#include <string.h>
+
 #define INTEL_PT 1 // the kind of an AUXTRACE_INFO
 #define NO_ID UINT32_MAX
 #define PACKET_TSC_BITS 56
@@ -34,6 +36,10 @@ struct surveyor {
 	uint64_t settings[SETTING_COUNT];
 	uint64_t reference_tsc; // when perf read the first chunk
 	size_t piece_count;
+	// What has come since perf last finished a round of reading the kernel's buffers.
+	struct {
+		bool has_records, has_reports, has_packets;
+	} round;
 };
 
 static struct td_error *too_much(const char *what)
@@ -139,7 +145,15 @@ static struct td_error *visit(void *context, const struct td_perf_record *record
 {
 	struct surveyor *surveyor = context;
 	struct td_perf_survey *survey = surveyor->survey;
+	// The records that perf makes up, some of them at its end, have no time.
+	surveyor->round.has_records |= record->type < TD_PERF_ATTR &&
+				       record->type != PERF_RECORD_SAMPLE && record->sample.time_ns;
+	surveyor->round.has_reports |= record->type == PERF_RECORD_AUX;
+	surveyor->round.has_packets |= record->type == TD_PERF_AUXTRACE;
 	switch (record->type) {
+	case TD_PERF_FINISHED_ROUND:
+		memset(&surveyor->round, 0, sizeof(surveyor->round));
+		return NULL;
 	case TD_PERF_AUXTRACE_INFO:
 		return read_settings(surveyor, record->bytes);
 	case TD_PERF_AUXTRACE:
@@ -203,6 +217,29 @@ static int compare_notes(const void *a, const void *b)
 	return TD_COMPARE(left->time_ns, right->time_ns) ?: TD_COMPARE(left->offset, right->offset);
 }
 
+static bool awaits_packets(const struct td_perf_survey *survey)
+{
+	td_vec_each (lane, &survey->lanes) {
+		const struct td_perf_chunk *last =
+			lane->chunks.count ? td_vec_last(&lane->chunks) : NULL;
+		if (lane->end > (last ? last->position + last->bytes.size : 0))
+			return true;
+	}
+	return false;
+}
+
+// A pipe has no length, but perf finishes each round. Only a last snapshot may follow that, and the
+// records that `perf inject` held back to sort them.
+static struct td_error *check_end_of_pipe(const struct surveyor *surveyor)
+{
+	struct td_perf_survey *survey = surveyor->survey;
+	if (!survey->is_snapshot && (surveyor->round.has_packets ||
+				     (surveyor->round.has_reports && awaits_packets(survey))))
+		return td_perf_cut();
+	survey->may_be_cut = surveyor->round.has_records;
+	return NULL;
+}
+
 struct td_error *td_perf_survey(struct td_perf_file *file, struct td_perf_survey *survey)
 {
 	struct surveyor surveyor = { survey };
@@ -214,6 +251,8 @@ struct td_error *td_perf_survey(struct td_perf_file *file, struct td_perf_survey
 	if (!surveyor.has_packets)
 		return td_perf_refuse(
 			"the perf.data holds no Intel PT data: it is cut short, no snapshot was taken, or it has only --aux-sample's samples");
+	if (file->is_pipe)
+		TD_TRY(check_end_of_pipe(&surveyor));
 	survey->traces_kernel = !event->exclude_kernel;
 	survey->clock = read_clock(&surveyor, event->config);
 	if (survey->is_per_cpu && !survey->clock.time_mult)

@@ -33,6 +33,7 @@ struct td_perf_note {
 struct td_perf_survey {
 	bool is_per_cpu, is_snapshot, is_system_wide, traces_kernel;
 	bool has_switches, has_cpu_wide_switches, has_partial_data;
+	bool may_be_cut;       // a pipe, with records of the kernel after its last round
 	struct td_clock clock; // for the 56 bits of the TSC that packets have
 	TD_VEC(struct td_perf_lane) lanes;
 	struct td_map lane_by_id;
