@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "trace/kernel/dump/recorder.h"
 #include "trace/kernel/flight/page.h"
+#include "trace/kernel/flight/plain_text.h"
 
 #define MAX_BUFFERS 16384
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PAGES_TO_TELL_BYTE_ORDER 16
 
 // One of the buffers' files is open at a time, however many there are.
@@ -67,24 +67,6 @@ static struct td_error *map_text(const struct folder *folder, const char *path,
 	return td_files_map(folder->files, match.entry->key, ret);
 }
 
-// Without the byte-order mark and the CRLF that a trip through Windows leaves. The kernel's own CR
-// may end a task's name, but then not every line has one.
-static char *plain_copy(const char *text)
-{
-	text += td_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	bool is_crlf = true;
-	for (const char *end = text; is_crlf && (end = strchr(end, '\n')); end++)
-		is_crlf = end > text && end[-1] == '\r';
-	char *copy = strdup(text), *to = copy;
-	if (!copy || !is_crlf)
-		return copy;
-	for (; *text; text++)
-		if (text[0] != '\r' || text[1] != '\n')
-			*to++ = *text;
-	*to = 0;
-	return copy;
-}
-
 // Reads the file `name` in the folder that the first `length` bytes of `path` name. Leaves *ret
 // alone if it is absent or empty.
 static struct td_error *read_beside(const struct folder *folder, const char *path, size_t length,
@@ -94,15 +76,13 @@ static struct td_error *read_beside(const struct folder *folder, const char *pat
 	TD_TRY_ALLOC(full, td_format("%.*s%s", (int)length, path, name));
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(map_text(folder, full, &text));
-	if (text.size)
-		TD_TRY_ALLOC(*ret, plain_copy((const char *)text.data));
-	return NULL;
+	return text.size ? td_plain_text(text, TD_TRIM_LINES, ret) : NULL;
 }
 
 static char *first_word(char *text)
 {
 	if (text)
-		text[strcspn(text, " \r\n")] = 0;
+		text[strcspn(text, " \n")] = 0;
 	return text;
 }
 
@@ -144,8 +124,12 @@ static struct td_error *read_formats(const struct folder *folder, struct td_flig
 		char **parts[] = { &format->system, &format->name, &format->text };
 		for (size_t i = 0; i < TD_COUNT(parts); i++) {
 			const char *part = (const char *)pack.data + at;
-			TD_TRY_ALLOC(*parts[i], plain_copy(part));
-			at += strlen(part) + 1;
+			struct td_bytes text = { (const uint8_t *)part, strlen(part) };
+			if (parts[i] == &format->text)
+				TD_TRY(td_plain_text(text, TD_TRIM_LINES, parts[i]));
+			else
+				TD_TRY_ALLOC(*parts[i], strdup(part));
+			at += text.size + 1;
 		}
 	}
 	return NULL;
@@ -329,6 +313,11 @@ struct td_error *td_tracefs_read_crash(const struct td_listing *listing,
 	uint64_t id;
 	if (cpu && td_parse_u64(first_word(cpu), 10, &id) && id < MAX_BUFFERS)
 		crash->cpu = (int32_t)id;
-	TD_TRY(read_beside(&folder, "", 0, "panic", &crash->panic));
-	return read_beside(&folder, "", 0, "dmesg", &crash->log);
+	TD_AUTO_FREE char *panic = NULL;
+	TD_TRY(read_beside(&folder, "", 0, "panic", &panic));
+	if (panic)
+		TD_TRY_ALLOC(crash->panic, td_trimmed(panic));
+	TD_CLEANUP(td_file_unmap) struct td_bytes log = { 0 };
+	TD_TRY(map_text(&folder, "dmesg", &log));
+	return log.size ? td_plain_text(log, TD_KEEP_BLANKS, &crash->log) : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "trace/bundle/document.h"
 #include "trace/kernel/flight/tracefs.h"
 
 #define BUFFER "per_cpu/cpu[0-9]*/trace_pipe_raw"
@@ -80,10 +81,12 @@ static struct td_error *pack_format(const struct td_entry *entry, const char *pa
 	struct td_files files = td_files_in_folder(&spool->folder_fd);
 	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
 	TD_TRY(td_files_map(&files, entry->key, &text));
+	TD_AUTO_WRITER struct td_writer utf8 = { 0 };
+	TD_TRY(td_document_decode(text, &utf8));
 	const char *system = strchr(path, '/') + 1, *name = strchr(system, '/') + 1;
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	td_writef(&out, "%.*s%c%.*s%c%s", (int)strcspn(system, "/"), system, 0,
-		  (int)strcspn(name, "/"), name, 0, (const char *)text.data);
+		  (int)strcspn(name, "/"), name, 0, utf8.data);
 	TD_TRY(td_writer_finish(&out));
 	return td_spool_write(spool, (struct td_bytes){ (uint8_t *)out.data, out.size + 1 });
 }
