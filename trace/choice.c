@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "trace/bundle/find.h"
+#include "trace/bundle/unpack/unpack.h"
 #include "trace/kernel/dat/dat.h"
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/flight/tracefs.h"
@@ -147,7 +148,7 @@ static struct td_error *refuse(struct survey *survey, const char *wanted, bool i
 	td_write_text(
 		&text,
 		count ? "pick one with the \"description\" option: " :
-			"no file is a trace description or a recording; add the bundle's trace.json, or send a perf.data, a vmcore, a trace.dat (by itself, if it is compressed), or a copy of tracefs with its per_cpu/cpuN/trace_pipe_raw");
+			"no file is a trace description or a recording; add the bundle's trace.json, or send a perf.data, a vmcore, a trace.dat, or a copy of tracefs with its per_cpu/cpuN/trace_pipe_raw. For an archive or a compressed file in a local folder, name that file");
 	td_vec_sort(&survey->found, compare_names);
 	for (size_t i = 0; i < TD_MIN(count, MAX_NAMED); i++) {
 		const struct td_choice *choice = &survey->found.items[i];
@@ -217,6 +218,53 @@ static struct td_error *match_wanted(const struct td_listing *listing, const str
 	return td_choose_file(files, match.entry, ret);
 }
 
+// `folder` is clean, and may lack the top folders.
+static bool is_in_folder(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+	for (const char *at = path; *at; at++)
+		if ((at == path || at[-1] == '/') && td_starts_with(at, folder) &&
+		    at[length] == '/')
+			return true;
+	return false;
+}
+
+static unsigned match_folder(const struct survey *survey, const char *folder, struct td_choice *ret)
+{
+	unsigned count = 0;
+	td_vec_each (choice, &survey->found) {
+		if (is_in_folder(choice->entry->path, folder)) {
+			*ret = *choice;
+			count++;
+		}
+	}
+	return count;
+}
+
+struct td_error *td_choice_is_in_sight(const struct td_listing *listing,
+				       const struct td_files *files, const char *wanted,
+				       uint64_t max_description_bytes, bool *ret)
+{
+	TD_AUTO_FREE char *clean = NULL;
+	struct td_choice choice;
+	unsigned matches = 0;
+	if (wanted) {
+		TD_TRY_ALLOC(clean, td_path_clean("", wanted, NULL));
+		TD_TRY(match_wanted(listing, files, clean, &choice, &matches));
+	}
+	if (matches) {
+		bool is_packed = false;
+		if (choice.kind == TD_CHOICE_BUNDLE)
+			TD_TRY(td_unpack_is_packed(files, choice.entry, &is_packed));
+		*ret = !is_packed;
+		return NULL;
+	}
+	TD_CLEANUP(survey_deinit) struct survey survey = { files };
+	TD_TRY(survey_files(&survey, listing, max_description_bytes));
+	*ret = survey.rank == RECORDING && (!clean || match_folder(&survey, clean, &choice));
+	return NULL;
+}
+
 // A dump holds the flight recorder, of which the folder is most likely an export.
 static struct td_error *prefer_dump_to_tracefs(struct survey *survey, struct td_warnings *warnings)
 {
@@ -248,6 +296,10 @@ struct td_error *td_choose(const struct td_listing *listing, const struct td_fil
 	}
 	TD_CLEANUP(survey_deinit) struct survey survey = { files };
 	TD_TRY(survey_files(&survey, listing, max_description_bytes));
+	if (wanted && !matches)
+		matches = match_folder(&survey, clean, ret);
+	if (matches == 1)
+		return NULL;
 	if (!wanted)
 		TD_TRY(prefer_dump_to_tracefs(&survey, warnings));
 	if (wanted || survey.found.count != 1)

@@ -19,11 +19,17 @@ struct td_choice {
 	size_t name_length;	      // the bytes of its path that name the recording
 };
 
-// `wanted` is the path of the one to use, or NULL. Finding none or several is TD_INVALID.
+// `wanted` is the path of the one to use or of its folder, or NULL. Finding none or several is
+// TD_INVALID.
 TD_MUST_USE struct td_error *td_choose(const struct td_listing *listing,
 				       const struct td_files *files, const char *wanted,
 				       uint64_t max_description_bytes, struct td_warnings *warnings,
 				       struct td_choice *ret);
+
+// Whether td_choose() has what it needs, without a look into archives and compressed files.
+TD_MUST_USE struct td_error *td_choice_is_in_sight(const struct td_listing *listing,
+						   const struct td_files *files, const char *wanted,
+						   uint64_t max_description_bytes, bool *ret);
 
 // The kind of one file. What is of no other kind is taken for a description.
 TD_MUST_USE struct td_error *td_choose_file(const struct td_files *files,

@@ -1,5 +1,7 @@
 #include "trace/upload.h"
 
+#include <elf.h>
+
 #include "base/number.h"
 #include "base/text.h"
 #include "trace/bundle/find.h"
@@ -150,6 +152,21 @@ static struct td_error *read_recording(struct td_listing *listing, struct td_cho
 	return td_kernel_upload_read(listing, &choice, &spool, &ret->kernel);
 }
 
+static struct td_error *look_for_recording(const void *context, const struct td_listing *listing,
+					   const struct td_files *files, bool *ret_found)
+{
+	const struct td_upload_options *options = context;
+	return td_choice_is_in_sight(listing, files, options->description,
+				     options->max_description_bytes, ret_found);
+}
+
+// A recording, or a binary that it may need. A log stays as it is.
+static bool is_worth_decompressing(struct td_bytes head)
+{
+	return td_perf_file_recognise(head) || td_kernel_file_recognise(head) ||
+	       td_bytes_start_with(head, ELFMAG, SELFMAG);
+}
+
 struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_upload_options *options,
 				struct td_warnings *warnings, struct td_upload *ret)
 {
@@ -157,6 +174,9 @@ struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_uplo
 		.limits = { options->max_unpacked_bytes, options->max_files },
 		.check_bare_file = check_bare_file,
 		.is_transient = td_perf_file_recognise,
+		.look = look_for_recording,
+		.context = options,
+		.is_useful = is_worth_decompressing,
 	};
 	TD_CLEANUP(td_unpacked_deinit) struct td_unpacked unpacked = { 0 };
 	TD_TRY(td_unpack(input_fd, spool_fd, &unpacking, warnings, &unpacked));
@@ -167,6 +187,7 @@ struct td_error *td_upload_read(int input_fd, int spool_fd, const struct td_uplo
 	if (unpacked.has_archive || listing->entries.count > 1) {
 		TD_TRY(td_choose(listing, &files, options->description,
 				 options->max_description_bytes, warnings, &choice));
+		td_unpacked_narrow(&unpacked, &choice.entry);
 		return read_recording(listing, choice, spool_fd, options, warnings, ret);
 	}
 	if (!listing->entries.count)

@@ -40,6 +40,15 @@ static struct td_error *check_room(const struct td_spool *spool, uint64_t size)
 	return size > spool->limits.max_bytes - spool->total_bytes ? too_many_bytes(spool) : NULL;
 }
 
+struct td_error *td_spool_count_folder(struct td_spool *spool, size_t length, size_t file_count)
+{
+	spool->name_bytes += (uint64_t)length * file_count;
+	if (spool->name_bytes > MAX_NAMES_BYTES)
+		return td_error_new(TD_TOO_LARGE, "the paths in the upload add up to more than %s",
+				    td_format_size(MAX_NAMES_BYTES).text);
+	return NULL;
+}
+
 struct td_error *td_spool_count(struct td_spool *spool, const char *name, const char *target)
 {
 	if (++spool->name_count > spool->limits.max_files)
@@ -51,11 +60,7 @@ struct td_error *td_spool_count(struct td_spool *spool, const char *name, const 
 	if (TD_MAX(name_length, target_length) > TD_MAX_PATH_BYTES)
 		return td_error_new(TD_TOO_LARGE, "a path in the upload is longer than %d bytes",
 				    TD_MAX_PATH_BYTES);
-	spool->name_bytes += name_length + target_length;
-	if (spool->name_bytes > MAX_NAMES_BYTES)
-		return td_error_new(TD_TOO_LARGE, "the paths in the upload add up to more than %s",
-				    td_format_size(MAX_NAMES_BYTES).text);
-	return NULL;
+	return td_spool_count_folder(spool, name_length + target_length, 1);
 }
 
 struct td_error *td_spool_check_container(const struct td_spool *spool, uint64_t size)

@@ -41,6 +41,10 @@ void td_spool_deinit(struct td_spool *spool);
 TD_MUST_USE struct td_error *td_spool_count(struct td_spool *spool, const char *name,
 					    const char *target);
 
+// Counts `length` more bytes in the paths of so many files.
+TD_MUST_USE struct td_error *td_spool_count_folder(struct td_spool *spool, size_t length,
+						   size_t file_count);
+
 // Checks the size that an archive has reached. Headers and padding get an allowance.
 TD_MUST_USE struct td_error *td_spool_check_container(const struct td_spool *spool, uint64_t size);
 
