@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/text.h"
+#include "store/unstored.h"
 
 struct entry {
 	uint64_t serial; // from 1; it serves as a cursor
@@ -12,6 +13,7 @@ struct entry {
 struct td_collections {
 	struct td_store *store;
 	bool allowed;
+	struct td_backlog *backlog;
 
 	pthread_mutex_t lock; // guards what follows, and comes before a collection's own
 	struct entry entries[TD_MAX_REMEMBERED_COLLECTIONS]; // oldest first
@@ -23,8 +25,12 @@ struct td_collections {
 struct td_error *td_collections_open(struct td_store *store, bool allow_collect,
 				     struct td_collections **ret)
 {
-	TD_TRY_ALLOC(*ret, malloc(sizeof(**ret)));
-	**ret = (struct td_collections){ store, allow_collect, PTHREAD_MUTEX_INITIALIZER };
+	TD_AUTO_FREE struct td_collections *collections = NULL;
+	TD_TRY_ALLOC(collections, malloc(sizeof(*collections)));
+	*collections =
+		(struct td_collections){ store, allow_collect, .lock = PTHREAD_MUTEX_INITIALIZER };
+	TD_TRY(td_backlog_start(store, &collections->backlog));
+	*ret = TD_TAKE(collections);
 	return NULL;
 }
 
@@ -62,6 +68,7 @@ void td_collections_close(struct td_collections *collections)
 	td_collections_stop(collections);
 	for (size_t i = 0; i < collections->count; i++)
 		td_collection_put(collections->entries[i].collection);
+	td_backlog_free(collections->backlog);
 	free(collections);
 }
 

@@ -1,14 +1,19 @@
 // A collection's thread: it arms the collector, polls it, and stores the trace.
+#include <poll.h>
 #include <signal.h>
 
 #include "api/collections/state.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/unstored.h"
 
 // The longest that a request waits for an idle collector.
 #define POLL_MS 20
 // A process that is stuck in the kernel must not keep its trace from being stored.
 #define KILL_WAIT_MS 5000
+// Between tries at storing the trace. Each pause is twice the last.
+#define MIN_RETRY_MS 500U
+#define MAX_RETRY_MS 10000U
 
 struct run {
 	struct td_collection *collection;
@@ -86,6 +91,59 @@ static enum td_ending see_guests_out(struct td_collection *collection)
 	return collection->ending;
 }
 
+static enum td_ending asked_ending(struct td_collection *collection)
+{
+	TD_LOCK_COLLECTION(collection);
+	return collection->ending;
+}
+
+// Looks after the command meanwhile. A shutdown or a delete ends the pause.
+static void await_retry(struct run *run, uint64_t pause_ms)
+{
+	uint64_t until_ms = td_monotonic_ms() + pause_ms;
+	while (td_monotonic_ms() < until_ms && asked_ending(run->collection) < TD_ENDING_KILL) {
+		if (command_runs(run))
+			td_error_free(is_due(run, TD_ENDING_KILL) ? kill_command(run) :
+								    poll_once(run));
+		poll(NULL, 0, POLL_MS);
+	}
+}
+
+// Takes `cause`.
+static void note_delay(struct td_collection *collection, struct td_error *cause)
+{
+	td_log(TD_LOG_WARNING, "collection not stored yet", td_log_text("id", collection->id),
+	       td_log_text("error", cause->message));
+	TD_LOCK_COLLECTION(collection);
+	td_error_free(collection->failure);
+	collection->failure =
+		td_error_wrap(cause, "the trace is not stored yet, and the server keeps trying");
+}
+
+// Outlasts an outage or a full disk.
+static struct td_error *store_with_retries(struct run *run, struct td_trace_record *ret)
+{
+	struct td_collection *collection = run->collection;
+	TD_CLEANUP(td_buffer_copy_deinit) struct td_buffer_copy copy = { 0 };
+	for (uint64_t pause_ms = MIN_RETRY_MS;; pause_ms = TD_MIN(2 * pause_ms, MAX_RETRY_MS)) {
+		bool is_last = asked_ending(collection) >= TD_ENDING_KILL;
+		struct td_error *err = td_collection_store_last(collection, &copy, ret);
+		if (!td_is_outage(err) || (is_last && !copy.is_kept))
+			return td_error_wrap(err, "cannot store the trace");
+		note_delay(collection, err);
+		await_retry(run, pause_ms);
+		enum td_ending ending = asked_ending(collection);
+		if (ending == TD_ENDING_DISCARD) {
+			td_unstored_drop(collection->store, collection->id);
+			return NULL;
+		}
+		if (ending == TD_ENDING_KILL && copy.is_kept)
+			return td_error_new(
+				TD_UNAVAILABLE,
+				"the server is shutting down, and stores the trace after its next start");
+	}
+}
+
 static struct td_error *store_trace(struct run *run, struct td_trace_id *ret)
 {
 	struct td_collection *collection = run->collection;
@@ -95,7 +153,7 @@ static struct td_error *store_trace(struct run *run, struct td_trace_id *ret)
 		td_log_failure("cannot stop tracing", td_collector_stop(collection->collector, 0));
 	td_collection_note_sources(collection);
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_TRY(td_collection_store(collection, &trace));
+	TD_TRY(store_with_retries(run, &trace));
 	*ret = trace.id;
 	return NULL;
 }
@@ -137,6 +195,7 @@ static void conclude(struct td_collection *collection, const struct td_trace_id 
 	       td_log_text("error", failure ? failure->message : NULL));
 	TD_LOCK_COLLECTION(collection);
 	collection->trace_id = *trace;
+	td_error_free(collection->failure);
 	collection->failure = failure;
 	collection->state = failure ? TD_COLLECTION_FAILED : TD_COLLECTION_FINISHED;
 	pthread_cond_broadcast(&collection->changed);

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "api/collections/collection.h"
+#include "store/scratch.h"
 
 enum td_collection_state {
 	TD_COLLECTION_STARTING,
@@ -38,7 +39,7 @@ struct td_collection {
 	struct td_collect_settings settings;
 	struct td_collect_sources sources;	  // as last seen
 	struct td_trace_id trace_id, snapshot_id; // empty until there is one
-	struct td_error *failure;
+	struct td_error *failure; // or, while it is storing, why the last try failed
 };
 
 static inline struct td_collection *td_collection_lock(struct td_collection *collection)
@@ -68,6 +69,21 @@ void td_collection_refresh(struct td_collection *collection);
 // Stores what the buffers hold. It takes the turn, but only while it copies them.
 TD_MUST_USE struct td_error *td_collection_store(struct td_collection *collection,
 						 struct td_trace_record *ret);
+
+// A copy of the buffers, on its way into the store. All zeroes is one that has not been made.
+struct td_buffer_copy {
+	struct td_scratch scratch; // has the bundle's files
+	struct td_bundle bundle;
+	bool is_made;
+	bool is_kept; // as store/unstored.h does, and no longer here
+};
+
+// One try at storing the collection's last trace. After an outage it may be repeated with the same
+// copy, which by then is kept for the next start too, if the disk has room.
+TD_MUST_USE struct td_error *td_collection_store_last(struct td_collection *collection,
+						      struct td_buffer_copy *copy,
+						      struct td_trace_record *ret);
+void td_buffer_copy_deinit(struct td_buffer_copy *copy);
 
 // The collection's thread.
 void *td_collection_run(void *collection);
