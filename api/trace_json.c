@@ -2,6 +2,7 @@
 
 #include "api/reply.h"
 #include "api/timestamp.h"
+#include "base/mask.h"
 #include "store/traces.h"
 
 static void write_if_known(struct td_json *json, const char *key, bool known, uint64_t value)
@@ -60,7 +61,8 @@ void td_json_trace(struct td_json *json, const struct td_trace_record *trace)
 	write_outcome(json, trace);
 	td_json_raw(json, "cpuInfo", trace->cpu_info_json ?: "null");
 	td_json_raw(json, "cpus", trace->cpus_json ?: "[]");
-	td_json_raw(json, "recording", trace->recording_json ?: "null");
+	// The first release stored commands unmasked.
+	td_json_raw_masked(json, "recording", trace->recording_json ?: "null", "command");
 	td_json_bool(json, "pinned", trace->pinned);
 	td_json_timestamp(json, "createdAt", trace->created_at_ms);
 	td_json_timestamp(json, "expiresAt", trace->expires_at_ms);

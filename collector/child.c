@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/mask.h"
 #include "base/text.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -15,8 +16,10 @@
 
 static struct td_error *cannot_run(const char *program, int cause)
 {
+	TD_AUTO_FREE char *shown = NULL;
+	TD_TRY_ALLOC(shown, td_masked(program));
 	return td_error_new(cause == ENOENT || cause == ENOTDIR ? TD_NOT_FOUND : TD_FORBIDDEN,
-			    "cannot run '%s': %s", program, strerrordesc_np(cause));
+			    "cannot run '%s': %s", shown, strerrordesc_np(cause));
 }
 
 // Returns an errno value. A relative path lies in `directory`, if there is one.
@@ -54,13 +57,19 @@ static struct td_error *find_program(const char *directory, const char *name, ch
 	}
 	if (is_denied)
 		return cannot_run(name, EACCES);
-	return td_error_new(TD_NOT_FOUND, "cannot run '%s': it is not in PATH%s", name,
+	// It may be a shell's NAME=VALUE.
+	TD_AUTO_FREE char *shown = NULL;
+	TD_TRY_ALLOC(shown, td_masked(name));
+	return td_error_new(TD_NOT_FOUND, "cannot run '%s': it is not in PATH%s", shown,
 			    *name && access(name, F_OK) == 0 ? "; put ./ before it" : "");
 }
 
-// A command that a daemon starts must not see that daemon's settings and credentials.
-static bool is_daemons_own(const char *variable)
+// A command must not see the recorder's token or, if a daemon starts it, that daemon's settings
+// and credentials. A user's AWS_ and PG variables are meant for the command.
+static bool is_withheld(const struct td_collect_config *config, const char *variable)
 {
+	if (!config->detached)
+		return td_starts_with(variable, "TRACEDEPOT_TOKEN=");
 	return td_starts_with(variable, "TRACEDEPOT_") || td_starts_with(variable, "AWS_") ||
 	       td_starts_with(variable, "PG");
 }
@@ -76,7 +85,7 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 				    config->directory);
 	TD_TRY(find_program(config->directory, config->command[0], &command->path));
 	for (char **variable = environ; *variable; variable++) {
-		if (!config->detached || !is_daemons_own(*variable))
+		if (!is_withheld(config, *variable))
 			TD_TRY(td_vec_push(&command->environment, *variable));
 	}
 	TD_TRY(td_vec_push(&command->environment, NULL));

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/mask.h"
 #include "base/text.h"
 #include "collector/child.h"
 #include "collector/cpuinfo.h"
@@ -222,6 +223,7 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 		TD_TRY(td_vec_push(&recording->command, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
 	}
+	TD_TRY(td_mask_words(recording->command.items, recording->command.count));
 	return td_collector_note_ending(collector, recording);
 }
 

@@ -181,6 +181,17 @@ static struct td_error *follow(void *context, const char *path, char **ret_key)
 	return NULL;
 }
 
+struct td_error *td_real_folder_of(const char *path, char **ret)
+{
+	TD_AUTO_FREE char *folder = NULL;
+	TD_TRY_ALLOC(folder, td_format("%.*s.", (int)td_path_folder_length(path), path));
+	TD_AUTO_FREE char *real = realpath(folder, NULL);
+	if (!real)
+		return td_error_os("cannot find the folder of '%s'", path);
+	TD_TRY_ALLOC(*ret, td_format("%s%s", real, td_ends_with(real, "/") ? "" : "/"));
+	return NULL;
+}
+
 struct td_error *td_gather(const char *path, const char *description, struct td_warnings *warnings,
 			   struct td_local_recording *ret_recording, struct td_bundle *ret)
 {
@@ -206,8 +217,11 @@ struct td_error *td_gather(const char *path, const char *description, struct td_
 		return td_error_new(TD_TOO_LARGE, "the description '%s' is larger than %s",
 				    gatherer.description, td_format_size(max_bytes).text);
 	TD_TRY(survey(&gatherer, S_ISDIR(st.st_mode)));
+	TD_AUTO_FREE char *home = NULL;
+	TD_TRY(td_real_folder_of(gatherer.description, &home));
 	const struct td_resolve_options options = { &gatherer.listing, &gatherer.files,
-						    gatherer.origin, follow, &gatherer };
+						    gatherer.origin,   follow,
+						    &gatherer,	       home };
 	return td_resolve(gatherer.text, &options, warnings, ret);
 }
 

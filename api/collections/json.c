@@ -3,6 +3,7 @@
 
 #include "api/collections/state.h"
 #include "api/timestamp.h"
+#include "base/mask.h"
 
 static void write_unless_zero(struct td_json *json, const char *key, uint64_t value)
 {
@@ -15,10 +16,10 @@ static void write_unless_zero(struct td_json *json, const char *key, uint64_t va
 static void write_target(struct td_json *json, const struct td_collect_config *config)
 {
 	if (config->command) {
-		td_json_begin_array(json, "command");
-		for (char *const *word = config->command; *word; word++)
-			td_json_string(json, NULL, *word);
-		td_json_end_array(json);
+		size_t count = 0;
+		while (config->command[count])
+			count++;
+		td_json_masked_words(json, "command", config->command, count);
 	} else {
 		td_json_null(json, "command");
 	}

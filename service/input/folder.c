@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "trace/gather.h"
 
 #define BLOCK_BYTES ((size_t)256 << 10)
 #define MAX_OPEN_FOLDERS 16
@@ -40,6 +41,21 @@ static struct td_error *make_parents(const char *path)
 			return td_error_os("cannot create the folder '%s'", parent);
 		*c = '/';
 	}
+	return NULL;
+}
+
+struct td_error *td_folder_check_holds(const char *folder, const char *path)
+{
+	TD_AUTO_FREE char *home = NULL;
+	TD_TRY(td_real_folder_of(folder, &home));
+	TD_AUTO_FREE char *real = realpath(path, NULL);
+	if (!real)
+		return td_error_os("cannot read '%s'", path);
+	if (!td_starts_with(real, home))
+		return td_error_new(
+			TD_INVALID,
+			"'%s' leads out of the recording's folder, to '%s'; if that belongs to the recording, copy it in",
+			path, real);
 	return NULL;
 }
 

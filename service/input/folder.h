@@ -12,6 +12,9 @@ bool td_is_archive_name(const char *path);
 // that is not.
 TD_MUST_USE struct td_error *td_folder_claim(const char *path, bool *ret_created);
 
+// Fails if a link takes `path` out of `folder`, which ends in a slash or "/.".
+TD_MUST_USE struct td_error *td_folder_check_holds(const char *folder, const char *path);
+
 // Removes as much as it can of what the folder holds, and follows no link within it.
 void td_folder_clear(const char *path);
 

@@ -39,6 +39,7 @@ static struct td_error *add_kcore(struct td_input *input, const char *folder, bo
 	for (size_t i = 0; *ret_found && i < TD_COUNT(names); i++) {
 		TD_AUTO_FREE char *path = NULL;
 		TD_TRY_ALLOC(path, td_format("%s/%s", folder, names[i]));
+		TD_TRY(td_folder_check_holds(folder, path));
 		TD_TRY(add_file(input, names[i], path));
 	}
 	return NULL;

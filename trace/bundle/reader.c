@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/mask.h"
 #include "base/text.h"
 #include "trace/bundle/document.h"
 
@@ -242,6 +243,8 @@ static void read_root(struct td_reader *reader, struct td_field root)
 
 	struct td_field extension = td_field_extension(root);
 	td_read_root_extension(extension, bundle);
+	td_faults_ok(extension.faults, td_mask_words(bundle->recording.command.items,
+						     bundle->recording.command.count));
 	td_read_module_table(reader, extension);
 	td_read_mappings(reader, td_field_optional(extension, "kernelMappings"), &bundle->kernel);
 	td_read_kernel_image(reader, td_field_object(has.kernel));

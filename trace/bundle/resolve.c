@@ -7,6 +7,7 @@
 #include "trace/bundle/claims.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/switches.h"
+#include "trace/pt/segment.h"
 
 // What is wrong with a module, for every object that describes it.
 struct verdict {
@@ -95,6 +96,19 @@ static struct td_error *warn_if_far(struct resolver *resolver, const char *path,
 		path, entry->path);
 }
 
+static struct td_error *check_packets(struct resolver *resolver, const struct td_data_use *use,
+				      const char *key)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
+	TD_TRY(td_files_map(resolver->options->files, key, &file));
+	if (file.size && td_segment_find(file, 0) == file.size)
+		td_faults_add(
+			&resolver->reader.faults, use->pointer.text,
+			"\"%s\" leads out of the bundle's folder, to a file that holds no Intel PT; correct the path, or copy the file into the folder",
+			*use->file);
+	return NULL;
+}
+
 static struct td_error *resolve_data(struct resolver *resolver, const struct td_data_use *use)
 {
 	struct td_faults *faults = &resolver->reader.faults;
@@ -111,8 +125,12 @@ static struct td_error *resolve_data(struct resolver *resolver, const struct td_
 	if (!place.key)
 		return NULL;
 	TD_TRY(warn_if_far(resolver, *use->file, place.by_tail));
-	if (use->is_switches && resolver->reader.bundle.mode == TD_PER_CPU)
+	const char *home = resolver->options->home;
+	bool is_outside = home && !td_starts_with(place.key, home);
+	if (use->is_switches && (is_outside || resolver->reader.bundle.mode == TD_PER_CPU))
 		TD_TRY(check_switches(resolver, use, place.key));
+	else if (is_outside)
+		TD_TRY(check_packets(resolver, use, place.key));
 	free(*use->file);
 	*use->file = TD_TAKE(place.key);
 	return NULL;

@@ -12,6 +12,9 @@ struct td_resolve_options {
 	// each path as the description has it, and gives a key for the caller to free, or NULL.
 	struct td_error *(*follow)(void *context, const char *path, char **ret_key);
 	void *context;
+	// With `follow`: how the keys of the files in the description's folder begin. Any other
+	// file is taken only if it holds what the description says.
+	const char *home;
 };
 
 // Reads the description `text`, puts keys in place of its paths, and checks the files against it.

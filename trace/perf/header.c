@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/mask.h"
 #include "base/text.h"
 #include "trace/perf/build_id.h"
 
@@ -121,5 +122,5 @@ struct td_error *td_perf_header_export(const struct td_perf_file *file, struct t
 		TD_TRY(td_vec_push(&recording->command, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(word));
 	}
-	return NULL;
+	return td_mask_words(recording->command.items, recording->command.count);
 }

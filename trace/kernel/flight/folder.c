@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/mask.h"
 #include "base/text.h"
 
 #define TOP TD_FLIGHT_FOLDER "/"
@@ -62,10 +63,11 @@ static struct td_error *add_metadata(const struct td_pack_target *target,
 		{ "time_correction", flight->time_correction },
 		{ "osrelease", flight->release },
 		{ "panic", crash->panic },
-		{ "dmesg", crash->log },
 	};
 	for (size_t i = 0; i < TD_COUNT(texts); i++)
 		TD_TRY(add_text(target, TOP, texts[i][0], texts[i][1]));
+	if (crash->log)
+		TD_TRY(add_made(target, TOP, "dmesg", td_masked_log(crash->log)));
 	if (crash->cpu >= 0)
 		TD_TRY(add_made(target, TOP, "crashing_cpu",
 				td_format("%" PRId32 "\n", crash->cpu)));

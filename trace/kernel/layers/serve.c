@@ -1,5 +1,6 @@
 // Replies about layers, from the index.
 #include "base/json.h"
+#include "base/mask.h"
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
@@ -46,7 +47,7 @@ static void write_rows(struct td_index_row *row, uint64_t limit, struct td_json 
 	td_json_begin_array(json, "threads");
 	bool has_more = td_index_next(row);
 	for (; has_more && limit--; has_more = td_index_next(row))
-		td_json_raw(json, NULL, td_index_text(row, 1));
+		td_json_raw_masked(json, NULL, td_index_text(row, 1), "commandLine");
 	td_json_end_array(json);
 	if (has_more)
 		td_json_wide(json, "nextCursor", td_index_u64(row, 0));

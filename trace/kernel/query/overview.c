@@ -1,4 +1,5 @@
 // /kernel and /kernel/log
+#include "base/mask.h"
 #include "trace/kernel/query/kernel.h"
 #include "trace/kernel/query/questions.h"
 #include "trace/query/trace.h"
@@ -56,7 +57,9 @@ struct td_error *td_query_log(const struct td_query *query)
 {
 	const struct td_kernel *kernel = query->trace->kernel;
 	td_index_each (row, kernel->db, "SELECT text FROM log WHERE text IS NOT NULL") {
-		td_write_text(query->out, td_index_text(&row, 0));
+		TD_AUTO_FREE char *log = NULL;
+		TD_TRY_ALLOC(log, td_masked_log(td_index_text(&row, 0)));
+		td_write_text(query->out, log);
 		return NULL;
 	}
 	return td_error_new(
