@@ -2,9 +2,10 @@
 #
 #   docker build --file deploy/Dockerfile --tag tracedepot .
 #   docker run --rm --volume traces:/data tracedepot token create --name owner --scope admin
-#   docker run --detach --volume traces:/data --publish 127.0.0.1:8734:8734 tracedepot
+#   docker run --detach --volume traces:/data --publish 127.0.0.1:8734:8734 tracedepot serve --behind-tls-proxy
 #
-# The daemon listens beyond the container's loopback, so it does not start before there is a token.
+# The daemon listens beyond the container's loopback, so it needs a token, and either a certificate
+# or your word that its port is published only on the host's loopback or to a proxy that does TLS.
 FROM debian:12-slim AS build
 WORKDIR /src
 COPY deploy/install-deps deploy/

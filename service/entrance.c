@@ -1,7 +1,6 @@
 #include "service/entrance.h"
 
 #include "base/file.h"
-#include "base/log.h"
 #include "service/location.h"
 #include "store/offline.h"
 #include "store/tokens.h"
@@ -56,9 +55,11 @@ struct td_error *td_entrance_open(const struct td_arguments *arguments, struct t
 	ret->guard.is_public = !td_listener_is_loopback(&ret->listener);
 	if (ret->guard.is_public)
 		TD_TRY(require_tokens(arguments, address));
-	if (ret->guard.is_public && !ret->tls.key)
-		td_log(TD_LOG_WARNING, "tokens and traces cross the network unencrypted",
-		       td_log_text("remedy", "use --tls-cert and --tls-key, or a proxy with TLS"));
+	if (ret->guard.is_public && !ret->tls.key && !td_option_flag(arguments, "behind-tls-proxy"))
+		return td_error_new(
+			TD_FORBIDDEN,
+			"will not serve plain HTTP on %s, since tokens and traces would cross the network in clear: give --tls-cert and --tls-key or, if other hosts reach it only through a proxy that does TLS, --behind-tls-proxy (TRACEDEPOT_BEHIND_TLS_PROXY=true)",
+			address);
 	return td_listener_open(&ret->listener, ret->tls.key ? "https" : "http");
 }
 

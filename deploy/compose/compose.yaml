@@ -8,6 +8,8 @@ name: tracedepot
 x-environment: &environment
   TRACEDEPOT_CATALOG: postgresql://tracedepot@postgres/tracedepot
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it in .env, as the top of compose.yaml shows}
+  # Only the balancer reaches the daemons.
+  TRACEDEPOT_BEHIND_TLS_PROXY: "true"
   TRACEDEPOT_BLOBS: s3://traces
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_ACCESS_KEY_ID: &key tracedepot

@@ -32,6 +32,8 @@ static const struct td_option options[] = {
 	{ "allow-origin", "URL", "a site whose pages may call the API", TD_OPTION_LIST },
 	{ "tls-cert", "FILE", "serve HTTPS with this certificate and its chain, in PEM" },
 	{ "tls-key", "FILE", "the certificate's private key, in PEM" },
+	{ "behind-tls-proxy", NULL, "serve plain HTTP beyond loopback, since a proxy does TLS",
+	  TD_OPTION_FLAG },
 	{ "allow-collect", NULL, "let clients run and trace commands on this host",
 	  TD_OPTION_FLAG },
 	{ "max-upload", "SIZE", "the largest upload", TD_OPTION_SIZE },
@@ -218,7 +220,7 @@ const struct td_command td_serve_command = {
 	.details =
 		"It prints its URL once it is ready, and logs to standard error. SIGTERM or Ctrl-C\n"
 		"stops it; unfinished indexing resumes at the next start.\n\n"
-		"It listens beyond loopback only once there is a token: see 'tracedepot token'.\n",
+		"It listens beyond loopback only with TLS and a token: see 'tracedepot token'.\n",
 	.options = options,
 	.default_number = default_limit,
 	.run = serve,
