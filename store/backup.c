@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
+#include "store/heir.h"
 #include "store/layout.h"
 #include "store/offline.h"
 
@@ -65,6 +67,33 @@ static struct td_error *claim_target(const struct backup *backup)
 	return td_disk_sync(backup->folder_fd, ".");
 }
 
+static struct td_error *check_earlier(const struct backup *backup, bool is_same)
+{
+	if (!td_layout_holds(backup->folder_fd, TD_CATALOG_NAME))
+		return NULL;
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/" TD_CATALOG_NAME, backup->path));
+	return td_heir_check(backup->source->db, path, is_same);
+}
+
+static struct td_error *claim_blobs(const struct backup *backup)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(backup->source->db, TD_TX_READ);
+	struct td_blobs_mark id = td_identity_read(&tx).id;
+	TD_TRY(td_tx_commit(&tx));
+	struct td_blobs_mark mark;
+	TD_TRY(backup->blobs->read_mark(backup->blobs, &mark));
+	if (td_text_equal(mark.text, id.text))
+		return check_earlier(backup, *id.text);
+	if (*mark.text)
+		return td_error_new(
+			TD_CONFLICT,
+			"it is a backup of the repository %s, and '%s' now holds another: restore the backup, or choose another folder",
+			mark.text, backup->source->path);
+	TD_TRY(check_earlier(backup, false));
+	return backup->blobs->write_mark(backup->blobs, &id);
+}
+
 static struct td_error *open_target(struct backup *backup)
 {
 	TD_TRY(td_disk_open_folder(AT_FDCWD, backup->options->target_path, &backup->folder_fd));
@@ -75,7 +104,8 @@ static struct td_error *open_target(struct backup *backup)
 	TD_TRY(td_layout_lock(backup->folder_fd, &backup->lock_fd));
 	TD_TRY(td_disk_open_folder(backup->folder_fd, TD_SPOOL_NAME, &backup->spool_fd));
 	TD_TRY(td_disk_empty_folder(backup->spool_fd, "."));
-	return td_blobs_open_folder(backup->folder_fd, TD_BLOBS_NAME, &backup->blobs);
+	TD_TRY(td_blobs_open_folder(backup->folder_fd, TD_BLOBS_NAME, &backup->blobs));
+	return claim_blobs(backup);
 }
 
 static struct td_error *take_snapshot(struct backup *backup)
@@ -109,31 +139,61 @@ static struct td_error *copy_blob(const struct backup *backup, const struct td_b
 	return td_blob_verify(backup->source->blobs, blob, fd);
 }
 
-static struct td_error *spool_blob(struct backup *backup, const struct td_blob *blob)
+// From the snapshot, if the blob is an index and nothing else.
+static struct td_error *drop_index(struct backup *backup, const struct td_blob *blob,
+				   bool *ret_dropped)
 {
-	backup->totals.blobs++;
-	if (has_blob(backup->blobs, blob))
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(backup->snapshot, TD_TX_WRITE);
+	td_catalog_drop_index(&tx, &blob->digest);
+	*ret_dropped = !td_catalog_is_used(&tx, &blob->digest);
+	return td_tx_commit(&tx);
+}
+
+static struct td_error *spool_blob(struct backup *backup, const struct td_blob *blob,
+				   bool *ret_dropped)
+{
+	if (has_blob(backup->blobs, blob)) {
+		backup->totals.blobs++;
 		return NULL;
-	backup->totals.new_blobs++;
-	backup->totals.new_bytes += blob->size_bytes;
+	}
+	TD_CLEANUP(td_error_freep)
 	struct td_error *err = (backup->options->links ? link_blob : copy_blob)(backup, blob);
-	if (err && (err->code == TD_INVALID || err->code == TD_NOT_FOUND))
-		return td_error_wrap(err, "the data folder is damaged, so run 'tracedepot fsck'");
-	return err;
+	if (!err) {
+		backup->totals.blobs++;
+		backup->totals.new_blobs++;
+		backup->totals.new_bytes += blob->size_bytes;
+		return NULL;
+	}
+	// The fault may be the target's.
+	TD_CLEANUP(td_error_freep)
+	struct td_error *damage = td_blob_verify(backup->source->blobs, blob, -1);
+	if (!damage)
+		return TD_TAKE(err);
+	TD_TRY(drop_index(backup, blob, ret_dropped));
+	if (!*ret_dropped)
+		return td_error_wrap(TD_TAKE(damage),
+				     "the data folder is damaged, so run 'tracedepot fsck'");
+	backup->totals.lost_indexes++;
+	return NULL;
 }
 
 static struct td_error *copy_blobs(struct backup *backup)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(backup->snapshot, TD_TX_READ);
 	backup->totals.traces = (uint64_t)td_sql_run(&tx, "SELECT COUNT(*) FROM traces");
-	struct td_blob batch[BATCH];
-	for (struct td_digest after = { 0 };; after = batch[BATCH - 1].digest) {
-		size_t count = td_catalog_read_used(&tx, after, batch, BATCH);
-		for (size_t i = 0; i < count; i++)
-			TD_TRY(spool_blob(backup, &batch[i]));
-		TD_TRY(backup->blobs->put(backup->blobs, backup->spool_fd, batch, count));
-		if (count < BATCH)
+	for (struct td_digest after = { 0 };;) {
+		struct td_blob batch[BATCH];
+		size_t count = td_catalog_read_used(&tx, after, batch, BATCH), kept = 0;
+		if (!count)
 			return td_tx_commit(&tx);
+		after = batch[count - 1].digest;
+		for (size_t i = 0; i < count; i++) {
+			bool is_dropped = false;
+			TD_TRY(spool_blob(backup, &batch[i], &is_dropped));
+			if (!is_dropped)
+				batch[kept++] = batch[i];
+		}
+		TD_TRY(backup->blobs->put(backup->blobs, backup->spool_fd, batch, kept));
 	}
 }
 

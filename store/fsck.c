@@ -7,10 +7,10 @@
 
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
-#include "store/catalog/jobs.h"
+#include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
-#include "store/catalog/traces.h"
 #include "store/offline.h"
+#include "store/reserve.h"
 
 #define BATCH 256
 
@@ -98,15 +98,6 @@ static void report_users(struct check *check, struct td_tx *tx, const char *dige
 		report(check, true, "the module with the build id %s", td_row_text(&row, 0));
 }
 
-// Gives a trace whose index the blob is, or 0.
-static int64_t find_indexed(struct td_tx *tx, const char *digest)
-{
-	return td_sql_run(tx,
-			  "SELECT t.trace FROM trace_blobs r JOIN traces t ON t.trace = r.trace "
-			  "WHERE digest = $1 AND index_file = $1 LIMIT 1",
-			  td_sql_text(digest));
-}
-
 // Gives a number that stands for one use of the blob and for no later one, or 0 if it has none.
 static int64_t find_use(struct td_tx *tx, const struct td_digest *digest)
 {
@@ -128,7 +119,7 @@ static struct td_error *confirm_fault(struct check *check, const struct td_blob 
 		if (use && use == before) {
 			report(check, false, "%s", fault->message);
 			report_users(check, &tx, blob->digest.hex);
-			*ret_is_index = find_indexed(&tx, blob->digest.hex);
+			*ret_is_index = td_catalog_find_indexed(&tx, &blob->digest);
 		}
 		TD_TRY(td_tx_commit(&tx));
 		if (!use || use == before)
@@ -147,13 +138,7 @@ static struct td_error *confirm_fault(struct check *check, const struct td_blob 
 static struct td_error *drop_index(struct check *check, const struct td_digest *digest)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_WRITE);
-	for (int64_t trace; (trace = find_indexed(&tx, digest->hex));) {
-		td_sql_run(&tx, "UPDATE traces SET index_file = NULL WHERE trace = $1",
-			   td_sql_int(trace));
-		td_catalog_drop_references(&tx, trace, digest->hex);
-		td_catalog_set_state(&tx, trace, "indexing", NULL);
-		td_catalog_queue_job(&tx, trace, TD_PRIORITY_NEEDED);
-	}
+	td_catalog_drop_index(&tx, digest);
 	if (td_catalog_is_used(&tx, digest) || td_catalog_is_held(&tx, digest)) {
 		report(check, true, "not repaired: an upload has the same file");
 		return NULL;
@@ -199,7 +184,7 @@ static struct td_error *check_stray(void *context, const struct td_blob *blob)
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(check->db, TD_TX_READ);
 	bool is_wanted =
 		td_catalog_is_used(&tx, &blob->digest) || td_catalog_is_held(&tx, &blob->digest);
-	// SQLite takes a file that was cut to nothing for a new catalog.
+	// As a dump from before the first upload is.
 	bool is_blank = td_sql_run(&tx, "SELECT 1 FROM counters WHERE name = 'traces' AND value = 0"
 					" AND NOT EXISTS (SELECT 1 FROM blobs)");
 	TD_TRY(td_tx_commit(&tx));
@@ -220,6 +205,13 @@ static struct td_error *check_stray(void *context, const struct td_blob *blob)
 	return td_tx_commit(&tx);
 }
 
+static struct td_error *check_files(struct check *check)
+{
+	TD_TRY(check_blobs(check));
+	TD_TRY(check->blobs->list(check->blobs, check_stray, check));
+	return check->may_repair ? td_catalog_collect(check->db, check->blobs) : NULL;
+}
+
 struct td_error *td_fsck(const struct td_fsck_options *options, struct td_fsck_totals *ret)
 {
 	TD_CLEANUP(td_offline_closep) struct td_offline *folder = NULL;
@@ -233,10 +225,11 @@ struct td_error *td_fsck(const struct td_fsck_options *options, struct td_fsck_t
 	check.may_repair = options->repairs && !check.totals.faults;
 	if (options->repairs && !check.may_repair)
 		report(&check, true, "nothing is repaired while the catalog has faults");
-	TD_TRY(check_blobs(&check));
-	TD_TRY(check.blobs->list(check.blobs, check_stray, &check));
-	if (check.may_repair)
-		TD_TRY(td_catalog_collect(check.db, check.blobs));
+	bool has_reserve = check.may_repair && td_reserve_release(folder->folder_fd);
+	struct td_error *err = check_files(&check);
+	if (has_reserve)
+		td_reserve_fill(folder->folder_fd);
+	TD_TRY(err);
 	*ret = check.totals;
 	return NULL;
 }

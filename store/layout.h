@@ -1,18 +1,20 @@
 // What a data folder holds.
 #pragma once
 
-#include "store/blobs/blobs.h"
-#include "store/catalog/sql.h"
+#include "store/identity.h"
 
 #define TD_LOCK_NAME "lock"
 #define TD_CATALOG_NAME "catalog.sqlite"
 #define TD_BLOBS_NAME "blobs"
 #define TD_CACHE_NAME "cache"
 #define TD_SPOOL_NAME "spool"
+#define TD_RESERVE_NAME "reserve"
 #define TD_BACKUP_NAME "tracedepot-backup"   // marks a backup, and names its source
 #define TD_CLUSTER_NAME "tracedepot-cluster" // marks the folder of a cluster's daemon
 
 bool td_layout_holds(int folder_fd, const char *name);
+
+bool td_layout_is_backup(int folder_fd);
 
 // Fails with TD_CONFLICT if the folder has files of our names that are someone else's.
 TD_MUST_USE struct td_error *td_layout_check(int folder_fd);
@@ -31,8 +33,14 @@ TD_MUST_USE struct td_error *td_layout_open_catalog(int folder_fd, const char *f
 TD_MUST_USE struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
 						       struct td_db **ret);
 
-// Opens the blobs of the cluster that has this catalog. A bucket is created only while that is
-// empty. A daemon gives its folder for the cache; a command gives -1 and 0.
+// These open the blobs that go with the catalog, as td_identity_bind() tells. The caller closes
+// *ret even on failure.
+TD_MUST_USE struct td_error *td_layout_open_blobs(int folder_fd, struct td_db *db,
+						  struct td_blobs **ret,
+						  struct td_repository *ret_repository);
+// A bucket is created only for a new catalog. A daemon gives its folder for the cache; a command
+// gives -1 and 0.
 TD_MUST_USE struct td_error *td_layout_connect_blobs(const char *url, struct td_db *db,
 						     int folder_fd, uint64_t cache_bytes,
-						     struct td_blobs **ret);
+						     struct td_blobs **ret,
+						     struct td_repository *ret_repository);

@@ -160,8 +160,8 @@ static struct td_error *fill_cluster(struct migration *migration,
 	migration->import.place = number_of(place);
 	TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_COMMAND, &migration->db));
 	TD_TRY(take_step(migration, INSPECT));
-	TD_TRY(td_layout_connect_blobs(location->blobs_url, migration->db, -1, 0,
-				       &migration->blobs));
+	TD_TRY(td_layout_connect_blobs(location->blobs_url, migration->db, -1, 0, &migration->blobs,
+				       NULL));
 	migration->totals.was_done = migration->state == TD_IMPORT_DONE;
 	if (migration->totals.was_done)
 		return NULL;

@@ -62,7 +62,8 @@ static struct td_error *recover(struct td_store *store)
 	return NULL;
 }
 
-static struct td_error *open_folder(struct td_store *store, const char *path)
+static struct td_error *open_folder(struct td_store *store, const char *path,
+				    struct td_repository *ret)
 {
 	TD_TRY(td_disk_open_folder(AT_FDCWD, path, &store->folder_fd));
 	TD_AUTO_FREE char *absolute = realpath(path, NULL);
@@ -71,13 +72,14 @@ static struct td_error *open_folder(struct td_store *store, const char *path)
 	TD_TRY(store->db ? td_layout_join_cluster(store->folder_fd) :
 			   td_layout_check(store->folder_fd));
 	TD_TRY(td_layout_lock(store->folder_fd, &store->lock_fd));
-	// A backup that is served is a repository of its own, which no later backup may replace.
-	TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	td_reserve_release(store->folder_fd);
 	if (!store->db) {
 		TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
-		TD_TRY(td_blobs_open_folder(store->folder_fd, TD_BLOBS_NAME, &store->blobs));
+		TD_TRY(td_layout_open_blobs(store->folder_fd, store->db, &store->blobs, ret));
 	}
+	// A backup that is served is a repository of its own, which no later backup may replace.
+	if (td_layout_is_backup(store->folder_fd))
+		TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	TD_TRY(td_disk_open_folder(store->folder_fd, TD_SPOOL_NAME, &store->spool_fd));
 	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
 	return NULL;
@@ -110,6 +112,21 @@ static struct td_error *open_pools(struct td_store *store)
 	return NULL;
 }
 
+static void log_repository(const struct td_repository *repository,
+			   const struct td_location *location)
+{
+	if (repository->is_new)
+		td_log(TD_LOG_WARNING, "this is a new repository, with no traces",
+		       td_log_text("id", repository->id.text),
+		       td_log_text(
+			       "remedy",
+			       location->catalog_url ?
+				       "if you expected some, stop and check --catalog and --blobs" :
+				       "if you expected some, stop and check --data and its mount"));
+	else
+		td_log(TD_LOG_INFO, "repository opened", td_log_text("id", repository->id.text));
+}
+
 struct td_error *td_store_open(const struct td_store_options *options, struct td_store **ret)
 {
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
@@ -119,11 +136,13 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	const struct td_location *location = &options->location;
 	if (location->catalog_url)
 		TD_TRY(td_layout_connect_catalog(location->catalog_url, TD_DB_DAEMON, &store->db));
-	struct td_error *err = open_folder(store, location->data_path);
+	struct td_repository repository = { 0 };
+	struct td_error *err = open_folder(store, location->data_path, &repository);
 	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
 	if (location->blobs_url)
 		TD_TRY(td_layout_connect_blobs(location->blobs_url, store->db, store->folder_fd,
-					       options->cache_bytes, &store->blobs));
+					       options->cache_bytes, &store->blobs, &repository));
+	log_repository(&repository, location);
 	err = recover(store);
 	TD_TRY(td_error_wrap(err, "cannot use the data folder '%s'", location->data_path));
 	TD_TRY(open_pools(store));

@@ -92,13 +92,25 @@ struct td_error *td_store_list_traces(struct td_store *store, const struct td_tr
 	return td_tx_commit(&tx);
 }
 
+struct change {
+	struct td_store *store;
+	const char *id;
+	const struct td_trace_patch *patch;
+};
+
+static struct td_error *apply_change(void *context)
+{
+	const struct change *change = context;
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(change->store->db, TD_TX_WRITE);
+	td_catalog_patch_trace(&tx, td_catalog_find_trace(&tx, change->id), change->patch);
+	return td_tx_commit(&tx);
+}
+
 struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 				      const struct td_trace_patch *patch)
 {
 	TD_TRY(td_labels_check(patch->name, patch->tags, patch->tag_count));
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
-	td_catalog_patch_trace(&tx, td_catalog_find_trace(&tx, id), patch);
-	return td_tx_commit(&tx);
+	return td_reserve_run(store->folder_fd, apply_change, &(struct change){ store, id, patch });
 }
 
 struct td_error *td_store_commit_deletion(struct td_store *store, struct td_tx *tx, int64_t row,
@@ -119,14 +131,23 @@ struct td_error *td_store_commit_deletion(struct td_store *store, struct td_tx *
 	return NULL;
 }
 
+struct deletion {
+	struct td_store *store;
+	td_deletion *run;
+	const char *id;
+};
+
+static struct td_error *run_deletion(void *context)
+{
+	const struct deletion *deletion = context;
+	return deletion->run(deletion->store, deletion->id);
+}
+
 struct td_error *td_store_with_reserve(struct td_store *store, td_deletion *run, const char *id)
 {
-	struct td_error *err = run(store, id);
-	if (err && err->code == TD_NO_SPACE) {
-		td_error_free(err);
-		td_reserve_release(store->folder_fd);
-		err = run(store, id);
-	}
+	struct td_error *err = td_reserve_run(store->folder_fd, run_deletion,
+					      &(struct deletion){ store, run, id });
+	// There may be room for more of it now.
 	td_reserve_fill(store->folder_fd);
 	return err;
 }

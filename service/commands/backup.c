@@ -20,6 +20,12 @@ static struct td_error *backup(const struct td_arguments *arguments)
 	td_print(stdout,
 		 "traces: %" PRIu64 ", blobs: %" PRIu64 ", new: %" PRIu64 " (%" PRIu64 " bytes)",
 		 totals.traces, totals.blobs, totals.new_blobs, totals.new_bytes);
+	if (totals.lost_indexes)
+		td_print(
+			stderr,
+			"Damaged indexes, left out: %" PRIu64
+			". A restore rebuilds them; to do so here, run 'tracedepot fsck --repair'.",
+			totals.lost_indexes);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 #include "service/location.h"
 #include "service/output/print.h"
 #include "store/offline.h"
+#include "store/reserve.h"
 #include "store/tokens.h"
 
 #define MAX_LIFETIME_MS (UINT64_C(36500) * 24 * 60 * 60 * 1000)
@@ -48,6 +49,30 @@ static struct td_error *read_token(const struct td_arguments *arguments, struct 
 	return NULL;
 }
 
+// For td_reserve_run(): a full disk must not keep a leaked token alive.
+struct change {
+	struct td_db *db;
+	const struct td_token *token;
+	struct td_secret *secret;
+};
+
+static struct td_error *write_creation(void *context)
+{
+	const struct change *change = context;
+	return td_tokens_create(change->db, change->token, change->secret);
+}
+
+static struct td_error *write_revocation(void *context)
+{
+	const struct change *change = context;
+	return td_tokens_revoke(change->db, change->token->name);
+}
+
+static struct td_error *write_reset(void *db)
+{
+	return td_tokens_reset(db);
+}
+
 static struct td_error *create(const struct td_arguments *arguments)
 {
 	struct td_token token = { 0 };
@@ -55,7 +80,12 @@ static struct td_error *create(const struct td_arguments *arguments)
 	TD_CLEANUP(td_offline_closep) struct td_offline *data = NULL;
 	TD_TRY(open_data(arguments, TD_OFFLINE_CREATE, &data));
 	struct td_secret secret;
-	TD_TRY(td_tokens_create(data->db, &token, &secret));
+	TD_TRY(td_reserve_run(data->folder_fd, write_creation,
+			      &(struct change){ data->db, &token, &secret }));
+	if (data->is_new)
+		td_print(
+			stderr,
+			"This is a NEW repository: the token does nothing for a daemon that has run before.");
 	// The folder is named, since a token in a mistyped one protects nothing.
 	td_print(stderr, "Created '%s' for %s. Keep it now: it cannot be shown again.", token.name,
 		 data->path ?: "the cluster");
@@ -117,7 +147,8 @@ static struct td_error *revoke_one(const struct td_arguments *arguments)
 	TD_TRY(read_name(arguments, &named));
 	TD_CLEANUP(td_offline_closep) struct td_offline *data = NULL;
 	TD_TRY(open_data(arguments, TD_OFFLINE_EXISTING, &data));
-	TD_TRY(td_tokens_revoke(data->db, named.name));
+	TD_TRY(td_reserve_run(data->folder_fd, write_revocation,
+			      &(struct change){ data->db, &named }));
 	td_print(stdout, "revoked %s", named.name);
 
 	TD_CLEANUP(td_token_list_deinit) struct td_token_list left = { 0 };
@@ -137,7 +168,7 @@ static struct td_error *reset(const struct td_arguments *arguments)
 			"reset forgets every token, and lets in anyone who reaches a daemon on loopback: confirm with --all");
 	TD_CLEANUP(td_offline_closep) struct td_offline *data = NULL;
 	TD_TRY(open_data(arguments, TD_OFFLINE_EXISTING, &data));
-	TD_TRY(td_tokens_reset(data->db));
+	TD_TRY(td_reserve_run(data->folder_fd, write_reset, data->db));
 	td_print(
 		stdout,
 		"There are no tokens now. A daemon on loopback serves anyone, and any other nobody.");

@@ -16,6 +16,12 @@ struct td_blob {
 	uint64_t generation; // which key a remote copy has: see store/catalog/garbage.h
 };
 
+// Says whose the blobs are. It is kept beside them under this name: see store/identity.h.
+#define TD_BLOBS_MARK_NAME "tracedepot-repository"
+struct td_blobs_mark {
+	char text[33];
+};
+
 typedef struct td_error *td_blob_visitor(void *context, const struct td_blob *blob);
 
 // A back end embeds this as its first member.
@@ -33,6 +39,9 @@ struct td_blobs {
 	struct td_error *(*remove)(struct td_blobs *blobs, const struct td_digest *digest);
 	// In no order. A blob that comes or goes meanwhile may be left out.
 	struct td_error *(*list)(struct td_blobs *blobs, td_blob_visitor *visit, void *context);
+	// The mark is empty if there is none. A new one is whole and durable, or not there.
+	struct td_error *(*read_mark)(struct td_blobs *blobs, struct td_blobs_mark *ret);
+	struct td_error *(*write_mark)(struct td_blobs *blobs, const struct td_blobs_mark *mark);
 	// Keeps other processes from removing blobs, until this one resumes, closes or dies.
 	// Only a local back end has these two.
 	struct td_error *(*pause_removal)(struct td_blobs *blobs);
@@ -61,8 +70,6 @@ TD_MUST_USE struct td_error *td_blobs_open_folder(int dir_fd, const char *path,
 struct td_bucket_options {
 	const char *url; // "s3://BUCKET[/PREFIX]"; the AWS_* variables give the rest
 	bool may_create;
-	// If this is given, an empty place is taken for a mistake.
-	const struct td_digest *expected;
 	// 0 for no cache, so that each open reads the bucket. Files that are put move to the cache,
 	// so they must come from the same file system.
 	uint64_t cache_bytes;

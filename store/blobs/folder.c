@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -141,6 +142,27 @@ static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visi
 	return NULL;
 }
 
+static struct td_error *read_mark(struct td_blobs *blobs, struct td_blobs_mark *ret)
+{
+	*ret = (struct td_blobs_mark){ 0 };
+	TD_AUTO_CLOSE int fd = openat(root_of(blobs), TD_BLOBS_MARK_NAME, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? NULL : td_error_os("cannot open " TD_BLOBS_MARK_NAME);
+	return td_read_all(fd, ret->text, sizeof(ret->text) - 1, &(size_t){ 0 });
+}
+
+static struct td_error *write_mark(struct td_blobs *blobs, const struct td_blobs_mark *mark)
+{
+	const char *draft = TD_BLOBS_MARK_NAME ".new";
+	int root = root_of(blobs);
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(td_disk_create(root, draft, &fd));
+	TD_TRY(td_write_all(fd, mark->text, strlen(mark->text)));
+	TD_TRY(td_disk_sync(root, draft));
+	TD_TRY(td_disk_move(root, draft, root, TD_BLOBS_MARK_NAME));
+	return td_disk_sync(root, ".");
+}
+
 static void close_folder(struct td_blobs *blobs)
 {
 	td_closep(&((struct folder *)blobs)->fd);
@@ -162,6 +184,8 @@ struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_bl
 			   .open = open_blob,
 			   .remove = remove_blob,
 			   .list = list_blobs,
+			   .read_mark = read_mark,
+			   .write_mark = write_mark,
 			   .pause_removal = pause_removal,
 			   .resume_removal = resume_removal,
 			   .close = close_folder,

@@ -24,6 +24,7 @@ def token_command(data, *words, status=0):
 
 
 def create(data, name, scope, *flags):
+    data.mkdir(exist_ok=True)
     output = token_command(data, "create", "--name", name, "--scope", scope, *flags).stdout
     assert re.fullmatch(r"td_[0-9a-f]{64}\n", output)
     return output.strip()

@@ -112,7 +112,7 @@ def test_an_emptied_catalog_does_not_make_every_file_a_stray(served):
     served.stop()
     before = blobs(served)
     os.truncate(served.data / "catalog.sqlite", 0)
-    assert "never had a trace" in fsck(served.data, "--repair", status=1)
+    assert "has been emptied" in fsck(served.data, "--repair", status=1)
     assert blobs(served) == before
 
 

@@ -184,6 +184,28 @@ static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest
 			       open_uncached(bucket->s3, digest, ret_fd);
 }
 
+static struct td_error *read_mark(struct td_blobs *blobs, struct td_blobs_mark *ret)
+{
+	*ret = (struct td_blobs_mark){ 0 };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	struct td_s3_request request = { "GET", .name = TD_BLOBS_MARK_NAME };
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_s3_call(bucket_of(blobs)->s3, &request, &reply);
+	if (err)
+		return td_text_equal(reply.code, "NoSuchKey") ? NULL : TD_TAKE(err);
+	if (reply.text.size)
+		memcpy(ret->text, reply.text.data, TD_MIN(reply.text.size, sizeof(ret->text) - 1));
+	return NULL;
+}
+
+static struct td_error *write_mark(struct td_blobs *blobs, const struct td_blobs_mark *mark)
+{
+	struct td_s3_body body;
+	TD_TRY(td_s3_text_body(mark->text, &body));
+	struct td_s3_request request = { "PUT", .name = TD_BLOBS_MARK_NAME, .body = &body };
+	return td_s3_call(bucket_of(blobs)->s3, &request, NULL);
+}
+
 static struct td_error *check(struct td_blobs *blobs)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
@@ -226,28 +248,12 @@ static struct td_error *create_bucket(struct td_s3 *s3)
 	return NULL;
 }
 
-// One lost blob must not keep a daemon from starting, but a mistyped prefix must.
-static struct td_error *refuse_if_empty(struct td_s3 *s3, const struct td_s3_reply *first_page,
-					const struct td_digest *expected)
-{
-	TD_AUTO_FREE char *key = td_xml_find(&first_page->text, "Key");
-	if (key || !expected)
-		return NULL;
-	struct td_error *err = td_s3_call(s3, &(struct td_s3_request){ "HEAD", expected }, NULL);
-	if (!err || err->code != TD_NOT_FOUND)
-		return err;
-	td_error_free(err);
-	return td_error_new(TD_CONFLICT,
-			    "it is empty, though the catalog lists blobs: give --blobs "
-			    "the same value as the cluster's other daemons");
-}
-
 static struct td_error *reach_bucket(struct td_s3 *s3, const struct td_bucket_options *options)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
 	struct td_error *err = get_page(s3, "", NULL, 1, false, &reply);
 	if (!options->may_create || !td_text_equal(reply.code, "NoSuchBucket"))
-		return err ?: refuse_if_empty(s3, &reply, options->expected);
+		return err;
 	td_error_free(err);
 	// Another daemon may be creating it too.
 	TD_CLEANUP(td_error_freep) struct td_error *refusal = create_bucket(s3);
@@ -276,6 +282,8 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .open = open_blob,
 			   .remove_remote = remove_blob,
 			   .list = list_blobs,
+			   .read_mark = read_mark,
+			   .write_mark = write_mark,
 			   .close = close_bucket,
 			   .check = check,
 			   .interrupt = interrupt,

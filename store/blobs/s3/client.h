@@ -26,6 +26,7 @@ struct td_s3_request {
 	const char *expected;
 	long timeout_ms;     // for each try; with 0, one may go on while bytes move
 	bool is_probe;	     // gets one try
+	const char *name;    // in place of `blob`: another object under the prefix
 	uint64_t generation; // of the blob
 };
 

@@ -132,6 +132,8 @@ static struct td_error *aim(CURL *curl, const struct td_s3_config *config,
 	if (request->blob)
 		td_writef(&url, "/%s%.2s/%s", config->prefix, request->blob->hex,
 			  request->blob->hex);
+	else if (request->name)
+		td_writef(&url, "/%s%s", config->prefix, request->name);
 	if (request->generation)
 		td_writef(&url, ".%" PRIu64, request->generation);
 	if (request->query)

@@ -1,0 +1,66 @@
+"""Keeps a data folder, with the answers that it gave, for test_released.py. Run it for a release:
+
+    cd tests/api && TRACEDEPOT_TEST_BINARY=FILE python3 -m released.make released/NAME.tar.xz
+"""
+
+import contextlib
+import hashlib
+import json
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import kit
+from kit.client import expect
+from kit.ftrace import small_tracefs
+
+PT_ROUTES = ["", "/threads", "/modules", "/threads/main/instructions?count=200",
+             "/threads/main/stack", "/threads/main/calls", "/threads/main/lines", "/profile"]
+
+
+def fill(api: kit.Client) -> tuple[list[str], list[str]]:
+    """Gives the paths to ask for: those that answer with JSON, and those that give a file."""
+    pt = [api.upload(kit.small_bundle(600), name="green", tag=["job:7", "branch:main"]),
+          api.upload(kit.small_bundle(900, mark="other"), name="red", tag="job:8", pinned=True),
+          api.upload(kit.small_bundle(300), expiresAt="2200-01-01T00:00:00Z")]
+    kernel = api.upload(small_tracefs().tar(), name="ticks", tag="job:7")
+    expect(api.delete(api.upload(kit.small_bundle(100)).path), 204)
+    module = expect(api.post("/v1/modules", kit.library().data), 201).json()["buildId"]
+    return (["/v1/traces", "/v1/traces?tag=job:7", "/v1/traces?function=parse", "/v1/access",
+             *(trace.path + route for trace in pt for route in PT_ROUTES),
+             *(kernel.path + route for route in ("", "/events", "/kernel"))],
+            [f"/buildid/{module}/executable",
+             *(trace.path + route for trace in pt for route in ("/threads/main/raw", "/coverage"))])
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid = member.gid = member.mtime = 0
+    member.uname = member.gname = ""
+    return member
+
+
+def make(folder: Path, target: str) -> None:
+    with contextlib.closing(kit.Daemon(folder)) as daemon:
+        daemon.start()
+        tokens = {name: kit.run_command("token", "create", name, "--scope", "read,write", "--data",
+                                        daemon.data, check=True).stdout.strip()
+                  for name in ("active", "revoked")}
+        kit.run_command("token", "revoke", "revoked", "--data", daemon.data, check=True)
+        api = daemon.api
+        api.session.headers["Authorization"] = f"Bearer {tokens['active']}"
+        questions, files = fill(api)
+        (folder / "answers.json").write_text(json.dumps({
+            # Without their prefix, which scanners would take for a leak.
+            "tokens": {name: secret.removeprefix("td_") for name, secret in tokens.items()},
+            "replies": {path: api.json(path) for path in questions},
+            "files": {path: hashlib.sha256(expect(api.get(path), 200).content).hexdigest()
+                      for path in files}}))
+    with tarfile.open(target, "w:xz") as archive:
+        for name in "data", "answers.json":
+            archive.add(folder / name, name, filter=anonymous)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        make(Path(temporary), sys.argv[1])
