@@ -1,9 +1,13 @@
 #include "api/json_body.h"
 
+#include "base/json_parse.h"
 #include "base/number.h"
 #include "base/text.h"
 
 #define MAX_BODY_BYTES ((size_t)4 << 20)
+// The largest request that a route takes asks about 10,000 files, each an object of three members.
+#define MAX_CONTAINERS 12000
+#define MAX_VALUES 50000
 
 static struct td_error *check_size(uint64_t bytes)
 {
@@ -55,19 +59,20 @@ struct td_error *td_request_json(struct td_request *request, struct json_object 
 			"the body has a NUL character: send JSON in UTF-8, without one");
 	const char *text = body->data + (td_starts_with(body->data, "\xef\xbb\xbf") ? 3 : 0);
 
-	struct json_tokener *tokener;
-	TD_TRY_ALLOC(tokener, json_tokener_new());
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-	TD_AUTO_JSON struct json_object *object =
-		json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
-	enum json_tokener_error cause = json_tokener_get_error(tokener);
-	size_t offset = json_tokener_get_parse_end(tokener);
-	json_tokener_free(tokener);
+	struct td_json_census census = td_json_count(text);
+	if (census.containers > MAX_CONTAINERS || census.values > MAX_VALUES)
+		return td_error_new(
+			TD_TOO_LARGE,
+			"the JSON body is over the limit of %d values, of which %d may be objects and arrays",
+			MAX_VALUES, MAX_CONTAINERS);
 
-	if (cause != json_tokener_success)
+	struct td_json_parsed parsed = { 0 };
+	TD_TRY(td_json_parse(text, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8, &parsed));
+	TD_AUTO_JSON struct json_object *object = parsed.value;
+	if (parsed.problem)
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "the body must be a JSON object: %s at byte %zu",
-				    json_tokener_error_desc(cause), offset);
+				    parsed.problem, parsed.end);
 	if (!json_object_is_type(object, json_type_object))
 		return td_error_new(TD_BAD_ARGUMENT, "the body must be a JSON object");
 	*ret = TD_TAKE(object);

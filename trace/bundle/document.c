@@ -2,12 +2,10 @@
 
 #include <limits.h>
 
+#include "base/json_parse.h"
 #include "base/text.h"
 
-#define MAX_DEPTH 128
 #define DIGITS "0123456789"
-
-TD_DEFINE_CLEANUP(struct json_tokener, json_tokener_free)
 
 static void write_utf8(struct td_writer *out, uint32_t point)
 {
@@ -57,7 +55,6 @@ struct td_error *td_document_decode(struct td_bytes text, struct td_writer *out)
 struct scan {
 	char *at;
 	const char *problem; // found at `at`
-	size_t containers;
 };
 
 static void scan_string(struct scan *scan)
@@ -126,7 +123,6 @@ static void scan_text(struct scan *scan, const char *end)
 {
 	while (scan->at < end && !scan->problem) {
 		char c = *scan->at;
-		scan->containers += c == '{' || c == '[';
 		if (c == '"') {
 			scan_string(scan);
 		} else if (c == '-' || (c >= '0' && c <= '9')) {
@@ -168,22 +164,18 @@ struct td_error *td_document_parse(struct td_bytes text, size_t max_containers,
 		return syntax_error(utf8.data, 0, "the file is empty");
 	struct scan scan = { .at = utf8.data };
 	scan_text(&scan, utf8.data + utf8.size);
-	if (scan.containers > max_containers || utf8.size >= INT_MAX)
+	if (td_json_count(utf8.data).containers > max_containers || utf8.size >= INT_MAX)
 		return td_error_new(TD_TOO_LARGE, "the JSON holds more than %zu objects and arrays",
 				    max_containers);
 
-	TD_CLEANUP(json_tokener_freep) struct json_tokener *tokener = NULL;
-	TD_TRY_ALLOC(tokener, json_tokener_new_ex(MAX_DEPTH));
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-	TD_AUTO_JSON struct json_object *root =
-		json_tokener_parse_ex(tokener, utf8.data, (int)utf8.size + 1);
-	enum json_tokener_error status = json_tokener_get_error(tokener);
-	size_t end = TD_MIN(json_tokener_get_parse_end(tokener), utf8.size);
+	struct td_json_parsed parsed = { 0 };
+	TD_TRY(td_json_parse(utf8.data, JSON_TOKENER_STRICT, &parsed));
+	TD_AUTO_JSON struct json_object *root = parsed.value;
 	size_t scanned = (size_t)(scan.at - utf8.data);
-	if (scan.problem && (!status || scanned <= end))
+	if (scan.problem && (!parsed.problem || scanned <= parsed.end))
 		return syntax_error(utf8.data, scanned, scan.problem);
-	if (status)
-		return syntax_error(utf8.data, end, json_tokener_error_desc(status));
+	if (parsed.problem)
+		return syntax_error(utf8.data, parsed.end, parsed.problem);
 	*ret = TD_TAKE(root);
 	return NULL;
 }

@@ -1,6 +1,6 @@
 #include "trace/kernel/input.h"
 
-#include "base/json_get.h"
+#include "base/json_parse.h"
 #include "base/text.h"
 #include "trace/kernel/dat/dat.h"
 #include "trace/kernel/dump/dump.h"
@@ -69,7 +69,8 @@ static struct td_error *copy_member(struct json_object *object, const char *key,
 
 struct td_error *td_kernel_input_read(struct td_bytes text, struct td_kernel_input *input)
 {
-	TD_AUTO_JSON struct json_object *top = json_tokener_parse((const char *)text.data);
+	TD_AUTO_JSON struct json_object *top = NULL;
+	TD_TRY(td_json_parse_own((const char *)text.data, &top));
 	for (size_t i = TD_TRACEFS; i < TD_COUNT(format_names); i++)
 		if (td_text_equal(td_get_string(top, FORMAT_KEY), format_names[i]))
 			input->format = (enum td_kernel_format)i;
