@@ -14,6 +14,9 @@
 
 #define TICK_MS 250
 #define SPARE_CONNECTIONS 256U
+// Past so many spare connections, a new one takes the place of the oldest. It may be a health
+// check.
+#define CROWDED_CONNECTIONS (SPARE_CONNECTIONS / 2)
 // A connection past the limit needs only the time to be refused.
 #define SPARE_ALLOWANCE_MS 2000
 // Larger settings mean "no limit", and would overflow.
@@ -54,6 +57,13 @@ static uint64_t count_moved_bytes(int fd)
 	return info.tcpi_bytes_received + info.tcpi_bytes_acked;
 }
 
+// Needs the lock.
+static void cut_off(struct client *client)
+{
+	client->cut_off = true;
+	shutdown(client->fd, SHUT_RDWR);
+}
+
 static void charge(struct client *client)
 {
 	const struct td_client_limits *limits = &client->clients->limits;
@@ -68,8 +78,7 @@ static void charge(struct client *client)
 		client->allowance_ms = TD_MIN(left_ms - TICK_MS, limits->timeout_ms);
 		return;
 	}
-	client->cut_off = true;
-	shutdown(client->fd, SHUT_RDWR);
+	cut_off(client);
 	if (client->admitted && earned_ms)
 		td_log(TD_LOG_WARNING, "slow client cut off",
 		       td_log_text("limit", "--min-client-rate"));
@@ -142,6 +151,16 @@ static bool admit(struct client *client)
 	return client->admitted;
 }
 
+// Needs the lock.
+static void keep_room(struct td_clients *clients)
+{
+	unsigned spare = 0;
+	for (struct client *client = LIST_FIRST(&clients->list); client;
+	     client = LIST_NEXT(client, link))
+		if (!client->admitted && !client->cut_off && ++spare > CROWDED_CONNECTIONS)
+			cut_off(client);
+}
+
 void *td_clients_add(struct td_clients *clients, struct MHD_Connection *connection)
 {
 	set_idle_timeout(clients, connection, false);
@@ -153,7 +172,8 @@ void *td_clients_add(struct td_clients *clients, struct MHD_Connection *connecti
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 	pthread_mutex_lock(&clients->lock);
 	LIST_INSERT_HEAD(&clients->list, client, link);
-	admit(client);
+	if (!admit(client))
+		keep_room(clients);
 	pthread_mutex_unlock(&clients->lock);
 	return client;
 }

@@ -8,6 +8,7 @@
 #include "api/tls.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 // For a request's headers, and then for the pieces of its body.
 #define CONNECTION_BUFFER_BYTES ((size_t)256 << 10)
@@ -25,14 +26,18 @@ struct td_server {
 };
 
 // Counts a request in. Returns why it must be refused, or NULL.
-static struct td_error *admit(struct td_server *server, struct MHD_Connection *connection)
+static struct td_error *admit(struct td_server *server, struct MHD_Connection *connection,
+			      const char *path)
 {
 	pthread_mutex_lock(&server->lock);
 	server->requests++;
 	bool draining = server->draining;
 	pthread_mutex_unlock(&server->lock);
-	return draining ? td_error_new(TD_UNAVAILABLE, "the server is shutting down: try again") :
-			  td_connection_admit(connection);
+	if (draining)
+		return td_error_new(TD_UNAVAILABLE, "the server is shutting down: try again");
+	TD_CLEANUP(td_error_freep) struct td_error *full = td_connection_admit(connection);
+	// A daemon that is full is alive, and must not be restarted.
+	return td_text_equal(path, "/healthz") ? NULL : TD_TAKE(full);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
@@ -45,8 +50,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	bool alive;
 	if (!*state) {
 		*state = td_http_exchange_new(&server->services, connection);
-		alive = *state &&
-			td_http_exchange_begin(*state, method, path, admit(server, connection));
+		alive = *state && td_http_exchange_begin(*state, method, path,
+							 admit(server, connection, path));
 	} else if (*size) {
 		alive = td_http_exchange_write(*state, data, *size);
 		*size = 0;

@@ -2,10 +2,13 @@
 
 #include "store/worker/dialog.h"
 
+#define MAX_HELD_BYTES ((size_t)8 << 20)
+
 struct td_reply {
 	struct td_dialog dialog; // its message is the current piece
 	size_t offset;		 // of the next byte in that
 	bool failed;
+	bool has_permit; // to hold all of it as one piece
 };
 
 struct td_error *td_call_inspect(const struct td_caller *caller, int fd,
@@ -57,6 +60,41 @@ struct td_error *td_call_index(const struct td_caller *caller,
 	return err;
 }
 
+static struct td_error *start_query(const struct td_caller *caller, enum td_lane lane,
+				    struct td_query_request *request, struct td_reply **ret)
+{
+	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
+	reply->dialog.lane = lane;
+	TD_TRY(td_dialog_begin(&reply->dialog, caller, request));
+	td_wire_query_request(&(struct td_wire){ .out = &reply->dialog.message }, request);
+	TD_TRY(td_dialog_send(&reply->dialog, TD_REQUEST_QUERY, NULL));
+	TD_TRY(td_dialog_receive(&reply->dialog));
+	*ret = TD_TAKE(reply);
+	return NULL;
+}
+
+// Frees the worker by taking all of its reply, if there is room. If the worker is still there
+// afterwards, the reply is of no use.
+static struct td_error *try_to_hold(struct td_reply *reply)
+{
+	struct td_dialog *dialog = &reply->dialog;
+	reply->has_permit = td_pool_take_permit(dialog->caller.pool);
+	if (!reply->has_permit)
+		return NULL;
+	TD_AUTO_WRITER struct td_writer all = { 0 };
+	td_write(&all, dialog->message.data, dialog->message.size);
+	while (dialog->worker && !all.error && all.size < MAX_HELD_BYTES) {
+		TD_TRY(td_dialog_receive(dialog));
+		td_write(&all, dialog->message.data, dialog->message.size);
+	}
+	TD_TRY(td_writer_finish(&all));
+	td_writer_deinit(&dialog->message);
+	dialog->message = all;
+	all = (struct td_writer){ 0 };
+	return NULL;
+}
+
 struct td_error *td_call_query(const struct td_caller *caller, const struct td_query_call *query,
 			       struct td_reply **ret)
 {
@@ -71,11 +109,16 @@ struct td_error *td_call_query(const struct td_caller *caller, const struct td_q
 			     json_object_to_json_string_ext(query->args, JSON_C_TO_STRING_PLAIN));
 
 	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
-	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
-	TD_TRY(td_dialog_begin(&reply->dialog, caller, &request));
-	td_wire_query_request(&(struct td_wire){ .out = &reply->dialog.message }, &request);
-	TD_TRY(td_dialog_send(&reply->dialog, TD_REQUEST_QUERY, NULL));
-	TD_TRY(td_dialog_receive(&reply->dialog));
+	TD_TRY(start_query(caller, TD_LANE_CALLS, &request, &reply));
+	// Only its first piece shows that a reply is long.
+	if (reply->dialog.worker && !td_pool_move_to_streams(caller->pool, reply->dialog.worker)) {
+		TD_TRY(try_to_hold(reply));
+		if (reply->dialog.worker) {
+			// It queues without a worker, and starts again.
+			td_reply_free(TD_TAKE(reply));
+			TD_TRY(start_query(caller, TD_LANE_STREAMS, &request, &reply));
+		}
+	}
 	*ret = TD_TAKE(reply);
 	return NULL;
 }
@@ -95,7 +138,7 @@ struct td_error *td_call_save(const struct td_caller *caller, const struct td_st
 
 bool td_reply_whole(const struct td_reply *reply, struct td_bytes *ret)
 {
-	if (reply->dialog.worker)
+	if (reply->dialog.worker || reply->has_permit)
 		return false;
 	*ret = td_message_bytes(&reply->dialog.message);
 	return true;
@@ -121,7 +164,10 @@ struct td_error *td_reply_read(struct td_reply *reply, void *data, size_t size, 
 
 void td_reply_free(struct td_reply *reply)
 {
-	if (reply)
-		td_dialog_deinit(&reply->dialog);
+	if (!reply)
+		return;
+	td_dialog_deinit(&reply->dialog);
+	if (reply->has_permit)
+		td_pool_return_permit(reply->dialog.caller.pool);
 	free(reply);
 }

@@ -128,6 +128,7 @@ struct td_query_call {
 	struct json_object *args; // likewise; borrowed; may be NULL
 };
 
+// Those who read long replies slowly never hold the workers that short ones need.
 TD_MUST_USE struct td_error *td_call_query(const struct td_caller *caller,
 					   const struct td_query_call *query,
 					   struct td_reply **ret);

@@ -59,7 +59,7 @@ struct td_error *td_dialog_begin(struct td_dialog *dialog, const struct td_calle
 				 struct td_query_request *query)
 {
 	dialog->caller = *caller;
-	TD_TRY(td_pool_lend(caller->pool, query, &dialog->worker));
+	TD_TRY(td_pool_lend(caller->pool, dialog->lane, query, &dialog->worker));
 	dialog->worker->channel.client_fd = caller->client_fd;
 	return NULL;
 }

@@ -8,6 +8,7 @@
 // All zeroes is one that has not begun.
 struct td_dialog {
 	struct td_caller caller;
+	enum td_lane lane;	  // in which to begin
 	struct td_worker *worker; // NULL once the call is over
 	struct td_writer message; // the request's body, and then the last that was received
 };

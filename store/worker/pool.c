@@ -11,9 +11,16 @@
 #include "store/worker/lease.h"
 #include "store/worker/process.h"
 
+#define PERMITS 8
+
 struct waiter {
 	TAILQ_ENTRY(waiter) link;
 	pthread_cond_t woken;
+};
+
+struct lane {
+	TAILQ_HEAD(, waiter) waiters; // in order of arrival, so that none starves
+	unsigned calls;		      // in progress, including those whose worker is still starting
 };
 
 // A worker leaves `workers` before it is reaped, so a pid in there is always safe to signal.
@@ -22,9 +29,9 @@ struct td_pool {
 	struct td_pool_options options;
 	atomic_bool interrupted;
 	pthread_mutex_t lock;
-	TAILQ_HEAD(, waiter) waiters; // in order of arrival, so that none starves
-	unsigned calls;		      // in progress, including those whose worker is still starting
-	uint64_t uses;		      // the clock of `last_use`
+	struct lane lanes[TD_LANE_COUNT];
+	unsigned permits_taken;
+	uint64_t uses; // the clock of `last_use`
 	TD_VEC(struct td_worker *) workers;
 };
 
@@ -34,7 +41,8 @@ struct td_error *td_pool_open(const struct td_pool_options *options, struct td_p
 	TD_TRY_ALLOC(pool, calloc(1, sizeof(*pool)));
 	pool->options = *options;
 	pthread_mutex_init(&pool->lock, NULL);
-	TAILQ_INIT(&pool->waiters);
+	for (size_t i = 0; i < TD_LANE_COUNT; i++)
+		TAILQ_INIT(&pool->lanes[i].waiters);
 	*ret = pool;
 	return NULL;
 }
@@ -159,62 +167,99 @@ static struct td_error *find_worker(struct td_pool *pool, struct td_query_reques
 	return NULL;
 }
 
-static void wake_first(struct td_pool *pool)
+static void wake_first(struct lane *lane)
 {
-	if (!TAILQ_EMPTY(&pool->waiters))
-		pthread_cond_signal(&TAILQ_FIRST(&pool->waiters)->woken);
+	if (!TAILQ_EMPTY(&lane->waiters))
+		pthread_cond_signal(&TAILQ_FIRST(&lane->waiters)->woken);
 }
 
-static bool must_wait(const struct td_pool *pool, const struct waiter *waiter)
+static bool must_wait(const struct td_pool *pool, const struct lane *lane,
+		      const struct waiter *waiter)
 {
 	return !pool->interrupted &&
-	       (TAILQ_FIRST(&pool->waiters) != waiter || pool->calls >= pool->options.max_workers);
+	       (TAILQ_FIRST(&lane->waiters) != waiter || lane->calls >= pool->options.max_workers);
 }
 
-static struct td_error *wait_for_turn(struct td_pool *pool)
+static struct td_error *wait_for_turn(struct td_pool *pool, struct lane *lane)
 {
 	struct timespec until = td_deadline_in(TD_MIN(pool->options.wait_ms, INT64_MAX));
 	struct waiter waiter = { .woken = PTHREAD_COND_INITIALIZER };
-	TAILQ_INSERT_TAIL(&pool->waiters, &waiter, link);
-	for (int late = 0; !late && must_wait(pool, &waiter);)
+	TAILQ_INSERT_TAIL(&lane->waiters, &waiter, link);
+	for (int late = 0; !late && must_wait(pool, lane, &waiter);)
 		late = pthread_cond_clockwait(&waiter.woken, &pool->lock, CLOCK_MONOTONIC, &until);
-	bool refused = must_wait(pool, &waiter);
-	TAILQ_REMOVE(&pool->waiters, &waiter, link);
+	bool refused = must_wait(pool, lane, &waiter);
+	TAILQ_REMOVE(&lane->waiters, &waiter, link);
 	pthread_cond_destroy(&waiter.woken);
-	wake_first(pool);
+	wake_first(lane);
 	if (refused)
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"too many %s are in progress (the limit is %u, set by --max-workers), "
 			"and none ended within --queue-timeout; try again later",
-			pool->options.purpose, pool->options.max_workers);
+			lane == &pool->lanes[TD_LANE_STREAMS] ? "long replies" :
+								pool->options.purpose,
+			pool->options.max_workers);
 	return td_pool_check(pool);
 }
 
-static void end_call(struct td_pool *pool)
+static void end_call(struct lane *lane)
 {
-	pool->calls--;
-	wake_first(pool);
+	lane->calls--;
+	wake_first(lane);
 }
 
-struct td_error *td_pool_lend(struct td_pool *pool, struct td_query_request *query,
-			      struct td_worker **ret)
+struct td_error *td_pool_lend(struct td_pool *pool, enum td_lane lane,
+			      struct td_query_request *query, struct td_worker **ret)
 {
 	pthread_mutex_lock(&pool->lock);
-	struct td_error *err = wait_for_turn(pool);
+	struct td_error *err = wait_for_turn(pool, &pool->lanes[lane]);
 	if (!err) {
-		pool->calls++;
+		pool->lanes[lane].calls++;
 		err = find_worker(pool, query, ret);
 		if (err)
-			end_call(pool);
+			end_call(&pool->lanes[lane]);
+		else
+			(*ret)->lane = lane;
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return err;
 }
 
+bool td_pool_move_to_streams(struct td_pool *pool, struct td_worker *worker)
+{
+	struct lane *streams = &pool->lanes[TD_LANE_STREAMS];
+	pthread_mutex_lock(&pool->lock);
+	bool has_room =
+		TAILQ_EMPTY(&streams->waiters) && streams->calls < pool->options.max_workers;
+	if (has_room) {
+		end_call(&pool->lanes[worker->lane]);
+		worker->lane = TD_LANE_STREAMS;
+		streams->calls++;
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return has_room;
+}
+
+bool td_pool_take_permit(struct td_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	bool is_free = pool->permits_taken < PERMITS;
+	pool->permits_taken += is_free;
+	pthread_mutex_unlock(&pool->lock);
+	return is_free;
+}
+
+void td_pool_return_permit(struct td_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->permits_taken--;
+	pthread_mutex_unlock(&pool->lock);
+}
+
 void td_pool_take_back(struct td_pool *pool, struct td_worker *worker, bool reusable)
 {
 	pthread_mutex_lock(&pool->lock);
+	struct lane *lane = &pool->lanes[worker->lane];
 	size_t idle = 0;
 	td_vec_each (listed, &pool->workers)
 		idle += !(*listed)->busy;
@@ -225,7 +270,7 @@ void td_pool_take_back(struct td_pool *pool, struct td_worker *worker, bool reus
 	} else {
 		discard(pool, worker);
 	}
-	end_call(pool);
+	end_call(lane);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -256,7 +301,8 @@ void td_pool_interrupt(struct td_pool *pool)
 	pool->interrupted = true;
 	td_vec_each (listed, &pool->workers)
 		kill((*listed)->pid, SIGKILL);
-	wake_first(pool);
+	for (size_t i = 0; i < TD_LANE_COUNT; i++)
+		wake_first(&pool->lanes[i]);
 	pthread_mutex_unlock(&pool->lock);
 }
 

@@ -16,7 +16,7 @@ struct td_pool;
 struct td_pool_options {
 	const char *purpose;	  // a literal for messages, in the plural: "uploads"
 	const char *timeout_flag; // likewise: the option that sets `timeout_ms`
-	unsigned max_workers;	  // calls in progress
+	unsigned max_workers;	  // calls in progress, and again queries that stream a long reply
 	unsigned max_idle;	  // workers kept between calls; with 0, each call gets a new one
 	uint64_t wait_ms;	  // for a free worker; then the call fails with TD_UNAVAILABLE
 	uint64_t memory_bytes;	  // for each worker, or 0 for no limit

@@ -89,7 +89,7 @@ def test_a_stalled_reader_loses_its_worker(start_daemon):
                "Host: 127.0.0.1\r\n\r\n")
     with connect(daemon, request.encode()) as client:
         assert client.recv(12) == b"HTTP/1.1 200"
-        assert trace.page(count=1)["total"] == 100000
+        kit.wait_until(lambda: not daemon.workers(), "the worker to end")
 
 
 def test_requests_queue_for_a_worker(start_daemon, bundle):

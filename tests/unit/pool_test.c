@@ -245,11 +245,13 @@ static void secrets_stay_in_the_daemon(void **state)
 static void the_pool_is_bounded(void **state)
 {
 	struct td_reply *held[] = { hold(*state, 'a'), hold(*state, 'b'), hold(*state, 'c') };
-	assert_fails(run(*state, "bytes 1"), TD_UNAVAILABLE, "too many tests");
+	assert_fails(run(*state, "bytes 20000000"), TD_UNAVAILABLE, "too many long replies");
+	assert_ok(run(*state, "bytes 2000000"));
+	assert_ok(run(*state, "bytes 1"));
 	for (size_t i = 0; i < TD_COUNT(held); i++)
 		finish(held[i]);
-	// The third was one idle worker too many, so its trace goes to the last one used.
-	pid_t pid = ask_number(*state, 'b', "pid");
+	// The last two were idle workers too many, so their traces go to the last one used.
+	pid_t pid = ask_number(*state, 'a', "pid");
 	assert_int_equal(ask_number(*state, 'c', "pid"), pid);
 }
 
