@@ -56,6 +56,16 @@ char *td_trimmed(const char *text)
 	return strndup(text, length);
 }
 
+char *td_shortened(const char *text, size_t max_bytes)
+{
+	size_t length = strnlen(text, max_bytes);
+	if (!text[length])
+		return strdup(text);
+	while (length && (text[length] & 0xc0) == 0x80)
+		length--;
+	return td_format("%.*s" TD_ELLIPSIS, (int)length, text);
+}
+
 char *td_format(const char *format, ...)
 {
 	va_list args;

@@ -20,5 +20,10 @@ size_t td_utf8_length(const char *text);
 // A copy without the white space at either end, or NULL without memory.
 TD_MUST_USE char *td_trimmed(const char *text);
 
+// A copy, or NULL without memory. A text of more than `max_bytes` is cut between two characters,
+// and TD_ELLIPSIS follows.
+#define TD_ELLIPSIS "\u2026"
+TD_MUST_USE char *td_shortened(const char *text, size_t max_bytes);
+
 // A new string, or NULL without memory.
 TD_MUST_USE TD_PRINTF(1) char *td_format(const char *format, ...);

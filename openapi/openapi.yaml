@@ -1735,6 +1735,7 @@ components:
             backend: {type: [string, "null"]}
             host: {type: [string, "null"]}
             command: {type: array, items: {type: string}}
+            commandCut: {type: boolean, description: "Present if `command` is only the first 8 KiB, and ends with `…`. The bundle has all of it."}
             timedOut: {type: boolean}
         pinned: {type: boolean}
         createdAt: {type: string, format: date-time}

@@ -14,3 +14,7 @@ TD_MUST_USE struct td_error *td_idempotency_key_check(const char *key);
 
 // A name within the limits, made from any text. NULL without memory.
 TD_MUST_USE char *td_name_from(const char *text);
+
+// Text that an upload brings is shortened to these in a record. Its description keeps all.
+#define TD_MAX_WORD_BYTES 256	       // a host, a signal, a thread's name, a warning's code
+#define TD_MAX_MESSAGE_TEXT_BYTES 2048 // a warning's detail, or a failure

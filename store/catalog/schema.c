@@ -3,6 +3,16 @@
 
 #define OF_TRACE "trace BIGINT NOT NULL REFERENCES traces ON DELETE CASCADE,"
 
+// The start of a recording's JSON. The inner call cuts it after its last quote, and so between
+// characters and escapes. The outer one goes back into the string that ends there.
+#define RECORDING_START "substr(recording, 1, 8192)"
+#define RECORDING_HEAD \
+	"rtrim(rtrim(" RECORDING_START ", replace(" RECORDING_START ", '\"', '')), '\\\",')"
+#define MORE_WARNINGS \
+	"'[{\"code\":\"more-warnings\",\"detail\":\"there are too many warnings to list\"}]'"
+#define REPLACE_IF_LONG(table, column) \
+	"UPDATE " table " SET " column " = '(too long to show)' WHERE length(" column ") > 4096"
+
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const version_1[] = {
 	// Numbers are never used twice, so a cursor outlives the row that it names.
@@ -112,6 +122,24 @@ static const char *const version_2[] = {
 	// PT traces are indexed again, to learn what they lack. Their indexes serve meanwhile.
 	"INSERT INTO jobs (trace, priority) SELECT trace, 1 FROM traces WHERE state = 'ready'"
 	" AND thread_count > 0 AND trace NOT IN (SELECT trace FROM jobs)",
+
+	// Records that are far over the limits of store/describe.c. The descriptions keep all.
+	"UPDATE traces SET recording = CASE"
+	" WHEN " RECORDING_HEAD " LIKE '%,\"command\":[\"_%' THEN " RECORDING_HEAD
+	" WHEN " RECORDING_HEAD " LIKE '%,\"command\":[' THEN " RECORDING_HEAD " || '\"'"
+	" ELSE '{\"backend\":null,\"host\":null,\"command\":[\"' END"
+	" || '\\u2026\"],\"commandCut\":true,\"timedOut\":'"
+	" || CASE WHEN recording LIKE '%true}' THEN 'true}' ELSE 'false}' END"
+	" WHERE length(recording) > 32768",
+	"UPDATE traces SET upload_warnings = " MORE_WARNINGS
+	" WHERE length(upload_warnings) > 262144",
+	"UPDATE traces SET warnings = " MORE_WARNINGS " WHERE length(warnings) > 262144",
+	"UPDATE traces SET cpus = rtrim(rtrim(substr(cpus, 1, 100000), '0123456789'), ',') || ']'"
+	" WHERE length(cpus) > 100000",
+	REPLACE_IF_LONG("traces", "signal"),
+	REPLACE_IF_LONG("traces", "failure"),
+	REPLACE_IF_LONG("threads", "name"),
+	REPLACE_IF_LONG("trace_modules", "system_path"),
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
@@ -234,11 +235,21 @@ void td_catalog_delete_trace(struct td_tx *tx, int64_t trace)
 	td_sql_run(tx, "DELETE FROM traces WHERE trace = $1", td_sql_int(trace));
 }
 
+// Passes NULL through.
+static char *shorten(struct td_tx *tx, const char *text, size_t max_bytes)
+{
+	char *shortened = text ? td_shortened(text, max_bytes) : NULL;
+	if (text && !shortened)
+		td_tx_fail(tx, td_error_no_memory());
+	return shortened;
+}
+
 void td_catalog_set_state(struct td_tx *tx, int64_t trace, const char *state, const char *failure)
 {
+	TD_AUTO_FREE char *why = shorten(tx, failure, TD_MAX_MESSAGE_TEXT_BYTES);
 	if (!td_sql_run(tx,
 			"UPDATE traces SET state = $2, failure = $3 WHERE trace = $1 RETURNING 1",
-			td_sql_int(trace), td_sql_text(state), td_sql_text(failure)))
+			td_sql_int(trace), td_sql_text(state), td_sql_text(why)))
 		return;
 	td_catalog_clear_terms(tx, trace, TD_TERM_STATE);
 	td_catalog_add_term(tx, trace, TD_TERM_STATE, state);
@@ -250,9 +261,10 @@ static uint64_t set_threads(struct td_tx *tx, int64_t trace, const struct td_ind
 	td_sql_run(tx, "DELETE FROM threads WHERE trace = $1", td_sql_int(trace));
 	for (size_t i = 0; i < summary->threads.count; i++) {
 		const struct td_thread_summary *thread = &summary->threads.items[i];
+		TD_AUTO_FREE char *name = shorten(tx, thread->name, TD_MAX_WORD_BYTES);
 		td_sql_run(tx, "INSERT INTO threads VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
 			   td_sql_int(trace), td_sql_int(i), td_sql_int(thread->pid),
-			   td_sql_int(thread->tid), td_sql_text(thread->name),
+			   td_sql_int(thread->tid), td_sql_text(name),
 			   td_sql_int(thread->instructions), td_sql_int(thread->errors),
 			   td_sql_int(i == summary->main_thread));
 	}
