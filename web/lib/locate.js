@@ -40,7 +40,7 @@ async function firstRun(id, only, wanted, signal) {
       from = next;
     }
   }
-  throw new Error('The trace does not show where it was entered.');
+  throw new Error('Where it was entered is not in what was kept.');
 }
 
 /**

@@ -2,7 +2,7 @@
 import { get } from '../../lib/api.js';
 import { chooseByArrows } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
-import { count, plural } from '../../lib/format.js';
+import { count, plural, sentence } from '../../lib/format.js';
 import { firstRunLink } from '../../lib/locate.js';
 import { go, href, replaceQuery } from '../../lib/route.js';
 import { empty, failure, loading } from '../../lib/states.js';
@@ -17,13 +17,15 @@ import { describe, functionOf, placeName, timelineLink } from './divergence.js';
  * @property {number} tid
  * @property {number} againstTid
  * @property {string | null} comparedBy
- * @property {{ reason: string, index: number, againstIndex: number }} stopped
+ * @property {{ reason: string, index: number, againstIndex: number, certain: boolean }} stopped
  * @property {number} unpairedCalls
  * @property {import('./divergence.js').Divergence[]} divergences
  * @property {Place[]} onlyHere
  * @property {Place[]} onlyThere
  * @property {number} onlyHereTotal
  * @property {number} onlyThereTotal
+ * @property {string | null} caveat
+ * @property {string | null} againstCaveat
  */
 
 /** @type {Record<string, string>} */
@@ -96,11 +98,13 @@ function toolbar([here, there], options) {
  * @param {Run} run
  * @param {Place[]} lines
  * @param {number} total
+ * @param {string | null} caveat of the run that lacks the lines
  * @param {AbortSignal} signal
  */
-function onlyIn(title, { trace }, lines, total, signal) {
+function onlyIn(title, { trace }, lines, total, caveat, signal) {
   return h('section', { 'aria-label': title },
     h('h3', null, title, ' ', h('span', { class: 'badge' }, count(total))),
+    caveat && h('p', { class: 'warn' }, `${sentence(caveat)}.`),
     h('ul', { class: 'only mono' }, lines.map((place) => h('li', { title: place.file },
       place.file ? firstRunLink(trace, '', { line: `${place.file}:${place.line}`, module: place.module }, placeName(place), signal) : place.module,
       h('span', { class: 'muted' }, place.function)))),
@@ -115,6 +119,7 @@ function method({ comparedBy, stopped, unpairedCalls }, [here, there]) {
   return h('section', { class: 'method' }, h('h3', null, 'How they were compared'),
     comparedBy && h('p', null, METHODS[comparedBy]),
     h('p', null, STOPS[stopped.reason] ?? `The comparison stopped: ${stopped.reason}.`),
+    !stopped.certain && h('p', { class: 'warn' }, 'After a gap or a lost start, the runs may have been in different rounds of a loop.'),
     h('p', null, 'It reached instruction ', h('a', { href: timelineLink(here, stopped.index) }, count(stopped.index)),
       ' here and ', h('a', { href: timelineLink(there, stopped.againstIndex) }, count(stopped.againstIndex)), ' there.'),
     unpairedCalls > 0 && h('p', null, `It passed over ${plural(unpairedCalls, 'call')} of callbacks or signal handlers that only one run had.`));
@@ -143,13 +148,16 @@ function result(diff, runs, chosen, signal) {
   const list = h('div', { class: 'divergences' }, buttons);
   chooseByArrows(list, 'button');
   if (divergences.length) select(divergences[chosen - 1] ? chosen - 1 : 0);
-  else if (stopped.reason === 'both-ended') fill(detail, empty('The runs took the same branches', h('p', null, 'A choice made without a branch, as by cmov, is not in a trace.')));
+  else if (stopped.reason === 'both-ended') fill(detail, empty(diff.caveat || diff.againstCaveat ? 'The runs took the same branches in what was kept' : 'The runs took the same branches',
+    h('p', null, 'A choice made without a branch, as by cmov, is not in a trace.')));
   else fill(detail, empty('No divergence was found before the comparison stopped', h('p', null, STOPS[stopped.reason])));
   return h('div', { class: 'split compare' },
     h('div', { class: 'scroll' }, detail,
       h('div', { class: 'sections runs' },
-        onlyIn('Lines that ran only in this run', runs[0], diff.onlyHere, diff.onlyHereTotal, signal),
-        onlyIn('Lines that ran only in the other', runs[1], diff.onlyThere, diff.onlyThereTotal, signal))),
+        onlyIn(diff.againstCaveat ? 'Lines of this run that are not in what was kept of the other' : 'Lines that ran only in this run',
+          runs[0], diff.onlyHere, diff.onlyHereTotal, diff.againstCaveat, signal),
+        onlyIn(diff.caveat ? 'Lines of the other run that are not in what was kept of this one' : 'Lines that ran only in the other',
+          runs[1], diff.onlyThere, diff.onlyThereTotal, diff.caveat, signal))),
     h('div', { class: 'aside sections' },
       h('section', null, h('h3', null, plural(divergences.length, 'divergence')), list),
       method(diff, runs)));

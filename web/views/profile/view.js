@@ -1,7 +1,8 @@
 // Each function's calls and instructions. The whole profile is fetched, then sorted and filtered here.
+import { get } from '../../lib/api.js';
 import { downloadButton, filterBox, picker } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
-import { count, plural, shortCount } from '../../lib/format.js';
+import { count, plural, sentence, shortCount } from '../../lib/format.js';
 import { firstRunLink } from '../../lib/locate.js';
 import { getAll } from '../../lib/pages.js';
 import { current, go, replaceQuery } from '../../lib/route.js';
@@ -98,9 +99,10 @@ function downloads({ id, name }, tid) {
 export async function show({ root, trace, query, signal }) {
   const tid = query.get('tid') ?? '';
   fill(root, loading());
-  const [threads, functions] = await Promise.all([
+  const [threads, functions, { caveat }] = await Promise.all([
     getAll(`/v1/traces/${trace.id}/threads`, 'threads', {}, signal),
     /** @type {Promise<Row[]>} */ (getAll(`/v1/traces/${trace.id}/profile`, 'functions', { tid }, signal)),
+    get(`/v1/traces/${trace.id}/profile`, { tid, limit: 1 }, signal),
   ]);
   const whole = functions.reduce((sum, row) => sum + row.selfInstructions, 0);
   const modules = [...new Set(functions.map((row) => row.module))].sort();
@@ -160,6 +162,7 @@ export async function show({ root, trace, query, signal }) {
         (module) => change({ module })),
       h('span', { class: 'spacer' }),
       downloads(trace, tid)),
+    caveat && h('div', { class: 'toolbar warn' }, `${sentence(caveat)}.`),
     scroller,
     h('div', { class: 'toolbar foot' }, summary, h('span', { class: 'spacer' }), previous, next));
   draw();

@@ -90,18 +90,18 @@ export class Search {
     const wraps = !page.matches.length && !page.hint && from !== edge;
     if (wraps) page = await this.#nearest(text, backward, edge, stale);
     if (!page.matches.length) {
-      status.say(page.hint ?? `No match for ${text} in this thread.`);
+      status.say(page.hint ?? (page.caveat ? `${text} is not in what was kept of this thread.` : `No match for ${text} in this thread.`));
       return false;
     }
     position.jump(page.matches[0].index);
-    const notes = [wraps && `This is the ${backward ? 'last' : 'first'} match.`, page.inlined && 'It ran only inlined.'];
+    const notes = [wraps && `This is the ${backward ? 'last' : 'first'} match${page.caveat ? ' in what was kept' : ''}.`, page.inlined && 'It ran only inlined.'];
     status.say(notes.filter(Boolean).join(' '));
     return true;
   }
 
   /**
    * @param {string} text @param {boolean} backward @param {number} from @param {AbortSignal} stale
-   * @returns {Promise<{matches: {index: number}[], hint?: string | null, inlined?: boolean}>}
+   * @returns {Promise<{matches: {index: number}[], hint?: string | null, caveat?: string | null, inlined?: boolean}>}
    */
   async #nearest(text, backward, from, stale) {
     const { thread, status } = this.shared;

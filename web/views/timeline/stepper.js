@@ -1,5 +1,6 @@
 // Moves the cursor as a debugger would, in either direction.
 import { h } from '../../lib/dom.js';
+import { sentence } from '../../lib/format.js';
 
 /** @typedef {'instruction' | 'line' | 'over' | 'out'} Step */
 
@@ -41,13 +42,15 @@ export class Stepper {
   async #take({ by, backward }) {
     const { thread, position, status } = this.shared;
     const from = position.at;
-    const { index, complete } =
-      by === 'instruction'
-        ? { index: from + (backward ? -1 : 1), complete: true }
+    const neighbour = from + (backward ? -1 : 1);
+    const { index, complete, caveat } =
+      by === 'instruction' && neighbour >= 0 && neighbour < position.total
+        ? { index: neighbour, complete: true, caveat: null }
         : await thread.ask('step', { from, by, direction: backward ? 'backward' : 'forward' });
     if (position.at !== from) return;
-    if (index === null || index < 0 || index >= position.total) {
-      status.say(`The thread ${backward ? 'begins' : 'ends'} before that step would.`);
+    if (index === null) {
+      const edge = `${backward ? 'begins' : 'ends'} before that step would.`;
+      status.say(caveat ? `What was kept ${edge} ${sentence(caveat)}.` : `The thread ${edge}`);
       return;
     }
     position.move(index);

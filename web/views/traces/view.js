@@ -1,7 +1,7 @@
 // The list of traces: search, pages and uploads.
 import { get, url } from '../../lib/api.js';
 import { fill, h, isShortcut } from '../../lib/dom.js';
-import { plural } from '../../lib/format.js';
+import { plural, sentence } from '../../lib/format.js';
 import { current, href, replaceQuery } from '../../lib/route.js';
 import { empty, failure, loading } from '../../lib/states.js';
 import { traceTable } from './table.js';
@@ -109,10 +109,11 @@ export async function show({ root, signal }) {
     const own = latest = new AbortController();
     try {
       const query = { ...filters(), cursor: current().query.get('cursor'), limit: PAGE_TRACES };
-      const { traces, nextCursor } = await get('/v1/traces', query, own.signal);
+      const { traces, nextCursor, caveat } = await get('/v1/traces', query, own.signal);
       const scrolled = results.querySelector('.scroll')?.scrollTop ?? 0;
       const list = h('div', { class: 'scroll' }, traceTable(traces, load, own.signal));
-      fill(results, traces.length ? [list, pager(traces.length, nextCursor)] : nothingFound());
+      fill(results, caveat && h('div', { class: 'toolbar warn' }, `${sentence(caveat)}.`),
+        traces.length ? [list, pager(traces.length, nextCursor)] : nothingFound());
       list.scrollTop = scrolled;
     } catch (error) {
       if (!own.signal.aborted) fill(results, failure(error, load));
