@@ -96,6 +96,8 @@ def test_recursion_100000_deep(api):
         stack, frames = stack_at(trace, thread, index, limit=3), expected(thread, index)
         assert (stack["depth"], found(stack)) == (len(frames), frames[:3])
     assert stack_at(trace, thread, 2 * depth - 1, limit=1)["depth"] == depth + 1
+    outermost = stack_at(trace, thread, 2 * depth - 1, skip=depth - 2, limit=10)
+    assert found(outermost) == expected(thread, 2 * depth - 1)[-3:]
 
 
 def test_returns_reveal_the_callers_in_a_wrapped_ring(api):

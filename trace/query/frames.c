@@ -23,7 +23,8 @@ static struct td_error *replay_stack(const struct td_strand *thread, struct td_s
 				     struct replay *replay)
 {
 	struct td_index_db *db = &thread->trace->db;
-	TD_TRY(td_stack_rows_restore(db, stack, replay->filter->start, &replay->checkpoint));
+	TD_TRY(td_stack_rows_restore(db, stack, replay->filter->start, replay->calls,
+				     &replay->checkpoint));
 	uint64_t next = td_stack_rows_next_checkpoint(db, thread->id, replay->checkpoint);
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread };
 	struct td_piece piece;

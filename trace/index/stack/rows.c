@@ -79,11 +79,12 @@ struct td_error *td_stack_rows_read_calls(struct td_index_db *db, const struct t
 	for (unsigned class = class_of(filter->min_instructions); class < 62 / CLASS_BITS;
 	     class ++) {
 		uint64_t longest = (uint64_t)1 << (class + 1) * CLASS_BITS;
+		uint64_t from = filter->start - TD_MIN(longest, filter->start);
 		td_index_each (row, db,
 			       "SELECT * FROM frames WHERE thread = ? AND class = ? AND start >= ?"
 			       " AND start < ? AND start + count > ? AND count >= ?",
-			       stack->thread, class, filter->start - TD_MIN(longest, filter->start),
-			       filter->end, filter->start, filter->min_instructions) {
+			       stack->thread, class, TD_MAX(from, filter->earliest), filter->end,
+			       filter->start, filter->min_instructions) {
 			TD_TRY(td_vec_push(calls, (struct td_closed_frame){ 0 }));
 			TD_TRY(read_call(stack->blocks, &row, td_vec_last(calls)));
 		}
@@ -101,28 +102,41 @@ void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stac
 		     stack->pause ? stack->pause_address : 0, last.address, last.place);
 }
 
-// The frames at a checkpoint are those of the instruction before it, less any revealed later.
-static struct td_error *restore_frames(struct td_index_db *db, struct td_stack *stack,
-				       uint64_t checkpoint)
+// Restores those of `calls` that begin before `end`, and returns how many the stack has of them.
+static size_t put_frames(struct td_stack *stack, const struct td_calls *calls, uint64_t end)
 {
-	TD_AUTO_VEC struct td_calls calls = { 0 };
-	const struct td_call_filter filter = { checkpoint - 1, checkpoint };
-	TD_TRY(td_stack_rows_read_calls(db, stack, &filter, &calls));
-	size_t restored = 0;
-	td_vec_each (call, &calls) {
+	size_t count = 0;
+	td_vec_each (call, calls) {
 		uint64_t depth = (uint64_t)(call->level - stack->floor);
-		if (depth < stack->frames.count) {
+		if (call->frame.start < end && depth < stack->frames.count) {
 			stack->frames.items[depth] = call->frame;
-			restored++;
+			count++;
 		}
 	}
+	return count;
+}
+
+// The frames at a checkpoint are those of the instruction before it, less any revealed later.
+static struct td_error *restore_frames(struct td_index_db *db, struct td_stack *stack,
+				       uint64_t checkpoint, const struct td_calls *known)
+{
+	// The callers of a known call are known too, and in a deep stack they are nearly all.
+	struct td_call_filter filter = { checkpoint - 1, checkpoint };
+	td_vec_each (call, known)
+		if (call->frame.start < checkpoint)
+			filter.earliest = TD_MAX(filter.earliest, call->frame.start);
+	TD_AUTO_VEC struct td_calls inner = { 0 };
+	TD_TRY(td_stack_rows_read_calls(db, stack, &filter, &inner));
+	size_t restored =
+		put_frames(stack, known, filter.earliest) + put_frames(stack, &inner, checkpoint);
 	if (restored != stack->frames.count)
 		return td_error_new(TD_INTERNAL, "the index lacks frames of a checkpoint");
 	return NULL;
 }
 
 struct td_error *td_stack_rows_restore(struct td_index_db *db, struct td_stack *stack,
-				       uint64_t index, uint64_t *ret_checkpoint)
+				       uint64_t index, const struct td_calls *known,
+				       uint64_t *ret_checkpoint)
 {
 	TD_AUTO_ROW struct td_index_row row = td_index_prepare(
 		db, "SELECT * FROM checkpoints WHERE thread = ? AND start <= ? ORDER BY start DESC",
@@ -139,7 +153,7 @@ struct td_error *td_stack_rows_restore(struct td_index_db *db, struct td_stack *
 	stack->pause = td_index_u32(&row, 7);
 	stack->pause_address = td_index_u64(&row, 8);
 	TD_TRY(read_site(stack->blocks, &row, 9, &stack->last_block));
-	return restore_frames(db, stack, *ret_checkpoint);
+	return restore_frames(db, stack, *ret_checkpoint, known);
 }
 
 uint64_t td_stack_rows_next_checkpoint(struct td_index_db *db, uint32_t thread, uint64_t index)

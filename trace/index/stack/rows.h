@@ -26,6 +26,7 @@ void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stac
 struct td_call_filter {
 	uint64_t start, end; // a call overlaps these indexes
 	uint64_t min_instructions;
+	uint64_t earliest; // rows of calls that begin before it are not read
 };
 
 // Appends the rows of the stack's thread that pass the filter, eras too, in no order. Of `stack`,
@@ -36,7 +37,9 @@ TD_MUST_USE struct td_error *td_stack_rows_read_calls(struct td_index_db *db,
 						      struct td_calls *calls);
 
 // Gives a fresh stack the state at the last checkpoint up to `index`, and tells where that is.
+// `known` has the rows for a filter that starts at `index`, which are not read again.
 TD_MUST_USE struct td_error *td_stack_rows_restore(struct td_index_db *db, struct td_stack *stack,
-						   uint64_t index, uint64_t *ret_checkpoint);
+						   uint64_t index, const struct td_calls *known,
+						   uint64_t *ret_checkpoint);
 // The first checkpoint after `index`, or UINT64_MAX.
 uint64_t td_stack_rows_next_checkpoint(struct td_index_db *db, uint32_t thread, uint64_t index);
