@@ -317,6 +317,7 @@ static void a_snapshot_of_a_busy_thread_leaves_a_marked_gap(void **state)
 	fake_run(PID, 0, 100);
 	snapshot();
 	assert_ran(PID, 0, { BASE, 0, 100 });
+	assert_false(bundle.processes.items[0].threads.items[0].stream.has_wrapped);
 
 	pmu.tasks[PID].is_busy = false;
 	fake_run(PID, 0, 1000);
@@ -329,6 +330,7 @@ static void a_snapshot_of_a_busy_thread_leaves_a_marked_gap(void **state)
 	fake_run(PID, 0, 3000); // laps the gap
 	snapshot();
 	assert_int_equal(bundle.processes.items[0].threads.items[0].stream.losses.count, 0);
+	assert_true(bundle.processes.items[0].threads.items[0].stream.has_wrapped);
 }
 
 static void lost_records_are_told_of_and_old_ones_dropped(void **state)
