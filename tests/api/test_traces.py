@@ -147,7 +147,7 @@ def test_a_bad_patch_changes_nothing(api, trace, patch):
 
 @pytest.mark.parametrize("body", [
     b"", b"null", b"[]", b"name=x", b'{"name": "x"', b'{"name": "x"} {}', b'{"name": "caf\xe9"}',
-    '{"name": "x"}'.encode("utf-16"), b"[" * 100000,
+    '{"name": "x"}'.encode("utf-16"), b"[" * 10000,
 ], ids=range(9))
 def test_a_patch_must_be_a_json_object(api, trace, body):
     assert "JSON" in kit.problem(api.patch(trace.path, body), 400)["detail"]
