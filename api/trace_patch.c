@@ -48,11 +48,11 @@ static struct td_error *read_member(struct td_parsed_patch *parsed, const char *
 	}
 	if (strcmp(key, "expiresAt") == 0) {
 		patch->set_expiry =
-			!value || (text && td_parse_timestamp(text, &patch->expires_at_ms));
+			!value || (text && td_parse_future(text, &patch->expires_at_ms));
 		return patch->set_expiry ?
 			       NULL :
 			       refuse(key,
-				      "a time with its zone, such as \"2030-01-31T09:30:00Z\", or null");
+				      "a time to come, with its zone, such as \"2999-01-31T09:30:00Z\", or null");
 	}
 	return td_error_new(
 		TD_BAD_ARGUMENT,

@@ -60,7 +60,8 @@ static struct td_error *patch_trace(struct td_request *request)
 
 static struct td_error *delete_trace(struct td_request *request)
 {
-	TD_TRY(td_store_delete_trace(request->store, td_request_segment(request, "id")));
+	TD_TRY(td_store_delete_trace(request->store, td_request_segment(request, "id"),
+				     td_get_bool(request->args, "evenIfPinned", false)));
 	return td_reply_bytes(request, 204, NULL, NULL, 0);
 }
 
@@ -127,13 +128,14 @@ static const struct td_parameter filter_parameters[] = {
 	{ 0 },
 };
 static const struct td_parameter wait_parameters[] = { { "wait", TD_BOOLEAN }, { 0 } };
+static const struct td_parameter delete_parameters[] = { { "evenIfPinned", TD_BOOLEAN }, { 0 } };
 static const struct td_parameter page_parameters[] = { TD_PAGE_PARAMETERS, { 0 } };
 
 const struct td_route td_trace_routes[] = {
 	{ "GET", "/v1/traces", TD_SCOPE_READ, filter_parameters, .handler = get_traces },
 	{ "GET", "/v1/traces/{id}", TD_SCOPE_READ, wait_parameters, .handler = get_trace },
 	{ "PATCH", "/v1/traces/{id}", TD_SCOPE_WRITE, .body = &td_json_body, patch_trace },
-	{ "DELETE", "/v1/traces/{id}", TD_SCOPE_WRITE, .handler = delete_trace },
+	{ "DELETE", "/v1/traces/{id}", TD_SCOPE_WRITE, delete_parameters, .handler = delete_trace },
 	{ "GET", "/v1/traces/{id}/threads", TD_SCOPE_READ, page_parameters,
 	  .handler = get_threads },
 	{ "GET", "/v1/traces/{id}/modules", TD_SCOPE_READ, page_parameters,

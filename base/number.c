@@ -1,6 +1,7 @@
 #include "base/number.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -102,13 +103,42 @@ bool td_parse_size(const char *text, uint64_t *ret_bytes)
 	return parse_quantity(text, units, ret_bytes);
 }
 
+static const struct unit time_units[] = {
+	{ "ms", 1 },	  { "", 1000 },	    { "s", 1000 },     { "m", 60000 },
+	{ "min", 60000 }, { "h", 3600000 }, { "d", 86400000 }, { NULL, 0 },
+};
+
 bool td_parse_duration(const char *text, uint64_t *ret_ms)
 {
-	static const struct unit units[] = {
-		{ "ms", 1 },	  { "", 1000 },	    { "s", 1000 },     { "m", 60000 },
-		{ "min", 60000 }, { "h", 3600000 }, { "d", 86400000 }, { NULL, 0 },
-	};
-	return parse_quantity(text, units, ret_ms);
+	return parse_quantity(text, time_units, ret_ms);
+}
+
+static const char *unit_of(const char *text)
+{
+	return text + strspn(text, "0123456789. ");
+}
+
+bool td_parse_quota(const char *text, uint64_t *ret_bytes)
+{
+	return *unit_of(text) && td_parse_size(text, ret_bytes);
+}
+
+bool td_parse_lifetime(const char *text, uint64_t *ret_ms)
+{
+	const char *unit = unit_of(text);
+	return *unit && strcmp(unit, "M") != 0 && td_parse_duration(text, ret_ms);
+}
+
+struct td_duration_text td_format_duration(uint64_t ms)
+{
+	const struct unit *best = time_units;
+	for (const struct unit *unit = time_units; unit->name; unit++)
+		if (ms % unit->scale == 0)
+			best = unit;
+	struct td_duration_text duration;
+	snprintf(duration.text, sizeof(duration.text), "%" PRIu64 "%s", ms / best->scale,
+		 best->name);
+	return duration;
 }
 
 struct td_size_text td_format_size(uint64_t bytes)

@@ -1,7 +1,6 @@
 #include "service/options.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
@@ -43,6 +42,13 @@ static const char *convert(enum td_option_type type, const char *text, uint64_t 
 		return td_parse_size(text, ret) && *ret ? NULL : "a size such as 500M or 4G";
 	case TD_OPTION_DURATION:
 		return td_parse_duration(text, ret) && *ret ? NULL : "a time such as 30s or 2h";
+	case TD_OPTION_QUOTA:
+		return td_parse_quota(text, ret) && *ret ? NULL :
+							   "a size with its unit, such as 200G";
+	case TD_OPTION_LIFETIME:
+		return td_parse_lifetime(text, ret) && *ret ?
+			       NULL :
+			       "a time in d, h, min or s, such as 180d";
 	default:
 		return *text ? NULL : "a value";
 	}
@@ -222,14 +228,12 @@ bool td_option_flag(const struct td_arguments *arguments, const char *name)
 
 static void write_number(enum td_option_type type, uint64_t number, struct td_writer *out)
 {
-	if (type == TD_OPTION_SIZE)
+	if (type == TD_OPTION_SIZE || type == TD_OPTION_QUOTA)
 		td_write_text(out, td_format_size(number).text);
-	else if (type != TD_OPTION_DURATION)
-		td_write_decimal(out, number);
-	else if (number % 60000 == 0)
-		td_writef(out, "%" PRIu64 "min", number / 60000);
+	else if (type == TD_OPTION_DURATION || type == TD_OPTION_LIFETIME)
+		td_write_text(out, td_format_duration(number).text);
 	else
-		td_writef(out, "%gs", (double)number / 1000);
+		td_write_decimal(out, number);
 }
 
 char *td_option_explain(const struct td_command *command, const struct td_option *option)

@@ -17,6 +17,8 @@ enum td_option_type {
 	TD_OPTION_NUMBER,   // decimal, 1 or more
 	TD_OPTION_SIZE,	    // bytes, with an optional unit; 1 or more
 	TD_OPTION_DURATION, // milliseconds, typed with a unit or in seconds; 1 or more
+	TD_OPTION_QUOTA,    // a size whose slip would delete, so it needs a unit
+	TD_OPTION_LIFETIME, // the same for a duration
 };
 
 // A table of these ends with a NULL name.

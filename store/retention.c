@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/number.h"
 #include "store/catalog/garbage.h"
 #include "store/catalog/retention.h"
 #include "store/indexer.h"
@@ -15,11 +16,18 @@
 // Between deletions, so that uploads get their turn at the catalog.
 #define BUSY_PAUSE_MS 1
 #define WARNING_PERIOD_MS (UINT64_C(60) * 60 * 1000)
+// A longer gap between looks at the catalog is an outage, a sleep or a jump of the clock. Nobody
+// could pin meanwhile, and the catalog may have been restored, so it counts as a start.
+#define MAX_GAP_MS 60000
+// Of the time, at most this share goes to finding that there is nothing to do.
+#define IDLE_SHARE 10
 
 struct td_retention {
 	struct td_store *store;
 	pthread_t thread;
 	uint64_t next_warning_ms;
+	int64_t grace_from_ms, looked_at_ms; // by the wall clock
+	bool has_forewarned;		     // in this grace
 };
 
 static const char *const reasons[] = {
@@ -28,20 +36,18 @@ static const char *const reasons[] = {
 	[TD_OVER_SIZE] = "retain-size",
 };
 
-// Looks again as the writer: since the last look, a pin or another daemon may have come between.
-static struct td_error *evict(struct td_store *store, const char *unused)
+static struct td_victim find_victim(struct td_retention *retention, struct td_tx *tx)
 {
-	(void)unused;
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
-	struct td_victim victim =
-		td_catalog_find_victim(&tx, &store->options.retention, td_wall_clock_ms());
-	const char *reason = reasons[victim.verdict];
-	if (!reason)
-		return td_tx_commit(&tx);
-	if (!victim.trace)
-		return td_store_commit_module_deletion(store, &tx, &victim.build_id,
-						       victim.digest.hex, reason);
-	return td_store_commit_deletion(store, &tx, victim.trace, reason);
+	int64_t now_ms = td_wall_clock_ms();
+	if (now_ms - retention->looked_at_ms > MAX_GAP_MS) {
+		retention->grace_from_ms = now_ms;
+		retention->has_forewarned = false;
+	}
+	struct td_victim victim = td_catalog_find_victim(tx, &retention->store->options.retention,
+							 retention->grace_from_ms, now_ms);
+	if (!tx->error)
+		retention->looked_at_ms = now_ms;
+	return victim;
 }
 
 static void warn_of_size(struct td_retention *retention, uint64_t stored_bytes)
@@ -52,16 +58,55 @@ static void warn_of_size(struct td_retention *retention, uint64_t stored_bytes)
 	td_log(TD_LOG_WARNING, "over --retain-size", td_log_number("bytes", (int64_t)stored_bytes),
 	       td_log_text(
 		       "detail",
-		       "all that is left is pinned, or newer than --retain-grace; unpin traces or raise the size"));
+		       "what is pinned or in its grace does not fit, so nothing is deleted; unpin traces or raise the size"));
+}
+
+// Says, while there is still time, that the end of the grace will bring deletions.
+static void forewarn(struct td_retention *retention, struct td_tx *tx)
+{
+	const struct td_retention_policy *policy = &retention->store->options.retention;
+	uint64_t passed_ms = (uint64_t)(retention->looked_at_ms - retention->grace_from_ms);
+	if (retention->has_forewarned || passed_ms >= policy->grace_ms)
+		return;
+	struct td_victim victim = td_catalog_find_victim(tx, policy, 0, retention->looked_at_ms);
+	if (victim.verdict == TD_NOTHING_MAY_GO)
+		warn_of_size(retention, victim.stored_bytes);
+	const char *reason = reasons[victim.verdict];
+	if (!reason)
+		return;
+	retention->has_forewarned = true;
+	td_log(TD_LOG_WARNING, "deletions are due", td_log_text("reason", reason),
+	       td_log_number("seconds", (int64_t)((policy->grace_ms - passed_ms) / 1000)),
+	       td_log_text(
+		       "detail",
+		       "they begin when --retain-grace ends; until then, pin traces or restart with other options"));
+}
+
+// Looks again as the writer: since the last look, a pin or another daemon may have come between.
+static struct td_error *evict(struct td_store *store, const char *unused)
+{
+	(void)unused;
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	struct td_victim victim = find_victim(store->retention, &tx);
+	const char *reason = reasons[victim.verdict];
+	if (!reason)
+		return td_tx_commit(&tx);
+	if (!victim.trace)
+		return td_store_commit_module_deletion(store, &tx, &victim.build_id,
+						       victim.digest.hex, reason);
+	return td_store_commit_deletion(store, &tx, victim.trace, reason);
 }
 
 // Deletes one thing at most. With nothing to do, it only reads.
 static struct td_error *take_turn(struct td_retention *retention, uint64_t *ret_pause_ms)
 {
 	struct td_store *store = retention->store;
+	uint64_t began_ms = td_monotonic_ms();
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
-	struct td_victim victim =
-		td_catalog_find_victim(&tx, &store->options.retention, td_wall_clock_ms());
+	struct td_victim victim = find_victim(retention, &tx);
+	if (victim.verdict == TD_ALL_IS_KEPT)
+		forewarn(retention, &tx);
+	uint64_t cost_ms = td_monotonic_ms() - began_ms;
 	bool has_garbage = td_sql_run(&tx, "SELECT 1 FROM garbage LIMIT 1");
 	TD_TRY(td_tx_commit(&tx));
 	// A backup, a failure or a dead daemon has left it.
@@ -70,7 +115,8 @@ static struct td_error *take_turn(struct td_retention *retention, uint64_t *ret_
 	if (victim.verdict == TD_NOTHING_MAY_GO)
 		warn_of_size(retention, victim.stored_bytes);
 	if (!reasons[victim.verdict]) {
-		*ret_pause_ms = IDLE_PAUSE_MS;
+		*ret_pause_ms = TD_MIN(TD_MAX(cost_ms * IDLE_SHARE, (uint64_t)IDLE_PAUSE_MS),
+				       (uint64_t)TROUBLE_PAUSE_MS);
 		return NULL;
 	}
 	TD_TRY(td_store_with_reserve(store, evict, NULL));
@@ -90,15 +136,32 @@ static void *run(void *context)
 	return NULL;
 }
 
+static void log_policy(const struct td_retention_policy *policy)
+{
+	struct td_duration_text age = td_format_duration(policy->max_age_ms);
+	struct td_size_text size = td_format_size(policy->max_bytes);
+	td_log(TD_LOG_INFO, "retention policy",
+	       td_log_text("for", policy->max_age_ms ? age.text : "unlimited"),
+	       td_log_text("size", policy->max_bytes ? size.text : "unlimited"),
+	       td_log_text("grace", td_format_duration(policy->grace_ms).text));
+}
+
 struct td_error *td_retention_start(struct td_store *store, struct td_retention **ret)
 {
 	TD_AUTO_FREE struct td_retention *retention = NULL;
 	TD_TRY_ALLOC(retention, malloc(sizeof(*retention)));
-	*retention = (struct td_retention){ .store = store };
+	int64_t now_ms = td_wall_clock_ms();
+	*retention = (struct td_retention){ .store = store,
+					    .grace_from_ms = now_ms,
+					    .looked_at_ms = now_ms };
+	log_policy(&store->options.retention);
+	*ret = retention; // first, because the thread finds it in the store
 	errno = pthread_create(&retention->thread, NULL, run, retention);
-	if (errno)
+	if (errno) {
+		*ret = NULL;
 		return td_error_os("cannot start a thread for retention");
-	*ret = TD_TAKE(retention);
+	}
+	retention = NULL;
 	return NULL;
 }
 

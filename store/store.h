@@ -16,7 +16,7 @@ struct td_store;
 struct td_retention_policy {
 	uint64_t max_age_ms; // 0 for any; a trace's own expiry overrides it
 	uint64_t max_bytes;  // 0 for any
-	uint64_t grace_ms;   // nothing newer goes for the sake of `max_bytes`
+	uint64_t grace_ms; // the time to undo a start or an unpin; nothing newer goes for its size
 };
 
 // In a cluster, a daemon may leave indexing or requests to others.

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "store/catalog/modules.h"
+#include "store/catalog/retention.h"
 #include "store/catalog/search.h"
 #include "store/catalog/traces.h"
 #include "store/indexer.h"
@@ -102,7 +103,9 @@ static struct td_error *apply_change(void *context)
 {
 	const struct change *change = context;
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(change->store->db, TD_TX_WRITE);
-	td_catalog_patch_trace(&tx, td_catalog_find_trace(&tx, change->id), change->patch);
+	int64_t row = td_catalog_find_trace(&tx, change->id);
+	td_catalog_grant_grace(&tx, row, change->patch, td_wall_clock_ms());
+	td_catalog_patch_trace(&tx, row, change->patch);
 	return td_tx_commit(&tx);
 }
 
@@ -158,9 +161,23 @@ static struct td_error *delete_trace(struct td_store *store, const char *id)
 	return td_store_commit_deletion(store, &tx, td_catalog_find_trace(&tx, id), NULL);
 }
 
-struct td_error *td_store_delete_trace(struct td_store *store, const char *id)
+static struct td_error *delete_unless_pinned(struct td_store *store, const char *id)
 {
-	return td_store_with_reserve(store, delete_trace, id);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	td_catalog_get_trace(&tx, id, &trace);
+	if (trace.pinned)
+		return td_error_new(
+			TD_CONFLICT,
+			"the trace %s is pinned: unpin it first, or delete it with evenIfPinned=true (--even-if-pinned)",
+			trace.id.text);
+	return td_store_commit_deletion(store, &tx, trace.row, NULL);
+}
+
+struct td_error *td_store_delete_trace(struct td_store *store, const char *id, bool even_if_pinned)
+{
+	return td_store_with_reserve(store, even_if_pinned ? delete_trace : delete_unless_pinned,
+				     id);
 }
 
 struct td_error *td_store_list_threads(struct td_store *store, const char *id, struct td_page *page,

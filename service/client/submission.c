@@ -29,13 +29,13 @@ static struct td_error *read_expiry(const char *text, struct td_timestamp *ret)
 {
 	uint64_t span_ms;
 	int64_t time_ms;
-	bool is_span = td_parse_duration(text, &span_ms) && span_ms && span_ms < INT64_MAX / 2;
+	bool is_span = td_parse_lifetime(text, &span_ms) && span_ms && span_ms < INT64_MAX / 2;
 	if (is_span)
 		*ret = td_format_timestamp(td_wall_clock_ms() + (int64_t)span_ms);
 	if (!td_parse_future(is_span ? ret->text : text, &time_ms))
 		return td_error_new(
 			TD_BAD_ARGUMENT,
-			"--expires takes a time such as 7d, or one to come such as 2999-01-31T09:30:00Z, not '%s'",
+			"--expires takes a time in d, h, min or s, such as 7d, or one to come such as 2999-01-31T09:30:00Z, not '%s'",
 			text);
 	*ret = td_format_timestamp(time_ms);
 	return NULL;

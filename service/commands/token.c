@@ -205,7 +205,7 @@ static const struct td_option options[] = {
 	{ "name", "NAME", "who or what holds the token; the same as the operand" },
 	{ "scope", "SCOPES", "for create: read, write, collect or admin, with commas",
 	  TD_OPTION_LIST },
-	{ "expires", "TIME", "for create: how long it lasts, such as 90d", TD_OPTION_DURATION },
+	{ "expires", "TIME", "for create: how long it lasts, such as 90d", TD_OPTION_LIFETIME },
 	{ "all", NULL, "confirms a reset", TD_OPTION_FLAG },
 	{ 0 },
 };

@@ -5,6 +5,7 @@
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/references.h"
+#include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
 #include "store/indexer.h"
@@ -81,6 +82,7 @@ static int64_t add_trace(struct td_tx *tx, const struct td_bundle_ingest *bundle
 	td_vec_each (stream, &facts->streams)
 		td_catalog_add_stream(tx, trace, stream->id, stream->file.hex);
 	td_catalog_add_trace_modules(tx, trace, facts->modules.items, facts->modules.count);
+	td_catalog_weigh_trace(tx, trace);
 	td_catalog_queue_job(tx, trace, TD_PRIORITY_NEEDED);
 	return trace;
 }
@@ -90,8 +92,11 @@ static struct td_error *commit_trace(struct td_ingest *ingest, struct td_trace_r
 {
 	const struct td_bundle_ingest *bundle = &ingest->bundle;
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(ingest->store->db, TD_TX_WRITE);
-	int64_t trace =
-		td_catalog_find_upload(&tx, bundle->idempotency_key) ?: add_trace(&tx, bundle);
+	int64_t trace = td_catalog_find_upload(&tx, bundle->idempotency_key);
+	if (trace)
+		td_catalog_keep_at_least(&tx, trace, &bundle->record);
+	else
+		trace = add_trace(&tx, bundle);
 	td_catalog_read_trace(&tx, trace, stored);
 	// A description names every file by its digest.
 	if (!tx.error && strcmp(stored->description.hex, bundle->record.description.hex) != 0)

@@ -13,6 +13,7 @@ from kit.folder import blob_sizes, edit_catalog
 
 FAR = "2999-01-01T00:00:00.000Z"
 DAY_MS = 86400000
+NO_GRACE = ["--retain-grace", "1ms"]
 
 
 def stored_bytes(daemon):
@@ -39,7 +40,7 @@ def deletions(daemon, count):
 
 
 def restart(daemon, *flags):
-    daemon.flags = list(map(str, flags))
+    daemon.flags = [*NO_GRACE, *map(str, flags)]
     daemon.restart()
 
 
@@ -49,12 +50,11 @@ def backdate(daemon, days):
 
 
 def test_by_default_only_a_trace_that_expires_goes(start_daemon, bundle):
-    daemon = start_daemon()
-    traces = [daemon.api.upload(bundle, name=name, pinned=name == "pinned")
-              for name in ("old", "pinned", "expired")]
+    daemon = start_daemon(*NO_GRACE)
+    for name in "old", "pinned", "expired":
+        daemon.api.upload(bundle, name=name, pinned=name == "pinned")
     backdate(daemon, 3650)
-    for trace in traces[1:]:
-        expect(daemon.api.patch(trace.path, json={"expiresAt": "2001-01-01T00:00:00Z"}), 200)
+    edit_catalog(daemon, "UPDATE traces SET expires_at_ms = 1 WHERE name <> 'old'")
     assert deletions(daemon, 1) == [("expired", "expiresAt")]
     assert names(daemon.api) == ["old", "pinned"]
 
@@ -86,21 +86,160 @@ def test_size_takes_the_oldest_and_no_more_than_it_must(start_daemon):
         daemon.api.upload(kit.small_bundle(mark=mark), name=name, pinned=not mark, expiresAt=FAR)
     limit = stored_bytes(daemon) * 7 // 10
     backdate(daemon, 1)
-    restart(daemon, "--retain-size", limit)
+    restart(daemon, "--retain-size", f"{limit}B")
     assert deletions(daemon, 2) == [("a", "retain-size"), ("b", "retain-size")]
     assert stored_bytes(daemon) <= limit
     assert names(daemon.api) == ["c", "d", "pinned"]
 
 
-def test_pinned_and_new_traces_may_pass_the_size(start_daemon, bundle):
-    daemon = start_daemon("--retain-size", 1)
-    daemon.api.upload(bundle, name="pinned", pinned=True)
-    daemon.api.upload(bundle, name="new")
+def padded_bundle(size, seed):
+    """Its PT stream has `size` bytes of padding, and is like that of no other seed."""
+    bundle = kit.small_bundle(mark=seed)
+    path = next(path for path, data in bundle.files.items() if data.startswith(kit.PSB))
+    bundle.files[path] += bytes(size + seed)
+    return bundle
+
+
+def await_a_turn(daemon):
+    """Two expiries, one after the other, show that retention has had the time to act."""
+    for _ in range(2):
+        trace = daemon.api.upload(kit.small_bundle(mark=99), name="probe", expiresAt=FAR)
+        edit_catalog(daemon, "UPDATE traces SET expires_at_ms = 1 WHERE name = 'probe'")
+        kit.wait_until(lambda: trace.get().status_code == 404, "an expiry")
+
+
+def stay_new(daemon, column, name):
+    edit_catalog(daemon, f"UPDATE traces SET {column} = {column} + {DAY_MS} WHERE name = '{name}'")
+
+
+def test_nothing_goes_while_the_pinned_alone_pass_the_size(start_daemon):
+    daemon = start_daemon()
+    daemon.api.upload(kit.small_bundle(), name="old")
+    daemon.api.upload(padded_bundle(2 << 20, 1), name="pinned", pinned=True)
+    restart(daemon, "--retain-size", "1M")
     kit.wait_until(lambda: "over --retain-size" in daemon.log(), "a warning")
-    assert names(daemon.api) == ["new", "pinned"]
-    backdate(daemon, 1)
-    assert deletions(daemon, 1) == [("new", "retain-size")]
+    await_a_turn(daemon)
+    assert names(daemon.api) == ["old", "pinned"]
     assert daemon.log().count("over --retain-size") == 1
+
+
+def test_what_can_never_fit_goes_alone_after_its_grace(start_daemon):
+    daemon = start_daemon()
+    daemon.api.upload(kit.small_bundle(), name="old")
+    daemon.api.upload(padded_bundle(2 << 20, 1), name="huge")
+    stay_new(daemon, "created_at_ms", "huge")
+    restart(daemon, "--retain-size", "1M")
+    kit.wait_until(lambda: "over --retain-size" in daemon.log(), "a warning")
+    assert names(daemon.api) == ["huge", "old"]
+    backdate(daemon, 1)
+    assert deletions(daemon, 1) == [("huge", "retain-size")]
+    await_a_turn(daemon)
+    assert names(daemon.api) == ["old"]
+
+
+def test_a_module_that_can_never_fit_goes_alone(start_daemon):
+    daemon = start_daemon()
+    daemon.api.upload(kit.small_bundle(), name="old")
+    expect(daemon.api.post("/v1/modules", kit.demo(mark=1).data + bytes(2 << 20)), 201)
+    restart(daemon, "--retain-size", "1M")
+    kit.wait_until(lambda: not posted(daemon.api), "the module to go")
+    assert names(daemon.api) == ["old"]
+
+
+def test_size_spares_what_frees_nothing_and_goes_on_in_a_flood(start_daemon):
+    daemon = start_daemon()
+    for name in "twin", "pinned":
+        daemon.api.upload(kit.small_bundle(), name=name, pinned=name == "pinned")
+    for seed, name in enumerate(["a", "b", "flood"], 1):
+        daemon.api.upload(padded_bundle((2 << 20) * (1 + (name == "flood")), seed), name=name)
+    stay_new(daemon, "created_at_ms", "flood")
+    restart(daemon, "--retain-size", "3M")
+    assert deletions(daemon, 1) == [("a", "retain-size")]
+    kit.wait_until(lambda: "over --retain-size" in daemon.log(), "a warning")
+    assert names(daemon.api) == ["b", "flood", "pinned", "twin"]
+
+
+def test_a_start_is_followed_by_a_grace(start_daemon, bundle):
+    daemon = start_daemon()
+    daemon.api.upload(bundle, name="old")
+    daemon.api.upload(bundle, name="expired", expiresAt=FAR)
+    expect(daemon.api.post("/v1/modules", kit.demo(mark=1).data), 201)
+    backdate(daemon, 8)
+    edit_catalog(daemon, "UPDATE traces SET expires_at_ms = 1 WHERE name = 'expired'")
+    daemon.flags = ["--retain-for", "7d", "--retain-size", "1K"]
+    daemon.restart()
+    await_a_turn(daemon)
+    assert names(daemon.api) == ["expired", "old"] and posted(daemon.api)
+    assert '"retention policy" for=7d size="1 KiB" grace=10min' in daemon.log()
+    assert '"deletions are due" reason=expiresAt' in daemon.log()
+
+
+@pytest.mark.parametrize("upload, patch", [
+    ({"pinned": True}, {"pinned": False}),
+    ({"expiresAt": FAR}, {"expiresAt": None}),
+    ({"expiresAt": FAR}, {"expiresAt": "2998-01-01T00:00:00Z"})])
+def test_a_change_that_exposes_a_trace_is_followed_by_a_grace(start_daemon, bundle, upload, patch):
+    daemon = start_daemon()
+    trace = daemon.api.upload(bundle, name="slip", **upload)
+    expect(daemon.api.patch(trace.path, json=patch), 200)
+    edit_catalog(daemon, "UPDATE traces SET expires_at_ms = 1")
+    await_a_turn(daemon)
+    expect(daemon.api.patch(trace.path, json={"name": "renamed"}), 200)
+    edit_catalog(daemon, f"UPDATE traces SET grace_from_ms = grace_from_ms - {DAY_MS}")
+    kit.wait_until(lambda: not names(daemon.api), "the grace to end")
+
+
+def test_age_and_size_wait_for_an_unpinned_trace(start_daemon):
+    daemon = start_daemon()
+    trace = daemon.api.upload(padded_bundle(2 << 20, 1), name="slip", pinned=True)
+    backdate(daemon, 8)
+    daemon.api.upload(kit.small_bundle(), name="other")
+    expect(daemon.api.patch(trace.path, json={"pinned": False}), 200)
+    stay_new(daemon, "grace_from_ms", "slip")
+    restart(daemon, "--retain-for", "7d", "--retain-size", "1M")
+    kit.wait_until(lambda: "over --retain-size" in daemon.log(), "a warning")
+    assert names(daemon.api) == ["other", "slip"]
+
+
+def test_a_patch_needs_an_expiry_to_come(api, bundle):
+    trace = api.upload(bundle)
+    refusal = kit.problem(api.patch(trace.path, json={"expiresAt": "2001-01-01T00:00:00Z"}), 400)
+    assert "a time to come" in refusal["detail"] and not api.json(trace.path)["expiresAt"]
+
+
+def test_a_repeated_upload_may_keep_a_trace_longer_but_never_less(api, bundle):
+    def upload(**parameters):
+        trace = api.upload(bundle, headers={"Idempotency-Key": "kept longer"}, **parameters)
+        return trace["pinned"], trace["expiresAt"]
+
+    upload(expiresAt="2998-01-01T00:00:00Z")
+    assert upload(pinned=True, expiresAt=FAR) == (True, FAR)
+    assert upload(expiresAt="2997-01-01T00:00:00Z") == upload() == (True, FAR)
+
+
+def test_a_pin_refuses_a_delete(daemon, bundle):
+    api = daemon.api
+    loose, pinned = api.upload(bundle), api.upload(bundle, pinned=True)
+    assert "is pinned" in kit.problem(api.delete(pinned.path), 409)["detail"]
+    words = ["delete", "-s", daemon.url, loose.id, pinned.id[:8]]
+    result = run_command(*words)
+    assert result.returncode == 1 and "--even-if-pinned" in result.stderr
+    assert loose.get().ok and pinned.get().ok
+    assert run_command(*words, "--even-if-pinned").returncode == 0
+    assert loose.get().status_code == pinned.get().status_code == 404
+
+
+@pytest.mark.parametrize("command, option, value", [
+    ("serve", "retain-for", "6M"), ("serve", "retain-for", "30"), ("serve", "retain-size", "200"),
+    ("serve", "retain-grace", "10"), ("push .", "expires", "6M"), ("push .", "expires", "7"),
+    ("token create --name a --scope read", "expires", "90")])
+def test_an_ambiguous_amount_is_refused(tmp_path, command, option, value):
+    env = {"TRACEDEPOT_DATA": str(tmp_path / "data"), "TRACEDEPOT_LISTEN": "127.0.0.1:0"}
+    variable = {f"TRACEDEPOT_{option.upper().replace('-', '_')}": value}
+    for result in (run_command(*command.split(), f"--{option}", value, env=env),
+                   run_command(*command.split(), env=env | variable)):
+        assert result.returncode == 2 and f"not '{value}'" in result.stderr
+    assert not (tmp_path / "data").exists()
 
 
 def test_push_pins_and_sets_an_expiry(daemon, bundle, tmp_path):
@@ -128,7 +267,7 @@ def test_an_upload_needs_an_expiry_to_come(api, bundle, text):
 
 def test_collection_never_takes_the_blobs_of_an_upload(start_daemon, bundle):
     """Each deletion, by a client or by retention, frees the very blobs that others are storing."""
-    daemon = start_daemon("--retain-size", 1, "--retain-grace", "1ms")
+    daemon = start_daemon("--retain-size", "1B", *NO_GRACE)
     archive, program, files = bundle.tar(), kit.demo(), set(bundle.files.values())
 
     def churn(number):
@@ -138,7 +277,7 @@ def test_collection_never_takes_the_blobs_of_an_upload(start_daemon, bundle):
             assert files <= set(trace.download().files.values())
             expect(api.post("/v1/modules", program.data), 201)
             if number % 2:
-                expect(api.delete(trace.path), 204)
+                expect(api.delete(trace.path, evenIfPinned=True), 204)
             else:
                 assert api.patch(trace.path, json={"pinned": False}).status_code in (200, 404)
 

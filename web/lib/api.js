@@ -121,9 +121,12 @@ export async function patch(path, changes) {
   return (await request(path, null, { method: 'PATCH', body: JSON.stringify(changes) })).json();
 }
 
-/** @param {string} path */
-export async function remove(path) {
-  await request(path, null, { method: 'DELETE' });
+/**
+ * @param {string} path
+ * @param {Query | null} [query]
+ */
+export async function remove(path, query) {
+  await request(path, query, { method: 'DELETE' });
 }
 
 /**

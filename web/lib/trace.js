@@ -97,7 +97,7 @@ export function actions(trace, onDeleted) {
     pin.ariaPressed = String(trace.pinned);
   });
   pin.ariaPressed = String(trace.pinned);
-  pin.title = 'Pin: a pinned trace never expires';
+  pin.title = 'Pin: a pinned trace never expires. After an unpin, there is time to pin it again';
   // A dump is a machine's whole memory, which only an admin may have.
   const save = trace.kind === 'kernel-dump' && trace.state === 'ready'
     ? actionButton('download', 'Download the flight recorder', () => download(`${path}/tracing`, { metadata: true, symbols: true }))
@@ -107,7 +107,7 @@ export function actions(trace, onDeleted) {
       h('p', null, h('strong', null, trace.name), trace.pinned && ', which is pinned,',
         ' will be deleted for everyone. This cannot be undone.'));
     if (!confirmed) return;
-    await remove(path);
+    await remove(path, { evenIfPinned: trace.pinned });
     onDeleted();
   });
   return h('span', { class: 'actions' }, pin, save, erase);
