@@ -63,8 +63,8 @@ paths:
         - name: Idempotency-Key
           in: header
           description: >-
-            A retry with the same key stores nothing and returns the first trace. The same key
-            with other content gets 422.
+            A retry with the same key stores nothing and returns the first trace, which it may pin
+            or give a later `expiresAt`. The same key with other content gets 422.
           schema: {type: string, maxLength: 255}
       requestBody: {$ref: "#/components/requestBodies/Bundle"}
       responses:
@@ -189,9 +189,15 @@ paths:
       operationId: deleteTrace
       summary: Delete a trace
       description: Also frees the files that nothing else uses.
+      parameters:
+        - name: evenIfPinned
+          in: query
+          description: Deletes a pinned trace too.
+          schema: {type: boolean, default: false}
       responses:
         "204": {description: The trace is gone.}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Pinned"}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/traces/{id}/threads:
@@ -1624,6 +1630,9 @@ components:
     NotFound:
       description: There is no such trace, collection, thread, CPU or module.
       content: *problem
+    Pinned:
+      description: The trace is pinned.
+      content: *problem
     Conflict:
       description: The trace has no index, or its revision is not the one asked for.
       content: *problem
@@ -1787,8 +1796,13 @@ components:
             Sets each tag, or removes one whose value is `null`. `null` itself removes all. A trace
             has up to 100, with keys of up to 128 bytes and values of up to 1024.
           additionalProperties: {type: [string, "null"]}
-        pinned: {type: boolean}
-        expiresAt: {type: [string, "null"], format: date-time}
+        pinned:
+          type: boolean
+          description: After an unpin, no rule deletes the trace for `--retain-grace`.
+        expiresAt:
+          type: [string, "null"]
+          format: date-time
+          description: A time to come. After a change, no rule deletes the trace for `--retain-grace`.
       examples:
         - {name: flaky on Tuesdays, tags: {bug: "1234", job: null}, pinned: true}
 
