@@ -8,6 +8,7 @@
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
+#include "store/damage.h"
 #include "store/indexer.h"
 
 // How long a question waits for an index of another version to be built again.
@@ -128,6 +129,20 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_question *
 	}
 }
 
+// Once an archive has begun, a failure can only cut it short, and cannot say why.
+static struct td_error *check_files(struct td_store *store, const struct td_trace_record *trace)
+{
+	TD_AUTO_VEC struct td_digests files = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_read_originals(&tx, trace->row, &files);
+	TD_TRY(td_tx_commit(&tx));
+	td_vec_each (digest, &files.list) {
+		TD_AUTO_CLOSE int fd = -1;
+		TD_TRY(td_store_open_sound(store, digest, &fd));
+	}
+	return NULL;
+}
+
 struct td_error *td_store_save(struct td_store *store, const char *id,
 			       const struct td_save_options *options, const char *known_tags,
 			       int client_fd, struct td_tagged_answer *ret)
@@ -145,7 +160,9 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 	if (td_tag_is_known(&ret->tag, known_tags))
 		return NULL;
 	struct td_reply *reply = NULL;
-	TD_TRY(td_call_save(&caller, &bundle, options, &reply));
+	struct td_error *err =
+		check_files(store, &trace) ?: td_call_save(&caller, &bundle, options, &reply);
+	TD_TRY(td_store_blame_deletion(store, id, err));
 	ret->answer = (struct td_answer *)reply;
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include "store/build_id.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/references.h"
-#include "store/private.h"
+#include "store/damage.h"
 
 static struct td_error *parse_id(const char *text, struct td_build_id *ret)
 {
@@ -34,20 +34,39 @@ struct td_error *td_store_has_module(struct td_store *store, const char *build_i
 	struct td_digest found = { 0 };
 	TD_TRY(find(store, build_id, role, &found));
 	*ret = digest ? td_text_equal(found.hex, digest->hex) : found.hex[0] != 0;
+	// A client leaves out what the store has, so a damaged copy would never be replaced.
+	return *ret ? td_store_is_sound(store, &found, ret) : NULL;
+}
+
+static struct td_error *require(struct td_store *store, const char *build_id,
+				enum td_module_role role, struct td_digest *ret)
+{
+	*ret = (struct td_digest){ 0 };
+	TD_TRY(find(store, build_id, role, ret));
+	if (!ret->hex[0])
+		return td_error_new(
+			TD_NOT_FOUND,
+			"no stored file has %s for the build id %s; POST /v1/modules adds one",
+			role == TD_MODULE_EXECUTABLE ? "code" : "debug information", build_id);
 	return NULL;
 }
 
 struct td_error *td_store_open_module(struct td_store *store, const char *build_id,
 				      enum td_module_role role, struct td_stored_file *ret)
 {
-	struct td_digest digest = { 0 };
-	TD_TRY(find(store, build_id, role, &digest));
-	if (!digest.hex[0])
-		return td_error_new(
-			TD_NOT_FOUND,
-			"no stored file has %s for the build id %s; POST /v1/modules adds one",
-			role == TD_MODULE_EXECUTABLE ? "code" : "debug information", build_id);
-	return td_store_open_blob(store, &digest, ret);
+	struct td_digest digest;
+	TD_TRY(require(store, build_id, role, &digest));
+	for (;;) {
+		TD_CLEANUP(td_error_freep)
+		struct td_error *err = td_store_open_blob(store, &digest, ret);
+		if (!err)
+			return NULL;
+		// It may have been deleted meanwhile.
+		struct td_digest tried = digest;
+		TD_TRY(require(store, build_id, role, &digest));
+		if (td_text_equal(tried.hex, digest.hex))
+			return TD_TAKE(err);
+	}
 }
 
 struct td_error *td_store_list_posted_modules(struct td_store *store, struct td_page *page,

@@ -7,8 +7,8 @@
 
 enum td_module_role { TD_MODULE_EXECUTABLE, TD_MODULE_DEBUG_INFO };
 
-// Whether a trace that came now without such a file would get one. Unless `digest` is NULL, it
-// must be that very file.
+// Whether a trace that came now without such a file would get a sound one. Unless `digest` is NULL,
+// it must be that very file.
 TD_MUST_USE struct td_error *td_store_has_module(struct td_store *store, const char *build_id,
 						 enum td_module_role role,
 						 const struct td_digest *digest, bool *ret);

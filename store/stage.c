@@ -9,6 +9,7 @@
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/references.h"
+#include "store/damage.h"
 #include "store/disk.h"
 #include "store/leases.h"
 
@@ -73,10 +74,25 @@ static struct td_error *hold(struct td_stage *stage)
 		"a deleted copy of one of these files is still being removed; try again in a minute");
 }
 
+// A put would leave these as they are in the store.
+static struct td_error *heal_shared(struct td_stage *stage)
+{
+	TD_AUTO_VEC TD_VEC(struct td_blob) shared = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_READ);
+	td_vec_each (blob, &stage->blobs)
+		if (td_catalog_is_used(&tx, &blob->digest))
+			TD_TRY(td_vec_push(&shared, *blob));
+	TD_TRY(td_tx_commit(&tx));
+	td_vec_each (blob, &shared)
+		TD_TRY(td_store_heal(stage->store, stage->fd, blob));
+	return NULL;
+}
+
 struct td_error *td_stage_put(struct td_stage *stage)
 {
 	struct td_blobs *blobs = stage->store->blobs;
 	TD_TRY(hold(stage));
+	TD_TRY(heal_shared(stage));
 	return blobs->put(blobs, stage->fd, stage->blobs.items, stage->blobs.count);
 }
 

@@ -34,6 +34,14 @@ struct td_blobs {
 	// with TD_NOT_FOUND if it is absent.
 	struct td_error *(*open)(struct td_blobs *blobs, const struct td_digest *digest,
 				 int *ret_fd);
+	// The same, but it fails with TD_INTERNAL unless the file matches its hash.
+	struct td_error *(*open_sound)(struct td_blobs *blobs, const struct td_digest *digest,
+				       int *ret_fd);
+	// Fails as that does, but it judges the stored copy, never one in a cache.
+	struct td_error *(*verify)(struct td_blobs *blobs, const struct td_digest *digest);
+	// As `put`, which takes a stored copy of the right size for sound. This does not.
+	struct td_error *(*replace)(struct td_blobs *blobs, int folder_fd,
+				    const struct td_blob *blob);
 	// Only a local back end has this. What is absent is no failure. Fails with TD_CONFLICT
 	// while removal is paused.
 	struct td_error *(*remove)(struct td_blobs *blobs, const struct td_digest *digest);

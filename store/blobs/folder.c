@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/blobs/blobs.h"
+#include "store/blobs/checks.h"
 #include "store/disk.h"
 
 #define SHARDS 256
@@ -19,6 +19,7 @@ TD_DEFINE_CLEANUP(DIR, closedir)
 struct folder {
 	struct td_blobs blobs;
 	int fd;
+	struct td_checks checks;
 };
 
 struct name {
@@ -28,6 +29,22 @@ struct name {
 static int root_of(struct td_blobs *blobs)
 {
 	return ((struct folder *)blobs)->fd;
+}
+
+static struct td_checks *checks_of(struct td_blobs *blobs)
+{
+	return &((struct folder *)blobs)->checks;
+}
+
+// Empty if the file cannot be seen. An empty `name` stands for `fd` itself.
+static struct td_stamp stamp_of(int fd, const char *name)
+{
+	struct td_stamp stamp = { 0 };
+	struct stat st;
+	if (fstatat(fd, name, &st, AT_EMPTY_PATH) == 0)
+		snprintf(stamp.text, sizeof(stamp.text), "%ju %jd %jd.%ld", (uintmax_t)st.st_ino,
+			 (intmax_t)st.st_size, (intmax_t)st.st_ctim.tv_sec, st.st_ctim.tv_nsec);
+	return stamp;
 }
 
 static struct name blob_name(const struct td_digest *digest)
@@ -57,6 +74,16 @@ static bool is_stored(int root, const struct td_blob *blob)
 	       (uint64_t)st.st_size == blob->size_bytes;
 }
 
+// The file was hashed as it was written.
+static struct td_error *move_in(struct td_blobs *blobs, int folder_fd,
+				const struct td_digest *digest)
+{
+	TD_TRY(td_disk_move(folder_fd, digest->hex, root_of(blobs), blob_name(digest).text));
+	struct td_stamp stamp = stamp_of(root_of(blobs), blob_name(digest).text);
+	td_checks_note(checks_of(blobs), digest, &stamp);
+	return NULL;
+}
+
 // Each step is done for all files before the next, so that one journal commit serves them all.
 static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct td_blob *list,
 			    size_t count)
@@ -69,8 +96,7 @@ static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct 
 	bool used[SHARDS] = { 0 };
 	for (const struct td_blob *blob = list; blob < list + count; blob++) {
 		if (!is_stored(root, blob))
-			TD_TRY(td_disk_move(folder_fd, blob->digest.hex, root,
-					    blob_name(&blob->digest).text));
+			TD_TRY(move_in(blobs, folder_fd, &blob->digest));
 		// Even if it was there: whoever moved it may not have synced the folder yet.
 		used[shard_of(&blob->digest)] = true;
 	}
@@ -90,6 +116,33 @@ static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest
 		return td_error_os("cannot open the blob %s", digest->hex);
 	*ret_fd = fd;
 	return NULL;
+}
+
+static struct td_error *open_sound(struct td_blobs *blobs, const struct td_digest *digest,
+				   int *ret_fd)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(open_blob(blobs, digest, &fd));
+	struct td_stamp stamp = stamp_of(fd, "");
+	if (!td_checks_vouch(checks_of(blobs), digest, &stamp)) {
+		TD_TRY(td_blob_check_file(fd, digest));
+		td_checks_note(checks_of(blobs), digest, &stamp);
+	}
+	*ret_fd = td_take_fd(&fd);
+	return NULL;
+}
+
+static struct td_error *verify(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	return open_sound(blobs, digest, &fd);
+}
+
+static struct td_error *replace(struct td_blobs *blobs, int folder_fd, const struct td_blob *blob)
+{
+	TD_TRY(td_disk_sync(folder_fd, blob->digest.hex));
+	TD_TRY(move_in(blobs, folder_fd, &blob->digest));
+	return td_disk_sync(root_of(blobs), shard_name(shard_of(&blob->digest)).text);
 }
 
 // A pause is a shared lock on the folder.
@@ -182,6 +235,9 @@ struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_bl
 	*folder = (struct folder){
 		.blobs = { .put = put,
 			   .open = open_blob,
+			   .open_sound = open_sound,
+			   .verify = verify,
+			   .replace = replace,
 			   .remove = remove_blob,
 			   .list = list_blobs,
 			   .read_mark = read_mark,
@@ -191,6 +247,7 @@ struct td_error *td_blobs_open_folder(int dir_fd, const char *path, struct td_bl
 			   .close = close_folder,
 			   .is_local = true },
 		.fd = td_take_fd(&fd),
+		.checks.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	*ret = &folder->blobs;
 	return NULL;

@@ -17,6 +17,21 @@ void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority prio
 		td_sql_int(trace), td_sql_int(priority));
 }
 
+size_t td_catalog_queue_users(struct td_tx *tx, const struct td_digest *digest)
+{
+	TD_AUTO_VEC TD_VEC(int64_t) traces = { 0 };
+	// Other bytes may give other instructions, as new code does.
+	td_sql_each(row, tx,
+		    "UPDATE traces SET code_version = code_version + 1 "
+		    "WHERE trace IN (SELECT trace FROM trace_blobs WHERE digest = $1) "
+		    "AND COALESCE(index_file, '') <> $1 RETURNING trace",
+		    td_sql_text(digest->hex))
+		td_tx_fail(tx, td_vec_push(&traces, td_row_i64(&row, 0)));
+	td_vec_each (trace, &traces)
+		td_catalog_queue_job(tx, *trace, TD_PRIORITY_REFRESH);
+	return traces.count;
+}
+
 int64_t td_catalog_count_needed_jobs(struct td_tx *tx)
 {
 	return td_sql_run(tx, "SELECT COUNT(*) FROM jobs WHERE priority = $1",

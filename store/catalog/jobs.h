@@ -13,6 +13,9 @@ enum td_priority {
 // A trace has one job at most. If that is running, it will run once more.
 void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority priority);
 
+// Queues the traces that were indexed from a blob which has been repaired, and gives their number.
+size_t td_catalog_queue_users(struct td_tx *tx, const struct td_digest *digest);
+
 struct td_job {
 	struct td_holder holder;
 	int64_t trace;

@@ -81,9 +81,8 @@ static struct td_error *connect_to(const char *path, int flags, struct td_connec
 		return failure(connection->handle);
 	sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS);
 	TD_TRY(execute(connection, "PRAGMA temp_store = MEMORY"));
-	// A filter may scan megabytes, which would otherwise take a system call for each page.
-	if (flags & SQLITE_OPEN_READONLY)
-		TD_TRY(execute(connection, "PRAGMA mmap_size = 2000000000"));
+	// In a mapped file, an I/O error would be SIGBUS.
+	TD_TRY(execute(connection, "PRAGMA mmap_size = 0"));
 	*ret = TD_TAKE(connection);
 	return NULL;
 }

@@ -305,3 +305,16 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 	td_catalog_set_state(tx, trace, summary->needed_module ? "needs-module" : "ready",
 			     summary->needed_module);
 }
+
+void td_catalog_read_originals(struct td_tx *tx, int64_t trace, struct td_digests *ret)
+{
+	td_sql_each(row, tx,
+		    "SELECT digest FROM trace_blobs r JOIN traces t ON t.trace = r.trace "
+		    "WHERE r.trace = $1 AND digest <> COALESCE(index_file, '')",
+		    td_sql_int(trace))
+	{
+		struct td_digest digest;
+		if (td_digest_parse(td_row_text(&row, 0), &digest))
+			td_tx_fail(tx, td_vec_push(&ret->list, digest));
+	}
+}

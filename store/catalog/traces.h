@@ -43,3 +43,10 @@ struct td_new_index {
 // Makes the trace "ready" with this index, and raises its revision if the numbering may differ
 // from that of the one before. Does nothing if the trace was deleted.
 void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_index *index);
+
+struct td_digests {
+	TD_VEC(struct td_digest) list;
+};
+
+// Each blob of a trace but its index.
+void td_catalog_read_originals(struct td_tx *tx, int64_t trace, struct td_digests *ret);

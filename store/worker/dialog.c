@@ -86,16 +86,11 @@ static struct td_error *serve_blob(struct td_dialog *dialog)
 	struct td_channel *channel = &dialog->worker->channel;
 	uint64_t began_ms = td_monotonic_ms();
 	TD_AUTO_CLOSE int fd = -1;
-	TD_CLEANUP(td_error_freep)
-	struct td_error *err = blobs->open(blobs->context, digest.hex, &fd);
+	// The worker is not told: it might do without the file, and give a poorer result as whole.
+	TD_TRY(blobs->open(blobs->context, digest.hex, &fd));
 	// Slow storage is not the worker's fault.
 	if (channel->deadline_ms)
 		channel->deadline_ms += td_monotonic_ms() - began_ms;
-	// A worker might do without the file, and the poorer result would outlast the outage.
-	if (err && (err->code == TD_UNAVAILABLE || err->code == TD_NO_SPACE))
-		return TD_TAKE(err);
-	if (err)
-		return td_channel_send_error(channel, err);
 	return td_channel_send(channel, TD_MESSAGE_DONE, (struct td_bytes){ 0 },
 			       &(struct td_fds){ { fd }, 1 });
 }

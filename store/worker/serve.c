@@ -39,8 +39,6 @@ static struct td_error *open_blob(void *context, const char *key, int *ret_fd)
 	TD_CLEANUP(td_fds_close) struct td_fds fds = { 0 };
 	enum td_message_type type;
 	TD_TRY(td_channel_receive(&server->channel, &message, &fds, &type));
-	if (type == TD_MESSAGE_FAILED)
-		return td_wire_get_error(&message);
 	if (fds.count != 1)
 		return td_wire_nonsense();
 	*ret_fd = td_take_fd(&fds.items[0]);

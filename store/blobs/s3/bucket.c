@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "store/blobs/cache.h"
+#include "store/blobs/checks.h"
 #include "store/blobs/s3/put.h"
 #include "store/blobs/s3/xml.h"
 
@@ -19,7 +20,8 @@
 struct bucket {
 	struct td_blobs blobs;
 	struct td_s3 *s3;
-	struct td_cache *cache; // or NULL
+	struct td_cache *cache;	 // or NULL
+	struct td_checks checks; // of the objects, by their ETags
 };
 
 static struct bucket *bucket_of(struct td_blobs *blobs)
@@ -206,6 +208,55 @@ static struct td_error *write_mark(struct td_blobs *blobs, const struct td_blobs
 	return td_s3_call(bucket_of(blobs)->s3, &request, NULL);
 }
 
+static struct td_error *open_and_check(struct td_blobs *blobs, const struct td_digest *digest,
+				       int *fd)
+{
+	TD_TRY(open_blob(blobs, digest, fd));
+	return td_blob_check_file(*fd, digest);
+}
+
+// A fetch checks what it gets, but a copy may have been damaged in the cache since.
+static struct td_error *open_sound(struct td_blobs *blobs, const struct td_digest *digest,
+				   int *ret_fd)
+{
+	struct td_cache *cache = bucket_of(blobs)->cache;
+	TD_AUTO_CLOSE int fd = -1;
+	struct td_error *err = open_and_check(blobs, digest, &fd);
+	if (err && fd >= 0 && cache) {
+		td_log_failure("a cached blob is damaged", err);
+		td_closep(&fd);
+		td_cache_forget(cache, digest);
+		err = open_and_check(blobs, digest, &fd);
+	}
+	TD_TRY(err);
+	*ret_fd = td_take_fd(&fd);
+	return NULL;
+}
+
+static struct td_error *verify(struct td_blobs *blobs, const struct td_digest *digest)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	struct td_error *err =
+		td_s3_call(bucket->s3, &(struct td_s3_request){ "HEAD", digest }, &reply);
+	if (err && err->code != TD_NOT_FOUND)
+		return err;
+	// A later generation gets no stamp, and is read each time.
+	struct td_stamp stamp;
+	snprintf(stamp.text, sizeof(stamp.text), "%.127s", err ? "" : reply.etag);
+	td_error_free(err);
+	if (td_checks_vouch(&bucket->checks, digest, &stamp))
+		return NULL;
+	TD_TRY(fetch(bucket->s3, digest, -1));
+	td_checks_note(&bucket->checks, digest, &stamp);
+	return NULL;
+}
+
+static struct td_error *replace(struct td_blobs *blobs, int folder_fd, const struct td_blob *blob)
+{
+	return td_s3_send(bucket_of(blobs)->s3, folder_fd, blob);
+}
+
 static struct td_error *check(struct td_blobs *blobs)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
@@ -280,6 +331,9 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 	*bucket = (struct bucket){
 		.blobs = { .put = put,
 			   .open = open_blob,
+			   .open_sound = open_sound,
+			   .verify = verify,
+			   .replace = replace,
 			   .remove_remote = remove_blob,
 			   .list = list_blobs,
 			   .read_mark = read_mark,
@@ -290,6 +344,7 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .write_metrics = write_metrics },
 		.s3 = TD_TAKE(s3),
 		.cache = TD_TAKE(cache),
+		.checks.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	*ret = &bucket->blobs;
 	return NULL;

@@ -21,7 +21,7 @@ struct td_s3_request {
 	// libcurl 7.88 signs it as it stands: sort it, escape it, and give each name an '='.
 	const char *query;
 	const struct td_s3_body *body;
-	const int *target; // a file that takes the blob, which must match its digest
+	const int *target; // a file, or -1, that takes the blob, which must match its digest
 	// An element that the reply must have. S3 may fail after it has sent the status 200.
 	const char *expected;
 	long timeout_ms;     // for each try; with 0, one may go on while bytes move

@@ -168,6 +168,21 @@ static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blo
 	return err;
 }
 
+struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd, const struct td_blob *blob)
+{
+	TD_AUTO_CLOSE int fd =
+		openat(folder_fd, blob->digest.hex, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	if (fd < 0)
+		return td_error_os("cannot open the blob %s", blob->digest.hex);
+	if (blob->size_bytes > PART_BYTES)
+		return put_in_parts(s3, blob, fd);
+	struct td_s3_body body = { NULL, fd, 0, blob->size_bytes, blob->digest };
+	return td_s3_call(s3,
+			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
+						   .generation = blob->generation },
+			  NULL);
+}
+
 struct batch {
 	struct td_s3 *s3;
 	int folder_fd;
@@ -180,19 +195,7 @@ static struct td_error *put_one(void *context, size_t index)
 	const struct td_blob *blob = &batch->list[index];
 	bool is_there;
 	TD_TRY(is_stored(batch->s3, blob, &is_there));
-	if (is_there)
-		return NULL;
-	TD_AUTO_CLOSE int fd =
-		openat(batch->folder_fd, blob->digest.hex, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-	if (fd < 0)
-		return td_error_os("cannot open the blob %s", blob->digest.hex);
-	if (blob->size_bytes > PART_BYTES)
-		return put_in_parts(batch->s3, blob, fd);
-	struct td_s3_body body = { NULL, fd, 0, blob->size_bytes, blob->digest };
-	return td_s3_call(batch->s3,
-			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
-						   .generation = blob->generation },
-			  NULL);
+	return is_there ? NULL : td_s3_send(batch->s3, batch->folder_fd, blob);
 }
 
 static int compare_blobs(const void *a, const void *b)

@@ -8,3 +8,7 @@
 // digests. They stay there.
 TD_MUST_USE struct td_error *td_s3_put(struct td_s3 *s3, int folder_fd, const struct td_blob *list,
 				       size_t count);
+
+// Sends one, whatever the bucket has under its name.
+TD_MUST_USE struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd,
+					const struct td_blob *blob);

@@ -61,6 +61,8 @@ static size_t take_reply(char *data, size_t size, size_t count, void *context)
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
 	if (status == 200 && transfer->request->target) {
 		td_hash_update(transfer->hash, data, size);
+		if (*transfer->request->target < 0)
+			return size;
 		transfer->error =
 			td_error_wrap(td_write_all(*transfer->request->target, data, size),
 				      "cannot keep a blob from the object store");
@@ -191,7 +193,7 @@ struct td_error *td_s3_transfer(CURL *curl, const struct td_s3_config *config,
 {
 	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
 	TD_TRY(td_hash_new(&hash));
-	if (request->target &&
+	if (request->target && *request->target >= 0 &&
 	    (ftruncate(*request->target, 0) < 0 || lseek(*request->target, 0, SEEK_SET) < 0))
 		return td_error_os("cannot keep a blob from the object store");
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
