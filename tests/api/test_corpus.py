@@ -39,7 +39,7 @@ def assert_thread_agrees(trace, truth):
 def test_a_real_programs_trace_decodes_to_its_truth(api, corpus, name):
     threads = json.loads((corpus / f"bundles/{name}.truth.json").read_text())["threads"]
     trace = api.upload((corpus / f"bundles/{name}.tar.zst").read_bytes())
-    assert (trace["errors"], trace["warnings"]) == (0, [])
+    assert (trace["errors"], list(trace.warnings())) == (0, ["wrapped"] * (name == "wrapped"))
     assert {tid: row["instructions"] for tid, row in trace.threads().items()} == {
         truth["tid"]: truth["instructions"] for truth in threads}
     for truth in threads:

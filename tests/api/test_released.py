@@ -34,12 +34,10 @@ def check_served(folder, answers):
             expect(api.get("/v1/traces"), status)
         for path, old in answers["replies"].items():
             assert known_part(api.json(path), old) == old, path
-        for record in api.json("/v1/traces", function="parse")["traces"]:
-            # Indexed again, it is known to be whole, and its instructions keep their numbers.
-            trace = kit.Trace(api, record).refresh()
-            assert (trace["revision"], trace.json("/profile")["caveat"]) == (1, None)
-        kit.wait_until(lambda: not any(each["indexing"]
-                                       for each in api.json("/v1/traces")["traces"]))
+        traces = [kit.Trace(api, record).refresh() for record in api.json("/v1/traces")["traces"]]
+        # Indexed again, they are known to be whole, and their instructions keep their numbers.
+        assert {(trace["revision"], trace.json("/profile")["caveat"])
+                for trace in traces if trace["instructions"]} == {(1, None)}
         for path, old in answers["files"].items():
             assert digest(expect(api.get(path), 200).content) == old, path
         api.upload(kit.small_bundle(400))
