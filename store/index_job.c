@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
 #include "store/leases.h"
@@ -66,6 +67,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 	if (!td_catalog_owns_job(&tx, &job->claim))
 		td_tx_fail(&tx, td_error_new(TD_CONFLICT, "the job is no longer this daemon's"));
 	td_catalog_set_index(&tx, job->claim.trace, &index);
+	td_catalog_weigh_trace(&tx, job->claim.trace);
 	td_catalog_finish_job(&tx, &job->claim);
 	td_catalog_add_executables(&tx, job->claim.trace, summary);
 	return td_stage_commit(stage, &tx);
