@@ -58,6 +58,12 @@ static struct td_error *patch_trace(struct td_request *request)
 	return get_trace(request);
 }
 
+static struct td_error *post_reindex(struct td_request *request)
+{
+	TD_TRY(td_store_reindex_trace(request->store, td_request_segment(request, "id")));
+	return get_trace(request);
+}
+
 static struct td_error *delete_trace(struct td_request *request)
 {
 	TD_TRY(td_store_delete_trace(request->store, td_request_segment(request, "id"),
@@ -136,6 +142,8 @@ const struct td_route td_trace_routes[] = {
 	{ "GET", "/v1/traces/{id}", TD_SCOPE_READ, wait_parameters, .handler = get_trace },
 	{ "PATCH", "/v1/traces/{id}", TD_SCOPE_WRITE, .body = &td_json_body, patch_trace },
 	{ "DELETE", "/v1/traces/{id}", TD_SCOPE_WRITE, delete_parameters, .handler = delete_trace },
+	{ "POST", "/v1/traces/{id}/reindex", TD_SCOPE_WRITE, wait_parameters,
+	  .handler = post_reindex },
 	{ "GET", "/v1/traces/{id}/threads", TD_SCOPE_READ, page_parameters,
 	  .handler = get_threads },
 	{ "GET", "/v1/traces/{id}/modules", TD_SCOPE_READ, page_parameters,

@@ -7,10 +7,12 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/retention.h"
 #include "store/catalog/search.h"
 #include "store/catalog/traces.h"
+#include "store/damage.h"
 #include "store/indexer.h"
 #include "store/labels.h"
 #include "store/reserve.h"
@@ -24,8 +26,10 @@
 struct td_error *td_error_not_indexed(const struct td_trace_record *trace)
 {
 	if (td_text_equal(trace->state, "failed"))
-		return td_error_new(TD_CONFLICT, "the trace %s could not be indexed: %s",
-				    trace->id.text, trace->failure);
+		return td_error_new(
+			TD_CONFLICT,
+			"the trace %s could not be indexed: %s; 'tracedepot reindex' tries again",
+			trace->id.text, trace->failure);
 	return td_error_new(
 		TD_CONFLICT,
 		"the trace is not indexed yet; GET /v1/traces/%s?wait=true returns when it is",
@@ -40,6 +44,18 @@ struct td_error *td_store_get_trace(struct td_store *store, const char *id,
 	td_catalog_get_trace(&tx, id, &trace);
 	TD_TRY(td_tx_commit(&tx));
 	*ret = td_trace_record_take(&trace);
+	return NULL;
+}
+
+struct td_error *td_store_reindex_trace(struct td_store *store, const char *id)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
+	td_catalog_get_trace(&tx, id, &trace);
+	if (!trace.indexing)
+		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_REFRESH);
+	TD_TRY(td_tx_commit(&tx));
+	td_indexer_notify(store->indexer);
 	return NULL;
 }
 
@@ -239,5 +255,5 @@ struct td_error *td_store_open_raw(struct td_store *store, const char *id,
 	if (!found)
 		return td_error_new(TD_NOT_FOUND, "the trace has no PT bytes for %s %" PRIu64,
 				    owner == TD_OWNER_THREAD ? "thread" : "CPU", number);
-	return td_store_open_blob(store, &digest, ret);
+	return td_store_blame_deletion(store, id, td_store_open_blob(store, &digest, ret));
 }

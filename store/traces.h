@@ -23,6 +23,9 @@ TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
 TD_MUST_USE struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 						  const struct td_trace_patch *patch);
 
+// Queues the trace for indexing, with all its tries, unless it is queued already.
+TD_MUST_USE struct td_error *td_store_reindex_trace(struct td_store *store, const char *id);
+
 // Also frees the blobs that nothing else uses. A pin refuses it with TD_CONFLICT.
 TD_MUST_USE struct td_error *td_store_delete_trace(struct td_store *store, const char *id,
 						   bool even_if_pinned);
