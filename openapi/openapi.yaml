@@ -200,6 +200,24 @@ paths:
         "409": {$ref: "#/components/responses/Pinned"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/reindex:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      tags: [Traces]
+      operationId: reindexTrace
+      summary: Index a trace again
+      description: >-
+        A `failed` trace becomes `indexing`, and gets all its tries again. Any other serves from its
+        old index meanwhile. One that is queued already is left as it is.
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200": {$ref: "#/components/responses/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1998,7 +2016,9 @@ components:
           type: string
           enum: [recording, finished, failed]
           description: It is `finished` once its trace is on disk.
-        failure: {type: [string, "null"]}
+        failure:
+          type: [string, "null"]
+          description: Why it failed or, while `recording`, why its trace is not stored yet.
         config:
           type: object
           description: What is in force, after defaults and rounding.

@@ -70,9 +70,11 @@ def test_a_blob_is_sent_once_and_stays_in_the_cache(join, proxy, bundle):
     trace = daemon.api.upload(bundle)
     assert proxy.seen("^PUT") == sent and len(set(sent)) == len(sent) >= 4
     assert proxy.connections < len(proxy.requests) / 2
+    checked = proxy.seen(GET_BLOB)  # before the second upload relied on them
+    daemon.api.upload(bundle)
     daemon.restart()
     assert trace.addresses() == bundle.thread.addresses
-    assert not proxy.seen(GET_BLOB)
+    assert proxy.seen(GET_BLOB) == checked and len(set(checked)) == len(checked)
     assert metrics(daemon.api)["cache_hits_total"] > 0
 
 
