@@ -102,8 +102,7 @@ static struct td_error *open_target(struct backup *backup)
 		return td_error_os("cannot resolve its path");
 	TD_TRY(claim_target(backup));
 	TD_TRY(td_layout_lock(backup->folder_fd, &backup->lock_fd));
-	TD_TRY(td_disk_open_folder(backup->folder_fd, TD_SPOOL_NAME, &backup->spool_fd));
-	TD_TRY(td_disk_empty_folder(backup->spool_fd, "."));
+	TD_TRY(td_layout_open_spool(backup->folder_fd, &backup->spool_fd));
 	TD_TRY(td_blobs_open_folder(backup->folder_fd, TD_BLOBS_NAME, &backup->blobs));
 	return claim_blobs(backup);
 }

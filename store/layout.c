@@ -18,18 +18,22 @@ bool td_layout_holds(int folder_fd, const char *name)
 	return faccessat(folder_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool td_layout_is_backup(int folder_fd)
+static bool is_link(int folder_fd, const char *name)
 {
 	struct stat st;
-	return fstatat(folder_fd, TD_BACKUP_NAME, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISLNK(st.st_mode);
+	return fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(st.st_mode);
+}
+
+bool td_layout_is_backup(int folder_fd)
+{
+	return is_link(folder_fd, TD_BACKUP_NAME);
 }
 
 // The catalog is made first, so these are someone else's without it, and would be overwritten.
 static const char *find_leftover(int folder_fd)
 {
 	static const char *const names[] = { TD_SPOOL_NAME, TD_BLOBS_NAME, TD_RESERVE_NAME,
-					     (TD_CATALOG_NAME "-wal") };
+					     TD_UNSTORED_NAME, (TD_CATALOG_NAME "-wal") };
 	for (size_t i = 0; i < TD_COUNT(names); i++)
 		if (td_layout_holds(folder_fd, names[i]))
 			return names[i];
@@ -62,6 +66,17 @@ struct td_error *td_layout_check(int folder_fd)
 				    " has been emptied: restore it from a backup",
 				    found);
 	return NULL;
+}
+
+struct td_error *td_layout_open_spool(int folder_fd, int *ret_fd)
+{
+	if (is_link(folder_fd, TD_SPOOL_NAME))
+		return td_error_new(
+			TD_CONFLICT,
+			"its '" TD_SPOOL_NAME
+			"' is a link to another folder, which would be emptied: remove the link");
+	TD_TRY(td_disk_open_folder(folder_fd, TD_SPOOL_NAME, ret_fd));
+	return td_disk_empty_folder(*ret_fd, ".");
 }
 
 struct td_error *td_layout_join_cluster(int folder_fd)

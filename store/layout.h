@@ -8,6 +8,7 @@
 #define TD_BLOBS_NAME "blobs"
 #define TD_CACHE_NAME "cache"
 #define TD_SPOOL_NAME "spool"
+#define TD_UNSTORED_NAME "unstored"
 #define TD_RESERVE_NAME "reserve"
 #define TD_BACKUP_NAME "tracedepot-backup"   // marks a backup, and names its source
 #define TD_CLUSTER_NAME "tracedepot-cluster" // marks the folder of a cluster's daemon
@@ -24,6 +25,9 @@ TD_MUST_USE struct td_error *td_layout_join_cluster(int folder_fd);
 
 // Keeps other daemons and backups out until *ret_fd is closed, which the caller does in any case.
 TD_MUST_USE struct td_error *td_layout_lock(int folder_fd, int *ret_fd);
+
+// Gives it empty, so take the lock first. The caller closes *ret_fd even on failure.
+TD_MUST_USE struct td_error *td_layout_open_spool(int folder_fd, int *ret_fd);
 
 // Creates or migrates it as need be. `folder` is the path of `folder_fd`. The caller closes *ret
 // even on failure.

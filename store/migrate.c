@@ -58,8 +58,7 @@ static struct td_error *open_source(struct migration *migration, const char *pat
 			path);
 	TD_TRY(TD_TAKE(err));
 	TD_TRY(td_db_check(source->db));
-	TD_TRY(td_disk_open_folder(source->folder_fd, TD_SPOOL_NAME, &migration->spool_fd));
-	TD_TRY(td_disk_empty_folder(migration->spool_fd, "."));
+	TD_TRY(td_layout_open_spool(source->folder_fd, &migration->spool_fd));
 
 	struct td_digest fresh;
 	TD_TRY(td_random_hex(sizeof(fresh.hex) / 2, fresh.hex));

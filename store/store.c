@@ -56,7 +56,6 @@ static struct td_error *end_all_leases(struct td_store *store)
 // Clears away what the last run had in progress. In a cluster, its leases have to run out.
 static struct td_error *recover(struct td_store *store)
 {
-	TD_TRY(td_disk_empty_folder(store->spool_fd, "."));
 	if (!td_store_is_shared(store))
 		TD_TRY(end_all_leases(store));
 	td_reserve_fill(store->folder_fd);
@@ -81,7 +80,7 @@ static struct td_error *open_folder(struct td_store *store, const char *path,
 	// A backup that is served is a repository of its own, which no later backup may replace.
 	if (td_layout_is_backup(store->folder_fd))
 		TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
-	TD_TRY(td_disk_open_folder(store->folder_fd, TD_SPOOL_NAME, &store->spool_fd));
+	TD_TRY(td_layout_open_spool(store->folder_fd, &store->spool_fd));
 	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
 	return NULL;
 }

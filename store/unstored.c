@@ -14,22 +14,22 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "store/disk.h"
+#include "store/layout.h"
 #include "store/private.h"
 #include "store/scratch.h"
 
-#define FOLDER "unstored"
 #define RETRY_PAUSE_MS 5000
 
 TD_DEFINE_CLEANUP(FILE, fclose)
 
 struct path {
-	char text[sizeof(FOLDER "/") + NAME_MAX];
+	char text[sizeof(TD_UNSTORED_NAME "/") + NAME_MAX];
 };
 
 static struct path path_of(const char *key)
 {
 	struct path path;
-	snprintf(path.text, sizeof(path.text), FOLDER "/%s", key);
+	snprintf(path.text, sizeof(path.text), TD_UNSTORED_NAME "/%s", key);
 	return path;
 }
 
@@ -66,7 +66,7 @@ struct td_error *td_unstored_keep(struct td_store *store, const struct td_ingest
 	TD_TRY(td_disk_sync(scratch_fd, key));
 
 	TD_AUTO_CLOSE int folder_fd = -1;
-	TD_TRY(td_disk_open_folder(store->folder_fd, FOLDER, &folder_fd));
+	TD_TRY(td_disk_open_folder(store->folder_fd, TD_UNSTORED_NAME, &folder_fd));
 	TD_TRY(td_disk_move(scratch_fd, key, folder_fd, key));
 	return td_disk_sync(folder_fd, ".");
 }
@@ -178,11 +178,13 @@ struct td_error *td_backlog_start(struct td_store *store, struct td_backlog **re
 	TD_TRY_ALLOC(backlog, malloc(sizeof(*backlog)));
 	*backlog = (struct td_backlog){ store };
 	sem_init(&backlog->stop, 0, 0);
-	backlog->count = scandirat(store->folder_fd, FOLDER, &backlog->files, is_visible, NULL);
+	backlog->count =
+		scandirat(store->folder_fd, TD_UNSTORED_NAME, &backlog->files, is_visible, NULL);
 	if (backlog->count >= 0 || errno == ENOENT)
 		errno = pthread_create(&backlog->thread, NULL, store_backlog, backlog);
 	if (errno) {
-		struct td_error *err = td_error_os("cannot resume the recordings in " FOLDER "/");
+		struct td_error *err =
+			td_error_os("cannot resume the recordings in " TD_UNSTORED_NAME "/");
 		free_list(backlog);
 		return err;
 	}

@@ -149,6 +149,13 @@ def test_a_folder_with_others_files_under_our_names_is_refused(tmp_path, name):
     assert files(tmp_path) == {tmp_path / name: b"mine"}
 
 
+def test_a_spool_that_leads_elsewhere_is_not_emptied(stopped, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    shutil.rmtree(stopped.data / "spool")
+    (stopped.data / "spool").symlink_to(tmp_path)
+    assert "is a link" in serve(stopped.data).stderr and (tmp_path / "notes").exists()
+
+
 def test_another_programs_database_is_refused(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "catalog.sqlite")) as database:
         database.execute("CREATE TABLE books (title)")
