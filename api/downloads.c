@@ -3,6 +3,7 @@
 #include "api/reply.h"
 #include "base/text.h"
 #include "store/answers.h"
+#include "store/labels.h"
 #include "store/traces.h"
 #include "trace/kernel/input.h"
 
@@ -31,6 +32,9 @@ static struct td_error *get_bundle(struct td_request *request)
 		TD_TRY(td_access_require(
 			request, TD_SCOPE_ADMIN,
 			"a dump is a machine's whole memory; /tracing gives its flight recorder"));
+	TD_AUTO_FREE char *labels = NULL;
+	TD_TRY(td_labels_format(&trace, &labels));
+	options.labels = labels;
 	struct td_tagged_answer answer;
 	TD_TRY(td_store_save(request->store, id, &options,
 			     td_request_header(request, "If-None-Match"),
@@ -51,6 +55,12 @@ static struct td_error *get_tracing(struct td_request *request)
 	};
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_TRY(td_store_get_trace(request->store, question.trace_id, &trace));
+	TD_AUTO_FREE char *labels = NULL;
+	TD_TRY(td_labels_format(&trace, &labels));
+	TD_AUTO_JSON struct json_object *text = json_object_new_string(labels);
+	if (!text || json_object_object_add(request->args, "labels", text) < 0)
+		return td_error_no_memory();
+	text = NULL;
 	struct td_tagged_answer answer;
 	TD_TRY(td_store_ask(request->store, &question, &answer));
 	bool is_dat = td_text_equal(td_get_string(request->args, "format"), "trace.dat");

@@ -97,6 +97,7 @@ static struct td_error *tag_bundle(const struct td_stored_bundle *bundle,
 	TD_AUTO_WRITER struct td_writer inputs = { 0 };
 	td_writef(&inputs, "bundle %s %d %d", bundle->description.hex, (int)options->format,
 		  options->compact);
+	td_write_text(&inputs, options->labels);
 	for (size_t i = 0; i < bundle->fill_count; i++)
 		td_writef(&inputs, " %" PRIu32 ":%s:%s", bundle->fills[i].module,
 			  bundle->fills[i].file.hex, bundle->fills[i].debug_file.hex);

@@ -111,6 +111,7 @@ struct td_error *td_describe_upload(const struct td_upload_facts *facts,
 				    struct td_trace_record *record)
 {
 	TD_TRY(check_limits(facts));
+	TD_TRY(td_labels_inherit(record, &facts->labels));
 	if (!record->name)
 		TD_TRY_ALLOC(record->name,
 			     td_name_from(facts->title ?: td_base_name(program_of(facts))));

@@ -55,6 +55,53 @@ struct td_error *td_tag_count_check(size_t count)
 	return NULL;
 }
 
+struct td_error *td_labels_format(const struct td_trace_record *record, char **ret)
+{
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_json json = { .out = &out, .pretty = true };
+	td_json_begin_object(&json, NULL);
+	td_json_string(&json, "name", record->name);
+	td_json_begin_object(&json, "tags");
+	td_vec_each (tag, &record->tags) {
+		td_json_key(&json, tag->key);
+		td_json_string(&json, NULL, tag->value);
+	}
+	td_json_end_object(&json);
+	td_json_end_object(&json);
+	TD_TRY(td_writer_finish(&out));
+	*ret = TD_TAKE(out.data);
+	return NULL;
+}
+
+static struct td_error *inherit_tag(struct td_trace_record *record, const struct td_label *label)
+{
+	td_vec_each (tag, &record->tags)
+		if (td_text_equal(tag->key, label->key))
+			return NULL;
+	TD_TRY(td_tag_count_check(record->tags.count + 1));
+	TD_TRY(td_vec_resize(&record->tags, record->tags.count + 1));
+	TD_TRY_ALLOC(td_vec_last(&record->tags)->key, strdup(label->key));
+	TD_TRY_ALLOC(td_vec_last(&record->tags)->value, strdup(label->value));
+	return NULL;
+}
+
+static struct td_error *inherit(struct td_trace_record *record, const struct td_labels *labels)
+{
+	if (!record->name && labels->name)
+		TD_TRY_ALLOC(record->name, strdup(labels->name));
+	td_vec_each (label, &labels->tags)
+		TD_TRY(inherit_tag(record, label));
+	return td_labels_check(record->name, record->tags.items, record->tags.count);
+}
+
+struct td_error *td_labels_inherit(struct td_trace_record *record, const struct td_labels *labels)
+{
+	struct td_error *err = inherit(record, labels);
+	if (err && err->code == TD_BAD_ARGUMENT)
+		err->code = TD_INVALID;
+	return td_error_wrap(err, "the name and tags within the upload");
+}
+
 char *td_name_from(const char *text)
 {
 	TD_AUTO_FREE char *cut = strndup(text, TD_MAX_NAME_BYTES);

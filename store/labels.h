@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/record.h"
+#include "trace/bundle/labels.h"
 
 // The name and tag values may be NULL.
 TD_MUST_USE struct td_error *td_labels_check(const char *name, const struct td_tag *tags,
@@ -11,6 +12,14 @@ TD_MUST_USE struct td_error *td_tag_count_check(size_t count);
 
 // Accepts NULL.
 TD_MUST_USE struct td_error *td_idempotency_key_check(const char *key);
+
+// The record's name and tags, as a new text for td_labels_parse().
+TD_MUST_USE struct td_error *td_labels_format(const struct td_trace_record *record, char **ret);
+
+// Gives the record the name and the tags of an upload, where it has none of its own. A breach is
+// TD_INVALID here.
+TD_MUST_USE struct td_error *td_labels_inherit(struct td_trace_record *record,
+					       const struct td_labels *labels);
 
 // A name within the limits, made from any text. NULL without memory.
 TD_MUST_USE char *td_name_from(const char *text);

@@ -133,6 +133,23 @@ static void drop_transient_files(struct td_listing *listing)
 	listing->entries.count = kept;
 }
 
+static struct td_error *read_kernel_labels(const struct td_listing *listing,
+					   const struct td_files *files,
+					   const struct td_choice *choice, struct td_labels *labels)
+{
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path,
+		     td_format("%.*s%s" TD_LABELS_FILE, (int)choice->name_length,
+			       choice->entry->path, choice->kind == TD_CHOICE_TRACEFS ? "" : "."));
+	struct td_match match;
+	TD_TRY(td_listing_match(listing, "", path, &match));
+	if (!match.entry || match.quality != TD_EXACT)
+		return NULL;
+	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
+	TD_TRY(td_files_map(files, match.entry->key, &text));
+	return td_error_wrap(td_labels_parse(text, labels), "\"%s\"", path);
+}
+
 static struct td_error *read_recording(struct td_listing *listing, struct td_choice choice,
 				       int spool_fd, const struct td_upload_options *options,
 				       struct td_warnings *warnings, struct td_upload *ret)
@@ -148,6 +165,7 @@ static struct td_error *read_recording(struct td_listing *listing, struct td_cho
 	drop_transient_files(listing);
 	if (choice.kind == TD_CHOICE_BUNDLE)
 		return read_bundle(&files, listing, &entry, options, warnings, &ret->bundle);
+	TD_TRY(read_kernel_labels(listing, &files, &choice, &ret->bundle.labels));
 	TD_CLEANUP(td_spool_deinit) struct td_spool spool = td_spool_init(spool_fd, limits);
 	return td_kernel_upload_read(listing, &choice, &spool, &ret->kernel);
 }

@@ -12,7 +12,8 @@ struct td_upload_options {
 	uint64_t max_description_bytes;
 };
 
-// A PT recording, unless `kernel` has a format. All zeroes is an empty one.
+// A PT recording, unless `kernel` has a format: then `bundle` has only labels.
+// All zeroes is an empty one.
 struct td_upload {
 	struct td_bundle bundle;
 	struct td_kernel_input kernel;

@@ -61,11 +61,38 @@ void td_submission_deinit(struct td_submission *submission)
 	td_tag_list_deinit(&submission->tags);
 }
 
-static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag *source)
+static bool has_tag(const struct td_tag_list *tags, const char *key)
 {
 	for (size_t i = 0; i < tags->count; i++)
-		if (td_text_equal(tags->items[i].key, source->key))
-			return NULL;
+		if (td_text_equal(tags->items[i].key, key))
+			return true;
+	return false;
+}
+
+// Copies the key, and borrows the value.
+static struct td_error *add_tag(struct td_tag_list *tags, struct td_tag tag)
+{
+	TD_TRY(td_tag_count_check(tags->count + 1));
+	TD_TRY_ALLOC(tag.key, strdup(tag.key));
+	tags->items[tags->count++] = tag;
+	return NULL;
+}
+
+struct td_error *td_submission_add_labels(struct td_submission *submission,
+					  const struct td_labels *labels)
+{
+	struct td_tag_list *tags = &submission->tags;
+	submission->name = submission->name ?: labels->name;
+	td_vec_each (label, &labels->tags)
+		if (!has_tag(tags, label->key))
+			TD_TRY(add_tag(tags, (struct td_tag){ label->key, label->value }));
+	return td_labels_check(submission->name, tags->items, tags->count);
+}
+
+static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag *source)
+{
+	if (has_tag(tags, source->key))
+		return NULL;
 	const char *const *variable = source->variables;
 	while (*variable && !*(getenv(*variable) ?: ""))
 		variable++;
@@ -82,9 +109,7 @@ static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag
 			 unfit->message);
 		return NULL;
 	}
-	TD_TRY_ALLOC(tag.key, strdup(tag.key));
-	tags->items[tags->count++] = tag;
-	return NULL;
+	return add_tag(tags, tag);
 }
 
 struct td_error *td_submission_add_ci_tags(struct td_submission *submission)

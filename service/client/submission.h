@@ -30,6 +30,10 @@ void td_submission_deinit(struct td_submission *submission);
 // Adds the tags that a CI service's variables give, except for keys that are there already.
 TD_MUST_USE struct td_error *td_submission_add_ci_tags(struct td_submission *submission);
 
+// Borrows the name and the tags that it has not been given.
+TD_MUST_USE struct td_error *td_submission_add_labels(struct td_submission *submission,
+						      const struct td_labels *labels);
+
 // Returns the stored trace, which has an "id". The caller puts it.
 TD_MUST_USE struct td_error *td_submission_send(const struct td_submission *submission,
 						struct td_client *client,

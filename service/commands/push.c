@@ -39,6 +39,7 @@ static struct td_error *push(const struct td_arguments *arguments)
 	TD_TRY(td_submission_read(arguments, &submission));
 	TD_CLEANUP(td_input_closep) struct td_input *input = NULL;
 	TD_TRY(td_input_open(arguments, &input));
+	TD_TRY(td_submission_add_labels(&submission, &input->labels));
 	TD_TRY(prepare_dump(arguments, input));
 	TD_AUTO_JSON struct json_object *stored = NULL;
 	TD_TRY(td_submission_send(&submission, client, &input->payload, &stored));

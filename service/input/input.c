@@ -30,6 +30,17 @@ static struct td_error *open_file(const char *path, int *fd)
 	return *fd < 0 ? td_error_os("cannot read '%s'", path) : NULL;
 }
 
+static struct td_error *read_labels_beside(const char *path, struct td_input *input)
+{
+	TD_AUTO_FREE char *beside = NULL;
+	TD_TRY_ALLOC(beside, td_format("%s." TD_LABELS_FILE, path));
+	if (access(beside, F_OK) < 0)
+		return NULL;
+	TD_CLEANUP(td_file_unmap) struct td_bytes text = { 0 };
+	TD_TRY(td_files_map(&input->files, beside, &text));
+	return td_error_wrap(td_labels_parse(text, &input->labels), "'%s'", beside);
+}
+
 static struct td_error *open_gathered(const char *path, const char *description, const char *symfs,
 				      struct td_input *input)
 {
@@ -44,7 +55,8 @@ static struct td_error *open_gathered(const char *path, const char *description,
 	case TD_CHOICE_TRACEFS:
 		return td_tracefs_input_open(recording.path, input);
 	default:
-		return open_file(recording.path, &input->payload.fd);
+		TD_TRY(open_file(recording.path, &input->payload.fd));
+		return read_labels_beside(recording.path, input);
 	}
 }
 
@@ -67,7 +79,7 @@ static struct td_error *open_path(const char *path, const char *description, con
 		return td_error_os("cannot read '%s'", path);
 	// By its name too, so that a broken one gets the position of its syntax error.
 	if (!S_ISDIR(status.st_mode) && !is_description(*fd) && !td_ends_with(path, ".json"))
-		return NULL;
+		return read_labels_beside(path, input);
 	td_closep(fd);
 	return open_gathered(path, description, symfs, input);
 }
@@ -96,6 +108,7 @@ void td_input_close(struct td_input *input)
 	td_closep(&input->payload.fd);
 	td_warnings_deinit(&input->warnings);
 	td_bundle_deinit(&input->bundle);
+	td_labels_deinit(&input->labels);
 	td_listing_deinit(&input->loose_files);
 	td_scratch_freep(&input->scratch);
 	free(input);

@@ -16,6 +16,7 @@ struct td_input {
 	struct td_payload payload; // points into the rest
 	struct td_warnings warnings;
 	struct td_bundle bundle;
+	struct td_labels labels; // from beside a file that goes alone
 	struct td_files files;
 	int dir_fd;
 	// For a perf.data, a tracefs folder or an extract.

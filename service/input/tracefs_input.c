@@ -20,10 +20,13 @@ static struct td_error *list_files(char *top, struct td_listing *listing)
 		if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR)
 			return td_error_new(TD_BAD_ARGUMENT, "cannot read '%s': %s", file->fts_path,
 					    strerror(file->fts_errno));
-		if (file->fts_info != FTS_F || !td_tracefs_wants(file->fts_path + strlen(top)))
+		if (file->fts_info != FTS_F)
+			continue;
+		const char *name = file->fts_path + strlen(top);
+		if (!td_tracefs_wants(name) && !td_text_equal(name, TD_LABELS_FILE))
 			continue;
 		TD_TRY(td_folder_check_holds(top, file->fts_path));
-		TD_TRY(td_listing_add(listing, file->fts_path + strlen(top), file->fts_path,
+		TD_TRY(td_listing_add(listing, name, file->fts_path,
 				      (uint64_t)file->fts_statp->st_size));
 	}
 	return NULL;

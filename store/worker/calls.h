@@ -58,7 +58,8 @@ struct td_upload_stream {
 struct td_upload_facts {
 	char *description; // as td_description_write_stored() gives it; not in the spool folder
 	enum td_kernel_format kernel_format;
-	char *title; // the default name of a trace that has a `kernel_format`; or NULL
+	char *title;		 // the default name of a trace that has a `kernel_format`; or NULL
+	struct td_labels labels; // those that came within the upload
 	enum td_mode mode;
 	struct td_cpu_info cpu_info;
 	struct td_recording recording;

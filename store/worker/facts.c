@@ -12,6 +12,7 @@ void td_upload_facts_deinit(struct td_upload_facts *facts)
 {
 	free(facts->description);
 	free(facts->title);
+	td_labels_deinit(&facts->labels);
 	td_bundle_deinit(
 		&(struct td_bundle){ .recording = facts->recording, .warnings = facts->warnings });
 	td_vec_each (module, &facts->modules) {
@@ -140,6 +141,8 @@ struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td
 	facts->cpu_info = bundle->cpu_info;
 	facts->recording = bundle->recording;
 	bundle->recording = (struct td_recording){ 0 };
+	facts->labels = bundle->labels;
+	bundle->labels = (struct td_labels){ 0 };
 	facts->warnings = bundle->warnings;
 	bundle->warnings = (struct td_warnings){ 0 };
 	td_vec_each (warning, &warnings->list)

@@ -139,8 +139,11 @@ static struct td_error *handle_save(struct td_task *task)
 	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
 	TD_TRY(read_bundle_request(task, 0, &request, &upload));
 	if (upload.kernel.format)
-		return td_kernel_save(&upload.kernel, task->blobs, request.save.format,
-				      task->reply);
+		return td_kernel_save(&upload.kernel, task->blobs, request.save.labels,
+				      request.save.format, task->reply);
+	struct td_bytes labels = { (const uint8_t *)request.save.labels,
+				   strlen(request.save.labels) };
+	TD_TRY(td_labels_parse(labels, &upload.bundle.labels));
 	return td_save_archive(&upload.bundle, task->blobs, &request.save, task->reply);
 }
 

@@ -37,6 +37,7 @@ void td_wire_bundle_request(struct td_wire *wire, struct td_bundle_request *requ
 	td_wire_flag(wire, &request->forces_libipt);
 	td_wire_number(wire, &request->save.format, TD_ZIP);
 	td_wire_flag(wire, &request->save.compact);
+	td_wire_borrowed(wire, &request->save.labels, TD_OPTIONAL);
 }
 
 static bool is_build_id(const char *text)
@@ -94,6 +95,11 @@ void td_wire_upload_facts(struct td_wire *wire, struct td_upload_facts *facts)
 	td_wire_text(wire, &facts->description, TD_REQUIRED);
 	td_wire_number(wire, &facts->kernel_format, TD_KERNEL_DUMP);
 	td_wire_text(wire, &facts->title, TD_OPTIONAL);
+	td_wire_text(wire, &facts->labels.name, TD_OPTIONAL);
+	td_wire_each (tag, wire, &facts->labels.tags) {
+		td_wire_text(wire, &tag->key, TD_REQUIRED);
+		td_wire_text(wire, &tag->value, TD_REQUIRED);
+	}
 	td_wire_number(wire, &facts->mode, TD_KERNEL);
 	wire_cpu_info(wire, &facts->cpu_info);
 	wire_recording(wire, &facts->recording);

@@ -55,6 +55,7 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	td_vec_free(&bundle->cpus);
 	td_vec_free(&bundle->kernel.mappings);
 	recording_deinit(&bundle->recording);
+	td_labels_deinit(&bundle->labels);
 	td_warnings_deinit(&bundle->warnings);
 	*bundle = (struct td_bundle){ 0 };
 }

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/vec.h"
 #include "trace/bundle/files.h"
+#include "trace/bundle/labels.h"
 
 #define TD_DEFAULT_KERNEL_ADDRESS 0xffffffff81000000
 #define TD_KERNEL_PID 1
@@ -120,6 +121,7 @@ struct td_bundle {
 	// Mapped in every process. In kernel mode, the first mapping is LLDB's kernel image.
 	struct td_space kernel;
 	struct td_recording recording;
+	struct td_labels labels;     // not in a stored description: the catalog has them
 	struct td_warnings warnings; // the recorder's own; they are saved with the bundle
 };
 

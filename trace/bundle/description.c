@@ -350,10 +350,13 @@ static void write_module_table(struct output *out)
 static void write_root_extension(struct output *out)
 {
 	const struct td_bundle *bundle = out->bundle;
-	if (!out->has_table && !has_packet_clock(&bundle->clock) &&
+	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
+	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
 	    !has_recording(&bundle->recording) && !bundle->warnings.list.count)
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
+	if (has_labels)
+		td_labels_write(&out->json, &bundle->labels);
 	if (has_packet_clock(&bundle->clock))
 		write_packet_clock(&out->json, &bundle->clock);
 	if (has_recording(&bundle->recording))

@@ -87,6 +87,7 @@ static void read_warnings(struct td_field array, struct td_warnings *warnings)
 
 void td_read_root_extension(struct td_field extension, struct td_bundle *bundle)
 {
+	td_labels_read(extension, &bundle->labels);
 	read_clock(td_field_object(td_field_optional(extension, "clock")), &bundle->clock);
 	read_recording(td_field_object(td_field_optional(extension, "recording")),
 		       &bundle->recording);

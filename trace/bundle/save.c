@@ -44,16 +44,25 @@ static struct td_error *save_copy(const struct td_pack_target *target, const cha
 	return NULL;
 }
 
+struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
+			      const struct td_files *files, const char *key)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(files->open(files->context, key, &fd));
+	return save_copy(target, path, fd);
+}
+
 static struct td_error *save_file(const struct td_pack_target *target,
 				  const struct td_layout *layout, const struct td_layout_file *file,
 				  const struct td_files *files)
 {
 	if (!file->key)
 		return td_pack_bytes(target, file->path, file->bytes);
+	if (!file->is_filtered)
+		return td_save_file(target, file->path, files, file->key);
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(files->open(files->context, file->key, &fd));
-	return file->is_filtered ? save_filtered(target, file->path, fd, &layout->compactor) :
-				   save_copy(target, file->path, fd);
+	return save_filtered(target, file->path, fd, &layout->compactor);
 }
 
 static struct td_error *save_files(const struct td_pack_target *target,

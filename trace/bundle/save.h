@@ -7,7 +7,8 @@
 
 struct td_save_options {
 	enum td_archive_format format;
-	bool compact; // drop the CPUs and switch records that no listed process used
+	bool compact;	    // drop the CPUs and switch records that no listed process used
+	const char *labels; // for a stored trace, the text of TD_LABELS_FILE; a bundle has its own
 };
 
 // Streams an archive with trace.json at its top. The caller finishes `out`.
@@ -19,6 +20,10 @@ TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
 // The same files in a folder, which is created if need be.
 TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 					    const struct td_files *files, const char *path);
+
+// Adds the file that has this key.
+TD_MUST_USE struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
+					  const struct td_files *files, const char *key);
 
 // Streams an archive of these files and no description.
 TD_MUST_USE struct td_error *td_save_listing(const struct td_listing *listing,

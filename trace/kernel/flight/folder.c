@@ -4,6 +4,7 @@
 
 #include "base/mask.h"
 #include "base/text.h"
+#include "trace/bundle/labels.h"
 
 #define TOP TD_FLIGHT_FOLDER "/"
 
@@ -135,8 +136,10 @@ static struct td_error *add_contents(const struct td_pack_target *target, const 
 {
 	const struct td_folder_contents *contents = context;
 	const struct td_flight *flight = contents->flight;
-	if (contents->has_metadata)
+	if (contents->has_metadata) {
 		TD_TRY(add_metadata(target, flight, contents->crash));
+		TD_TRY(add_text(target, TOP, TD_LABELS_FILE, contents->labels));
+	}
 	if (contents->has_symbols)
 		TD_TRY(add_text(target, TOP, "kallsyms", flight->kallsyms));
 	td_vec_each (instance, &flight->instances)

@@ -10,6 +10,7 @@ struct td_folder_contents {
 	const struct td_flight *flight;
 	const struct td_crash *crash;	// it counts as metadata
 	bool has_metadata, has_symbols; // the pages are always there
+	const char *labels; // the text of TD_LABELS_FILE, which counts as metadata; or NULL
 };
 
 // The caller finishes `out`.

@@ -32,6 +32,7 @@ struct td_error *td_query_tracing(const struct td_query *query)
 		.crash = &crash,
 		.has_metadata = td_get_bool(query->args, "metadata", false),
 		.has_symbols = td_get_bool(query->args, "symbols", false),
+		.labels = td_get_string(query->args, "labels"), // from the daemon, not the client
 	};
 	return td_flight_pack(&contents, TD_TAR, query->out);
 }
