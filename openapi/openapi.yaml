@@ -42,12 +42,12 @@ paths:
       parameters:
         - name: name
           in: query
-          description: Up to 512 bytes. By default, the name of the traced program.
+          description: Up to 512 bytes. By default, the name that a download carries, or else that of the traced program.
           schema: {type: string}
           example: ledger test
         - name: tag
           in: query
-          description: "`KEY:VALUE`, split at the first colon. Up to 100, each key once."
+          description: "`KEY:VALUE`, split at the first colon. Up to 100, each key once. A download keeps its tags for the other keys."
           schema: {type: array, items: {type: string}}
           example: ["branch:main", "job:1842"]
         - name: pinned
@@ -895,7 +895,7 @@ paths:
         The archive is self-contained, and can be uploaded again. For an Intel PT trace, it has
         `trace.json` at its top, in LLDB's schema. For an ftrace recording, it is `/tracing` with
         metadata and symbols. For a kernel dump, it holds `vmcore` as it was uploaded, and
-        `vmlinux` if there is one; that takes the scope `admin`.
+        `vmlinux` if there is one; that takes the scope `admin`. Each carries the trace's name and tags.
       parameters:
         - name: format
           in: query
@@ -1513,7 +1513,7 @@ components:
     description:
       name: description
       in: query
-      description: The path of the recording to use, if the upload holds several. It is a description, a perf.data, a dump, a trace.dat or a tracefs folder.
+      description: The path of the recording to use, if the upload holds several. It is a description, a perf.data, a dump, a trace.dat or a tracefs folder, or the folder or inner archive that holds one.
       schema: {type: string}
       example: kernel/trace.json
     limit:
@@ -1570,7 +1570,8 @@ components:
       required: true
       description: >-
         A tar, tar.gz, tar.xz, tar.zst or zip archive, recognised by content whatever its
-        `Content-Type`. Or a form with one archive, or with the bundle's loose files.
+        `Content-Type`. Or a form with one archive, or with the bundle's loose files. An archive may
+        wrap another, or a compressed recording, beside other files.
         Or a `perf.data` with Intel PT, in the file or pipe format: alone, or with its binaries in
         an archive or a form. One that is cut short, or has no Intel PT, gets 422.
       content:
