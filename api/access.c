@@ -32,6 +32,37 @@ struct td_error *td_access_require(struct td_request *request, enum td_scope sco
 			    request->lacked_scope, remedy);
 }
 
+struct td_error *td_access_require_for_trace(struct td_request *request, enum td_scope scope,
+					     const char *trace_id)
+{
+	const struct td_token *token = &request->identity.token;
+	if (td_token_allows(token, scope) || !td_token_allows(token, TD_SCOPE_UPLOAD))
+		return td_access_require(request, scope, "use one that has it");
+	bool is_own = false;
+	TD_TRY(td_store_is_uploader(request->store, trace_id, &token->id, &is_own));
+	return is_own ? NULL :
+			td_access_require(request, scope,
+					  "'upload' reaches only the traces that this token sent");
+}
+
+struct td_uploader td_access_uploader(const struct td_request *request)
+{
+	const struct td_token *token = &request->identity.token;
+	if (!td_token_allows(token, TD_SCOPE_UPLOAD))
+		return (struct td_uploader){ 0 };
+	return (struct td_uploader){ token->id, !td_token_allows(token, TD_SCOPE_WRITE) };
+}
+
+static struct td_error *check_scope(struct td_request *request)
+{
+	const struct td_route *route = request->route;
+	if (route->admits_uploaders && td_token_allows(&request->identity.token, TD_SCOPE_UPLOAD)) {
+		const char *id = td_request_segment(request, "id");
+		return id ? td_access_require_for_trace(request, route->scope, id) : NULL;
+	}
+	return td_access_require(request, route->scope, "use one that has it");
+}
+
 static struct td_error *check_token(struct td_request *request)
 {
 	const struct td_token *token = &request->identity.token;
@@ -48,7 +79,7 @@ static struct td_error *check_token(struct td_request *request)
 			TD_UNAUTHORIZED,
 			"the token '%s' %s: have one made with 'tracedepot token create'",
 			token->name, token->revoked_at_ms ? "was revoked" : "has expired");
-	return td_access_require(request, request->route->scope, "use one that has it");
+	return check_scope(request);
 }
 
 struct td_error *td_access_admit(const struct td_guard *guard, struct td_request *request,

@@ -14,6 +14,12 @@ TD_MUST_USE struct td_error *td_access_admit(const struct td_guard *guard,
 TD_MUST_USE struct td_error *td_access_require(struct td_request *request, enum td_scope scope,
 					       const char *remedy);
 
+// The same, but passes if the token has the scope `upload` and sent that trace.
+TD_MUST_USE struct td_error *td_access_require_for_trace(struct td_request *request,
+							 enum td_scope scope, const char *trace_id);
+
+struct td_uploader td_access_uploader(const struct td_request *request);
+
 // Adds the headers that the reply needs for its token and its origin, whatever made it.
 TD_MUST_USE struct td_error *td_access_finish_reply(const struct td_guard *guard,
 						    struct td_request *request);

@@ -1,5 +1,6 @@
 // Routes for the team's modules and debug files, with those of the debuginfod protocol.
 #include "store/modules.h"
+#include "api/access.h"
 
 #include <inttypes.h>
 
@@ -16,6 +17,7 @@ static struct td_error *begin_module(struct td_request *request, uint64_t declar
 {
 	struct td_ingest_options options = {
 		.kind = TD_INGEST_MODULE,
+		.uploader = td_access_uploader(request),
 		.declared_bytes = declared_bytes,
 		.trace_id = td_get_string(request->args, "trace"),
 		.system_path = td_get_string(request->args, "systemPath"),
@@ -23,6 +25,8 @@ static struct td_error *begin_module(struct td_request *request, uint64_t declar
 	if (!options.trace_id != !options.system_path)
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "give both \"trace\" and \"systemPath\", or neither");
+	if (options.trace_id)
+		TD_TRY(td_access_require_for_trace(request, TD_SCOPE_WRITE, options.trace_id));
 	return td_ingest_body_begin(request, &options);
 }
 
@@ -172,9 +176,11 @@ static const struct td_parameter page_parameters[] = { TD_PAGE_PARAMETERS, { 0 }
 
 const struct td_route td_module_routes[] = {
 	{ "GET", "/v1/modules", TD_SCOPE_READ, page_parameters, .handler = get_modules },
-	{ "POST", "/v1/modules", TD_SCOPE_WRITE, module_parameters, &module_body, post_module },
+	{ "POST", "/v1/modules", TD_SCOPE_WRITE, module_parameters, &module_body, post_module,
+	  .admits_uploaders = true },
 	// Those who upload ask this, and may have no other scope.
-	{ "POST", "/v1/modules/missing", TD_SCOPE_WRITE, .body = &td_json_body, post_missing },
+	{ "POST", "/v1/modules/missing", TD_SCOPE_WRITE, .body = &td_json_body, post_missing,
+	  .admits_uploaders = true },
 	{ "DELETE", "/v1/modules/{buildId}", TD_SCOPE_WRITE, .handler = delete_module },
 	{ "GET", "/buildid/{buildId}/executable", TD_SCOPE_READ, .handler = get_executable },
 	{ "GET", "/buildid/{buildId}/debuginfo", TD_SCOPE_READ, .handler = get_debug_info },

@@ -216,13 +216,15 @@ static const struct td_parameter layer_parameters[] = {
 };
 
 // The last part of the path names the query.
-#define QUESTION(path, parameters, ...)                                              \
-	{                                                                            \
-		"GET", "/v1/traces/{id}" path, TD_SCOPE_READ, parameters, NULL, ask, \
-			&(const struct question)                                     \
-		{                                                                    \
-			__VA_ARGS__                                                  \
-		}                                                                    \
+#define QUESTION(path, parameters, ...)                        \
+	{                                                      \
+		QUESTION_FIELDS(path, parameters, __VA_ARGS__) \
+	}
+#define QUESTION_FIELDS(path, parameters, ...)                               \
+	"GET", "/v1/traces/{id}" path, TD_SCOPE_READ, parameters, NULL, ask, \
+		&(const struct question)                                     \
+	{                                                                    \
+		__VA_ARGS__                                                  \
 	}
 
 const struct td_route td_question_routes[] = {
@@ -234,8 +236,10 @@ const struct td_route td_question_routes[] = {
 	QUESTION("/coverage", coverage_parameters, "lcov"),
 	QUESTION("/threads/{tid}/search", search_parameters, "json"),
 	QUESTION("/threads/{tid}/step", step_parameters, "json"),
-	QUESTION("/threads/{tid}/lines", line_parameters, "json"),
-	QUESTION("/threads/{tid}/stack", stack_parameters, "json"),
+	{ QUESTION_FIELDS("/threads/{tid}/lines", line_parameters, "json"),
+	  .admits_uploaders = true },
+	{ QUESTION_FIELDS("/threads/{tid}/stack", stack_parameters, "json"),
+	  .admits_uploaders = true },
 	QUESTION("/events", event_parameters, "json", check_range),
 	QUESTION("/kernel", NULL, "json"),
 	QUESTION("/kernel/log", NULL, "text"),

@@ -26,7 +26,10 @@ struct td_route {
 	// Runs once the body is in, on the connection's own thread, so it may block. It makes a
 	// reply (api/reply.h) or fails.
 	struct td_error *(*handler)(struct td_request *request);
-	const void *data;   // for a handler that serves several routes
+	const void *data; // for a handler that serves several routes
+	// The scope `upload` will do too, if the path's {id} is absent or a trace that the token
+	// sent. A trace in a parameter needs td_access_require_for_trace().
+	bool admits_uploaders;
 	bool is_monitoring; // a daemon that only indexes serves it too
 };
 

@@ -139,14 +139,15 @@ static const struct td_parameter page_parameters[] = { TD_PAGE_PARAMETERS, { 0 }
 
 const struct td_route td_trace_routes[] = {
 	{ "GET", "/v1/traces", TD_SCOPE_READ, filter_parameters, .handler = get_traces },
-	{ "GET", "/v1/traces/{id}", TD_SCOPE_READ, wait_parameters, .handler = get_trace },
+	{ "GET", "/v1/traces/{id}", TD_SCOPE_READ, wait_parameters, .handler = get_trace,
+	  .admits_uploaders = true },
 	{ "PATCH", "/v1/traces/{id}", TD_SCOPE_WRITE, .body = &td_json_body, patch_trace },
 	{ "DELETE", "/v1/traces/{id}", TD_SCOPE_WRITE, delete_parameters, .handler = delete_trace },
 	{ "POST", "/v1/traces/{id}/reindex", TD_SCOPE_WRITE, wait_parameters,
 	  .handler = post_reindex },
-	{ "GET", "/v1/traces/{id}/threads", TD_SCOPE_READ, page_parameters,
-	  .handler = get_threads },
-	{ "GET", "/v1/traces/{id}/modules", TD_SCOPE_READ, page_parameters,
-	  .handler = get_modules },
+	{ "GET", "/v1/traces/{id}/threads", TD_SCOPE_READ, page_parameters, .handler = get_threads,
+	  .admits_uploaders = true },
+	{ "GET", "/v1/traces/{id}/modules", TD_SCOPE_READ, page_parameters, .handler = get_modules,
+	  .admits_uploaders = true },
 	{ 0 },
 };

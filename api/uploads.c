@@ -1,4 +1,5 @@
 // Routes that take a bundle.
+#include "api/access.h"
 #include "api/ingest_body.h"
 #include "api/reply.h"
 #include "api/tags.h"
@@ -11,6 +12,7 @@ static struct td_error *begin_trace(struct td_request *request, uint64_t declare
 	TD_TRY(td_tag_list_read(&tags, request->args, TD_TAGS_TO_SET));
 	struct td_ingest_options options = {
 		.kind = TD_INGEST_TRACE,
+		.uploader = td_access_uploader(request),
 		.declared_bytes = declared_bytes,
 		.description = td_get_string(request->args, "description"),
 		.name = td_get_string(request->args, "name"),
@@ -78,8 +80,9 @@ static const struct td_parameter trace_parameters[] = {
 static const struct td_parameter validation_parameters[] = { { "description", TD_STRING }, { 0 } };
 
 const struct td_route td_upload_routes[] = {
-	{ "POST", "/v1/traces", TD_SCOPE_WRITE, trace_parameters, &trace_body, post_trace },
+	{ "POST", "/v1/traces", TD_SCOPE_WRITE, trace_parameters, &trace_body, post_trace,
+	  .admits_uploaders = true },
 	{ "POST", "/v1/validate", TD_SCOPE_WRITE, validation_parameters, &validation_body,
-	  post_validation },
+	  post_validation, .admits_uploaders = true },
 	{ 0 },
 };

@@ -8,6 +8,7 @@
 
 #include "store/record.h"
 #include "store/store.h"
+#include "store/tokens.h"
 #include "trace/symbols/elf.h"
 
 struct td_ingest;
@@ -23,6 +24,7 @@ struct td_ingest_options {
 	enum td_ingest_kind kind;
 	uint64_t declared_bytes; // the body's size, to refuse it early; 0 if unknown
 	const char *description; // which of several in an archive
+	struct td_uploader uploader;
 
 	// For a trace.
 	const char *name; // by default, that of the traced program

@@ -15,14 +15,15 @@
 #define RANDOM_BYTES 32
 #define SELECTOR_FORMAT "%.19s"
 
-#define COLUMNS "name, scopes, created_at_ms, expires_at_ms, revoked_at_ms, digest"
+#define COLUMNS "name, scopes, created_at_ms, expires_at_ms, revoked_at_ms, digest, selector"
 
 const char *td_scope_name(enum td_scope scope)
 {
 	static const char *const names[] = {
 		[TD_SCOPE_READ] = "read",	[TD_SCOPE_WRITE] = "write",
 		[TD_SCOPE_COLLECT] = "collect", [TD_SCOPE_ADMIN] = "admin",
-		[TD_SCOPE_ANY] = "any",		[TD_SCOPE_PUBLIC] = NULL,
+		[TD_SCOPE_UPLOAD] = "upload",	[TD_SCOPE_ANY] = "any",
+		[TD_SCOPE_PUBLIC] = NULL,
 	};
 	return names[scope];
 }
@@ -63,7 +64,7 @@ struct td_error *td_token_add_scopes(struct td_token *token, const char *names)
 		if (scope == TD_SCOPE_COUNT)
 			return td_error_new(
 				TD_BAD_ARGUMENT,
-				"unknown scope '%s': the scopes are read, write, collect and admin",
+				"unknown scope '%s': the scopes are read, write, upload, collect and admin",
 				name);
 		token->scopes |= 1U << scope;
 	}
@@ -97,7 +98,7 @@ struct td_error *td_tokens_create(struct td_db *db, const struct td_token *token
 		   td_sql_text(token->name), td_sql_int(token->created_at_ms));
 	if (!td_sql_run(
 		    &tx,
-		    "INSERT INTO tokens (" COLUMNS ", selector)"
+		    "INSERT INTO tokens (" COLUMNS ")"
 		    " VALUES ($1, $2, $3, $4, NULL, $5, $6) ON CONFLICT (name) DO NOTHING RETURNING 1",
 		    td_sql_text(token->name), td_sql_int(token->scopes),
 		    td_sql_int(token->created_at_ms),
@@ -142,6 +143,7 @@ static struct td_token read_token(const struct td_row *row)
 				  .expires_at_ms = td_row_i64(row, 3),
 				  .revoked_at_ms = td_row_i64(row, 4) };
 	snprintf(token.name, sizeof(token.name), "%s", td_row_text(row, 0));
+	snprintf(token.id.text, sizeof(token.id.text), "%s", td_row_text(row, 6));
 	return token;
 }
 
@@ -187,5 +189,14 @@ struct td_error *td_store_identify(struct td_store *store, const char *secret,
 	if (is_well_formed(secret))
 		find_token(&tx, secret, &ret->token);
 	ret->needs_token = *ret->token.name || td_sql_run(&tx, "SELECT 1 FROM tokens LIMIT 1");
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_is_uploader(struct td_store *store, const char *trace_id,
+				      const struct td_token_id *token, bool *ret)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_PEEK);
+	*ret = td_sql_run(&tx, "SELECT 1 FROM traces WHERE id = $1 AND uploader = $2",
+			  td_sql_text(trace_id), td_sql_text(token->text));
 	return td_tx_commit(&tx);
 }

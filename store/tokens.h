@@ -19,6 +19,7 @@ enum td_scope {
 	TD_SCOPE_WRITE,
 	TD_SCOPE_COLLECT,
 	TD_SCOPE_ADMIN, // implies the others
+	TD_SCOPE_UPLOAD,
 	TD_SCOPE_COUNT,
 	// Only routes have these.
 	TD_SCOPE_ANY,	 // any token will do
@@ -28,8 +29,14 @@ enum td_scope {
 // NULL for TD_SCOPE_PUBLIC.
 const char *td_scope_name(enum td_scope scope);
 
+// The start of a secret. Unlike a name, it never passes to another token.
+struct td_token_id {
+	char text[20];
+};
+
 struct td_token {
 	char name[65];
+	struct td_token_id id;				     // set when it is read from the catalog
 	unsigned scopes;				     // a bit for each
 	int64_t created_at_ms, expires_at_ms, revoked_at_ms; // 0 for never
 };
@@ -64,6 +71,16 @@ struct td_identity {
 	bool needs_token;      // the repository is protected
 	struct td_token token; // all zeroes for an unknown secret; may be revoked or expired
 };
+
+// Who sends an upload. All zeroes is someone with every right.
+struct td_uploader {
+	struct td_token_id token; // empty unless it has the scope `upload`
+	bool is_confined;	  // the upload must not touch the traces of others
+};
+
+// False for an unknown trace.
+TD_MUST_USE struct td_error *td_store_is_uploader(struct td_store *store, const char *trace_id,
+						  const struct td_token_id *token, bool *ret);
 
 // `secret` is a client's text, or NULL.
 TD_MUST_USE struct td_error *td_store_identify(struct td_store *store, const char *secret,

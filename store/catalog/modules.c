@@ -54,27 +54,34 @@ static void keep(struct td_tx *tx, const struct td_module_file *file)
 		   td_sql_int(td_wall_clock_ms()));
 }
 
-uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file)
+uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file,
+				    const struct td_uploader *uploader)
 {
 	bool is_news = td_sql_run(
 		tx,
-		"INSERT INTO module_files AS m VALUES ($1, $2, $3, $4, 0, NULL, NULL) "
+		"INSERT INTO module_files AS m"
+		" (build_id, digest, has_code, has_debug_info, kept, is_trusted) "
+		"VALUES ($1, $2, $3, $4, 0, $5) "
 		"ON CONFLICT (build_id, digest) DO UPDATE SET has_code = m.has_code | $3,"
-		" has_debug_info = m.has_debug_info | $4 "
-		"WHERE m.has_code < $3 OR m.has_debug_info < $4 RETURNING 1",
+		" has_debug_info = m.has_debug_info | $4, is_trusted = m.is_trusted | $5 "
+		"WHERE m.has_code < $3 OR m.has_debug_info < $4 OR m.is_trusted < $5 RETURNING 1",
 		td_sql_text(file->build_id), td_sql_text(file->digest.hex),
-		td_sql_int(file->has_code), td_sql_int(file->has_debug_info));
+		td_sql_int(file->has_code), td_sql_int(file->has_debug_info),
+		td_sql_int(!uploader->is_confined));
 	if (file->kept)
 		keep(tx, file);
-	if (!is_news)
+	// A posted file may be known from another confined uploader.
+	if (!is_news && !file->kept)
 		return 0;
 
 	TD_AUTO_VEC TD_VEC(int64_t) traces = { 0 };
 	td_sql_each(row, tx,
-		    "SELECT DISTINCT trace FROM trace_modules WHERE build_id = $1 "
-		    "AND (($2 = 1 AND file IS NULL) OR ($3 = 1 AND has_debug_info = 0))",
+		    "SELECT DISTINCT trace FROM trace_modules m WHERE build_id = $1 "
+		    "AND (($2 = 1 AND file IS NULL) OR ($3 = 1 AND has_debug_info = 0)) "
+		    "AND ($4 = 0 OR $5 = (SELECT uploader FROM traces t WHERE t.trace = m.trace))",
 		    td_sql_text(file->build_id), td_sql_int(file->has_code),
-		    td_sql_int(file->has_debug_info))
+		    td_sql_int(file->has_debug_info), td_sql_int(uploader->is_confined),
+		    td_sql_text(uploader->token.text))
 		td_tx_fail(tx, td_vec_push(&traces, td_row_i64(&row, 0)));
 	td_vec_each (trace, &traces)
 		supply(tx, *trace, file);
@@ -135,7 +142,7 @@ static bool find_file(struct td_tx *tx, const char *build_id, enum td_module_rol
 	td_sql_each(row, tx,
 		    "SELECT digest, has_debug_info FROM module_files "
 		    "WHERE build_id = $1 AND has_code >= $2 AND has_debug_info >= $3 "
-		    "ORDER BY has_debug_info DESC, digest LIMIT 1",
+		    "ORDER BY is_trusted DESC, has_debug_info DESC, digest LIMIT 1",
 		    td_sql_text(build_id), td_sql_int(role == TD_MODULE_EXECUTABLE),
 		    td_sql_int(role == TD_MODULE_DEBUG_INFO))
 	{
@@ -152,7 +159,8 @@ bool td_catalog_find_module_file(struct td_tx *tx, const char *build_id, enum td
 	return find_file(tx, build_id, role, ret, &has_debug_info);
 }
 
-static void share_files(struct td_tx *tx, const struct td_upload_module *module)
+static void share_files(struct td_tx *tx, const struct td_upload_module *module,
+			const struct td_uploader *uploader)
 {
 	const struct td_module_file files[] = {
 		{ module->build_id, module->file, true, module->has_debug_info },
@@ -160,7 +168,7 @@ static void share_files(struct td_tx *tx, const struct td_upload_module *module)
 	};
 	for (size_t i = 0; module->build_id && i < TD_COUNT(files); i++)
 		if (hex_or_null(&files[i].digest))
-			td_catalog_add_module_file(tx, &files[i]);
+			td_catalog_add_module_file(tx, &files[i], uploader);
 }
 
 // Returns whether it has a file.
@@ -191,10 +199,11 @@ static bool add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
 }
 
 void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
-				  const struct td_upload_module *modules, size_t count)
+				  const struct td_upload_module *modules, size_t count,
+				  const struct td_uploader *uploader)
 {
 	for (size_t i = 0; i < count; i++)
-		share_files(tx, &modules[i]);
+		share_files(tx, &modules[i], uploader);
 	for (size_t i = 0; i < count; i++)
 		add_trace_module(tx, trace, i, &modules[i]);
 }

@@ -2,10 +2,13 @@
 //
 // Whatever order they arrive in, a trace uses the code and the debug information that the store has
 // for its build ids. What it has already is never replaced, except by td_catalog_attach_module().
+// A build id is only a claim, so a confined uploader's file is not given to the traces that others
+// have stored, and is chosen only where nobody else has sent one.
 #pragma once
 
 #include "store/catalog/sql.h"
 #include "store/modules.h"
+#include "store/tokens.h"
 #include "store/worker/calls.h"
 
 struct td_module_file {
@@ -16,7 +19,8 @@ struct td_module_file {
 };
 
 // Queues the traces that lacked the file for indexing, and gives their number.
-uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file);
+uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file,
+				    const struct td_uploader *uploader);
 
 // Gives the file to the module that a trace has at `system_path`, and queues the trace if that
 // changes it. Fails with TD_NOT_FOUND for no such module, or TD_INVALID if it has another build id.
@@ -25,7 +29,8 @@ bool td_catalog_attach_module(struct td_tx *tx, int64_t trace, const char *syste
 
 // Lists a new trace's modules, shares their files with the team, and fills in what they lack.
 void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
-				  const struct td_upload_module *modules, size_t count);
+				  const struct td_upload_module *modules, size_t count,
+				  const struct td_uploader *uploader);
 
 // Lists those that a dump's index asks for. Queues the trace again if the store has a file for one.
 void td_catalog_add_executables(struct td_tx *tx, int64_t trace,

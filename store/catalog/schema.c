@@ -140,6 +140,11 @@ static const char *const version_2[] = {
 	REPLACE_IF_LONG("traces", "failure"),
 	REPLACE_IF_LONG("threads", "name"),
 	REPLACE_IF_LONG("trace_modules", "system_path"),
+
+	// `uploader` is a token's selector. A file is trusted unless only confined uploaders sent
+	// it.
+	"ALTER TABLE traces ADD COLUMN uploader TEXT",
+	"ALTER TABLE module_files ADD COLUMN is_trusted BIGINT NOT NULL DEFAULT 1",
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

@@ -57,6 +57,12 @@ int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *rec
 	return trace;
 }
 
+void td_catalog_set_uploader(struct td_tx *tx, int64_t trace, const char *token_id)
+{
+	td_sql_run(tx, "UPDATE traces SET uploader = $2 WHERE trace = $1", td_sql_int(trace),
+		   td_sql_text(token_id));
+}
+
 void td_catalog_add_stream(struct td_tx *tx, int64_t trace, uint64_t owner, const char *digest)
 {
 	td_sql_run(tx, "INSERT INTO streams VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",

@@ -9,6 +9,7 @@
 // upload tells: nothing of the index or the state. The key may be NULL.
 int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
 			     const char *idempotency_key);
+void td_catalog_set_uploader(struct td_tx *tx, int64_t trace, const char *token_id);
 void td_catalog_add_stream(struct td_tx *tx, int64_t trace, uint64_t owner, const char *digest);
 
 // An unknown id fails the transaction with TD_NOT_FOUND.

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/references.h"
@@ -21,8 +22,13 @@ static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
 {
 	TD_TRY(td_labels_check(options->name, options->tags, options->tag_count));
 	TD_TRY(td_idempotency_key_check(options->idempotency_key));
+	// A confined uploader has keys of its own: no client's key holds a newline.
+	const struct td_uploader *uploader = &options->uploader;
 	if (options->idempotency_key)
-		TD_TRY_ALLOC(bundle->idempotency_key, strdup(options->idempotency_key));
+		TD_TRY_ALLOC(bundle->idempotency_key,
+			     uploader->is_confined ? td_format("%s\n%s", uploader->token.text,
+							       options->idempotency_key) :
+						     strdup(options->idempotency_key));
 	bundle->record.pinned = options->pinned;
 	bundle->record.expires_at_ms = options->expires_at_ms;
 	if (options->name)
@@ -73,15 +79,19 @@ static struct td_error *stage_files(struct td_stage *stage, struct td_bundle_ing
 	return NULL;
 }
 
-static int64_t add_trace(struct td_tx *tx, const struct td_bundle_ingest *bundle)
+static int64_t add_trace(struct td_tx *tx, const struct td_bundle_ingest *bundle,
+			 const struct td_uploader *uploader)
 {
 	const struct td_upload_facts *facts = &bundle->facts;
 	int64_t trace = td_catalog_add_trace(tx, &bundle->record, bundle->idempotency_key);
+	if (*uploader->token.text)
+		td_catalog_set_uploader(tx, trace, uploader->token.text);
 	td_vec_each (file, &facts->files)
 		td_catalog_refer(tx, trace, file->digest.hex);
 	td_vec_each (stream, &facts->streams)
 		td_catalog_add_stream(tx, trace, stream->id, stream->file.hex);
-	td_catalog_add_trace_modules(tx, trace, facts->modules.items, facts->modules.count);
+	td_catalog_add_trace_modules(tx, trace, facts->modules.items, facts->modules.count,
+				     uploader);
 	td_catalog_weigh_trace(tx, trace);
 	td_catalog_queue_job(tx, trace, TD_PRIORITY_NEEDED);
 	return trace;
@@ -96,7 +106,7 @@ static struct td_error *commit_trace(struct td_ingest *ingest, struct td_trace_r
 	if (trace)
 		td_catalog_keep_at_least(&tx, trace, &bundle->record);
 	else
-		trace = add_trace(&tx, bundle);
+		trace = add_trace(&tx, bundle, &ingest->uploader);
 	td_catalog_read_trace(&tx, trace, stored);
 	// A description names every file by its digest.
 	if (!tx.error && strcmp(stored->description.hex, bundle->record.description.hex) != 0)

@@ -17,7 +17,10 @@ struct td_error *td_ingest_begin(struct td_store *store, const struct td_ingest_
 	TD_TRY(check_size(store, options->declared_bytes));
 	TD_CLEANUP(td_ingest_freep) struct td_ingest *ingest = NULL;
 	TD_TRY_ALLOC(ingest, malloc(sizeof(*ingest)));
-	*ingest = (struct td_ingest){ .store = store, .kind = options->kind, .module.fd = -1 };
+	*ingest = (struct td_ingest){ .store = store,
+				      .kind = options->kind,
+				      .uploader = options->uploader,
+				      .module.fd = -1 };
 	TD_TRY(td_stage_open(store, &ingest->stage));
 	TD_TRY(options->kind == TD_INGEST_MODULE ? td_module_ingest_begin(ingest, options) :
 						   td_bundle_ingest_begin(ingest, options));

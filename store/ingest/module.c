@@ -61,7 +61,7 @@ static struct td_error *commit_module(struct td_ingest *ingest, struct td_stored
 		.kept = stored->has_gnu_build_id || !module->trace_id,
 	};
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(ingest->store->db, TD_TX_WRITE);
-	stored->reindexed_traces = td_catalog_add_module_file(&tx, &file);
+	stored->reindexed_traces = td_catalog_add_module_file(&tx, &file, &ingest->uploader);
 	if (module->trace_id)
 		stored->reindexed_traces +=
 			td_catalog_attach_module(&tx, td_catalog_find_trace(&tx, module->trace_id),

@@ -20,6 +20,7 @@ struct td_module_ingest {
 struct td_ingest {
 	struct td_store *store;
 	enum td_ingest_kind kind;
+	struct td_uploader uploader;
 	uint64_t received_bytes;
 	struct td_stage stage;
 	struct td_bundle_ingest bundle;

@@ -12,7 +12,8 @@ import yaml
 
 import kit
 
-SCOPES = ["read", "write", "collect", "admin"]
+SCOPES = ["read", "write", "collect", "admin", "upload"]
+UPLOADS = [("POST", f"/v1/{name}") for name in ("traces", "validate", "modules", "modules/missing")]
 DASHBOARD = ["/", "/ui/app.js"]
 SITE = "https://board.example"
 
@@ -72,7 +73,8 @@ def test_every_route_needs_a_token_with_its_scope(locked):
             assert scope in ("write", "admin"), path
         for held, secret in locked.secrets.items():
             reply = locked.api.request(method, path, headers=bearer(secret))
-            if scope in (held, "any") or held == "admin":
+            is_upload = held == "upload" and (method, path) in UPLOADS
+            if scope in (held, "any") or held == "admin" or is_upload:
                 assert "WWW-Authenticate" not in reply.headers, (method, path, held)
             else:
                 assert f"scope '{scope}'" in kit.problem(reply, 403)["detail"]
