@@ -1359,10 +1359,10 @@ paths:
                   scopes:
                     type: array
                     description: With those that `admin` implies.
-                    items: {type: string, enum: [read, write, collect, admin]}
+                    items: {type: string, enum: [read, write, collect, admin, upload]}
                   expiresAt: {type: [string, "null"], format: date-time}
                 examples:
-                  - {tokenName: ci, scopes: [read, write], expiresAt: null}
+                  - {tokenName: ci, scopes: [upload], expiresAt: null}
         "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
@@ -1479,7 +1479,10 @@ components:
         From `tracedepot token create`, and needed once the daemon has one. `/v1/collections` and
         all below it need the scope `collect`. Elsewhere `GET` needs `read` and other methods need
         `write`, unless the operation names a scope. `admin` implies all. Any token may get
-        `/v1/access`, `/openapi.yaml` and `/openapi.json`.
+        `/v1/access`, `/openapi.yaml` and `/openapi.json`. `upload` is for CI: it may post to
+        `/v1/traces`, `/v1/validate`, `/v1/modules` and `/v1/modules/missing`, and get the record,
+        `/threads`, `/modules`, `/stack` and `/lines` of the traces that the same token uploaded.
+        Its idempotency keys are its own, and its modules change no other trace.
   parameters:
     id:
       name: id

@@ -1,7 +1,7 @@
 # For .github/workflows/. In the repository's settings, set:
 #   the variable TRACEDEPOT_URL      your server
 #   the variable TRACEDEPOT_DEB_URL  where you keep the package that you built of tracedepot
-#   the secret TRACEDEPOT_TOKEN      a token with the scopes read,write
+#   the secret TRACEDEPOT_TOKEN      a token with the scope upload
 name: tests
 on: [push, pull_request]
 permissions:

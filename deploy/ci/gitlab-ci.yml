@@ -1,7 +1,7 @@
 # For .gitlab-ci.yml. In the project's CI/CD variables, set:
 #   TRACEDEPOT_URL      your server
 #   TRACEDEPOT_DEB_URL  where you keep the package that you built of tracedepot
-#   TRACEDEPOT_TOKEN    a token with the scopes read,write; mask it
+#   TRACEDEPOT_TOKEN    a token with the scope upload; mask it
 test:
   image: debian:12 # for its QEMU, which the emulator backend needs
   timeout: 30m # more than --timeout and an upload

@@ -203,8 +203,7 @@ static const struct td_option options[] = {
 	{ "data", "DIR", "the daemon's data folder", .fallback = "data", .letter = 'd' },
 	TD_CATALOG_OPTION,
 	{ "name", "NAME", "who or what holds the token; the same as the operand" },
-	{ "scope", "SCOPES", "for create: read, write, collect or admin, with commas",
-	  TD_OPTION_LIST },
+	{ "scope", "SCOPES", "for create: read, write, upload, collect, admin", TD_OPTION_LIST },
 	{ "expires", "TIME", "for create: how long it lasts, such as 90d", TD_OPTION_LIFETIME },
 	{ "all", NULL, "confirms a reset", TD_OPTION_FLAG },
 	{ 0 },
@@ -218,7 +217,7 @@ const struct td_command td_token_command = {
 	.summary = "Create, list and revoke the tokens that let clients in",
 	.details = "From the first token on, every request needs one. Changes count at once, also\n"
 		   "for a daemon that is running. reset goes back to having no tokens.\n\n"
-		   "  tracedepot token create --data data --name ci --scope read,write\n",
+		   "  tracedepot token create --data data --name ci --scope upload\n",
 	.options = options,
 	.run = run_action,
 };
