@@ -150,6 +150,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.get("/v1/modules"),
         api.delete(f"/v1/modules/{program.build_id}"),
         api.patch(trace.path, json={"expiresAt": "2999-01-01T00:00:00Z"}),
+        api.post(f"{trace.path}/reindex", wait=True),
         *(each.get(route) for each in (trace, cpus)
           for route in ("", "/threads", "/modules", instructions)),
         *(trace.get(instructions, format=form, count=300) for form in ("ndjson", "text")),
