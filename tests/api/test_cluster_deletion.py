@@ -1,4 +1,4 @@
-"""In a cluster, a request to remove a blob may arrive at any time after it was sent."""
+"""In a cluster, deletions that come too late or too soon."""
 
 import concurrent.futures
 import contextlib
@@ -10,7 +10,7 @@ import pytest
 import kit
 from kit import s3_proxy, services, wait_until
 from kit.client import expect
-from kit.folder import digest
+from kit.folder import digest, edit_catalog
 from test_cluster import both_services, cluster, frozen  # noqa: F401
 
 pytestmark = pytest.mark.skipif(bool(services.ABSENT), reason=str(services.ABSENT))
@@ -57,3 +57,19 @@ def test_a_late_removal_spares_a_new_copy(cluster, bundle, cause):  # noqa: F811
     bucket, prefix = cluster.blobs.removeprefix("s3://").split("/")
     wait_until(lambda: name.encode() not in services.s3_request(
         cluster.s3.env, "GET", f"{bucket}?list-type=2&prefix={prefix}"), "every copy to go")
+
+
+def test_a_migration_is_followed_by_a_grace(cluster, tmp_path, bundle):  # noqa: F811
+    daemon = cluster.start()
+    with contextlib.closing(kit.Daemon(tmp_path)) as single:
+        single.start()
+        trace = single.api.upload(bundle)
+        single.stop()
+        edit_catalog(single, "UPDATE traces SET expires_at_ms = 1")
+        cluster.run("migrate", "--data", single.data)
+    probe = daemon.api.upload(bundle)
+    services.psql(cluster.catalog, f"UPDATE traces SET expires_at_ms = 2 WHERE id = '{probe.id}'")
+    wait_until(lambda: probe.get().status_code == 404, "a later expiry")
+    assert daemon.api.get(trace.path).ok
+    services.psql(cluster.catalog, "UPDATE counters SET value = 0 WHERE name = 'grace_from_ms'")
+    wait_until(lambda: daemon.api.get(trace.path).status_code == 404, "the expiry")
