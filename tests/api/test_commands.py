@@ -14,8 +14,8 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["serve", "record", "push", "pull", "list", "show", "diff", "delete", "validate",
-            "token", "fsck", "backup", "migrate"]
+COMMANDS = ["serve", "record", "push", "pull", "list", "show", "diff", "delete", "reindex",
+            "validate", "token", "fsck", "backup", "migrate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
