@@ -132,11 +132,19 @@ static const char *take_assigned(struct scan *scan, struct slice name)
 	return add(scan, value, argument_end(scan, value, is_in_query ? '&' : '\0'));
 }
 
-// USER:PASSWORD, but not UID:GID.
+// USER:PASSWORD, but not UID:GID or a URL.
+static bool is_login(const char *text)
+{
+	text += is_one_of(*text, "'\"");
+	const char *colon = text + strcspn(text, BLANKS ":=");
+	return *colon == ':' && !td_starts_with(colon, "://") &&
+	       text + strspn(text, "0123456789") < colon;
+}
+
 static const char *take_login(struct scan *scan, const char *start, const char *end)
 {
 	const char *colon = memchr(start, ':', (size_t)(end - start));
-	if (colon && !isdigit((unsigned char)*start))
+	if (colon)
 		add(scan, colon + 1, end - (is_one_of(*start, "'\"") && end[-1] == *start));
 	return end;
 }
@@ -215,7 +223,8 @@ static const char *take_option(struct scan *scan, struct slice option)
 	const char *after = option.end + closes, *value = after + strspn(after, " \t");
 	while (td_starts_with(value, "\\\n"))
 		value += 2 + strspn(value + 2, " \t");
-	if ((next != SECRET && next != LOGIN) || value == after || td_starts_with(value, "--"))
+	if (value == after || td_starts_with(value, "--") ||
+	    (next != SECRET && (next != LOGIN || !is_login(value))))
 		return option.end;
 	if (closes)
 		scan->quote = '\0';
@@ -229,7 +238,7 @@ static const char *take_name(struct scan *scan, struct slice name)
 {
 	if (td_starts_with(name.end, "://"))
 		return take_url(scan, name.end + 3);
-	if (*name.end == '=' && is_listed(name, "--user --proxy-user "))
+	if (*name.end == '=' && is_listed(name, "--user --proxy-user ") && is_login(name.end + 1))
 		return take_login(scan, name.end + 1,
 				  scan->is_shell ? shell_word_end(scan, name.end + 1) :
 						   argument_end(scan, name.end + 1, '\0'));
@@ -276,7 +285,7 @@ struct td_error *td_find_secrets(char *const *words, size_t count, struct td_sec
 		scan = (struct scan){ ret, .number = i, word, .is_shell = expected == SCRIPT };
 		if (expected == SECRET && !td_starts_with(word, "--"))
 			add(&scan, word, end);
-		else if (expected == LOGIN && strchr(word, ':') && !strstr(word, "://"))
+		else if (expected == LOGIN && is_login(word))
 			take_login(&scan, word, end);
 		else
 			scan_text(&scan, word);

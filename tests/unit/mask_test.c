@@ -41,6 +41,8 @@ static void secrets_are_masked_and_stay_so(void **state)
 		{ "http://h/?a=1&access_token=b&c=2", "http://h/?a=1&access_token=***&c=2" },
 		{ "-H^Authorization: Bearer a^-H^X-Api-Key:b c",
 		  "-H^Authorization: Bearer ***^-H^X-Api-Key:***" },
+		{ "sh^-c^t -u KEY=a -u 1x:b^-u^KEY=a:b",
+		  "sh^-c^t -u KEY=*** -u 1x:***^-u^KEY=***" },
 		{ "curl^-u^me:a^--user=me:b", "curl^-u^me:***^--user=me:***" },
 		{ "{\"user\":\"u\",\"password\": \"a\\\"b\"}",
 		  "{\"user\":\"u\",\"password\": \"***\"}" },
