@@ -123,7 +123,7 @@ def test_daemons_that_start_together_serve_one_repository(cluster, bundle):
         ids = set(pool.map(
             lambda daemon: daemon.api.upload(bundle, headers={"Idempotency-Key": "k"}).id, daemons))
     [trace] = traces(first.api)
-    assert ids == {trace.id} and cluster.count("migrations") == 1
+    assert ids == {trace.id} and cluster.count("repository") == 1
     check_whole(second, trace, bundle)
 
     expect(first.api.delete(trace.path), 204)
@@ -373,7 +373,7 @@ def test_a_migration_neither_mixes_nor_leaves_behind(cluster, single, bundle):
     own = daemon.api.upload(bundle)
     assert "cannot be merged" in refusal()
     catalog, cluster.catalog = cluster.catalog, cluster.postgres.new_database()
-    assert "empty bucket" in refusal()
+    assert "belongs to the repository" in refusal()
     cluster.catalog = catalog
     expect(daemon.api.delete(own.path), 204)
     cluster.await_empty()

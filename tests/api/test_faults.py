@@ -168,9 +168,12 @@ def test_a_backup_is_the_old_one_or_the_new_one(start_daemon, plan, fault, tmp_p
     for count in 300, 400:
         daemon.api.upload(kit.small_bundle(count))
 
-    shutil.copytree(earlier, target, symlinks=True)
     seen = set()
     for step in itertools.count(1):
+        # The reserve may take a run past its fault, so start afresh until one has failed.
+        if "traces: 1" not in seen:
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree(earlier, target, symlinks=True)
         plan.arm(step, fault)
         result = kit.run_command("backup", "--data", daemon.data, target, env=plan.env)
         seen.add(fsck(target).splitlines()[-1].split(",")[0])

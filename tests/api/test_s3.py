@@ -236,11 +236,12 @@ def test_credentials_reach_neither_clients_nor_the_log(start_daemon, place, prox
         exchange.answer(200, b"<ListBucketResult/>")
 
     proxy.spoil("list-type", list_nothing)
-    proxy.spoil("^HEAD", refuse(404, "NoSuchKey"))
+    proxy.spoil("^HEAD|^GET .*/tracedepot-repository$", refuse(404, "NoSuchKey"))
+    proxy.spoil("^PUT .*/tracedepot-repository$", lambda exchange: exchange.answer(200, b""))
     proxy.spoil("", refuse(400, "ExpiredToken"))
     daemon = start_daemon(*place, env={**proxy.env, "AWS_SESSION_TOKEN": token})
     detail = kit.problem(daemon.api.post("/v1/traces", bundle), 503)["detail"]
-    assert tokens == [token] and "AWS_SESSION_TOKEN" in detail
+    assert set(tokens) == {token} and "AWS_SESSION_TOKEN" in detail
     assert not re.search(f"session/Token|Signature=|{proxy.secret}", detail + daemon.log())
 
 
