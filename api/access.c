@@ -82,12 +82,25 @@ static struct td_error *check_token(struct td_request *request)
 	return check_scope(request);
 }
 
+// A proxy can open a loopback port to everyone. With --allow-host, the operator knows of it.
+static struct td_error *check_proxy(const struct td_guard *guard, const struct td_request *request)
+{
+	static const char *const marks[] = { "Forwarded", "X-Forwarded-For", "X-Real-IP" };
+	for (size_t i = 0; i < TD_COUNT(marks) && !guard->allowed.count; i++)
+		if (td_request_header(request, marks[i]))
+			return td_error_new(
+				TD_FORBIDDEN,
+				"this request came through a proxy, and the server has no tokens: make one with 'tracedepot token create' or, if the proxy checks who asks, name it with --allow-host");
+	return NULL;
+}
+
 struct td_error *td_access_admit(const struct td_guard *guard, struct td_request *request,
 				 const char *method, const char *path)
 {
 	struct td_identity *identity = &request->identity;
 	const char *host = td_request_header(request, "Host");
-	TD_CLEANUP(td_error_freep) struct td_error *foreign = td_guard_check_host(guard, host);
+	TD_CLEANUP(td_error_freep)
+	struct td_error *foreign = td_guard_check_host(guard, host) ?: check_proxy(guard, request);
 	// Health must answer even if the catalog does not, so it is asked only where that matters,
 	// and its failure waits for the route.
 	TD_CLEANUP(td_error_freep) struct td_error *unidentified = NULL;

@@ -187,6 +187,13 @@ def test_every_route_refuses_another_site(api, headers):
         assert "other.example" in detail and "--allow-host" in detail
 
 
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP"])
+def test_without_tokens_a_proxy_must_be_named(api, start_daemon, header):
+    headers = {header: "192.0.2.7"}
+    assert "token create" in kit.problem(api.get("/v1/traces", headers=headers), 403)["detail"]
+    assert start_daemon("--allow-host", "proxy.example").api.get("/v1/traces", headers=headers).ok
+
+
 def test_a_page_from_another_site_stores_nothing(api, bundle):
     kit.problem(api.post("/v1/traces", bundle, tag="from:afar", headers={"Origin": "null"}), 403)
     assert api.json("/v1/traces", tag="from:afar")["traces"] == []
