@@ -127,13 +127,30 @@ static struct td_error *refuse_other_database(struct td_db *db)
 	return td_tx_commit(&tx);
 }
 
-struct td_error *td_layout_open_catalog(int folder_fd, const char *folder, struct td_db **ret)
+// An earlier version's daemon would go on writing, by rules that no longer hold.
+static struct td_error *lock_for_migration(int folder_fd, struct td_db *db, int *ret_fd)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(db, TD_TX_READ);
+	bool is_outdated = td_catalog_is_outdated(&tx);
+	TD_TRY(td_tx_commit(&tx));
+	return is_outdated ?
+		       td_error_wrap(
+			       td_layout_lock(folder_fd, ret_fd),
+			       "its catalog is an earlier version's, and cannot be migrated now") :
+		       NULL;
+}
+
+struct td_error *td_layout_open_catalog(int folder_fd, const char *folder, bool has_lock,
+					struct td_db **ret)
 {
 	TD_TRY(create_catalog(folder_fd));
 	TD_AUTO_FREE char *path = NULL;
 	TD_TRY_ALLOC(path, td_format("%s/" TD_CATALOG_NAME, folder));
 	TD_TRY(td_db_open_sqlite(path, ret));
 	TD_TRY(refuse_other_database(*ret));
+	TD_AUTO_CLOSE int lock_fd = -1;
+	if (!has_lock)
+		TD_TRY(lock_for_migration(folder_fd, *ret, &lock_fd));
 	TD_TRY(td_catalog_migrate(*ret));
 	return td_disk_sync(folder_fd, ".");
 }

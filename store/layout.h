@@ -29,10 +29,10 @@ TD_MUST_USE struct td_error *td_layout_lock(int folder_fd, int *ret_fd);
 // Gives it empty, so take the lock first. The caller closes *ret_fd even on failure.
 TD_MUST_USE struct td_error *td_layout_open_spool(int folder_fd, int *ret_fd);
 
-// Creates or migrates it as need be. `folder` is the path of `folder_fd`. The caller closes *ret
-// even on failure.
+// Creates or migrates it as need be; a migration takes the lock, unless the caller has it. `folder`
+// is the path of `folder_fd`. The caller closes *ret even on failure.
 TD_MUST_USE struct td_error *td_layout_open_catalog(int folder_fd, const char *folder,
-						    struct td_db **ret);
+						    bool has_lock, struct td_db **ret);
 // The same for a catalog in PostgreSQL.
 TD_MUST_USE struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
 						       struct td_db **ret);

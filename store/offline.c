@@ -46,7 +46,7 @@ static struct td_error *open_contents(void *context)
 	const struct opening *opening = context;
 	struct td_offline *offline = opening->offline;
 	close_contents(offline);
-	TD_TRY(td_layout_open_catalog(offline->folder_fd, offline->path, &offline->db));
+	TD_TRY(td_layout_open_catalog(offline->folder_fd, offline->path, false, &offline->db));
 	if (opening->mode != TD_OFFLINE_WITH_BLOBS)
 		return NULL;
 	// A backup has no identity but its source's.

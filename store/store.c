@@ -74,7 +74,7 @@ static struct td_error *open_folder(struct td_store *store, const char *path,
 	TD_TRY(td_layout_lock(store->folder_fd, &store->lock_fd));
 	td_reserve_release(store->folder_fd);
 	if (!store->db) {
-		TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, &store->db));
+		TD_TRY(td_layout_open_catalog(store->folder_fd, absolute, true, &store->db));
 		TD_TRY(td_layout_open_blobs(store->folder_fd, store->db, &store->blobs, ret));
 	}
 	// A backup that is served is a repository of its own, which no later backup may replace.

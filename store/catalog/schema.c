@@ -184,3 +184,10 @@ struct td_error *td_catalog_migrate(struct td_db *db)
 {
 	return td_db_migrate(db, catalog_migrations, TD_COUNT(catalog_migrations));
 }
+
+bool td_catalog_is_outdated(struct td_tx *tx)
+{
+	return td_sql_run(tx, "SELECT 1 FROM sqlite_master WHERE name = 'migrations'") &&
+	       td_sql_run(tx, "SELECT MAX(version) < $1 FROM migrations",
+			  td_sql_int(TD_COUNT(catalog_migrations)));
+}

@@ -1,6 +1,7 @@
 """What a released version stored opens whole, and gives the same answers."""
 
 import contextlib
+import fcntl
 
 import pytest
 
@@ -54,3 +55,15 @@ def test_so_does_its_backup(tmp_path, release):
     (tmp_path / "copy").mkdir()
     kit.run_command("backup", "--data", tmp_path / "data", tmp_path / "copy/data", check=True)
     check_served(tmp_path / "copy", answers)
+
+
+def test_no_command_migrates_a_folder_under_its_daemon(tmp_path, release):
+    released.unpack(tmp_path, release)
+    catalog = tmp_path / "data/catalog.sqlite"
+    before = catalog.read_bytes()
+    with open(tmp_path / "data/lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for command in ["fsck"], ["token", "list"], ["backup", tmp_path / "copy"]:
+            result = kit.run_command(*command, "--data", tmp_path / "data")
+            assert result.returncode == 1 and "earlier version" in result.stderr
+    assert catalog.read_bytes() == before
