@@ -1,6 +1,7 @@
 // tracedepot pull
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -129,10 +130,21 @@ static const char *archive_format(const char *path)
 	return NULL;
 }
 
+// A dump is a machine's whole memory, which other users of this one must not read.
+static struct td_error *keep_dump_private(const struct td_remote_trace *trace)
+{
+	TD_AUTO_JSON struct json_object *record = NULL;
+	TD_TRY(td_remote_get(trace->client, trace->id, "", &record));
+	if (td_text_equal(td_get_string(record, "kind") ?: "", "kernel-dump"))
+		umask(S_IRWXG | S_IRWXO);
+	return NULL;
+}
+
 static struct td_error *pull(const struct td_arguments *arguments)
 {
 	TD_CLEANUP(td_remote_trace_close) struct td_remote_trace trace = { 0 };
 	TD_TRY(td_remote_trace_open(arguments, arguments->operands.items[0], &trace));
+	TD_TRY(keep_dump_private(&trace));
 	const char *path = arguments->operands.count > 1 ? arguments->operands.items[1] : trace.id;
 	struct download download = { &trace, archive_format(path),
 				     td_option_flag(arguments, "compact") };

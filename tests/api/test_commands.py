@@ -236,7 +236,7 @@ def test_pull_overwrites_nothing(daemon, trace, archive):
     ((200, b"<html>Sign in</html>"), "cannot unpack"),
 ], ids=["unknown", "broken off", "leads outside", "no archive"])
 def test_a_failed_pull_leaves_nothing(scripted, tmp_path, reply, complaint):
-    scripted.replies.append(reply)
+    scripted.replies += [(200, {"kind": "intel-pt"}), reply]
     assert complaint in fail(1, "pull", "abc", tmp_path / "out", "--server", scripted.url)
     assert not any(tmp_path.iterdir())
 

@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 
-from kit import problem
+from kit import problem, run_command
 from kit.client import Trace, expect
 from kit.vmcore import PANIC, READER, RELEASE, ToyKernel, flatten
 
@@ -52,6 +52,13 @@ def check_whole(trace, kernel):
 @pytest.mark.parametrize("encoding", ["absolute-percpu", "from-base", "from-itself"])
 def test_a_dump_is_read_through_its_own_kallsyms_and_btf(api, kernel, encoding):
     check_whole(api.upload(kernel.vmcore(encoding)), kernel)
+
+
+@pytest.mark.parametrize("name", ["folder", "dump.tar"])
+def test_a_pulled_dump_is_private(daemon, kernel, tmp_path, name):
+    trace = daemon.api.upload(kernel.vmcore())
+    run_command("pull", trace["id"], tmp_path / name, "--server", daemon.url, check=True, umask=0)
+    assert (tmp_path / name).stat().st_mode & 0o077 == 0
 
 
 def test_a_flattened_dump_is_rearranged(api, kernel):
