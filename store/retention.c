@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "store/catalog/garbage.h"
+#include "store/catalog/leases.h"
 #include "store/catalog/retention.h"
 #include "store/indexer.h"
 #include "store/private.h"
@@ -26,7 +27,7 @@ struct td_retention {
 	struct td_store *store;
 	pthread_t thread;
 	uint64_t next_warning_ms;
-	int64_t grace_from_ms, looked_at_ms; // by the wall clock
+	int64_t grace_from_ms, looked_at_ms; // by the catalog's clock
 	bool has_forewarned;		     // in this grace
 };
 
@@ -38,7 +39,7 @@ static const char *const reasons[] = {
 
 static struct td_victim find_victim(struct td_retention *retention, struct td_tx *tx)
 {
-	int64_t now_ms = td_wall_clock_ms();
+	int64_t now_ms = td_catalog_now_ms(tx);
 	if (now_ms - retention->looked_at_ms > MAX_GAP_MS) {
 		retention->grace_from_ms = now_ms;
 		retention->has_forewarned = false;
@@ -150,7 +151,9 @@ struct td_error *td_retention_start(struct td_store *store, struct td_retention 
 {
 	TD_AUTO_FREE struct td_retention *retention = NULL;
 	TD_TRY_ALLOC(retention, malloc(sizeof(*retention)));
-	int64_t now_ms = td_wall_clock_ms();
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	int64_t now_ms = td_catalog_now_ms(&tx);
+	TD_TRY(td_tx_commit(&tx));
 	*retention = (struct td_retention){ .store = store,
 					    .grace_from_ms = now_ms,
 					    .looked_at_ms = now_ms };

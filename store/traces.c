@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
+#include "store/catalog/leases.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/retention.h"
 #include "store/catalog/search.h"
@@ -120,7 +121,7 @@ static struct td_error *apply_change(void *context)
 	const struct change *change = context;
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(change->store->db, TD_TX_WRITE);
 	int64_t row = td_catalog_find_trace(&tx, change->id);
-	td_catalog_grant_grace(&tx, row, change->patch, td_wall_clock_ms());
+	td_catalog_grant_grace(&tx, row, change->patch, td_catalog_now_ms(&tx));
 	td_catalog_patch_trace(&tx, row, change->patch);
 	return td_tx_commit(&tx);
 }

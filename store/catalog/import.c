@@ -1,10 +1,10 @@
 #include "store/catalog/import.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/vec.h"
 #include "base/writer.h"
 #include "store/catalog/jobs.h"
+#include "store/catalog/leases.h"
 #include "store/catalog/references.h"
 
 // In order of creation, which suits the foreign keys. Holds rebuild `blobs`.
@@ -162,7 +162,7 @@ void td_import_finish(const struct td_import *import, struct td_tx *source, stru
 	td_catalog_release(target, TD_IMPORT_HOLDER);
 	td_sql_run(target, "DELETE FROM counters WHERE name IN ('importing', 'import_place')");
 	// The cluster's daemons may be running, with rules that the folder never had.
-	set(target, "grace_from_ms", td_wall_clock_ms());
+	set(target, "grace_from_ms", td_catalog_now_ms(target));
 	set(target, "imported", import->source);
 	set(target, "imported_uploads", count_uploads(source));
 }

@@ -1,8 +1,8 @@
 #include "store/catalog/modules.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
+#include "store/catalog/leases.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
 #include "store/catalog/terms.h"
@@ -51,7 +51,7 @@ static void keep(struct td_tx *tx, const struct td_module_file *file)
 		   "UPDATE module_files SET kept = 1, posting = $3, posted_at_ms = $4 "
 		   "WHERE build_id = $1 AND digest = $2",
 		   td_sql_text(file->build_id), td_sql_text(file->digest.hex), td_sql_int(posting),
-		   td_sql_int(td_wall_clock_ms()));
+		   td_sql_int(td_catalog_now_ms(tx)));
 }
 
 uint64_t td_catalog_add_module_file(struct td_tx *tx, const struct td_module_file *file,

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
+#include "store/catalog/leases.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/references.h"
 #include "store/catalog/retention.h"
@@ -14,7 +15,6 @@
 #include "store/labels.h"
 #include "store/metrics.h"
 
-#include "base/clock.h"
 #include "trace/perf/kernel.h"
 
 static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
@@ -100,8 +100,9 @@ static int64_t add_trace(struct td_tx *tx, const struct td_bundle_ingest *bundle
 // The key is looked up in the transaction that would add the trace, so retries may overlap.
 static struct td_error *commit_trace(struct td_ingest *ingest, struct td_trace_record *stored)
 {
-	const struct td_bundle_ingest *bundle = &ingest->bundle;
+	struct td_bundle_ingest *bundle = &ingest->bundle;
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(ingest->store->db, TD_TX_WRITE);
+	bundle->record.created_at_ms = td_catalog_now_ms(&tx);
 	int64_t trace = td_catalog_find_upload(&tx, bundle->idempotency_key);
 	if (trace)
 		td_catalog_keep_at_least(&tx, trace, &bundle->record);
@@ -127,7 +128,6 @@ struct td_error *td_ingest_finish_trace(struct td_ingest *ingest, struct td_trac
 	TD_TRY(stage_files(&ingest->stage, bundle));
 	TD_TRY(td_stage_put(&ingest->stage));
 
-	record->created_at_ms = td_wall_clock_ms();
 	TD_AUTO_RECORD struct td_trace_record stored = { 0 };
 	TD_TRY(commit_trace(ingest, &stored));
 	td_indexer_notify(ingest->store->indexer);

@@ -389,3 +389,18 @@ def test_a_migration_neither_mixes_nor_leaves_behind(cluster, single, bundle):
     single.api.upload(bundle)
     single.stop()
     assert "taken uploads since" in refusal()
+
+
+def test_a_daemon_whose_clock_is_ahead_deletes_nothing_early(cluster, tmp_path):
+    library = tmp_path / "fast_clock.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library,
+                    kit.ROOT / "tests/api/kit/fast_clock.c"], check=True)
+    api = cluster.start().api
+    kept, old = (api.upload(kit.small_bundle(count)) for count in (300, 400))
+    services.psql(cluster.catalog, f"UPDATE traces SET created_at_ms = 1 WHERE id = '{old.id}'")
+    ahead = cluster.daemon("--retain-for", "1d", "--retain-grace", "100ms")
+    ahead.env = ahead.env | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    ahead.start()
+    wait_until(lambda: "trace deleted" in ahead.log(), "the old trace to go")
+    ahead.stop()
+    assert [trace["id"] for trace in api.json("/v1/traces")["traces"]] == [kept.id]
