@@ -144,25 +144,25 @@ static struct td_error *pull(const struct td_arguments *arguments)
 {
 	TD_CLEANUP(td_remote_trace_close) struct td_remote_trace trace = { 0 };
 	TD_TRY(td_remote_trace_open(arguments, arguments->operands.items[0], &trace));
-	TD_TRY(keep_dump_private(&trace));
 	const char *path = arguments->operands.count > 1 ? arguments->operands.items[1] : trace.id;
-	struct download download = { &trace, archive_format(path),
-				     td_option_flag(arguments, "compact") };
-	if (download.format)
-		return pull_archive(&download, path);
-	if (!td_is_archive_name(path)) {
-		download.format = "tar.zst";
-		return pull_folder(&download, path);
-	}
-	if (!td_text_equal(path, "-"))
+	const char *format = archive_format(path);
+	bool is_piped = td_text_equal(path, "-");
+	if (!format && !is_piped && td_is_archive_name(path))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "cannot write '%s': name a .tar, .tar.gz, .tar.zst or .zip",
 				    path);
-	if (isatty(STDOUT_FILENO))
+	if (is_piped && isatty(STDOUT_FILENO))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'-' writes an archive to a pipe, not a terminal");
-	download.format = "tar";
-	return fetch_to_fd(&download, STDOUT_FILENO);
+	TD_TRY(keep_dump_private(&trace));
+	struct download download = { &trace,
+				     format	      ?:
+					     is_piped ? "tar" :
+							"tar.zst",
+				     td_option_flag(arguments, "compact") };
+	if (is_piped)
+		return fetch_to_fd(&download, STDOUT_FILENO);
+	return format ? pull_archive(&download, path) : pull_folder(&download, path);
 }
 
 static const struct td_option options[] = {
