@@ -8,7 +8,7 @@
 #pragma once
 
 #include "store/location.h"
-#include "trace/upload.h"
+#include "trace/intake/upload.h"
 
 struct td_store;
 

@@ -18,7 +18,7 @@
 #include "store/labels.h"
 #include "store/reserve.h"
 #include "store/worker/channel.h"
-#include "trace/query/query.h"
+#include "trace/questions/query.h"
 
 // How often a wait looks whether its client is still there, or another daemon has done the job.
 #define MIN_CHECK_MS 20

@@ -8,8 +8,8 @@
 #include "service/input/folder.h"
 #include "service/input/input.h"
 #include "service/output/print.h"
+#include "trace/intake/upload.h"
 #include "trace/kernel/flight/flight.h"
-#include "trace/upload.h"
 
 static void print_verdict(const char *path, const char *mode)
 {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "trace/gather.h"
+#include "service/input/gather.h"
 
 #define BLOCK_BYTES ((size_t)256 << 10)
 #define MAX_OPEN_FOLDERS 16

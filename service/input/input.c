@@ -6,12 +6,12 @@
 
 #include "base/text.h"
 #include "service/input/folder.h"
+#include "service/input/gather.h"
 #include "service/input/perf_input.h"
 #include "service/input/tracefs_input.h"
 #include "service/output/print.h"
 #include "trace/bundle/find.h"
 #include "trace/bundle/unpack/archive.h"
-#include "trace/gather.h"
 #include "trace/perf/kernel.h"
 
 // A tar file starts with a name, which could begin with a brace too.

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "collector/modules.h"
 #include "trace/bundle/unpack/unpack.h"
+#include "trace/intake/upload.h"
 #include "trace/perf/build_id.h"
 #include "trace/perf/kernel.h"
-#include "trace/upload.h"
 
 #define PADDED_ID_DIGITS 40
 

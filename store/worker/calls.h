@@ -19,8 +19,8 @@
 #include "store/worker/pool.h"
 #include "trace/bundle/save.h"
 #include "trace/index/build.h"
+#include "trace/intake/upload.h"
 #include "trace/symbols/elf.h"
-#include "trace/upload.h"
 
 // Who makes a call. It is copied.
 struct td_caller {

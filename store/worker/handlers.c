@@ -12,7 +12,7 @@
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
 #include "trace/kernel/index/build.h"
-#include "trace/query/query.h"
+#include "trace/questions/query.h"
 
 struct open_trace {
 	struct td_digest index;

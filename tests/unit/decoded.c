@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "trace/index/build.h"
-#include "trace/query/query.h"
+#include "trace/questions/query.h"
 
 struct json_object *decode_thread(const struct td_bundle *bundle, uint64_t tid)
 {

@@ -6,7 +6,7 @@
 #include "tests/unit/key_files.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/resolve.h"
-#include "trace/choice.h"
+#include "trace/intake/choice.h"
 
 #define HEADER                                                                          \
 	"{\"type\":\"intel-pt\",\"cpuInfo\":{\"vendor\":\"GenuineIntel\",\"family\":6," \

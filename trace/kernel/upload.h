@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/bundle/unpack/spool.h"
-#include "trace/choice.h"
+#include "trace/intake/choice.h"
 #include "trace/kernel/input.h"
 
 // Whether a file that begins so is a trace by itself.

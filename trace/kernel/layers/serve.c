@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
 #include "trace/kernel/query/questions.h"
-#include "trace/query/trace.h"
+#include "trace/replay/trace.h"
 
 #define DEFAULT_LIMIT 1000
 

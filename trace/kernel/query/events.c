@@ -3,7 +3,7 @@
 #include "trace/kernel/query/fields.h"
 #include "trace/kernel/query/questions.h"
 #include "trace/kernel/query/selection.h"
-#include "trace/query/trace.h"
+#include "trace/replay/trace.h"
 
 #define DEFAULT_COUNT 100
 

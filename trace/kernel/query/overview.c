@@ -2,7 +2,7 @@
 #include "base/mask.h"
 #include "trace/kernel/query/kernel.h"
 #include "trace/kernel/query/questions.h"
-#include "trace/query/trace.h"
+#include "trace/replay/trace.h"
 
 static void write_instance(struct td_json *json, const struct td_kernel *kernel, size_t number)
 {

@@ -1,7 +1,7 @@
-// Questions about an ftrace recording or a kernel dump: see trace/query/query.h.
+// Questions about an ftrace recording or a kernel dump: see trace/questions/query.h.
 #pragma once
 
-#include "trace/query/query.h"
+#include "trace/questions/query.h"
 
 TD_MUST_USE struct td_error *td_query_events(const struct td_query *query);
 TD_MUST_USE struct td_error *td_query_kernel(const struct td_query *query);

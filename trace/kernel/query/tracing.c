@@ -4,7 +4,7 @@
 #include "trace/kernel/flight/folder.h"
 #include "trace/kernel/query/kernel.h"
 #include "trace/kernel/query/questions.h"
-#include "trace/query/trace.h"
+#include "trace/replay/trace.h"
 
 static struct td_error *load_crash(struct td_index_db *db, struct td_crash *crash)
 {

@@ -1,0 +1,61 @@
+#include "trace/compare/pair.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/json_get.h"
+
+// Tids rise from the pid, and may wrap around.
+static uint64_t count_older(const struct td_strand *thread)
+{
+	td_index_each (
+		row, &thread->trace->db,
+		"SELECT count(*) FROM threads WHERE pid = ?1 AND (tid < ?1, tid) < (?2 < ?1, ?2)",
+		thread->pid, thread->tid)
+		return td_index_u64(&row, 0);
+	return 0;
+}
+
+static const struct td_process *find_process(const struct td_strand *thread,
+					     const struct td_bundle *other)
+{
+	const struct td_bundle *bundle = &thread->trace->bundle;
+	for (size_t i = 0; i < TD_MIN(bundle->processes.count, other->processes.count); i++) {
+		if (bundle->processes.items[i].pid == thread->pid)
+			return &other->processes.items[i];
+	}
+	return NULL;
+}
+
+// A process with fewer threads gives its last. Without such a process, it is the main thread.
+static struct td_error *find_counterpart(const struct td_strand *thread, struct td_trace *other,
+					 struct td_strand *ret)
+{
+	char tid[24] = "main";
+	const struct td_process *process = find_process(thread, &other->bundle);
+	if (process) {
+		uint64_t older = count_older(thread);
+		td_index_each (
+			row, &other->db,
+			"SELECT tid FROM threads WHERE pid = ?1 ORDER BY tid < ?1, tid LIMIT ?2",
+			process->pid, older + 1)
+			snprintf(tid, sizeof(tid), "%" PRIu64, td_index_u64(&row, 0));
+	}
+	return td_trace_thread(other, tid, ret);
+}
+
+struct td_error *td_diff_pair(const struct td_query *query, struct td_strand *here,
+			      struct td_strand *there)
+{
+	const char *tid = td_get_string(query->args, "tid");
+	const char *against_tid = td_get_string(query->args, "againstTid");
+	TD_TRY(td_trace_thread(query->trace, tid, here));
+	TD_TRY(td_trace_thread(query->against, against_tid, there));
+	if (tid && against_tid)
+		return NULL;
+	bool only_there_failed = query->against->bundle.recording.has_failing_tid &&
+				 !query->trace->bundle.recording.has_failing_tid;
+	if (against_tid || (!tid && only_there_failed))
+		return find_counterpart(there, query->trace, here);
+	return find_counterpart(here, query->against, there);
+}

@@ -1,0 +1,170 @@
+// One page of the calls that overlap a range.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/json.h"
+#include "base/number.h"
+#include "trace/questions/questions.h"
+#include "trace/replay/spans.h"
+#include "trace/replay/stopwatch.h"
+
+#define DEFAULT_LIMIT 10000
+// A page ends once it has decoded this many instructions, however few calls it has.
+#define MAX_DECODED (4 << 20)
+#define CURSOR_SIZE 48
+
+// The start or the end of a call.
+struct edge {
+	uint64_t index;
+	size_t slot; // in `times`
+};
+
+struct page {
+	struct td_call_spans spans;
+	struct td_calls calls;
+	bool has_more;
+	uint64_t next, next_start, next_depth;
+	TD_VEC(uint64_t) times; // two for each call, in ns; empty if the thread has none
+};
+
+static void page_deinit(struct page *page)
+{
+	td_call_spans_deinit(&page->spans);
+	td_vec_free(&page->calls);
+	td_vec_free(&page->times);
+}
+
+// A cursor is the start and the depth of the next call: "START-DEPTH".
+static struct td_error *resume(struct td_call_spans *spans, const char *cursor)
+{
+	char text[CURSOR_SIZE];
+	bool fits = (size_t)snprintf(text, sizeof(text), "%s", cursor) < sizeof(text);
+	char *depth = text;
+	strsep(&depth, "-");
+	if (!fits || !depth || !td_parse_u64(text, 10, &spans->next_start) ||
+	    !td_parse_u64(depth, 10, &spans->next_depth))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"cursor\" must be the \"nextCursor\" of a reply, not \"%.80s\"",
+			cursor);
+	spans->filter.start = TD_MAX(spans->filter.start, spans->next_start);
+	return NULL;
+}
+
+static struct td_error *fill(struct page *page, uint64_t limit)
+{
+	struct td_call_spans *spans = &page->spans;
+	uint64_t start = spans->filter.start;
+	uint64_t budget = spans->filter.min_instructions < TD_LONG_CALL ? MAX_DECODED : UINT64_MAX;
+	while (td_call_spans_remain(spans) && spans->filter.start - start < budget) {
+		TD_TRY(td_call_spans_next(spans));
+		td_vec_each (call, &spans->calls) {
+			if (page->calls.count == limit) {
+				page->has_more = true;
+				page->next = TD_MAX(start, call->frame.start);
+				page->next_start = call->frame.start;
+				page->next_depth = (uint64_t)call->level;
+				return NULL;
+			}
+			TD_TRY(td_vec_push(&page->calls, *call));
+		}
+	}
+	page->has_more = td_call_spans_remain(spans);
+	page->next = page->next_start = spans->filter.start;
+	return NULL;
+}
+
+static int compare_edges(const void *a, const void *b)
+{
+	const struct edge *x = a, *y = b;
+	return TD_COMPARE(x->index, y->index);
+}
+
+static struct td_error *find_times(struct page *page, enum td_timing timing)
+{
+	TD_AUTO_VEC TD_VEC(struct edge) edges = { 0 };
+	TD_TRY(td_vec_resize(&edges, 2 * page->calls.count));
+	TD_TRY(td_vec_resize(&page->times, edges.count));
+	for (size_t i = 0; i < edges.count; i++) {
+		const struct td_closed_frame *call = &page->calls.items[i / 2];
+		edges.items[i] = (struct edge){ i % 2 ? call->end : call->frame.start, i };
+	}
+	td_vec_sort(&edges, compare_edges);
+	TD_AUTO_STOPWATCH struct td_stopwatch watch =
+		td_stopwatch_make(&page->spans.thread, timing);
+	td_vec_each (edge, &edges)
+		TD_TRY(td_stopwatch_read(&watch, edge->index, &page->times.items[edge->slot]));
+	return NULL;
+}
+
+static struct td_error *write_call(const struct page *page, size_t i, struct td_json *json)
+{
+	const struct td_closed_frame *call = &page->calls.items[i];
+	struct td_span_name name;
+	TD_TRY(td_call_spans_name(&page->spans, call, &name));
+	td_json_begin_object(json, NULL);
+	td_json_string(json, "function", name.function);
+	td_json_string(json, "module", name.module);
+	td_json_address(json, "moduleAddress", name.entry);
+	td_json_i64(json, "depth", call->level);
+	td_json_u64(json, "start", call->frame.start);
+	td_json_u64(json, "instructions", call->end - call->frame.start);
+	td_json_bool(json, "entered", call->frame.entered);
+	uint64_t began = page->times.count ? page->times.items[2 * i] : 0;
+	if (began) {
+		td_json_wide(json, "timeNs", began);
+		td_json_wide(json, "durationNs",
+			     TD_MAX(page->times.items[2 * i + 1], began) - began);
+	} else {
+		td_json_null(json, "timeNs");
+		td_json_null(json, "durationNs");
+	}
+	td_json_end_object(json);
+	return NULL;
+}
+
+static struct td_error *write_page(const struct page *page, const char *times,
+				   struct td_writer *out)
+{
+	char cursor[CURSOR_SIZE];
+	snprintf(cursor, sizeof(cursor), "%" PRIu64 "-%" PRIu64, page->next_start,
+		 page->next_depth);
+	struct td_json json = { out };
+	td_json_begin_object(&json, NULL);
+	td_json_u64(&json, "total", page->spans.thread.instructions);
+	td_json_u64_if(&json, "next", page->has_more, page->next);
+	td_json_string(&json, "nextCursor", page->has_more ? cursor : NULL);
+	td_json_string(&json, "times", times);
+	td_json_begin_array(&json, "calls");
+	for (size_t i = 0; i < page->calls.count; i++)
+		TD_TRY(write_call(page, i, &json));
+	td_json_end_array(&json);
+	td_json_end_object(&json);
+	return NULL;
+}
+
+static const char *choose_times(const struct td_call_spans *spans, struct json_object *args)
+{
+	if (!td_strand_has_time(&spans->thread))
+		return "none";
+	return td_get_string(args, "times")			     ?:
+		       spans->filter.min_instructions < TD_LONG_CALL ? "exact" :
+								       "estimated";
+}
+
+struct td_error *td_query_calls(const struct td_query *query)
+{
+	TD_CLEANUP(page_deinit) struct page page = { 0 };
+	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"),
+			       &page.spans.thread));
+	td_call_spans_choose(&page.spans, query->args);
+	const char *cursor = td_get_string(query->args, "cursor");
+	if (cursor)
+		TD_TRY(resume(&page.spans, cursor));
+	TD_TRY(fill(&page, td_get_u64(query->args, "limit", DEFAULT_LIMIT)));
+	const char *times = choose_times(&page.spans, query->args);
+	if (strcmp(times, "none") != 0)
+		TD_TRY(find_times(&page, strcmp(times, "exact") == 0 ? TD_TIMING_EXACT :
+								       TD_TIMING_ESTIMATED));
+	return write_page(&page, times, query->out);
+}

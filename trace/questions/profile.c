@@ -1,0 +1,91 @@
+// What each function ran.
+#include "base/paging.h"
+#include "base/text.h"
+#include "trace/questions/folded.h"
+#include "trace/questions/questions.h"
+#include "trace/replay/places.h"
+
+#define DEFAULT_LIMIT 1000
+
+static int by_self(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->self_instructions, x->self_instructions) ?: td_totals_compare(a, b);
+}
+
+static int by_total(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->total_instructions, x->total_instructions) ?: by_self(a, b);
+}
+
+static int by_calls(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->calls, x->calls) ?: by_self(a, b);
+}
+
+static void sort_totals(struct td_totals *totals, const char *order)
+{
+	if (td_text_equal(order, "total"))
+		td_vec_sort(totals, by_total);
+	else if (td_text_equal(order, "calls"))
+		td_vec_sort(totals, by_calls);
+	else
+		td_vec_sort(totals, by_self);
+}
+
+static struct td_error *write_row(struct td_trace *trace, const struct td_profile_row *row,
+				  struct td_json *json)
+{
+	struct td_place place;
+	TD_TRY(td_place_find(trace, row->module, row->entry, &place));
+	td_json_begin_object(json, NULL);
+	td_json_string(json, "function", place.function);
+	td_json_string(json, "module", place.module);
+	td_json_address(json, "offset", row->entry);
+	td_json_u64(json, "calls", row->calls);
+	td_json_u64(json, "selfInstructions", row->self_instructions);
+	td_json_u64(json, "totalInstructions", row->total_instructions);
+	td_json_end_object(json);
+	return NULL;
+}
+
+static struct td_error *write_page(const struct td_query *query, const struct td_totals *totals,
+				   size_t start)
+{
+	size_t end = TD_MIN(totals->count, start + td_get_u64(query->args, "limit", DEFAULT_LIMIT));
+	uint64_t instructions = 0;
+	td_vec_each (row, totals)
+		instructions += row->self_instructions;
+
+	struct td_json json = { query->out };
+	td_json_begin_object(&json, NULL);
+	td_json_u64(&json, "instructions", instructions);
+	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
+	td_json_begin_array(&json, "functions");
+	for (size_t i = start; i < end; i++)
+		TD_TRY(write_row(query->trace, &totals->items[i], &json));
+	td_json_end_array(&json);
+	if (end < totals->count)
+		td_json_wide(&json, "nextCursor", end);
+	else
+		td_json_null(&json, "nextCursor");
+	td_json_end_object(&json);
+	return NULL;
+}
+
+struct td_error *td_query_profile(const struct td_query *query)
+{
+	struct td_profile_filter filter;
+	TD_TRY(td_profile_filter_read(query, &filter));
+	if (td_text_equal(td_get_string(query->args, "format"), "folded"))
+		return td_folded_write(&filter, query->out);
+
+	uint64_t start = 0;
+	TD_TRY(td_read_page_cursor(query->args, UINT64_MAX, &start));
+	TD_AUTO_VEC struct td_totals totals = { 0 };
+	TD_TRY(td_totals_read(&filter, &totals));
+	sort_totals(&totals, td_get_string(query->args, "sort"));
+	return write_page(query, &totals, TD_MIN(start, totals.count));
+}

@@ -1,0 +1,150 @@
+#include "trace/replay/backtrace.h"
+
+#include "trace/replay/cursor.h"
+#include "trace/replay/frames.h"
+#include "trace/replay/places.h"
+
+// A place in the code, at run time.
+struct position {
+	uint32_t block;
+	uint64_t address;
+};
+
+static struct td_error *position_at(const struct td_strand *thread, uint64_t index,
+				    struct position *ret)
+{
+	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
+	struct td_step step;
+	TD_TRY(td_cursor_block_at(&cursor, index, &step));
+	const struct td_block *block = td_trace_block(thread->trace, step.block);
+	*ret = (struct position){ step.block, block->address };
+	for (uint64_t i = step.index; i < index && step.block; i++)
+		ret->address += block->lengths[i - step.index];
+	return NULL;
+}
+
+// Whether any of the next `count` frames is wanted.
+static bool wants_frames(const struct td_backtrace *backtrace, uint64_t count)
+{
+	return backtrace->depth + count > backtrace->skip &&
+	       backtrace->frames.count < backtrace->limit;
+}
+
+static struct td_error *add_frame(struct td_backtrace *backtrace, struct td_backtrace_frame frame)
+{
+	bool is_wanted = wants_frames(backtrace, 1);
+	backtrace->depth++;
+	return is_wanted ? td_vec_push(&backtrace->frames, frame) : NULL;
+}
+
+// Adds a real frame, after those inlined at its position.
+static struct td_error *add_frames(struct td_trace *trace, const struct td_closed_frame *call,
+				   struct position position, const struct td_place *place,
+				   struct td_backtrace *backtrace)
+{
+	const struct td_region *region =
+		td_trace_region(trace, td_trace_block(trace, position.block));
+	struct td_backtrace_frame frame = {
+		.module = place->module,
+		.file = place->file,
+		.line = place->line,
+		.address = position.address,
+		.offset = position.address - region->bias,
+		.is_inlined = true,
+		.has_entry = call->frame.entered,
+		.entered_at = call->frame.start,
+		.left_at = call->end,
+	};
+	for (struct td_inlining level = { .parent = place->inlining }; level.parent;) {
+		TD_TRY(td_place_inlining(trace, level.parent, &level));
+		frame.function = level.function;
+		TD_TRY(add_frame(backtrace, frame));
+		frame.file = level.call_file;
+		frame.line = level.call_line;
+	}
+	frame.function = place->function;
+	frame.is_inlined = false;
+	frame.is_handler = call->frame.kind == TD_FRAME_HANDLER;
+	return add_frame(backtrace, frame);
+}
+
+// The index has lines only for code that ran, and for a byte on either side. A call from before
+// the trace began is found by its last byte.
+static struct td_error *find_place(struct td_trace *trace, struct position position, bool is_caller,
+				   struct td_place *ret)
+{
+	const struct td_block *block = td_trace_block(trace, position.block);
+	const struct td_region *region = td_trace_region(trace, block);
+	uint64_t address = is_caller ? td_block_end(block) - 1 : position.address;
+	return td_place_find(trace, region->module, address - region->bias, ret);
+}
+
+// Adds the frames of `call`, which waits at the end of block `site`. A deep stack has the same few
+// sites again and again, so `counts` keeps how many frames each makes.
+static struct td_error *add_caller(struct td_trace *trace, const struct td_closed_frame *call,
+				   uint32_t site, bool is_caller, struct td_map *counts,
+				   struct td_backtrace *backtrace)
+{
+	uint64_t key = (uint64_t)site << 1 | is_caller, before = backtrace->depth;
+	uint32_t count = td_map_get(counts, key);
+	if (count != TD_NONE && !wants_frames(backtrace, count)) {
+		backtrace->depth += count;
+		return NULL;
+	}
+	struct position position = { site, td_block_last_address(td_trace_block(trace, site)) };
+	struct td_place place;
+	TD_TRY(find_place(trace, position, is_caller, &place));
+	TD_TRY(add_frames(trace, call, position, &place, backtrace));
+	return td_map_put(counts, key, (uint32_t)(backtrace->depth - before));
+}
+
+struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
+				 struct td_backtrace *backtrace)
+{
+	struct td_trace *trace = thread->trace;
+	TD_AUTO_VEC struct td_calls calls = { 0 };
+	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ index, index + 1 }, &calls,
+				 &backtrace->is_complete));
+	if (!calls.count)
+		return NULL;
+	struct position position;
+	struct td_place place;
+	TD_TRY(position_at(thread, index, &position));
+	TD_TRY(find_place(trace, position, false, &place));
+	backtrace->function = place.function;
+	TD_TRY(add_frames(trace, td_vec_last(&calls), position, &place, backtrace));
+	TD_CLEANUP(td_map_free) struct td_map counts = { 0 };
+	for (const struct td_closed_frame *call = td_vec_last(&calls); call > calls.items; call--) {
+		uint32_t site = call->frame.site ?: call[-1].frame.revealed_at;
+		if (!site)
+			break;
+		TD_TRY(add_caller(trace, call - 1, site, call->frame.kind < TD_FRAME_HANDLER,
+				  &counts, backtrace));
+	}
+	return NULL;
+}
+
+void td_backtrace_deinit(struct td_backtrace *backtrace)
+{
+	td_vec_free(&backtrace->frames);
+}
+
+void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *json, const char *key)
+{
+	td_json_begin_array(json, key);
+	td_vec_each (frame, &backtrace->frames) {
+		td_json_begin_object(json, NULL);
+		td_json_string(json, "function", frame->function);
+		td_json_string(json, "module", frame->module);
+		td_json_address(json, "address", frame->address);
+		td_json_address(json, "moduleAddress", frame->offset);
+		td_json_string(json, "file", frame->file);
+		td_json_u64_if(json, "line", frame->line, frame->line);
+		td_json_bool(json, "inlined", frame->is_inlined);
+		td_json_bool(json, "handler", frame->is_handler);
+		td_json_u64_if(json, "enteredAt", frame->has_entry, frame->entered_at);
+		td_json_u64(json, "leftAt", frame->left_at);
+		td_json_end_object(json);
+	}
+	td_json_end_array(json);
+}

@@ -1,0 +1,115 @@
+#include "trace/replay/cursor.h"
+
+#include "base/search.h"
+
+void td_cursor_deinit(struct td_cursor *cursor)
+{
+	td_flows_release(TD_TAKE(cursor->cached));
+}
+
+static size_t ticks_before(const struct td_flow *flow, uint32_t position)
+{
+	return td_count_leading(i, flow->ticks.count, flow->ticks.items[i].position < position);
+}
+
+struct td_error *td_cursor_enter(struct td_cursor *cursor, const struct td_piece *piece)
+{
+	td_cursor_deinit(cursor);
+	TD_TRY(td_flows_get(&cursor->thread->trace->flows, piece->track, piece->psb, cursor->flags,
+			    &cursor->cached));
+	const struct td_flow *flow = &cursor->cached->flow;
+	if (piece->block_to > flow->blocks.count || piece->mark_to > flow->marks.count)
+		return td_error_new(TD_INTERNAL, "the trace does not decode as its index says");
+	cursor->piece = *piece;
+	cursor->block = piece->block_from;
+	cursor->mark = piece->mark_from;
+	cursor->index = piece->start;
+	cursor->ticks_passed = ticks_before(flow, piece->block_from);
+	cursor->latest_tsc = 0;
+	return NULL;
+}
+
+struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index)
+{
+	// The marks before an instruction may end the piece of the one before it.
+	struct td_piece piece;
+	td_cursor_deinit(cursor);
+	cursor->index = 0;
+	if (!(index ? td_piece_at(cursor->thread, index - 1, &piece) :
+		      td_piece_first(cursor->thread, &piece)))
+		return NULL;
+	TD_TRY(td_cursor_enter(cursor, &piece));
+	const struct td_flow *flow = &cursor->cached->flow;
+	for (; cursor->block < piece.block_to; cursor->block++) {
+		unsigned count =
+			td_trace_block(cursor->thread->trace, flow->blocks.items[cursor->block])
+				->count;
+		if (cursor->index + count > index)
+			break;
+		cursor->index += count;
+	}
+	uint32_t first_kept = cursor->block + (cursor->index < index);
+	while (cursor->mark < piece.mark_to &&
+	       flow->marks.items[cursor->mark].position < first_kept)
+		cursor->mark++;
+	return NULL;
+}
+
+static struct td_error *enter_next(struct td_cursor *cursor)
+{
+	struct td_piece piece = cursor->piece;
+	td_cursor_deinit(cursor);
+	while (td_piece_after(cursor->thread, &piece, &piece)) {
+		if (piece.count || !cursor->skips_empty_pieces)
+			return td_cursor_enter(cursor, &piece);
+		cursor->skipped_errors += piece.errors;
+	}
+	return NULL;
+}
+
+struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret)
+{
+	while (cursor->cached && cursor->block == cursor->piece.block_to &&
+	       cursor->mark == cursor->piece.mark_to)
+		TD_TRY(enter_next(cursor));
+	*ret = (struct td_step){ .index = cursor->index };
+	if (!cursor->cached)
+		return NULL;
+	const struct td_flow *flow = &cursor->cached->flow;
+	if (cursor->mark < cursor->piece.mark_to &&
+	    flow->marks.items[cursor->mark].position <= cursor->block) {
+		ret->mark = &flow->marks.items[cursor->mark++];
+	} else {
+		ret->block = flow->blocks.items[cursor->block++];
+		cursor->index += td_trace_block(cursor->thread->trace, ret->block)->count;
+	}
+	return NULL;
+}
+
+struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index, struct td_step *ret)
+{
+	TD_TRY(td_cursor_seek(cursor, index));
+	do
+		TD_TRY(td_cursor_next(cursor, ret));
+	while (ret->mark);
+	return NULL;
+}
+
+uint64_t td_cursor_tsc(struct td_cursor *cursor)
+{
+	const struct td_flow *flow = &cursor->cached->flow;
+	while (cursor->ticks_passed < flow->ticks.count &&
+	       flow->ticks.items[cursor->ticks_passed].position < cursor->block)
+		cursor->ticks_passed++;
+	uint64_t tsc = cursor->ticks_passed ? flow->ticks.items[cursor->ticks_passed - 1].tsc : 0;
+	if (tsc <= cursor->piece.tsc)
+		return cursor->piece.tsc;
+	if (!cursor->latest_tsc)
+		cursor->latest_tsc = td_piece_latest_tsc(cursor->thread, &cursor->piece);
+	return TD_MIN(tsc, cursor->latest_tsc);
+}
+
+const struct td_cpu *td_cursor_cpu(const struct td_cursor *cursor)
+{
+	return cursor->thread->trace->source.tracks.items[cursor->piece.track].cpu;
+}

@@ -1,0 +1,63 @@
+// Walks a thread forwards, block by block and mark by mark, and decodes only what it reaches.
+//
+//     TD_AUTO_CURSOR struct td_cursor cursor = { .thread = &thread };
+//     TD_TRY(td_cursor_seek(&cursor, index));
+//     for (struct td_step step; !(err = td_cursor_next(&cursor, &step)) && !td_step_is_end(&step);)
+#pragma once
+
+#include "trace/replay/pieces.h"
+
+struct td_cursor {
+	const struct td_strand *thread;
+	unsigned flags; // td_decode()'s; td_cursor_tsc() needs TD_DECODE_TICKS
+	// While set, pieces without instructions are not decoded, and their errors are only
+	// counted.
+	bool skips_empty_pieces;
+	uint64_t skipped_errors;
+
+	struct td_piece piece;
+	struct td_cached_flow *cached; // the piece's flow; NULL at the end
+	uint32_t block, mark;	       // the next of each in the flow
+	uint64_t index;		       // of the next instruction
+	size_t ticks_passed;
+	uint64_t latest_tsc; // of the piece, or 0 until it is needed
+};
+
+// A block, a mark, or with neither, the end of the thread.
+struct td_step {
+	uint64_t index; // of the block's first instruction, or of the one after the mark
+	uint32_t block; // or TD_NO_BLOCK
+	const struct td_mark *mark; // lasts until the next step
+};
+
+static inline bool td_step_is_end(const struct td_step *step)
+{
+	return step->block == TD_NO_BLOCK && !step->mark;
+}
+
+void td_cursor_deinit(struct td_cursor *cursor);
+#define TD_AUTO_CURSOR TD_CLEANUP(td_cursor_deinit)
+
+// Goes to the start of a piece.
+TD_MUST_USE struct td_error *td_cursor_enter(struct td_cursor *cursor,
+					     const struct td_piece *piece);
+
+// Goes to the block that holds `index`. If that block begins there, or `index` is the thread's
+// length, the marks before it come first.
+TD_MUST_USE struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index);
+
+TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret);
+
+// Seeks to the block that holds `index`, and takes it. Past the last one, the step is the end.
+TD_MUST_USE struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
+						struct td_step *ret);
+
+// The time of the latest block, or 0 if unknown. It never falls within a thread.
+uint64_t td_cursor_tsc(struct td_cursor *cursor);
+// The CPU of the latest step, or NULL if unknown.
+const struct td_cpu *td_cursor_cpu(const struct td_cursor *cursor);
+
+static inline const struct td_block *td_trace_block(const struct td_trace *trace, uint32_t block)
+{
+	return &trace->source.blocks.items[block];
+}

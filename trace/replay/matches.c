@@ -1,0 +1,181 @@
+#include "trace/replay/matches.h"
+
+#include "trace/index/census.h"
+#include "trace/replay/cursor.h"
+#include "trace/replay/frames.h"
+#include "trace/replay/places.h"
+
+enum verdict { UNSEEN, MISSES, TOUCHES };
+
+// How the thread came to a block.
+struct arrival {
+	uint64_t index;
+	const struct td_block *from; // NULL at the start of the thread
+	const struct td_block *to;
+	bool after_pause;
+};
+
+void td_matcher_deinit(struct td_matcher *matcher)
+{
+	td_vec_free(&matcher->found);
+	td_vec_free(&matcher->verdicts);
+	td_map_free(&matcher->zones);
+}
+
+struct td_error *td_matcher_may_match(struct td_matcher *matcher, const struct td_piece *piece,
+				      bool *ret)
+{
+	uint32_t known = td_map_get(&matcher->zones, piece->zone);
+	*ret = known == true;
+	if (known != TD_NONE)
+		return NULL;
+	const struct td_target *target = matcher->target;
+	td_index_each (row, &matcher->thread->trace->db, "SELECT blocks FROM zones WHERE id = ?",
+		       piece->zone) {
+		struct td_bytes zone = td_index_blob(&row, 0);
+		for (uint32_t position = 0; !*ret && td_zone_next(&zone, &position);)
+			*ret = position < target->wanted.count && target->wanted.items[position];
+	}
+	return td_map_put(&matcher->zones, piece->zone, *ret);
+}
+
+static bool is_wanted_function(const struct td_matcher *matcher, uint32_t number)
+{
+	const struct td_function *function =
+		&matcher->thread->trace->source.blocks.functions[number];
+	return td_target_find(matcher->target, function->module, function->entry, 1);
+}
+
+// `address` is in or just before the block, at run time.
+static uint32_t copy_at(const struct td_matcher *matcher, const struct td_block *block,
+			uint64_t address, uint64_t size)
+{
+	const struct td_region *region = td_trace_region(matcher->thread->trace, block);
+	return td_target_find(matcher->target, region->module, address - region->bias, size);
+}
+
+static enum verdict judge(const struct td_matcher *matcher, const struct td_block *block)
+{
+	bool touches = matcher->target->kind == TD_TARGET_FUNCTION ?
+			       is_wanted_function(matcher, block->function) :
+			       copy_at(matcher, block, block->address, block->size);
+	return touches ? TOUCHES : MISSES;
+}
+
+// The copy that the thread was in. To come back from a call or a handler is not to arrive again.
+static uint32_t copy_before(const struct td_matcher *matcher, const struct arrival *arrival)
+{
+	const struct td_block *from = arrival->from, *to = arrival->to;
+	if (!from || (to->is_entry && td_exit_moves_stack(from->exit)))
+		return 0;
+	if (from->exit == TD_EXIT_RETURN || from->exit >= TD_EXIT_FAR_CALL)
+		return copy_at(matcher, to, to->address - 1, 1);
+	return copy_at(matcher, from, td_block_last_address(from), 1);
+}
+
+static struct td_error *match_instructions(struct td_matcher *matcher,
+					   const struct arrival *arrival)
+{
+	enum td_target_kind kind = matcher->target->kind;
+	const struct td_block *block = arrival->to;
+	uint32_t previous = copy_before(matcher, arrival);
+	uint64_t address = block->address;
+	for (unsigned i = 0; i < block->count; address += block->lengths[i++]) {
+		uint32_t copy = copy_at(matcher, block, address, 1);
+		if (copy && (copy != previous || kind == TD_TARGET_ADDRESS))
+			TD_TRY(td_vec_push(&matcher->found, arrival->index + i));
+		// Compilers mix an inlined function's instructions with its caller's.
+		if (copy || kind != TD_TARGET_INLINED)
+			previous = copy;
+	}
+	return NULL;
+}
+
+// Whether the branch alone tells if a function is entered. Otherwise only the stack does.
+static bool is_plain(const struct arrival *arrival, bool *ret_enters)
+{
+	const struct td_block *from = arrival->from, *to = arrival->to;
+	if (!from || arrival->after_pause || from->exit >= TD_EXIT_FAR_CALL)
+		return false;
+	bool calls = td_exit_is_call(from->exit);
+	*ret_enters = to->is_entry && (calls || from->function != to->function);
+	return calls ? to->is_entry : from->exit != TD_EXIT_RETURN || !to->is_entry;
+}
+
+static struct td_error *match_frames(struct td_matcher *matcher, const struct td_piece *piece)
+{
+	TD_AUTO_VEC struct td_calls calls = { 0 };
+	const struct td_call_filter filter = { piece->start, piece->start + piece->count };
+	TD_TRY(td_frames_collect(matcher->thread, &filter, &calls, NULL));
+	matcher->found.count = 0;
+	td_vec_each (call, &calls) {
+		const struct td_frame *frame = &call->frame;
+		if (frame->entered && frame->start >= piece->start &&
+		    is_wanted_function(matcher, frame->function))
+			TD_TRY(td_vec_push(&matcher->found, frame->start));
+	}
+	return NULL;
+}
+
+// For the first block of a piece.
+static struct td_error *look_behind(const struct td_strand *thread, struct arrival *arrival)
+{
+	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
+	struct td_step step;
+	TD_TRY(td_cursor_block_at(&cursor, arrival->index - 1, &step));
+	arrival->from = td_trace_block(thread->trace, step.block);
+	do {
+		TD_TRY(td_cursor_next(&cursor, &step));
+		arrival->after_pause |= step.mark && td_pause_of(step.mark);
+	} while (step.mark);
+	// A piece that was skipped may hold a pause.
+	struct td_piece before;
+	if (td_piece_at(thread, arrival->index - 1, &before))
+		arrival->after_pause |= before.number + 1 != cursor.piece.number;
+	return NULL;
+}
+
+// Passes the marks before the block at `position`, and tells whether one just before it is a pause.
+static bool pass_marks(struct td_cursor *cursor, uint32_t position)
+{
+	bool paused = false;
+	for (; cursor->mark < cursor->piece.mark_to; cursor->mark++) {
+		const struct td_mark *mark = &cursor->cached->flow.marks.items[cursor->mark];
+		if (mark->position > position)
+			break;
+		paused |= mark->position == position && td_pause_of(mark);
+	}
+	return paused;
+}
+
+struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_piece *piece)
+{
+	struct td_trace *trace = matcher->thread->trace;
+	TD_AUTO_CURSOR struct td_cursor cursor = { matcher->thread };
+	TD_TRY(td_cursor_enter(&cursor, piece));
+	TD_TRY(td_vec_resize(&matcher->verdicts, td_blocks_count(&trace->source.blocks)));
+	matcher->found.count = 0;
+	const uint32_t *numbers = cursor.cached->flow.blocks.items;
+	const struct td_block *from = NULL, *to = NULL;
+	uint64_t index = piece->start;
+	for (uint32_t i = piece->block_from; i < piece->block_to;
+	     i++, index += to->count, from = to) {
+		to = td_trace_block(trace, numbers[i]);
+		uint8_t *verdict = &matcher->verdicts.items[numbers[i]];
+		if (TD_UNLIKELY(*verdict == UNSEEN))
+			*verdict = (uint8_t)judge(matcher, to);
+		if (TD_LIKELY(*verdict == MISSES))
+			continue;
+		struct arrival arrival = { index, from, to, pass_marks(&cursor, i) };
+		if (!from && index)
+			TD_TRY(look_behind(matcher->thread, &arrival));
+		bool enters = false;
+		if (matcher->target->kind != TD_TARGET_FUNCTION)
+			TD_TRY(match_instructions(matcher, &arrival));
+		else if (!is_plain(&arrival, &enters))
+			return match_frames(matcher, piece);
+		else if (enters)
+			TD_TRY(td_vec_push(&matcher->found, index));
+	}
+	return NULL;
+}

@@ -1,0 +1,32 @@
+// What a search looks for, resolved against the code that ran.
+#pragma once
+
+#include "trace/index/arrays.h"
+#include "trace/replay/trace.h"
+
+enum td_target_kind { TD_TARGET_FUNCTION, TD_TARGET_INLINED, TD_TARGET_LINE, TD_TARGET_ADDRESS };
+
+// At the file's own addresses.
+struct td_target_span {
+	uint64_t start, end;
+	uint32_t module;
+	uint32_t copy; // never 0; the spans of one inlined copy, or of a line, share it
+};
+
+struct td_target {
+	enum td_target_kind kind;
+	// Sorted and disjoint. For a function, the first byte of each that has the name.
+	TD_VEC(struct td_target_span) spans;
+	TD_VEC(bool) wanted; // by position in "blocks": a match may lie in this block
+	char *hint;	     // why there are no spans, or NULL
+};
+
+// Reads `function`, `address` or `line`, and `module`. Call td_target_deinit() even after a
+// failure.
+TD_MUST_USE struct td_error *td_target_resolve(struct td_target *target, struct td_trace *trace,
+					       struct json_object *args);
+void td_target_deinit(struct td_target *target);
+
+// The `copy` of a span that overlaps `size` bytes at `address`, or 0.
+uint32_t td_target_find(const struct td_target *target, uint32_t module, uint64_t address,
+			uint64_t size);

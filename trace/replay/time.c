@@ -1,0 +1,52 @@
+#include "trace/replay/time.h"
+
+#include "trace/replay/cursor.h"
+
+struct td_error *td_time_of(const struct td_strand *thread, uint64_t index, uint64_t *ret_tsc)
+{
+	TD_AUTO_CURSOR struct td_cursor cursor = { thread, TD_DECODE_TICKS,
+						   .skips_empty_pieces = true };
+	struct td_step step;
+	TD_TRY(td_cursor_block_at(&cursor, index, &step));
+	*ret_tsc = td_step_is_end(&step) ? 0 : td_cursor_tsc(&cursor);
+	return NULL;
+}
+
+// Decodes only if the index leaves it open.
+static struct td_error *is_earlier(const struct td_strand *thread, uint64_t index, uint64_t ns,
+				   bool *ret)
+{
+	const struct td_clock *clock = &thread->trace->bundle.clock;
+	struct td_piece piece = { 0 };
+	td_piece_at(thread, index, &piece);
+	uint64_t tsc = piece.tsc;
+	if (!tsc || td_clock_to_ns(clock, tsc) < ns) {
+		tsc = td_piece_latest_tsc(thread, &piece);
+		if (tsc == UINT64_MAX || td_clock_to_ns(clock, tsc) >= ns)
+			TD_TRY(td_time_of(thread, index, &tsc));
+	}
+	*ret = !tsc || td_clock_to_ns(clock, tsc) < ns;
+	return NULL;
+}
+
+struct td_error *td_time_find(const struct td_strand *thread, uint64_t ns, uint64_t *ret_index)
+{
+	uint64_t low = 0, high = thread->instructions, last_tsc = 1;
+	if (high)
+		TD_TRY(td_time_of(thread, high - 1, &last_tsc));
+	if (!last_tsc || !thread->trace->bundle.clock.time_mult)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "parameter \"time\" cannot be used: the trace has no %s",
+				    last_tsc ? "\"tscPerfZeroConversion\"" : "timestamps");
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		bool earlier = false;
+		TD_TRY(is_earlier(thread, middle, ns, &earlier));
+		if (earlier)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*ret_index = low;
+	return NULL;
+}

@@ -1,0 +1,64 @@
+#include "trace/replay/totals.h"
+
+#include "base/text.h"
+
+struct td_error *td_profile_filter_read(const struct td_query *query, struct td_profile_filter *ret)
+{
+	*ret = (struct td_profile_filter){ query->trace, TD_NONE,
+					   td_get_string(query->args, "module") };
+	const char *tid = td_get_string(query->args, "tid");
+	if (tid) {
+		struct td_strand thread;
+		TD_TRY(td_trace_thread(query->trace, tid, &thread));
+		ret->thread = thread.id;
+	}
+	if (!ret->module)
+		return NULL;
+	for (uint32_t i = 0; i < query->trace->bundle.modules.count; i++) {
+		if (td_profile_filter_has_module(ret, i))
+			return NULL;
+	}
+	return td_error_new(TD_NOT_FOUND,
+			    "the trace has no module \"%.200s\"; its /modules lists their names",
+			    ret->module);
+}
+
+bool td_profile_filter_has_module(const struct td_profile_filter *filter, uint32_t module)
+{
+	const char *path = filter->trace->bundle.modules.items[module].system_path;
+	return !filter->module || td_text_equal(filter->module, td_base_name(path));
+}
+
+bool td_profile_filter_has_row(const struct td_profile_filter *filter,
+			       const struct td_profile_row *row)
+{
+	return (filter->thread == TD_NONE || filter->thread == row->thread) &&
+	       td_profile_filter_has_module(filter, row->module);
+}
+
+int td_totals_compare(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(x->module, y->module) ?: TD_COMPARE(x->entry, y->entry);
+}
+
+struct td_error *td_totals_read(const struct td_profile_filter *filter, struct td_totals *totals)
+{
+	TD_TRY(td_trace_read_array(filter->trace, "profile", totals));
+	td_vec_sort(totals, td_totals_compare);
+	size_t kept = 0;
+	td_vec_each (row, totals) {
+		if (!td_profile_filter_has_row(filter, row))
+			continue;
+		if (!kept || td_totals_compare(&totals->items[kept - 1], row)) {
+			totals->items[kept++] = *row;
+			continue;
+		}
+		struct td_profile_row *sum = &totals->items[kept - 1];
+		sum->calls += row->calls;
+		sum->self_instructions += row->self_instructions;
+		sum->total_instructions += row->total_instructions;
+	}
+	totals->count = kept;
+	return NULL;
+}

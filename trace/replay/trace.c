@@ -1,0 +1,96 @@
+#include "trace/replay/trace.h"
+
+#include "base/number.h"
+#include "trace/bundle/description.h"
+#include "trace/index/build.h"
+#include "trace/kernel/query/kernel.h"
+
+static struct td_error *read_omissions(struct td_trace *trace)
+{
+	TD_AUTO_VEC TD_VEC(uint32_t) stored = { 0 };
+	TD_TRY(td_trace_read_array(trace, "omissions", &stored));
+	trace->omissions = stored.count ? stored.items[0] : TD_OMITS_UNKNOWN;
+	return NULL;
+}
+
+static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
+{
+	td_index_each (row, &trace->db, "SELECT * FROM trace WHERE version = ?", TD_INDEX_VERSION) {
+		trace->main_thread = td_index_u32(&row, 1);
+		TD_TRY(read_omissions(trace));
+		TD_TRY(td_description_read_stored(td_index_blob(&row, 3), &trace->bundle));
+		TD_TRY(td_source_init(&trace->source, &trace->bundle, files));
+		trace->source.forces_libipt = td_index_u32(&row, 2);
+		return td_flows_init(&trace->flows, &trace->source);
+	}
+	TD_TRY(td_index_check(&trace->db));
+	return td_error_new(TD_CONFLICT, "the index is of another version, and must be rebuilt");
+}
+
+struct td_error *td_trace_open(const struct td_files *files, const char *index_key,
+			       struct td_trace **ret)
+{
+	TD_CLEANUP(td_trace_closep) struct td_trace *trace = NULL;
+	TD_TRY_ALLOC(trace, calloc(1, sizeof(*trace)));
+	struct td_bytes image = { 0 };
+	TD_TRY(td_files_map(files, index_key, &image));
+	TD_TRY(td_index_open(&trace->db, image));
+	TD_TRY(td_index_is_of_kernel(&trace->db) ? td_kernel_open(&trace->db, &trace->kernel) :
+						   read_trace(trace, files));
+	*ret = TD_TAKE(trace);
+	return NULL;
+}
+
+void td_trace_close(struct td_trace *trace)
+{
+	td_kernel_closep(&trace->kernel);
+	td_names_deinit(&trace->strings);
+	td_map_free(&trace->file_strings);
+	td_flows_deinit(&trace->flows);
+	td_source_deinit(&trace->source);
+	td_bundle_deinit(&trace->bundle);
+	td_index_close(&trace->db);
+	free(trace);
+}
+
+#define SELECT_THREAD "SELECT id, pid, tid, instructions FROM threads WHERE "
+
+struct td_error *td_trace_thread(struct td_trace *trace, const char *tid, struct td_strand *ret)
+{
+	bool is_main = !tid || strcmp(tid, "main") == 0;
+	uint64_t key = trace->main_thread;
+	if (!is_main && !td_parse_u64(tid, 10, &key))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"a thread is named by its decimal tid or \"main\", not \"%.80s\"", tid);
+	td_index_each (row, &trace->db, is_main ? SELECT_THREAD "id = ?" : SELECT_THREAD "tid = ?",
+		       key) {
+		*ret = (struct td_strand){ trace, td_index_u32(&row, 0), td_index_u64(&row, 1),
+					   td_index_u64(&row, 2), td_index_u64(&row, 3) };
+		return NULL;
+	}
+	TD_TRY(td_index_check(&trace->db));
+	return td_error_new(TD_NOT_FOUND, "the trace has no thread %s; its /threads lists them",
+			    tid ?: "main");
+}
+
+uint64_t td_strand_index(const struct td_strand *thread, int64_t index)
+{
+	if (index >= 0)
+		return TD_MIN((uint64_t)index, thread->instructions);
+	return thread->instructions - TD_MIN(-(uint64_t)index, thread->instructions);
+}
+
+struct td_error *td_trace_read_items(struct td_trace *trace, const char *name, void *items,
+				     size_t *count, size_t *capacity, size_t item_size)
+{
+	TD_AUTO_ROW struct td_index_row row =
+		td_index_prepare(&trace->db, "SELECT items FROM arrays WHERE name = ?");
+	td_index_bind_text(&row, name);
+	struct td_bytes bytes =
+		td_index_next(&row) ? td_index_blob(&row, 0) : (struct td_bytes){ 0 };
+	TD_TRY(td_vec_resize_items(items, count, capacity, item_size, bytes.size / item_size));
+	if (bytes.data && *count)
+		memcpy(*(void **)items, bytes.data, *count * item_size);
+	return NULL;
+}

@@ -1,0 +1,43 @@
+// An open trace, as the queries see it.
+#pragma once
+
+#include "base/names.h"
+#include "trace/index/database.h"
+#include "trace/index/omissions.h"
+#include "trace/questions/query.h"
+#include "trace/replay/flows.h"
+
+struct td_trace {
+	struct td_index_db db;
+	struct td_kernel *kernel; // of ftrace or a dump, which has none of what follows; or NULL
+	struct td_bundle bundle;
+	struct td_source source;
+	struct td_flows flows;
+	uint32_t main_thread;
+	uint32_t omissions;	    // see enum td_omission
+	struct td_names strings;    // read from the index, and kept as long as the trace
+	struct td_map file_strings; // from a file's id to its number in `strings`
+};
+
+// One thread of an open trace.
+struct td_strand {
+	struct td_trace *trace;
+	uint32_t id; // in the index
+	uint64_t pid, tid, instructions;
+};
+
+// `tid` is a number or "main"; NULL means "main" too.
+TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
+					     struct td_strand *ret);
+
+// An index from a request: a negative one counts from the end. The result is cut to fit, and may be
+// the thread's length.
+uint64_t td_strand_index(const struct td_strand *thread, int64_t index);
+
+// Replaces the contents of a TD_VEC with one of the index's arrays: see trace/index/arrays.h.
+#define td_trace_read_array(trace, name, vec)                                            \
+	td_trace_read_items(trace, name, &(vec)->items, &(vec)->count, &(vec)->capacity, \
+			    td_vec_item_size(vec))
+TD_MUST_USE struct td_error *td_trace_read_items(struct td_trace *trace, const char *name,
+						 void *items, size_t *count, size_t *capacity,
+						 size_t item_size);
