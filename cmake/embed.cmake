@@ -1,5 +1,5 @@
 # td_embed(TARGET FILE... GENERATED FILE...) compiles files into TARGET, as the table td_assets of
-# api/asset.h. Paths are relative to the root of the repository, or after GENERATED, of the build.
+# api/http/asset.h. Paths are relative to the root of the repository, or after GENERATED, of the build.
 function(td_embed target)
   set(data "")
   set(rows "")
@@ -21,7 +21,7 @@ function(td_embed target)
   endforeach()
   set(source "${PROJECT_BINARY_DIR}/assets.c")
   file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT
-    "#include \"api/asset.h\"\n\n@data@\nconst struct td_asset td_assets[] = {\n@rows@\t{ 0 },\n};\n")
+    "#include \"api/http/asset.h\"\n\n@data@\nconst struct td_asset td_assets[] = {\n@rows@\t{ 0 },\n};\n")
   set_source_files_properties("${source}" PROPERTIES OBJECT_DEPENDS "${inputs}")
   target_sources(${target} PRIVATE "${source}")
 endfunction()

@@ -1,9 +1,9 @@
 // How clients reach `tracedepot serve`: its socket, TLS, and who is let in.
 #pragma once
 
-#include "api/guard.h"
-#include "api/listener.h"
-#include "api/tls.h"
+#include "api/access/guard.h"
+#include "api/http/listener.h"
+#include "api/http/tls.h"
 #include "service/options.h"
 
 // Start with `listener.fd` at -1.

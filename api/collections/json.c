@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "api/collections/state.h"
-#include "api/timestamp.h"
+#include "api/http/timestamp.h"
 #include "base/mask.h"
 
 static void write_unless_zero(struct td_json *json, const char *key, uint64_t value)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "api/parameter.h"
+#include "api/http/parameter.h"
 #include "base/number.h"
 #include "store/labels.h"
 #include "trace/bundle/fields.h"

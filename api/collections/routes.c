@@ -1,9 +1,9 @@
 // Routes that record on the daemon's host.
 #include "api/collections/registry.h"
-#include "api/json_body.h"
-#include "api/listing.h"
-#include "api/reply.h"
-#include "api/trace_json.h"
+#include "api/http/json_body.h"
+#include "api/http/listing.h"
+#include "api/http/reply.h"
+#include "api/routes/trace_json.h"
 #include "base/number.h"
 #include "base/text.h"
 

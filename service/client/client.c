@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "api/problem.h"
+#include "api/http/problem.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "service/client/producer.h"

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "api/timestamp.h"
+#include "api/http/timestamp.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"

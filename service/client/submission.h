@@ -1,7 +1,7 @@
 // What goes to a server along with a trace, as the options of `push` and `record` give it.
 #pragma once
 
-#include "api/tags.h"
+#include "api/routes/tags.h"
 #include "service/client/payload.h"
 #include "service/options.h"
 

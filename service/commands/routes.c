@@ -1,7 +1,7 @@
 // tracedepot routes
 #include <unistd.h>
 
-#include "api/router.h"
+#include "api/http/router.h"
 #include "service/commands/commands.h"
 
 static struct td_error *print_routes(const struct td_arguments *arguments)

@@ -1,7 +1,7 @@
 // A URL's query, and the small grammars of requests: byte ranges and times.
-#include "api/parameter.h"
-#include "api/range.h"
-#include "api/timestamp.h"
+#include "api/http/parameter.h"
+#include "api/http/range.h"
+#include "api/http/timestamp.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 
