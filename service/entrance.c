@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "service/location.h"
-#include "store/offline.h"
+#include "store/admin/offline.h"
 #include "store/tokens.h"
 
 static struct td_error *set_up_guard(const struct td_arguments *arguments, struct td_guard *guard)

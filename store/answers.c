@@ -9,7 +9,7 @@
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
 #include "store/damage.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 
 // How long a question waits for an index of another version to be built again.
 #define REBUILD_WAIT_MS 30000

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "store/catalog/jobs.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 
 static bool is_damage(const struct td_error *err)
 {

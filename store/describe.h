@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/record.h"
-#include "store/worker/calls.h"
+#include "store/worker/client/calls.h"
 
 // Sets what an upload tells of its trace. A name that the record has already is kept.
 TD_MUST_USE struct td_error *td_describe_upload(const struct td_upload_facts *facts,

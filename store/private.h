@@ -6,7 +6,7 @@
 #include "store/catalog/sql.h"
 #include "store/store.h"
 #include "store/traces.h"
-#include "store/worker/calls.h"
+#include "store/worker/client/calls.h"
 
 // Each has a pool of workers, so that none waits for another.
 enum td_work { TD_WORK_UPLOAD, TD_WORK_INDEX, TD_WORK_QUERY, TD_WORK_DOWNLOAD, TD_WORK_COUNT };

@@ -11,7 +11,7 @@
 #include "store/catalog/references.h"
 #include "store/damage.h"
 #include "store/disk.h"
-#include "store/leases.h"
+#include "store/jobs/leases.h"
 
 // How long a put waits for the removal of the same bytes, and how often it looks.
 #define REMOVAL_WAIT_MS 20000

@@ -13,13 +13,13 @@
 #include "store/catalog/jobs.h"
 #include "store/damage.h"
 #include "store/disk.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
+#include "store/jobs/leases.h"
+#include "store/jobs/retention.h"
 #include "store/layout.h"
-#include "store/leases.h"
 #include "store/private.h"
 #include "store/reserve.h"
-#include "store/retention.h"
-#include "store/worker/sandbox.h"
+#include "store/worker/child/sandbox.h"
 
 // Workers spend much of their time waiting for clients, so there are more of them than cores.
 #define WORKERS_PER_CORE 4

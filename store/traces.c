@@ -14,10 +14,10 @@
 #include "store/catalog/search.h"
 #include "store/catalog/traces.h"
 #include "store/damage.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 #include "store/labels.h"
 #include "store/reserve.h"
-#include "store/worker/channel.h"
+#include "store/worker/protocol/channel.h"
 #include "trace/questions/query.h"
 
 // How often a wait looks whether its client is still there, or another daemon has done the job.

@@ -1,5 +1,5 @@
 // tracedepot backup
-#include "store/backup.h"
+#include "store/admin/backup.h"
 
 #include <inttypes.h>
 

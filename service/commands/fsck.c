@@ -1,5 +1,5 @@
 // tracedepot fsck
-#include "store/fsck.h"
+#include "store/admin/fsck.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 // tracedepot migrate
-#include "store/migrate.h"
+#include "store/admin/migrate.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -7,7 +7,7 @@
 #include "service/commands/commands.h"
 #include "service/location.h"
 #include "service/output/print.h"
-#include "store/offline.h"
+#include "store/admin/offline.h"
 #include "store/reserve.h"
 #include "store/tokens.h"
 

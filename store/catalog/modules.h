@@ -9,7 +9,7 @@
 #include "store/catalog/sql.h"
 #include "store/modules.h"
 #include "store/tokens.h"
-#include "store/worker/calls.h"
+#include "store/worker/client/calls.h"
 
 struct td_module_file {
 	const char *build_id;

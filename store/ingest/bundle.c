@@ -10,8 +10,8 @@
 #include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
-#include "store/indexer.h"
 #include "store/ingest/state.h"
+#include "store/jobs/indexer.h"
 #include "store/labels.h"
 #include "store/metrics.h"
 

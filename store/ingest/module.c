@@ -3,8 +3,8 @@
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
 #include "store/disk.h"
-#include "store/indexer.h"
 #include "store/ingest/state.h"
+#include "store/jobs/indexer.h"
 
 #define MODULE_FILE "module"
 

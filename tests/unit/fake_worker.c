@@ -5,8 +5,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "store/worker/messages.h"
-#include "store/worker/serve.h"
+#include "store/worker/child/serve.h"
+#include "store/worker/protocol/messages.h"
 
 static void hang(void)
 {

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/worker/messages.h"
-#include "store/worker/process.h"
+#include "store/worker/client/process.h"
+#include "store/worker/protocol/messages.h"
 #include "tests/unit/check.h"
 #include "tests/unit/fake_worker.h"
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "store/disk.h"
-#include "store/worker/sandbox.h"
+#include "store/worker/child/sandbox.h"
 #include "tests/unit/check.h"
 
 // In a child, which cannot use cmocka's assertions.

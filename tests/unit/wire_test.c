@@ -1,5 +1,5 @@
 // The messages between the daemon and its workers.
-#include "store/worker/messages.h"
+#include "store/worker/protocol/messages.h"
 #include "tests/unit/check.h"
 
 #define DIGEST "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"

@@ -1,11 +1,11 @@
-#include "store/worker/dialog.h"
+#include "store/worker/client/dialog.h"
 
 #include <poll.h>
 
 #include "base/clock.h"
 #include "base/number.h"
 #include "store/metrics.h"
-#include "store/worker/process.h"
+#include "store/worker/client/process.h"
 
 static const struct td_pool_options *limits(const struct td_dialog *dialog)
 {

@@ -1,4 +1,4 @@
-#include "store/worker/serve.h"
+#include "store/worker/child/serve.h"
 
 #include <errno.h>
 #include <poll.h>

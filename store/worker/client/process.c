@@ -1,4 +1,4 @@
-#include "store/worker/process.h"
+#include "store/worker/client/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "store/worker/channel.h"
+#include "store/worker/protocol/channel.h"
 
 // The rest of the daemon's environment may hold secrets.
 static const char *const inherited[] = {

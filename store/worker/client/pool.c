@@ -1,4 +1,4 @@
-#include "store/worker/pool.h"
+#include "store/worker/client/pool.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -8,8 +8,8 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "store/worker/lease.h"
-#include "store/worker/process.h"
+#include "store/worker/client/lease.h"
+#include "store/worker/client/process.h"
 
 #define PERMITS 8
 

@@ -1,4 +1,4 @@
-#include "store/worker/sandbox.h"
+#include "store/worker/child/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "store/worker/process.h"
+#include "store/worker/client/process.h"
 
 // Debian 12's headers may end before this right, which came with version 3.
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)

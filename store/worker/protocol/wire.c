@@ -1,4 +1,4 @@
-#include "store/worker/wire.h"
+#include "store/worker/protocol/wire.h"
 
 // Both ends are the same program, so numbers cross in the host's byte order. A text is its size
 // with the NUL, then its bytes. In a list, a flag before each item and at the end says if one

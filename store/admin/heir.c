@@ -1,4 +1,4 @@
-#include "store/heir.h"
+#include "store/admin/heir.h"
 
 TD_DEFINE_CLEANUP(struct td_db, td_db_close)
 

@@ -1,4 +1,4 @@
-#include "store/worker/messages.h"
+#include "store/worker/protocol/messages.h"
 
 #include <stdio.h>
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "store/worker/dialog.h"
-#include "store/worker/facts.h"
+#include "store/worker/client/dialog.h"
+#include "store/worker/protocol/facts.h"
 
 // The most that Linux grants by default. It lets the daemon receive while the worker unpacks.
 #define PIPE_BYTES (1 << 20)

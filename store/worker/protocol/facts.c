@@ -1,11 +1,11 @@
-#include "store/worker/facts.h"
+#include "store/worker/protocol/facts.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "store/worker/wire.h"
+#include "store/worker/protocol/wire.h"
 #include "trace/bundle/description.h"
 
 void td_upload_facts_deinit(struct td_upload_facts *facts)

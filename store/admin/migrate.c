@@ -1,16 +1,16 @@
 // The blobs go first, and the cluster shows nothing until all of them are there.
-#include "store/migrate.h"
+#include "store/admin/migrate.h"
 
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/admin/offline.h"
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
 #include "store/layout.h"
-#include "store/offline.h"
 
 #define BATCH 64
 #define PROGRESS_PERIOD_MS 10000

@@ -1,4 +1,4 @@
-#include "store/worker/channel.h"
+#include "store/worker/protocol/channel.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "store/worker/wire.h"
+#include "store/worker/protocol/wire.h"
 
 // A packet is a type byte and at most this much of a body. It must fit a socket's default buffer.
 #define PACKET_BYTES ((size_t)64 << 10)

@@ -1,11 +1,11 @@
-#include "store/leases.h"
+#include "store/jobs/leases.h"
 
 #include <errno.h>
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 
 #define RENEWALS_PER_LEASE 10
 #define MAX_PAUSE_MS UINT64_C(1000)

@@ -1,4 +1,4 @@
-#include "store/retention.h"
+#include "store/jobs/retention.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -9,7 +9,7 @@
 #include "store/catalog/garbage.h"
 #include "store/catalog/leases.h"
 #include "store/catalog/retention.h"
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 #include "store/private.h"
 
 #define IDLE_PAUSE_MS 1000

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "base/json_get.h"
-#include "store/worker/pool.h"
+#include "store/worker/client/pool.h"
 #include "trace/bundle/save.h"
 #include "trace/index/build.h"
 #include "trace/intake/upload.h"

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "store/worker/channel.h"
-#include "store/worker/messages.h"
+#include "store/worker/protocol/channel.h"
+#include "store/worker/protocol/messages.h"
 
 struct td_trace_slot {
 	struct td_digest index; // empty if unused

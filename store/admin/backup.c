@@ -1,6 +1,6 @@
 // The catalog's snapshot waits in the target's spool until all the blobs that it names are there.
 // Only after it has replaced the earlier one do that one's blobs go.
-#include "store/backup.h"
+#include "store/admin/backup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/admin/heir.h"
+#include "store/admin/offline.h"
 #include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
 #include "store/disk.h"
-#include "store/heir.h"
 #include "store/layout.h"
-#include "store/offline.h"
 
 #define BATCH 256
 

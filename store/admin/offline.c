@@ -1,4 +1,4 @@
-#include "store/offline.h"
+#include "store/admin/offline.h"
 
 #include <errno.h>
 #include <fcntl.h>

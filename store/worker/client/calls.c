@@ -1,6 +1,6 @@
-#include "store/worker/calls.h"
+#include "store/worker/client/calls.h"
 
-#include "store/worker/dialog.h"
+#include "store/worker/client/dialog.h"
 
 #define MAX_HELD_BYTES ((size_t)8 << 20)
 

@@ -3,8 +3,8 @@
 // Read into all zeroes. The texts of a request then point into its message.
 #pragma once
 
-#include "store/worker/calls.h"
-#include "store/worker/wire.h"
+#include "store/worker/client/calls.h"
+#include "store/worker/protocol/wire.h"
 
 // How many traces a worker keeps open.
 #define TD_TRACE_SLOTS 4

@@ -1,11 +1,11 @@
-#include "store/index_job.h"
+#include "store/jobs/index_job.h"
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
 #include "store/describe.h"
-#include "store/leases.h"
+#include "store/jobs/leases.h"
 #include "store/metrics.h"
 #include "store/stage.h"
 

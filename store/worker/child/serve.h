@@ -1,8 +1,8 @@
 // A worker's side of the protocol: the loop that takes requests.
 #pragma once
 
-#include "store/worker/channel.h"
-#include "store/worker/wire.h"
+#include "store/worker/protocol/channel.h"
+#include "store/worker/protocol/wire.h"
 #include "trace/bundle/files.h"
 
 // What a handler borrows.

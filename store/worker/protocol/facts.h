@@ -1,7 +1,7 @@
 // What the catalog needs of an upload: a worker gathers it, and the daemon checks it.
 #pragma once
 
-#include "store/worker/calls.h"
+#include "store/worker/client/calls.h"
 
 // For the worker. Fills `facts`, which starts as all zeroes, but for the sizes. Takes the recording
 // and the warnings out of the bundle.

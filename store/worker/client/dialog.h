@@ -3,7 +3,7 @@
 // After any failure, and after the last message, the worker is back in its pool or dead.
 #pragma once
 
-#include "store/worker/lease.h"
+#include "store/worker/client/lease.h"
 
 // All zeroes is one that has not begun.
 struct td_dialog {

@@ -1,4 +1,4 @@
-#include "store/indexer.h"
+#include "store/jobs/indexer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/log.h"
-#include "store/index_job.h"
-#include "store/leases.h"
+#include "store/jobs/index_job.h"
+#include "store/jobs/leases.h"
 
 // How long a runner rests when the catalog fails it, and at most when it has no work.
 #define TROUBLE_PAUSE_MS 2000

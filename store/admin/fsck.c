@@ -1,15 +1,15 @@
 // Blobs are read outside transactions, so that a long check holds up neither the daemon's
 // checkpoints nor its freeing of space.
-#include "store/fsck.h"
+#include "store/admin/fsck.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "store/admin/offline.h"
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
-#include "store/offline.h"
 #include "store/reserve.h"
 
 #define BATCH 256

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "store/store.h"
-#include "store/worker/facts.h"
-#include "store/worker/messages.h"
-#include "store/worker/sandbox.h"
-#include "store/worker/serve.h"
+#include "store/worker/child/sandbox.h"
+#include "store/worker/child/serve.h"
+#include "store/worker/protocol/facts.h"
+#include "store/worker/protocol/messages.h"
 #include "trace/bundle/description.h"
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
