@@ -16,9 +16,9 @@
 
 TD_DEFINE_CLEANUP(struct json_tokener, json_tokener_free)
 
-struct td_json_census td_json_count(const char *text)
+struct td_json_counts td_json_count(const char *text)
 {
-	struct td_json_census census = { .values = 1 };
+	struct td_json_counts counts = { .values = 1 };
 	for (char quote = 0; *text; text++) {
 		if (quote && *text == '\\' && text[1]) {
 			text++;
@@ -30,21 +30,21 @@ struct td_json_census td_json_count(const char *text)
 			quote = *text;
 		} else {
 			bool opens = *text == '{' || *text == '[';
-			census.containers += opens;
-			census.values += opens || *text == ',';
-			census.members += *text == ':';
+			counts.containers += opens;
+			counts.values += opens || *text == ',';
+			counts.members += *text == ':';
 		}
 	}
-	return census;
+	return counts;
 }
 
 // When an allocation fails, json-c 0.16 reports bad syntax, leaves a member out, cuts a string
 // short or crashes. So it starts only if the process may have all that it can need.
 static struct td_error *check_room(const char *text, size_t length)
 {
-	struct td_json_census census = td_json_count(text);
-	size_t bytes = census.containers * CONTAINER_BYTES + census.values * VALUE_BYTES +
-		       census.members * MEMBER_BYTES + length * TEXT_COPIES + SLACK_BYTES;
+	struct td_json_counts counts = td_json_count(text);
+	size_t bytes = counts.containers * CONTAINER_BYTES + counts.values * VALUE_BYTES +
+		       counts.members * MEMBER_BYTES + length * TEXT_COPIES + SLACK_BYTES;
 	void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (room == MAP_FAILED)
 		return td_error_no_memory();

@@ -7,14 +7,14 @@
 #define TD_JSON_MAX_DEPTH 128
 
 // Upper bounds on what a text holds, even if it is no JSON.
-struct td_json_census {
+struct td_json_counts {
 	size_t containers; // objects and arrays
 	size_t values;	   // of any type
 	size_t members;	   // values that have a key
 };
 
 // Allocates nothing. json-c takes 800 bytes for "{}", so ask this before parsing a user's text.
-struct td_json_census td_json_count(const char *text);
+struct td_json_counts td_json_count(const char *text);
 
 struct td_json_parsed {
 	struct json_object *value; // the caller puts it; NULL for null, and with a `problem`

@@ -59,8 +59,8 @@ struct td_error *td_request_json(struct td_request *request, struct json_object 
 			"the body has a NUL character: send JSON in UTF-8, without one");
 	const char *text = body->data + (td_starts_with(body->data, "\xef\xbb\xbf") ? 3 : 0);
 
-	struct td_json_census census = td_json_count(text);
-	if (census.containers > MAX_CONTAINERS || census.values > MAX_VALUES)
+	struct td_json_counts counts = td_json_count(text);
+	if (counts.containers > MAX_CONTAINERS || counts.values > MAX_VALUES)
 		return td_error_new(
 			TD_TOO_LARGE,
 			"the JSON body is over the limit of %d values, of which %d may be objects and arrays",

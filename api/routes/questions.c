@@ -1,5 +1,5 @@
-// Routes that ask a question about an indexed trace. A worker writes the answer (trace/query), so
-// a new question needs only its parameters and a row in the table at the end.
+// Routes that ask a question about an indexed trace. A worker writes the answer (trace/questions),
+// so a new question needs only its parameters and a row in the table at the end.
 #include "api/http/listing.h"
 #include "api/http/reply.h"
 #include "base/number.h"

@@ -9,7 +9,7 @@
 #include "service/commands/commands.h"
 #include "service/input/folder.h"
 #include "service/output/print.h"
-#include "service/recording/keeper.h"
+#include "service/recording/destination.h"
 #include "service/recording/signals.h"
 #include "service/recording/watch.h"
 
@@ -157,8 +157,8 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	TD_CLEANUP(plan_deinit) struct plan plan = { 0 };
 	TD_TRY(read_plan(arguments, &plan));
 	td_signals_catch();
-	TD_CLEANUP(td_keeper_close) struct td_keeper keeper = { 0 };
-	TD_TRY(td_keeper_open(arguments, td_signals_pending(), &keeper));
+	TD_CLEANUP(td_destination_close) struct td_destination destination = { 0 };
+	TD_TRY(td_destination_open(arguments, td_signals_pending(), &destination));
 	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
 	TD_TRY(td_scratch_new(&scratch));
 	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
@@ -171,11 +171,11 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 		.timeout_ms = td_option_number(arguments, "timeout"),
 		.grace_ms = td_option_number(arguments, "kill-after"),
 	};
-	if (!keeper.quiet)
+	if (!destination.quiet)
 		announce(&watch);
 	td_watch_run(&watch);
 	bool kept = is_worth_keeping(&watch, plan.passing_share) && td_watch_snapshot(&watch) &&
-		    td_keeper_keep(&keeper, &watch.bundle);
+		    td_destination_keep(&destination, &watch.bundle);
 	td_bundle_deinit(&watch.bundle);
 
 	if (!watch.owns_target)
@@ -198,7 +198,7 @@ static struct td_error *record(const struct td_arguments *arguments)
 }
 
 static const struct td_option options[] = {
-	TD_KEEPER_OPTIONS,
+	TD_DESTINATION_OPTIONS,
 	{ "on-failure", NULL, "keep the trace only if the command fails", TD_OPTION_FLAG },
 	{ "keep-passing", "FRACTION", "as --on-failure, but keep this share of passing runs too" },
 	{ "timeout", "TIME", "stop after this long, and keep the trace", TD_OPTION_DURATION },

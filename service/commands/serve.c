@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "service/client/client.h"
 #include "service/commands/commands.h"
-#include "service/entrance.h"
+#include "service/endpoint.h"
 #include "service/location.h"
 #include "service/output/print.h"
 #include "store/store.h"
@@ -182,8 +182,8 @@ static struct td_error *serve(const struct td_arguments *arguments)
 	TD_TRY(td_option_location_with_blobs(arguments, &location));
 	sigset_t stopping = prepare_process();
 	// Before the store, so that a wrong address leaves no data folder behind.
-	TD_CLEANUP(td_entrance_deinit) struct td_entrance entrance = { .listener.fd = -1 };
-	TD_TRY(td_entrance_open(arguments, &entrance));
+	TD_CLEANUP(td_endpoint_deinit) struct td_endpoint endpoint = { .listener.fd = -1 };
+	TD_TRY(td_endpoint_open(arguments, &endpoint));
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
 	TD_TRY(open_store(arguments, &store));
 	TD_CLEANUP(td_collections_closep) struct td_collections *collections = NULL;
@@ -191,14 +191,14 @@ static struct td_error *serve(const struct td_arguments *arguments)
 				   &collections));
 	struct td_client_limits client_limits = read_client_limits(arguments);
 	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
-	TD_TRY(td_server_start(&(struct td_services){ store, collections, &entrance.guard,
-						      &entrance.tls, &client_limits },
-			       td_take_fd(&entrance.listener.fd), &server));
+	TD_TRY(td_server_start(&(struct td_services){ store, collections, &endpoint.guard,
+						      &endpoint.tls, &client_limits },
+			       td_take_fd(&endpoint.listener.fd), &server));
 
-	td_log(TD_LOG_INFO, "listening", td_log_text("url", entrance.listener.url),
+	td_log(TD_LOG_INFO, "listening", td_log_text("url", endpoint.listener.url),
 	       td_log_text("data", location.data_path), td_log_text("version", TD_VERSION));
-	td_print(stdout, "tracedepot is listening on %s", entrance.listener.url);
-	td_print(stdout, "The dashboard is at %s/", entrance.listener.url);
+	td_print(stdout, "tracedepot is listening on %s", endpoint.listener.url);
+	td_print(stdout, "The dashboard is at %s/", endpoint.listener.url);
 	// The daemon does its job whether or not anybody reads this.
 	if (fflush(stdout) != 0)
 		clearerr(stdout);

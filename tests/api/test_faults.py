@@ -21,7 +21,7 @@ from kit.folder import blobs, fsck, serve, traces
 pytestmark = pytest.mark.local_folder
 
 KILL = 0
-STRIDE = int(os.environ.get("TRACEDEPOT_TEST_FAULT_STRIDE", 41))
+SAMPLE = int(os.environ.get("TRACEDEPOT_TEST_FAULT_SAMPLE", 41))
 each_fault = pytest.mark.parametrize("fault", [KILL, errno.EIO, errno.ENOSPC],
                                      ids=["kill", "EIO", "ENOSPC"])
 
@@ -34,7 +34,7 @@ class Plan:
         file.write_bytes(bytes(16))
         with file.open("r+b") as opened:
             self.memory = mmap.mmap(opened.fileno(), 0)
-        subprocess.run(["gcc", "-shared", "-fPIC", f'-DPLAN="{file}"', f"-DSTRIDE={STRIDE}",
+        subprocess.run(["gcc", "-shared", "-fPIC", f'-DPLAN="{file}"', f"-DSAMPLE={SAMPLE}",
                         "-o", library, Path(kit.__file__).with_name("faults.c")], check=True)
         self.env = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 

@@ -23,7 +23,7 @@ struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 
 static struct td_error *read_pads(const struct td_elf *elf)
 {
-	struct td_spans pads = { 0 };
+	struct td_intervals pads = { 0 };
 	struct td_error *err = td_eh_frame_list_pads(elf, &pads);
 	free(pads.items);
 	return err;

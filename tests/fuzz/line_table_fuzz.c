@@ -30,6 +30,6 @@ struct td_error *fuzz_one(struct td_bytes input)
 	const struct td_line_sections sections = { input, input, input };
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
 	TD_TRY(td_line_table_open(&sections, 0, "/src", &table));
-	const struct td_spans code = { &(struct td_span){ 1, UINT32_MAX }, 1 };
+	const struct td_intervals code = { &(struct td_interval){ 1, UINT32_MAX }, 1 };
 	return td_line_table_visit(table, &code, &(struct td_line_row_visitor){ check_row, table });
 }

@@ -1,9 +1,9 @@
-// The parts of trace/symbols that need no module: names, instructions as text, and spans.
+// The parts of trace/symbols that need no module: names, instructions as text, and intervals.
 #include "base/writer.h"
 #include "tests/unit/check.h"
 #include "trace/symbols/demangle.h"
 #include "trace/symbols/disassembler.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 static void symbols_become_names(void **state)
 {
@@ -87,51 +87,55 @@ static void instructions_become_text(void **state)
 	}
 }
 
-static const struct td_span *find_winner(const struct td_span *spans, size_t count, uint64_t at)
+static const struct td_interval *find_winner(const struct td_interval *intervals, size_t count,
+					     uint64_t at)
 {
-	const struct td_span *best = NULL;
-	for (const struct td_span *span = spans; span < spans + count; span++)
-		if (span->start <= at && at < span->end &&
-		    (!best || span->depth > best->depth ||
-		     (span->depth == best->depth && span->start >= best->start)))
-			best = span;
+	const struct td_interval *best = NULL;
+	for (const struct td_interval *interval = intervals; interval < intervals + count;
+	     interval++)
+		if (interval->start <= at && at < interval->end &&
+		    (!best || interval->depth > best->depth ||
+		     (interval->depth == best->depth && interval->start >= best->start)))
+			best = interval;
 	return best;
 }
 
-static void flat_spans_agree_with_a_plain_search(void **state)
+static void flat_intervals_agree_with_a_plain_search(void **state)
 {
 	(void)state;
 	uint64_t seed = 1;
 	for (int round = 0; round < 2000; round++) {
-		struct td_span spans[16];
-		TD_AUTO_VEC struct td_spans flat = { 0 };
-		for (uint32_t i = 0; i < TD_COUNT(spans); i++) {
-			spans[i] = (struct td_span){ .value = i };
-			spans[i].start = random_below(&seed, 32);
-			spans[i].end = random_below(&seed, 32);
-			spans[i].depth = (uint32_t)random_below(&seed, 3);
-			assert_ok(td_vec_push(&flat, spans[i]));
+		struct td_interval intervals[16];
+		TD_AUTO_VEC struct td_intervals flat = { 0 };
+		for (uint32_t i = 0; i < TD_COUNT(intervals); i++) {
+			intervals[i] = (struct td_interval){ .value = i };
+			intervals[i].start = random_below(&seed, 32);
+			intervals[i].end = random_below(&seed, 32);
+			intervals[i].depth = (uint32_t)random_below(&seed, 3);
+			assert_ok(td_vec_push(&flat, intervals[i]));
 		}
-		assert_ok(td_spans_flatten(&flat));
+		assert_ok(td_intervals_flatten(&flat));
 		for (uint64_t at = 0; at < 32; at++) {
-			const struct td_span *got = td_spans_find(&flat, at);
-			const struct td_span *want = find_winner(spans, TD_COUNT(spans), at);
+			const struct td_interval *got = td_intervals_find(&flat, at);
+			const struct td_interval *want =
+				find_winner(intervals, TD_COUNT(intervals), at);
 			assert_int_equal(got ? got->value + 1 : 0, want ? want->value + 1 : 0);
 		}
 	}
 }
 
-// Each new span lies under all the deep ones. With a sorted list, that takes 10^11 steps.
-static void many_overlapping_spans_are_flattened(void **state)
+// Each new interval lies under all the deep ones. With a sorted list, that takes 10^11 steps.
+static void many_overlapping_intervals_are_flattened(void **state)
 {
 	(void)state;
 	const uint32_t half = 300000, end = 3 * half;
-	TD_AUTO_VEC struct td_spans spans = { 0 };
+	TD_AUTO_VEC struct td_intervals intervals = { 0 };
 	for (uint32_t i = 0; i < 2 * half; i++)
-		assert_ok(td_vec_push(&spans, ((struct td_span){ i, end, i, .depth = i < half })));
-	assert_ok(td_spans_flatten(&spans));
-	assert_int_equal(td_spans_find(&spans, 7)->value, 7);
-	assert_int_equal(td_spans_find(&spans, end - 1)->value, half - 1);
+		assert_ok(td_vec_push(&intervals,
+				      ((struct td_interval){ i, end, i, .depth = i < half })));
+	assert_ok(td_intervals_flatten(&intervals));
+	assert_int_equal(td_intervals_find(&intervals, 7)->value, 7);
+	assert_int_equal(td_intervals_find(&intervals, end - 1)->value, half - 1);
 }
 
 int main(void)
@@ -140,8 +144,8 @@ int main(void)
 		cmocka_unit_test(symbols_become_names),
 		cmocka_unit_test(an_enormous_name_stays_mangled),
 		cmocka_unit_test(instructions_become_text),
-		cmocka_unit_test(flat_spans_agree_with_a_plain_search),
-		cmocka_unit_test(many_overlapping_spans_are_flattened),
+		cmocka_unit_test(flat_intervals_agree_with_a_plain_search),
+		cmocka_unit_test(many_overlapping_intervals_are_flattened),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

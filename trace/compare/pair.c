@@ -6,7 +6,7 @@
 #include "base/json_get.h"
 
 // Tids rise from the pid, and may wrap around.
-static uint64_t count_older(const struct td_strand *thread)
+static uint64_t count_older(const struct td_replay_thread *thread)
 {
 	td_index_each (
 		row, &thread->trace->db,
@@ -16,7 +16,7 @@ static uint64_t count_older(const struct td_strand *thread)
 	return 0;
 }
 
-static const struct td_process *find_process(const struct td_strand *thread,
+static const struct td_process *find_process(const struct td_replay_thread *thread,
 					     const struct td_bundle *other)
 {
 	const struct td_bundle *bundle = &thread->trace->bundle;
@@ -28,8 +28,8 @@ static const struct td_process *find_process(const struct td_strand *thread,
 }
 
 // A process with fewer threads gives its last. Without such a process, it is the main thread.
-static struct td_error *find_counterpart(const struct td_strand *thread, struct td_trace *other,
-					 struct td_strand *ret)
+static struct td_error *find_counterpart(const struct td_replay_thread *thread,
+					 struct td_trace *other, struct td_replay_thread *ret)
 {
 	char tid[24] = "main";
 	const struct td_process *process = find_process(thread, &other->bundle);
@@ -44,8 +44,8 @@ static struct td_error *find_counterpart(const struct td_strand *thread, struct 
 	return td_trace_thread(other, tid, ret);
 }
 
-struct td_error *td_diff_pair(const struct td_query *query, struct td_strand *here,
-			      struct td_strand *there)
+struct td_error *td_diff_pair(const struct td_query *query, struct td_replay_thread *here,
+			      struct td_replay_thread *there)
 {
 	const char *tid = td_get_string(query->args, "tid");
 	const char *against_tid = td_get_string(query->args, "againstTid");

@@ -40,7 +40,7 @@ struct td_path_call {
 // Set `code` and `thread`, and leave the rest zero.
 struct td_path {
 	struct td_diff_code code;
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	struct td_move move; // the latest
 	bool is_cut_short;   // by TD_DIFF_MAX_INSTRUCTIONS
 
@@ -49,7 +49,7 @@ struct td_path {
 	uint64_t stop, era;
 	TD_VEC(struct td_path_call) calls;
 	bool has_moved;
-	struct td_step step; // the block whose moves are being made
+	struct td_cursor_item step; // the block whose moves are being made
 	struct td_diff_block block;
 	uint32_t part; // the next of that block
 };

@@ -4,10 +4,10 @@
 #include "trace/bundle/description.h"
 #include "trace/index/arrays.h"
 #include "trace/index/diagnosis.h"
+#include "trace/index/function_names.h"
 #include "trace/index/omissions.h"
 #include "trace/index/pipeline.h"
 #include "trace/index/positions.h"
-#include "trace/index/roster.h"
 #include "trace/index/schema.h"
 #include "trace/index/turns.h"
 
@@ -96,9 +96,9 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	TD_TRY(td_turns_write(&builder.timeline, &summary.warnings));
 	TD_TRY(td_diagnose(source, &sum->tally, &summary));
 	TD_CLEANUP(td_names_deinit) struct td_names inlined = { 0 };
-	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.census, &inlined,
+	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.counts, &inlined,
 				  &summary.warnings));
-	TD_TRY(td_roster_fill(source, &builder.timeline.census, &inlined, &summary));
+	TD_TRY(td_function_names_fill(source, &builder.timeline.counts, &inlined, &summary));
 	uint32_t omissions = td_omissions_of(&summary.warnings);
 	td_index_write_array(&builder.db, "omissions", &omissions, sizeof(omissions));
 	TD_TRY(write_trace(&builder.db, source, summary.main_thread));

@@ -5,7 +5,7 @@
 // inlined at another place, adds its own count.
 #pragma once
 
-#include "trace/index/census.h"
+#include "trace/index/block_counts.h"
 #include "trace/symbols/lines.h"
 
 // From this address up to the next step's, each instruction ran so often.

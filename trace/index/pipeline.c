@@ -74,7 +74,7 @@ static struct waiting *earliest(struct pipeline *pipeline)
 
 static struct td_error *join(struct pipeline *pipeline, struct slot *slot)
 {
-	TD_TRY(td_census_add(&pipeline->timeline->census, slot->chunk));
+	TD_TRY(td_block_counts_add(&pipeline->timeline->counts, slot->chunk));
 	TD_TRY(td_vec_push(&pipeline->waiting, (struct waiting){ slot->chunk }));
 	slot->chunk = NULL;
 	for (struct waiting *next;

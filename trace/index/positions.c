@@ -190,11 +190,11 @@ static int compare_ran(const void *a, const void *b)
 }
 
 struct td_error *td_positions_write(struct td_index_db *db, const struct td_source *source,
-				    const struct td_census *census, struct td_names *inlined,
+				    const struct td_block_counts *counts, struct td_names *inlined,
 				    struct td_warnings *warnings)
 {
 	TD_AUTO_VEC TD_VEC(struct ran) ran = { 0 };
-	td_vec_each (block, &census->ran) {
+	td_vec_each (block, &counts->ran) {
 		const struct td_region *region = &source->code.regions.items[block->region];
 		uint64_t start = block->address - region->bias;
 		struct td_address_range range = { start, start + block->size };

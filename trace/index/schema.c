@@ -23,7 +23,7 @@ const char td_index_schema[] =
 
 	// See arrays.h.
 	"CREATE TABLE arrays (name PRIMARY KEY, items);"
-	// The blocks that ran in one chunk. See census.h.
+	// The blocks that ran in one chunk. See block_counts.h.
 	"CREATE TABLE zones (id INTEGER PRIMARY KEY, blocks);"
 
 	// See stack/rows.h.

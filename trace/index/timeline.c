@@ -66,7 +66,7 @@ struct td_error *td_timeline_init(struct td_timeline *timeline, struct td_source
 {
 	*timeline = (struct td_timeline){ .source = source,
 					  .db = db,
-					  .census = { db, &source->blocks },
+					  .counts = { db, &source->blocks },
 					  .shortcuts = { &timeline->profile } };
 	if (source->bundle->mode == TD_KERNEL)
 		return add_kernel_threads(timeline);
@@ -85,7 +85,7 @@ void td_timeline_deinit(struct td_timeline *timeline)
 		free(thread->name);
 		td_stack_deinit(&thread->stack);
 	}
-	td_census_deinit(&timeline->census);
+	td_block_counts_deinit(&timeline->counts);
 	td_shortcuts_deinit(&timeline->shortcuts);
 	td_profile_deinit(&timeline->profile);
 	td_vec_free(&timeline->threads);
@@ -167,7 +167,7 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 		summary->instructions += thread->instructions;
 		summary->errors += thread->errors;
 	}
-	TD_TRY(td_census_write(&timeline->census));
+	TD_TRY(td_block_counts_write(&timeline->counts));
 	td_shortcuts_settle(&timeline->shortcuts);
 	TD_TRY(td_profile_write(&timeline->profile, &timeline->source->blocks, timeline->db));
 	return td_index_check(timeline->db);

@@ -1,8 +1,8 @@
 // The threads of a trace that is being indexed, and how far each has got.
 #pragma once
 
+#include "trace/index/block_counts.h"
 #include "trace/index/build.h"
-#include "trace/index/census.h"
 #include "trace/index/stack/rows.h"
 
 struct td_timeline_thread {
@@ -19,7 +19,7 @@ struct td_timeline {
 	struct td_index_db *db;
 	TD_VEC(struct td_timeline_thread) threads;
 	struct td_map thread_by_tid;
-	struct td_census census;
+	struct td_block_counts counts;
 	struct td_profile profile;
 	struct td_shortcuts shortcuts;
 };

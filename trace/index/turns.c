@@ -1,7 +1,7 @@
 #include "trace/index/turns.h"
 
 #include "base/text.h"
-#include "trace/index/handover.h"
+#include "trace/index/task_cutter.h"
 
 // Linux on x86 makes the next task the current one here.
 #define SWITCH_FUNCTION "__switch_to"
@@ -51,7 +51,7 @@ static void write_user_thread(struct td_timeline *timeline, size_t id)
 static struct td_error *find_switch_function(struct td_timeline *timeline, uint64_t *ret)
 {
 	struct td_codemap *code = &timeline->source->code;
-	td_vec_each (block, &timeline->census.ran) {
+	td_vec_each (block, &timeline->counts.ran) {
 		const struct td_region *region = &code->regions.items[block->region];
 		struct td_functions *functions = NULL;
 		TD_TRY(td_codemap_functions(code, region->module, &functions));
@@ -76,7 +76,7 @@ struct cpu_pass {
 	struct td_decoder *decoder;
 	struct td_flow flow;
 	struct td_schedule schedule;
-	struct td_handover handover;
+	struct td_task_cutter cutter;
 	TD_VEC(struct segment_start) segments;
 };
 
@@ -85,7 +85,7 @@ static void cpu_pass_deinit(struct cpu_pass *pass)
 	td_decoder_free(pass->decoder);
 	td_flow_deinit(&pass->flow);
 	td_schedule_deinit(&pass->schedule);
-	td_vec_free(&pass->handover.cuts);
+	td_vec_free(&pass->cutter.cuts);
 	td_vec_free(&pass->segments);
 }
 
@@ -95,12 +95,12 @@ static struct td_error *cut_flow(struct cpu_pass *pass, uint64_t index, uint64_t
 	size_t tick = 0;
 	for (size_t i = 0; i < flow->blocks.count; i++) {
 		for (; tick < flow->ticks.count && flow->ticks.items[tick].position <= i; tick++)
-			TD_TRY(td_handover_time(&pass->handover, index,
-						TD_MIN(flow->ticks.items[tick].tsc, end_tsc)));
+			TD_TRY(td_task_cutter_time(&pass->cutter, index,
+						   TD_MIN(flow->ticks.items[tick].tsc, end_tsc)));
 		const struct td_block *block = &pass->source->blocks.items[flow->blocks.items[i]];
 		if (pass->switch_address && block->address == pass->switch_address)
-			TD_TRY(td_handover_switch(
-				&pass->handover, index,
+			TD_TRY(td_task_cutter_switch(
+				&pass->cutter, index,
 				tick < flow->ticks.count ? flow->ticks.items[tick].tsc : end_tsc));
 		index += block->count;
 	}
@@ -111,9 +111,9 @@ static struct td_error *cut_flow(struct cpu_pass *pass, uint64_t index, uint64_t
 static struct td_error *cut_segment(struct cpu_pass *pass, const struct segment_start *start,
 				    uint64_t end_tsc)
 {
-	TD_TRY(td_handover_time(&pass->handover, start->index, start->tsc));
-	bool is_due = td_handover_is_due(&pass->handover, end_tsc);
-	if (!is_due && (!pass->switch_address || td_handover_is_covered(&pass->handover)))
+	TD_TRY(td_task_cutter_time(&pass->cutter, start->index, start->tsc));
+	bool is_due = td_task_cutter_is_due(&pass->cutter, end_tsc);
+	if (!is_due && (!pass->switch_address || td_task_cutter_is_covered(&pass->cutter)))
 		return NULL;
 	struct td_segment segment = td_segment_at(pass->track, start->psb);
 	TD_TRY(td_decode(pass->decoder, &segment, is_due ? TD_DECODE_TICKS : 0, &pass->flow));
@@ -148,9 +148,9 @@ static struct td_error *cut_cpu(struct cpu_pass *pass, struct td_index_db *db, u
 	// Without a time, the first task would seem to have run everything.
 	if (pass->schedule.turns.count < 2 || !pass->segments.count ||
 	    !td_vec_last(&pass->segments)->tsc)
-		return td_vec_resize(&pass->handover.cuts, 1);
+		return td_vec_resize(&pass->cutter.cuts, 1);
 	TD_TRY(td_decoder_new(pass->source, &pass->decoder));
-	pass->handover.schedule = &pass->schedule;
+	pass->cutter.schedule = &pass->schedule;
 	td_vec_each (start, &pass->segments)
 		TD_TRY(cut_segment(pass, start,
 				   start == td_vec_last(&pass->segments) ? UINT64_MAX :
@@ -162,7 +162,7 @@ static void write_cuts(const struct cpu_pass *pass, struct td_index_db *db, uint
 {
 	uint32_t cpu = pass->track->cpu->id;
 	struct turn_row open = { .cpu = cpu, .pid = TD_NONE, .tid = TD_NONE };
-	td_vec_each (cut, &pass->handover.cuts) {
+	td_vec_each (cut, &pass->cutter.cuts) {
 		const struct td_turn *turn = cut->turn;
 		uint32_t pid = turn ? turn->pid : TD_NONE, tid = turn ? turn->tid : TD_NONE;
 		if (pid == open.pid && tid == open.tid)

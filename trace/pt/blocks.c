@@ -105,8 +105,9 @@ struct td_error *td_blocks_catches(struct td_blocks *blocks, uint32_t block, uin
 	module->has_pads = !err;
 	pthread_mutex_unlock(&blocks->lock);
 	TD_TRY(err);
-	const struct td_span *span = td_spans_find(&module->pads, address - region->bias);
-	*ret = span && span->value == (uint32_t)(pad->address - region->bias);
+	const struct td_interval *interval =
+		td_intervals_find(&module->pads, address - region->bias);
+	*ret = interval && interval->value == (uint32_t)(pad->address - region->bias);
 	return NULL;
 }
 

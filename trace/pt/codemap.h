@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "trace/bundle/bundle.h"
 #include "trace/symbols/functions.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 // An executable segment at its run-time address. Processes that map it alike share one.
 struct td_region {
@@ -19,7 +19,7 @@ struct td_codemap_module {
 	struct td_elf *debug;		// or NULL
 	struct td_functions *functions; // see td_codemap_functions()
 	char *unreadable;		// why, or NULL
-	struct td_spans pads;		// see td_blocks_catches()
+	struct td_intervals pads;	// see td_blocks_catches()
 	bool has_pads;
 };
 

@@ -145,7 +145,7 @@ static struct td_error *write_page(const struct page *page, const char *times,
 
 static const char *choose_times(const struct td_call_spans *spans, struct json_object *args)
 {
-	if (!td_strand_has_time(&spans->thread))
+	if (!td_thread_has_time(&spans->thread))
 		return "none";
 	return td_get_string(args, "times")			     ?:
 		       spans->filter.min_instructions < TD_LONG_CALL ? "exact" :

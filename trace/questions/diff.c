@@ -40,7 +40,8 @@ static struct td_error *check_modules(const struct td_query *query, struct json_
 	return NULL;
 }
 
-static struct td_error *write_divergence(struct td_json *json, const struct td_strand *thread,
+static struct td_error *write_divergence(struct td_json *json,
+					 const struct td_replay_thread *thread,
 					 const struct td_divergence *divergence)
 {
 	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { .limit = MAX_FRAMES };
@@ -131,7 +132,7 @@ static struct td_error *write_reply(const struct td_query *query,
 static struct td_error *start(struct td_path *path, struct json_object *args, const char *key)
 {
 	TD_TRY(td_diff_code_key_lines(&path->code));
-	return td_path_start(path, td_strand_index(&path->thread, td_get_i64(args, key, 0)));
+	return td_path_start(path, td_thread_index(&path->thread, td_get_i64(args, key, 0)));
 }
 
 struct td_error *td_query_diff(const struct td_query *query)

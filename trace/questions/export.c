@@ -71,7 +71,7 @@ static struct td_error *write_text(struct lane *lane, const char *key)
 
 static void write_name(struct lane *lane)
 {
-	const struct td_strand *thread = &lane->spans.thread;
+	const struct td_replay_thread *thread = &lane->spans.thread;
 	td_index_each (row, &thread->trace->db,
 		       "SELECT name FROM threads WHERE id = ? AND name IS NOT NULL", thread->id) {
 		struct td_json *json = begin_event(lane, "M");
@@ -125,7 +125,7 @@ static struct td_error *write_calls(struct lane *lane)
 	return close_calls(lane, lane->range.end);
 }
 
-static struct td_error *write_gap(struct lane *lane, const struct td_step *step)
+static struct td_error *write_gap(struct lane *lane, const struct td_cursor_item *step)
 {
 	struct td_json *json = begin_event(lane, "i");
 	TD_TRY(write_time(lane, step->index));
@@ -144,13 +144,13 @@ static struct td_error *write_gap(struct lane *lane, const struct td_step *step)
 
 static struct td_error *write_gaps_of(struct lane *lane, const struct td_piece *piece)
 {
-	const struct td_strand *thread = &lane->spans.thread;
+	const struct td_replay_thread *thread = &lane->spans.thread;
 	// Those after a thread's last instruction go with the range that ends there.
 	uint64_t end = lane->range.end + (lane->range.end == thread->instructions);
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread };
 	TD_TRY(td_cursor_enter(&cursor, piece));
 	while (cursor.mark < piece->mark_to) {
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_next(&cursor, &step));
 		if (step.mark && step.mark->kind == TD_MARK_ERROR &&
 		    step.index >= lane->range.start && step.index < end)
@@ -161,7 +161,7 @@ static struct td_error *write_gaps_of(struct lane *lane, const struct td_piece *
 
 static struct td_error *write_gaps(struct lane *lane)
 {
-	const struct td_strand *thread = &lane->spans.thread;
+	const struct td_replay_thread *thread = &lane->spans.thread;
 	struct td_piece piece;
 	bool found = lane->range.start ? td_piece_at(thread, lane->range.start - 1, &piece) :
 					 td_piece_first(thread, &piece);
@@ -173,7 +173,8 @@ static struct td_error *write_gaps(struct lane *lane)
 	return NULL;
 }
 
-static struct td_error *write_thread(struct timeline *timeline, const struct td_strand *thread)
+static struct td_error *write_thread(struct timeline *timeline,
+				     const struct td_replay_thread *thread)
 {
 	TD_CLEANUP(lane_deinit) struct lane lane = { timeline, { *thread } };
 	td_call_spans_choose(&lane.spans, timeline->query->args);
@@ -194,15 +195,16 @@ static struct td_error *write_all_threads(struct timeline *timeline)
 {
 	struct td_trace *trace = timeline->query->trace;
 	td_index_each (row, &trace->db, "SELECT id, pid, tid, instructions FROM threads") {
-		struct td_strand thread = { trace, td_index_u32(&row, 0), td_index_u64(&row, 1),
-					    td_index_u64(&row, 2), td_index_u64(&row, 3) };
+		struct td_replay_thread thread = { trace, td_index_u32(&row, 0),
+						   td_index_u64(&row, 1), td_index_u64(&row, 2),
+						   td_index_u64(&row, 3) };
 		TD_TRY(write_thread(timeline, &thread));
 	}
 	return NULL;
 }
 
 // The axis is time only if every thread on it has time. `only` may be NULL.
-static void choose_axis(struct timeline *timeline, const struct td_strand *only)
+static void choose_axis(struct timeline *timeline, const struct td_replay_thread *only)
 {
 	struct td_trace *trace = timeline->query->trace;
 	uint64_t first = UINT64_MAX;
@@ -223,7 +225,7 @@ struct td_error *td_query_export(const struct td_query *query)
 	// An index means something only within one thread.
 	bool is_one = tid || json_object_object_get_ex(query->args, "start", NULL) ||
 		      json_object_object_get_ex(query->args, "count", NULL);
-	struct td_strand thread = { 0 };
+	struct td_replay_thread thread = { 0 };
 	if (is_one)
 		TD_TRY(td_trace_thread(query->trace, tid, &thread));
 	struct timeline timeline = { query, { query->out } };

@@ -13,7 +13,7 @@
 #define MAX_EVENTS_IN_A_ROW 1000
 
 struct listing {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	uint64_t start, end;
 	struct td_cursor cursor;
 	struct td_rows rows;
@@ -57,7 +57,7 @@ static struct td_error *write_event(struct listing *listing, uint64_t before, co
 	return NULL;
 }
 
-static struct td_error *take_mark(struct listing *listing, const struct td_step *step)
+static struct td_error *take_mark(struct listing *listing, const struct td_cursor_item *step)
 {
 	const struct td_mark *mark = step->mark;
 	const char *kind = td_mark_name(mark);
@@ -93,14 +93,14 @@ static struct td_error *walk(struct listing *listing)
 	// The events after a thread's last instruction go with the range that ends there.
 	bool is_last = listing->end == listing->thread.instructions;
 	while (!listing->out->error && (cursor->index < listing->end || is_last)) {
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_next(cursor, &step));
 		if (step.mark) {
 			TD_TRY(take_mark(listing, &step));
 			continue;
 		}
 		TD_TRY(end_events(listing, step.index));
-		if (td_step_is_end(&step))
+		if (td_cursor_item_is_end(&step))
 			break;
 		TD_TRY(td_rows_write(&listing->rows, cursor, &step, listing->start, listing->end,
 				     listing->out));
@@ -129,12 +129,12 @@ static struct td_error *write_page(struct listing *listing)
 
 static struct td_error *choose_range(struct listing *listing, struct json_object *args)
 {
-	const struct td_strand *thread = &listing->thread;
+	const struct td_replay_thread *thread = &listing->thread;
 	uint64_t ns = 0;
 	if (td_parse_u64(td_get_string(args, "time") ?: "", 10, &ns))
 		TD_TRY(td_time_find(thread, ns, &listing->start));
 	else
-		listing->start = td_strand_index(thread, td_get_i64(args, "start", 0));
+		listing->start = td_thread_index(thread, td_get_i64(args, "start", 0));
 	uint64_t count =
 		td_get_u64(args, "count", listing->rows.is_array ? DEFAULT_PAGE : INT64_MAX);
 	listing->end = listing->start + TD_MIN(count, thread->instructions - listing->start);

@@ -15,14 +15,14 @@ struct visit {
 };
 
 struct search {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	const char *module; // or NULL
 	bool wants_system;
 	uint64_t count;
 	uint64_t end; // the instructions from here on are done
 	bool is_full;
 	TD_VEC(struct visit) visits; // the latest first
-	TD_VEC(struct td_step) steps;
+	TD_VEC(struct td_cursor_item) steps;
 	TD_VEC(struct td_place) places; // of instructions; without a line for those not wanted
 	struct td_map places_by_block;
 };
@@ -77,7 +77,7 @@ static bool continues_visit(const struct search *search, const struct td_place *
 	return visit && visit->place.line == place->line && visit->place.file == place->file;
 }
 
-static struct td_error *take_block(struct search *search, const struct td_step *step)
+static struct td_error *take_block(struct search *search, const struct td_cursor_item *step)
 {
 	uint32_t first = td_map_get(&search->places_by_block, step->block);
 	if (first == TD_NONE) {
@@ -108,9 +108,9 @@ static struct td_error *take_piece(struct search *search)
 	TD_TRY(td_cursor_enter(&cursor, &piece));
 	search->steps.count = 0;
 	while (cursor.index < search->end) {
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_next(&cursor, &step));
-		if (td_step_is_end(&step))
+		if (td_cursor_item_is_end(&step))
 			return td_error_new(TD_INTERNAL,
 					    "the thread is shorter than its index says");
 		if (!step.mark)
@@ -149,7 +149,7 @@ struct td_error *td_query_lines(const struct td_query *query)
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &search.thread));
 	if (search.module)
 		TD_TRY(check_module(&search));
-	uint64_t at = td_strand_index(&search.thread, td_get_i64(query->args, "at", -1));
+	uint64_t at = td_thread_index(&search.thread, td_get_i64(query->args, "at", -1));
 	search.end = TD_MIN(at + 1, search.thread.instructions);
 	while (search.end && !search.is_full && at + 1 - search.end < MAX_INSTRUCTIONS)
 		TD_TRY(take_piece(&search));

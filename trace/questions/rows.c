@@ -287,7 +287,7 @@ static void write_text(struct td_rows *rows, const struct td_rendering *renderin
 }
 
 struct td_error *td_rows_write(struct td_rows *rows, struct td_cursor *cursor,
-			       const struct td_step *step, uint64_t start, uint64_t end,
+			       const struct td_cursor_item *step, uint64_t start, uint64_t end,
 			       struct td_writer *out)
 {
 	const struct td_block *block = td_trace_block(rows->trace, step->block);

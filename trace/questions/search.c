@@ -63,7 +63,7 @@ static struct td_error *search_pieces(struct search *search)
 	return NULL;
 }
 
-static bool has_other_threads(const struct td_strand *thread)
+static bool has_other_threads(const struct td_replay_thread *thread)
 {
 	TD_AUTO_ROW struct td_index_row row = td_index_prepare(
 		&thread->trace->db, "SELECT 1 FROM threads WHERE id != ? AND instructions",
@@ -72,7 +72,7 @@ static bool has_other_threads(const struct td_strand *thread)
 }
 
 // For a search of the whole thread. May be NULL.
-static const char *explain_no_match(const struct td_strand *thread)
+static const char *explain_no_match(const struct td_replay_thread *thread)
 {
 	bool has_others = has_other_threads(thread);
 	if (!thread->trace->omissions)
@@ -86,7 +86,7 @@ static const char *explain_no_match(const struct td_strand *thread)
 
 struct td_error *td_query_search(const struct td_query *query)
 {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	TD_CLEANUP(td_target_deinit) struct td_target target = { 0 };
 	TD_TRY(td_target_resolve(&target, query->trace, query->args));
@@ -94,7 +94,7 @@ struct td_error *td_query_search(const struct td_query *query)
 
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");
 	uint64_t from =
-		td_strand_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));
+		td_thread_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));
 	from -= is_backward && from == thread.instructions;
 	uint64_t limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT);
 	struct search search = {

@@ -6,9 +6,9 @@
 
 struct td_error *td_query_stack(const struct td_query *query)
 {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
-	uint64_t at = td_strand_index(&thread, td_get_i64(query->args, "at", -1));
+	uint64_t at = td_thread_index(&thread, td_get_i64(query->args, "at", -1));
 	at -= at && at == thread.instructions;
 	TD_CLEANUP(td_backtrace_deinit)
 	struct td_backtrace backtrace = { td_get_u64(query->args, "skip", 0),

@@ -9,7 +9,7 @@
 #define WINDOW_INSTRUCTIONS 32768
 #define MAX_WINDOWS 512
 
-enum stride { BY_INSTRUCTION, BY_LINE, BY_OVER, BY_OUT };
+enum step_unit { BY_INSTRUCTION, BY_LINE, BY_OVER, BY_OUT };
 
 // An instruction's source position, as seen from the inlined level where the step began.
 struct position {
@@ -19,8 +19,8 @@ struct position {
 };
 
 struct stepper {
-	const struct td_strand *thread;
-	enum stride stride;
+	const struct td_replay_thread *thread;
+	enum step_unit unit;
 	bool is_backward;
 	uint32_t inlining;	       // where it began
 	struct td_closed_frame home;   // the frame where it began
@@ -59,7 +59,7 @@ static struct td_error *load_window(struct stepper *stepper, uint64_t index)
 {
 	if (index - stepper->window_start < stepper->code.count)
 		return NULL;
-	const struct td_strand *thread = stepper->thread;
+	const struct td_replay_thread *thread = stepper->thread;
 	uint64_t start = index - index % WINDOW_INSTRUCTIONS;
 	uint64_t end = TD_MIN(start + WINDOW_INSTRUCTIONS, thread->instructions);
 	stepper->windows++;
@@ -68,16 +68,16 @@ static struct td_error *load_window(struct stepper *stepper, uint64_t index)
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
 	TD_TRY(td_cursor_seek(&cursor, start));
 	while (cursor.index < end) {
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_next(&cursor, &step));
-		if (td_step_is_end(&step))
+		if (td_cursor_item_is_end(&step))
 			return td_error_new(TD_INTERNAL,
 					    "the trace does not decode as its index says");
 		for (uint64_t i = TD_MAX(step.index, start); i < TD_MIN(cursor.index, end); i++)
 			stepper->code.items[i - start] =
 				(uint64_t)step.block << 8 | (i - step.index);
 	}
-	if (stepper->stride == BY_LINE)
+	if (stepper->unit == BY_LINE)
 		return NULL;
 	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ start, end }, &stepper->calls,
 				 NULL));
@@ -121,7 +121,7 @@ static struct td_error *find_position(struct stepper *stepper, uint64_t index, s
 	struct td_place place;
 	TD_TRY(place_at(stepper, index, &place));
 	*ret = (struct position){ place.file, place.line, true };
-	if (stepper->stride == BY_LINE)
+	if (stepper->unit == BY_LINE)
 		return NULL;
 	struct td_inlining level = { NULL, place.file, place.line, place.inlining };
 	while (level.parent && level.parent != stepper->inlining)
@@ -160,7 +160,7 @@ static struct td_error *skip_calls(struct stepper *stepper, uint64_t *index)
 {
 	while (*index < stepper->thread->instructions && !is_spent(stepper)) {
 		TD_TRY(load_window(stepper, *index));
-		if (stepper->stride == BY_LINE || !holds(&stepper->caller, *index))
+		if (stepper->unit == BY_LINE || !holds(&stepper->caller, *index))
 			break;
 		const struct td_closed_frame *call = frame_at(
 			stepper, stepper->home.level + holds(&stepper->home, *index), *index);
@@ -197,7 +197,7 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 {
 	struct position line, here;
 	TD_TRY(position_at(stepper, from, &line));
-	bool by_instruction = stepper->stride == BY_OVER && !line.line;
+	bool by_instruction = stepper->unit == BY_OVER && !line.line;
 	uint64_t earliest = UINT64_MAX; // backwards: of `line`, once that is the line before
 	for (*index = from;;) {
 		*index += stepper->is_backward ? UINT64_MAX : 1;
@@ -208,9 +208,9 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 		    *index >= stepper->thread->instructions)
 			break;
 		TD_TRY(position_at(stepper, *index, &here));
-		if (!here.line || (stepper->stride == BY_OUT && here.is_inside))
+		if (!here.line || (stepper->unit == BY_OUT && here.is_inside))
 			continue;
-		if (!here.is_inside && (stepper->stride == BY_OUT || !stepper->is_backward))
+		if (!here.is_inside && (stepper->unit == BY_OUT || !stepper->is_backward))
 			break;
 		if (stepper->is_backward && earliest == UINT64_MAX)
 			line = here;
@@ -227,10 +227,10 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 static struct td_error *take_step(struct stepper *stepper, uint64_t from, uint64_t *ret)
 {
 	*ret = stepper->is_backward ? from - 1 : from + 1;
-	if (stepper->stride == BY_INSTRUCTION || !stepper->thread->instructions)
+	if (stepper->unit == BY_INSTRUCTION || !stepper->thread->instructions)
 		return NULL;
 	TD_TRY(begin(stepper, from));
-	if (stepper->stride != BY_OUT || stepper->inlining)
+	if (stepper->unit != BY_OUT || stepper->inlining)
 		return walk(stepper, from, ret);
 	*ret = past(stepper, &stepper->home);
 	return skip_calls(stepper, ret);
@@ -238,19 +238,19 @@ static struct td_error *take_step(struct stepper *stepper, uint64_t from, uint64
 
 struct td_error *td_query_step(const struct td_query *query)
 {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	const char *by = td_get_string(query->args, "by");
 	TD_CLEANUP(stepper_deinit)
 	struct stepper stepper = {
 		.thread = &thread,
-		.stride = td_text_equal(by, "line") ? BY_LINE :
-			  td_text_equal(by, "over") ? BY_OVER :
-			  td_text_equal(by, "out")  ? BY_OUT :
-						      BY_INSTRUCTION,
+		.unit = td_text_equal(by, "line") ? BY_LINE :
+			td_text_equal(by, "over") ? BY_OVER :
+			td_text_equal(by, "out")  ? BY_OUT :
+						    BY_INSTRUCTION,
 		.is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward"),
 	};
-	uint64_t from = td_strand_index(
+	uint64_t from = td_thread_index(
 		&thread, td_get_i64(query->args, "from", stepper.is_backward ? -1 : 0));
 	from -= from && from == thread.instructions;
 	uint64_t index = 0;

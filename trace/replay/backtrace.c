@@ -10,11 +10,11 @@ struct position {
 	uint64_t address;
 };
 
-static struct td_error *position_at(const struct td_strand *thread, uint64_t index,
+static struct td_error *position_at(const struct td_replay_thread *thread, uint64_t index,
 				    struct position *ret)
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
-	struct td_step step;
+	struct td_cursor_item step;
 	TD_TRY(td_cursor_block_at(&cursor, index, &step));
 	const struct td_block *block = td_trace_block(thread->trace, step.block);
 	*ret = (struct position){ step.block, block->address };
@@ -98,7 +98,7 @@ static struct td_error *add_caller(struct td_trace *trace, const struct td_close
 	return td_map_put(counts, key, (uint32_t)(backtrace->depth - before));
 }
 
-struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
+struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t index,
 				 struct td_backtrace *backtrace)
 {
 	struct td_trace *trace = thread->trace;

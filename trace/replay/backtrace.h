@@ -26,7 +26,7 @@ struct td_backtrace {
 };
 
 // Appends to an empty backtrace. Past the last instruction, it stays empty.
-TD_MUST_USE struct td_error *td_backtrace_at(const struct td_strand *thread, uint64_t index,
+TD_MUST_USE struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t index,
 					     struct td_backtrace *backtrace);
 void td_backtrace_deinit(struct td_backtrace *backtrace);
 

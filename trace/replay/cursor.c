@@ -67,12 +67,12 @@ static struct td_error *enter_next(struct td_cursor *cursor)
 	return NULL;
 }
 
-struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret)
+struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item *ret)
 {
 	while (cursor->cached && cursor->block == cursor->piece.block_to &&
 	       cursor->mark == cursor->piece.mark_to)
 		TD_TRY(enter_next(cursor));
-	*ret = (struct td_step){ .index = cursor->index };
+	*ret = (struct td_cursor_item){ .index = cursor->index };
 	if (!cursor->cached)
 		return NULL;
 	const struct td_flow *flow = &cursor->cached->flow;
@@ -86,7 +86,8 @@ struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret)
 	return NULL;
 }
 
-struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index, struct td_step *ret)
+struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
+				    struct td_cursor_item *ret)
 {
 	TD_TRY(td_cursor_seek(cursor, index));
 	do

@@ -2,13 +2,14 @@
 //
 //     TD_AUTO_CURSOR struct td_cursor cursor = { .thread = &thread };
 //     TD_TRY(td_cursor_seek(&cursor, index));
-//     for (struct td_step step; !(err = td_cursor_next(&cursor, &step)) && !td_step_is_end(&step);)
+//     for (struct td_cursor_item step; !(err = td_cursor_next(&cursor, &step)) &&
+//     !td_cursor_item_is_end(&step);)
 #pragma once
 
 #include "trace/replay/pieces.h"
 
 struct td_cursor {
-	const struct td_strand *thread;
+	const struct td_replay_thread *thread;
 	unsigned flags; // td_decode()'s; td_cursor_tsc() needs TD_DECODE_TICKS
 	// While set, pieces without instructions are not decoded, and their errors are only
 	// counted.
@@ -24,13 +25,13 @@ struct td_cursor {
 };
 
 // A block, a mark, or with neither, the end of the thread.
-struct td_step {
+struct td_cursor_item {
 	uint64_t index; // of the block's first instruction, or of the one after the mark
 	uint32_t block; // or TD_NO_BLOCK
 	const struct td_mark *mark; // lasts until the next step
 };
 
-static inline bool td_step_is_end(const struct td_step *step)
+static inline bool td_cursor_item_is_end(const struct td_cursor_item *step)
 {
 	return step->block == TD_NO_BLOCK && !step->mark;
 }
@@ -46,11 +47,11 @@ TD_MUST_USE struct td_error *td_cursor_enter(struct td_cursor *cursor,
 // length, the marks before it come first.
 TD_MUST_USE struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index);
 
-TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_step *ret);
+TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item *ret);
 
 // Seeks to the block that holds `index`, and takes it. Past the last one, the step is the end.
 TD_MUST_USE struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
-						struct td_step *ret);
+						struct td_cursor_item *ret);
 
 // The time of the latest block, or 0 if unknown. It never falls within a thread.
 uint64_t td_cursor_tsc(struct td_cursor *cursor);

@@ -19,7 +19,7 @@ static struct td_error *take_call(struct td_stack *stack, const struct td_closed
 }
 
 // Goes on to the first checkpoint after the range: any frame that is open there has a row.
-static struct td_error *replay_stack(const struct td_strand *thread, struct td_stack *stack,
+static struct td_error *replay_stack(const struct td_replay_thread *thread, struct td_stack *stack,
 				     struct replay *replay)
 {
 	struct td_index_db *db = &thread->trace->db;
@@ -41,9 +41,9 @@ static struct td_error *replay_stack(const struct td_strand *thread, struct td_s
 		}
 		// After one gap, more of them change nothing.
 		cursor.skips_empty_pieces = stack->pause == TD_PAUSE_GAP;
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_next(&cursor, &step));
-		if (td_step_is_end(&step))
+		if (td_cursor_item_is_end(&step))
 			break;
 		if (step.mark)
 			td_stack_pause(stack, td_pause_of(step.mark), step.mark->address);
@@ -59,7 +59,7 @@ static int compare_calls(const void *a, const void *b)
 	return TD_COMPARE(x->frame.start, y->frame.start) ?: TD_COMPARE(x->level, y->level);
 }
 
-struct td_error *td_frames_collect(const struct td_strand *thread,
+struct td_error *td_frames_collect(const struct td_replay_thread *thread,
 				   const struct td_call_filter *filter, struct td_calls *calls,
 				   bool *ret_complete)
 {

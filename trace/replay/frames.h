@@ -10,6 +10,6 @@
 //
 // Below TD_LONG_CALL instructions this decodes the range, and a little on either side. The caller
 // keeps the range small enough for that, and for the frames to fit in memory.
-TD_MUST_USE struct td_error *td_frames_collect(const struct td_strand *thread,
+TD_MUST_USE struct td_error *td_frames_collect(const struct td_replay_thread *thread,
 					       const struct td_call_filter *filter,
 					       struct td_calls *calls, bool *ret_complete);

@@ -1,6 +1,6 @@
 #include "trace/replay/matches.h"
 
-#include "trace/index/census.h"
+#include "trace/index/block_counts.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/frames.h"
 #include "trace/replay/places.h"
@@ -118,10 +118,10 @@ static struct td_error *match_frames(struct td_matcher *matcher, const struct td
 }
 
 // For the first block of a piece.
-static struct td_error *look_behind(const struct td_strand *thread, struct arrival *arrival)
+static struct td_error *look_behind(const struct td_replay_thread *thread, struct arrival *arrival)
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
-	struct td_step step;
+	struct td_cursor_item step;
 	TD_TRY(td_cursor_block_at(&cursor, arrival->index - 1, &step));
 	arrival->from = td_trace_block(thread->trace, step.block);
 	do {

@@ -6,7 +6,7 @@
 
 // Set the first two members, and leave the rest zero.
 struct td_matcher {
-	const struct td_strand *thread;
+	const struct td_replay_thread *thread;
 	const struct td_target *target;
 	TD_VEC(uint64_t) found;	  // in the latest piece, rising
 	TD_VEC(uint8_t) verdicts; // by block number: whether the target touches it

@@ -19,20 +19,20 @@ static bool read_piece(struct td_index_row row, struct td_piece *ret)
 	return found;
 }
 
-bool td_piece_at(const struct td_strand *thread, uint64_t index, struct td_piece *ret)
+bool td_piece_at(const struct td_replay_thread *thread, uint64_t index, struct td_piece *ret)
 {
 	static const char sql[] = SELECT_PIECES "AND start <= ? ORDER BY start DESC, number DESC";
 	return index < thread->instructions &&
 	       read_piece(td_index_prepare(&thread->trace->db, sql, thread->id, index), ret);
 }
 
-bool td_piece_first(const struct td_strand *thread, struct td_piece *ret)
+bool td_piece_first(const struct td_replay_thread *thread, struct td_piece *ret)
 {
 	static const char sql[] = SELECT_PIECES "ORDER BY start, number";
 	return read_piece(td_index_prepare(&thread->trace->db, sql, thread->id), ret);
 }
 
-bool td_piece_after(const struct td_strand *thread, const struct td_piece *piece,
+bool td_piece_after(const struct td_replay_thread *thread, const struct td_piece *piece,
 		    struct td_piece *ret)
 {
 	static const char sql[] = SELECT_PIECES "AND start = ? AND number = ?";
@@ -41,7 +41,7 @@ bool td_piece_after(const struct td_strand *thread, const struct td_piece *piece
 			  ret);
 }
 
-uint64_t td_piece_latest_tsc(const struct td_strand *thread, const struct td_piece *piece)
+uint64_t td_piece_latest_tsc(const struct td_replay_thread *thread, const struct td_piece *piece)
 {
 	td_index_each (row, &thread->trace->db,
 		       "SELECT tsc FROM pieces WHERE thread = ? AND (start, number) > (?, ?)"

@@ -10,7 +10,7 @@
 
 void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args)
 {
-	uint64_t start = td_strand_index(&spans->thread, td_get_i64(args, "start", 0));
+	uint64_t start = td_thread_index(&spans->thread, td_get_i64(args, "start", 0));
 	uint64_t count = td_get_u64(args, "count", INT64_MAX);
 	uint64_t shortest = td_get_u64(args, "minInstructions", 0);
 	spans->filter = (struct td_call_filter){

@@ -5,7 +5,7 @@
 #include "trace/replay/frames.h"
 
 struct td_call_spans {
-	struct td_strand thread;
+	struct td_replay_thread thread;
 	struct td_call_filter filter; // its `start` moves on with each window
 	// Where the calls yet to come begin: at this index and depth, or later.
 	uint64_t next_start, next_depth;

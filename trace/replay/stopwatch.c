@@ -5,14 +5,14 @@
 // How far to walk in search of the next timestamp, and rather than seek.
 #define MAX_WALK (64 << 10)
 
-bool td_strand_has_time(const struct td_strand *thread)
+bool td_thread_has_time(const struct td_replay_thread *thread)
 {
 	struct td_piece last;
 	return thread->trace->bundle.clock.time_mult &&
 	       td_piece_at(thread, thread->instructions - 1, &last) && last.tsc;
 }
 
-struct td_stopwatch td_stopwatch_make(const struct td_strand *thread, enum td_timing timing)
+struct td_stopwatch td_stopwatch_make(const struct td_replay_thread *thread, enum td_timing timing)
 {
 	return (struct td_stopwatch){ timing,
 				      { thread, TD_DECODE_TICKS, .skips_empty_pieces = true } };
@@ -25,7 +25,7 @@ void td_stopwatch_deinit(struct td_stopwatch *watch)
 
 static struct td_error *find_segment(struct td_stopwatch *watch, uint64_t index)
 {
-	const struct td_strand *thread = watch->cursor.thread;
+	const struct td_replay_thread *thread = watch->cursor.thread;
 	td_index_each (row, &thread->trace->db,
 		       "SELECT start, tsc FROM pieces WHERE thread = ? AND start <= ?"
 		       " AND NOT continues ORDER BY start DESC, number DESC LIMIT 1",
@@ -55,7 +55,7 @@ static bool is_pause(const struct td_mark *mark)
 static struct td_error *walk_to_tick(struct td_stopwatch *watch)
 {
 	struct td_cursor *cursor = &watch->cursor;
-	struct td_step step;
+	struct td_cursor_item step;
 	bool paused = false;
 	watch->from = watch->to;
 	watch->from_tsc = watch->to_tsc = td_cursor_tsc(cursor);
@@ -77,7 +77,7 @@ static struct td_error *walk_to_tick(struct td_stopwatch *watch)
 static struct td_error *find_ticks(struct td_stopwatch *watch, uint64_t index)
 {
 	if (!watch->is_ahead || index - watch->to > MAX_WALK) {
-		struct td_step step;
+		struct td_cursor_item step;
 		TD_TRY(td_cursor_block_at(&watch->cursor, index, &step));
 		watch->to = step.index;
 		watch->is_ahead = step.block != TD_NO_BLOCK;
@@ -91,7 +91,7 @@ static struct td_error *find_ticks(struct td_stopwatch *watch, uint64_t index)
 
 struct td_error *td_stopwatch_read(struct td_stopwatch *watch, uint64_t index, uint64_t *ret_ns)
 {
-	const struct td_strand *thread = watch->cursor.thread;
+	const struct td_replay_thread *thread = watch->cursor.thread;
 	index = TD_MIN(index, thread->instructions - 1);
 	if (index >= watch->to)
 		TD_TRY(watch->timing == TD_TIMING_ESTIMATED ? find_segment(watch, index) :

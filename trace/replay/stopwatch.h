@@ -18,9 +18,9 @@ struct td_stopwatch {
 };
 
 // Whether the thread has timestamps, and they can be turned into nanoseconds.
-bool td_strand_has_time(const struct td_strand *thread);
+bool td_thread_has_time(const struct td_replay_thread *thread);
 
-struct td_stopwatch td_stopwatch_make(const struct td_strand *thread, enum td_timing timing);
+struct td_stopwatch td_stopwatch_make(const struct td_replay_thread *thread, enum td_timing timing);
 void td_stopwatch_deinit(struct td_stopwatch *watch);
 #define TD_AUTO_STOPWATCH TD_CLEANUP(td_stopwatch_deinit)
 

@@ -2,19 +2,20 @@
 
 #include "trace/replay/cursor.h"
 
-struct td_error *td_time_of(const struct td_strand *thread, uint64_t index, uint64_t *ret_tsc)
+struct td_error *td_time_of(const struct td_replay_thread *thread, uint64_t index,
+			    uint64_t *ret_tsc)
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, TD_DECODE_TICKS,
 						   .skips_empty_pieces = true };
-	struct td_step step;
+	struct td_cursor_item step;
 	TD_TRY(td_cursor_block_at(&cursor, index, &step));
-	*ret_tsc = td_step_is_end(&step) ? 0 : td_cursor_tsc(&cursor);
+	*ret_tsc = td_cursor_item_is_end(&step) ? 0 : td_cursor_tsc(&cursor);
 	return NULL;
 }
 
 // Decodes only if the index leaves it open.
-static struct td_error *is_earlier(const struct td_strand *thread, uint64_t index, uint64_t ns,
-				   bool *ret)
+static struct td_error *is_earlier(const struct td_replay_thread *thread, uint64_t index,
+				   uint64_t ns, bool *ret)
 {
 	const struct td_clock *clock = &thread->trace->bundle.clock;
 	struct td_piece piece = { 0 };
@@ -29,7 +30,8 @@ static struct td_error *is_earlier(const struct td_strand *thread, uint64_t inde
 	return NULL;
 }
 
-struct td_error *td_time_find(const struct td_strand *thread, uint64_t ns, uint64_t *ret_index)
+struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns,
+			      uint64_t *ret_index)
 {
 	uint64_t low = 0, high = thread->instructions, last_tsc = 1;
 	if (high)

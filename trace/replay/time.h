@@ -4,9 +4,9 @@
 #include "trace/replay/trace.h"
 
 // The TSC of an instruction, or 0 if it is unknown. This decodes its segment.
-TD_MUST_USE struct td_error *td_time_of(const struct td_strand *thread, uint64_t index,
+TD_MUST_USE struct td_error *td_time_of(const struct td_replay_thread *thread, uint64_t index,
 					uint64_t *ret_tsc);
 
 // The first instruction that is not earlier than `ns`, or else the thread's length.
-TD_MUST_USE struct td_error *td_time_find(const struct td_strand *thread, uint64_t ns,
+TD_MUST_USE struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns,
 					  uint64_t *ret_index);

@@ -8,7 +8,7 @@ struct td_error *td_profile_filter_read(const struct td_query *query, struct td_
 					   td_get_string(query->args, "module") };
 	const char *tid = td_get_string(query->args, "tid");
 	if (tid) {
-		struct td_strand thread;
+		struct td_replay_thread thread;
 		TD_TRY(td_trace_thread(query->trace, tid, &thread));
 		ret->thread = thread.id;
 	}

@@ -55,7 +55,8 @@ void td_trace_close(struct td_trace *trace)
 
 #define SELECT_THREAD "SELECT id, pid, tid, instructions FROM threads WHERE "
 
-struct td_error *td_trace_thread(struct td_trace *trace, const char *tid, struct td_strand *ret)
+struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
+				 struct td_replay_thread *ret)
 {
 	bool is_main = !tid || strcmp(tid, "main") == 0;
 	uint64_t key = trace->main_thread;
@@ -65,8 +66,9 @@ struct td_error *td_trace_thread(struct td_trace *trace, const char *tid, struct
 			"a thread is named by its decimal tid or \"main\", not \"%.80s\"", tid);
 	td_index_each (row, &trace->db, is_main ? SELECT_THREAD "id = ?" : SELECT_THREAD "tid = ?",
 		       key) {
-		*ret = (struct td_strand){ trace, td_index_u32(&row, 0), td_index_u64(&row, 1),
-					   td_index_u64(&row, 2), td_index_u64(&row, 3) };
+		*ret = (struct td_replay_thread){ trace, td_index_u32(&row, 0),
+						  td_index_u64(&row, 1), td_index_u64(&row, 2),
+						  td_index_u64(&row, 3) };
 		return NULL;
 	}
 	TD_TRY(td_index_check(&trace->db));
@@ -74,7 +76,7 @@ struct td_error *td_trace_thread(struct td_trace *trace, const char *tid, struct
 			    tid ?: "main");
 }
 
-uint64_t td_strand_index(const struct td_strand *thread, int64_t index)
+uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index)
 {
 	if (index >= 0)
 		return TD_MIN((uint64_t)index, thread->instructions);

@@ -20,7 +20,7 @@ struct td_trace {
 };
 
 // One thread of an open trace.
-struct td_strand {
+struct td_replay_thread {
 	struct td_trace *trace;
 	uint32_t id; // in the index
 	uint64_t pid, tid, instructions;
@@ -28,11 +28,11 @@ struct td_strand {
 
 // `tid` is a number or "main"; NULL means "main" too.
 TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
-					     struct td_strand *ret);
+					     struct td_replay_thread *ret);
 
 // An index from a request: a negative one counts from the end. The result is cut to fit, and may be
 // the thread's length.
-uint64_t td_strand_index(const struct td_strand *thread, int64_t index);
+uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index);
 
 // Replaces the contents of a TD_VEC with one of the index's arrays: see trace/index/arrays.h.
 #define td_trace_read_array(trace, name, vec)                                            \

@@ -124,7 +124,7 @@ struct td_error *td_eh_frame_visit(const struct td_elf *elf, const struct td_fde
 
 struct pad_reader {
 	struct table table;
-	struct td_spans *pads;
+	struct td_intervals *pads;
 	size_t budget; // the bytes left to read, since many entries could name one large table
 };
 
@@ -153,18 +153,19 @@ static struct td_error *add_pads(void *context, const struct td_fde *fde)
 		uint64_t pad = read_value(table, &sites, encoding);
 		td_scan_leb128(&sites, false); // the action
 		if (pad && start < end && end <= fde->end && !sites.failed)
-			TD_TRY(td_vec_push(reader->pads,
-					   (struct td_span){ start, end, (uint32_t)(base + pad) }));
+			TD_TRY(td_vec_push(
+				reader->pads,
+				(struct td_interval){ start, end, (uint32_t)(base + pad) }));
 	}
 	return NULL;
 }
 
-struct td_error *td_eh_frame_list_pads(const struct td_elf *elf, struct td_spans *pads)
+struct td_error *td_eh_frame_list_pads(const struct td_elf *elf, struct td_intervals *pads)
 {
 	struct td_section section = td_elf_find_section(elf, ".gcc_except_table");
 	if (!section.bytes.size)
 		return NULL;
 	struct pad_reader reader = { { elf, section }, pads, section.bytes.size };
 	TD_TRY(td_eh_frame_visit(elf, &(struct td_fde_visitor){ add_pads, &reader }));
-	return td_spans_flatten(pads);
+	return td_intervals_flatten(pads);
 }

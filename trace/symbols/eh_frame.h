@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/symbols/elf.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 // A frame description entry: one function, or one contiguous part of it.
 struct td_fde {
@@ -19,6 +19,7 @@ struct td_fde_visitor {
 TD_MUST_USE struct td_error *td_eh_frame_visit(const struct td_elf *elf,
 					       const struct td_fde_visitor *visitor);
 
-// Fills `pads` with the code that an exception may leave through a landing pad, flattened. A span's
-// value is the low 32 bits of its pad's address.
-TD_MUST_USE struct td_error *td_eh_frame_list_pads(const struct td_elf *elf, struct td_spans *pads);
+// Fills `pads` with the code that an exception may leave through a landing pad, flattened. An
+// interval's value is the low 32 bits of its pad's address.
+TD_MUST_USE struct td_error *td_eh_frame_list_pads(const struct td_elf *elf,
+						   struct td_intervals *pads);

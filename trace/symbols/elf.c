@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 // LLDB takes a shorter note for no build id at all.
 #define BUILD_ID_MIN_BYTES 4
@@ -74,22 +74,22 @@ uint64_t td_elf_find_symbol(const struct td_elf *elf, const char *name)
 	return 0;
 }
 
-struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_spans *code)
+struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_intervals *code)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
 		GElf_Shdr header;
 		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
-			TD_TRY(td_vec_push(code,
-					   (struct td_span){ header.sh_addr,
-							     header.sh_addr + header.sh_size }));
+			TD_TRY(td_vec_push(
+				code, (struct td_interval){ header.sh_addr,
+							    header.sh_addr + header.sh_size }));
 	}
 	size_t stand_ins = code->count ? 0 : elf->segment_count;
 	for (size_t i = 0; i < stand_ins; i++) {
 		const struct td_code_segment *segment = &elf->segments[i];
-		TD_TRY(td_vec_push(code, (struct td_span){ segment->address,
-							   segment->address + segment->size }));
+		TD_TRY(td_vec_push(code, (struct td_interval){ segment->address,
+							       segment->address + segment->size }));
 	}
-	return td_spans_flatten(code);
+	return td_intervals_flatten(code);
 }
 
 // A separate debug file keeps the headers of the code sections, but not their contents.

@@ -48,7 +48,7 @@ struct Elf_Scn;
 // Empty if it has none.
 const char *td_elf_section_name(const struct td_elf *elf, struct Elf_Scn *section);
 
-struct td_spans;
+struct td_intervals;
 // Fills `code` with the executable sections, flattened. A separate debug file has them too. In a
 // file without section headers, the executable segments stand in.
-TD_MUST_USE struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_spans *code);
+TD_MUST_USE struct td_error *td_elf_list_code(const struct td_elf *elf, struct td_intervals *code);

@@ -16,7 +16,7 @@ struct function {
 
 struct td_functions {
 	TD_VEC(struct function) all;
-	struct td_spans ranges; // flat, and without gaps
+	struct td_intervals ranges; // flat, and without gaps
 };
 
 // What the hints at one address say together.
@@ -44,14 +44,15 @@ static struct start read_start(const struct td_hints *hints, size_t first)
 static struct td_error *add_function(struct td_functions *functions, struct function function,
 				     uint64_t end)
 {
-	TD_TRY(td_vec_push(&functions->ranges, (struct td_span){ function.entry, end,
-								 (uint32_t)functions->all.count }));
+	TD_TRY(td_vec_push(
+		&functions->ranges,
+		(struct td_interval){ function.entry, end, (uint32_t)functions->all.count }));
 	return td_vec_push(&functions->all, function);
 }
 
 // Gives each function one range, with the function's own number as its index.
 static struct td_error *add_marked(struct td_functions *functions, const struct td_hints *hints,
-				   const struct td_spans *code)
+				   const struct td_intervals *code)
 {
 	uint64_t named_end = 0, sized_end = 0; // how far the functions before reach
 	for (size_t i = 0; i < hints->count;) {
@@ -70,7 +71,7 @@ static struct td_error *add_marked(struct td_functions *functions, const struct 
 				named_end = TD_MAX(named_end, end);
 		} else {
 			end = best->start < sized_end ? sized_end :
-							td_spans_find(code, best->start)->end;
+							td_intervals_find(code, best->start)->end;
 			if (i < hints->count)
 				end = TD_MIN(end, hints->items[i].start);
 		}
@@ -144,8 +145,8 @@ static struct td_error *join_cold_parts(struct td_functions *functions,
 
 static struct td_error *fill_gaps(struct td_functions *functions)
 {
-	TD_AUTO_VEC struct td_spans known = functions->ranges;
-	functions->ranges = (struct td_spans){ 0 };
+	TD_AUTO_VEC struct td_intervals known = functions->ranges;
+	functions->ranges = (struct td_intervals){ 0 };
 	uint64_t at = 0;
 	td_vec_each (range, &known) {
 		if (at < range->start)
@@ -160,7 +161,7 @@ static struct td_error *fill_gaps(struct td_functions *functions)
 struct td_error *td_functions_load(struct td_elf *elf, struct td_elf *debug,
 				   struct td_functions **ret)
 {
-	TD_AUTO_VEC struct td_spans code = { 0 };
+	TD_AUTO_VEC struct td_intervals code = { 0 };
 	TD_AUTO_VEC struct td_hints hints = { 0 };
 	TD_CLEANUP(td_functions_freep) struct td_functions *functions = NULL;
 	TD_TRY_ALLOC(functions, calloc(1, sizeof(*functions)));
@@ -168,7 +169,7 @@ struct td_error *td_functions_load(struct td_elf *elf, struct td_elf *debug,
 	TD_TRY(td_hints_collect(elf, debug, &code, &hints));
 	TD_TRY(add_marked(functions, &hints, &code));
 	TD_TRY(join_cold_parts(functions, &hints));
-	TD_TRY(td_spans_flatten(&functions->ranges));
+	TD_TRY(td_intervals_flatten(&functions->ranges));
 	TD_TRY(fill_gaps(functions));
 	*ret = TD_TAKE(functions);
 	return NULL;
@@ -193,8 +194,8 @@ uint32_t td_functions_count(const struct td_functions *functions)
 struct td_function_range td_functions_find(const struct td_functions *functions, uint64_t address)
 {
 	// No half-open range can hold the very last address.
-	const struct td_span *range =
-		td_spans_find(&functions->ranges, TD_MIN(address, UINT64_MAX - 1));
+	const struct td_interval *range =
+		td_intervals_find(&functions->ranges, TD_MIN(address, UINT64_MAX - 1));
 	return (struct td_function_range){ range->start, range->end, range->value };
 }
 

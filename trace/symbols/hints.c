@@ -13,7 +13,7 @@
 #define VERSION_HIDDEN 0x8000
 
 struct collector {
-	const struct td_spans *code;
+	const struct td_intervals *code;
 	struct td_hints *hints;
 	struct td_map ifunc_by_address; // to the hint with the best name
 	uint32_t source_file;
@@ -39,7 +39,7 @@ static int compare_hints(const void *left, const void *right)
 
 static struct td_error *add(struct collector *collector, struct td_hint hint)
 {
-	const struct td_span *section = td_spans_find(collector->code, hint.start);
+	const struct td_interval *section = td_intervals_find(collector->code, hint.start);
 	if (!section)
 		return NULL;
 	hint.size = TD_MIN(hint.size, section->end - hint.start);
@@ -127,7 +127,7 @@ static struct td_error *add_fde(void *context, const struct td_fde *fde)
 }
 
 struct td_error *td_hints_collect(const struct td_elf *elf, const struct td_elf *debug,
-				  const struct td_spans *code, struct td_hints *hints)
+				  const struct td_intervals *code, struct td_hints *hints)
 {
 	TD_CLEANUP(collector_deinit) struct collector collector = { code, hints };
 	const struct td_elf *files[] = { elf, debug };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/symbols/elf.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 // Of the hints at one address, an earlier kind gives the better name.
 enum td_hint_kind {
@@ -31,4 +31,5 @@ struct td_hints {
 // Fills `hints` with those that lie in `code`, sorted by address and then the best name first.
 // `debug` may be NULL.
 TD_MUST_USE struct td_error *td_hints_collect(const struct td_elf *elf, const struct td_elf *debug,
-					      const struct td_spans *code, struct td_hints *hints);
+					      const struct td_intervals *code,
+					      struct td_hints *hints);

@@ -273,7 +273,7 @@ static enum effect run_opcode(const struct td_line_table *table, struct td_scan 
 }
 
 static struct td_error *visit_sequence(const struct td_line_table *table, struct td_scan *program,
-				       const struct td_spans *code,
+				       const struct td_intervals *code,
 				       const struct td_line_row_visitor *visitor)
 {
 	struct registers state = { .file = 1, .line = 1 };
@@ -287,7 +287,7 @@ static struct td_error *visit_sequence(const struct td_line_table *table, struct
 		if (is_kept && row.start < row.end)
 			TD_TRY(visitor->row(visitor->context, &row));
 		if (is_first)
-			is_kept = td_spans_find(code, state.address);
+			is_kept = td_intervals_find(code, state.address);
 		is_first = false;
 		row = (struct td_line_row){ state.address, .file = state.file,
 					    .line = (uint32_t)state.line };
@@ -295,7 +295,8 @@ static struct td_error *visit_sequence(const struct td_line_table *table, struct
 	return NULL;
 }
 
-struct td_error *td_line_table_visit(const struct td_line_table *table, const struct td_spans *code,
+struct td_error *td_line_table_visit(const struct td_line_table *table,
+				     const struct td_intervals *code,
 				     const struct td_line_row_visitor *visitor)
 {
 	struct td_scan program = table->program;

@@ -1,8 +1,8 @@
 // One compilation unit's table in .debug_line, versions 2 to 5.
 #pragma once
 
+#include "trace/symbols/intervals.h"
 #include "trace/symbols/scan.h"
-#include "trace/symbols/spans.h"
 
 // Decompressed. Those that the file lacks are empty.
 struct td_line_sections {
@@ -35,5 +35,5 @@ TD_MUST_USE struct td_error *td_line_table_path(struct td_line_table *table, uin
 
 // Visits the rows of the sequences that start in `code`. The linker discarded the others.
 TD_MUST_USE struct td_error *td_line_table_visit(const struct td_line_table *table,
-						 const struct td_spans *code,
+						 const struct td_intervals *code,
 						 const struct td_line_row_visitor *visitor);

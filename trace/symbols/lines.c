@@ -24,18 +24,18 @@ struct reader {
 	const struct td_line_visitor *visitor;
 	Dwarf *dwarf;
 	struct td_line_sections sections;
-	struct td_spans code;
+	struct td_intervals code;
 	// Several units may describe one function, such as a template's. So each wanted byte has a
-	// bit that is set once a unit has claimed it. A span's value is the number of its first
-	// bit.
-	struct td_spans wanted;
+	// bit that is set once a unit has claimed it. An interval's value is the number of its
+	// first bit.
+	struct td_intervals wanted;
 	uint8_t *claimed;
 	struct td_die_names names;
 
 	// Of the current unit:
 	struct td_line_table *table;
 	TD_VEC(struct inlined_call) calls;
-	struct td_spans call_ranges;
+	struct td_intervals call_ranges;
 	TD_VEC(struct td_inline_frame) frames;
 	struct td_line_range pending; // held back, as the next row may continue it
 	uint32_t pending_call;
@@ -56,20 +56,20 @@ static void reader_deinit(struct reader *reader)
 static struct td_error *set_wanted(struct reader *reader, const struct td_address_range *wanted,
 				   size_t count)
 {
-	const struct td_spans *code = &reader->code;
+	const struct td_intervals *code = &reader->code;
 	uint64_t bits = 0;
 	for (const struct td_address_range *range = wanted; range < wanted + count; range++) {
-		for (size_t i = td_spans_search(code, range->start);
+		for (size_t i = td_intervals_search(code, range->start);
 		     i < code->count && code->items[i].start < range->end; i++) {
-			struct td_span span = { TD_MAX(range->start, code->items[i].start),
-						TD_MIN(range->end, code->items[i].end),
-						(uint32_t)bits };
-			if (span.end - span.start > MAX_WANTED_BYTES - bits)
+			struct td_interval interval = { TD_MAX(range->start, code->items[i].start),
+							TD_MIN(range->end, code->items[i].end),
+							(uint32_t)bits };
+			if (interval.end - interval.start > MAX_WANTED_BYTES - bits)
 				return td_error_new(
 					TD_INVALID,
 					"source lines are read for at most 4 GiB of code");
-			bits += span.end - span.start;
-			TD_TRY(td_vec_push(&reader->wanted, span));
+			bits += interval.end - interval.start;
+			TD_TRY(td_vec_push(&reader->wanted, interval));
 		}
 	}
 	TD_TRY_ALLOC(reader->claimed, calloc(bits / 8 + 1, 1));
@@ -81,19 +81,19 @@ static bool is_claimed(const struct reader *reader, uint64_t bit)
 	return reader->claimed[bit / 8] >> bit % 8 & 1;
 }
 
-// Finds the first wanted, unclaimed byte in a range. Gives its address and its span, or NULL.
-static const struct td_span *find_unclaimed(const struct reader *reader, uint64_t *address,
-					    uint64_t end)
+// Finds the first wanted, unclaimed byte in a range. Gives its address and its interval, or NULL.
+static const struct td_interval *find_unclaimed(const struct reader *reader, uint64_t *address,
+						uint64_t end)
 {
-	const struct td_spans *wanted = &reader->wanted;
-	for (size_t i = td_spans_search(wanted, *address);
+	const struct td_intervals *wanted = &reader->wanted;
+	for (size_t i = td_intervals_search(wanted, *address);
 	     i < wanted->count && wanted->items[i].start < end; i++) {
-		const struct td_span *span = &wanted->items[i];
-		for (uint64_t at = TD_MAX(*address, span->start); at < TD_MIN(end, span->end);
-		     at++) {
-			if (!is_claimed(reader, span->value + at - span->start)) {
+		const struct td_interval *interval = &wanted->items[i];
+		for (uint64_t at = TD_MAX(*address, interval->start);
+		     at < TD_MIN(end, interval->end); at++) {
+			if (!is_claimed(reader, interval->value + at - interval->start)) {
 				*address = at;
-				return span;
+				return interval;
 			}
 		}
 	}
@@ -101,10 +101,11 @@ static const struct td_span *find_unclaimed(const struct reader *reader, uint64_
 }
 
 // Claims bytes from `at` until one is taken already, and returns where that is.
-static uint64_t claim(struct reader *reader, const struct td_span *span, uint64_t at, uint64_t end)
+static uint64_t claim(struct reader *reader, const struct td_interval *interval, uint64_t at,
+		      uint64_t end)
 {
-	for (uint64_t bit = span->value + at - span->start;
-	     at < TD_MIN(end, span->end) && !is_claimed(reader, bit); at++, bit++)
+	for (uint64_t bit = interval->value + at - interval->start;
+	     at < TD_MIN(end, interval->end) && !is_claimed(reader, bit); at++, bit++)
 		reader->claimed[bit / 8] |= (uint8_t)(1 << bit % 8);
 	return at;
 }
@@ -113,7 +114,7 @@ static uint64_t claim(struct reader *reader, const struct td_span *span, uint64_
 static bool is_wanted(const struct reader *reader, uint64_t start, uint64_t end)
 {
 	return find_unclaimed(reader, &(uint64_t){ start }, end) &&
-	       td_spans_find(&reader->code, start);
+	       td_intervals_find(&reader->code, start);
 }
 
 static struct td_error *holds_wanted_code(const struct reader *reader, Dwarf_Die *die, bool *ret)
@@ -146,7 +147,7 @@ static struct td_error *visit_function(const struct reader *reader, Dwarf_Die *d
 {
 	Dwarf_Addr base, start, end;
 	if (!reader->visitor->function || dwarf_ranges(die, 0, &base, &start, &end) <= 0 ||
-	    !td_spans_find(&reader->code, start))
+	    !td_intervals_find(&reader->code, start))
 		return NULL;
 	struct td_source_point declaration = { start };
 	uint64_t file = 0, line = 0;
@@ -185,7 +186,7 @@ static struct td_error *collect_call(void *context, Dwarf_Die *die, uint32_t *sc
 	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
 		if (is_wanted(reader, start, end))
 			TD_TRY(td_vec_push(&reader->call_ranges,
-					   (struct td_span){ start, end, *scope, call.depth }));
+					   (struct td_interval){ start, end, *scope, call.depth }));
 	return next < 0 ? td_dwarf_error() : NULL;
 }
 
@@ -223,13 +224,13 @@ static struct td_error *flush_pending(struct reader *reader)
 // The innermost inlined call at an address, or TD_NONE. Lowers *end to where that changes.
 static uint32_t find_call(const struct reader *reader, uint64_t address, uint64_t *end)
 {
-	size_t i = td_spans_search(&reader->call_ranges, address);
+	size_t i = td_intervals_search(&reader->call_ranges, address);
 	if (i == reader->call_ranges.count)
 		return TD_NONE;
-	const struct td_span *span = &reader->call_ranges.items[i];
-	bool is_inside = span->start <= address;
-	*end = TD_MIN(*end, is_inside ? span->end : span->start);
-	return is_inside ? span->value : TD_NONE;
+	const struct td_interval *interval = &reader->call_ranges.items[i];
+	bool is_inside = interval->start <= address;
+	*end = TD_MIN(*end, is_inside ? interval->end : interval->start);
+	return is_inside ? interval->value : TD_NONE;
 }
 
 static struct td_error *visit_line(const struct reader *reader, const struct td_line_row *row)
@@ -246,19 +247,19 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 	struct reader *reader = context;
 	TD_TRY(visit_line(reader, row));
 	struct td_line_range *pending = &reader->pending;
-	const struct td_span *span;
-	for (uint64_t at = row->start; (span = find_unclaimed(reader, &at, row->end));) {
+	const struct td_interval *interval;
+	for (uint64_t at = row->start; (interval = find_unclaimed(reader, &at, row->end));) {
 		const char *file;
 		TD_TRY(td_line_table_path(reader->table, row->file, &file));
 		uint64_t end = row->end;
 		uint32_t call = find_call(reader, at, &end);
-		if (pending->end != at || at == span->start || pending->file != file ||
+		if (pending->end != at || at == interval->start || pending->file != file ||
 		    pending->line != row->line || reader->pending_call != call) {
 			TD_TRY(flush_pending(reader));
 			*pending = (struct td_line_range){ at, at, file, row->line };
 			reader->pending_call = call;
 		}
-		at = pending->end = claim(reader, span, at, end);
+		at = pending->end = claim(reader, interval, at, end);
 	}
 	return NULL;
 }
@@ -284,7 +285,7 @@ static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
 	reader->calls.count = reader->call_ranges.count = 0;
 	td_die_names_trim(&reader->names);
 	TD_TRY(td_die_walk(unit, &(struct td_die_visitor){ collect_call, reader }));
-	TD_TRY(td_spans_flatten(&reader->call_ranges));
+	TD_TRY(td_intervals_flatten(&reader->call_ranges));
 	TD_TRY(td_line_table_visit(table, &reader->code,
 				   &(struct td_line_row_visitor){ take_row, reader }));
 	return flush_pending(reader);

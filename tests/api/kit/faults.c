@@ -47,12 +47,12 @@ static bool is_data_file(int fd)
 	return fd > STDERR_FILENO && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_nlink;
 }
 
-// SQLite writes a commit as a run of pages, which are all alike. Of those, one in STRIDE counts.
+// SQLite writes a commit as a run of pages, which are all alike. Of those, one in SAMPLE counts.
 static bool counts(int fd)
 {
 	run = fd == run_fd ? run + 1 : 0;
 	run_fd = fd;
-	return run % STRIDE == 0 && is_data_file(fd);
+	return run % SAMPLE == 0 && is_data_file(fd);
 }
 
 ssize_t write(int fd, const void *data, size_t size)

@@ -137,7 +137,7 @@ static const char *state_of(const struct td_machine_cpu *cpu, bool has_crashed)
 }
 
 static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cpu *cpu,
-				bool has_crashed, struct td_sheet *sheet)
+				bool has_crashed, struct td_layer_writer *writer)
 {
 	struct td_dump_reader reader = { machine->dump };
 	cpu->current = td_dump_reader_get(&reader, cpu->runqueue, "rq.curr");
@@ -150,27 +150,28 @@ static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cp
 	snprintf(name, sizeof(name), "cpu%u", cpu->id);
 	struct td_layer_row row = { cpu->id, reader.error ? TD_NONE : pid, name,
 				    state_of(cpu, has_crashed) };
-	struct td_json *json = td_sheet_begin(sheet, &row);
+	struct td_json *json = td_layer_writer_begin(writer, &row);
 	if (reader.error)
 		td_json_null(json, "task");
 	else
 		write_task(tid, task_name, json);
-	TD_TRY(td_sheet_lacks(sheet, "task", td_dump_reader_finish(&reader)));
+	TD_TRY(td_layer_writer_lacks(writer, "task", td_dump_reader_finish(&reader)));
 	if (cpu->has_registers) {
 		write_registers(&cpu->registers, json);
 		struct td_unwinding stack = { cpu->current, &cpu->registers };
-		TD_TRY(td_sheet_lacks(sheet, "frames", td_unwind(&machine->orc, &stack, sheet)));
+		TD_TRY(td_layer_writer_lacks(writer, "frames",
+					     td_unwind(&machine->orc, &stack, writer)));
 	} else {
 		td_json_null(json, "registers");
-		TD_TRY(td_sheet_lacks(
-			sheet, "registers",
+		TD_TRY(td_layer_writer_lacks(
+			writer, "registers",
 			td_error_new(TD_NOT_FOUND,
 				     "the dump has none that are known to be this CPU's")));
 	}
-	return td_sheet_end(sheet);
+	return td_layer_writer_end(writer);
 }
 
-static struct td_error *read_cpus(struct td_machine *machine, struct td_sheet *sheet)
+static struct td_error *read_cpus(struct td_machine *machine, struct td_layer_writer *writer)
 {
 	TD_TRY(find_cpus(machine));
 	assign_registers(machine);
@@ -180,7 +181,7 @@ static struct td_error *read_cpus(struct td_machine *machine, struct td_sheet *s
 		crashed = TD_NONE;
 	td_error_free(reader.error);
 	td_vec_each (cpu, &machine->cpus)
-		TD_TRY(add_cpu(machine, cpu, cpu->id == crashed, sheet));
+		TD_TRY(add_cpu(machine, cpu, cpu->id == crashed, writer));
 	return NULL;
 }
 

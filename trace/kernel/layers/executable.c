@@ -5,9 +5,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "trace/kernel/layers/layer_writer.h"
 #include "trace/kernel/layers/layers.h"
 #include "trace/kernel/layers/page_cache.h"
-#include "trace/kernel/layers/sheet.h"
 
 // On an overlay file system, the mapped file is not the one that was executed, but it is the
 // lowest.

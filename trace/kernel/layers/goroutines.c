@@ -23,7 +23,7 @@ struct go_process {
 
 struct pass {
 	struct td_machine *machine;
-	struct td_sheet *sheet;
+	struct td_layer_writer *writer;
 	TD_VEC(struct go_process) found;
 	size_t unreadable;	// processes of which the dump has too little to tell
 	struct td_error *first; // that spoiled a whole process
@@ -86,7 +86,7 @@ static struct td_error *note(struct pass *pass, const struct td_machine_process 
 					     process->executable ?: "unnamed", err->message);
 	if (!pass->first)
 		pass->first = td_error_new(copy->code, "%s", copy->message);
-	return td_sheet_note(pass->sheet, process->pid, copy);
+	return td_layer_writer_note(pass->writer, process->pid, copy);
 }
 
 // No executable would help without the process's own memory, so none is asked for then.
@@ -136,7 +136,7 @@ static struct td_error *read_process(struct pass *pass, const struct td_machine_
 		.read = read_space,
 		.context = &space,
 	};
-	TD_CLEANUP(td_error_freep) struct td_error *err = td_go_write_goroutines(&go, pass->sheet);
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_go_write_goroutines(&go, pass->writer);
 	return note(pass, process, err);
 }
 
@@ -158,9 +158,9 @@ static struct td_error *read_alike(struct pass *pass, struct go_process *first)
 	return NULL;
 }
 
-static struct td_error *read_goroutines(struct td_machine *machine, struct td_sheet *sheet)
+static struct td_error *read_goroutines(struct td_machine *machine, struct td_layer_writer *writer)
 {
-	TD_CLEANUP(pass_deinit) struct pass pass = { machine, sheet };
+	TD_CLEANUP(pass_deinit) struct pass pass = { machine, writer };
 	TD_TRY(find_processes(&pass));
 	size_t executables = 0;
 	td_vec_each (found, &pass.found) {
@@ -169,21 +169,22 @@ static struct td_error *read_goroutines(struct td_machine *machine, struct td_sh
 		if (executables++ < TD_MAX_EXECUTABLES)
 			TD_TRY(read_alike(&pass, found));
 		else
-			TD_TRY(td_sheet_note(sheet, found->process->pid,
-					     td_error_new(TD_TOO_LARGE,
-							  "only %d Go executables are read",
-							  TD_MAX_EXECUTABLES)));
+			TD_TRY(td_layer_writer_note(writer, found->process->pid,
+						    td_error_new(TD_TOO_LARGE,
+								 "only %d Go executables are read",
+								 TD_MAX_EXECUTABLES)));
 	}
-	if (!sheet->size_bytes && pass.first)
+	if (!writer->size_bytes && pass.first)
 		return TD_TAKE(pass.first);
 	if (!pass.unreadable)
-		return sheet->size_bytes ? NULL :
-					   td_error_new(TD_NOT_FOUND, "no process is a Go program");
+		return writer->size_bytes ?
+			       NULL :
+			       td_error_new(TD_NOT_FOUND, "no process is a Go program");
 	struct td_error *err = td_error_new(
 		TD_NOT_FOUND,
 		"the dump has too few user pages to tell whether %zu processes are Go programs; " USER_PAGES,
 		pass.unreadable);
-	return sheet->size_bytes ? td_sheet_note(sheet, TD_NONE, err) : err;
+	return writer->size_bytes ? td_layer_writer_note(writer, TD_NONE, err) : err;
 }
 
 const struct td_layer td_goroutines_layer = { "goroutines", &td_processes_layer, read_goroutines };

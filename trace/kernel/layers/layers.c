@@ -21,17 +21,17 @@ static void create_tables(struct td_index_db *db)
 	td_index_run(db, "CREATE TABLE layer_notes (layer, pid, reason)");
 }
 
-static struct td_error *read_layer(struct td_machine *machine, struct td_sheet *sheet,
+static struct td_error *read_layer(struct td_machine *machine, struct td_layer_writer *writer,
 				   const bool *is_available)
 {
-	const struct td_layer *layer = layers[sheet->layer];
-	for (size_t i = 0; i < sheet->layer; i++) {
+	const struct td_layer *layer = layers[writer->layer];
+	for (size_t i = 0; i < writer->layer; i++) {
 		if (layers[i] == layer->needs && !is_available[i])
 			return td_error_new(TD_NOT_FOUND,
 					    "it builds on the layer \"%s\", which is unavailable",
 					    layer->needs->name);
 	}
-	return layer->read(machine, sheet);
+	return layer->read(machine, writer);
 }
 
 struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump,
@@ -42,9 +42,9 @@ struct td_error *td_layers_index(struct td_index_db *db, struct td_dump *dump,
 	bool is_available[TD_COUNT(layers)] = { 0 };
 	create_tables(db);
 	for (uint32_t i = 0; i < TD_COUNT(layers); i++) {
-		TD_CLEANUP(td_sheet_deinit) struct td_sheet sheet = { db, i };
+		TD_CLEANUP(td_layer_writer_deinit) struct td_layer_writer writer = { db, i };
 		struct td_error *err = lack ? td_error_new(TD_NOT_FOUND, "%s", lack) :
-					      read_layer(&machine, &sheet, is_available);
+					      read_layer(&machine, &writer, is_available);
 		if (td_layer_is_fatal(err))
 			return err;
 		is_available[i] = !err;

@@ -78,7 +78,7 @@ static void write_mappings(const struct td_machine_process *process, struct td_j
 }
 
 // User stacks are not unwound: the one frame is where the main thread is in user code.
-static void write_position(const struct td_machine_process *process, struct td_sheet *sheet)
+static void write_position(const struct td_machine_process *process, struct td_layer_writer *writer)
 {
 	if (!process->threads->has_user_registers)
 		return;
@@ -87,16 +87,17 @@ static void write_position(const struct td_machine_process *process, struct td_s
 		if (mapping->start <= frame.address && frame.address < mapping->end &&
 		    mapping->path)
 			frame.module = td_base_name(mapping->path);
-	td_sheet_frame(sheet, &frame);
+	td_layer_writer_frame(writer, &frame);
 }
 
 static struct td_error *write_process(struct td_machine *machine,
-				      struct td_machine_process *process, struct td_sheet *sheet)
+				      struct td_machine_process *process,
+				      struct td_layer_writer *writer)
 {
 	const struct td_machine_task *leader = process->threads;
 	struct td_layer_row row = { process->pid,  process->pid,	leader->name,
 				    leader->state, td_tasks_layer.name, leader->tid };
-	struct td_json *json = td_sheet_begin(sheet, &row);
+	struct td_json *json = td_layer_writer_begin(writer, &row);
 	td_json_u64_if(json, "parent", leader->parent_pid != TD_NONE, leader->parent_pid);
 	td_json_begin_array(json, "threads");
 	for (size_t i = 0; i < process->thread_count; i++)
@@ -104,23 +105,25 @@ static struct td_error *write_process(struct td_machine *machine,
 	td_json_end_array(json);
 	uint64_t mm = find_mm(process);
 	if (mm) {
-		TD_TRY(td_sheet_lacks(sheet, "commandLine",
-				      write_command_line(machine->dump, mm, process, json)));
-		TD_TRY(td_sheet_lacks(sheet, "executable", find_executable(machine, mm, process)));
-		TD_TRY(td_sheet_lacks(sheet, "mappings", td_mappings_read(machine, mm, process)));
+		TD_TRY(td_layer_writer_lacks(writer, "commandLine",
+					     write_command_line(machine->dump, mm, process, json)));
+		TD_TRY(td_layer_writer_lacks(writer, "executable",
+					     find_executable(machine, mm, process)));
+		TD_TRY(td_layer_writer_lacks(writer, "mappings",
+					     td_mappings_read(machine, mm, process)));
 	} else {
 		td_json_null(json, "commandLine");
-		TD_TRY(td_sheet_lacks(
-			sheet, "commandLine",
+		TD_TRY(td_layer_writer_lacks(
+			writer, "commandLine",
 			td_error_new(TD_NOT_FOUND, "the process has exited, and has no memory")));
 	}
 	td_json_string(json, "executable", process->executable);
 	write_mappings(process, json);
-	write_position(process, sheet);
-	return td_sheet_end(sheet);
+	write_position(process, writer);
+	return td_layer_writer_end(writer);
 }
 
-static struct td_error *read_processes(struct td_machine *machine, struct td_sheet *sheet)
+static struct td_error *read_processes(struct td_machine *machine, struct td_layer_writer *writer)
 {
 	td_vec_each (task, &machine->tasks) {
 		if (task->is_kernel_thread || !task->pid)
@@ -131,7 +134,7 @@ static struct td_error *read_processes(struct td_machine *machine, struct td_she
 		td_vec_last(&machine->processes)->thread_count++;
 	}
 	td_vec_each (process, &machine->processes)
-		TD_TRY(write_process(machine, process, sheet));
+		TD_TRY(write_process(machine, process, writer));
 	return NULL;
 }
 

@@ -17,17 +17,17 @@
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FROZEN 0x8000
 
-struct census {
+struct goroutine_list {
 	struct td_machine *machine;
-	struct td_sheet *sheet;
+	struct td_layer_writer *writer;
 	struct td_map seen; // addresses of list nodes
 	struct td_map cpu_by_task;
 };
 
-static void census_deinit(struct census *census)
+static void goroutine_list_deinit(struct goroutine_list *found)
 {
-	td_map_free(&census->seen);
-	td_map_free(&census->cpu_by_task);
+	td_map_free(&found->seen);
+	td_map_free(&found->cpu_by_task);
 }
 
 static const char *read_state(struct td_dump_reader *reader, uint64_t task)
@@ -107,9 +107,9 @@ static struct td_error *add_task(struct td_machine *machine, uint64_t address)
 	return td_vec_push(&machine->tasks, task);
 }
 
-static struct td_error *add_threads(struct census *census, uint64_t leader)
+static struct td_error *add_threads(struct goroutine_list *found, uint64_t leader)
 {
-	struct td_machine *machine = census->machine;
+	struct td_machine *machine = found->machine;
 	size_t count = machine->tasks.count;
 	TD_TRY(add_task(machine, leader));
 	struct td_dump_reader reader = { machine->dump };
@@ -118,27 +118,28 @@ static struct td_error *add_threads(struct census *census, uint64_t leader)
 			td_dump_reader_offset(&reader, "signal_struct.thread_head"),
 		.link = "task_struct.thread_node",
 		.limit = MAX_TASKS,
-		.seen = &census->seen,
+		.seen = &found->seen,
 	};
 	TD_AUTO_VEC struct td_addresses threads = { 0 };
 	uint32_t pid = machine->tasks.items[count].pid;
 	struct td_error *err =
 		td_dump_reader_finish(&reader) ?: td_walk_list(machine->dump, &list, &threads);
-	TD_TRY(td_sheet_note(census->sheet, pid, td_error_wrap(err, "the list of threads")));
+	TD_TRY(td_layer_writer_note(found->writer, pid, td_error_wrap(err, "the list of threads")));
 	td_vec_each (thread, &threads)
 		if (*thread != leader)
-			TD_TRY(td_sheet_note(census->sheet, pid, add_task(machine, *thread)));
+			TD_TRY(td_layer_writer_note(found->writer, pid,
+						    add_task(machine, *thread)));
 	return NULL;
 }
 
-static struct td_error *find_tasks(struct census *census)
+static struct td_error *find_tasks(struct goroutine_list *found)
 {
-	struct td_machine *machine = census->machine;
+	struct td_machine *machine = found->machine;
 	struct td_dump_reader reader = { machine->dump };
 	struct td_list list = {
 		.link = "task_struct.tasks",
 		.limit = MAX_TASKS,
-		.seen = &census->seen,
+		.seen = &found->seen,
 	};
 	uint64_t first = td_dump_reader_symbol(&reader, "init_task");
 	list.head = first + td_dump_reader_offset(&reader, list.link);
@@ -150,13 +151,14 @@ static struct td_error *find_tasks(struct census *census)
 		td_error_wrap(td_walk_list(machine->dump, &list, &leaders), "the list of tasks");
 	if (err && !leaders.count)
 		return err;
-	TD_TRY(td_sheet_note(census->sheet, TD_NONE, err));
+	TD_TRY(td_layer_writer_note(found->writer, TD_NONE, err));
 	td_vec_each (leader, &leaders)
-		TD_TRY(td_sheet_note(census->sheet, TD_NONE, add_threads(census, *leader)));
+		TD_TRY(td_layer_writer_note(found->writer, TD_NONE, add_threads(found, *leader)));
 	// The first task idles on one CPU. The list lacks those of the others.
 	td_vec_each (cpu, &machine->cpus)
 		if (cpu->idle && cpu->idle != first)
-			TD_TRY(td_sheet_note(census->sheet, TD_NONE, add_task(machine, cpu->idle)));
+			TD_TRY(td_layer_writer_note(found->writer, TD_NONE,
+						    add_task(machine, cpu->idle)));
 	return NULL;
 }
 
@@ -169,7 +171,7 @@ static int compare_tasks(const void *left, const void *right)
 									TD_COMPARE(a->cpu, b->cpu);
 }
 
-static struct td_error *write_stack(struct census *census, struct td_machine_task *task,
+static struct td_error *write_stack(struct goroutine_list *found, struct td_machine_task *task,
 				    const struct td_machine_cpu *cpu)
 {
 	if (cpu && !cpu->has_registers)
@@ -182,38 +184,38 @@ static struct td_error *write_stack(struct census *census, struct td_machine_tas
 	if (td_text_equal(task->state, "Z") && !cpu)
 		return NULL; // its stack has been freed
 	struct td_unwinding stack = { task->address, cpu ? &cpu->registers : NULL };
-	struct td_error *err = td_unwind(&census->machine->orc, &stack, census->sheet);
+	struct td_error *err = td_unwind(&found->machine->orc, &stack, found->writer);
 	task->has_user_registers = stack.has_user_registers;
 	task->user_registers = stack.user_registers;
 	return err;
 }
 
-static struct td_error *write_task(struct census *census, struct td_machine_task *task)
+static struct td_error *write_task(struct goroutine_list *found, struct td_machine_task *task)
 {
-	uint32_t at = td_map_get(&census->cpu_by_task, task->address);
-	const struct td_machine_cpu *cpu = at == TD_NONE ? NULL : &census->machine->cpus.items[at];
+	uint32_t at = td_map_get(&found->cpu_by_task, task->address);
+	const struct td_machine_cpu *cpu = at == TD_NONE ? NULL : &found->machine->cpus.items[at];
 	task->is_running |= cpu != NULL;
 	struct td_layer_row row = { task->tid,	 task->pid,	     task->name,
 				    task->state, td_cpus_layer.name, task->cpu };
-	struct td_json *json = td_sheet_begin(census->sheet, &row);
+	struct td_json *json = td_layer_writer_begin(found->writer, &row);
 	td_json_u64(json, "cpu", task->cpu);
 	td_json_bool(json, "running", task->is_running);
 	td_json_u64_if(json, "parent", task->parent_pid != TD_NONE, task->parent_pid);
 	td_json_bool(json, "kernelThread", task->is_kernel_thread);
 	td_json_address(json, "address", task->address);
-	TD_TRY(td_sheet_lacks(census->sheet, "frames", write_stack(census, task, cpu)));
-	return td_sheet_end(census->sheet);
+	TD_TRY(td_layer_writer_lacks(found->writer, "frames", write_stack(found, task, cpu)));
+	return td_layer_writer_end(found->writer);
 }
 
-static struct td_error *read_tasks(struct td_machine *machine, struct td_sheet *sheet)
+static struct td_error *read_tasks(struct td_machine *machine, struct td_layer_writer *writer)
 {
-	TD_CLEANUP(census_deinit) struct census census = { machine, sheet };
+	TD_CLEANUP(goroutine_list_deinit) struct goroutine_list found = { machine, writer };
 	for (uint32_t i = 0; i < machine->cpus.count; i++)
-		TD_TRY(td_map_put(&census.cpu_by_task, machine->cpus.items[i].current, i));
-	TD_TRY(find_tasks(&census));
+		TD_TRY(td_map_put(&found.cpu_by_task, machine->cpus.items[i].current, i));
+	TD_TRY(find_tasks(&found));
 	td_vec_sort(&machine->tasks, compare_tasks);
 	td_vec_each (task, &machine->tasks)
-		TD_TRY(write_task(&census, task));
+		TD_TRY(write_task(&found, task));
 	return NULL;
 }
 

@@ -124,7 +124,7 @@ static struct td_error *step(struct walk *walk, uint64_t position)
 	return td_dump_reader_finish(reader);
 }
 
-static void write_frame(const struct walk *walk, uint64_t position, struct td_sheet *sheet)
+static void write_frame(const struct walk *walk, uint64_t position, struct td_layer_writer *writer)
 {
 	struct td_layer_frame frame = { walk->at.rip };
 	const struct td_dump_symbol *symbol = td_dump_symbol_at(walk->reader.dump, position);
@@ -133,10 +133,11 @@ static void write_frame(const struct walk *walk, uint64_t position, struct td_sh
 		frame.module = symbol->module ?: "vmlinux";
 		frame.offset = frame.address - symbol->address;
 	}
-	td_sheet_frame(sheet, &frame);
+	td_layer_writer_frame(writer, &frame);
 }
 
-struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack, struct td_sheet *sheet)
+struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack,
+			   struct td_layer_writer *writer)
 {
 	struct walk walk = { { orc->dump }, orc, stack };
 	uint64_t lowest_code = td_dump_reader_symbol(&walk.reader, "_stext");
@@ -162,7 +163,7 @@ struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack, struc
 					    "the stack is damaged: %#lx is not a return address",
 					    walk.at.rip);
 		uint64_t position = walk.at.rip - !walk.is_interrupted;
-		write_frame(&walk, position, sheet);
+		write_frame(&walk, position, writer);
 		TD_TRY(step(&walk, position));
 	}
 	return NULL;

@@ -1,8 +1,8 @@
 // A task's kernel stack: by the ORC tables, and by frame pointers where there are none.
 #pragma once
 
+#include "trace/kernel/layers/layer_writer.h"
 #include "trace/kernel/layers/machine.h"
-#include "trace/kernel/layers/sheet.h"
 
 struct td_unwinding {
 	uint64_t task; // the address of its task_struct
@@ -13,6 +13,6 @@ struct td_unwinding {
 	struct td_registers user_registers;
 };
 
-// Writes frames to the sheet's row. A failure says why the last is not the outermost.
+// Writes frames to the writer's row. A failure says why the last is not the outermost.
 TD_MUST_USE struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack,
-				       struct td_sheet *sheet);
+				       struct td_layer_writer *writer);

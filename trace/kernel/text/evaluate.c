@@ -57,7 +57,7 @@ static struct td_value calculate(enum td_operator op, const struct td_value *lef
 	uint64_t a = td_value_number(left->number, type).number;
 	uint64_t b = td_value_number(right->number, type).number;
 	int order = type.is_signed ? TD_COMPARE((int64_t)a, (int64_t)b) : TD_COMPARE(a, b);
-	uint64_t stride = right->stride ? 1 : left->stride ?: 1;
+	uint64_t item_size = right->item_size ? 1 : left->item_size ?: 1;
 	switch (op) {
 	case TD_OP_BIT_OR:
 		return td_value_number(a | b, type);
@@ -81,9 +81,9 @@ static struct td_value calculate(enum td_operator op, const struct td_value *lef
 	case TD_OP_RIGHT:
 		return shift(op, left, right->number);
 	case TD_OP_ADD:
-		return td_value_number(a + b * stride, type);
+		return td_value_number(a + b * item_size, type);
 	case TD_OP_SUBTRACT:
-		return td_value_number((a - b * stride) / (right->stride ?: 1), type);
+		return td_value_number((a - b * item_size) / (right->item_size ?: 1), type);
 	case TD_OP_MULTIPLY:
 		return td_value_number(a * b, type);
 	default:
@@ -130,7 +130,7 @@ static struct td_value evaluate_cast(const struct td_print_scope *scope, const s
 	} else if (value.kind == TD_VALUE_NUMBER && is_to_pointer) {
 		value = td_value_number(value.number,
 					(struct td_c_type){ scope->origin->long_size });
-		value.stride = to->stride;
+		value.item_size = to->item_size;
 	} else if (value.kind == TD_VALUE_NUMBER && to->type.size) {
 		value = td_value_number(value.number, to->type);
 	}

@@ -51,7 +51,7 @@ struct td_node {
 	enum td_operator op;
 	unsigned height;
 	struct td_node *operands, *next;
-	// A constant; or the type that a cast gives, with the items' type and a stride for a
+	// A constant; or the type that a cast gives, with the items' type and an item size for a
 	// pointer.
 	struct td_value value;
 	const struct tep_format_field *field;

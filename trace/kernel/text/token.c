@@ -167,9 +167,9 @@ bool td_token_type(const char **at, const struct td_origin *origin, struct td_va
 	if (stars > 1)
 		ret->type = (struct td_c_type){ origin->long_size, false };
 	if (stars)
-		ret->stride = ret->type.size			     ?:
-				      strcmp(word.text, "page") != 0 ? 0 :
-								       page_struct_size(origin);
+		ret->item_size = ret->type.size				?:
+					 strcmp(word.text, "page") != 0 ? 0 :
+									  page_struct_size(origin);
 	*at = next;
 	return true;
 }

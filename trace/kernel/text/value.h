@@ -25,7 +25,7 @@ struct td_c_type {
 struct td_value {
 	enum td_value_kind kind;
 	struct td_c_type type; // of a number, or of an array's items
-	uint32_t stride;       // for a pointer, the size of what it points to
+	uint32_t item_size;    // for a pointer, the size of what it points to
 	uint64_t number;       // extended to 64 bits as its type says
 	struct td_bytes bytes;
 	const struct td_node *helper;

@@ -113,11 +113,11 @@ static struct td_error *take_function(struct td_go_program *program, Dwarf_Die *
 	Dwarf_Die named = *die;
 	td_die_follow(die, DW_AT_abstract_origin, &named);
 	const char *name = td_die_string(&named, DW_AT_name);
-	struct td_span span = { start, end };
+	struct td_interval interval = { start, end };
 	if (!name)
 		return NULL;
-	TD_TRY(td_names_intern(&program->names, name, &span.value));
-	return td_vec_push(&program->functions, span);
+	TD_TRY(td_names_intern(&program->names, name, &interval.value));
+	return td_vec_push(&program->functions, interval);
 }
 
 static struct td_error *read_unit(struct td_go_program *program, Dwarf_Die *unit)
@@ -165,7 +165,7 @@ struct td_error *td_go_program_init(struct td_go_program *program, struct td_elf
 	if (status < 0)
 		return td_dwarf_error();
 	TD_TRY(check_facts(&program->layout));
-	return td_spans_flatten(&program->functions);
+	return td_intervals_flatten(&program->functions);
 }
 
 void td_go_program_deinit(struct td_go_program *program)
@@ -179,11 +179,11 @@ void td_go_program_deinit(struct td_go_program *program)
 const char *td_go_function(const struct td_go_program *program, uint64_t address,
 			   uint64_t *ret_entry)
 {
-	const struct td_span *span = td_spans_find(&program->functions, address);
-	if (!span)
+	const struct td_interval *interval = td_intervals_find(&program->functions, address);
+	if (!interval)
 		return NULL;
-	*ret_entry = span->start;
-	return program->names.list.items[span->value];
+	*ret_entry = interval->start;
+	return program->names.list.items[interval->value];
 }
 
 // Go's .debug_frame says no more than this: the return address is always just below the CFA.

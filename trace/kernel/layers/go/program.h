@@ -3,7 +3,7 @@
 
 #include "base/names.h"
 #include "trace/symbols/elf.h"
-#include "trace/symbols/spans.h"
+#include "trace/symbols/intervals.h"
 
 struct td_go_variable {
 	uint64_t address, size;
@@ -26,7 +26,7 @@ struct td_go_program {
 	struct td_elf *debug; // borrowed
 	struct td_go_layout layout;
 	struct Dwarf *dwarf;
-	struct td_spans functions; // a value is a number in `names`
+	struct td_intervals functions; // a value is a number in `names`
 	struct td_names names;
 };
 

@@ -27,7 +27,7 @@ struct goroutine {
 	struct td_error *cut;	    // why the stack ends early, or NULL
 };
 
-struct census {
+struct goroutine_list {
 	const struct td_go_process *process;
 	const struct td_go_layout *layout;
 	struct td_go_sites sites;
@@ -36,16 +36,16 @@ struct census {
 	struct td_go_names statuses, wait_reasons;
 };
 
-static void census_free(struct census *census)
+static void goroutine_list_free(struct goroutine_list *found)
 {
-	td_vec_each (goroutine, &census->goroutines)
+	td_vec_each (goroutine, &found->goroutines)
 		td_error_free(goroutine->cut);
-	td_vec_free(&census->goroutines);
-	td_vec_free(&census->stacks);
-	td_go_sites_deinit(&census->sites);
-	free(census);
+	td_vec_free(&found->goroutines);
+	td_vec_free(&found->stacks);
+	td_go_sites_deinit(&found->sites);
+	free(found);
 }
-TD_DEFINE_CLEANUP(struct census, census_free)
+TD_DEFINE_CLEANUP(struct goroutine_list, goroutine_list_free)
 
 static bool holds(struct extent stack, uint64_t sp)
 {
@@ -109,26 +109,26 @@ static bool is_injected(const char *function)
 	       td_text_equal(function, "runtime.asyncPreempt");
 }
 
-static struct td_error *unwind(struct census *census, struct start at, struct extent stack,
+static struct td_error *unwind(struct goroutine_list *found, struct start at, struct extent stack,
 			       struct goroutine *goroutine)
 {
-	const struct td_go_process *process = census->process;
+	const struct td_go_process *process = found->process;
 	if (!holds(stack, at.sp))
 		return td_error_new(
 			TD_NOT_FOUND,
 			"its thread is on another stack, as in a signal handler, or the dump lacks its registers");
 	for (;;) {
-		if (goroutine->depth == MAX_DEPTH || census->stacks.count == MAX_FRAMES)
+		if (goroutine->depth == MAX_DEPTH || found->stacks.count == MAX_FRAMES)
 			return td_error_new(
 				TD_TOO_LARGE,
 				"at most %d frames of a goroutine are read, and %d of a process",
 				MAX_DEPTH, MAX_FRAMES);
 		uint32_t number = 0;
-		TD_TRY(td_go_sites_add(&census->sites, at.pc - process->bias, at.is_return,
+		TD_TRY(td_go_sites_add(&found->sites, at.pc - process->bias, at.is_return,
 				       &number));
-		TD_TRY(td_vec_push(&census->stacks, number));
+		TD_TRY(td_vec_push(&found->stacks, number));
 		goroutine->depth++;
-		const struct td_go_site *site = &census->sites.list.items[number];
+		const struct td_go_site *site = &found->sites.list.items[number];
 		if (td_text_equal(site->function, "runtime.goexit"))
 			return NULL;
 		if (site->frame_size < 8 || site->frame_size > stack.high - at.sp)
@@ -141,16 +141,16 @@ static struct td_error *unwind(struct census *census, struct start at, struct ex
 	}
 }
 
-static struct td_error *read_goroutine(struct census *census, uint64_t g)
+static struct td_error *read_goroutine(struct goroutine_list *found, uint64_t g)
 {
-	const struct td_go_layout *layout = census->layout;
-	struct td_go_reader reader = { census->process };
+	const struct td_go_layout *layout = found->layout;
+	struct td_go_reader reader = { found->process };
 	struct goroutine goroutine = {
 		.id = td_go_word(&reader, g + layout->g_id),
 		.status = td_go_read(&reader, g + layout->g_status, 4) & ~layout->scan,
 		.wait_reason = td_go_read(&reader, g + layout->g_wait_reason, 1),
 		.creator = TD_NONE,
-		.first_site = (uint32_t)census->stacks.count,
+		.first_site = (uint32_t)found->stacks.count,
 	};
 	if (goroutine.status == layout->dead || goroutine.status == layout->dead_extra)
 		return reader.error;
@@ -166,34 +166,35 @@ static struct td_error *read_goroutine(struct census *census, uint64_t g)
 	uint64_t entry = td_go_word(&reader, g + layout->g_startpc);
 	TD_TRY(reader.error);
 
-	uint64_t bias = census->process->bias;
-	TD_TRY(td_go_sites_add(&census->sites, entry - bias, false, &goroutine.entry));
+	uint64_t bias = found->process->bias;
+	TD_TRY(td_go_sites_add(&found->sites, entry - bias, false, &goroutine.entry));
 	if (goroutine.id != 1)
-		TD_TRY(td_go_sites_add(&census->sites, creator - bias, true, &goroutine.creator));
-	TD_TRY(td_vec_reserve(&census->goroutines, 1));
-	goroutine.cut = unwind(census, start, stack, &goroutine);
-	census->goroutines.items[census->goroutines.count++] = goroutine;
+		TD_TRY(td_go_sites_add(&found->sites, creator - bias, true, &goroutine.creator));
+	TD_TRY(td_vec_reserve(&found->goroutines, 1));
+	goroutine.cut = unwind(found, start, stack, &goroutine);
+	found->goroutines.items[found->goroutines.count++] = goroutine;
 	return NULL;
 }
 
-static struct td_error *read_goroutines(struct census *census, struct td_sheet *sheet)
+static struct td_error *read_goroutines(struct goroutine_list *found,
+					struct td_layer_writer *writer)
 {
-	const struct td_go_process *process = census->process;
+	const struct td_go_process *process = found->process;
 	struct td_go_reader reader = { process };
-	uint64_t allgs = process->bias + census->layout->allgs.address;
-	uint64_t array = td_go_word(&reader, allgs + census->layout->slice_data);
-	uint64_t count = td_go_word(&reader, allgs + census->layout->slice_length);
+	uint64_t allgs = process->bias + found->layout->allgs.address;
+	uint64_t array = td_go_word(&reader, allgs + found->layout->slice_data);
+	uint64_t count = td_go_word(&reader, allgs + found->layout->slice_length);
 	TD_TRY(reader.error);
 	if (count > MAX_GOROUTINES)
-		TD_TRY(td_sheet_note(sheet, process->process->pid,
-				     td_error_new(TD_TOO_LARGE,
-						  "only %d of its %" PRIu64 " goroutines are read",
-						  MAX_GOROUTINES, count)));
+		TD_TRY(td_layer_writer_note(
+			writer, process->process->pid,
+			td_error_new(TD_TOO_LARGE, "only %d of its %" PRIu64 " goroutines are read",
+				     MAX_GOROUTINES, count)));
 	TD_CLEANUP(td_error_freep) struct td_error *last = NULL;
 	uint64_t lost = 0;
 	for (uint64_t i = 0; i < TD_MIN(count, MAX_GOROUTINES); i++) {
 		uint64_t g = td_go_word(&reader, array + 8 * i);
-		struct td_error *err = TD_TAKE(reader.error) ?: read_goroutine(census, g);
+		struct td_error *err = TD_TAKE(reader.error) ?: read_goroutine(found, g);
 		if (td_layer_is_fatal(err))
 			return err;
 		if (err) {
@@ -202,10 +203,10 @@ static struct td_error *read_goroutines(struct census *census, struct td_sheet *
 			lost++;
 		}
 	}
-	if (!census->goroutines.count)
+	if (!found->goroutines.count)
 		return TD_TAKE(last);
-	return td_sheet_note(
-		sheet, process->process->pid,
+	return td_layer_writer_note(
+		writer, process->process->pid,
 		td_error_wrap(TD_TAKE(last), "%" PRIu64 " goroutines cannot be read", lost));
 }
 
@@ -214,14 +215,14 @@ static const char *name_in(const struct td_go_names *names, uint64_t number)
 	return number < TD_GO_MAX_NAMES && names->text[number][0] ? names->text[number] : NULL;
 }
 
-static void write_creator(const struct census *census, uint32_t site, struct td_json *json)
+static void write_creator(const struct goroutine_list *found, uint32_t site, struct td_json *json)
 {
-	if (site == TD_NONE || !census->sites.list.items[site].function) {
+	if (site == TD_NONE || !found->sites.list.items[site].function) {
 		td_json_null(json, "createdBy");
 		return;
 	}
 	const struct td_layer_frame *frame =
-		&census->sites.frames.items[census->sites.list.items[site].first_frame];
+		&found->sites.frames.items[found->sites.list.items[site].first_frame];
 	td_json_begin_object(json, "createdBy");
 	td_json_string(json, "function", frame->function);
 	td_json_string(json, "file", frame->file);
@@ -229,41 +230,40 @@ static void write_creator(const struct census *census, uint32_t site, struct td_
 	td_json_end_object(json);
 }
 
-static void write_frames(const struct census *census, const struct td_go_site *site,
-			 struct td_sheet *sheet)
+static void write_frames(const struct goroutine_list *found, const struct td_go_site *site,
+			 struct td_layer_writer *writer)
 {
 	for (size_t i = 0; i < site->frame_count; i++) {
-		struct td_layer_frame frame = census->sites.frames.items[site->first_frame + i];
-		frame.address = site->address + census->process->bias;
-		frame.module = site->function ? census->process->module : NULL;
-		td_sheet_frame(sheet, &frame);
+		struct td_layer_frame frame = found->sites.frames.items[site->first_frame + i];
+		frame.address = site->address + found->process->bias;
+		frame.module = site->function ? found->process->module : NULL;
+		td_layer_writer_frame(writer, &frame);
 	}
 }
 
-static struct td_error *write_goroutine(const struct census *census, struct goroutine *goroutine,
-					struct td_sheet *sheet)
+static struct td_error *write_goroutine(const struct goroutine_list *found,
+					struct goroutine *goroutine, struct td_layer_writer *writer)
 {
-	const struct td_go_site *sites = census->sites.list.items;
+	const struct td_go_site *sites = found->sites.list.items;
 	struct td_layer_row row = {
 		.id = goroutine->id,
-		.pid = census->process->process->pid,
+		.pid = found->process->process->pid,
 		.name = sites[goroutine->entry].function,
-		.state = name_in(&census->statuses, goroutine->status),
+		.state = name_in(&found->statuses, goroutine->status),
 		.on_layer = goroutine->tid != TD_NONE ? "tasks" : NULL,
 		.on_id = goroutine->tid,
 	};
-	struct td_json *json = td_sheet_begin(sheet, &row);
+	struct td_json *json = td_layer_writer_begin(writer, &row);
 	// The reason stays behind when a goroutine wakes.
-	bool waits = goroutine->status == census->layout->waiting ||
-		     goroutine->status == census->layout->leaked;
+	bool waits = goroutine->status == found->layout->waiting ||
+		     goroutine->status == found->layout->leaked;
 	td_json_string(json, "waitReason",
-		       waits ? name_in(&census->wait_reasons, goroutine->wait_reason) : NULL);
-	write_creator(census, goroutine->creator, json);
+		       waits ? name_in(&found->wait_reasons, goroutine->wait_reason) : NULL);
+	write_creator(found, goroutine->creator, json);
 	for (uint32_t i = 0; i < goroutine->depth; i++)
-		write_frames(census, &sites[census->stacks.items[goroutine->first_site + i]],
-			     sheet);
-	TD_TRY(td_sheet_lacks(sheet, "frames", TD_TAKE(goroutine->cut)));
-	return td_sheet_end(sheet);
+		write_frames(found, &sites[found->stacks.items[goroutine->first_site + i]], writer);
+	TD_TRY(td_layer_writer_lacks(writer, "frames", TD_TAKE(goroutine->cut)));
+	return td_layer_writer_end(writer);
 }
 
 static int by_id(const void *a, const void *b)
@@ -272,20 +272,21 @@ static int by_id(const void *a, const void *b)
 	return TD_COMPARE(x->id, y->id);
 }
 
-struct td_error *td_go_write_goroutines(const struct td_go_process *process, struct td_sheet *sheet)
+struct td_error *td_go_write_goroutines(const struct td_go_process *process,
+					struct td_layer_writer *writer)
 {
-	TD_CLEANUP(census_freep) struct census *census = NULL;
-	TD_TRY_ALLOC(census, calloc(1, sizeof(*census)));
-	census->process = process;
-	census->layout = &process->program->layout;
-	census->sites.program = process->program;
+	TD_CLEANUP(goroutine_list_freep) struct goroutine_list *found = NULL;
+	TD_TRY_ALLOC(found, calloc(1, sizeof(*found)));
+	found->process = process;
+	found->layout = &process->program->layout;
+	found->sites.program = process->program;
 	TD_TRY(td_go_check_executable(process));
-	TD_TRY(read_goroutines(census, sheet));
-	TD_TRY(td_go_read_names(process, census->layout->status_names, &census->statuses));
-	TD_TRY(td_go_read_names(process, census->layout->wait_reason_names, &census->wait_reasons));
-	TD_TRY(td_go_sites_describe(&census->sites));
-	td_vec_sort(&census->goroutines, by_id);
-	td_vec_each (goroutine, &census->goroutines)
-		TD_TRY(write_goroutine(census, goroutine, sheet));
+	TD_TRY(read_goroutines(found, writer));
+	TD_TRY(td_go_read_names(process, found->layout->status_names, &found->statuses));
+	TD_TRY(td_go_read_names(process, found->layout->wait_reason_names, &found->wait_reasons));
+	TD_TRY(td_go_sites_describe(&found->sites));
+	td_vec_sort(&found->goroutines, by_id);
+	td_vec_each (goroutine, &found->goroutines)
+		TD_TRY(write_goroutine(found, goroutine, writer));
 	return NULL;
 }

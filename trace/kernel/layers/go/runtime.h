@@ -16,4 +16,4 @@ struct td_go_process {
 
 // Writes a row for each goroutine that is alive, by id.
 TD_MUST_USE struct td_error *td_go_write_goroutines(const struct td_go_process *process,
-						    struct td_sheet *sheet);
+						    struct td_layer_writer *writer);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/kernel/layers/go/program.h"
-#include "trace/kernel/layers/sheet.h"
+#include "trace/kernel/layers/layer_writer.h"
 
 struct td_go_site {
 	uint64_t address;     // the file's own

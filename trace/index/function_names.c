@@ -1,13 +1,13 @@
-#include "trace/index/roster.h"
+#include "trace/index/function_names.h"
 
 // Each costs the catalog's one writer a look-up.
 #define MAX_FUNCTIONS 250000
 
-static struct td_error *add_compiled(struct td_source *source, const struct td_census *census,
+static struct td_error *add_compiled(struct td_source *source, const struct td_block_counts *counts,
 				     struct td_names *names)
 {
 	const char *previous = NULL;
-	td_vec_each (block, &census->ran) {
+	td_vec_each (block, &counts->ran) {
 		const struct td_region *region = &source->code.regions.items[block->region];
 		struct td_functions *functions = NULL;
 		TD_TRY(td_codemap_functions(&source->code, region->module, &functions));
@@ -21,11 +21,13 @@ static struct td_error *add_compiled(struct td_source *source, const struct td_c
 	return NULL;
 }
 
-struct td_error *td_roster_fill(struct td_source *source, const struct td_census *census,
-				const struct td_names *inlined, struct td_index_summary *summary)
+struct td_error *td_function_names_fill(struct td_source *source,
+					const struct td_block_counts *counts,
+					const struct td_names *inlined,
+					struct td_index_summary *summary)
 {
 	TD_CLEANUP(td_names_deinit) struct td_names names = { 0 };
-	TD_TRY(add_compiled(source, census, &names));
+	TD_TRY(add_compiled(source, counts, &names));
 	td_vec_each (name, &inlined->list)
 		TD_TRY(td_names_intern(&names, *name, &(uint32_t){ 0 }));
 

@@ -1,4 +1,4 @@
-#include "service/recording/keeper.h"
+#include "service/recording/destination.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include "service/output/summary.h"
 #include "trace/bundle/save.h"
 
-struct td_error *td_keeper_open(const struct td_arguments *arguments, const atomic_bool *cancelled,
-				struct td_keeper *ret)
+struct td_error *td_destination_open(const struct td_arguments *arguments,
+				     const atomic_bool *cancelled, struct td_destination *ret)
 {
 	ret->quiet = td_option_flag(arguments, "quiet");
 	TD_TRY(td_submission_read(arguments, &ret->submission));
@@ -40,27 +40,29 @@ struct td_error *td_keeper_open(const struct td_arguments *arguments, const atom
 	return td_folder_claim(ret->folder, &ret->created_folder);
 }
 
-void td_keeper_close(struct td_keeper *keeper)
+void td_destination_close(struct td_destination *destination)
 {
-	if (keeper->created_folder)
-		rmdir(keeper->folder);
-	td_client_freep(&keeper->client);
-	td_submission_deinit(&keeper->submission);
+	if (destination->created_folder)
+		rmdir(destination->folder);
+	td_client_freep(&destination->client);
+	td_submission_deinit(&destination->submission);
 }
 
-static struct td_error *upload(const struct td_keeper *keeper, const struct td_payload *payload)
+static struct td_error *upload(const struct td_destination *destination,
+			       const struct td_payload *payload)
 {
 	TD_AUTO_JSON struct json_object *stored = NULL;
 	TD_TRY(td_error_wrap(
-		td_submission_send(&keeper->submission, keeper->client, payload, &stored),
+		td_submission_send(&destination->submission, destination->client, payload, &stored),
 		"the upload failed"));
 	td_print(stderr, "tracedepot: the trace is at %s" TD_TRACES_PATH "/%s",
-		 td_client_url(keeper->client), td_get_string(stored, "id"));
-	td_remote_print_link(keeper->client, td_get_string(stored, "id"));
+		 td_client_url(destination->client), td_get_string(stored, "id"));
+	td_remote_print_link(destination->client, td_get_string(stored, "id"));
 	const struct td_recording *recording = &payload->bundle->recording;
-	if (!keeper->quiet && (recording->exit_status || recording->signal || recording->timed_out))
+	if (!destination->quiet &&
+	    (recording->exit_status || recording->signal || recording->timed_out))
 		td_succeeded(
-			td_error_wrap(td_summary_print_failure(keeper->client,
+			td_error_wrap(td_summary_print_failure(destination->client,
 							       td_get_string(stored, "id"), stderr),
 				      "the trace is stored, but cannot be shown"));
 	return NULL;
@@ -112,14 +114,14 @@ static void write_shell_word(struct td_writer *out, const char *text)
 }
 
 // A folder holds no name, tags, pin or expiry, so the command repeats them.
-static struct td_error *suggest_push(const struct td_keeper *keeper, const char *folder)
+static struct td_error *suggest_push(const struct td_destination *destination, const char *folder)
 {
-	const struct td_submission *submission = &keeper->submission;
+	const struct td_submission *submission = &destination->submission;
 	TD_AUTO_WRITER struct td_writer line = { 0 };
 	write_shell_word(&line, folder);
-	if (keeper->client) {
+	if (destination->client) {
 		td_write_text(&line, " --server ");
-		write_shell_word(&line, td_client_url(keeper->client));
+		write_shell_word(&line, td_client_url(destination->client));
 	}
 	if (submission->name) {
 		td_write_text(&line, " --name=");
@@ -142,7 +144,7 @@ static struct td_error *suggest_push(const struct td_keeper *keeper, const char 
 	return NULL;
 }
 
-bool td_keeper_keep(struct td_keeper *keeper, const struct td_bundle *bundle)
+bool td_destination_keep(struct td_destination *destination, const struct td_bundle *bundle)
 {
 	td_vec_each (warning, &bundle->warnings.list)
 		td_print_warning(warning->code, warning->detail);
@@ -150,13 +152,13 @@ bool td_keeper_keep(struct td_keeper *keeper, const struct td_bundle *bundle)
 	struct td_files files = td_files_in_folder(&dir_fd);
 	struct td_payload payload = { .bundle = bundle, .files = &files };
 
-	bool saved = keeper->folder && td_succeeded(save(&payload, keeper->folder));
-	bool uploaded = keeper->client && td_succeeded(upload(keeper, &payload));
+	bool saved = destination->folder && td_succeeded(save(&payload, destination->folder));
+	bool uploaded = destination->client && td_succeeded(upload(destination, &payload));
 	TD_AUTO_FREE char *spare = NULL;
 	if (!saved && !uploaded && !td_succeeded(save_in_new_folder(&payload, &spare)))
 		return false;
-	const char *folder = saved ? keeper->folder : spare;
-	if (folder && !uploaded && (keeper->client || !keeper->quiet))
-		td_succeeded(suggest_push(keeper, folder));
-	return (saved || !keeper->folder) && (uploaded || !keeper->client);
+	const char *folder = saved ? destination->folder : spare;
+	if (folder && !uploaded && (destination->client || !destination->quiet))
+		td_succeeded(suggest_push(destination, folder));
+	return (saved || !destination->folder) && (uploaded || !destination->client);
 }

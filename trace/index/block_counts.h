@@ -10,7 +10,7 @@
 #include "trace/index/chunk.h"
 
 // Set the first two members, and leave the rest zero.
-struct td_census {
+struct td_block_counts {
 	struct td_index_db *db;
 	struct td_blocks *blocks;
 	TD_VEC(struct td_ran_block) ran;
@@ -21,9 +21,10 @@ struct td_census {
 };
 
 // Counts the chunk's blocks, and gives it a zone.
-TD_MUST_USE struct td_error *td_census_add(struct td_census *census, struct td_chunk *chunk);
-TD_MUST_USE struct td_error *td_census_write(struct td_census *census);
-void td_census_deinit(struct td_census *census);
+TD_MUST_USE struct td_error *td_block_counts_add(struct td_block_counts *counts,
+						 struct td_chunk *chunk);
+TD_MUST_USE struct td_error *td_block_counts_write(struct td_block_counts *counts);
+void td_block_counts_deinit(struct td_block_counts *counts);
 
 // Reads a zone: moves `position`, which starts at 0, to the next one. False at the end.
 static inline bool td_zone_next(struct td_bytes *zone, uint32_t *position)

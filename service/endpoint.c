@@ -1,4 +1,4 @@
-#include "service/entrance.h"
+#include "service/endpoint.h"
 
 #include "base/file.h"
 #include "service/location.h"
@@ -46,7 +46,7 @@ static struct td_error *require_tokens(const struct td_arguments *arguments, con
 	return NULL;
 }
 
-struct td_error *td_entrance_open(const struct td_arguments *arguments, struct td_entrance *ret)
+struct td_error *td_endpoint_open(const struct td_arguments *arguments, struct td_endpoint *ret)
 {
 	TD_TRY(set_up_guard(arguments, &ret->guard));
 	TD_TRY(set_up_tls(arguments, &ret->tls));
@@ -63,9 +63,9 @@ struct td_error *td_entrance_open(const struct td_arguments *arguments, struct t
 	return td_listener_open(&ret->listener, ret->tls.key ? "https" : "http");
 }
 
-void td_entrance_deinit(struct td_entrance *entrance)
+void td_endpoint_deinit(struct td_endpoint *endpoint)
 {
-	td_closep(&entrance->listener.fd);
-	td_tls_deinit(&entrance->tls);
-	td_guard_deinit(&entrance->guard);
+	td_closep(&endpoint->listener.fd);
+	td_tls_deinit(&endpoint->tls);
+	td_guard_deinit(&endpoint->guard);
 }

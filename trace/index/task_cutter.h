@@ -12,7 +12,7 @@ struct td_cut {
 };
 
 // Set `schedule`, and leave the rest zero. Instructions must be reported in order.
-struct td_handover {
+struct td_task_cutter {
 	const struct td_schedule *schedule;
 	TD_VEC(struct td_cut) cuts;
 	size_t turn;
@@ -20,13 +20,13 @@ struct td_handover {
 };
 
 // From the instruction at `index` on, it is at least this late. Comes first.
-TD_MUST_USE struct td_error *td_handover_time(struct td_handover *handover, uint64_t index,
-					      uint64_t tsc);
+TD_MUST_USE struct td_error *td_task_cutter_time(struct td_task_cutter *cutter, uint64_t index,
+						 uint64_t tsc);
 // The instruction at `index` begins the switch function, no later than `latest_tsc`.
-TD_MUST_USE struct td_error *td_handover_switch(struct td_handover *handover, uint64_t index,
-						uint64_t latest_tsc);
+TD_MUST_USE struct td_error *td_task_cutter_switch(struct td_task_cutter *cutter, uint64_t index,
+						   uint64_t latest_tsc);
 
 // Whether the records let the current turn end by that time.
-bool td_handover_is_due(const struct td_handover *handover, uint64_t tsc);
+bool td_task_cutter_is_due(const struct td_task_cutter *cutter, uint64_t tsc);
 // Whether records bound the current turn on both sides.
-bool td_handover_is_covered(const struct td_handover *handover);
+bool td_task_cutter_is_covered(const struct td_task_cutter *cutter);

@@ -1,15 +1,15 @@
 // The rows of one layer, on their way into the index. A row is written as:
 //
-//     struct td_json *json = td_sheet_begin(sheet, &row);
+//     struct td_json *json = td_layer_writer_begin(writer, &row);
 //     ...the layer's own members, to `json`...
-//     td_sheet_frame(sheet, &frame);   // for each frame, innermost first
-//     TD_TRY(td_sheet_end(sheet));
+//     td_layer_writer_frame(writer, &frame);   // for each frame, innermost first
+//     TD_TRY(td_layer_writer_end(writer));
 #pragma once
 
 #include "base/json.h"
 #include "trace/index/database.h"
 
-struct td_sheet {
+struct td_layer_writer {
 	struct td_index_db *db;
 	uint32_t layer; // its number in the index
 	uint64_t note_count, size_bytes;
@@ -36,9 +36,10 @@ struct td_layer_frame {
 	bool is_inlined;
 };
 
-struct td_json *td_sheet_begin(struct td_sheet *sheet, const struct td_layer_row *row);
-void td_sheet_frame(struct td_sheet *sheet, const struct td_layer_frame *frame);
-TD_MUST_USE struct td_error *td_sheet_end(struct td_sheet *sheet);
+struct td_json *td_layer_writer_begin(struct td_layer_writer *writer,
+				      const struct td_layer_row *row);
+void td_layer_writer_frame(struct td_layer_writer *writer, const struct td_layer_frame *frame);
+TD_MUST_USE struct td_error *td_layer_writer_end(struct td_layer_writer *writer);
 
 // Whether an error tells of this host, and not of the dump: it must then fail the index.
 static inline bool td_layer_is_fatal(const struct td_error *err)
@@ -50,11 +51,11 @@ static inline bool td_layer_is_fatal(const struct td_error *err)
 
 // Says under "missing" why rows are absent from the layer: those of one process, or with TD_NONE,
 // any.
-TD_MUST_USE struct td_error *td_sheet_note(struct td_sheet *sheet, uint32_t pid,
-					   struct td_error *err);
+TD_MUST_USE struct td_error *td_layer_writer_note(struct td_layer_writer *writer, uint32_t pid,
+						  struct td_error *err);
 // Says under the row's "missing" why its member `key` is null or cut short. May be called at any
 // point of the row.
-TD_MUST_USE struct td_error *td_sheet_lacks(struct td_sheet *sheet, const char *key,
-					    struct td_error *err);
+TD_MUST_USE struct td_error *td_layer_writer_lacks(struct td_layer_writer *writer, const char *key,
+						   struct td_error *err);
 
-void td_sheet_deinit(struct td_sheet *sheet);
+void td_layer_writer_deinit(struct td_layer_writer *writer);

@@ -7,13 +7,13 @@
 #include "service/options.h"
 
 // Start with `listener.fd` at -1.
-struct td_entrance {
+struct td_endpoint {
 	struct td_guard guard;
 	struct td_tls tls;
 	struct td_listener listener;
 };
 
 // Binds nothing until all else is in order. Deinitialise `ret` even on failure.
-TD_MUST_USE struct td_error *td_entrance_open(const struct td_arguments *arguments,
-					      struct td_entrance *ret);
-void td_entrance_deinit(struct td_entrance *entrance);
+TD_MUST_USE struct td_error *td_endpoint_open(const struct td_arguments *arguments,
+					      struct td_endpoint *ret);
+void td_endpoint_deinit(struct td_endpoint *endpoint);
