@@ -2,6 +2,12 @@
 
 #include "store/catalog/traces.h"
 
+// After so many tries that never ended, the job may be what kills the daemon. Each further one is
+// followed by twice the pause, so that the daemon serves meanwhile, and a spell of crashes that has
+// another cause uses up few tries.
+#define PROMPT_TRIES 5
+#define FIRST_PAUSE_MS INT64_C(1000)
+
 void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority priority)
 {
 	if (td_sql_run(tx, "SELECT 1 FROM traces WHERE trace = $1 AND state = 'failed'",
@@ -68,8 +74,12 @@ bool td_catalog_claim_job(struct td_tx *tx, int64_t now_ms, struct td_job *job)
 		job->code_version = td_row_i64(&row, 2);
 		job->upload_warnings_json = td_row_copy(&row, 3);
 	}
-	td_sql_run(tx, "UPDATE jobs SET holder = $2, tries = tries + 1 WHERE trace = $1",
-		   td_sql_int(job->trace), td_sql_text(job->holder.text));
+	int64_t late_tries = TD_MIN(job->tries, (int64_t)TD_MAX_UNENDED_TRIES) - PROMPT_TRIES;
+	td_sql_run(tx,
+		   "UPDATE jobs SET holder = $2, tries = tries + 1, available_at_ms = $3"
+		   " WHERE trace = $1",
+		   td_sql_int(job->trace), td_sql_text(job->holder.text),
+		   td_sql_int(late_tries < 0 ? 0 : now_ms + (FIRST_PAUSE_MS << late_tries)));
 	return true;
 }
 
@@ -102,6 +112,9 @@ void td_catalog_refund_try(struct td_tx *tx, const struct td_job *job)
 
 void td_catalog_resume_jobs(struct td_tx *tx)
 {
-	td_sql_run(tx, "UPDATE jobs SET holder = NULL, available_at_ms = 0 "
-		       "WHERE holder IS NOT NULL OR available_at_ms <> 0");
+	td_sql_run(tx,
+		   "UPDATE jobs SET holder = NULL,"
+		   " available_at_ms = CASE WHEN tries > $1 THEN available_at_ms ELSE 0 END"
+		   " WHERE holder IS NOT NULL OR available_at_ms <> 0",
+		   td_sql_int(PROMPT_TRIES));
 }

@@ -4,6 +4,9 @@
 #include "store/catalog/leases.h"
 #include "store/record.h"
 
+// The daemon's own death is seldom the trace's doing, so it is borne for hours.
+#define TD_MAX_UNENDED_TRIES 20
+
 // Stored, and served in this order.
 enum td_priority {
 	TD_PRIORITY_NEEDED = 0,	 // the trace cannot be read until the job is done
@@ -44,5 +47,5 @@ void td_catalog_put_back_job(struct td_tx *tx, const struct td_job *job, int64_t
 // Takes back the try that the claim counted, even if the job is another's by now.
 void td_catalog_refund_try(struct td_tx *tx, const struct td_job *job);
 
-// Makes every job unclaimed and due. No daemon may be running one.
+// Makes every job unclaimed, and due unless many daemons have died over it. None may be running.
 void td_catalog_resume_jobs(struct td_tx *tx);

@@ -10,8 +10,6 @@
 #include "store/stage.h"
 
 #define MAX_TRIES 3
-// The daemon's own death is seldom the trace's doing, so it is borne more often.
-#define MAX_UNENDED_TRIES 10
 #define RETRY_PAUSE_MS 500
 // For trouble that is not the trace's, and so costs it no try.
 #define OUTAGE_PAUSE_MS 10000
@@ -75,11 +73,11 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 
 struct td_error *td_index_job_run(struct td_store *store, const struct td_index_job *job)
 {
-	if (job->claim.tries >= MAX_UNENDED_TRIES)
+	if (job->claim.tries >= TD_MAX_UNENDED_TRIES)
 		return td_error_new(
 			TD_INTERNAL,
 			"indexing began %d times, and the server died before it ended; if it ran out of memory, lower --worker-memory",
-			MAX_UNENDED_TRIES);
+			TD_MAX_UNENDED_TRIES);
 	uint64_t began_ms = td_monotonic_ms();
 	TD_CLEANUP(td_stage_deinit) struct td_stage stage = { 0 };
 	TD_TRY(td_stage_open(store, &stage));

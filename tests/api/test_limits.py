@@ -146,7 +146,25 @@ def test_only_the_daemons_death_costs_a_try(start_daemon, bundle, how, tries):
         os.kill(worker, signal.SIGCONT)
     assert edit_catalog(daemon, "SELECT tries FROM jobs") == [(tries,)]
 
-    edit_catalog(daemon, "UPDATE jobs SET tries = tries + 9")
+    edit_catalog(daemon, "UPDATE jobs SET tries = tries + 19")
     daemon.start()
     assert trace.refresh()["state"] == ("failed" if tries else "ready")
     assert not tries or "server died" in trace["failure"]
+
+
+@pytest.mark.local_folder
+def test_a_spell_of_crashes_puts_a_job_off_and_does_not_fail_it(start_daemon, bundle):
+    daemon = start_daemon()
+    edit_catalog(daemon, "CREATE TRIGGER earlier_crashes AFTER INSERT ON jobs"
+                         " BEGIN UPDATE jobs SET tries = 15 WHERE trace = NEW.trace; END")
+    trace, worker = stall_job(daemon, bundle)
+    daemon.stop(signal.SIGKILL)
+    os.kill(worker, signal.SIGCONT)
+    edit_catalog(daemon, "DROP TRIGGER earlier_crashes")
+
+    daemon.start()
+    daemon.api.upload(bundle)
+    assert edit_catalog(daemon, "SELECT tries, holder FROM jobs") == [(16, None)]
+    edit_catalog(daemon, "UPDATE jobs SET available_at_ms = 0")
+    daemon.restart()
+    assert trace.refresh()["state"] == "ready"
