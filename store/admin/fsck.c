@@ -200,7 +200,7 @@ static struct td_error *check_stray(void *context, const struct td_blob *blob)
 		return NULL;
 	// The collector looks again, inside its own transaction.
 	tx = td_tx_begin(check->db, TD_TX_LAZY);
-	td_catalog_discard(&tx, &blob->digest);
+	td_catalog_discard_copy(&tx, blob);
 	check->totals.strays_removed++;
 	return td_tx_commit(&tx);
 }

@@ -128,6 +128,16 @@ void td_catalog_discard(struct td_tx *tx, const struct td_digest *digest)
 		   td_sql_text(digest->hex));
 }
 
+void td_catalog_discard_copy(struct td_tx *tx, const struct td_blob *blob)
+{
+	if (blob->generation)
+		td_sql_run(tx,
+			   "INSERT INTO generations AS g VALUES ($1, $2, 0) ON CONFLICT (digest)"
+			   " DO UPDATE SET generation = $2 WHERE g.generation < $2",
+			   td_sql_text(blob->digest.hex), td_sql_int((int64_t)blob->generation));
+	td_catalog_discard(tx, &blob->digest);
+}
+
 // Of the garbage that nobody else is removing.
 static size_t read_batch(struct td_tx *tx, struct td_digest *ret)
 {

@@ -35,6 +35,8 @@ bool td_catalog_prepare_put(struct td_tx *tx, struct td_blob *list, size_t count
 
 // Makes a blob garbage, whether or not the catalog knows it. That does no harm to one in use.
 void td_catalog_discard(struct td_tx *tx, const struct td_digest *digest);
+// The same for a copy that was listed, whose generation a restored catalog may not know of.
+void td_catalog_discard_copy(struct td_tx *tx, const struct td_blob *blob);
 
 // Removes the garbage that is still unused, in short transactions of its own. While removal is
 // paused, it leaves the garbage for a later call.

@@ -59,6 +59,17 @@ def test_a_late_removal_spares_a_new_copy(cluster, bundle, cause):  # noqa: F811
         cluster.s3.env, "GET", f"{bucket}?list-type=2&prefix={prefix}"), "every copy to go")
 
 
+def test_fsck_frees_strays_of_any_generation(cluster, bundle):  # noqa: F811
+    cluster.start().api.upload(bundle)
+    before, name = set(cluster.keys()), digest(b"stray")
+    place = cluster.blobs.removeprefix("s3://")
+    for generation in 1, 3, 1000000:
+        services.s3_request(cluster.s3.env, "PUT", f"{place}/{name[:2]}/{name}.{generation}",
+                            b"stray")
+    cluster.run("fsck", "--repair")
+    assert set(cluster.keys()) == before
+
+
 def test_a_migration_is_followed_by_a_grace(cluster, tmp_path, bundle):  # noqa: F811
     daemon = cluster.start()
     with contextlib.closing(kit.Daemon(tmp_path)) as single:

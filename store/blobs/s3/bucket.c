@@ -41,25 +41,6 @@ static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct 
 	return NULL;
 }
 
-static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_blob *blob,
-				    bool *may_linger)
-{
-	struct bucket *bucket = bucket_of(blobs);
-	if (bucket->cache)
-		td_cache_forget(bucket->cache, &blob->digest);
-	struct td_s3_request request = { "DELETE", &blob->digest,
-					 .timeout_ms = REMOVAL_TIMEOUT_MS };
-	for (; request.generation <= blob->generation; request.generation++) {
-		TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-		TD_CLEANUP(td_error_freep)
-		struct td_error *err = td_s3_call(bucket->s3, &request, &reply);
-		if (err && err->code != TD_NOT_FOUND)
-			return TD_TAKE(err);
-		*may_linger |= reply.was_repeated;
-	}
-	return NULL;
-}
-
 // Of the keys that go on with `stem` after the prefix. `token` is NULL for the first page.
 static struct td_error *get_page(struct td_s3 *s3, const char *stem, const char *token,
 				 unsigned keys, bool is_probe, struct td_s3_reply *reply)
@@ -100,7 +81,8 @@ static bool parse_key(const char *key, const char *prefix, struct td_blob *ret)
 	memcpy(hex, key + 3, sizeof(hex) - 1);
 	ret->generation = 0;
 	return td_digest_parse(hex, &ret->digest) && strncmp(key, ret->digest.hex, 2) == 0 &&
-	       (!*dot || (dot[1] != '0' && td_parse_u64(dot + 1, 10, &ret->generation)));
+	       (!*dot || (dot[1] != '0' && td_parse_u64(dot + 1, 10, &ret->generation) &&
+			  ret->generation <= INT32_MAX));
 }
 
 static struct td_error *read_listed(void *context, const char *name, const char *text)
@@ -143,6 +125,47 @@ static struct td_error *list_blobs(struct td_blobs *blobs, td_blob_visitor *visi
 	return list_keys(bucket_of(blobs)->s3, "", visit, context);
 }
 
+static struct td_error *list_later_copies(struct td_s3 *s3, const struct td_digest *digest,
+					  td_blob_visitor *visit, void *context)
+{
+	char stem[sizeof("3f/.") + sizeof(digest->hex)];
+	snprintf(stem, sizeof(stem), "%.2s/%s.", digest->hex, digest->hex);
+	return list_keys(s3, stem, visit, context);
+}
+
+struct removal {
+	struct td_s3 *s3;
+	uint64_t last_generation;
+	bool may_linger;
+};
+
+static struct td_error *remove_copy(void *context, const struct td_blob *copy)
+{
+	struct removal *removal = context;
+	if (copy->generation > removal->last_generation)
+		return NULL;
+	struct td_s3_request request = { "DELETE", &copy->digest, .timeout_ms = REMOVAL_TIMEOUT_MS,
+					 .generation = copy->generation };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_s3_call(removal->s3, &request, &reply);
+	removal->may_linger |= reply.was_repeated;
+	return err && err->code != TD_NOT_FOUND ? TD_TAKE(err) : NULL;
+}
+
+static struct td_error *remove_blob(struct td_blobs *blobs, const struct td_blob *blob,
+				    bool *may_linger)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	if (bucket->cache)
+		td_cache_forget(bucket->cache, &blob->digest);
+	struct removal removal = { bucket->s3, blob->generation };
+	struct td_error *err = remove_copy(&removal, &(struct td_blob){ blob->digest });
+	if (!err && blob->generation)
+		err = list_later_copies(bucket->s3, &blob->digest, remove_copy, &removal);
+	*may_linger |= removal.may_linger;
+	return err;
+}
+
 static struct td_error *note_generation(void *latest, const struct td_blob *blob)
 {
 	*(uint64_t *)latest = TD_MAX(*(uint64_t *)latest, blob->generation);
@@ -156,9 +179,7 @@ static struct td_error *fetch(void *s3, const struct td_digest *digest, int fd)
 	TD_CLEANUP(td_error_freep) struct td_error *err = td_s3_call(s3, &request, NULL);
 	if (!err || (err->code != TD_NOT_FOUND && err->code != TD_INTERNAL))
 		return TD_TAKE(err);
-	char stem[sizeof("3f/.") + sizeof(digest->hex)];
-	snprintf(stem, sizeof(stem), "%.2s/%s.", digest->hex, digest->hex);
-	TD_TRY(list_keys(s3, stem, note_generation, &request.generation));
+	TD_TRY(list_later_copies(s3, digest, note_generation, &request.generation));
 	return request.generation ? td_s3_call(s3, &request, NULL) : TD_TAKE(err);
 }
 
