@@ -162,6 +162,18 @@ test('a trace says why it cannot be shown yet', async (t) => {
   await button(page, 'Upload vmlinux').waitFor();
 });
 
+test('a failed trace is tried again', async (t) => {
+  const page = await daemon.open(t);
+  const isRecord = (url) => url.pathname === `/v1/traces/${failing.id}`;
+  await page.route(isRecord, (route) => route.fulfill({ json: { ...failing, state: 'failed', failure: 'it took too long' } }));
+  await rowOf(page, failing).getByRole('link').first().click();
+  await page.getByText('It took too long').waitFor();
+  await page.unroute(isRecord);
+  const [reply] = await Promise.all([page.waitForResponse(/\/reindex$/), button(page, 'Try again').click()]);
+  assert.ok(reply.ok());
+  await page.getByText('It took too long').waitFor({ state: 'detached' });
+});
+
 test('the list has pages', async (t) => {
   const page = await daemon.open(t, '#/absent');
   await page.route(/\/v1\/traces\?/, (route) => route.continue({ url: route.request().url().replace(/limit=\d+/, 'limit=1') }));

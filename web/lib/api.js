@@ -121,6 +121,11 @@ export async function patch(path, changes) {
   return (await request(path, null, { method: 'PATCH', body: JSON.stringify(changes) })).json();
 }
 
+/** @param {string} path */
+export async function post(path) {
+  await request(path, null, { method: 'POST' });
+}
+
 /**
  * @param {string} path
  * @param {Query | null} [query]

@@ -1,5 +1,5 @@
 // What surrounds every view of a trace, and what stands in for one until the trace is ready.
-import { Problem, get, upload } from '../lib/api.js';
+import { Problem, get, post, upload } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { ago, plural, sentence, time } from '../lib/format.js';
 import { go, href } from '../lib/route.js';
@@ -107,6 +107,17 @@ function modulePicker(trace, onUploaded) {
 }
 
 /**
+ * @param {Trace} trace
+ * @param {() => void} onQueued
+ */
+function reindexButton(trace, onQueued) {
+  const status = h('div');
+  const onclick = () => post(`/v1/traces/${trace.id}/reindex`)
+    .then(() => onQueued(), (error) => fill(status, h('p', { class: 'bad', role: 'alert' }, explain(error))));
+  return [h('button', { class: 'primary', onclick }, 'Try again'), status];
+}
+
+/**
  * For a trace that failed or needs a module.
  * @param {Trace} trace
  * @param {() => void} retry
@@ -114,5 +125,5 @@ function modulePicker(trace, onUploaded) {
 export function unreadable(trace, retry) {
   const reason = h('p', null, sentence(trace.failure ?? ''));
   if (trace.state === 'needs-module') return empty('This dump needs its vmlinux', reason, modulePicker(trace, retry));
-  return empty('This trace could not be indexed', reason, h('p', null, 'What was uploaded is kept.'));
+  return empty('This trace could not be indexed', reason, h('p', null, 'What was uploaded is kept.'), reindexButton(trace, retry));
 }
