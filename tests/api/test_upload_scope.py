@@ -58,6 +58,22 @@ def test_it_reads_only_the_ending_of_its_own_traces(daemon, ci, owner, bundle):
     kit.problem(client(daemon, "ci", "upload").get(own.path), 403)
 
 
+def test_a_build_id_gets_it_no_code(ci, owner):
+    program = demo()
+    expect(owner.post("/v1/modules", program.data), 201)
+    own = ci.upload(without_modules(kit.small_bundle()))
+    assert is_whole(own)
+    for route in "/bundle", "/threads/main/instructions":
+        kit.problem(own.get(route), 403)
+    for part in "executable", "debuginfo":
+        kit.problem(ci.get(f"/buildid/{program.build_id}/{part}"), 403)
+
+    # Nor does a blob's name stand for its bytes.
+    named = kit.small_bundle()
+    named.description["processes"][0]["threads"][0]["iptTrace"] = digest(program.data)
+    assert "does not exist in the bundle" in ci.post("/v1/traces", named.tar()).text
+
+
 def test_its_idempotency_keys_are_its_own(daemon, ci, owner, bundle):
     def send(api, body):
         return api.upload(body, headers={"Idempotency-Key": "run-7"})["id"]
