@@ -97,8 +97,9 @@ size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_
 		    "AND NOT (" NO_TRACE " AND " NO_MODULE ") ORDER BY digest LIMIT $2",
 		    td_sql_text(after.hex), td_sql_int(room))
 	{
+		ret[count] = (struct td_blob){ .size_bytes = td_row_u64(&row, 1) };
 		if (td_digest_parse(td_row_text(&row, 0), &ret[count].digest))
-			ret[count++].size_bytes = td_row_u64(&row, 1);
+			count++;
 		else
 			td_tx_fail(tx, td_error_new(TD_INVALID, "catalog: '%.80s' is no digest",
 						    td_row_text(&row, 0)));
