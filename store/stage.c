@@ -74,14 +74,16 @@ static struct td_error *hold(struct td_stage *stage)
 		"a deleted copy of one of these files is still being removed; try again in a minute");
 }
 
-// A put would leave these as they are in the store.
+// A copy that is in use is checked, and any other is overwritten.
 static struct td_error *heal_shared(struct td_stage *stage)
 {
 	TD_AUTO_VEC TD_VEC(struct td_blob) shared = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_READ);
-	td_vec_each (blob, &stage->blobs)
-		if (td_catalog_is_used(&tx, &blob->digest))
+	td_vec_each (blob, &stage->blobs) {
+		blob->replaces = !td_catalog_is_used(&tx, &blob->digest);
+		if (!blob->replaces)
 			TD_TRY(td_vec_push(&shared, *blob));
+	}
 	TD_TRY(td_tx_commit(&tx));
 	td_vec_each (blob, &shared)
 		TD_TRY(td_store_heal(stage->store, stage->fd, blob));

@@ -14,6 +14,7 @@ struct td_blob {
 	struct td_digest digest;
 	uint64_t size_bytes;
 	uint64_t generation; // which key a remote copy has: see store/catalog/garbage.h
+	bool replaces;	     // for a put: a stored copy is a stray, which nobody has checked
 };
 
 // Says whose the blobs are. It is kept beside them under this name: see store/identity.h.
@@ -39,7 +40,7 @@ struct td_blobs {
 				       int *ret_fd);
 	// Fails as that does, but it judges the stored copy, never one in a cache.
 	struct td_error *(*verify)(struct td_blobs *blobs, const struct td_digest *digest);
-	// As `put`, which takes a stored copy of the right size for sound. This does not.
+	// As a put of one blob that `replaces`, but the new copy does not go into a cache.
 	struct td_error *(*replace)(struct td_blobs *blobs, int folder_fd,
 				    const struct td_blob *blob);
 	// Only a local back end has this. What is absent is no failure. Fails with TD_CONFLICT

@@ -74,6 +74,13 @@ static bool is_stored(int root, const struct td_blob *blob)
 	       (uint64_t)st.st_size == blob->size_bytes;
 }
 
+// A list may name a file again after it was moved.
+static bool must_move(int root, int folder_fd, const struct td_blob *blob)
+{
+	return !is_stored(root, blob) ||
+	       (blob->replaces && faccessat(folder_fd, blob->digest.hex, F_OK, 0) == 0);
+}
+
 // The file was hashed as it was written.
 static struct td_error *move_in(struct td_blobs *blobs, int folder_fd,
 				const struct td_digest *digest)
@@ -90,12 +97,12 @@ static struct td_error *put(struct td_blobs *blobs, int folder_fd, const struct 
 {
 	int root = root_of(blobs);
 	for (const struct td_blob *blob = list; blob < list + count; blob++)
-		if (!is_stored(root, blob))
+		if (must_move(root, folder_fd, blob))
 			TD_TRY(td_disk_sync(folder_fd, blob->digest.hex));
 
 	bool used[SHARDS] = { 0 };
 	for (const struct td_blob *blob = list; blob < list + count; blob++) {
-		if (!is_stored(root, blob))
+		if (must_move(root, folder_fd, blob))
 			TD_TRY(move_in(blobs, folder_fd, &blob->digest));
 		// Even if it was there: whoever moved it may not have synced the folder yet.
 		used[shard_of(&blob->digest)] = true;

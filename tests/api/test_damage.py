@@ -51,6 +51,18 @@ def test_an_upload_repairs_a_module_and_the_traces_that_use_it(start_daemon, bun
     fsck(daemon.data)
 
 
+def test_a_damaged_stray_does_not_stand_in_for_an_upload(start_daemon, bundle):
+    daemon = start_daemon()
+    daemon.api.upload(bundle)
+    edit_catalog(daemon, "DELETE FROM trace_blobs")
+    edit_catalog(daemon, "DELETE FROM module_files")
+    for name in MODULE, STREAM:
+        spoil(daemon, bundle.files[name])
+    trace = daemon.api.upload(bundle)
+    assert trace["state"] == "ready" and trace.addresses() == bundle.thread.addresses
+    assert bundle.files[MODULE] in trace.download().files.values()
+
+
 def test_no_index_is_built_from_damage(start_daemon, bundle):
     daemon = start_daemon()
     trace = daemon.api.upload(bundle)

@@ -193,8 +193,9 @@ static struct td_error *put_one(void *context, size_t index)
 {
 	const struct batch *batch = context;
 	const struct td_blob *blob = &batch->list[index];
-	bool is_there;
-	TD_TRY(is_stored(batch->s3, blob, &is_there));
+	bool is_there = false;
+	if (!blob->replaces)
+		TD_TRY(is_stored(batch->s3, blob, &is_there));
 	return is_there ? NULL : td_s3_send(batch->s3, batch->folder_fd, blob);
 }
 
