@@ -58,7 +58,7 @@ class Cluster:
     def keys(self):
         bucket, prefix = self.blobs.removeprefix("s3://").split("/")
         listing = services.s3_request(self.s3.env, "GET", f"{bucket}?list-type=2&prefix={prefix}")
-        return re.findall(r"<Key>([^<]*[0-9a-f]{64})</Key>", listing.decode())
+        return re.findall(r"<Key>([^<]*[0-9a-f]{64}(?:\.\d+)?)</Key>", listing.decode())
 
     def await_empty(self):
         wait_until(lambda: not (self.count("blobs") or self.count("leases") or self.keys()),
@@ -352,6 +352,7 @@ def test_a_migration_that_is_killed_carries_on(cluster, single, bundle):
     left = len(blobs(single)) - cluster.count("holds")
     assert f"traces: 26, blobs: {len(blobs(single))}, new: {left} " in \
         cluster.run("migrate", "--data", single.data)
+    assert not any("." in key.split("/")[-1] for key in cluster.keys())
     problem(daemon.api.get("/v1/traces"), 401)
     daemon.api.session.headers["Authorization"] = f"Bearer {secret}"
     check_whole(daemon, pending, bundle)
