@@ -1,7 +1,5 @@
 #include "trace/compare/code.h"
 
-#include <json-c/json.h>
-
 #include "base/text.h"
 #include "trace/index/arrays.h"
 #include "trace/replay/cursor.h"
@@ -63,20 +61,19 @@ static enum td_diff_way choose_way(struct td_trace *trace, size_t module, struct
 		       TD_DIFF_BY_FUNCTION;
 }
 
-static bool is_wanted(const char *path, struct json_object *names)
+static bool is_wanted(const char *path, const struct td_diff_scope *scope)
 {
 	static const char *const system[] = { "/lib/",	     "/lib32/",	    "/lib64/", "/usr/lib/",
 					      "/usr/lib32/", "/usr/lib64/", "[vdso]" };
-	for (size_t i = 0; names && i < json_object_array_length(names); i++) {
-		if (td_text_equal(td_base_name(path),
-				  json_object_get_string(json_object_array_get_idx(names, i))))
+	td_vec_each (name, &scope->modules) {
+		if (td_text_equal(td_base_name(path), *name))
 			return true;
 	}
 	for (size_t i = 0; i < TD_COUNT(system); i++) {
 		if (td_starts_with(path, system[i]))
 			return false;
 	}
-	return !names;
+	return !scope->modules.count;
 }
 
 void td_diff_line_name(struct td_diff_line *line, const char *function)
@@ -109,6 +106,11 @@ uint64_t td_diff_line_key(const struct td_diff_code *code, const struct td_diff_
 	return mix(line->key, first == TD_NONE ? line->line : line->line - first);
 }
 
+uint64_t td_diff_line_identity(const struct td_diff_line *line)
+{
+	return mix(line->origin, line->line);
+}
+
 static uint64_t matched_key(const struct td_diff_code *code, const struct td_diff_line *line)
 {
 	uint64_t key = td_diff_line_key(code, line);
@@ -121,7 +123,7 @@ static struct td_error *add_line(struct td_diff_code *code, struct td_map *seen,
 {
 	struct td_diff_line line;
 	TD_TRY(find_line(code, module, address, &line));
-	uint64_t identity = mix(line.origin, line.line);
+	uint64_t identity = td_diff_line_identity(&line);
 	if (!line.line || td_map_get(seen, identity) != TD_NONE)
 		return NULL;
 	if (code->modules.items[module].way == TD_DIFF_BY_LINE &&
@@ -150,7 +152,7 @@ static struct td_error *add_lines(struct td_diff_code *code, struct td_map *seen
 	return NULL;
 }
 
-static int compare_lines(const void *a, const void *b)
+int td_diff_line_compare(const void *a, const void *b)
 {
 	const struct td_diff_line *x = a, *y = b;
 	return strcmp(x->file ?: "", y->file ?: "") ?:
@@ -159,14 +161,14 @@ static int compare_lines(const void *a, const void *b)
 }
 
 struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other,
-				   struct json_object *names)
+				   const struct td_diff_scope *scope)
 {
 	struct td_trace *trace = code->trace;
 	TD_TRY(td_vec_resize(&code->modules, trace->bundle.modules.count));
 	for (size_t i = 0; i < code->modules.count; i++) {
 		struct td_diff_module *module = &code->modules.items[i];
 		module->build = build_key(trace, i);
-		if (is_wanted(trace->bundle.modules.items[i].system_path, names))
+		if (is_wanted(trace->bundle.modules.items[i].system_path, scope))
 			module->way = choose_way(trace, i, other);
 	}
 	TD_AUTO_VEC TD_VEC(struct td_ran_block) ran = { 0 };
@@ -174,7 +176,7 @@ struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *o
 	TD_TRY(td_trace_read_array(trace, "blocks", &ran));
 	td_vec_each (block, &ran)
 		TD_TRY(add_lines(code, &seen, block));
-	td_vec_sort(&code->lines, compare_lines);
+	td_vec_sort(&code->lines, td_diff_line_compare);
 	return NULL;
 }
 

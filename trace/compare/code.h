@@ -7,6 +7,16 @@
 // How a module is compared, from the most exact way to the least.
 enum td_diff_way { TD_DIFF_LEFT_OUT, TD_DIFF_BY_ADDRESS, TD_DIFF_BY_LINE, TD_DIFF_BY_FUNCTION };
 
+// Which code is compared. All zeroes stands for all but the system's libraries.
+struct td_diff_scope {
+	TD_VEC(const char *) modules; // only those with these base names
+};
+
+static inline void td_diff_scope_deinit(struct td_diff_scope *scope)
+{
+	td_vec_free(&scope->modules);
+}
+
 struct td_diff_module {
 	enum td_diff_way way;
 	uint64_t build; // a key for its file
@@ -45,9 +55,8 @@ struct td_diff_code {
 	TD_VEC(struct td_diff_part) parts;
 };
 
-// `names` is an array of the modules to compare, or NULL for all but the system's libraries.
 TD_MUST_USE struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other,
-					       struct json_object *names);
+					       const struct td_diff_scope *scope);
 // Gives `lines` their final keys, once the outlines are matched.
 TD_MUST_USE struct td_error *td_diff_code_key_lines(struct td_diff_code *code);
 void td_diff_code_deinit(struct td_diff_code *code);
@@ -56,6 +65,11 @@ void td_diff_code_deinit(struct td_diff_code *code);
 void td_diff_line_name(struct td_diff_line *line, const char *function);
 // For such a line. It counts from the first of its function, so an edit above does not move it.
 uint64_t td_diff_line_key(const struct td_diff_code *code, const struct td_diff_line *line);
+
+// Tells the lines of one trace apart, whatever it is compared with.
+uint64_t td_diff_line_identity(const struct td_diff_line *line);
+// For sorting by file and line.
+int td_diff_line_compare(const void *a, const void *b);
 
 // Fills in an item of `blocks`.
 TD_MUST_USE struct td_error *td_diff_code_learn(struct td_diff_code *code, uint32_t block);

@@ -54,7 +54,7 @@ static bool take_part(struct td_path *path)
 {
 	struct td_path_call *call = td_vec_last(&path->calls);
 	const struct td_diff_part *part =
-		&path->code.parts.items[path->block.first_part + path->part];
+		&path->code->parts.items[path->block.first_part + path->part];
 	bool moves =
 		path->block.is_by_address ? !call->runs_on : part->key && part->key != call->key;
 	if (moves) {
@@ -63,7 +63,7 @@ static bool take_part(struct td_path *path)
 		call->key = part->key;
 	}
 	call->latest = path->step.index + part->end - 1;
-	call->runs_on = td_trace_block(path->code.trace, path->step.block)->exit == TD_EXIT_FALL;
+	call->runs_on = td_trace_block(path->code->trace, path->step.block)->exit == TD_EXIT_FALL;
 	path->part++;
 	return moves;
 }
@@ -88,7 +88,7 @@ static struct td_error *take_block(struct td_path *path)
 		return NULL;
 	path->part = 0;
 	TD_TRY(td_stack_step(&path->stack, path->step.index, path->step.block));
-	return td_diff_code_block(&path->code, path->step.block, &path->block);
+	return td_diff_code_block(path->code, path->step.block, &path->block);
 }
 
 struct td_error *td_path_next(struct td_path *path)
@@ -118,7 +118,7 @@ struct td_error *td_path_leave(struct td_path *path, size_t depth)
 struct td_error *td_path_start(struct td_path *path, uint64_t index)
 {
 	path->cursor.thread = &path->thread;
-	path->stack = (struct td_stack){ .blocks = &path->code.trace->source.blocks,
+	path->stack = (struct td_stack){ .blocks = &path->code->trace->source.blocks,
 					 .thread = path->thread.id,
 					 .report_length = UINT64_MAX };
 	path->stop = index + TD_DIFF_MAX_INSTRUCTIONS;
@@ -132,5 +132,4 @@ void td_path_deinit(struct td_path *path)
 	td_cursor_deinit(&path->cursor);
 	td_stack_deinit(&path->stack);
 	td_vec_free(&path->calls);
-	td_diff_code_deinit(&path->code);
 }

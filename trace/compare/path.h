@@ -39,7 +39,7 @@ struct td_path_call {
 
 // Set `code` and `thread`, and leave the rest zero.
 struct td_path {
-	struct td_diff_code code;
+	struct td_diff_code *code;
 	struct td_replay_thread thread;
 	struct td_move move; // the latest
 	bool is_cut_short;   // by TD_DIFF_MAX_INSTRUCTIONS

@@ -2,9 +2,7 @@
 #include <json-c/json.h>
 
 #include "base/text.h"
-#include "trace/compare/compare.h"
-#include "trace/compare/outline.h"
-#include "trace/compare/pair.h"
+#include "trace/compare/diff.h"
 #include "trace/questions/questions.h"
 #include "trace/replay/backtrace.h"
 
@@ -18,6 +16,17 @@ static const char *const way_names[] = {
 	[TD_DIFF_BY_FUNCTION] = "function",
 };
 
+static const char *const stop_names[] = {
+	[TD_DIFF_BOTH_ENDED] = "both-ended",
+	[TD_DIFF_ENDED_HERE] = "ended-here",
+	[TD_DIFF_ENDED_THERE] = "ended-there",
+	[TD_DIFF_GAP] = "gap",
+	[TD_DIFF_UNALIGNED] = "unaligned",
+	[TD_DIFF_NO_CODE] = "no-code",
+	[TD_DIFF_LIMIT] = "limit",
+	[TD_DIFF_TOO_LONG] = "too-long",
+};
+
 static bool has_module(const struct td_trace *trace, const char *name)
 {
 	td_vec_each (module, &trace->bundle.modules) {
@@ -27,16 +36,43 @@ static bool has_module(const struct td_trace *trace, const char *name)
 	return false;
 }
 
-static struct td_error *check_modules(const struct td_query *query, struct json_object *names)
+static struct td_error *read_scope(const struct td_query *query, struct td_diff_scope *scope)
 {
-	for (size_t i = 0; names && i < json_object_array_length(names); i++) {
+	struct json_object *names = json_object_object_get(query->args, "module");
+	for (size_t i = 0; i < td_get_length(names); i++) {
 		const char *name = json_object_get_string(json_object_array_get_idx(names, i));
 		if (!has_module(query->trace, name) && !has_module(query->against, name))
 			return td_error_new(
 				TD_BAD_ARGUMENT,
 				"neither trace has a module \"%.80s\"; give a \"name\" from /modules",
 				name);
+		TD_TRY(td_vec_push(&scope->modules, name));
 	}
+	return NULL;
+}
+
+// A thread that is not named is the counterpart of the other.
+static struct td_error *read_threads(const struct td_query *query, struct td_thread_pair *ret)
+{
+	const char *tid = td_get_string(query->args, "tid");
+	const char *against_tid = td_get_string(query->args, "againstTid");
+	if (!tid && !against_tid)
+		return td_thread_pair_default(query->trace, query->against, ret);
+	TD_TRY(td_trace_thread(query->trace, tid, &ret->here));
+	TD_TRY(td_trace_thread(query->against, against_tid, &ret->there));
+	if (!tid)
+		return td_thread_counterpart(&ret->there, query->trace, &ret->here);
+	return against_tid ? NULL : td_thread_counterpart(&ret->here, query->against, &ret->there);
+}
+
+static struct td_error *read_comparison(const struct td_query *query, struct td_comparison *ret)
+{
+	struct json_object *args = query->args;
+	TD_TRY(read_threads(query, &ret->threads));
+	ret->start = td_thread_index(&ret->threads.here, td_get_i64(args, "start", 0));
+	ret->against_start =
+		td_thread_index(&ret->threads.there, td_get_i64(args, "againstStart", 0));
+	ret->limit = td_get_u64(args, "limit", DEFAULT_LIMIT);
 	return NULL;
 }
 
@@ -63,15 +99,12 @@ static struct td_error *write_divergence(struct td_json *json,
 	return NULL;
 }
 
-// Returns how many there are.
-static uint64_t write_only(struct td_json *json, const char *key, const struct td_diff_code *code,
-			   const struct td_diff_code *other, uint64_t limit)
+static void write_lines(struct td_json *json, const char *key, const struct td_diff_lines *lines,
+			uint64_t limit)
 {
-	uint64_t count = 0;
 	td_json_begin_array(json, key);
-	td_vec_each (line, &code->lines) {
-		if (td_map_get(&other->line_by_key, line->key) != TD_NONE || count++ >= limit)
-			continue;
+	for (size_t i = 0; i < TD_MIN(lines->list.count, limit); i++) {
+		const struct td_diff_line *line = &lines->list.items[i];
 		td_json_begin_object(json, NULL);
 		td_json_string(json, "module", line->module);
 		td_json_string(json, "function", line->function);
@@ -80,76 +113,63 @@ static uint64_t write_only(struct td_json *json, const char *key, const struct t
 		td_json_end_object(json);
 	}
 	td_json_end_array(json);
-	return count;
 }
 
-static enum td_diff_way loosest_way(const struct td_diff_code *code)
+static struct td_error *write_only(struct td_json *json, const struct td_diff *diff, uint64_t limit)
 {
-	enum td_diff_way way = TD_DIFF_LEFT_OUT;
-	td_vec_each (module, &code->modules)
-		way = module->ran ? TD_MAX(way, module->way) : way;
-	return way;
+	TD_CLEANUP(td_diff_lines_deinit) struct td_diff_lines here = { 0 };
+	TD_CLEANUP(td_diff_lines_deinit) struct td_diff_lines there = { 0 };
+	TD_TRY(td_diff_only_here(diff, &here));
+	TD_TRY(td_diff_only_there(diff->pairs.items, &there));
+	write_lines(json, "onlyHere", &here, limit);
+	td_json_u64(json, "onlyHereTotal", here.list.count);
+	write_lines(json, "onlyThere", &there, limit);
+	td_json_u64(json, "onlyThereTotal", there.list.count);
+	return NULL;
 }
 
-static void write_outcome(struct td_json *json, const struct td_comparison *comparison,
-			  const struct td_path *here, const struct td_path *there)
+static void write_outcome(struct td_json *json, const struct td_diff_pair *pair,
+			  const struct td_comparison *comparison)
 {
-	enum td_diff_way way = loosest_way(&here->code), other = loosest_way(&there->code);
-	td_json_u64(json, "tid", here->thread.tid);
-	td_json_u64(json, "againstTid", there->thread.tid);
-	td_json_string(json, "comparedBy", way_names[TD_MAX(way, other)]);
+	td_json_u64(json, "tid", comparison->threads.here.tid);
+	td_json_u64(json, "againstTid", comparison->threads.there.tid);
+	td_json_string(json, "comparedBy", way_names[td_diff_loosest_way(pair)]);
 	td_json_begin_object(json, "stopped");
-	td_json_string(json, "reason", comparison->stop);
-	td_json_u64(json, "index", here->move.to);
-	td_json_u64(json, "againstIndex", there->move.to);
+	td_json_string(json, "reason", stop_names[comparison->stop]);
+	td_json_u64(json, "index", comparison->stop_index);
+	td_json_u64(json, "againstIndex", comparison->against_stop_index);
 	td_json_bool(json, "certain", comparison->is_certain);
 	td_json_end_object(json);
 	td_json_u64(json, "unpairedCalls", comparison->unpaired_calls);
 }
 
-static struct td_error *write_reply(const struct td_query *query,
-				    const struct td_comparison *comparison,
-				    const struct td_path *here, const struct td_path *there)
+static struct td_error *write_reply(const struct td_query *query, const struct td_diff *diff,
+				    const struct td_comparison *comparison)
 {
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
-	write_outcome(&json, comparison, here, there);
+	write_outcome(&json, diff->pairs.items, comparison);
 	td_json_begin_array(&json, "divergences");
 	for (size_t i = 0; i < comparison->divergences.count && !query->out->error; i++)
-		TD_TRY(write_divergence(&json, &here->thread, &comparison->divergences.items[i]));
+		TD_TRY(write_divergence(&json, &comparison->threads.here,
+					&comparison->divergences.items[i]));
 	td_json_end_array(&json);
-	uint64_t limit = td_get_u64(query->args, "lineLimit", DEFAULT_LINE_LIMIT);
-	td_json_u64(&json, "onlyHereTotal",
-		    write_only(&json, "onlyHere", &here->code, &there->code, limit));
-	td_json_u64(&json, "onlyThereTotal",
-		    write_only(&json, "onlyThere", &there->code, &here->code, limit));
+	TD_TRY(write_only(&json, diff, td_get_u64(query->args, "lineLimit", DEFAULT_LINE_LIMIT)));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_string(&json, "againstCaveat", td_omissions_caveat(query->against->omissions));
 	td_json_end_object(&json);
 	return NULL;
 }
 
-static struct td_error *start(struct td_path *path, struct json_object *args, const char *key)
-{
-	TD_TRY(td_diff_code_key_lines(&path->code));
-	return td_path_start(path, td_thread_index(&path->thread, td_get_i64(args, key, 0)));
-}
-
 struct td_error *td_query_diff(const struct td_query *query)
 {
-	struct json_object *args = query->args, *names = json_object_object_get(args, "module");
-	TD_CLEANUP(td_path_deinit) struct td_path here = { .code.trace = query->trace };
-	TD_CLEANUP(td_path_deinit) struct td_path there = { .code.trace = query->against };
-	TD_TRY(check_modules(query, names));
-	TD_TRY(td_diff_pair(query, &here.thread, &there.thread));
-	TD_TRY(td_diff_code_load(&here.code, query->against, names));
-	TD_TRY(td_diff_code_load(&there.code, query->trace, names));
-	TD_TRY(td_outlines_match(&here.code, &there.code));
-	TD_TRY(start(&here, args, "start"));
-	TD_TRY(start(&there, args, "againstStart"));
+	TD_CLEANUP(td_diff_scope_deinit) struct td_diff_scope scope = { 0 };
+	TD_CLEANUP(td_comparison_deinit) struct td_comparison comparison = { 0 };
+	TD_TRY(read_scope(query, &scope));
+	TD_TRY(read_comparison(query, &comparison));
 
-	TD_CLEANUP(td_comparison_deinit)
-	struct td_comparison comparison = { td_get_u64(args, "limit", DEFAULT_LIMIT) };
-	TD_TRY(td_compare(&comparison, &here, &there));
-	return write_reply(query, &comparison, &here, &there);
+	TD_CLEANUP(td_diff_deinit) struct td_diff diff = { 0 };
+	TD_TRY(td_diff_init(&diff, query->trace, &query->against, 1, &scope));
+	TD_TRY(td_diff_compare(diff.pairs.items, &comparison));
+	return write_reply(query, &diff, &comparison);
 }

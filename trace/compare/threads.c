@@ -1,9 +1,7 @@
-#include "trace/compare/pair.h"
+#include "trace/compare/threads.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#include "base/json_get.h"
 
 // Tids rise from the pid, and may wrap around.
 static uint64_t count_older(const struct td_replay_thread *thread)
@@ -28,8 +26,8 @@ static const struct td_process *find_process(const struct td_replay_thread *thre
 }
 
 // A process with fewer threads gives its last. Without such a process, it is the main thread.
-static struct td_error *find_counterpart(const struct td_replay_thread *thread,
-					 struct td_trace *other, struct td_replay_thread *ret)
+struct td_error *td_thread_counterpart(const struct td_replay_thread *thread,
+				       struct td_trace *other, struct td_replay_thread *ret)
 {
 	char tid[24] = "main";
 	const struct td_process *process = find_process(thread, &other->bundle);
@@ -44,18 +42,13 @@ static struct td_error *find_counterpart(const struct td_replay_thread *thread,
 	return td_trace_thread(other, tid, ret);
 }
 
-struct td_error *td_diff_pair(const struct td_query *query, struct td_replay_thread *here,
-			      struct td_replay_thread *there)
+struct td_error *td_thread_pair_default(struct td_trace *here, struct td_trace *there,
+					struct td_thread_pair *ret)
 {
-	const char *tid = td_get_string(query->args, "tid");
-	const char *against_tid = td_get_string(query->args, "againstTid");
-	TD_TRY(td_trace_thread(query->trace, tid, here));
-	TD_TRY(td_trace_thread(query->against, against_tid, there));
-	if (tid && against_tid)
-		return NULL;
-	bool only_there_failed = query->against->bundle.recording.has_failing_tid &&
-				 !query->trace->bundle.recording.has_failing_tid;
-	if (against_tid || (!tid && only_there_failed))
-		return find_counterpart(there, query->trace, here);
-	return find_counterpart(here, query->against, there);
+	if (there->bundle.recording.has_failing_tid && !here->bundle.recording.has_failing_tid) {
+		TD_TRY(td_trace_thread(there, NULL, &ret->there));
+		return td_thread_counterpart(&ret->there, here, &ret->here);
+	}
+	TD_TRY(td_trace_thread(here, NULL, &ret->here));
+	return td_thread_counterpart(&ret->here, there, &ret->there);
 }

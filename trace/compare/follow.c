@@ -1,4 +1,4 @@
-#include "trace/compare/compare.h"
+#include "trace/compare/follow.h"
 
 static bool agree(const struct td_path *here, const struct td_path *there)
 {
@@ -43,15 +43,15 @@ static bool is_at_gap(const struct td_path *path)
 }
 
 // For paths of which one at least cannot go on.
-static const char *why_stopped(const struct td_path *here, const struct td_path *there)
+static enum td_diff_stop why_stopped(const struct td_path *here, const struct td_path *there)
 {
 	if (here->is_cut_short || there->is_cut_short)
-		return "too-long";
+		return TD_DIFF_TOO_LONG;
 	if (is_at_gap(here) || is_at_gap(there))
-		return "gap";
+		return TD_DIFF_GAP;
 	if (here->move.kind == there->move.kind)
-		return "both-ended";
-	return here->move.kind == TD_MOVE_END ? "ended-here" : "ended-there";
+		return TD_DIFF_BOTH_ENDED;
+	return here->move.kind == TD_MOVE_END ? TD_DIFF_ENDED_HERE : TD_DIFF_ENDED_THERE;
 }
 
 // After a gap or an unknown start, the paths must be at the same place in the same function.
@@ -63,7 +63,7 @@ static struct td_error *line_up(struct td_comparison *comparison, struct td_path
 		if (here->move.kind >= TD_MOVE_GAP || there->move.kind >= TD_MOVE_GAP)
 			return NULL;
 		if (!agree(here, there)) {
-			comparison->stop = "unaligned";
+			comparison->stop = TD_DIFF_UNALIGNED;
 			return NULL;
 		}
 		has_stepped = here->move.kind == TD_MOVE_STEP;
@@ -90,26 +90,23 @@ static struct td_error *advance(struct td_comparison *comparison, struct td_path
 	if (a->kind >= TD_MOVE_GAP || b->kind >= TD_MOVE_GAP)
 		comparison->stop = why_stopped(here, there);
 	else if (comparison->divergences.count == comparison->limit)
-		comparison->stop = "limit";
+		comparison->stop = TD_DIFF_LIMIT;
 	else
 		return diverge(comparison, here, there);
 	return NULL;
 }
 
-struct td_error *td_compare(struct td_comparison *comparison, struct td_path *here,
-			    struct td_path *there)
+struct td_error *td_paths_follow(struct td_path *here, struct td_path *there,
+				 struct td_comparison *comparison)
 {
 	comparison->is_certain = here->stack.is_complete && there->stack.is_complete;
 	if (!here->has_moved || !there->has_moved)
-		comparison->stop = "no-code";
+		comparison->stop = TD_DIFF_NO_CODE;
 	else if (!comparison->is_certain)
 		TD_TRY(line_up(comparison, here, there));
-	while (!comparison->stop)
+	while (comparison->stop == TD_DIFF_GOES_ON)
 		TD_TRY(advance(comparison, here, there));
+	comparison->stop_index = here->move.to;
+	comparison->against_stop_index = there->move.to;
 	return NULL;
-}
-
-void td_comparison_deinit(struct td_comparison *comparison)
-{
-	td_vec_free(&comparison->divergences);
 }

@@ -1,0 +1,72 @@
+// One run beside others: where its threads went another way, and the lines that only it ran.
+#pragma once
+
+#include "trace/compare/code.h"
+#include "trace/compare/threads.h"
+
+// The code of the run and of one other, with keys that agree.
+struct td_diff_pair {
+	struct td_diff_code here, there;
+};
+
+// All zeroes is an empty one. The traces must outlive it.
+struct td_diff {
+	TD_VEC(struct td_diff_pair) pairs; // one for each other run, in their order
+};
+
+TD_MUST_USE struct td_error *td_diff_init(struct td_diff *diff, struct td_trace *trace,
+					  struct td_trace *const *others, size_t other_count,
+					  const struct td_diff_scope *scope);
+void td_diff_deinit(struct td_diff *diff);
+
+// The least exact way that a module which ran needs. TD_DIFF_LEFT_OUT if none is compared.
+enum td_diff_way td_diff_loosest_way(const struct td_diff_pair *pair);
+
+struct td_divergence {
+	uint64_t index, against_index;
+	bool is_certain; // no gap and no unknown start came before it
+};
+
+// Why a comparison stopped.
+enum td_diff_stop {
+	TD_DIFF_GOES_ON, // never a result
+	TD_DIFF_BOTH_ENDED,
+	TD_DIFF_ENDED_HERE,
+	TD_DIFF_ENDED_THERE,
+	TD_DIFF_GAP,	   // in one run alone
+	TD_DIFF_UNALIGNED, // the runs begin, or go on after a gap, at different places
+	TD_DIFF_NO_CODE,   // a thread ran none of the code that is compared
+	TD_DIFF_LIMIT,	   // there are more divergences
+	TD_DIFF_TOO_LONG,
+};
+
+// Set the first four members, and zero the others.
+struct td_comparison {
+	struct td_thread_pair threads;
+	uint64_t start, against_start;
+	uint64_t limit; // of divergences
+
+	TD_VEC(struct td_divergence) divergences;
+	uint64_t unpaired_calls; // callbacks and handlers that only one run had
+	enum td_diff_stop stop;
+	uint64_t stop_index, against_stop_index;
+	bool is_certain; // of the stop
+};
+
+// The threads are those of the pair's two runs. A pair serves any number of comparisons.
+TD_MUST_USE struct td_error *td_diff_compare(struct td_diff_pair *pair,
+					     struct td_comparison *comparison);
+void td_comparison_deinit(struct td_comparison *comparison);
+
+// By file and line. The strings live as long as their trace.
+struct td_diff_lines {
+	TD_VEC(struct td_diff_line) list;
+};
+
+// Both cover all threads, and fill an empty list. The first gives the lines that none of the other
+// runs ran. A run that can be compared only by function says nothing about a module's lines.
+TD_MUST_USE struct td_error *td_diff_only_here(const struct td_diff *diff,
+					       struct td_diff_lines *lines);
+TD_MUST_USE struct td_error *td_diff_only_there(const struct td_diff_pair *pair,
+						struct td_diff_lines *lines);
+void td_diff_lines_deinit(struct td_diff_lines *lines);
