@@ -46,7 +46,7 @@ static struct td_error *get_indexed(struct td_store *store, const char *id, int 
 	return td_has_current_index(trace) ? NULL : td_error_not_indexed(trace);
 }
 
-static struct td_error *find_indexes(struct td_store *store, const struct td_question *question,
+static struct td_error *find_indexes(struct td_store *store, const struct td_store_query *question,
 				     struct td_query_call *query)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
@@ -57,11 +57,13 @@ static struct td_error *find_indexes(struct td_store *store, const struct td_que
 			"the trace is at revision %" PRIu64 ", not %" PRIu64
 			", and its instructions may be numbered differently; read it again",
 			trace.revision, question->revision);
-	TD_AUTO_RECORD struct td_trace_record against = { 0 };
-	if (question->against_id)
-		TD_TRY(get_indexed(store, question->against_id, question->client_fd, &against));
 	query->index = trace.index;
-	query->against = against.index;
+	query->against_count = question->against_count;
+	for (size_t i = 0; i < question->against_count; i++) {
+		TD_AUTO_RECORD struct td_trace_record against = { 0 };
+		TD_TRY(get_indexed(store, question->against_ids[i], question->client_fd, &against));
+		query->against[i] = against.index;
+	}
 	return NULL;
 }
 
@@ -86,7 +88,9 @@ static struct td_error *tag_query(const struct td_query_call *query, struct td_t
 	const char *args;
 	TD_TRY_ALLOC(args, json_object_to_json_string(query->args));
 	TD_AUTO_WRITER struct td_writer inputs = { 0 };
-	td_writef(&inputs, "%s %s %s %s", query->name, query->index.hex, query->against.hex, args);
+	td_writef(&inputs, "%s %s %s", query->name, query->index.hex, args);
+	for (size_t i = 0; i < query->against_count; i++)
+		td_writef(&inputs, " %s", query->against[i].hex);
 	return tag_inputs(&inputs, ret);
 }
 
@@ -104,7 +108,15 @@ static struct td_error *tag_bundle(const struct td_stored_bundle *bundle,
 	return tag_inputs(&inputs, ret);
 }
 
-struct td_error *td_store_ask(struct td_store *store, const struct td_question *question,
+static bool have_same_indexes(const struct td_query_call *a, const struct td_query_call *b)
+{
+	for (size_t i = 0; i < a->against_count; i++)
+		if (strcmp(a->against[i].hex, b->against[i].hex) != 0)
+			return false;
+	return strcmp(a->index.hex, b->index.hex) == 0;
+}
+
+struct td_error *td_store_ask(struct td_store *store, const struct td_store_query *question,
 			      struct td_tagged_answer *ret)
 {
 	struct td_caller caller = td_store_caller(store, TD_WORK_QUERY, question->client_fd);
@@ -124,8 +136,7 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_question *
 		// An index may have been replaced or deleted before the worker could open it.
 		struct td_query_call tried = query;
 		TD_TRY(find_indexes(store, question, &query));
-		if (!strcmp(tried.index.hex, query.index.hex) &&
-		    !strcmp(tried.against.hex, query.against.hex))
+		if (have_same_indexes(&tried, &query))
 			return TD_TAKE(err);
 	}
 }

@@ -8,6 +8,7 @@
 #include "base/json_get.h"
 #include "store/store.h"
 #include "trace/bundle/save.h"
+#include "trace/questions/query.h"
 
 struct td_answer;
 
@@ -19,9 +20,10 @@ struct td_tagged_answer {
 // `known_tags` is a list as in If-None-Match, or NULL.
 bool td_tag_is_known(const struct td_digest *tag, const char *known_tags);
 
-struct td_question {
+struct td_store_query {
 	const char *trace_id;
-	const char *against_id;	  // the other trace of a comparison, or NULL
+	const char *against_ids[TD_MAX_AGAINST]; // the other traces of a comparison
+	size_t against_count;
 	const char *name;	  // as for td_query_run()
 	struct json_object *args; // likewise; borrowed
 	uint64_t revision;	  // the one that the caller expects, or 0 for any
@@ -31,7 +33,7 @@ struct td_question {
 
 // Fails with TD_CONFLICT if the trace has no index, or another revision.
 TD_MUST_USE struct td_error *td_store_ask(struct td_store *store,
-					  const struct td_question *question,
+					  const struct td_store_query *question,
 					  struct td_tagged_answer *ret);
 
 // A self-contained archive of the trace. It needs no index.

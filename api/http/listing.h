@@ -4,13 +4,6 @@
 #include "api/http/request.h"
 #include "store/record.h"
 
-#define TD_MAX_PAGE_ITEMS 100000
-
-// Two rows for a table of parameters.
-// clang-format off
-#define TD_PAGE_PARAMETERS { "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS }, { "cursor", TD_STRING }
-// clang-format on
-
 // Writes the items of a page, and sets its `next_cursor`.
 typedef struct td_error *td_lister(struct td_request *request, struct td_page *page,
 				   struct td_json *json);

@@ -90,14 +90,6 @@ static struct td_error *refuse_value(const struct td_parameter *parameter, const
 			    parameter->name, wanted.data, text);
 }
 
-size_t td_choice_index(const char *const *choices, const char *text)
-{
-	size_t index = 0;
-	while (choices[index] && strcmp(choices[index], text) != 0)
-		index++;
-	return index;
-}
-
 static struct td_error *convert(const struct td_parameter *parameter, const char *text,
 				struct json_object **ret)
 {

@@ -4,22 +4,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/json_get.h"
-
-enum td_parameter_type { TD_STRING, TD_INTEGER, TD_BOOLEAN, TD_ENUM };
-
-// A table of these ends with a NULL name.
-struct td_parameter {
-	const char *name;
-	enum td_parameter_type type;
-	int64_t min, max;	    // of an integer
-	const char *const *choices; // of an enum; ends with NULL
-	bool repeated;		    // its values are gathered in an array
-};
-
-#define TD_CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
-// The position of `text` among `choices`, or else that of the final NULL.
-size_t td_choice_index(const char *const *choices, const char *text);
+#include "base/parameter.h"
 
 // Checks one `name=value` of a query, both still percent-encoded, and adds it to the object
 // `args`. `value` is NULL if there was no '='. An empty string counts as not given, as forms send

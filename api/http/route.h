@@ -40,5 +40,5 @@ extern const struct td_route td_trace_routes[];
 extern const struct td_route td_upload_routes[];
 extern const struct td_route td_download_routes[];
 extern const struct td_route td_module_routes[];
-extern const struct td_route td_question_routes[];
+extern struct td_route td_question_routes[]; // filled as the program starts
 extern const struct td_route td_collection_routes[];

@@ -44,31 +44,6 @@ static struct td_error *get_bundle(struct td_request *request)
 				  extensions[options.format]);
 }
 
-static struct td_error *get_tracing(struct td_request *request)
-{
-	struct td_question question = {
-		.trace_id = td_request_segment(request, "id"),
-		.name = "tracing",
-		.args = request->args,
-		.known_tags = td_request_header(request, "If-None-Match"),
-		.client_fd = td_request_socket(request),
-	};
-	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_TRY(td_store_get_trace(request->store, question.trace_id, &trace));
-	TD_AUTO_FREE char *labels = NULL;
-	TD_TRY(td_labels_format(&trace, &labels));
-	TD_AUTO_JSON struct json_object *text = json_object_new_string(labels);
-	if (!text || json_object_object_add(request->args, "labels", text) < 0)
-		return td_error_no_memory();
-	text = NULL;
-	struct td_tagged_answer answer;
-	TD_TRY(td_store_ask(request->store, &question, &answer));
-	bool is_dat = td_text_equal(td_get_string(request->args, "format"), "trace.dat");
-	TD_TRY(td_reply_answer(request, is_dat ? TD_MEDIA_BYTES : media_types[TD_TAR], &answer));
-	return td_reply_file_name(request, "%.64s-%s%s", trace.name, trace.id.text,
-				  is_dat ? ".dat" : "-tracing.tar");
-}
-
 static struct td_error *send_raw(struct td_request *request, enum td_stream_owner owner,
 				 const char *owner_id)
 {
@@ -96,18 +71,9 @@ static const struct td_parameter bundle_parameters[] = {
 	{ 0 },
 };
 
-static const struct td_parameter tracing_parameters[] = {
-	{ "format", TD_ENUM, .choices = TD_CHOICES("tar", "trace.dat") },
-	{ "metadata", TD_BOOLEAN },
-	{ "symbols", TD_BOOLEAN },
-	{ 0 },
-};
-
 const struct td_route td_download_routes[] = {
 	{ "GET", "/v1/traces/{id}/bundle", TD_SCOPE_READ, bundle_parameters,
 	  .handler = get_bundle },
-	{ "GET", "/v1/traces/{id}/tracing", TD_SCOPE_READ, tracing_parameters,
-	  .handler = get_tracing },
 	{ "GET", "/v1/traces/{id}/threads/{tid}/raw", TD_SCOPE_READ, .handler = get_thread_raw },
 	{ "GET", "/v1/traces/{id}/cpus/{cpu}/raw", TD_SCOPE_READ, .handler = get_cpu_raw },
 	{ 0 },

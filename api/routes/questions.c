@@ -1,249 +1,93 @@
-// Routes that ask a question about an indexed trace. A worker writes the answer (trace/questions),
-// so a new question needs only its parameters and a row in the table at the end.
-#include "api/http/listing.h"
+// A route for each question of trace/questions/table.c. A worker writes the answer.
+#include "api/access/access.h"
 #include "api/http/reply.h"
-#include "base/number.h"
-#include "base/text.h"
 #include "store/answers.h"
+#include "store/labels.h"
+#include "store/traces.h"
+#include "trace/questions/query.h"
 
-// The `data` of a route.
-struct question {
-	const char *default_format;
-	// For rules that span parameters. May be NULL.
-	struct td_error *(*check)(struct json_object *args, const char *format);
-};
-
-static const char *media_type(const char *format)
+static struct td_error *add_segments(struct td_request *request)
 {
-	if (strcmp(format, "json") == 0 || strcmp(format, "perfetto") == 0)
-		return TD_MEDIA_JSON;
-	return strcmp(format, "ndjson") == 0 ? "application/x-ndjson" : "text/plain; charset=utf-8";
+	json_object_object_foreach (request->segments, name, value) {
+		if (strcmp(name, "id") != 0)
+			TD_TRY(td_args_set(request->args, name, json_object_get(value)));
+	}
+	return NULL;
 }
 
-static struct td_error *ask(struct td_request *request)
+// The parameter is a list if the question lets it be repeated.
+static struct td_error *read_against(struct td_request *request, struct td_store_query *query)
 {
-	const struct question *kind = request->route->data;
-	const char *format = td_get_string(request->args, "format") ?: kind->default_format;
-	if (kind->check)
-		TD_TRY(kind->check(request->args, format));
-	const char *tid = td_request_segment(request, "tid");
-	if (tid)
-		TD_TRY(td_args_set(request->args, "tid", json_object_new_string(tid)));
-	const char *layer = td_request_segment(request, "layer");
-	if (layer)
-		TD_TRY(td_args_set(request->args, "layer", json_object_new_string(layer)));
+	struct json_object *given = json_object_object_get(request->args, "against");
+	bool is_list = json_object_is_type(given, json_type_array);
+	size_t count = is_list ? td_get_length(given) : given != NULL;
+	if (count > TD_MAX_AGAINST)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "parameter \"against\" may name %d traces at most, not %zu",
+				    TD_MAX_AGAINST, count);
+	for (size_t i = 0; i < count; i++) {
+		const char *id = json_object_get_string(
+			is_list ? json_object_array_get_idx(given, i) : given);
+		TD_TRY(td_access_require_for_trace(request, request->route->scope, id));
+		query->against_ids[query->against_count++] = id;
+	}
+	return NULL;
+}
 
-	struct td_question question = {
+static struct td_error *answer(struct td_request *request, const char *format)
+{
+	struct td_store_query query = {
 		.trace_id = td_request_segment(request, "id"),
-		.against_id = td_get_string(request->args, "against"),
-		.name = td_base_name(request->route->path),
+		.name = request->route->path,
 		.args = request->args,
 		.revision = td_get_u64(request->args, "revision", 0),
 		.known_tags = td_request_header(request, "If-None-Match"),
 		.client_fd = td_request_socket(request),
 	};
-	struct td_tagged_answer answer;
-	TD_TRY(td_store_ask(request->store, &question, &answer));
-	return td_reply_answer(request, media_type(format), &answer);
+	TD_TRY(read_against(request, &query));
+	struct td_tagged_answer tagged;
+	TD_TRY(td_store_ask(request->store, &query, &tagged));
+	return td_reply_answer(request, td_format_media_type(format), &tagged);
 }
 
-static struct td_error *check_range(struct json_object *args, const char *format)
+static struct td_error *answer_as_file(struct td_request *request, const char *format,
+				       const char *suffix)
 {
-	if (strcmp(format, "json") == 0 && td_get_u64(args, "count", 0) > TD_MAX_PAGE_ITEMS)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"count\" must be %d at most: follow \"next\", or stream with format=ndjson",
-			TD_MAX_PAGE_ITEMS);
-	const char *time = td_get_string(args, "time");
-	if (time && !td_parse_u64(time, 10, &(uint64_t){ 0 }))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"time\" must be nanoseconds, as in \"timeNs\", not \"%.80s\"",
-			time);
-	if (time && json_object_object_get_ex(args, "start", NULL))
-		return td_error_new(TD_BAD_ARGUMENT, "give \"start\" or \"time\", not both");
-	return NULL;
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_TRY(td_store_get_trace(request->store, td_request_segment(request, "id"), &trace));
+	TD_AUTO_FREE char *labels = NULL;
+	TD_TRY(td_labels_format(&trace, &labels));
+	TD_TRY(td_args_set(request->args, "labels", json_object_new_string(labels)));
+	TD_TRY(answer(request, format));
+	return td_reply_file_name(request, "%.64s-%s%s", trace.name, trace.id.text, suffix);
 }
 
-static struct td_error *check_diff(struct json_object *args, const char *format)
+static struct td_error *ask(struct td_request *request)
 {
-	(void)format;
-	if (td_get_string(args, "against"))
-		return NULL;
-	return td_error_new(TD_BAD_ARGUMENT,
-			    "parameter \"against\" is needed: the id of the trace to compare with");
+	const struct td_question *question = request->route->data;
+	const char *format = td_get_string(request->args, "format") ?: question->formats[0];
+	if (question->check)
+		TD_TRY(question->check(request->args, format));
+	TD_TRY(add_segments(request));
+	if (!question->file_suffixes)
+		return answer(request, format);
+	return answer_as_file(request, format,
+			      question->file_suffixes[td_choice_index(question->formats, format)]);
 }
 
-static const struct td_parameter diff_parameters[] = {
-	{ "against", TD_STRING },
-	{ "module", TD_STRING, .repeated = true },
-	{ "tid", TD_STRING },
-	{ "againstTid", TD_STRING },
-	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "againstStart", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "limit", TD_INTEGER, 1, 1000 },
-	{ "lineLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
+struct td_route td_question_routes[TD_MAX_QUESTIONS + 1];
 
-static const struct td_parameter instruction_parameters[] = {
-	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "time", TD_STRING },
-	{ "count", TD_INTEGER, 0, INT64_MAX },
-	{ "fields", TD_STRING },
-	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "ndjson", "text") },
-	{ "syntax", TD_ENUM, .choices = TD_CHOICES("att", "intel") },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter event_parameters[] = {
-	{ "instance", TD_STRING },
-	{ "cpu", TD_STRING },
-	{ "pid", TD_STRING },
-	{ "name", TD_STRING },
-	{ "until", TD_STRING },
-	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "time", TD_STRING },
-	{ "count", TD_INTEGER, 0, INT64_MAX },
-	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "text") },
-	{ "flags", TD_STRING },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-#define SPAN_PARAMETERS                                                                       \
-	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX }, { "count", TD_INTEGER, 0, INT64_MAX }, \
-	{                                                                                     \
-		"minInstructions", TD_INTEGER, 0, INT64_MAX                                   \
-	}
-
-static const struct td_parameter call_parameters[] = {
-	SPAN_PARAMETERS,
-	TD_PAGE_PARAMETERS,
-	{ "times", TD_ENUM, .choices = TD_CHOICES("exact", "estimated", "none") },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter export_parameters[] = {
-	SPAN_PARAMETERS,
-	{ "format", TD_ENUM, .choices = TD_CHOICES("perfetto") },
-	{ "tid", TD_STRING },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static struct td_error *check_profile(struct json_object *args, const char *format)
+// Before main(), so that no thread sees the table change.
+__attribute__((constructor)) static void make_routes(void)
 {
-	static const char *const of_pages[] = { "sort", "limit", "cursor" };
-	for (size_t i = 0; i < TD_COUNT(of_pages); i++) {
-		if (strcmp(format, "folded") == 0 &&
-		    json_object_object_get_ex(args, of_pages[i], NULL))
-			return td_error_new(TD_BAD_ARGUMENT,
-					    "format=folded gives every path: leave out \"%s\"",
-					    of_pages[i]);
-	}
-	return NULL;
+	for (size_t i = 0; td_questions[i]; i++)
+		td_question_routes[i] = (struct td_route){
+			.method = "GET",
+			.path = td_questions[i]->path,
+			.scope = TD_SCOPE_READ,
+			.parameters = td_questions[i]->parameters,
+			.handler = ask,
+			.data = td_questions[i],
+			.admits_uploaders = td_questions[i]->admits_uploaders,
+		};
 }
-
-static const struct td_parameter profile_parameters[] = {
-	{ "tid", TD_STRING },
-	{ "module", TD_STRING },
-	{ "sort", TD_ENUM, .choices = TD_CHOICES("self", "total", "calls") },
-	{ "format", TD_ENUM, .choices = TD_CHOICES("json", "folded") },
-	TD_PAGE_PARAMETERS,
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter coverage_parameters[] = {
-	{ "module", TD_STRING },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter search_parameters[] = {
-	{ "function", TD_STRING },
-	{ "address", TD_STRING },
-	{ "line", TD_STRING },
-	{ "module", TD_STRING },
-	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
-	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter step_parameters[] = {
-	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
-	{ "by", TD_ENUM, .choices = TD_CHOICES("instruction", "line", "over", "out") },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter line_parameters[] = {
-	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "count", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
-	{ "module", TD_STRING },
-	{ "system", TD_BOOLEAN },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter stack_parameters[] = {
-	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
-	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
-	{ "skip", TD_INTEGER, 0, INT64_MAX },
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter revision_parameters[] = {
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-static const struct td_parameter layer_parameters[] = {
-	{ "pid", TD_INTEGER, 0, INT32_MAX },
-	{ "rangeStart", TD_INTEGER, 0, INT64_MAX },
-	{ "rangeLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
-	TD_PAGE_PARAMETERS,
-	{ "revision", TD_INTEGER, 1, INT64_MAX },
-	{ 0 },
-};
-
-// The last part of the path names the query.
-#define QUESTION(path, parameters, ...)                        \
-	{                                                      \
-		QUESTION_FIELDS(path, parameters, __VA_ARGS__) \
-	}
-#define QUESTION_FIELDS(path, parameters, ...)                               \
-	"GET", "/v1/traces/{id}" path, TD_SCOPE_READ, parameters, NULL, ask, \
-		&(const struct question)                                     \
-	{                                                                    \
-		__VA_ARGS__                                                  \
-	}
-
-const struct td_route td_question_routes[] = {
-	QUESTION("/diff", diff_parameters, "json", check_diff),
-	QUESTION("/threads/{tid}/instructions", instruction_parameters, "json", check_range),
-	QUESTION("/threads/{tid}/calls", call_parameters, "json"),
-	QUESTION("/export", export_parameters, "perfetto"),
-	QUESTION("/profile", profile_parameters, "json", check_profile),
-	QUESTION("/coverage", coverage_parameters, "lcov"),
-	QUESTION("/threads/{tid}/search", search_parameters, "json"),
-	QUESTION("/threads/{tid}/step", step_parameters, "json"),
-	{ QUESTION_FIELDS("/threads/{tid}/lines", line_parameters, "json"),
-	  .admits_uploaders = true },
-	{ QUESTION_FIELDS("/threads/{tid}/stack", stack_parameters, "json"),
-	  .admits_uploaders = true },
-	QUESTION("/events", event_parameters, "json", check_range),
-	QUESTION("/kernel", NULL, "json"),
-	QUESTION("/kernel/log", NULL, "text"),
-	QUESTION("/layers", revision_parameters, "json"),
-	QUESTION("/layers/{layer}", layer_parameters, "json"),
-	{ 0 },
-};

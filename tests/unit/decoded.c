@@ -15,15 +15,15 @@ struct json_object *decode_thread(const struct td_bundle *bundle, uint64_t tid)
 	unlink("index");
 	assert_ok(
 		td_index_build(bundle, &files, &(struct td_index_options){ 1 }, "index", &summary));
-	TD_CLEANUP(td_trace_closep) struct td_trace *trace = NULL;
-	assert_ok(td_trace_open(&files, "index", &trace));
+	TD_CLEANUP(td_subject_close) struct td_subject subject = { 0 };
+	assert_ok(td_subject_open(&files, "index", &subject));
 
 	char text[64];
 	snprintf(text, sizeof(text), "{\"tid\": \"%lu\", \"count\": 1000000}", tid);
 	TD_AUTO_JSON struct json_object *args = json_tokener_parse(text);
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	assert_ok(td_query_run("instructions",
-			       &(struct td_query){ .trace = trace, .args = args, .out = &out }));
+	assert_ok(td_query_run("/v1/traces/{id}/threads/{tid}/instructions", &subject, 1, args,
+			       &out));
 	assert_ok(td_writer_finish(&out));
 	return json_tokener_parse(out.data);
 }

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/number.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/arguments.h"
 #include "trace/replay/spans.h"
 #include "trace/replay/stopwatch.h"
 
@@ -152,7 +152,7 @@ static const char *choose_times(const struct td_call_spans *spans, struct json_o
 								       "estimated";
 }
 
-struct td_error *td_query_calls(const struct td_query *query)
+static struct td_error *answer_calls(const struct td_query *query)
 {
 	TD_CLEANUP(page_deinit) struct page page = { 0 };
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"),
@@ -168,3 +168,18 @@ struct td_error *td_query_calls(const struct td_query *query)
 								       TD_TIMING_ESTIMATED));
 	return write_page(&page, times, query->out);
 }
+
+static const struct td_parameter parameters[] = {
+	TD_CALL_RANGE_PARAMETERS,
+	TD_PAGE_PARAMETERS,
+	{ "times", TD_ENUM, .choices = TD_CHOICES("exact", "estimated", "none") },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_calls_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/calls",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_calls,
+};

@@ -1,7 +1,7 @@
 // Lines and functions with their counts, as an lcov tracefile: see geninfo(1).
 #include <inttypes.h>
 
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/places.h"
 #include "trace/replay/totals.h"
 
@@ -139,7 +139,7 @@ static struct td_error *write_file(const struct item *items, size_t count, struc
 	return NULL;
 }
 
-struct td_error *td_query_coverage(const struct td_query *query)
+static struct td_error *answer_coverage(const struct td_query *query)
 {
 	struct td_profile_filter filter;
 	TD_TRY(td_profile_filter_read(query, &filter));
@@ -157,3 +157,16 @@ struct td_error *td_query_coverage(const struct td_query *query)
 	}
 	return NULL;
 }
+
+static const struct td_parameter parameters[] = {
+	{ "module", TD_STRING },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_coverage_question = {
+	.path = "/v1/traces/{id}/coverage",
+	.parameters = parameters,
+	.formats = TD_CHOICES("lcov"),
+	.on_pt = answer_coverage,
+};

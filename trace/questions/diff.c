@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "trace/compare/diff.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/backtrace.h"
 
 #define DEFAULT_LIMIT 100
@@ -41,7 +41,7 @@ static struct td_error *read_scope(const struct td_query *query, struct td_diff_
 	struct json_object *names = json_object_object_get(query->args, "module");
 	for (size_t i = 0; i < td_get_length(names); i++) {
 		const char *name = json_object_get_string(json_object_array_get_idx(names, i));
-		if (!has_module(query->trace, name) && !has_module(query->against, name))
+		if (!has_module(query->trace, name) && !has_module(query->against[0], name))
 			return td_error_new(
 				TD_BAD_ARGUMENT,
 				"neither trace has a module \"%.80s\"; give a \"name\" from /modules",
@@ -57,12 +57,13 @@ static struct td_error *read_threads(const struct td_query *query, struct td_thr
 	const char *tid = td_get_string(query->args, "tid");
 	const char *against_tid = td_get_string(query->args, "againstTid");
 	if (!tid && !against_tid)
-		return td_thread_pair_default(query->trace, query->against, ret);
+		return td_thread_pair_default(query->trace, query->against[0], ret);
 	TD_TRY(td_trace_thread(query->trace, tid, &ret->here));
-	TD_TRY(td_trace_thread(query->against, against_tid, &ret->there));
+	TD_TRY(td_trace_thread(query->against[0], against_tid, &ret->there));
 	if (!tid)
 		return td_thread_counterpart(&ret->there, query->trace, &ret->here);
-	return against_tid ? NULL : td_thread_counterpart(&ret->here, query->against, &ret->there);
+	return against_tid ? NULL :
+			     td_thread_counterpart(&ret->here, query->against[0], &ret->there);
 }
 
 static struct td_error *read_comparison(const struct td_query *query, struct td_comparison *ret)
@@ -156,12 +157,12 @@ static struct td_error *write_reply(const struct td_query *query, const struct t
 	td_json_end_array(&json);
 	TD_TRY(write_only(&json, diff, td_get_u64(query->args, "lineLimit", DEFAULT_LINE_LIMIT)));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
-	td_json_string(&json, "againstCaveat", td_omissions_caveat(query->against->omissions));
+	td_json_string(&json, "againstCaveat", td_omissions_caveat(query->against[0]->omissions));
 	td_json_end_object(&json);
 	return NULL;
 }
 
-struct td_error *td_query_diff(const struct td_query *query)
+static struct td_error *answer_diff(const struct td_query *query)
 {
 	TD_CLEANUP(td_diff_scope_deinit) struct td_diff_scope scope = { 0 };
 	TD_CLEANUP(td_comparison_deinit) struct td_comparison comparison = { 0 };
@@ -169,7 +170,37 @@ struct td_error *td_query_diff(const struct td_query *query)
 	TD_TRY(read_comparison(query, &comparison));
 
 	TD_CLEANUP(td_diff_deinit) struct td_diff diff = { 0 };
-	TD_TRY(td_diff_init(&diff, query->trace, &query->against, 1, &scope));
+	TD_TRY(td_diff_init(&diff, query->trace, &query->against[0], 1, &scope));
 	TD_TRY(td_diff_compare(diff.pairs.items, &comparison));
 	return write_reply(query, &diff, &comparison);
 }
+
+static struct td_error *check_diff(struct json_object *args, const char *format)
+{
+	(void)format;
+	if (td_get_string(args, "against"))
+		return NULL;
+	return td_error_new(TD_BAD_ARGUMENT,
+			    "parameter \"against\" is needed: the id of the trace to compare with");
+}
+
+static const struct td_parameter parameters[] = {
+	{ "against", TD_STRING },
+	{ "module", TD_STRING, .repeated = true },
+	{ "tid", TD_STRING },
+	{ "againstTid", TD_STRING },
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "againstStart", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "limit", TD_INTEGER, 1, 1000 },
+	{ "lineLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_diff_question = {
+	.path = "/v1/traces/{id}/diff",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_diff,
+	.check = check_diff,
+};

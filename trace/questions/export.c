@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "trace/pt/describe.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/arguments.h"
 #include "trace/replay/spans.h"
 #include "trace/replay/stopwatch.h"
 
@@ -219,7 +219,7 @@ static void choose_axis(struct timeline *timeline, const struct td_replay_thread
 		timeline->origin = td_clock_to_ns(&trace->bundle.clock, first);
 }
 
-struct td_error *td_query_export(const struct td_query *query)
+static struct td_error *answer_export(const struct td_query *query)
 {
 	const char *tid = td_get_string(query->args, "tid");
 	// An index means something only within one thread.
@@ -247,3 +247,20 @@ struct td_error *td_query_export(const struct td_query *query)
 	td_json_end_object(json);
 	return NULL;
 }
+
+static const char *const formats[] = { "perfetto", NULL };
+
+static const struct td_parameter parameters[] = {
+	TD_CALL_RANGE_PARAMETERS,
+	{ "format", TD_ENUM, .choices = formats },
+	{ "tid", TD_STRING },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_export_question = {
+	.path = "/v1/traces/{id}/export",
+	.parameters = parameters,
+	.formats = formats,
+	.on_pt = answer_export,
+};

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "trace/pt/describe.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/arguments.h"
 #include "trace/questions/rows.h"
 #include "trace/replay/time.h"
 
@@ -141,7 +141,7 @@ static struct td_error *choose_range(struct listing *listing, struct json_object
 	return NULL;
 }
 
-struct td_error *td_query_instructions(const struct td_query *query)
+static struct td_error *answer_instructions(const struct td_query *query)
 {
 	TD_CLEANUP(listing_deinit) struct listing listing = { .out = query->out };
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &listing.thread));
@@ -156,3 +156,24 @@ struct td_error *td_query_instructions(const struct td_query *query)
 	listing.events.out = query->out;
 	return walk(&listing);
 }
+
+static const char *const formats[] = { "json", "ndjson", "text", NULL };
+
+static const struct td_parameter parameters[] = {
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "time", TD_STRING },
+	{ "count", TD_INTEGER, 0, INT64_MAX },
+	{ "fields", TD_STRING },
+	{ "format", TD_ENUM, .choices = formats },
+	{ "syntax", TD_ENUM, .choices = TD_CHOICES("att", "intel") },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_instructions_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/instructions",
+	.parameters = parameters,
+	.formats = formats,
+	.on_pt = answer_instructions,
+	.check = td_check_range,
+};

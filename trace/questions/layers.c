@@ -1,7 +1,8 @@
 // The layers of a PT trace. They are three ways to group the index's `turns`.
+#include "trace/questions/kernel/layers.h"
 #include "base/paging.h"
 #include "base/text.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/trace.h"
 
 #define DEFAULT_LIMIT 1000
@@ -161,7 +162,7 @@ static struct td_error *write_layer(const struct td_query *query, enum level lev
 	return NULL;
 }
 
-struct td_error *td_query_layer(const struct td_query *query)
+static struct td_error *answer_layer(const struct td_query *query)
 {
 	const char *name = td_get_string(query->args, "layer");
 	for (enum level level = 0; level < TD_COUNT(levels); level++)
@@ -170,7 +171,7 @@ struct td_error *td_query_layer(const struct td_query *query)
 	return td_error_new(TD_NOT_FOUND, "there is no layer \"%.80s\"; /layers lists them", name);
 }
 
-struct td_error *td_query_layers(const struct td_query *query)
+static struct td_error *answer_layers(const struct td_query *query)
 {
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
@@ -187,3 +188,33 @@ struct td_error *td_query_layers(const struct td_query *query)
 	td_json_end_object(&json);
 	return NULL;
 }
+
+static const struct td_parameter list_parameters[] = {
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_layers_question = {
+	.path = "/v1/traces/{id}/layers",
+	.parameters = list_parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_layers,
+	.on_kernel = td_answer_kernel_layers,
+};
+
+static const struct td_parameter page_parameters[] = {
+	{ "pid", TD_INTEGER, 0, INT32_MAX },
+	{ "rangeStart", TD_INTEGER, 0, INT64_MAX },
+	{ "rangeLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
+	TD_PAGE_PARAMETERS,
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_layer_question = {
+	.path = "/v1/traces/{id}/layers/{layer}",
+	.parameters = page_parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_layer,
+	.on_kernel = td_answer_kernel_layer,
+};

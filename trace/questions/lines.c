@@ -1,7 +1,7 @@
 // The last source lines that ran up to an instruction.
 #include "base/json.h"
 #include "trace/bundle/system_path.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/places.h"
 
@@ -137,7 +137,7 @@ static struct td_error *write_visit(struct td_trace *trace, const struct visit *
 	return NULL;
 }
 
-struct td_error *td_query_lines(const struct td_query *query)
+static struct td_error *answer_lines(const struct td_query *query)
 {
 	TD_CLEANUP(search_deinit)
 	struct search search = {
@@ -164,3 +164,20 @@ struct td_error *td_query_lines(const struct td_query *query)
 	td_json_end_object(&json);
 	return NULL;
 }
+
+static const struct td_parameter parameters[] = {
+	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "count", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	{ "module", TD_STRING },
+	{ "system", TD_BOOLEAN },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_lines_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/lines",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_lines,
+	.admits_uploaders = true,
+};

@@ -2,7 +2,7 @@
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/questions/folded.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/places.h"
 
 #define DEFAULT_LIMIT 1000
@@ -75,7 +75,7 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 	return NULL;
 }
 
-struct td_error *td_query_profile(const struct td_query *query)
+static struct td_error *answer_profile(const struct td_query *query)
 {
 	struct td_profile_filter filter;
 	TD_TRY(td_profile_filter_read(query, &filter));
@@ -89,3 +89,36 @@ struct td_error *td_query_profile(const struct td_query *query)
 	sort_totals(&totals, td_get_string(query->args, "sort"));
 	return write_page(query, &totals, TD_MIN(start, totals.count));
 }
+
+static struct td_error *check_profile(struct json_object *args, const char *format)
+{
+	static const char *const of_pages[] = { "sort", "limit", "cursor" };
+	for (size_t i = 0; i < TD_COUNT(of_pages); i++) {
+		if (strcmp(format, "folded") == 0 &&
+		    json_object_object_get_ex(args, of_pages[i], NULL))
+			return td_error_new(TD_BAD_ARGUMENT,
+					    "format=folded gives every path: leave out \"%s\"",
+					    of_pages[i]);
+	}
+	return NULL;
+}
+
+static const char *const formats[] = { "json", "folded", NULL };
+
+static const struct td_parameter parameters[] = {
+	{ "tid", TD_STRING },
+	{ "module", TD_STRING },
+	{ "sort", TD_ENUM, .choices = TD_CHOICES("self", "total", "calls") },
+	{ "format", TD_ENUM, .choices = formats },
+	TD_PAGE_PARAMETERS,
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_profile_question = {
+	.path = "/v1/traces/{id}/profile",
+	.parameters = parameters,
+	.formats = formats,
+	.on_pt = answer_profile,
+	.check = check_profile,
+};

@@ -1,42 +1,24 @@
-#include "trace/kernel/query/questions.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
+
+#include "trace/kernel/query/kernel.h"
 #include "trace/replay/trace.h"
 
-static const struct question {
-	const char *name;
-	// For a PT trace, and for ftrace or a dump. Either may be NULL.
-	struct td_error *(*run)(const struct td_query *query);
-	struct td_error *(*run_on_kernel)(const struct td_query *query);
-} questions[] = {
-	{ "calls", td_query_calls },
-	{ "export", td_query_export },
-	{ "diff", td_query_diff },
-	{ "instructions", td_query_instructions },
-	{ "lines", td_query_lines },
-	{ "profile", td_query_profile },
-	{ "coverage", td_query_coverage },
-	{ "search", td_query_search },
-	{ "step", td_query_step },
-	{ "stack", td_query_stack },
-	{ "events", NULL, td_query_events },
-	{ "kernel", NULL, td_query_kernel },
-	{ "log", NULL, td_query_log },
-	{ "tracing", NULL, td_query_tracing },
-	{ "layers", td_query_layers, td_query_kernel_layers },
-	{ "{layer}", td_query_layer, td_query_kernel_layer },
-};
-
-static struct td_error *run(const struct question *question, const struct td_query *query)
+struct td_error *td_subject_open(const struct td_files *files, const char *index_key,
+				 struct td_subject *ret)
 {
-	bool is_kernel = query->trace->kernel || (query->against && query->against->kernel);
-	__auto_type answer = is_kernel ? question->run_on_kernel : question->run;
-	if (answer)
-		return answer(query);
-	if (is_kernel)
-		return td_error_not_pt();
-	return td_error_new(
-		TD_NOT_FOUND,
-		"this route is for ftrace recordings and kernel dumps; an Intel PT trace has /threads");
+	struct td_bytes image = { 0 };
+	TD_TRY(td_files_map(files, index_key, &image));
+	TD_CLEANUP(td_index_close) struct td_index_db db = { 0 };
+	TD_TRY(td_index_open(&db, image));
+	return td_index_is_of_kernel(&db) ? td_kernel_open(&db, &ret->kernel) :
+					    td_trace_open(&db, files, &ret->trace);
+}
+
+void td_subject_close(struct td_subject *subject)
+{
+	td_trace_closep(&subject->trace);
+	td_kernel_closep(&subject->kernel);
+	*subject = (struct td_subject){ 0 };
 }
 
 struct td_error *td_error_not_pt(void)
@@ -46,22 +28,52 @@ struct td_error *td_error_not_pt(void)
 		"this route is for Intel PT traces; an ftrace recording or a kernel dump has /kernel, /events and /layers");
 }
 
-// A failed read of the index looks like missing rows, so it explains any other failure.
-static struct td_error *blame_index(struct td_trace *trace, struct td_error *err)
+static const struct td_question *find_question(const char *path)
 {
-	struct td_error *first = trace ? td_index_check(&trace->db) : NULL;
+	const struct td_question *const *row = td_questions;
+	while (*row && strcmp((*row)->path, path) != 0)
+		row++;
+	return *row;
+}
+
+static struct td_error *run(const struct td_question *question, const struct td_query *query)
+{
+	if (query->kernel)
+		return question->on_kernel ? question->on_kernel(query) : td_error_not_pt();
+	if (question->on_pt)
+		return question->on_pt(query);
+	return td_error_new(
+		TD_NOT_FOUND,
+		"this route is for ftrace recordings and kernel dumps; an Intel PT trace has /threads");
+}
+
+// A failed read of the index looks like missing rows, so it explains any other failure.
+static struct td_error *blame_index(const struct td_subject *subject, struct td_error *err)
+{
+	struct td_error *first =
+		td_index_check(subject->kernel ? &subject->kernel->db : &subject->trace->db);
 	if (!first)
 		return err;
 	td_error_free(err);
 	return first;
 }
 
-struct td_error *td_query_run(const char *name, const struct td_query *query)
+struct td_error *td_query_run(const char *path, const struct td_subject *subjects, size_t count,
+			      struct json_object *args, struct td_writer *out)
 {
-	for (size_t i = 0; i < TD_COUNT(questions); i++) {
-		if (strcmp(name, questions[i].name) == 0)
-			return blame_index(query->trace,
-					   blame_index(query->against, run(&questions[i], query)));
+	const struct td_question *question = find_question(path);
+	if (!question)
+		return td_error_new(TD_NOT_FOUND, "there is no question \"%s\"", path);
+	struct td_query query = {
+		.trace = subjects->trace, .kernel = subjects->kernel, .args = args, .out = out
+	};
+	for (size_t i = 1; i < count; i++) {
+		if (!subjects[i].trace)
+			return td_error_not_pt();
+		query.against[query.against_count++] = subjects[i].trace;
 	}
-	return td_error_new(TD_NOT_FOUND, "there is no question \"%s\"", name);
+	struct td_error *err = run(question, &query);
+	while (count--)
+		err = blame_index(&subjects[count], err);
+	return err;
 }

@@ -2,7 +2,7 @@
 #include <json-c/json.h>
 
 #include "base/text.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/matches.h"
 
 #define DEFAULT_LIMIT 1000
@@ -84,7 +84,7 @@ static const char *explain_no_match(const struct td_replay_thread *thread)
 		       "it is not in what was kept of this trace";
 }
 
-struct td_error *td_query_search(const struct td_query *query)
+static struct td_error *answer_search(const struct td_query *query)
 {
 	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
@@ -117,3 +117,22 @@ struct td_error *td_query_search(const struct td_query *query)
 	td_json_end_object(&search.json);
 	return NULL;
 }
+
+static const struct td_parameter parameters[] = {
+	{ "function", TD_STRING },
+	{ "address", TD_STRING },
+	{ "line", TD_STRING },
+	{ "module", TD_STRING },
+	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
+	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_search_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/search",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_search,
+};

@@ -1,10 +1,10 @@
 // The call stack at one instruction.
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/backtrace.h"
 
 #define DEFAULT_LIMIT 1000
 
-struct td_error *td_query_stack(const struct td_query *query)
+static struct td_error *answer_stack(const struct td_query *query)
 {
 	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
@@ -24,3 +24,19 @@ struct td_error *td_query_stack(const struct td_query *query)
 	td_json_end_object(&json);
 	return NULL;
 }
+
+static const struct td_parameter parameters[] = {
+	{ "at", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },
+	{ "skip", TD_INTEGER, 0, INT64_MAX },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_stack_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/stack",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_stack,
+	.admits_uploaders = true,
+};

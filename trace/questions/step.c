@@ -1,6 +1,6 @@
 // Where a debugger's step from an instruction would stop, forwards or backwards.
 #include "base/text.h"
-#include "trace/questions/questions.h"
+#include "trace/questions/query.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/frames.h"
 #include "trace/replay/places.h"
@@ -236,7 +236,7 @@ static struct td_error *take_step(struct stepper *stepper, uint64_t from, uint64
 	return skip_calls(stepper, ret);
 }
 
-struct td_error *td_query_step(const struct td_query *query)
+static struct td_error *answer_step(const struct td_query *query)
 {
 	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
@@ -269,3 +269,18 @@ struct td_error *td_query_step(const struct td_query *query)
 	td_json_end_object(&json);
 	return NULL;
 }
+
+static const struct td_parameter parameters[] = {
+	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
+	{ "by", TD_ENUM, .choices = TD_CHOICES("instruction", "line", "over", "out") },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_step_question = {
+	.path = "/v1/traces/{id}/threads/{tid}/step",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_step,
+};

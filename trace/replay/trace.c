@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
-#include "trace/kernel/query/kernel.h"
 
 static struct td_error *read_omissions(struct td_trace *trace)
 {
@@ -27,23 +26,20 @@ static struct td_error *read_trace(struct td_trace *trace, const struct td_files
 	return td_error_new(TD_CONFLICT, "the index is of another version, and must be rebuilt");
 }
 
-struct td_error *td_trace_open(const struct td_files *files, const char *index_key,
+struct td_error *td_trace_open(struct td_index_db *db, const struct td_files *files,
 			       struct td_trace **ret)
 {
 	TD_CLEANUP(td_trace_closep) struct td_trace *trace = NULL;
 	TD_TRY_ALLOC(trace, calloc(1, sizeof(*trace)));
-	struct td_bytes image = { 0 };
-	TD_TRY(td_files_map(files, index_key, &image));
-	TD_TRY(td_index_open(&trace->db, image));
-	TD_TRY(td_index_is_of_kernel(&trace->db) ? td_kernel_open(&trace->db, &trace->kernel) :
-						   read_trace(trace, files));
+	trace->db = *db;
+	*db = (struct td_index_db){ 0 };
+	TD_TRY(read_trace(trace, files));
 	*ret = TD_TAKE(trace);
 	return NULL;
 }
 
 void td_trace_close(struct td_trace *trace)
 {
-	td_kernel_closep(&trace->kernel);
 	td_names_deinit(&trace->strings);
 	td_map_free(&trace->file_strings);
 	td_flows_deinit(&trace->flows);

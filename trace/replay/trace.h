@@ -1,4 +1,4 @@
-// An open trace, as the queries see it.
+// An open PT trace, with its caches. Not thread-safe.
 #pragma once
 
 #include "base/names.h"
@@ -9,7 +9,6 @@
 
 struct td_trace {
 	struct td_index_db db;
-	struct td_kernel *kernel; // of ftrace or a dump, which has none of what follows; or NULL
 	struct td_bundle bundle;
 	struct td_source source;
 	struct td_flows flows;
@@ -18,6 +17,12 @@ struct td_trace {
 	struct td_names strings;    // read from the index, and kept as long as the trace
 	struct td_map file_strings; // from a file's id to its number in `strings`
 };
+
+// Takes over `db`, and leaves it closed. `files` is copied, and its context must outlive the trace.
+TD_MUST_USE struct td_error *td_trace_open(struct td_index_db *db, const struct td_files *files,
+					   struct td_trace **ret);
+void td_trace_close(struct td_trace *trace);
+TD_DEFINE_CLEANUP(struct td_trace, td_trace_close)
 
 // One thread of an open trace.
 struct td_replay_thread {

@@ -16,7 +16,7 @@
 
 struct open_trace {
 	struct td_digest index;
-	struct td_trace *trace; // or NULL
+	struct td_subject subject;
 };
 
 static struct td_error *finish_request(struct td_task *task, size_t fd_count)
@@ -147,17 +147,34 @@ static struct td_error *handle_save(struct td_task *task)
 	return td_save_archive(&upload.bundle, task->blobs, &request.save, task->reply);
 }
 
+static void close_trace(struct open_trace *slot)
+{
+	td_subject_close(&slot->subject);
+	slot->index = (struct td_digest){ 0 };
+}
+
 static struct td_error *open_trace(struct td_task *task, const struct td_trace_ref *ref,
-				   struct td_trace **ret)
+				   struct td_subject *ret)
 {
 	struct open_trace *slot = (struct open_trace *)task->context + ref->slot;
-	if (slot->trace && strcmp(slot->index.hex, ref->index.hex) != 0)
-		td_trace_close(TD_TAKE(slot->trace));
-	slot->index = ref->index;
-	if (!slot->trace)
-		TD_TRY(td_trace_open(task->blobs, slot->index.hex, &slot->trace));
-	*ret = slot->trace;
+	if (strcmp(slot->index.hex, ref->index.hex) != 0) {
+		close_trace(slot);
+		TD_TRY(td_subject_open(task->blobs, ref->index.hex, &slot->subject));
+		slot->index = ref->index;
+	}
+	*ret = slot->subject;
 	return NULL;
+}
+
+static struct td_error *run_query(struct td_task *task, const struct td_query_request *request)
+{
+	TD_AUTO_JSON struct json_object *args = NULL;
+	TD_TRY_ALLOC(args, json_tokener_parse(request->args_json));
+	struct td_subject subjects[1 + TD_MAX_AGAINST];
+	TD_TRY(open_trace(task, &request->trace, &subjects[0]));
+	for (size_t i = 0; i < request->against_count; i++)
+		TD_TRY(open_trace(task, &request->against[i], &subjects[1 + i]));
+	return td_query_run(request->name, subjects, 1 + request->against_count, args, task->reply);
 }
 
 static struct td_error *handle_query(struct td_task *task)
@@ -165,14 +182,10 @@ static struct td_error *handle_query(struct td_task *task)
 	struct td_query_request request = { 0 };
 	td_wire_query_request(&task->request, &request);
 	TD_TRY(finish_request(task, 0));
-	TD_AUTO_JSON struct json_object *args = NULL;
-	TD_TRY_ALLOC(args, json_tokener_parse(request.args_json));
-
-	struct td_query query = { .args = args, .out = task->reply };
-	TD_TRY(open_trace(task, &request.trace, &query.trace));
-	if (request.against.index.hex[0])
-		TD_TRY(open_trace(task, &request.against, &query.against));
-	return td_query_run(request.name, &query);
+	struct td_error *err = run_query(task, &request);
+	for (size_t i = TD_TRACE_SLOTS; i < TD_MAX_TRACE_SLOTS; i++)
+		close_trace((struct open_trace *)task->context + i);
+	return err;
 }
 
 // A folder among the first request's descriptors is the only one that this process may ever use.
@@ -197,6 +210,6 @@ int td_worker_main(void)
 		[TD_REQUEST_INDEX] = handle_index,   [TD_REQUEST_QUERY] = handle_query,
 		[TD_REQUEST_SAVE] = handle_save,
 	};
-	struct open_trace traces[TD_TRACE_SLOTS] = { 0 };
+	struct open_trace traces[TD_MAX_TRACE_SLOTS] = { 0 };
 	return td_worker_serve(handlers, confine, traces);
 }

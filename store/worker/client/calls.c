@@ -100,10 +100,12 @@ struct td_error *td_call_query(const struct td_caller *caller, const struct td_q
 {
 	struct td_query_request request = {
 		.trace.index = query->index,
-		.against.index = query->against,
+		.against_count = query->against_count,
 		.name = query->name,
 		.args_json = "{}",
 	};
+	for (size_t i = 0; i < query->against_count; i++)
+		request.against[i].index = query->against[i];
 	if (query->args)
 		TD_TRY_ALLOC(request.args_json,
 			     json_object_to_json_string_ext(query->args, JSON_C_TO_STRING_PLAIN));

@@ -20,6 +20,7 @@
 #include "trace/bundle/save.h"
 #include "trace/index/build.h"
 #include "trace/intake/upload.h"
+#include "trace/questions/query.h"
 #include "trace/symbols/elf.h"
 
 // Who makes a call. It is copied.
@@ -124,7 +125,8 @@ struct td_reply;
 
 struct td_query_call {
 	struct td_digest index;
-	struct td_digest against; // the other index of a comparison, or empty
+	struct td_digest against[TD_MAX_AGAINST]; // the other indexes of a comparison
+	size_t against_count;
 	const char *name;	  // as for td_query_run()
 	struct json_object *args; // likewise; borrowed; may be NULL
 };

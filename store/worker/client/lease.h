@@ -26,7 +26,7 @@ struct td_worker {
 	enum td_lane lane; // while it is busy
 	bool retired;	   // it ends when its call does
 	uint64_t last_use;
-	struct td_trace_slot slots[TD_TRACE_SLOTS];
+	struct td_trace_slot slots[TD_MAX_TRACE_SLOTS];
 };
 
 // Takes an idle worker: the last used of those that have the query's trace open, or else of all.

@@ -105,25 +105,37 @@ static struct td_error *start_worker(struct td_pool *pool, struct td_worker **re
 	return err;
 }
 
-static struct td_trace_slot *find_slot(struct td_worker *worker, const struct td_digest *index)
+// Looks among the first `room` slots.
+static struct td_trace_slot *find_slot(struct td_worker *worker, size_t room,
+				       const struct td_digest *index)
 {
-	for (size_t i = 0; i < TD_TRACE_SLOTS; i++)
+	for (size_t i = 0; i < room; i++)
 		if (!strcmp(worker->slots[i].index.hex, index->hex))
 			return &worker->slots[i];
 	return NULL;
 }
 
-static void assign_slot(struct td_pool *pool, struct td_worker *worker, struct td_trace_ref *ref)
+static void assign_slot(struct td_pool *pool, struct td_worker *worker, size_t room,
+			struct td_trace_ref *ref)
 {
-	struct td_trace_slot *slot = find_slot(worker, &ref->index);
+	struct td_trace_slot *slot = find_slot(worker, room, &ref->index);
 	if (!slot) {
 		slot = worker->slots;
-		for (size_t i = 1; i < TD_TRACE_SLOTS; i++)
+		for (size_t i = 1; i < room; i++)
 			if (worker->slots[i].last_use < slot->last_use)
 				slot = &worker->slots[i];
 	}
 	*slot = (struct td_trace_slot){ ref->index, ++pool->uses };
 	ref->slot = (unsigned)(slot - worker->slots);
+}
+
+static void assign_slots(struct td_pool *pool, struct td_worker *worker,
+			 struct td_query_request *query)
+{
+	size_t room = TD_MAX((size_t)TD_TRACE_SLOTS, 1 + query->against_count);
+	assign_slot(pool, worker, room, &query->trace);
+	for (size_t i = 0; i < query->against_count; i++)
+		assign_slot(pool, worker, room, &query->against[i]);
 }
 
 static struct td_worker *best_idle(struct td_pool *pool, const struct td_query_request *query)
@@ -134,7 +146,7 @@ static struct td_worker *best_idle(struct td_pool *pool, const struct td_query_r
 		struct td_worker *worker = *listed;
 		if (worker->busy || worker->retired)
 			continue;
-		bool warm = query && find_slot(worker, &query->trace.index);
+		bool warm = query && find_slot(worker, TD_TRACE_SLOTS, &query->trace.index);
 		uint64_t score = worker->last_use + (warm ? pool->uses : 0);
 		if (score > best_score) {
 			best = worker;
@@ -160,9 +172,7 @@ static struct td_error *find_worker(struct td_pool *pool, struct td_query_reques
 		TD_TRY(start_worker(pool, &worker));
 	worker->busy = true;
 	if (query)
-		assign_slot(pool, worker, &query->trace);
-	if (query && query->against.index.hex[0])
-		assign_slot(pool, worker, &query->against);
+		assign_slots(pool, worker, query);
 	*ret = worker;
 	return NULL;
 }
@@ -288,7 +298,7 @@ void td_pool_forget(struct td_pool *pool, const struct td_digest *index)
 		return;
 	pthread_mutex_lock(&pool->lock);
 	td_vec_each (listed, &pool->workers)
-		if (find_slot(*listed, index))
+		if (find_slot(*listed, TD_MAX_TRACE_SLOTS, index))
 			(*listed)->retired = true;
 	for (struct td_worker *worker; (worker = find_idle_retired(pool));)
 		discard(pool, worker);

@@ -11,17 +11,18 @@ void td_wire_upload_options(struct td_wire *wire, struct td_upload_options *opti
 	td_wire_u64(wire, &options->max_description_bytes);
 }
 
-static void wire_trace_ref(struct td_wire *wire, struct td_trace_ref *ref,
-			   enum td_presence presence)
+static void wire_trace_ref(struct td_wire *wire, struct td_trace_ref *ref)
 {
-	td_wire_digest(wire, &ref->index, presence);
-	td_wire_number(wire, &ref->slot, TD_TRACE_SLOTS - 1);
+	td_wire_digest(wire, &ref->index, TD_REQUIRED);
+	td_wire_number(wire, &ref->slot, TD_MAX_TRACE_SLOTS - 1);
 }
 
 void td_wire_query_request(struct td_wire *wire, struct td_query_request *request)
 {
-	wire_trace_ref(wire, &request->trace, TD_REQUIRED);
-	wire_trace_ref(wire, &request->against, TD_OPTIONAL);
+	wire_trace_ref(wire, &request->trace);
+	td_wire_number(wire, &request->against_count, TD_MAX_AGAINST);
+	for (size_t i = 0; i < request->against_count; i++)
+		wire_trace_ref(wire, &request->against[i]);
 	td_wire_borrowed(wire, &request->name, TD_REQUIRED);
 	td_wire_borrowed(wire, &request->args_json, TD_REQUIRED);
 }

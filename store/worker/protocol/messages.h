@@ -5,9 +5,12 @@
 
 #include "store/worker/client/calls.h"
 #include "store/worker/protocol/wire.h"
+#include "trace/questions/query.h"
 
 // How many traces a worker keeps open.
 #define TD_TRACE_SLOTS 4
+// A query about more traces uses further slots, which the worker empties afterwards.
+#define TD_MAX_TRACE_SLOTS (1 + TD_MAX_AGAINST)
 
 // The daemon chooses the slot, so it always knows which traces a worker may have open.
 struct td_trace_ref {
@@ -16,7 +19,8 @@ struct td_trace_ref {
 };
 
 struct td_query_request {
-	struct td_trace_ref trace, against;
+	struct td_trace_ref trace, against[TD_MAX_AGAINST];
+	size_t against_count;
 	const char *name, *args_json;
 };
 

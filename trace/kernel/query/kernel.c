@@ -13,11 +13,13 @@ bool td_index_is_of_kernel(struct td_index_db *db)
 	return td_index_next(&row);
 }
 
-struct td_error *td_kernel_open(struct td_index_db *db, struct td_kernel **ret)
+struct td_error *td_kernel_open(struct td_index_db *index, struct td_kernel **ret)
 {
 	TD_CLEANUP(td_kernel_closep) struct td_kernel *kernel = NULL;
 	TD_TRY_ALLOC(kernel, calloc(1, sizeof(*kernel)));
-	kernel->db = db;
+	kernel->db = *index;
+	*index = (struct td_index_db){ 0 };
+	struct td_index_db *db = &kernel->db;
 	td_index_each (row, db, "SELECT is_dump FROM kernel WHERE version = ?", TD_INDEX_VERSION) {
 		kernel->is_dump = td_index_u32(&row, 0);
 		TD_TRY(td_flight_load(db, &kernel->flight));
@@ -33,13 +35,14 @@ void td_kernel_close(struct td_kernel *kernel)
 {
 	td_printer_closep(&kernel->printer);
 	td_flight_deinit(&kernel->flight);
+	td_index_close(&kernel->db);
 	free(kernel);
 }
 
-struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *name,
+struct td_error *td_kernel_instance(struct td_kernel *kernel, const char *name,
 				    const struct td_flight_instance **ret)
 {
-	td_index_each (row, kernel->db, "SELECT lack FROM kernel WHERE lack IS NOT NULL")
+	td_index_each (row, &kernel->db, "SELECT lack FROM kernel WHERE lack IS NOT NULL")
 		return td_error_new(TD_CONFLICT, "the events cannot be read: %s",
 				    td_index_text(&row, 0));
 	td_vec_each (instance, &kernel->flight.instances) {

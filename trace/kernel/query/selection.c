@@ -26,7 +26,7 @@ static uint64_t count_passing(const struct td_event_filter *filter,
 
 static struct td_error *select_chunks(struct td_selection *selection)
 {
-	td_index_each (row, selection->kernel->db,
+	td_index_each (row, &selection->kernel->db,
 		       "SELECT number, latest_time, events, tallies FROM chunks "
 		       "WHERE instance = ? ORDER BY number",
 		       instance_id(selection)) {
@@ -37,12 +37,12 @@ static struct td_error *select_chunks(struct td_selection *selection)
 			TD_TRY(td_vec_push(&selection->chunks, chunk));
 		selection->total += chunk.passed;
 	}
-	return td_index_check(selection->kernel->db);
+	return td_index_check(&selection->kernel->db);
 }
 
 static struct td_error *damaged(struct td_selection *selection)
 {
-	TD_TRY(td_index_check(selection->kernel->db));
+	TD_TRY(td_index_check(&selection->kernel->db));
 	return td_error_new(TD_INTERNAL, "the index of events is damaged; run tracedepot fsck");
 }
 
@@ -55,7 +55,7 @@ static struct td_error *enter_chunk(struct td_selection *selection, size_t place
 	size_t size = selection->instance->cpus.count * sizeof(struct td_merge_mark);
 	TD_AUTO_FREE struct td_merge_mark *marks = NULL;
 	TD_TRY_ALLOC(marks, malloc(size));
-	td_index_each (row, selection->kernel->db,
+	td_index_each (row, &selection->kernel->db,
 		       "SELECT marks FROM chunk_marks WHERE instance = ? AND number = ?",
 		       instance_id(selection), chunk->number) {
 		struct td_bytes stored = td_index_blob(&row, 0);

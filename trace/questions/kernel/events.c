@@ -1,9 +1,8 @@
 // /events
 #include "base/text.h"
-#include "trace/kernel/query/fields.h"
-#include "trace/kernel/query/questions.h"
 #include "trace/kernel/query/selection.h"
-#include "trace/replay/trace.h"
+#include "trace/questions/arguments.h"
+#include "trace/questions/kernel/fields.h"
 
 #define DEFAULT_COUNT 100
 
@@ -46,10 +45,10 @@ static struct td_error *write_events(struct td_json *json, struct td_selection *
 	return NULL;
 }
 
-struct td_error *td_query_events(const struct td_query *query)
+static struct td_error *answer_events(const struct td_query *query)
 {
 	TD_CLEANUP(td_selection_deinit) struct td_selection selection = { 0 };
-	TD_TRY(td_selection_init(&selection, query->trace->kernel, query->args));
+	TD_TRY(td_selection_init(&selection, query->kernel, query->args));
 	struct td_printer *printer = selection.kernel->printer;
 	TD_TRY(td_printer_set_flags(printer, td_get_string(query->args, "flags")));
 	if (td_text_equal(td_get_string(query->args, "format"), "text"))
@@ -68,3 +67,28 @@ struct td_error *td_query_events(const struct td_query *query)
 	td_json_end_object(&json);
 	return NULL;
 }
+
+static const char *const formats[] = { "json", "text", NULL };
+
+static const struct td_parameter parameters[] = {
+	{ "instance", TD_STRING },
+	{ "cpu", TD_STRING },
+	{ "pid", TD_STRING },
+	{ "name", TD_STRING },
+	{ "until", TD_STRING },
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "time", TD_STRING },
+	{ "count", TD_INTEGER, 0, INT64_MAX },
+	{ "format", TD_ENUM, .choices = formats },
+	{ "flags", TD_STRING },
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_events_question = {
+	.path = "/v1/traces/{id}/events",
+	.parameters = parameters,
+	.formats = formats,
+	.on_kernel = answer_events,
+	.check = td_check_range,
+};

@@ -1,10 +1,9 @@
 // /kernel and /kernel/log
 #include "base/mask.h"
 #include "trace/kernel/query/kernel.h"
-#include "trace/kernel/query/questions.h"
-#include "trace/replay/trace.h"
+#include "trace/questions/query.h"
 
-static void write_instance(struct td_json *json, const struct td_kernel *kernel, size_t number)
+static void write_instance(struct td_json *json, struct td_kernel *kernel, size_t number)
 {
 	const struct td_flight_instance *instance = &kernel->flight.instances.items[number];
 	td_json_begin_object(json, NULL);
@@ -15,7 +14,7 @@ static void write_instance(struct td_json *json, const struct td_kernel *kernel,
 	td_json_begin_array(json, "cpus");
 	td_vec_each (cpu, &instance->cpus) {
 		td_index_each (
-			row, kernel->db,
+			row, &kernel->db,
 			"SELECT events, lost FROM buffer_totals WHERE instance = ? AND cpu = ?",
 			number, cpu->id) {
 			// Both count the same events, and a recording may have either.
@@ -35,13 +34,13 @@ static void write_instance(struct td_json *json, const struct td_kernel *kernel,
 	td_json_end_object(json);
 }
 
-struct td_error *td_query_kernel(const struct td_query *query)
+static struct td_error *answer_kernel(const struct td_query *query)
 {
-	const struct td_kernel *kernel = query->trace->kernel;
+	struct td_kernel *kernel = query->kernel;
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_string(&json, "release", kernel->flight.release);
-	td_index_each (row, kernel->db, "SELECT panic, crashing_cpu FROM kernel") {
+	td_index_each (row, &kernel->db, "SELECT panic, crashing_cpu FROM kernel") {
 		td_json_string(&json, "panic", td_index_text(&row, 0));
 		td_json_raw(&json, "crashingCpu", td_index_text(&row, 1) ?: "null");
 	}
@@ -53,10 +52,10 @@ struct td_error *td_query_kernel(const struct td_query *query)
 	return NULL;
 }
 
-struct td_error *td_query_log(const struct td_query *query)
+static struct td_error *answer_log(const struct td_query *query)
 {
-	const struct td_kernel *kernel = query->trace->kernel;
-	td_index_each (row, kernel->db, "SELECT text FROM log WHERE text IS NOT NULL") {
+	struct td_kernel *kernel = query->kernel;
+	td_index_each (row, &kernel->db, "SELECT text FROM log WHERE text IS NOT NULL") {
 		TD_AUTO_FREE char *log = NULL;
 		TD_TRY_ALLOC(log, td_masked_log(td_index_text(&row, 0)));
 		td_write_text(query->out, log);
@@ -68,3 +67,15 @@ struct td_error *td_query_log(const struct td_query *query)
 			"the kernel's log could not be read; the trace's warnings say why" :
 			"an ftrace recording does not hold the kernel's log; a dump does");
 }
+
+const struct td_question td_kernel_question = {
+	.path = "/v1/traces/{id}/kernel",
+	.formats = TD_CHOICES("json"),
+	.on_kernel = answer_kernel,
+};
+
+const struct td_question td_log_question = {
+	.path = "/v1/traces/{id}/kernel/log",
+	.formats = TD_CHOICES("text"),
+	.on_kernel = answer_log,
+};

@@ -3,8 +3,7 @@
 #include "trace/kernel/dat/dat.h"
 #include "trace/kernel/flight/folder.h"
 #include "trace/kernel/query/kernel.h"
-#include "trace/kernel/query/questions.h"
-#include "trace/replay/trace.h"
+#include "trace/questions/query.h"
 
 static struct td_error *load_crash(struct td_index_db *db, struct td_crash *crash)
 {
@@ -20,11 +19,11 @@ static struct td_error *load_crash(struct td_index_db *db, struct td_crash *cras
 	return td_index_check(db);
 }
 
-struct td_error *td_query_tracing(const struct td_query *query)
+static struct td_error *answer_tracing(const struct td_query *query)
 {
-	const struct td_kernel *kernel = query->trace->kernel;
+	struct td_kernel *kernel = query->kernel;
 	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
-	TD_TRY(load_crash(kernel->db, &crash));
+	TD_TRY(load_crash(&kernel->db, &crash));
 	if (td_text_equal(td_get_string(query->args, "format"), "trace.dat"))
 		return td_dat_write(&kernel->flight, query->out);
 	const struct td_folder_contents contents = {
@@ -36,3 +35,20 @@ struct td_error *td_query_tracing(const struct td_query *query)
 	};
 	return td_flight_pack(&contents, TD_TAR, query->out);
 }
+
+static const char *const formats[] = { "tar", "trace.dat", NULL };
+
+static const struct td_parameter parameters[] = {
+	{ "format", TD_ENUM, .choices = formats },
+	{ "metadata", TD_BOOLEAN },
+	{ "symbols", TD_BOOLEAN },
+	{ 0 },
+};
+
+const struct td_question td_tracing_question = {
+	.path = "/v1/traces/{id}/tracing",
+	.parameters = parameters,
+	.formats = formats,
+	.on_kernel = answer_tracing,
+	.file_suffixes = TD_CHOICES("-tracing.tar", ".dat"),
+};

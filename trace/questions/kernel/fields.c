@@ -1,4 +1,4 @@
-#include "trace/kernel/query/fields.h"
+#include "trace/questions/kernel/fields.h"
 
 #include <stdio.h>
 

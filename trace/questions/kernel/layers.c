@@ -1,17 +1,17 @@
-// Replies about layers, from the index.
+#include "trace/questions/kernel/layers.h"
+
 #include "base/json.h"
 #include "base/mask.h"
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/kernel/layers/layers.h"
-#include "trace/kernel/query/questions.h"
-#include "trace/replay/trace.h"
+#include "trace/kernel/query/kernel.h"
 
 #define DEFAULT_LIMIT 1000
 
-struct td_error *td_query_kernel_layers(const struct td_query *query)
+struct td_error *td_answer_kernel_layers(const struct td_query *query)
 {
-	struct td_index_db *db = &query->trace->db;
+	struct td_index_db *db = &query->kernel->db;
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "layers");
@@ -89,7 +89,7 @@ struct td_error *td_layers_page(struct td_index_db *db, struct json_object *args
 	return td_index_check(db);
 }
 
-struct td_error *td_query_kernel_layer(const struct td_query *query)
+struct td_error *td_answer_kernel_layer(const struct td_query *query)
 {
-	return td_layers_page(&query->trace->db, query->args, query->out);
+	return td_layers_page(&query->kernel->db, query->args, query->out);
 }
