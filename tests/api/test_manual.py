@@ -38,18 +38,34 @@ def test_the_readmes_line_for_ci_keeps_a_failing_test(start_daemon, tmp_path):
 
 
 def anchors(page):
-    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-            for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.S)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", prose, re.M)]
 
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in PAGES:
+    for page in *PAGES, kit.ROOT / "CHANGELOG.md":
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = "api base cmake collector deploy examples openapi service store trace web".split()
+    files = [path for folder in folders for path in (kit.ROOT / folder).rglob("*")
+             if path.is_file()]
+    named = {link for path in files for link in
+             re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", path.read_text(errors="replace"))}
+    assert named
+    assert [(path, anchor) for path, anchor in named if not (kit.ROOT / path).exists()
+            or (anchor and anchor not in anchors(kit.ROOT / path))] == []
+
+
+def test_no_two_headings_of_a_page_share_an_anchor():
+    assert [page.name for page in PAGES if len(set(anchors(page))) < len(anchors(page))] == []
 
 
 def test_the_readme_lists_every_page():
