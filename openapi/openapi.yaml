@@ -2146,6 +2146,10 @@ components:
             originNs: {type: string, description: The `timeNs` at which `ts` is 0.}
             caveat: {type: string, description: Only if the trace lacks part of its run.}
 
+    Own:
+      type: boolean
+      description: >-
+        Whether it is the user's own code, and not the system's libraries, headers or start-up code.
     Caveat:
       type: [string, "null"]
       description: >-
@@ -2499,6 +2503,7 @@ components:
           description: The same address, as the module's file has it.
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
+        own: {$ref: "#/components/schemas/Own"}
         inlined: {type: boolean, description: It was inlined into the next frame.}
         handler: {type: boolean, description: "A signal or an interrupt entered it, not a call."}
         enteredAt:

@@ -1,87 +1,70 @@
 // Where a function was entered, a line reached, or an address run.
 #include <json-c/json.h>
 
+#include "base/json.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "trace/questions/query.h"
-#include "trace/replay/matches.h"
+#include "trace/replay/find.h"
 
 #define DEFAULT_LIMIT 1000
-// A request's work, in instructions decoded. A piece costs something even if it is passed over.
-#define MAX_WORK ((uint64_t)64 << 20)
-#define PIECE_WORK 256
-#define DECODE_WORK 16384
 
-struct search {
-	struct td_matcher *matcher;
-	bool is_backward;
-	uint64_t next; // the first index not searched; outside the thread once all is
-	uint64_t room; // for matches
-	struct td_json json;
-};
-
-static struct td_error *search_piece(struct search *search, const struct td_piece *piece,
-				     bool *ret_overflows)
+// The caller frees `*ret_file`.
+static struct td_error *parse_line(const char *text, char **ret_file, uint64_t *ret_line)
 {
-	TD_TRY(td_matcher_scan(search->matcher, piece));
-	size_t count = search->matcher->found.count;
-	for (size_t i = 0; i < count; i++) {
-		uint64_t index =
-			search->matcher->found.items[search->is_backward ? count - 1 - i : i];
-		if (search->is_backward ? index > search->next : index < search->next)
-			continue;
-		if (!search->room) {
-			search->next = index;
-			*ret_overflows = true;
-			break;
-		}
-		search->room--;
-		td_json_begin_object(&search->json, NULL);
-		td_json_u64(&search->json, "index", index);
-		td_json_end_object(&search->json);
+	const char *colon = strrchr(text, ':');
+	if (!colon || colon == text || !td_parse_u64(colon + 1, 10, ret_line) || !*ret_line)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"line\" must be FILE:NUMBER, such as \"main.c:12\", not \"%.80s\"",
+			text);
+	TD_TRY_ALLOC(*ret_file, strndup(text, (size_t)(colon - text)));
+	return NULL;
+}
+
+static struct td_error *parse_address(const char *text, uint64_t *ret)
+{
+	if (strncasecmp(text, "0x", 2) == 0 && td_parse_u64(text + 2, 16, ret))
+		return NULL;
+	return td_error_new(
+		TD_BAD_ARGUMENT,
+		"parameter \"address\" must be hexadecimal, such as \"0x401a2f\", not \"%.80s\"",
+		text);
+}
+
+static struct td_error *read_target(const struct td_query *query, struct td_target *target)
+{
+	struct td_target_name name = { .function = td_get_string(query->args, "function"),
+				       .module = td_get_string(query->args, "module") };
+	const char *line = td_get_string(query->args, "line");
+	const char *address = td_get_string(query->args, "address");
+	if (!!name.function + !!line + !!address != 1)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "give exactly one of \"function\", \"address\" and \"line\"");
+	TD_AUTO_FREE char *file = NULL;
+	if (line)
+		TD_TRY(parse_line(line, &file, &name.line));
+	if (address)
+		TD_TRY(parse_address(address, &name.address));
+	name.file = file;
+	TD_TRY(td_target_resolve(target, query->trace, &name));
+	if (target->hint && address && !name.module) {
+		TD_AUTO_FREE char *reason = TD_TAKE(target->hint);
+		TD_TRY_ALLOC(
+			target->hint,
+			td_format("%s; for a file's own address, give \"module\" too", reason));
 	}
 	return NULL;
 }
 
-static struct td_error *search_pieces(struct search *search)
+static const char *choose_hint(const struct td_query *query, const struct td_replay_thread *thread,
+			       const struct td_find *find)
 {
-	struct td_piece piece;
-	for (uint64_t work = 0; work < MAX_WORK && !search->json.out->error &&
-				td_piece_at(search->matcher->thread, search->next, &piece);
-	     work += PIECE_WORK) {
-		bool may_match = false, overflows = false;
-		TD_TRY(td_matcher_may_match(search->matcher, &piece, &may_match));
-		if (may_match && !search->room)
-			break;
-		if (may_match) {
-			TD_TRY(search_piece(search, &piece, &overflows));
-			work += piece.count + DECODE_WORK;
-		}
-		if (overflows)
-			break;
-		search->next = search->is_backward ? piece.start - 1 : piece.start + piece.count;
-	}
-	return NULL;
-}
-
-static bool has_other_threads(const struct td_replay_thread *thread)
-{
-	TD_AUTO_ROW struct td_index_row row = td_index_prepare(
-		&thread->trace->db, "SELECT 1 FROM threads WHERE id != ? AND instructions",
-		thread->id);
-	return td_index_next(&row);
-}
-
-// For a search of the whole thread. May be NULL.
-static const char *explain_no_match(const struct td_replay_thread *thread)
-{
-	bool has_others = has_other_threads(thread);
-	if (!thread->trace->omissions)
-		return has_others ?
-			       "no match in this thread, but that code ran: try the others in /threads" :
-			       NULL;
-	return has_others ?
-		       "it is not in what was kept of this thread: try the others in /threads" :
-		       "it is not in what was kept of this trace";
+	if (find->targets->hint)
+		return find->targets->hint;
+	bool searched_all =
+		find->next == TD_OUTSIDE && !json_object_object_get(query->args, "from");
+	return searched_all && !find->matches.count ? td_find_explain_none(thread) : NULL;
 }
 
 static struct td_error *answer_search(const struct td_query *query)
@@ -89,32 +72,33 @@ static struct td_error *answer_search(const struct td_query *query)
 	struct td_replay_thread thread;
 	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	TD_CLEANUP(td_target_deinit) struct td_target target = { 0 };
-	TD_TRY(td_target_resolve(&target, query->trace, query->args));
-	TD_CLEANUP(td_matcher_deinit) struct td_matcher matcher = { &thread, &target };
-
+	TD_TRY(read_target(query, &target));
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");
 	uint64_t from =
 		td_thread_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));
-	from -= is_backward && from == thread.instructions;
-	uint64_t limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT);
-	struct search search = {
-		&matcher, is_backward, target.spans.count ? from : UINT64_MAX, limit, { query->out }
+	TD_CLEANUP(td_find_deinit)
+	struct td_find find = {
+		.targets = &target,
+		.target_count = 1,
+		.direction = is_backward ? TD_BACKWARD : TD_FORWARD,
+		.limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT),
 	};
-	td_json_begin_object(&search.json, NULL);
-	td_json_begin_array(&search.json, "matches");
-	TD_TRY(search_pieces(&search));
-	td_json_end_array(&search.json);
-	td_json_u64_if(&search.json, "next", search.next < thread.instructions, search.next);
-	td_json_bool(&search.json, "inlined",
-		     target.kind == TD_TARGET_INLINED && target.spans.count);
-	bool has_none = search.room == limit && search.next >= thread.instructions &&
-			!json_object_object_get(query->args, "from");
-	td_json_string(&search.json, "hint",
-		       target.hint	?:
-			       has_none ? explain_no_match(&thread) :
-					  NULL);
-	td_json_string(&search.json, "caveat", td_omissions_caveat(query->trace->omissions));
-	td_json_end_object(&search.json);
+	TD_TRY(td_find_from(&thread, from, &find));
+
+	struct td_json json = { query->out };
+	td_json_begin_object(&json, NULL);
+	td_json_begin_array(&json, "matches");
+	td_vec_each (match, &find.matches) {
+		td_json_begin_object(&json, NULL);
+		td_json_u64(&json, "index", match->index);
+		td_json_end_object(&json);
+	}
+	td_json_end_array(&json);
+	td_json_u64_if(&json, "next", find.next != TD_OUTSIDE, find.next);
+	td_json_bool(&json, "inlined", target.kind == TD_TARGET_INLINED && target.spans.count);
+	td_json_string(&json, "hint", choose_hint(query, &thread, &find));
+	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
+	td_json_end_object(&json);
 	return NULL;
 }
 

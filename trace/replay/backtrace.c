@@ -2,6 +2,7 @@
 
 #include "trace/replay/cursor.h"
 #include "trace/replay/frames.h"
+#include "trace/replay/own.h"
 #include "trace/replay/places.h"
 
 // A place in the code, at run time.
@@ -58,11 +59,13 @@ static struct td_error *add_frames(struct td_trace *trace, const struct td_close
 	for (struct td_inlining level = { .parent = place->inlining }; level.parent;) {
 		TD_TRY(td_place_inlining(trace, level.parent, &level));
 		frame.function = level.function;
+		frame.is_own = td_is_own_frame(trace, region->module, frame.file, frame.function);
 		TD_TRY(add_frame(backtrace, frame));
 		frame.file = level.call_file;
 		frame.line = level.call_line;
 	}
 	frame.function = place->function;
+	frame.is_own = td_is_own_frame(trace, region->module, frame.file, frame.function);
 	frame.is_inlined = false;
 	frame.is_handler = call->frame.kind == TD_FRAME_HANDLER;
 	return add_frame(backtrace, frame);
@@ -140,6 +143,7 @@ void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *js
 		td_json_address(json, "moduleAddress", frame->offset);
 		td_json_string(json, "file", frame->file);
 		td_json_u64_if(json, "line", frame->line, frame->line);
+		td_json_bool(json, "own", frame->is_own);
 		td_json_bool(json, "inlined", frame->is_inlined);
 		td_json_bool(json, "handler", frame->is_handler);
 		td_json_u64_if(json, "enteredAt", frame->has_entry, frame->entered_at);

@@ -10,6 +10,7 @@ struct td_backtrace_frame {
 	uint64_t address; // the instruction itself, or a caller's call
 	uint64_t offset;  // of that address in the module
 	uint32_t line;
+	bool is_own;
 	bool is_inlined;
 	bool is_handler;	      // a signal or an interrupt entered it, not its caller
 	bool has_entry;		      // false if the trace does not show it being entered

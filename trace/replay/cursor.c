@@ -86,6 +86,82 @@ struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item 
 	return NULL;
 }
 
+static struct td_error *enter_at_end(struct td_cursor *cursor, struct td_piece piece)
+{
+	TD_TRY(td_cursor_enter(cursor, &piece));
+	cursor->block = piece.block_to;
+	cursor->mark = piece.mark_to;
+	cursor->index = piece.start + piece.count;
+	return NULL;
+}
+
+static bool find_previous_piece(const struct td_cursor *cursor, struct td_piece *ret)
+{
+	if (cursor->skips_empty_pieces)
+		return cursor->piece.start &&
+		       td_piece_at(cursor->thread, cursor->piece.start - 1, ret);
+	return td_piece_before(cursor->thread, &cursor->piece, ret);
+}
+
+struct td_error *td_cursor_previous(struct td_cursor *cursor, struct td_cursor_item *ret)
+{
+	*ret = (struct td_cursor_item){ .index = cursor->index };
+	while (cursor->block == cursor->piece.block_from &&
+	       cursor->mark == cursor->piece.mark_from) {
+		struct td_piece piece;
+		if (!find_previous_piece(cursor, &piece))
+			return NULL;
+		TD_TRY(enter_at_end(cursor, piece));
+	}
+	// At the end of the thread, the cursor has let go of its last piece.
+	if (!cursor->cached)
+		TD_TRY(enter_at_end(cursor, cursor->piece));
+	const struct td_flow *flow = &cursor->cached->flow;
+	if (cursor->mark > cursor->piece.mark_from &&
+	    (cursor->block == cursor->piece.block_from ||
+	     flow->marks.items[cursor->mark - 1].position >= cursor->block)) {
+		ret->mark = &flow->marks.items[--cursor->mark];
+	} else {
+		ret->block = flow->blocks.items[--cursor->block];
+		cursor->index -= td_trace_block(cursor->thread->trace, ret->block)->count;
+		ret->index = cursor->index;
+	}
+	return NULL;
+}
+
+// Afterwards the cursor is in the piece that holds `index`: if it had to move, at the nearer end.
+static struct td_error *approach(struct td_cursor *cursor, uint64_t index)
+{
+	struct td_piece piece = cursor->piece;
+	if (cursor->cached && index >= piece.start && index < piece.start + piece.count)
+		return NULL;
+	if (!td_piece_at(cursor->thread, index, &piece))
+		return td_error_new(TD_INTERNAL, "the index lacks a part of the thread");
+	return index - piece.start < piece.count / 2 ? td_cursor_enter(cursor, &piece) :
+						       enter_at_end(cursor, piece);
+}
+
+struct td_error *td_cursor_reach(struct td_cursor *cursor, uint64_t index,
+				 struct td_cursor_item *ret)
+{
+	TD_TRY(approach(cursor, index));
+	bool is_behind = index < cursor->index;
+	do {
+		TD_TRY(is_behind ? td_cursor_previous(cursor, ret) : td_cursor_next(cursor, ret));
+		if (td_cursor_item_is_end(ret))
+			return td_error_new(TD_INTERNAL,
+					    "the trace does not decode as its index says");
+	} while (is_behind == (index < cursor->index));
+	return NULL;
+}
+
+struct td_error *td_cursor_seek_past(struct td_cursor *cursor, uint64_t index)
+{
+	struct td_cursor_item item;
+	TD_TRY(td_cursor_reach(cursor, index, &item));
+	return cursor->index <= index ? td_cursor_next(cursor, &item) : NULL;
+}
+
 struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
 				    struct td_cursor_item *ret)
 {
@@ -99,6 +175,9 @@ struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
 uint64_t td_cursor_tsc(struct td_cursor *cursor)
 {
 	const struct td_flow *flow = &cursor->cached->flow;
+	while (cursor->ticks_passed &&
+	       flow->ticks.items[cursor->ticks_passed - 1].position >= cursor->block)
+		cursor->ticks_passed--;
 	while (cursor->ticks_passed < flow->ticks.count &&
 	       flow->ticks.items[cursor->ticks_passed].position < cursor->block)
 		cursor->ticks_passed++;

@@ -1,17 +1,20 @@
-// Walks a thread forwards, block by block and mark by mark, and decodes only what it reaches.
+// Walks a thread either way, block by block and mark by mark, and decodes only what it reaches. A
+// cursor stands between two items: td_cursor_previous() undoes td_cursor_next().
 //
 //     TD_AUTO_CURSOR struct td_cursor cursor = { .thread = &thread };
 //     TD_TRY(td_cursor_seek(&cursor, index));
-//     for (struct td_cursor_item step; !(err = td_cursor_next(&cursor, &step)) &&
-//     !td_cursor_item_is_end(&step);)
+//     struct td_cursor_item item;
+//     TD_TRY(td_cursor_next(&cursor, &item));
 #pragma once
 
 #include "trace/replay/pieces.h"
 
+enum td_direction { TD_FORWARD, TD_BACKWARD };
+
 struct td_cursor {
 	const struct td_replay_thread *thread;
 	unsigned flags; // td_decode()'s; td_cursor_tsc() needs TD_DECODE_TICKS
-	// While set, pieces without instructions are not decoded, and their errors are only
+	// While set, pieces without instructions are not decoded. Going forwards, their errors are
 	// counted.
 	bool skips_empty_pieces;
 	uint64_t skipped_errors;
@@ -24,16 +27,16 @@ struct td_cursor {
 	uint64_t latest_tsc; // of the piece, or 0 until it is needed
 };
 
-// A block, a mark, or with neither, the end of the thread.
+// A block, a mark, or with neither, an end of the thread.
 struct td_cursor_item {
 	uint64_t index; // of the block's first instruction, or of the one after the mark
 	uint32_t block; // or TD_NO_BLOCK
-	const struct td_mark *mark; // lasts until the next step
+	const struct td_mark *mark; // lasts until the cursor moves
 };
 
-static inline bool td_cursor_item_is_end(const struct td_cursor_item *step)
+static inline bool td_cursor_item_is_end(const struct td_cursor_item *item)
 {
-	return step->block == TD_NO_BLOCK && !step->mark;
+	return item->block == TD_NO_BLOCK && !item->mark;
 }
 
 void td_cursor_deinit(struct td_cursor *cursor);
@@ -47,15 +50,25 @@ TD_MUST_USE struct td_error *td_cursor_enter(struct td_cursor *cursor,
 // length, the marks before it come first.
 TD_MUST_USE struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index);
 
-TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item *ret);
+// Goes to just after the block that holds `index`, which is in the thread.
+TD_MUST_USE struct td_error *td_cursor_seek_past(struct td_cursor *cursor, uint64_t index);
 
-// Seeks to the block that holds `index`, and takes it. Past the last one, the step is the end.
+TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item *ret);
+TD_MUST_USE struct td_error *td_cursor_previous(struct td_cursor *cursor,
+						struct td_cursor_item *ret);
+
+// Gives the block that holds `index`, which is in the thread, and stops on either side of it. It
+// walks from where it is, so an index nearby costs little.
+TD_MUST_USE struct td_error *td_cursor_reach(struct td_cursor *cursor, uint64_t index,
+					     struct td_cursor_item *ret);
+
+// Seeks to the block that holds `index`, and takes it. Past the last one, the item is the end.
 TD_MUST_USE struct td_error *td_cursor_block_at(struct td_cursor *cursor, uint64_t index,
 						struct td_cursor_item *ret);
 
-// The time of the latest block, or 0 if unknown. It never falls within a thread.
+// The time of the block before the cursor, or 0 if unknown. It never falls within a thread.
 uint64_t td_cursor_tsc(struct td_cursor *cursor);
-// The CPU of the latest step, or NULL if unknown.
+// The CPU of the latest item, or NULL if unknown.
 const struct td_cpu *td_cursor_cpu(const struct td_cursor *cursor);
 
 static inline const struct td_block *td_trace_block(const struct td_trace *trace, uint32_t block)

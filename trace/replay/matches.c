@@ -22,6 +22,16 @@ void td_matcher_deinit(struct td_matcher *matcher)
 	td_map_free(&matcher->zones);
 }
 
+static bool wants_position(const struct td_matcher *matcher, uint32_t position)
+{
+	for (size_t i = 0; i < matcher->target_count; i++) {
+		const struct td_target *target = &matcher->targets[i];
+		if (position < target->wanted.count && target->wanted.items[position])
+			return true;
+	}
+	return false;
+}
+
 struct td_error *td_matcher_may_match(struct td_matcher *matcher, const struct td_piece *piece,
 				      bool *ret)
 {
@@ -29,61 +39,78 @@ struct td_error *td_matcher_may_match(struct td_matcher *matcher, const struct t
 	*ret = known == true;
 	if (known != TD_NONE)
 		return NULL;
-	const struct td_target *target = matcher->target;
 	td_index_each (row, &matcher->thread->trace->db, "SELECT blocks FROM zones WHERE id = ?",
 		       piece->zone) {
 		struct td_bytes zone = td_index_blob(&row, 0);
 		for (uint32_t position = 0; !*ret && td_zone_next(&zone, &position);)
-			*ret = position < target->wanted.count && target->wanted.items[position];
+			*ret = wants_position(matcher, position);
 	}
 	return td_map_put(&matcher->zones, piece->zone, *ret);
 }
 
-static bool is_wanted_function(const struct td_matcher *matcher, uint32_t number)
+static struct td_error *add_hit(struct td_matcher *matcher, const struct td_target *target,
+				uint64_t index)
+{
+	return td_vec_push(&matcher->found,
+			   (struct td_hit){ index, (size_t)(target - matcher->targets) });
+}
+
+static bool is_wanted_function(const struct td_matcher *matcher, const struct td_target *target,
+			       uint32_t number)
 {
 	const struct td_function *function =
 		&matcher->thread->trace->source.blocks.functions[number];
-	return td_target_find(matcher->target, function->module, function->entry, 1);
+	return td_target_find(target, function->module, function->entry, 1);
 }
 
 // `address` is in or just before the block, at run time.
-static uint32_t copy_at(const struct td_matcher *matcher, const struct td_block *block,
-			uint64_t address, uint64_t size)
+static uint32_t copy_at(const struct td_matcher *matcher, const struct td_target *target,
+			const struct td_block *block, uint64_t address, uint64_t size)
 {
 	const struct td_region *region = td_trace_region(matcher->thread->trace, block);
-	return td_target_find(matcher->target, region->module, address - region->bias, size);
+	return td_target_find(target, region->module, address - region->bias, size);
+}
+
+static bool touches(const struct td_matcher *matcher, const struct td_target *target,
+		    const struct td_block *block)
+{
+	if (target->kind == TD_TARGET_FUNCTION)
+		return is_wanted_function(matcher, target, block->function);
+	return copy_at(matcher, target, block, block->address, block->size);
 }
 
 static enum verdict judge(const struct td_matcher *matcher, const struct td_block *block)
 {
-	bool touches = matcher->target->kind == TD_TARGET_FUNCTION ?
-			       is_wanted_function(matcher, block->function) :
-			       copy_at(matcher, block, block->address, block->size);
-	return touches ? TOUCHES : MISSES;
+	for (size_t i = 0; i < matcher->target_count; i++)
+		if (touches(matcher, &matcher->targets[i], block))
+			return TOUCHES;
+	return MISSES;
 }
 
 // The copy that the thread was in. To come back from a call or a handler is not to arrive again.
-static uint32_t copy_before(const struct td_matcher *matcher, const struct arrival *arrival)
+static uint32_t copy_before(const struct td_matcher *matcher, const struct td_target *target,
+			    const struct arrival *arrival)
 {
 	const struct td_block *from = arrival->from, *to = arrival->to;
 	if (!from || (to->is_entry && td_exit_moves_stack(from->exit)))
 		return 0;
 	if (from->exit == TD_EXIT_RETURN || from->exit >= TD_EXIT_FAR_CALL)
-		return copy_at(matcher, to, to->address - 1, 1);
-	return copy_at(matcher, from, td_block_last_address(from), 1);
+		return copy_at(matcher, target, to, to->address - 1, 1);
+	return copy_at(matcher, target, from, td_block_last_address(from), 1);
 }
 
 static struct td_error *match_instructions(struct td_matcher *matcher,
+					   const struct td_target *target,
 					   const struct arrival *arrival)
 {
-	enum td_target_kind kind = matcher->target->kind;
+	enum td_target_kind kind = target->kind;
 	const struct td_block *block = arrival->to;
-	uint32_t previous = copy_before(matcher, arrival);
+	uint32_t previous = copy_before(matcher, target, arrival);
 	uint64_t address = block->address;
 	for (unsigned i = 0; i < block->count; address += block->lengths[i++]) {
-		uint32_t copy = copy_at(matcher, block, address, 1);
+		uint32_t copy = copy_at(matcher, target, block, address, 1);
 		if (copy && (copy != previous || kind == TD_TARGET_ADDRESS))
-			TD_TRY(td_vec_push(&matcher->found, arrival->index + i));
+			TD_TRY(add_hit(matcher, target, arrival->index + i));
 		// Compilers mix an inlined function's instructions with its caller's.
 		if (copy || kind != TD_TARGET_INLINED)
 			previous = copy;
@@ -102,36 +129,74 @@ static bool is_plain(const struct arrival *arrival, bool *ret_enters)
 	return calls ? to->is_entry : from->exit != TD_EXIT_RETURN || !to->is_entry;
 }
 
-static struct td_error *match_frames(struct td_matcher *matcher, const struct td_piece *piece)
+// Sets `needs_frames` if only the stack tells whether a function is entered.
+static struct td_error *match_arrival(struct td_matcher *matcher, const struct arrival *arrival,
+				      bool *needs_frames)
 {
-	TD_AUTO_VEC struct td_calls calls = { 0 };
-	const struct td_call_filter filter = { piece->start, piece->start + piece->count };
-	TD_TRY(td_frames_collect(matcher->thread, &filter, &calls, NULL));
-	matcher->found.count = 0;
-	td_vec_each (call, &calls) {
-		const struct td_frame *frame = &call->frame;
-		if (frame->entered && frame->start >= piece->start &&
-		    is_wanted_function(matcher, frame->function))
-			TD_TRY(td_vec_push(&matcher->found, frame->start));
+	for (size_t i = 0; i < matcher->target_count; i++) {
+		const struct td_target *target = &matcher->targets[i];
+		// The block's verdict has told that of a single target.
+		if (matcher->target_count > 1 && !touches(matcher, target, arrival->to))
+			continue;
+		bool enters = false;
+		if (target->kind != TD_TARGET_FUNCTION)
+			TD_TRY(match_instructions(matcher, target, arrival));
+		else if (!is_plain(arrival, &enters))
+			*needs_frames = true;
+		else if (enters)
+			TD_TRY(add_hit(matcher, target, arrival->index));
 	}
 	return NULL;
 }
 
-// For the first block of a piece.
-static struct td_error *look_behind(const struct td_replay_thread *thread, struct arrival *arrival)
+static bool has_only_functions(const struct td_matcher *matcher)
+{
+	for (size_t i = 0; i < matcher->target_count; i++)
+		if (matcher->targets[i].kind != TD_TARGET_FUNCTION)
+			return false;
+	return true;
+}
+
+// Replaces the hits of all functions.
+static struct td_error *match_frames(struct td_matcher *matcher, const struct td_piece *piece)
+{
+	size_t kept = 0;
+	td_vec_each (hit, &matcher->found) {
+		if (matcher->targets[hit->target].kind != TD_TARGET_FUNCTION)
+			matcher->found.items[kept++] = *hit;
+	}
+	matcher->found.count = kept;
+	TD_AUTO_VEC struct td_calls calls = { 0 };
+	const struct td_call_filter filter = { piece->start, piece->start + piece->count };
+	TD_TRY(td_frames_collect(matcher->thread, &filter, &calls, NULL));
+	td_vec_each (call, &calls) {
+		const struct td_frame *frame = &call->frame;
+		if (!frame->entered || frame->start < piece->start)
+			continue;
+		for (size_t i = 0; i < matcher->target_count; i++) {
+			const struct td_target *target = &matcher->targets[i];
+			if (target->kind == TD_TARGET_FUNCTION &&
+			    is_wanted_function(matcher, target, frame->function))
+				TD_TRY(add_hit(matcher, target, frame->start));
+		}
+	}
+	return NULL;
+}
+
+// For the first block of a piece, which is not the thread's first.
+static struct td_error *look_behind(const struct td_replay_thread *thread,
+				    const struct td_piece *piece, struct arrival *arrival)
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
-	struct td_cursor_item step;
-	TD_TRY(td_cursor_block_at(&cursor, arrival->index - 1, &step));
-	arrival->from = td_trace_block(thread->trace, step.block);
+	struct td_cursor_item item;
+	TD_TRY(td_cursor_enter(&cursor, piece));
 	do {
-		TD_TRY(td_cursor_next(&cursor, &step));
-		arrival->after_pause |= step.mark && td_pause_of(step.mark);
-	} while (step.mark);
+		TD_TRY(td_cursor_previous(&cursor, &item));
+		arrival->after_pause |= item.mark && td_pause_of(item.mark);
+	} while (item.mark);
+	arrival->from = td_trace_block(thread->trace, item.block);
 	// A piece that was skipped may hold a pause.
-	struct td_piece before;
-	if (td_piece_at(thread, arrival->index - 1, &before))
-		arrival->after_pause |= before.number + 1 != cursor.piece.number;
+	arrival->after_pause |= cursor.piece.number + 1 != piece->number;
 	return NULL;
 }
 
@@ -148,6 +213,12 @@ static bool pass_marks(struct td_cursor *cursor, uint32_t position)
 	return paused;
 }
 
+static int compare_hits(const void *a, const void *b)
+{
+	const struct td_hit *x = a, *y = b;
+	return TD_COMPARE(x->index, y->index) ?: TD_COMPARE(x->target, y->target);
+}
+
 struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_piece *piece)
 {
 	struct td_trace *trace = matcher->thread->trace;
@@ -158,6 +229,7 @@ struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_pie
 	const uint32_t *numbers = cursor.cached->flow.blocks.items;
 	const struct td_block *from = NULL, *to = NULL;
 	uint64_t index = piece->start;
+	bool needs_frames = false;
 	for (uint32_t i = piece->block_from; i < piece->block_to;
 	     i++, index += to->count, from = to) {
 		to = td_trace_block(trace, numbers[i]);
@@ -168,14 +240,14 @@ struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_pie
 			continue;
 		struct arrival arrival = { index, from, to, pass_marks(&cursor, i) };
 		if (!from && index)
-			TD_TRY(look_behind(matcher->thread, &arrival));
-		bool enters = false;
-		if (matcher->target->kind != TD_TARGET_FUNCTION)
-			TD_TRY(match_instructions(matcher, &arrival));
-		else if (!is_plain(&arrival, &enters))
-			return match_frames(matcher, piece);
-		else if (enters)
-			TD_TRY(td_vec_push(&matcher->found, index));
+			TD_TRY(look_behind(matcher->thread, piece, &arrival));
+		TD_TRY(match_arrival(matcher, &arrival, &needs_frames));
+		if (needs_frames && has_only_functions(matcher))
+			break;
 	}
+	if (needs_frames)
+		TD_TRY(match_frames(matcher, piece));
+	if (matcher->target_count > 1)
+		td_vec_sort(&matcher->found, compare_hits);
 	return NULL;
 }

@@ -1,16 +1,22 @@
-// Finds where a search's target matches, one piece at a time.
+// Finds where a set of targets match, one piece at a time.
 #pragma once
 
 #include "trace/replay/pieces.h"
 #include "trace/replay/target.h"
 
-// Set the first two members, and leave the rest zero.
+struct td_hit {
+	uint64_t index;
+	size_t target; // its position in the set
+};
+
+// Set the first three members, and leave the rest zero.
 struct td_matcher {
 	const struct td_replay_thread *thread;
-	const struct td_target *target;
-	TD_VEC(uint64_t) found;	  // in the latest piece, rising
-	TD_VEC(uint8_t) verdicts; // by block number: whether the target touches it
-	struct td_map zones;	  // whether each has a wanted block
+	const struct td_target *targets;
+	size_t target_count;
+	TD_VEC(struct td_hit) found; // in the latest piece, by index and then by target
+	TD_VEC(uint8_t) verdicts;    // by block number: whether a target touches it
+	struct td_map zones;	     // whether each has a wanted block
 };
 
 void td_matcher_deinit(struct td_matcher *matcher);

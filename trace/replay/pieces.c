@@ -9,11 +9,19 @@ static bool read_piece(struct td_index_row row, struct td_piece *ret)
 	bool found = td_index_next(&row);
 	if (found)
 		*ret = (struct td_piece){
-			td_index_u64(&row, 0),	td_index_u64(&row, 1),	td_index_u64(&row, 2),
-			td_index_u64(&row, 3),	td_index_u64(&row, 4),	td_index_u32(&row, 5),
-			td_index_u32(&row, 6),	td_index_u32(&row, 7),	td_index_u32(&row, 8),
-			td_index_u32(&row, 9),	td_index_u32(&row, 10), td_index_u32(&row, 11),
-			td_index_u32(&row, 12),
+			.start = td_index_u64(&row, 0),
+			.number = td_index_u64(&row, 1),
+			.count = td_index_u64(&row, 2),
+			.tsc = td_index_u64(&row, 3),
+			.psb = td_index_u64(&row, 4),
+			.track = td_index_u32(&row, 5),
+			.block_from = td_index_u32(&row, 6),
+			.block_to = td_index_u32(&row, 7),
+			.mark_from = td_index_u32(&row, 8),
+			.mark_to = td_index_u32(&row, 9),
+			.errors = td_index_u32(&row, 10),
+			.zone = td_index_u32(&row, 11),
+			.continues = td_index_u32(&row, 12),
 		};
 	td_index_end(&row);
 	return found;
@@ -39,6 +47,16 @@ bool td_piece_after(const struct td_replay_thread *thread, const struct td_piece
 	return read_piece(td_index_prepare(&thread->trace->db, sql, thread->id,
 					   piece->start + piece->count, piece->number + 1),
 			  ret);
+}
+
+bool td_piece_before(const struct td_replay_thread *thread, const struct td_piece *piece,
+		     struct td_piece *ret)
+{
+	static const char sql[] =
+		SELECT_PIECES "AND (start, number) < (?, ?) ORDER BY start DESC, number DESC";
+	return read_piece(
+		td_index_prepare(&thread->trace->db, sql, thread->id, piece->start, piece->number),
+		ret);
 }
 
 uint64_t td_piece_latest_tsc(const struct td_replay_thread *thread, const struct td_piece *piece)

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/number.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "trace/replay/places.h"
@@ -215,17 +214,9 @@ static struct td_error *find_lines(struct resolver *resolver, struct source_line
 	return NULL;
 }
 
-static struct td_error *resolve_line(struct resolver *resolver, const char *text)
+static struct td_error *resolve_line(struct resolver *resolver, const char *path, uint64_t number)
 {
-	struct source_line line = { 0 };
-	const char *colon = strrchr(text, ':');
-	if (!colon || colon == text || !td_parse_u64(colon + 1, 10, &line.number) || !line.number)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"line\" must be FILE:NUMBER, such as \"main.c:12\", not \"%.80s\"",
-			text);
-	TD_AUTO_FREE char *path = NULL;
-	TD_TRY_ALLOC(path, strndup(text, (size_t)(colon - text)));
+	struct source_line line = { .number = number };
 	line.tail = td_starts_with(path, "./") ? path + 2 : path;
 	resolver->suggestion.typed = td_base_name(path);
 	resolver->target->kind = TD_TARGET_LINE;
@@ -278,14 +269,8 @@ static struct td_error *add_instruction(struct resolver *resolver, const struct 
 			   (struct td_target_span){ own, own + 1, region->module, 1 });
 }
 
-static struct td_error *resolve_address(struct resolver *resolver, const char *text)
+static struct td_error *resolve_address(struct resolver *resolver, uint64_t address)
 {
-	uint64_t address = 0;
-	if (strncasecmp(text, "0x", 2) != 0 || !td_parse_u64(text + 2, 16, &address))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"address\" must be hexadecimal, such as \"0x401a2f\", not \"%.80s\"",
-			text);
 	resolver->target->kind = TD_TARGET_ADDRESS;
 	td_vec_each (ran, &resolver->ran) {
 		const struct td_region *region = region_of(resolver, ran);
@@ -297,14 +282,12 @@ static struct td_error *resolve_address(struct resolver *resolver, const char *t
 	}
 	if (resolver->target->spans.count)
 		return NULL;
-	return give_hint(
-		resolver,
-		td_format(is_whole(resolver) ? "no instruction that ran begins at 0x%" PRIx64 "%s" :
-					       "an instruction at 0x%" PRIx64
-					       " is not in what was kept%s",
-			  address,
-			  resolver->module ? "" :
-					     "; for a file's own address, give \"module\" too"));
+	return give_hint(resolver,
+			 td_format(is_whole(resolver) ?
+					   "no instruction that ran begins at 0x%" PRIx64 :
+					   "an instruction at 0x%" PRIx64
+					   " is not in what was kept",
+				   address));
 }
 
 static int compare_spans(const void *a, const void *b)
@@ -353,21 +336,19 @@ static struct td_error *check_module(const struct resolver *resolver)
 }
 
 struct td_error *td_target_resolve(struct td_target *target, struct td_trace *trace,
-				   struct json_object *args)
+				   const struct td_target_name *name)
 {
-	const char *function = td_get_string(args, "function"), *line = td_get_string(args, "line"),
-		   *address = td_get_string(args, "address");
-	if (!!function + !!line + !!address != 1)
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "give exactly one of \"function\", \"address\" and \"line\"");
 	TD_CLEANUP(resolver_deinit)
-	struct resolver resolver = { target, trace, td_get_string(args, "module") };
+	struct resolver resolver = { target, trace, name->module };
 	if (resolver.module)
 		TD_TRY(check_module(&resolver));
 	TD_TRY(td_trace_read_array(trace, "blocks", &resolver.ran));
-	TD_TRY(function ? resolve_function(&resolver, function) :
-	       line	? resolve_line(&resolver, line) :
-			  resolve_address(&resolver, address));
+	if (name->function)
+		TD_TRY(resolve_function(&resolver, name->function));
+	else if (name->file)
+		TD_TRY(resolve_line(&resolver, name->file, name->line));
+	else
+		TD_TRY(resolve_address(&resolver, name->address));
 	td_vec_sort(&target->spans, compare_spans);
 
 	uint64_t hits = 0;

@@ -6,6 +6,15 @@
 
 enum td_target_kind { TD_TARGET_FUNCTION, TD_TARGET_INLINED, TD_TARGET_LINE, TD_TARGET_ADDRESS };
 
+// A function, a line or an address, as a person names it.
+struct td_target_name {
+	const char *function;
+	const char *file; // without `function`: the end of a path
+	uint64_t line;
+	uint64_t address;   // without either: at run time or, with `module`, the file's own
+	const char *module; // a base name, or NULL for all
+};
+
 // At the file's own addresses.
 struct td_target_span {
 	uint64_t start, end;
@@ -21,10 +30,9 @@ struct td_target {
 	char *hint;	     // why there are no spans, or NULL
 };
 
-// Reads `function`, `address` or `line`, and `module`. Call td_target_deinit() even after a
-// failure.
+// Call td_target_deinit() even after a failure.
 TD_MUST_USE struct td_error *td_target_resolve(struct td_target *target, struct td_trace *trace,
-					       struct json_object *args);
+					       const struct td_target_name *name);
 void td_target_deinit(struct td_target *target);
 
 // The `copy` of a span that overlaps `size` bytes at `address`, or 0.

@@ -49,7 +49,25 @@ void td_trace_close(struct td_trace *trace)
 	free(trace);
 }
 
-#define SELECT_THREAD "SELECT id, pid, tid, instructions FROM threads WHERE "
+#define SELECT_THREADS "SELECT id, pid, tid, instructions FROM threads "
+
+static struct td_replay_thread read_thread(struct td_trace *trace, const struct td_index_row *row)
+{
+	return (struct td_replay_thread){
+		.trace = trace,
+		.id = td_index_u32(row, 0),
+		.pid = td_index_u64(row, 1),
+		.tid = td_index_u64(row, 2),
+		.instructions = td_index_u64(row, 3),
+	};
+}
+
+struct td_error *td_trace_threads(struct td_trace *trace, struct td_replay_threads *threads)
+{
+	td_index_each (row, &trace->db, SELECT_THREADS "ORDER BY id")
+		TD_TRY(td_vec_push(threads, read_thread(trace, &row)));
+	return NULL;
+}
 
 struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
 				 struct td_replay_thread *ret)
@@ -60,11 +78,10 @@ struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
 		return td_error_new(
 			TD_BAD_ARGUMENT,
 			"a thread is named by its decimal tid or \"main\", not \"%.80s\"", tid);
-	td_index_each (row, &trace->db, is_main ? SELECT_THREAD "id = ?" : SELECT_THREAD "tid = ?",
+	td_index_each (row, &trace->db,
+		       is_main ? SELECT_THREADS "WHERE id = ?" : SELECT_THREADS "WHERE tid = ?",
 		       key) {
-		*ret = (struct td_replay_thread){ trace, td_index_u32(&row, 0),
-						  td_index_u64(&row, 1), td_index_u64(&row, 2),
-						  td_index_u64(&row, 3) };
+		*ret = read_thread(trace, &row);
 		return NULL;
 	}
 	TD_TRY(td_index_check(&trace->db));

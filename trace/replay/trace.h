@@ -31,6 +31,19 @@ struct td_replay_thread {
 	uint64_t pid, tid, instructions;
 };
 
+// A TD_VEC.
+struct td_replay_threads {
+	struct td_replay_thread *items;
+	size_t count, capacity;
+};
+
+// In place of an index: before a thread's start, or past its end.
+#define TD_OUTSIDE UINT64_MAX
+
+// Appends all of them, in the index's order.
+TD_MUST_USE struct td_error *td_trace_threads(struct td_trace *trace,
+					      struct td_replay_threads *threads);
+
 // `tid` is a number or "main"; NULL means "main" too.
 TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
 					     struct td_replay_thread *ret);
@@ -38,6 +51,12 @@ TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char 
 // An index from a request: a negative one counts from the end. The result is cut to fit, and may be
 // the thread's length.
 uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index);
+
+// The instruction at `index`, or else the last; 0 in an empty thread.
+static inline uint64_t td_thread_clamp(const struct td_replay_thread *thread, uint64_t index)
+{
+	return thread->instructions ? TD_MIN(index, thread->instructions - 1) : 0;
+}
 
 // Replaces the contents of a TD_VEC with one of the index's arrays: see trace/index/arrays.h.
 #define td_trace_read_array(trace, name, vec)                                            \

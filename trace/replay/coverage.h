@@ -1,0 +1,23 @@
+// How often each source line and function ran.
+#pragma once
+
+#include "trace/replay/totals.h"
+
+// A line, or a function and the line that declares it.
+struct td_coverage_item {
+	const char *file;     // interned, so equal paths are equal pointers
+	const char *function; // NULL for a line
+	uint32_t line;
+	uint64_t count;
+};
+
+// A TD_VEC.
+struct td_coverage {
+	struct td_coverage_item *items;
+	size_t count, capacity;
+};
+
+// Fills an empty `coverage`, by file: first its functions by name, then its lines. Those that never
+// ran have a count of 0. Lines are counted over all threads, so the filter should name none.
+TD_MUST_USE struct td_error *td_coverage_read(const struct td_profile_filter *filter,
+					      struct td_coverage *coverage);
