@@ -19,7 +19,8 @@ static const char *read_digits(const char *text, unsigned base, uint64_t *ret)
 	uint64_t value = 0;
 	const char *at = text;
 	for (; isxdigit((uint8_t)*at); at++) {
-		unsigned digit = (unsigned)(*at <= '9' ? *at - '0' : (*at | 0x20) - 'a' + 10);
+		unsigned digit =
+			(unsigned)(*at <= '9' ? *at - '0' : tolower((uint8_t)*at) - 'a' + 10);
 		if (digit >= base)
 			break;
 		if (__builtin_mul_overflow(value, base, &value) ||
@@ -65,7 +66,8 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
 	}
 	if (!rest)
 		return false;
-	rest += *rest == ' ' && rest[1];
+	if (*rest == ' ' && rest[1]) // one space may precede the unit
+		rest++;
 	for (; units->name; units++) {
 		if (strcasecmp(rest, units->name) != 0)
 			continue;

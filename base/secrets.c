@@ -92,7 +92,8 @@ static const char *add(struct scan *scan, const char *start, const char *end)
 static const char *find_unescaped(const char *at, const char *stops)
 {
 	for (; *at && !strchr(stops, *at); at++)
-		at += *at == '\\' && at[1];
+		if (*at == '\\' && at[1])
+			at++;
 	return at;
 }
 
@@ -272,7 +273,8 @@ static void scan_text(struct scan *scan, const char *at)
 		} else if (is_one_of(*at, BLANKS)) {
 			scan->is_shell = true;
 		}
-		at += 1 + (*at == '\\' && is_one_of(at[1], "'\""));
+		bool is_escaped_quote = *at == '\\' && is_one_of(at[1], "'\"");
+		at += is_escaped_quote ? 2 : 1;
 	}
 }
 

@@ -24,7 +24,9 @@ static bool parse_authority(const char *text, struct td_authority *ret)
 {
 	size_t length = name_length(text);
 	const char *rest = text + length;
-	length -= length && text[length - 1] == '.';
+	// A final dot names the same host.
+	if (length && text[length - 1] == '.')
+		length--;
 	uint64_t port = 0;
 	if (!length || length >= sizeof(ret->name) || *text == '.' ||
 	    (*rest && (*rest != ':' || !td_parse_u64(rest + 1, 10, &port) || port > UINT16_MAX)))

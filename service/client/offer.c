@@ -78,8 +78,10 @@ static struct td_error *ask(struct td_offer *offer, struct td_client *client, un
 struct td_error *td_offer_make(struct td_client *client, const struct td_payload *whole,
 			       struct td_offer *offer)
 {
-	offer->payload =
-		(struct td_payload){ &offer->bundle, whole->files, -1, whole->loose_files };
+	offer->payload = (struct td_payload){ .bundle = &offer->bundle,
+					      .files = whole->files,
+					      .fd = -1,
+					      .loose_files = whole->loose_files };
 	offer->bundle = *whole->bundle;
 	memset(&offer->bundle.modules, 0, sizeof(offer->bundle.modules));
 	td_vec_each (module, &whole->bundle->modules)

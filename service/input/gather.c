@@ -219,9 +219,12 @@ struct td_error *td_gather(const char *path, const char *description, struct td_
 	TD_TRY(survey(&gatherer, S_ISDIR(st.st_mode)));
 	TD_AUTO_FREE char *home = NULL;
 	TD_TRY(td_real_folder_of(gatherer.description, &home));
-	const struct td_resolve_options options = { &gatherer.listing, &gatherer.files,
-						    gatherer.origin,   follow,
-						    &gatherer,	       home };
+	const struct td_resolve_options options = { .listing = &gatherer.listing,
+						    .files = &gatherer.files,
+						    .origin = gatherer.origin,
+						    .follow = follow,
+						    .context = &gatherer,
+						    .home = home };
 	return td_resolve(gatherer.text, &options, warnings, ret);
 }
 

@@ -81,7 +81,10 @@ struct td_error *td_input_extract(struct td_input *input, const char *vmlinux, u
 
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	TD_TRY(begin_archive(input, &out));
-	TD_TRY(td_flight_pack(&(struct td_folder_contents){ &flight, &crash, true, true },
+	TD_TRY(td_flight_pack(&(struct td_folder_contents){ .flight = &flight,
+							    .crash = &crash,
+							    .has_metadata = true,
+							    .has_symbols = true },
 			      TD_TAR_ZST, &out));
 	TD_TRY(end_archive(input, &out));
 	for (size_t i = 0; td_dump_warning(dump, i); i++)

@@ -65,7 +65,9 @@ struct td_error *td_perf_input_open(const char *data, const char *symfs, struct 
 	TD_AUTO_FREE char *archive = NULL;
 	TD_TRY_ALLOC(archive, td_format("%s.tar.bz2", data));
 	TD_TRY(td_scratch_new(&input->scratch));
-	struct td_perf_places places = { symfs, folder, archive, input->scratch };
+	struct td_perf_places places = {
+		.symfs = symfs, .beside = folder, .archive = archive, .scratch = input->scratch
+	};
 	if (td_text_equal(td_base_name(data), "data"))
 		TD_TRY(add_kcore(input, folder, &places.has_kcore));
 	input->is_perf_data = true;

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.local_folder
 
 
 class SmallDisk:
-    """A private file system, which lasts as long as its `keeper`. `enter` is a command's prefix."""
+    """A private file system, which lasts as long as its `holder`. `enter` is a command's prefix."""
 
-    def __init__(self, folder, keeper):
+    def __init__(self, folder, holder):
         self.enter = ["nsenter", "-U", "-m", "--preserve-credentials",
-                      "-t", str(keeper.pid)]
-        self.folder, self.view = folder, Path(f"/proc/{keeper.pid}/root{folder}")
+                      "-t", str(holder.pid)]
+        self.folder, self.view = folder, Path(f"/proc/{holder.pid}/root{folder}")
 
     def fill(self):
         with (self.view / "filler").open("ab", buffering=0) as file, \
@@ -42,10 +42,10 @@ def disk(tmp_path):
     (tmp_path / "data").mkdir()
     script = 'mount -t tmpfs -o size=16m full "$0" && echo mounted && read -r _'
     with subprocess.Popen(["unshare", "-Urm", "sh", "-c", script, tmp_path / "data"],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as keeper:
-        if not keeper.stdout.readline():
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
             pytest.skip("a private file system needs user namespaces")
-        yield SmallDisk(tmp_path / "data", keeper)
+        yield SmallDisk(tmp_path / "data", holder)
 
 
 @pytest.mark.parametrize("is_served", [True, False])

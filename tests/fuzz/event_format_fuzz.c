@@ -34,7 +34,10 @@ struct td_error *fuzz_one(struct td_bytes input)
 	TD_TRY_ALLOC(file, strndup((const char *)input.data + 1, input.size - 1));
 	struct td_flight_format format = kinds[choice >> 2 & 3];
 	format.text = file;
-	struct sample_event sample = { file, choice & 1 ? 4 : 8, choice & 2, choice >> 4 };
+	struct sample_event sample = { .print_format = file,
+				       .long_size = choice & 1 ? 4 : 8,
+				       .is_big_endian = choice & 2,
+				       .cut_bytes = choice >> 4 };
 	TD_TRY(fuzz_must(*file == '"' ? sample_event_print(&sample, &text) :
 					sample_event_print_as(&sample, format, &text)));
 	for (const char *c = text; *c; c++)

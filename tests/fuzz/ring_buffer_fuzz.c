@@ -55,8 +55,11 @@ struct td_error *fuzz_one(struct td_bytes input)
 {
 	struct td_flight_cpu cpus[CPUS];
 	for (uint32_t i = 0; i < CPUS; i++)
-		cpus[i] = (struct td_flight_cpu){ i, 0, input.size / CPUS / PAGE_BYTES, read_page,
-						  &input };
+		cpus[i] = (struct td_flight_cpu){ .id = i,
+						  .overruns = 0,
+						  .page_count = input.size / CPUS / PAGE_BYTES,
+						  .read_page = read_page,
+						  .context = &input };
 	const struct td_flight_instance instance = { .page_size = PAGE_BYTES,
 						     .cpus = { cpus, CPUS } };
 	for (unsigned kind = 0; kind < 4; kind++)

@@ -214,10 +214,14 @@ static void machine_deinit(struct machine *machine)
 
 static struct style choose_style(uint64_t *seed)
 {
-	return (struct style){ one_in(seed, 2), one_in(seed, 2),
-			       one_in(seed, 2), one_in(seed, 2),
-			       one_in(seed, 2), !one_in(seed, 4),
-			       one_in(seed, 2), 64U << random_below(seed, 8) };
+	return (struct style){ .has_cycles = one_in(seed, 2),
+			       .has_crystal = one_in(seed, 2),
+			       .pads = one_in(seed, 2),
+			       .has_long_tnt = one_in(seed, 2),
+			       .defers_tips = one_in(seed, 2),
+			       .compresses_returns = !one_in(seed, 4),
+			       .has_paging = one_in(seed, 2),
+			       .psb_period = 64U << random_below(seed, 8) };
 }
 
 static struct td_error *run(struct recording *recording, uint64_t seed, size_t packet_bytes)

@@ -118,9 +118,17 @@ static void init_code(struct fake_kernel *kernel)
 	uint8_t call = kernel->is_old ? 0 : 2;
 	for (size_t i = 0; i < FAKE_FUNCTIONS; i++)
 		memory->orc_addresses[i] = (int32_t)(AT(code[i]) - AT(orc_addresses[i]));
-	memory->orc[FAKE_SCHEDULE] = (struct fake_orc){ 0, 8, call, TD_ORC_SP };
-	memory->orc[FAKE_READ] = (struct fake_orc){ -16, 16, call, TD_ORC_SP, TD_ORC_PREV_SP };
-	memory->orc[FAKE_ENTRY] = (struct fake_orc){ 0, 0, call + 1, TD_ORC_SP };
+	memory->orc[FAKE_SCHEDULE] = (struct fake_orc){
+		.bp_offset = 0, .sp_offset = 8, .type = call, .sp_reg = TD_ORC_SP
+	};
+	memory->orc[FAKE_READ] = (struct fake_orc){ .bp_offset = -16,
+						    .sp_offset = 16,
+						    .type = call,
+						    .sp_reg = TD_ORC_SP,
+						    .bp_reg = TD_ORC_PREV_SP };
+	memory->orc[FAKE_ENTRY] = (struct fake_orc){
+		.bp_offset = 0, .sp_offset = 0, .type = call + 1, .sp_reg = TD_ORC_SP
+	};
 	memory->orc[FAKE_FORK] = (struct fake_orc){ .type = !kernel->is_old, .end = 1 };
 }
 
@@ -162,9 +170,13 @@ static void init_tasks(struct fake_kernel *kernel)
 	uint64_t *slot = &memory->tasks[FAKE_THREAD].stack[2];
 	memory->graph[1] = (struct fake_graph_record){ *slot, 0, AT(tasks[FAKE_THREAD].stack[2]) };
 	*slot = AT(code[FAKE_TRAMPOLINE]);
-	memory->kthread =
-		(struct fake_kthread){ AT(kthread), AT(code[FAKE_READ][31]), AT(kthread.text), 1, 0,
-				       "events",    "kworker/u1024:123" };
+	memory->kthread = (struct fake_kthread){ .data = AT(kthread),
+						 .function = AT(code[FAKE_READ][31]),
+						 .name = AT(kthread.text),
+						 .pool = 1,
+						 .work = 0,
+						 .description = "events",
+						 .text = "kworker/u1024:123" };
 }
 
 // The executable is /mnt/sh, where a file system is mounted on /mnt.
@@ -188,19 +200,29 @@ static void init_address_space(struct fake_kernel *kernel)
 	memory->page_table[0] = 1;
 	memory->page_table[1] = 0x1001;
 	memcpy(memory->arguments, "sh\0-c\0\0a b", 11);
-	memory->mm = (struct fake_mm){ AT(nodes[0]) | ARANGE_NODE << 3 | 2,
-				       AT(vmas[0]),
-				       AT(page_table),
-				       0x1000,
-				       0x1000 + 11,
-				       AT(file),
-				       0x500000,
-				       0x500010,
-				       0x700800 };
-	memory->vmas[0] =
-		(struct fake_vma){ AT(mm), 0x401000, 0x400000, 5, AT(file), 2, 0, AT(vmas[1]) };
-	memory->vmas[1] = (struct fake_vma){ AT(mm), 0x501000, 0x500000, 3, .next = AT(vmas[2]) };
-	memory->vmas[2] = (struct fake_vma){ AT(mm), 0x701000, 0x700000, 0x83 };
+	memory->mm = (struct fake_mm){ .root = AT(nodes[0]) | ARANGE_NODE << 3 | 2,
+				       .first = AT(vmas[0]),
+				       .pgd = AT(page_table),
+				       .arg_start = 0x1000,
+				       .arg_end = 0x1000 + 11,
+				       .file = AT(file),
+				       .start_brk = 0x500000,
+				       .brk = 0x500010,
+				       .stack = 0x700800 };
+	memory->vmas[0] = (struct fake_vma){ .mm = AT(mm),
+					     .end = 0x401000,
+					     .start = 0x400000,
+					     .flags = 5,
+					     .file = AT(file),
+					     .pgoff = 2,
+					     .operations = 0,
+					     .next = AT(vmas[1]) };
+	memory->vmas[1] = (struct fake_vma){
+		.mm = AT(mm), .end = 0x501000, .start = 0x500000, .flags = 3, .next = AT(vmas[2])
+	};
+	memory->vmas[2] = (struct fake_vma){
+		.mm = AT(mm), .end = 0x701000, .start = 0x700000, .flags = 0x83
+	};
 	memory->nodes[0] = (struct fake_node){
 		{ AT(nodes[1]) | LEAF_NODE << 3, AT(nodes[2]) | LEAF_NODE << 3 },
 		{ 0x500fff, UINT64_MAX },
@@ -306,15 +328,20 @@ static struct td_error *add_symbols(const struct fake_kernel *kernel, struct td_
 	for (size_t i = 0; i < TD_COUNT(symbols); i++) {
 		char type = symbols[i].address < AT(orc_addresses) ? 'T' : 'D';
 		TD_TRY(td_dump_add_symbol(dump,
-					  (struct td_dump_symbol){ symbols[i].address,
-								   symbols[i].name, NULL, type }));
+					  (struct td_dump_symbol){ .address = symbols[i].address,
+								   .name = symbols[i].name,
+								   .module = NULL,
+								   .type = type }));
 	}
 	return td_dump_sort_symbols(dump);
 }
 
 struct td_error *fake_kernel_index(const struct fake_kernel *kernel, struct td_index_db *db)
 {
-	static const struct td_type_source types = { next_struct, find_member, find_enum, release };
+	static const struct td_type_source types = { .next_struct = next_struct,
+						     .find_member = find_member,
+						     .find_enum = find_enum,
+						     .release = release };
 	TD_TRY(td_index_create(db, ":memory:", ""));
 	TD_CLEANUP(td_closep) int fd = memfd_create("vmcore", MFD_CLOEXEC);
 	TD_TRY(write_core(kernel, fd));

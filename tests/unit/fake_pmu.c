@@ -213,8 +213,14 @@ static ssize_t read_event(int fd, void *data, size_t size)
 	return (ssize_t)needed;
 }
 
-const struct td_pt_system fake_system = { host.sys,   host.proc, open_event, control,
-					  read_event, map_ring,	 unmap_ring, close_event };
+const struct td_pt_system fake_system = { .sys_root = host.sys,
+					  .proc_root = host.proc,
+					  .open_event = open_event,
+					  .ioctl = control,
+					  .read = read_event,
+					  .mmap = map_ring,
+					  .munmap = unmap_ring,
+					  .close = close_event };
 
 int fake_pmu_setup(void **state)
 {

@@ -22,7 +22,8 @@ static bool fits_lldb(const struct output *out, const struct td_space *space, si
 		bool needs_file = out->export || space == &out->bundle->kernel;
 		if (needs_file && !out->bundle->modules.items[mapping->module].file)
 			return false;
-		*modules_seen += mapping->module == *modules_seen;
+		if (mapping->module == *modules_seen) // its first mapping
+			++*modules_seen;
 	}
 	return true;
 }

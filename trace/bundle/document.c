@@ -10,6 +10,7 @@
 static void write_utf8(struct td_writer *out, uint32_t point)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	// The bytes that follow the first, with six bits in each.
 	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
 	td_write_char(out, (char)(leads[more] | point >> 6 * more));
 	while (more--)
@@ -74,7 +75,8 @@ static void scan_string(struct scan *scan)
 			scan->problem =
 				"unknown escape; write a backslash as \\\\, or use / in paths";
 	}
-	scan->at += !scan->problem && *scan->at == '"';
+	if (!scan->problem && *scan->at == '"')
+		scan->at++;
 }
 
 // Edits keep the length, so that positions stay right.
@@ -82,7 +84,7 @@ static void scan_number(struct scan *scan)
 {
 	char *start = scan->at;
 	size_t digits = strspn(start, DIGITS);
-	if (start[0] == '0' && (start[1] | 0x20) == 'x') {
+	if (start[0] == '0' && (start[1] == 'x' || start[1] == 'X')) {
 		scan->problem = "JSON has no hex numbers; put the address in double quotes";
 		return;
 	}

@@ -188,7 +188,7 @@ static bool parse_address(const char *text, uint64_t *ret)
 {
 	if (text[0] != '0' || !text[1])
 		return td_parse_u64(text, 10, ret);
-	int prefix = text[1] | 0x20;
+	int prefix = text[1] | 0x20; // in lower case
 	unsigned base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 0;
 	return base && td_parse_u64(text + 2, base, ret);
 }

@@ -52,7 +52,8 @@ char *td_path_clean(const char *origin, const char *path, bool *ret_escapes)
 		size_t length = strcspn(path, SEPARATORS);
 		if (length == 2 && td_starts_with(path, "..")) {
 			escapes |= end == clean;
-			end -= end > clean;
+			if (end > clean)
+				end--;
 			while (end > clean && end[-1] != '/')
 				end--;
 		} else if (length > 1 || *path != '.') {
@@ -60,7 +61,8 @@ char *td_path_clean(const char *origin, const char *path, bool *ret_escapes)
 		}
 		path += length;
 	}
-	end -= end > clean;
+	if (end > clean)
+		end--; // the last component's slash
 	*end = '\0';
 	if (ret_escapes)
 		*ret_escapes = escapes;
@@ -74,7 +76,9 @@ struct td_error *td_listing_add(struct td_listing *listing, const char *path, co
 	TD_AUTO_FREE char *key_copy = strdup(key);
 	if (!path_copy || !key_copy)
 		return td_error_no_memory();
-	struct td_entry entry = { path_copy, key_copy, size, strlen(path_copy) };
+	struct td_entry entry = {
+		.path = path_copy, .key = key_copy, .size = size, .path_length = strlen(path_copy)
+	};
 	TD_TRY(td_vec_push(&listing->entries, entry));
 	path_copy = key_copy = NULL;
 	return NULL;

@@ -5,9 +5,12 @@ static struct td_error *count_block(struct td_block_counts *counts, const struct
 	uint32_t *known = &counts->positions.items[hits->block];
 	if (!*known) {
 		const struct td_block *block = &counts->blocks->items[hits->block];
-		TD_TRY(td_vec_push(&counts->ran, (struct td_ran_block){
-							 block->address, 0, block->region,
-							 block->size, block->count, block->bits }));
+		TD_TRY(td_vec_push(&counts->ran, (struct td_ran_block){ .address = block->address,
+									.hits = 0,
+									.region = block->region,
+									.size = block->size,
+									.count = block->count,
+									.bits = block->bits }));
 		*known = (uint32_t)counts->ran.count;
 	}
 	uint32_t position = *known - 1;

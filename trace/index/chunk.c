@@ -167,7 +167,10 @@ struct td_error *td_cutter_cut(struct td_cutter *cutter, struct td_chunk *chunk)
 		TD_TRY(td_decode(cutter->decoder, &segment, TD_DECODE_STRIDES, &cutter->flow));
 		cutter->tally.packet_bytes += segment.end - psb;
 		cutter->tally.libipt_bytes += cutter->flow.is_walked ? 0 : segment.end - psb;
-		struct pass pass = { cutter, chunk, track, cutter->flow.strides.items,
+		struct pass pass = { .cutter = cutter,
+				     .chunk = chunk,
+				     .track = track,
+				     .next_stride = cutter->flow.strides.items,
 				     .owner.process = TD_NONE };
 		pass.open.piece = (struct td_piece){ .track = chunk->track, .psb = psb };
 		TD_TRY(cut_flow(&pass));

@@ -48,7 +48,9 @@ void td_coverage_sum_blocks(struct td_coverage *coverage)
 	uint64_t hits = 0;
 	td_vec_each (step, &coverage->steps) {
 		hits += step->hits;
-		kept -= kept && coverage->steps.items[kept - 1].address == step->address;
+		// Of the steps at one address, the last has the whole sum.
+		if (kept && coverage->steps.items[kept - 1].address == step->address)
+			kept--;
 		coverage->steps.items[kept++] = (struct td_hit_step){ step->address, hits };
 	}
 	coverage->steps.count = kept;
@@ -96,9 +98,11 @@ struct td_error *td_coverage_add_function(struct td_coverage *coverage, uint64_t
 		return NULL;
 	TD_TRY(td_map_put(&coverage->function_by_entry, entry,
 			  (uint32_t)coverage->functions.count));
-	return td_vec_push(
-		&coverage->functions,
-		(struct td_covered_function){ coverage->module, line ? file : 0, line, entry });
+	return td_vec_push(&coverage->functions,
+			   (struct td_covered_function){ .module = coverage->module,
+							 .file = line ? file : 0,
+							 .line = line,
+							 .entry = entry });
 }
 
 struct td_error *td_coverage_add_line(struct td_coverage *coverage, uint64_t address, uint32_t file,

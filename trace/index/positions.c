@@ -167,8 +167,11 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 	writer->module = ran->module;
 	const char *path = source->bundle->modules.items[ran->module].system_path;
 	bool is_split = false;
-	const struct td_line_visitor visitor = { write_range, writer, note_function, note_line,
-						 &is_split };
+	const struct td_line_visitor visitor = { .range = write_range,
+						 .context = writer,
+						 .function = note_function,
+						 .line = note_line,
+						 .lacks_inlining = &is_split };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err =
 		td_lines_visit(td_dwarf_of(module), wanted.items, wanted.count, &visitor);

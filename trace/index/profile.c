@@ -113,10 +113,13 @@ struct td_error *td_profile_write(const struct td_profile *profile, const struct
 	TD_AUTO_VEC TD_VEC(struct td_profile_row) rows = { 0 };
 	td_vec_each (account, &profile->accounts) {
 		const struct td_function *function = &blocks->functions[account->function];
-		TD_TRY(td_vec_push(&rows,
-				   (struct td_profile_row){ account->thread, function->module,
-							    function->entry, account->calls, 0,
-							    account->total }));
+		TD_TRY(td_vec_push(
+			&rows, (struct td_profile_row){ .thread = account->thread,
+							.module = function->module,
+							.entry = function->entry,
+							.calls = account->calls,
+							.self_instructions = 0,
+							.total_instructions = account->total }));
 	}
 	TD_AUTO_VEC TD_VEC(struct td_context_row) contexts = { 0 };
 	td_vec_each (context, &profile->contexts) {

@@ -162,8 +162,11 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 		td_index_bind_text(&row, thread->name);
 		td_index_finish(&row);
 		summary->threads.items[id] =
-			(struct td_thread_summary){ thread->pid, thread->tid, TD_TAKE(thread->name),
-						    thread->instructions, thread->errors };
+			(struct td_thread_summary){ .pid = thread->pid,
+						    .tid = thread->tid,
+						    .name = TD_TAKE(thread->name),
+						    .instructions = thread->instructions,
+						    .errors = thread->errors };
 		summary->instructions += thread->instructions;
 		summary->errors += thread->errors;
 	}

@@ -36,10 +36,12 @@ static void write_user_thread(struct td_timeline *timeline, size_t id)
 		uint32_t cpu = track->cpu ? track->cpu->id : TD_NONE;
 		if (!open.count || next != turn || cpu != open.cpu) {
 			write_row(timeline->db, thread->tid, &open);
-			open = (struct turn_row){
-				td_index_u64(&piece, 0), 0, tsc, cpu, (uint32_t)thread->pid,
-				(uint32_t)thread->tid
-			};
+			open = (struct turn_row){ .start = td_index_u64(&piece, 0),
+						  .count = 0,
+						  .tsc = tsc,
+						  .cpu = cpu,
+						  .pid = (uint32_t)thread->pid,
+						  .tid = (uint32_t)thread->tid };
 		}
 		turn = next;
 		open.count += td_index_u64(&piece, 1);
@@ -169,8 +171,12 @@ static void write_cuts(const struct cpu_pass *pass, struct td_index_db *db, uint
 			continue;
 		open.count = cut->start - open.start;
 		write_row(db, cpu, &open);
-		open = (struct turn_row){ cut->start, 0,   turn ? turn->from_tsc : open.tsc,
-					  cpu,	      pid, tid };
+		open = (struct turn_row){ .start = cut->start,
+					  .count = 0,
+					  .tsc = turn ? turn->from_tsc : open.tsc,
+					  .cpu = cpu,
+					  .pid = pid,
+					  .tid = tid };
 	}
 	open.count = instructions - open.start;
 	write_row(db, cpu, &open);

@@ -38,6 +38,10 @@ struct td_error *td_kernel_save(const struct td_kernel_input *input, const struc
 	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
 	if (input->format == TD_TRACEFS)
 		TD_TRY(td_tracefs_read_crash(&input->files, files, &crash));
-	return td_flight_pack(&(struct td_folder_contents){ &flight, &crash, true, true, labels },
+	return td_flight_pack(&(struct td_folder_contents){ .flight = &flight,
+							    .crash = &crash,
+							    .has_metadata = true,
+							    .has_symbols = true,
+							    .labels = labels },
 			      format, out);
 }

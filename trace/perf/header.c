@@ -97,8 +97,10 @@ static struct td_cpu_info parse_cpu(const char *text)
 	unsigned long numbers[3] = { 0 };
 	for (size_t i = 0; text && i < TD_COUNT(numbers) && (text = strchr(text, ',')); i++)
 		numbers[i] = strtoul(++text, NULL, 10);
-	return (struct td_cpu_info){ true, (uint16_t)numbers[0], (uint8_t)numbers[1],
-				     (uint8_t)numbers[2] };
+	return (struct td_cpu_info){ .is_intel = true,
+				     .family = (uint16_t)numbers[0],
+				     .model = (uint8_t)numbers[1],
+				     .stepping = (uint8_t)numbers[2] };
 }
 
 struct td_error *td_perf_header_export(const struct td_perf_file *file, struct td_bundle *bundle)

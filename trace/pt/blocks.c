@@ -72,10 +72,12 @@ static struct td_error *find_function(struct td_blocks *blocks, uint32_t module,
 	*ret = td_map_get(&blocks->function_numbers, key);
 	if (*ret != TD_NONE)
 		return NULL;
-	struct td_function function = {
-		module, range.function, td_functions_entry(functions, range.function),
-		role_of(td_functions_name(functions, range.function), blocks->code->bundle->mode)
-	};
+	struct td_function function = { .module = module,
+					.number = range.function,
+					.entry = td_functions_entry(functions, range.function),
+					.role = role_of(
+						td_functions_name(functions, range.function),
+						blocks->code->bundle->mode) };
 	TD_TRY(td_slab_ensure(&blocks->function_slab,
 			      (blocks->function_count + 1) * sizeof(function)));
 	TD_TRY(td_map_put(&blocks->function_numbers, key, blocks->function_count));

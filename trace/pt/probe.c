@@ -93,7 +93,8 @@ static struct td_probed classify(const struct pt_insn *insn)
 	struct td_probed probed = { insn->size, TD_EXIT_FALL, insn->ip + insn->size };
 	size_t at = skip_prefixes(insn);
 	const uint8_t *opcode = insn->raw + at;
-	uint64_t distance = displacement(insn, at + 1 + (*opcode == 0x0f));
+	size_t opcode_bytes = *opcode == 0x0f ? 2 : 1;
+	uint64_t distance = displacement(insn, at + opcode_bytes);
 	switch (insn->iclass) {
 	case ptic_cond_jump:
 		probed.exit = TD_EXIT_CONDITIONAL;

@@ -14,6 +14,7 @@ uint64_t td_segment_find(struct td_bytes bytes, uint64_t from)
 		uint64_t word = td_load_u64(bytes.data + at);
 		if (TD_LIKELY(word != 0x8202820282028202 && word != 0x0282028202820282))
 			continue;
+		// A PSB repeats 02 82, and the word may start in the middle of a pair.
 		uint64_t first = at + (bytes.data[at] != 0x02), last = first;
 		while (first >= from + 2 && is_psb_pair(bytes.data + first - 2))
 			first -= 2;

@@ -7,8 +7,11 @@ static struct td_error *add_process(struct td_source *source, uint32_t number)
 	TD_TRY(td_map_put(&source->process_by_pid, process->pid, number));
 	td_vec_each (thread, &process->threads) {
 		TD_TRY(td_map_put(&source->process_by_tid, thread->tid, number));
-		struct td_track track = { &thread->stream, &bundle->clock, NULL, number,
-					  thread->tid };
+		struct td_track track = { .stream = &thread->stream,
+					  .clock = &bundle->clock,
+					  .cpu = NULL,
+					  .process = number,
+					  .tid = thread->tid };
 		if (thread->stream.file)
 			TD_TRY(td_vec_push(&source->tracks, track));
 	}
@@ -22,7 +25,11 @@ struct td_error *td_source_init(struct td_source *source, const struct td_bundle
 	for (uint32_t i = 0; i < bundle->processes.count; i++)
 		TD_TRY(add_process(source, i));
 	td_vec_each (cpu, &bundle->cpus) {
-		struct td_track track = { &cpu->stream, &bundle->clock, cpu, 0, cpu->id };
+		struct td_track track = { .stream = &cpu->stream,
+					  .clock = &bundle->clock,
+					  .cpu = cpu,
+					  .process = 0,
+					  .tid = cpu->id };
 		if (cpu->stream.file)
 			TD_TRY(td_vec_push(&source->tracks, track));
 	}

@@ -66,7 +66,10 @@ static int read_entry(struct table *table, Dwarf_Off offset, Dwarf_Off *next, Dw
 
 static struct cie read_cie(struct table *table, Dwarf_Off offset)
 {
-	struct cie cie = { offset, false, DW_EH_PE_absptr, DW_EH_PE_omit };
+	struct cie cie = { .offset = offset,
+			   .is_usable = false,
+			   .address_encoding = DW_EH_PE_absptr,
+			   .lsda_encoding = DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	if (offset >= table->data.d_size || read_entry(table, offset, &next, &entry) != 0 ||

@@ -186,7 +186,10 @@ static struct td_error *collect_call(void *context, Dwarf_Die *die, uint32_t *sc
 	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
 		if (is_wanted(reader, start, end))
 			TD_TRY(td_vec_push(&reader->call_ranges,
-					   (struct td_interval){ start, end, *scope, call.depth }));
+					   (struct td_interval){ .start = start,
+								 .end = end,
+								 .value = *scope,
+								 .depth = call.depth }));
 	return next < 0 ? td_dwarf_error() : NULL;
 }
 
@@ -256,7 +259,9 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 		if (pending->end != at || at == interval->start || pending->file != file ||
 		    pending->line != row->line || reader->pending_call != call) {
 			TD_TRY(flush_pending(reader));
-			*pending = (struct td_line_range){ at, at, file, row->line };
+			*pending = (struct td_line_range){
+				.start = at, .end = at, .file = file, .line = row->line
+			};
 			reader->pending_call = call;
 		}
 		at = pending->end = claim(reader, interval, at, end);

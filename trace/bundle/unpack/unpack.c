@@ -290,8 +290,10 @@ struct td_error *td_unpack(int input_fd, int spool_fd, const struct td_unpack_op
 			   struct td_warnings *warnings, struct td_unpacked *unpacked)
 {
 	TD_CLEANUP(unpacker_deinit)
-	struct unpacker unpacker = { options, warnings, unpacked,
-				     td_spool_init(spool_fd, options->limits) };
+	struct unpacker unpacker = { .options = options,
+				     .warnings = warnings,
+				     .unpacked = unpacked,
+				     .spool = td_spool_init(spool_fd, options->limits) };
 	unpacker.spool.is_transient = options->is_transient;
 	// Fewer and larger reads. This fails, harmlessly, for what is not a pipe.
 	(void)fcntl(input_fd, F_SETPIPE_SZ, PIPE_BYTES);

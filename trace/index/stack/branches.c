@@ -20,6 +20,7 @@ static struct td_error *find_landing(const struct td_stack_move *move, size_t *r
 			continue;
 		bool is_meant = frame->landing == move->to->address;
 		if (!is_meant && depth < stack->frames.count) {
+			// A call resumes after its site, but a handler at the place it interrupted.
 			uint64_t site = frame[1].resume - (frame[1].kind != TD_FRAME_HANDLER);
 			TD_TRY(td_blocks_catches(stack->blocks, move->to_number, site, &is_meant));
 		}

@@ -22,6 +22,7 @@ static inline uint64_t blocks_of(const struct td_transfer *transfer)
 static inline struct td_shortcut *find(struct td_shortcut *slots, unsigned slot_bits,
 				       uint64_t blocks, uint32_t caller)
 {
+	// Fibonacci hashing: both constants are a power of two over the golden ratio.
 	// The caller is the last to be known, so it passes through no multiplication.
 	uint32_t at = (uint32_t)(blocks * 0x9e3779b97f4a7c15 >> 40) ^ caller;
 	for (;; at += 0x9e3779b1) {
@@ -100,8 +101,11 @@ struct td_error *td_shortcuts_learn(struct td_shortcuts *shortcuts, struct td_bl
 	TD_TRY(td_vec_push(&shortcuts->used, (uint32_t)(slot - shortcuts->slots)));
 	const struct td_account *account =
 		&profile->accounts.items[profile->contexts.items[context].account];
-	*slot = (struct td_shortcut){ blocks_of(transfer), caller, context & INT32_MAX,
-				      account->open_frames == 1, .resume = resume };
+	*slot = (struct td_shortcut){ .blocks = blocks_of(transfer),
+				      .caller = caller,
+				      .context = context & INT32_MAX,
+				      .is_outermost = account->open_frames == 1,
+				      .resume = resume };
 	return NULL;
 }
 
@@ -127,11 +131,16 @@ const struct td_transfer *td_shortcuts_take(struct td_shortcuts *shortcuts,
 			found = find(slots, slot_bits, blocks_of(next), context);
 			if (TD_UNLIKELY(!found->blocks || above == ret->items + TD_SHORTCUT_DEPTH))
 				break;
-			*above++ = (struct td_open_call){ found,    offset,  next->from,
-							  next->to, context, found->resume };
+			*above++ = (struct td_open_call){ .shortcut = found,
+							  .offset = offset,
+							  .site = next->from,
+							  .to = next->to,
+							  .caller = context,
+							  .resume = found->resume };
 			context = found->context;
 			continue;
 		}
+		// With no open call, `top` stays at `above`.
 		struct td_open_call *top = above - (above > ret->items);
 		if (TD_UNLIKELY(top == above || offset - top->offset >= max_length))
 			break;

@@ -3,9 +3,12 @@
 struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t block)
 {
 	const struct td_block *blocks = stack->blocks->items;
-	struct td_stack_move move = {
-		stack, index, stack->last_block, block, &blocks[stack->last_block], &blocks[block]
-	};
+	struct td_stack_move move = { .stack = stack,
+				      .index = index,
+				      .from_number = stack->last_block,
+				      .to_number = block,
+				      .from = &blocks[stack->last_block],
+				      .to = &blocks[block] };
 	enum td_pause pause = stack->pause;
 	stack->pause = TD_PAUSE_NONE;
 	stack->last_block = block;
@@ -22,7 +25,12 @@ static struct td_stack_move begin_move(struct td_stack *stack, uint64_t index, u
 {
 	const struct td_block *blocks = stack->blocks->items;
 	td_stack_count(stack, index);
-	return (struct td_stack_move){ stack, index, from, to, &blocks[from], &blocks[to] };
+	return (struct td_stack_move){ .stack = stack,
+				       .index = index,
+				       .from_number = from,
+				       .to_number = to,
+				       .from = &blocks[from],
+				       .to = &blocks[to] };
 }
 
 // Whether the move has opened the top frame by a call or a tail call with nothing odd about it.

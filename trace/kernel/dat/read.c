@@ -25,7 +25,8 @@ struct td_error *td_dat_add_instance(struct td_dat_reader *reader, const char *n
 				     uint64_t page_size, struct td_flight_instance **ret)
 {
 	struct td_flight *flight = reader->flight;
-	if (page_size < MIN_PAGE_SIZE || page_size > MAX_PAGE_SIZE || (page_size & (page_size - 1)))
+	if (page_size < MIN_PAGE_SIZE || page_size > MAX_PAGE_SIZE ||
+	    __builtin_popcountll(page_size) != 1)
 		return td_dat_damaged("no kernel has its page size");
 	struct td_flight_instance *instance = td_dat_find_instance(flight, name);
 	if (instance && instance->cpus.count)

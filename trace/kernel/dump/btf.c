@@ -93,8 +93,10 @@ static void release(void *btf)
 
 struct td_error *td_dump_load_btf(struct td_dump *dump)
 {
-	static const struct td_type_source source = { next_struct, find_member, find_enum,
-						      release };
+	static const struct td_type_source source = { .next_struct = next_struct,
+						      .find_member = find_member,
+						      .find_enum = find_enum,
+						      .release = release };
 	struct td_dump_reader reader = { dump };
 	uint64_t start = td_dump_reader_symbol(&reader, "__start_BTF");
 	uint64_t size = td_dump_reader_symbol(&reader, "__stop_BTF") - start;

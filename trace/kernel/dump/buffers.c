@@ -171,8 +171,11 @@ static struct td_error *add_cpu(struct search *search, const struct ring *layout
 	td_dump_warn(search->dump, TD_TAKE(ring->first_loss),
 		     "pages of CPU %u in instance %s are missing (%" PRIu64 ")", id,
 		     title_of(instance), ring->lost_count);
-	return td_vec_push(&instance->cpus, (struct td_flight_cpu){ id, overruns, ring->pages.count,
-								    read_page, ring });
+	return td_vec_push(&instance->cpus, (struct td_flight_cpu){ .id = id,
+								    .overruns = overruns,
+								    .page_count = ring->pages.count,
+								    .read_page = read_page,
+								    .context = ring });
 }
 
 static struct ring read_layout(struct td_dump_reader *reader, uint64_t buffer)

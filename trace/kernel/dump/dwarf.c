@@ -186,8 +186,10 @@ static void release(void *context)
 
 struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf)
 {
-	static const struct td_type_source source = { next_struct, find_member, find_enum,
-						      release };
+	static const struct td_type_source source = { .next_struct = next_struct,
+						      .find_member = find_member,
+						      .find_enum = find_enum,
+						      .release = release };
 	struct types *types = calloc(1, sizeof(*types));
 	if (!types) {
 		td_elf_close(elf);

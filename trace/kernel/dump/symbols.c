@@ -100,7 +100,10 @@ static void add_module(struct td_dump_reader *reader, uint64_t module, const cha
 		td_dump_reader_string(reader, names + entry.st_name, name, sizeof(name));
 		if (types)
 			td_dump_reader_string(reader, types + i, type, sizeof(type));
-		struct td_dump_symbol symbol = { entry.st_value, name, module_name, *type };
+		struct td_dump_symbol symbol = { .address = entry.st_value,
+						 .name = name,
+						 .module = module_name,
+						 .type = *type };
 		if (entry.st_shndx != SHN_UNDEF)
 			td_dump_reader_check(reader, td_dump_add_symbol(reader->dump, symbol));
 	}

@@ -137,7 +137,8 @@ static struct td_error *read_formats(const struct folder *folder, struct td_flig
 
 static bool is_page_size(uint64_t size)
 {
-	return size >= TD_MIN_PAGE_BYTES && size <= TD_MAX_PAGE_BYTES && !(size & (size - 1));
+	return size >= TD_MIN_PAGE_BYTES && size <= TD_MAX_PAGE_BYTES &&
+	       __builtin_popcountll(size) == 1;
 }
 
 // Without a header_page, pages are taken to be those of x86-64.
@@ -225,9 +226,11 @@ static struct td_error *add_buffer(struct folder *folder, const struct td_entry 
 	struct buffer *buffer = &folder->buffers[folder->buffer_count++];
 	*buffer = (struct buffer){ folder, entry, instance->page_size };
 	return td_vec_push(&instance->cpus,
-			   (struct td_flight_cpu){ (uint32_t)id, number_after(stats, "\noverrun:"),
-						   entry->size / instance->page_size, read_page,
-						   buffer });
+			   (struct td_flight_cpu){ .id = (uint32_t)id,
+						   .overruns = number_after(stats, "\noverrun:"),
+						   .page_count = entry->size / instance->page_size,
+						   .read_page = read_page,
+						   .context = buffer });
 }
 
 // Of the first pages of the buffers: those that begin with an event in each byte order, and those

@@ -139,12 +139,16 @@ static struct td_error *load_buffers(struct td_index_db *db, struct td_flight *f
 			&flight->instances.items[td_index_u64(&row, 0)];
 		struct stored_buffer *buffer = malloc(sizeof(*buffer));
 		TD_TRY(keep(flight, buffer, free));
-		*buffer = (struct stored_buffer){ db, zstd, td_index_u64(&row, 3),
-						  instance->page_size };
-		TD_TRY(td_vec_push(&instance->cpus, (struct td_flight_cpu){ td_index_u32(&row, 1),
-									    td_index_u64(&row, 2),
-									    td_index_u64(&row, 4),
-									    read_page, buffer }));
+		*buffer = (struct stored_buffer){ .db = db,
+						  .zstd = zstd,
+						  .first_page = td_index_u64(&row, 3),
+						  .page_size = instance->page_size };
+		TD_TRY(td_vec_push(&instance->cpus,
+				   (struct td_flight_cpu){ .id = td_index_u32(&row, 1),
+							   .overruns = td_index_u64(&row, 2),
+							   .page_count = td_index_u64(&row, 4),
+							   .read_page = read_page,
+							   .context = buffer }));
 	}
 	return td_index_check(db);
 }

@@ -148,8 +148,10 @@ static struct td_error *add_cpu(struct td_machine *machine, struct td_machine_cp
 	td_dump_reader_text(&reader, cpu->current, "task_struct.comm", task_name,
 			    sizeof(task_name));
 	snprintf(name, sizeof(name), "cpu%u", cpu->id);
-	struct td_layer_row row = { cpu->id, reader.error ? TD_NONE : pid, name,
-				    state_of(cpu, has_crashed) };
+	struct td_layer_row row = { .id = cpu->id,
+				    .pid = reader.error ? TD_NONE : pid,
+				    .name = name,
+				    .state = state_of(cpu, has_crashed) };
 	struct td_json *json = td_layer_writer_begin(writer, &row);
 	if (reader.error)
 		td_json_null(json, "task");

@@ -95,8 +95,12 @@ static struct td_error *write_process(struct td_machine *machine,
 				      struct td_layer_writer *writer)
 {
 	const struct td_machine_task *leader = process->threads;
-	struct td_layer_row row = { process->pid,  process->pid,	leader->name,
-				    leader->state, td_tasks_layer.name, leader->tid };
+	struct td_layer_row row = { .id = process->pid,
+				    .pid = process->pid,
+				    .name = leader->name,
+				    .state = leader->state,
+				    .on_layer = td_tasks_layer.name,
+				    .on_id = leader->tid };
 	struct td_json *json = td_layer_writer_begin(writer, &row);
 	td_json_u64_if(json, "parent", leader->parent_pid != TD_NONE, leader->parent_pid);
 	td_json_begin_array(json, "threads");

@@ -195,8 +195,12 @@ static struct td_error *write_task(struct goroutine_list *found, struct td_machi
 	uint32_t at = td_map_get(&found->cpu_by_task, task->address);
 	const struct td_machine_cpu *cpu = at == TD_NONE ? NULL : &found->machine->cpus.items[at];
 	task->is_running |= cpu != NULL;
-	struct td_layer_row row = { task->tid,	 task->pid,	     task->name,
-				    task->state, td_cpus_layer.name, task->cpu };
+	struct td_layer_row row = { .id = task->tid,
+				    .pid = task->pid,
+				    .name = task->name,
+				    .state = task->state,
+				    .on_layer = td_cpus_layer.name,
+				    .on_id = task->cpu };
 	struct td_json *json = td_layer_writer_begin(found->writer, &row);
 	td_json_u64(json, "cpu", task->cpu);
 	td_json_bool(json, "running", task->is_running);

@@ -58,8 +58,11 @@ static struct td_orc_rule by_frame_pointer(const struct walk *walk)
 	if (walk->at.rbp & 1)
 		return (struct td_orc_rule){ TD_ORC_REGISTERS, TD_ORC_BP, .sp_offset = -1ul,
 					     .is_interrupted = true };
-	return (struct td_orc_rule){ TD_ORC_CALL, TD_ORC_BP, TD_ORC_PREV_SP, 2 * WORD,
-				     -(2 * WORD) };
+	return (struct td_orc_rule){ .kind = TD_ORC_CALL,
+				     .sp_base = TD_ORC_BP,
+				     .bp_base = TD_ORC_PREV_SP,
+				     .sp_offset = 2 * WORD,
+				     .bp_offset = -(2 * WORD) };
 }
 
 // The stack pointer from before this frame was made, or 0 if that cannot be told.
@@ -162,7 +165,8 @@ struct td_error *td_unwind(struct td_orc *orc, struct td_unwinding *stack,
 			return td_error_new(TD_INVALID,
 					    "the stack is damaged: %#lx is not a return address",
 					    walk.at.rip);
-		uint64_t position = walk.at.rip - !walk.is_interrupted;
+		// A return address lies after its call, perhaps in the next function.
+		uint64_t position = walk.is_interrupted ? walk.at.rip : walk.at.rip - 1;
 		write_frame(&walk, position, writer);
 		TD_TRY(step(&walk, position));
 	}

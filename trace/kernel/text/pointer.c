@@ -11,7 +11,9 @@ void td_write_symbol(struct td_writer *out, const struct td_origin *origin, uint
 		     unsigned style)
 {
 	struct td_origin_symbol symbol;
-	if (origin->find_symbol(origin->context, address - !!(style & TD_SYMBOL_RETURN), &symbol)) {
+	// A return address lies after its call, perhaps in the next function.
+	uint64_t inside = style & TD_SYMBOL_RETURN ? address - 1 : address;
+	if (origin->find_symbol(origin->context, inside, &symbol)) {
 		td_write_text(out, symbol.name);
 		if (style & TD_SYMBOL_OFFSET)
 			td_writef(out, "+0x%" PRIx64 "/0x%" PRIx64, address - symbol.address,

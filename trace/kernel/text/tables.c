@@ -123,7 +123,9 @@ static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol 
 		size = LAST_SYMBOL_BYTES;
 	// Of several names for one address, the kernel prints the first.
 	const struct td_table_row *row = &rows[count_up_to(table, start - 1)];
-	*ret = (struct td_origin_symbol){ row->text, row->module, start, size };
+	*ret = (struct td_origin_symbol){
+		.name = row->text, .module = row->module, .address = start, .size = size
+	};
 	return address - start < size;
 }
 

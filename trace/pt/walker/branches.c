@@ -65,13 +65,17 @@ ALWAYS_INLINE bool is_tip(unsigned header)
 	return (header & 0x1f) == 0x0d;
 }
 
+// A table of eight nibbles, by a header's low three bits: 011 is a CYC of one byte, 111 is a CYC
+// that goes on, and the rest are other packets.
+#define SHORT_CYC_SIZES (1U << 4 * 3 | 2U << 4 * 7)
+
 // Passes a CYC of one or two bytes, if there is one, without a branch that depends on that.
 ALWAYS_INLINE const uint8_t *skip_short_cyc(const uint8_t *at)
 {
 	uint32_t bytes = (uint32_t)td_load_u64(at);
 	if (TD_UNLIKELY((bytes & 0x107) == 0x107 || td_cyc_hides_overflow(at)))
 		return at;
-	return at + (0x20001000U >> 4 * (bytes & 7) & 3);
+	return at + (SHORT_CYC_SIZES >> 4 * (bytes & 7) & 3);
 }
 
 // Passes PAD, MTC and CYC. It may end up past the end, if that cuts a packet.

@@ -51,6 +51,7 @@ static bool has_bits(const struct td_edge *edge)
 static bool take_bit(struct td_edge *edge)
 {
 	unsigned tnt = edge->left & ~TD_THEN_TIP;
+	// The highest set bit marks the end. The bit below it is taken, and becomes the mark.
 	unsigned first = 1U << (30 - __builtin_clz(tnt));
 	edge->left = (uint8_t)((edge->left & TD_THEN_TIP) | first | (tnt & (first - 1)));
 	return tnt & first;

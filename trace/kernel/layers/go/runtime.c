@@ -36,14 +36,14 @@ struct goroutine_list {
 	struct td_go_names statuses, wait_reasons;
 };
 
-static void goroutine_list_free(struct goroutine_list *found)
+static void goroutine_list_free(struct goroutine_list *list)
 {
-	td_vec_each (goroutine, &found->goroutines)
+	td_vec_each (goroutine, &list->goroutines)
 		td_error_free(goroutine->cut);
-	td_vec_free(&found->goroutines);
-	td_vec_free(&found->stacks);
-	td_go_sites_deinit(&found->sites);
-	free(found);
+	td_vec_free(&list->goroutines);
+	td_vec_free(&list->stacks);
+	td_go_sites_deinit(&list->sites);
+	free(list);
 }
 TD_DEFINE_CLEANUP(struct goroutine_list, goroutine_list_free)
 
@@ -109,26 +109,25 @@ static bool is_injected(const char *function)
 	       td_text_equal(function, "runtime.asyncPreempt");
 }
 
-static struct td_error *unwind(struct goroutine_list *found, struct start at, struct extent stack,
+static struct td_error *unwind(struct goroutine_list *list, struct start at, struct extent stack,
 			       struct goroutine *goroutine)
 {
-	const struct td_go_process *process = found->process;
+	const struct td_go_process *process = list->process;
 	if (!holds(stack, at.sp))
 		return td_error_new(
 			TD_NOT_FOUND,
 			"its thread is on another stack, as in a signal handler, or the dump lacks its registers");
 	for (;;) {
-		if (goroutine->depth == MAX_DEPTH || found->stacks.count == MAX_FRAMES)
+		if (goroutine->depth == MAX_DEPTH || list->stacks.count == MAX_FRAMES)
 			return td_error_new(
 				TD_TOO_LARGE,
 				"at most %d frames of a goroutine are read, and %d of a process",
 				MAX_DEPTH, MAX_FRAMES);
 		uint32_t number = 0;
-		TD_TRY(td_go_sites_add(&found->sites, at.pc - process->bias, at.is_return,
-				       &number));
-		TD_TRY(td_vec_push(&found->stacks, number));
+		TD_TRY(td_go_sites_add(&list->sites, at.pc - process->bias, at.is_return, &number));
+		TD_TRY(td_vec_push(&list->stacks, number));
 		goroutine->depth++;
-		const struct td_go_site *site = &found->sites.list.items[number];
+		const struct td_go_site *site = &list->sites.list.items[number];
 		if (td_text_equal(site->function, "runtime.goexit"))
 			return NULL;
 		if (site->frame_size < 8 || site->frame_size > stack.high - at.sp)
@@ -141,16 +140,16 @@ static struct td_error *unwind(struct goroutine_list *found, struct start at, st
 	}
 }
 
-static struct td_error *read_goroutine(struct goroutine_list *found, uint64_t g)
+static struct td_error *read_goroutine(struct goroutine_list *list, uint64_t g)
 {
-	const struct td_go_layout *layout = found->layout;
-	struct td_go_reader reader = { found->process };
+	const struct td_go_layout *layout = list->layout;
+	struct td_go_reader reader = { list->process };
 	struct goroutine goroutine = {
 		.id = td_go_word(&reader, g + layout->g_id),
 		.status = td_go_read(&reader, g + layout->g_status, 4) & ~layout->scan,
 		.wait_reason = td_go_read(&reader, g + layout->g_wait_reason, 1),
 		.creator = TD_NONE,
-		.first_site = (uint32_t)found->stacks.count,
+		.first_site = (uint32_t)list->stacks.count,
 	};
 	if (goroutine.status == layout->dead || goroutine.status == layout->dead_extra)
 		return reader.error;
@@ -166,24 +165,23 @@ static struct td_error *read_goroutine(struct goroutine_list *found, uint64_t g)
 	uint64_t entry = td_go_word(&reader, g + layout->g_startpc);
 	TD_TRY(reader.error);
 
-	uint64_t bias = found->process->bias;
-	TD_TRY(td_go_sites_add(&found->sites, entry - bias, false, &goroutine.entry));
+	uint64_t bias = list->process->bias;
+	TD_TRY(td_go_sites_add(&list->sites, entry - bias, false, &goroutine.entry));
 	if (goroutine.id != 1)
-		TD_TRY(td_go_sites_add(&found->sites, creator - bias, true, &goroutine.creator));
-	TD_TRY(td_vec_reserve(&found->goroutines, 1));
-	goroutine.cut = unwind(found, start, stack, &goroutine);
-	found->goroutines.items[found->goroutines.count++] = goroutine;
+		TD_TRY(td_go_sites_add(&list->sites, creator - bias, true, &goroutine.creator));
+	TD_TRY(td_vec_reserve(&list->goroutines, 1));
+	goroutine.cut = unwind(list, start, stack, &goroutine);
+	list->goroutines.items[list->goroutines.count++] = goroutine;
 	return NULL;
 }
 
-static struct td_error *read_goroutines(struct goroutine_list *found,
-					struct td_layer_writer *writer)
+static struct td_error *read_goroutines(struct goroutine_list *list, struct td_layer_writer *writer)
 {
-	const struct td_go_process *process = found->process;
+	const struct td_go_process *process = list->process;
 	struct td_go_reader reader = { process };
-	uint64_t allgs = process->bias + found->layout->allgs.address;
-	uint64_t array = td_go_word(&reader, allgs + found->layout->slice_data);
-	uint64_t count = td_go_word(&reader, allgs + found->layout->slice_length);
+	uint64_t allgs = process->bias + list->layout->allgs.address;
+	uint64_t array = td_go_word(&reader, allgs + list->layout->slice_data);
+	uint64_t count = td_go_word(&reader, allgs + list->layout->slice_length);
 	TD_TRY(reader.error);
 	if (count > MAX_GOROUTINES)
 		TD_TRY(td_layer_writer_note(
@@ -194,7 +192,7 @@ static struct td_error *read_goroutines(struct goroutine_list *found,
 	uint64_t lost = 0;
 	for (uint64_t i = 0; i < TD_MIN(count, MAX_GOROUTINES); i++) {
 		uint64_t g = td_go_word(&reader, array + 8 * i);
-		struct td_error *err = TD_TAKE(reader.error) ?: read_goroutine(found, g);
+		struct td_error *err = TD_TAKE(reader.error) ?: read_goroutine(list, g);
 		if (td_layer_is_fatal(err))
 			return err;
 		if (err) {
@@ -203,7 +201,7 @@ static struct td_error *read_goroutines(struct goroutine_list *found,
 			lost++;
 		}
 	}
-	if (!found->goroutines.count)
+	if (!list->goroutines.count)
 		return TD_TAKE(last);
 	return td_layer_writer_note(
 		writer, process->process->pid,
@@ -215,14 +213,14 @@ static const char *name_in(const struct td_go_names *names, uint64_t number)
 	return number < TD_GO_MAX_NAMES && names->text[number][0] ? names->text[number] : NULL;
 }
 
-static void write_creator(const struct goroutine_list *found, uint32_t site, struct td_json *json)
+static void write_creator(const struct goroutine_list *list, uint32_t site, struct td_json *json)
 {
-	if (site == TD_NONE || !found->sites.list.items[site].function) {
+	if (site == TD_NONE || !list->sites.list.items[site].function) {
 		td_json_null(json, "createdBy");
 		return;
 	}
 	const struct td_layer_frame *frame =
-		&found->sites.frames.items[found->sites.list.items[site].first_frame];
+		&list->sites.frames.items[list->sites.list.items[site].first_frame];
 	td_json_begin_object(json, "createdBy");
 	td_json_string(json, "function", frame->function);
 	td_json_string(json, "file", frame->file);
@@ -230,38 +228,38 @@ static void write_creator(const struct goroutine_list *found, uint32_t site, str
 	td_json_end_object(json);
 }
 
-static void write_frames(const struct goroutine_list *found, const struct td_go_site *site,
+static void write_frames(const struct goroutine_list *list, const struct td_go_site *site,
 			 struct td_layer_writer *writer)
 {
 	for (size_t i = 0; i < site->frame_count; i++) {
-		struct td_layer_frame frame = found->sites.frames.items[site->first_frame + i];
-		frame.address = site->address + found->process->bias;
-		frame.module = site->function ? found->process->module : NULL;
+		struct td_layer_frame frame = list->sites.frames.items[site->first_frame + i];
+		frame.address = site->address + list->process->bias;
+		frame.module = site->function ? list->process->module : NULL;
 		td_layer_writer_frame(writer, &frame);
 	}
 }
 
-static struct td_error *write_goroutine(const struct goroutine_list *found,
+static struct td_error *write_goroutine(const struct goroutine_list *list,
 					struct goroutine *goroutine, struct td_layer_writer *writer)
 {
-	const struct td_go_site *sites = found->sites.list.items;
+	const struct td_go_site *sites = list->sites.list.items;
 	struct td_layer_row row = {
 		.id = goroutine->id,
-		.pid = found->process->process->pid,
+		.pid = list->process->process->pid,
 		.name = sites[goroutine->entry].function,
-		.state = name_in(&found->statuses, goroutine->status),
+		.state = name_in(&list->statuses, goroutine->status),
 		.on_layer = goroutine->tid != TD_NONE ? "tasks" : NULL,
 		.on_id = goroutine->tid,
 	};
 	struct td_json *json = td_layer_writer_begin(writer, &row);
 	// The reason stays behind when a goroutine wakes.
-	bool waits = goroutine->status == found->layout->waiting ||
-		     goroutine->status == found->layout->leaked;
+	bool waits = goroutine->status == list->layout->waiting ||
+		     goroutine->status == list->layout->leaked;
 	td_json_string(json, "waitReason",
-		       waits ? name_in(&found->wait_reasons, goroutine->wait_reason) : NULL);
-	write_creator(found, goroutine->creator, json);
+		       waits ? name_in(&list->wait_reasons, goroutine->wait_reason) : NULL);
+	write_creator(list, goroutine->creator, json);
 	for (uint32_t i = 0; i < goroutine->depth; i++)
-		write_frames(found, &sites[found->stacks.items[goroutine->first_site + i]], writer);
+		write_frames(list, &sites[list->stacks.items[goroutine->first_site + i]], writer);
 	TD_TRY(td_layer_writer_lacks(writer, "frames", TD_TAKE(goroutine->cut)));
 	return td_layer_writer_end(writer);
 }
@@ -275,18 +273,18 @@ static int by_id(const void *a, const void *b)
 struct td_error *td_go_write_goroutines(const struct td_go_process *process,
 					struct td_layer_writer *writer)
 {
-	TD_CLEANUP(goroutine_list_freep) struct goroutine_list *found = NULL;
-	TD_TRY_ALLOC(found, calloc(1, sizeof(*found)));
-	found->process = process;
-	found->layout = &process->program->layout;
-	found->sites.program = process->program;
+	TD_CLEANUP(goroutine_list_freep) struct goroutine_list *list = NULL;
+	TD_TRY_ALLOC(list, calloc(1, sizeof(*list)));
+	list->process = process;
+	list->layout = &process->program->layout;
+	list->sites.program = process->program;
 	TD_TRY(td_go_check_executable(process));
-	TD_TRY(read_goroutines(found, writer));
-	TD_TRY(td_go_read_names(process, found->layout->status_names, &found->statuses));
-	TD_TRY(td_go_read_names(process, found->layout->wait_reason_names, &found->wait_reasons));
-	TD_TRY(td_go_sites_describe(&found->sites));
-	td_vec_sort(&found->goroutines, by_id);
-	td_vec_each (goroutine, &found->goroutines)
-		TD_TRY(write_goroutine(found, goroutine, writer));
+	TD_TRY(read_goroutines(list, writer));
+	TD_TRY(td_go_read_names(process, list->layout->status_names, &list->statuses));
+	TD_TRY(td_go_read_names(process, list->layout->wait_reason_names, &list->wait_reasons));
+	TD_TRY(td_go_sites_describe(&list->sites));
+	td_vec_sort(&list->goroutines, by_id);
+	td_vec_each (goroutine, &list->goroutines)
+		TD_TRY(write_goroutine(list, goroutine, writer));
 	return NULL;
 }
