@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "base/text.h"
 #include "service/output/progress.h"
@@ -10,16 +9,12 @@
 #include "trace/perf/kernel.h"
 
 #define PIECE_BYTES ((size_t)64 << 10)
-// Keeps up with a fast network.
-#define COMPRESSION_LEVEL 1
 
-TD_DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
-
-// td_save_archive() can compress too, but progress is only known in the bytes before that.
-struct packer {
-	ZSTD_CCtx *zstd;
+// Counts the files' bytes on their way to an archive, since the total is only known uncompressed.
+struct meter {
+	const struct td_payload *payload;
 	struct td_progress *progress;
-	struct td_writer *out;
+	const struct td_pack_target *archive;
 };
 
 struct sending {
@@ -72,11 +67,11 @@ static struct td_error *list_binary(struct td_listing *listing, const struct td_
 	return td_listing_add(listing, path, key, 0);
 }
 
-struct td_error *td_payload_pack(const struct td_payload *payload, struct td_writer *out)
+static struct td_error *add_payload(const struct td_pack_target *target, const void *context)
 {
+	const struct td_payload *payload = context;
 	if (!payload->loose_files)
-		return td_save_archive(payload->bundle, payload->files,
-				       &(struct td_save_options){ .format = TD_TAR }, out);
+		return td_save_bundle(target, payload->bundle, payload->files);
 	TD_CLEANUP(td_listing_deinit) struct td_listing listing = { 0 };
 	td_vec_each (entry, &payload->loose_files->entries)
 		TD_TRY(td_listing_add(&listing, entry->path, entry->key, entry->size));
@@ -84,45 +79,33 @@ struct td_error *td_payload_pack(const struct td_payload *payload, struct td_wri
 		TD_TRY(list_binary(&listing, module, module->file, "elf"));
 		TD_TRY(list_binary(&listing, module, module->debug_file, "debug"));
 	}
-	return td_save_listing(&listing, payload->files, TD_TAR, out);
+	return td_save_listing(target, &listing, payload->files);
 }
 
-static struct td_error *compress(struct packer *packer, ZSTD_inBuffer input, ZSTD_EndDirective mode)
+struct td_error *td_payload_pack(const struct td_payload *payload, struct td_writer *out)
 {
-	size_t unflushed;
-	do {
-		char piece[PIECE_BYTES];
-		ZSTD_outBuffer output = { piece, sizeof(piece), 0 };
-		size_t taken = input.pos;
-		unflushed = ZSTD_compressStream2(packer->zstd, &output, &input, mode);
-		if (ZSTD_isError(unflushed))
-			return td_error_new(TD_INTERNAL, "cannot compress the trace: %s",
-					    ZSTD_getErrorName(unflushed));
-		td_write(packer->out, piece, output.pos);
-		TD_TRY(td_writer_finish(packer->out));
-		td_progress_add(packer->progress, input.pos - taken);
-	} while (mode == ZSTD_e_end ? unflushed : input.pos < input.size);
-	return NULL;
+	return td_pack(TD_TAR, add_payload, payload, out);
 }
 
-static struct td_error *on_packed(void *context, const void *data, size_t size)
+static struct td_error *begin_metered(void *context, const char *path, uint64_t size)
 {
-	return compress(context, (ZSTD_inBuffer){ data, size, 0 }, ZSTD_e_continue);
+	const struct meter *meter = context;
+	return meter->archive->begin(meter->archive->context, path, size);
 }
 
-static struct td_error *write_bundle(const struct td_payload *payload, struct td_progress *progress,
-				     struct td_writer *out)
+static struct td_error *write_metered(void *context, const void *data, size_t size)
 {
-	TD_CLEANUP(ZSTD_freeCCtxp) ZSTD_CCtx *zstd = NULL;
-	TD_TRY_ALLOC(zstd, ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+	const struct meter *meter = context;
+	td_progress_add(meter->progress, size);
+	return meter->archive->write(meter->archive->context, data, size);
+}
 
-	struct packer packer = { zstd, progress, out };
-	TD_AUTO_WRITER struct td_writer tar = { .sink = on_packed, .context = &packer };
-	TD_TRY(td_payload_pack(payload, &tar));
-	TD_TRY(td_writer_finish(&tar));
-	return compress(&packer, (ZSTD_inBuffer){ 0 }, ZSTD_e_end);
+static struct td_error *add_metered(const struct td_pack_target *archive, const void *context)
+{
+	struct meter meter = *(const struct meter *)context;
+	meter.archive = archive;
+	return add_payload(&(struct td_pack_target){ begin_metered, write_metered, &meter },
+			   meter.payload);
 }
 
 static struct td_error *write_file(int fd, struct td_progress *progress, struct td_writer *out)
@@ -142,7 +125,8 @@ static struct td_error *write_body(void *context, struct td_writer *out)
 	TD_CLEANUP(td_progress_end) struct td_progress progress = { 0 };
 	progress = td_progress_begin("Uploading", sending->size_bytes);
 	if (sending->payload->bundle)
-		return write_bundle(sending->payload, &progress, out);
+		return td_pack(TD_TAR_ZST_FAST, add_metered,
+			       &(struct meter){ sending->payload, &progress }, out);
 	if (sending->start >= 0 && lseek(sending->payload->fd, sending->start, SEEK_SET) < 0)
 		return td_error_os("cannot read the trace again");
 	return write_file(sending->payload->fd, &progress, out);

@@ -76,6 +76,8 @@ static bool set_format(struct archive *archive, enum td_archive_format format)
 		[TD_TAR_ZST] = { archive_write_set_format_gnutar, archive_write_add_filter_zstd },
 		[TD_ZIP] = { archive_write_set_format_zip, archive_write_add_filter_none,
 			     "compression-level=3" },
+		[TD_TAR_ZST_FAST] = { archive_write_set_format_gnutar,
+				      archive_write_add_filter_zstd, "compression-level=1" },
 	};
 	return !formats[format].container(archive) && !formats[format].filter(archive) &&
 	       !archive_write_set_options(archive, formats[format].options);

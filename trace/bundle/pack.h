@@ -4,7 +4,13 @@
 #include "base/file.h"
 #include "base/writer.h"
 
-enum td_archive_format { TD_TAR, TD_TAR_GZ, TD_TAR_ZST, TD_ZIP };
+enum td_archive_format {
+	TD_TAR,
+	TD_TAR_GZ,
+	TD_TAR_ZST,
+	TD_ZIP,
+	TD_TAR_ZST_FAST, // keeps up with a fast network
+};
 
 // Where files go, one after the other.
 struct td_pack_target {

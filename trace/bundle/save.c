@@ -102,15 +102,23 @@ struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td
 	return td_pack(options->format, save_contents, &(struct contents){ &layout, files }, out);
 }
 
-struct td_error *td_save_listing(const struct td_listing *listing, const struct td_files *files,
-				 enum td_archive_format format, struct td_writer *out)
+struct td_error *td_save_bundle(const struct td_pack_target *target, const struct td_bundle *bundle,
+				const struct td_files *files)
+{
+	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
+	TD_TRY(td_layout_init(&layout, bundle, files, false));
+	return save_contents(target, &(struct contents){ &layout, files });
+}
+
+struct td_error *td_save_listing(const struct td_pack_target *target,
+				 const struct td_listing *listing, const struct td_files *files)
 {
 	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
 	td_vec_each (entry, &listing->entries) {
 		TD_TRY(td_vec_push(&layout.files, (struct td_layout_file){ .key = entry->key }));
 		TD_TRY_ALLOC(td_vec_last(&layout.files)->path, strdup(entry->path));
 	}
-	return td_pack(format, save_contents, &(struct contents){ &layout, files }, out);
+	return save_files(target, &layout, files);
 }
 
 struct folder {

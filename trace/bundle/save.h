@@ -25,7 +25,12 @@ TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 TD_MUST_USE struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
 					  const struct td_files *files, const char *key);
 
-// Streams an archive of these files and no description.
-TD_MUST_USE struct td_error *td_save_listing(const struct td_listing *listing,
-					     const struct td_files *files,
-					     enum td_archive_format format, struct td_writer *out);
+// Adds what td_save_archive() would hold.
+TD_MUST_USE struct td_error *td_save_bundle(const struct td_pack_target *target,
+					    const struct td_bundle *bundle,
+					    const struct td_files *files);
+
+// Adds these files and no description.
+TD_MUST_USE struct td_error *td_save_listing(const struct td_pack_target *target,
+					     const struct td_listing *listing,
+					     const struct td_files *files);
