@@ -90,7 +90,7 @@ static void a_damaged_field_leaves_only_the_name(void **state)
 	TD_AUTO_WRITER struct td_writer file = { 0 };
 	sample_event_write_format(&file, "\"\"");
 	assert_ok(td_writer_finish(&file));
-	strstr(file.data, "[] path")[1] = '\xa3'; // libtraceevent 1.7 crashes on it
+	strstr(file.data, "[] path")[1] = '\xa3';
 	TD_AUTO_FREE char *text = NULL;
 	assert_ok(sample_event_print_as(&(struct sample_event){ .long_size = 8 },
 					(struct td_flight_format){ "test", "sample", file.data },

@@ -7,8 +7,7 @@
 
 static struct td_value value_of(const struct td_printable *entry, const char *name)
 {
-	struct tep_event *fields = entry->recipe->fields;
-	return td_value_of_field(&entry->scope, fields ? tep_find_any_field(fields, name) : NULL);
+	return td_value_of_field(&entry->scope, td_format_fields_find(entry->recipe->fields, name));
 }
 
 bool td_printable_number(const struct td_printable *entry, const char *name, uint64_t *ret)
@@ -22,7 +21,7 @@ bool td_printable_number(const struct td_printable *entry, const char *name, uin
 // brackets.
 static struct td_bytes tail(const struct td_printable *entry, const char *name)
 {
-	const struct tep_format_field *field = tep_find_field(entry->recipe->fields, name);
+	const struct td_format_field *field = td_format_fields_find(entry->recipe->fields, name);
 	struct td_bytes record = entry->scope.record;
 	size_t offset = field ? TD_MIN((size_t)field->offset, record.size) : record.size;
 	return (struct td_bytes){ record.data + offset, record.size - offset };
@@ -32,7 +31,8 @@ void td_printer_flush(struct td_printer *printer, struct td_writer *out)
 {
 	struct td_writer *raw = &printer->raw;
 	raw->size = TD_MIN(raw->size, TD_MAX_EVENT_TEXT);
-	raw->size -= raw->size && raw->data[raw->size - 1] == '\n';
+	if (raw->size && raw->data[raw->size - 1] == '\n')
+		raw->size--;
 	td_write_char(raw, 0);
 	for (char *part = raw->data; !raw->error && part < raw->data + raw->size;) {
 		char *end = part + strcspn(part, "\t\n"), separator = *end;
@@ -128,19 +128,21 @@ static bool write_message(struct td_printer *printer, const struct td_printable 
 static bool write_syscall(struct td_printer *printer, const struct td_printable *entry)
 {
 	struct td_writer *out = &printer->raw;
-	const struct tep_format_field *number = entry->recipe->fields->format.fields;
+	const struct td_format_fields *fields = entry->recipe->fields;
 	bool is_exit = entry->recipe->style == TD_STYLE_SYSCALL_EXIT;
-	if (!number)
+	if (!fields->own.count)
 		return false;
 	td_writef(out, "sys_%s%s",
 		  entry->recipe->name + strlen(is_exit ? "sys_exit_" : "sys_enter_"),
 		  is_exit ? " -> 0x" : "(");
-	for (const struct tep_format_field *field = number->next; field; field = field->next) {
+	// The first field is the call's number.
+	for (size_t i = 1; i < fields->own.count; i++) {
+		const struct td_format_field *field = &fields->own.items[i];
 		struct td_value value = td_value_of_field(&entry->scope, field);
 		if (value.kind != TD_VALUE_NUMBER)
 			return false;
 		if (!is_exit)
-			td_writef(out, "%s%s: ", field == number->next ? "" : ", ", field->name);
+			td_writef(out, "%s%s: ", i == 1 ? "" : ", ", field->name);
 		value = td_value_number(value.number, (struct td_c_type){ value.type.size });
 		td_writef(out, "%" PRIx64, value.number);
 	}
@@ -173,14 +175,13 @@ static void write_stack(struct td_printer *printer, const struct td_printable *e
 	}
 }
 
-// TEP_FIELD_IS_STRING is set for arrays of u8 too.
-static bool is_text(const struct tep_format_field *field)
+static bool is_text(const struct td_format_field *field)
 {
 	return strstr(field->type, "char") && !strstr(field->type, "unsigned");
 }
 
 static void write_value(struct td_writer *out, const struct td_print_scope *scope,
-			const struct tep_format_field *field)
+			const struct td_format_field *field)
 {
 	struct td_value value = td_value_of_field(scope, field);
 	if (value.kind == TD_VALUE_FAULT)
@@ -191,7 +192,7 @@ static void write_value(struct td_writer *out, const struct td_print_scope *scop
 		td_write_array(out, scope->origin, &value);
 	else if (value.type.is_signed)
 		td_writef(out, "%" PRId64, (int64_t)value.number);
-	else if (field->flags & (TEP_FIELD_IS_POINTER | TEP_FIELD_IS_LONG))
+	else if (strchr(field->type, '*') || strstr(field->type, "long"))
 		td_write_hex(out, value.number);
 	else
 		td_write_decimal(out, value.number);
@@ -204,9 +205,11 @@ static void write_fields(struct td_writer *out, const struct td_printable *entry
 		td_writef(out, "%s:", recipe->name);
 	else
 		td_writef(out, "Unknown type %u", entry->event->type);
-	const struct tep_format_field *field =
-		recipe->fields ? recipe->fields->format.fields : NULL;
-	for (; field && out->size < TD_MAX_EVENT_TEXT; field = field->next) {
+	if (!recipe->fields)
+		return;
+	td_vec_each (field, &recipe->fields->own) {
+		if (out->size >= TD_MAX_EVENT_TEXT)
+			break;
 		td_writef(out, " %s=", field->name);
 		write_value(out, &entry->scope, field);
 	}

@@ -151,7 +151,7 @@ static struct td_value evaluate_unary(const struct td_print_scope *scope,
 }
 
 static struct td_value evaluate_address(const struct td_print_scope *scope,
-					const struct tep_format_field *field)
+					const struct td_format_field *field)
 {
 	struct td_value value = td_value_of_field(scope, field);
 	if (value.kind == TD_VALUE_NUMBER) {

@@ -1,7 +1,7 @@
 // The "print fmt" of an event: a format string, and C expressions over the record's fields.
 //
 // libtraceevent parses these too, but not as C does: it takes a - b - c for a - (b - c), and its
-// tree has neither parentheses nor types to put that right. So it gives us the fields, and no more.
+// tree has neither parentheses nor types to put that right.
 #pragma once
 
 #include "base/vec.h"
@@ -54,7 +54,7 @@ struct td_node {
 	// A constant; or the type that a cast gives, with the items' type and an item size for a
 	// pointer.
 	struct td_value value;
-	const struct tep_format_field *field;
+	const struct td_format_field *field;
 };
 
 struct td_print_format {
@@ -63,8 +63,9 @@ struct td_print_format {
 	TD_VEC(void *) allocations;
 };
 
-// `text` follows "print fmt:". `event` must outlive the result. Fails only without memory.
-TD_MUST_USE struct td_error *td_print_format_parse(const char *text, struct tep_event *event,
+// `text` follows "print fmt:". `fields` must outlive the result. Fails only without memory.
+TD_MUST_USE struct td_error *td_print_format_parse(const char *text,
+						   const struct td_format_fields *fields,
 						   const struct td_origin *origin,
 						   struct td_print_format *ret);
 void td_print_format_deinit(struct td_print_format *format);

@@ -9,7 +9,7 @@
 struct parser {
 	const char *at;
 	unsigned nesting;
-	struct tep_event *event;
+	const struct td_format_fields *fields;
 	const struct td_origin *origin;
 	struct td_print_format *format;
 	struct td_error *error;
@@ -148,7 +148,7 @@ static struct td_node *parse_field(struct parser *p)
 	struct td_word name;
 	if (!td_token_word(&p->at, &name))
 		return NULL;
-	const struct tep_format_field *field = tep_find_any_field(p->event, name.text);
+	const struct td_format_field *field = td_format_fields_find(p->fields, name.text);
 	return field ? make(p, (struct td_node){ .op = TD_OP_FIELD, .field = field }) : NULL;
 }
 
@@ -304,11 +304,11 @@ static struct td_node *parse_expression(struct parser *p)
 	return nested(p, parse_choice);
 }
 
-struct td_error *td_print_format_parse(const char *text, struct tep_event *event,
+struct td_error *td_print_format_parse(const char *text, const struct td_format_fields *fields,
 				       const struct td_origin *origin, struct td_print_format *ret)
 {
 	struct td_print_format format = { 0 };
-	struct parser p = { .at = text, .event = event, .origin = origin, .format = &format };
+	struct parser p = { .at = text, .fields = fields, .origin = origin, .format = &format };
 	format.nodes = parse_list(&p);
 	if (p.error || !format.nodes || td_token_peek(&p.at))
 		td_print_format_deinit(&format);

@@ -45,7 +45,8 @@ static struct td_error *make_recipe(struct td_printer *printer,
 {
 	recipe->system = format->system;
 	recipe->name = format->name;
-	TD_TRY(td_field_parser_read(printer->field_parser, format, &recipe->fields));
+	TD_TRY(td_format_fields_parse(format->text, printer->tables.flight->long_size,
+				      &recipe->fields));
 	if (!recipe->fields)
 		return NULL;
 	recipe->style = style_of(format);
@@ -79,7 +80,6 @@ struct td_error *td_printer_open(const struct td_flight *flight, struct td_print
 	TD_TRY_ALLOC(printer, calloc(1, sizeof(*printer)));
 	printer->tables.flight = flight;
 	printer->origin = td_tables_origin(&printer->tables);
-	TD_TRY(td_field_parser_open(flight->long_size, &printer->field_parser));
 	TD_TRY(td_vec_resize(&printer->recipes, flight->formats.count));
 	for (uint32_t i = 0; i < flight->formats.count; i++) {
 		uint16_t type = td_flight_format_type(&flight->formats.items[i]);
@@ -93,11 +93,12 @@ struct td_error *td_printer_open(const struct td_flight *flight, struct td_print
 
 void td_printer_close(struct td_printer *printer)
 {
-	td_vec_each (recipe, &printer->recipes)
+	td_vec_each (recipe, &printer->recipes) {
 		td_print_format_deinit(&recipe->format);
+		td_format_fields_free(recipe->fields);
+	}
 	td_vec_free(&printer->recipes);
 	td_map_free(&printer->format_by_type);
-	td_field_parser_closep(&printer->field_parser);
 	td_tables_deinit(&printer->tables);
 	td_writer_deinit(&printer->raw);
 	td_writer_deinit(&printer->text);

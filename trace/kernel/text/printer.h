@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "trace/kernel/text/field_parser.h"
 #include "trace/kernel/text/flags.h"
 #include "trace/kernel/text/printf.h"
 #include "trace/kernel/text/tables.h"
@@ -25,8 +24,8 @@ enum td_style {
 
 // How events of one type are printed.
 struct td_recipe {
-	const char *system, *name; // NULL if the trace has no format for them
-	struct tep_event *fields;  // NULL also if the format is damaged
+	const char *system, *name;	 // NULL if the trace has no format for them
+	struct td_format_fields *fields; // NULL also if the format is damaged
 	enum td_style style;
 	struct td_print_format format;
 };
@@ -40,7 +39,6 @@ struct td_printable {
 
 struct td_printer {
 	struct td_tables tables;
-	struct td_field_parser *field_parser;
 	struct td_origin origin;
 	unsigned show;
 	TD_VEC(struct td_recipe) recipes; // one for each format of the flight

@@ -28,29 +28,29 @@ static bool holds(struct td_bytes bytes, size_t offset, size_t size)
 }
 
 struct td_value td_value_of_field(const struct td_print_scope *scope,
-				  const struct tep_format_field *field)
+				  const struct td_format_field *field)
 {
 	struct td_bytes record = scope->record;
-	if (!field || !holds(record, (size_t)field->offset, (size_t)field->size))
+	if (!field || !holds(record, field->offset, field->size))
 		return (struct td_value){ 0 };
-	size_t offset = (size_t)field->offset, size = (size_t)field->size;
-	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+	size_t offset = field->offset, size = field->size;
+	bool is_signed = field->is_signed;
 
-	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
+	if (field->layout == TD_FIELD_DATA_LOC || field->layout == TD_FIELD_REL_LOC) {
 		if (size != 4)
 			return (struct td_value){ 0 };
 		uint64_t place = td_read_number(scope->origin, record.data + offset, size);
-		offset = (place & 0xffff) + (field->flags & TEP_FIELD_IS_RELATIVE ? offset + 4 : 0);
+		offset = (place & 0xffff) + (field->layout == TD_FIELD_REL_LOC ? offset + 4 : 0);
 		size = place >> 16;
 		if (!holds(record, offset, size))
 			return (struct td_value){ 0 };
 	} else if (size == 0) {
 		size = record.size - offset;
-	} else if (!(field->flags & TEP_FIELD_IS_ARRAY) && is_number_size(size)) {
+	} else if (field->layout == TD_FIELD_SCALAR && is_number_size(size)) {
 		return td_value_number(td_read_number(scope->origin, record.data + offset, size),
 				       (struct td_c_type){ (uint8_t)size, is_signed });
 	}
-	uint8_t item_size = is_number_size(field->elementsize) ? (uint8_t)field->elementsize : 1;
+	uint8_t item_size = is_number_size(field->item_size) ? (uint8_t)field->item_size : 1;
 	return (struct td_value){ .kind = TD_VALUE_BYTES,
 				  .type = { item_size, is_signed },
 				  .bytes = { record.data + offset, size } };

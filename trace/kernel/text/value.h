@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string.h>
-#include <traceevent/event-parse.h>
 
 #include "base/file.h"
+#include "trace/kernel/text/format_fields.h"
 #include "trace/kernel/text/origin.h"
 
 struct td_node;
@@ -43,7 +43,7 @@ struct td_value td_value_number(uint64_t number, struct td_c_type type);
 uint64_t td_read_number(const struct td_origin *origin, const uint8_t *data, size_t size);
 // A fault if `field` is NULL, or reaches outside the record.
 struct td_value td_value_of_field(const struct td_print_scope *scope,
-				  const struct tep_format_field *field);
+				  const struct td_format_field *field);
 // A fault outside the array.
 struct td_value td_value_item(const struct td_origin *origin, const struct td_value *array,
 			      uint64_t index);

@@ -2,20 +2,20 @@
 
 #include <stdio.h>
 
-static bool is_address(const struct tep_format_field *field)
+static bool is_address(const struct td_format_field *field)
 {
 	return strchr(field->type, '*') ||
 	       (strstr(field->type, "unsigned long") && !strstr(field->type, "long long"));
 }
 
-static bool is_string(const struct tep_format_field *field)
+static bool is_string(const struct td_format_field *field)
 {
 	return strstr(field->type, "char") && !strstr(field->type, "unsigned") &&
 	       !strchr(field->type, '*');
 }
 
 // The JSON type depends on the field alone, so that it is the same in every event.
-static void write_number(struct td_json *json, const struct tep_format_field *field,
+static void write_number(struct td_json *json, const struct td_format_field *field,
 			 const struct td_value *value)
 {
 	bool is_negative = value->type.is_signed && (int64_t)value->number < 0;
@@ -37,16 +37,16 @@ static void write_number(struct td_json *json, const struct tep_format_field *fi
 
 // A stack's format declares eight callers, however many the record has.
 static struct td_value value_of(const struct td_printable *entry,
-				const struct tep_format_field *field)
+				const struct td_format_field *field)
 {
-	struct tep_format_field as_recorded = *field;
+	struct td_format_field as_recorded = *field;
 	if (entry->recipe->style == TD_STYLE_KERNEL_STACK && !strcmp(field->name, "caller"))
 		as_recorded.size = 0;
 	return td_value_of_field(&entry->scope, &as_recorded);
 }
 
 static struct td_error *write_field(struct td_json *json, const struct td_printable *entry,
-				    const struct tep_format_field *field)
+				    const struct td_format_field *field)
 {
 	struct td_value value = value_of(entry, field);
 	td_json_key(json, field->name);
@@ -72,11 +72,11 @@ static struct td_error *write_field(struct td_json *json, const struct td_printa
 struct td_error *td_json_fields(struct td_json *json, const char *key,
 				const struct td_printable *entry)
 {
-	const struct tep_event *format = entry->recipe->fields;
+	const struct td_format_fields *fields = entry->recipe->fields;
 	td_json_begin_object(json, key);
-	for (const struct tep_format_field *field = format ? format->format.fields : NULL; field;
-	     field = field->next)
-		TD_TRY(write_field(json, entry, field));
+	if (fields)
+		td_vec_each (field, &fields->own)
+			TD_TRY(write_field(json, entry, field));
 	td_json_end_object(json);
 	return NULL;
 }
