@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "trace/index/arrays.h"
 #include "trace/replay/cursor.h"
+#include "trace/replay/own.h"
 
 static uint64_t mix(uint64_t key, uint64_t more)
 {
@@ -63,17 +64,11 @@ static enum td_diff_way choose_way(struct td_trace *trace, size_t module, struct
 
 static bool is_wanted(const char *path, const struct td_diff_scope *scope)
 {
-	static const char *const system[] = { "/lib/",	     "/lib32/",	    "/lib64/", "/usr/lib/",
-					      "/usr/lib32/", "/usr/lib64/", "[vdso]" };
 	td_vec_each (name, &scope->modules) {
 		if (td_text_equal(td_base_name(path), *name))
 			return true;
 	}
-	for (size_t i = 0; i < TD_COUNT(system); i++) {
-		if (td_starts_with(path, system[i]))
-			return false;
-	}
-	return !scope->modules.count;
+	return !scope->modules.count && td_is_own_module(path);
 }
 
 void td_diff_line_name(struct td_diff_line *line, const char *function)
