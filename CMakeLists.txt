@@ -28,7 +28,7 @@ find_package(PostgreSQL 14 REQUIRED)
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/emulator/plugin/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/qemu/plugin/[^/]*$")
   add_library(td_${name} STATIC ${sources})
   target_link_libraries(td_${name} PUBLIC ${ARGN})
 endfunction()
@@ -52,7 +52,7 @@ file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
 add_executable(tracedepot ${service_sources})
 target_link_libraries(tracedepot td_api curl zstd)
 
-add_subdirectory(collector/emulator/plugin)
+add_subdirectory(collector/qemu/plugin)
 add_dependencies(tracedepot td_qemu_plugin)
 include(cmake/install.cmake)
 

@@ -1,4 +1,4 @@
-// The PT packets that the emulator writes, as the Intel SDM, volume 3, lays them out.
+// The PT packets that the software backends write, as the Intel SDM, volume 3, lays them out.
 //
 // libipt's encoder is a call and a switch for each packet, and cannot write across a ring's wrap.
 #pragma once

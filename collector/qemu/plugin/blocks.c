@@ -1,10 +1,10 @@
-#include "collector/emulator/plugin/blocks.h"
+#include "collector/qemu/plugin/blocks.h"
 
 #include <Zydis/Zydis.h>
 
-#include "collector/emulator/plugin/flow.h"
-#include "collector/emulator/plugin/maps.h"
-#include "collector/emulator/plugin/process.h"
+#include "collector/qemu/plugin/flow.h"
+#include "collector/qemu/plugin/maps.h"
+#include "collector/qemu/plugin/process.h"
 
 struct instruction {
 	uint64_t address, next, target;

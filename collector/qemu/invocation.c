@@ -1,4 +1,4 @@
-#include "collector/emulator/invocation.h"
+#include "collector/qemu/invocation.h"
 
 static struct td_error *add_arguments(struct td_words *words, const char *qemu,
 				      const struct td_program *program, char *const *argv)
@@ -20,7 +20,7 @@ static struct td_error *add_arguments(struct td_words *words, const char *qemu,
 
 struct td_error *td_invocation_init(struct td_invocation *command,
 				    const struct td_emulator_paths *paths,
-				    const struct td_plugin_handover *handover,
+				    const struct td_plugin_arguments *plugin_arguments,
 				    const struct td_program *program, char *const *argv,
 				    char *const *envp)
 {
@@ -36,8 +36,9 @@ struct td_error *td_invocation_init(struct td_invocation *command,
 	// LD_PRELOAD cannot hold a path with a space.
 	TD_TRY(td_words_add(&command->envp, "LD_LIBRARY_PATH=%s", paths->plugin_folder));
 	TD_TRY(td_words_add(&command->envp, "LD_PRELOAD=" TD_PLUGIN_FILE));
-	TD_TRY(td_words_add(&command->envp, TD_HANDOVER_VARIABLE "%d %d %d %s", TD_SHARED_VERSION,
-			    handover->segment, handover->ring, handover->name));
+	TD_TRY(td_words_add(&command->envp, TD_PLUGIN_VARIABLE "%d %d %d %s", TD_SHARED_VERSION,
+			    plugin_arguments->segment, plugin_arguments->ring,
+			    plugin_arguments->name));
 	for (; *envp; envp++)
 		TD_TRY(td_words_add(&command->envp, TD_GUEST_PREFIX "%s", *envp));
 	return NULL;

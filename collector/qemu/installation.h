@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "collector/emulator/shared.h"
+#include "collector/qemu/shared.h"
 
 TD_MUST_USE struct td_error *td_emulator_locate(struct td_emulator_paths *ret);
 

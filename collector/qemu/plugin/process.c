@@ -1,4 +1,4 @@
-#include "collector/emulator/plugin/process.h"
+#include "collector/qemu/plugin/process.h"
 
 #include <string.h>
 #include <sys/uio.h>

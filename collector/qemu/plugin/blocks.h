@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "collector/emulator/plugin/qemu.h"
+#include "collector/qemu/plugin/qemu.h"
 
 // What a block's last instruction is.
 enum td_block_exit {

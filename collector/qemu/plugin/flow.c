@@ -3,28 +3,25 @@
 // QEMU delivers a signal between two blocks, and then the handler hides where the last one led. So
 // its branch is held back: the trace shows the signal just before it, and takes it up again when
 // the handler returns.
-#include "collector/emulator/plugin/flow.h"
+#include "collector/qemu/plugin/flow.h"
 
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "collector/emulator/packets.h"
-#include "collector/emulator/plugin/blocks.h"
-#include "collector/emulator/plugin/process.h"
-#include "collector/emulator/plugin/signals.h"
+#include "collector/qemu/plugin/blocks.h"
+#include "collector/qemu/plugin/process.h"
+#include "collector/qemu/plugin/signals.h"
+#include "collector/software/packet_writer.h"
 
 #define RETURN_STACK_DEPTH 64 // as in the processor
 #define MAX_NESTED_SIGNALS 16
-#define FULL_TNT 0x40
 #define INLINE static inline __attribute__((always_inline))
 
 struct flow {
 	struct td_ring *ring;
 	const struct td_guest_block *block; // the current one; NULL while tracing is off
-	uint8_t *data;
-	uint64_t mask, head, next_psb, last_ip;
-	unsigned branches;
+	struct td_packet_writer out;
+	uint64_t next_psb;
 	uint64_t unmapped_tsc; // the process's, as of our last TSC packet
 
 	unsigned return_top, return_count;
@@ -43,49 +40,18 @@ struct flow {
 
 static __thread struct flow flow;
 
-INLINE void put(struct td_encoded packet)
+// 0 if there are to be no timestamps. Once code has been unmapped, only time tells which file an
+// address is in.
+static uint64_t now(void)
 {
-	uint64_t offset = flow.head & flow.mask;
-	if (TD_LIKELY(offset + sizeof(packet.bytes) <= flow.mask))
-		memcpy(flow.data + offset, &packet.bytes, sizeof(packet.bytes));
-	else
-		for (unsigned i = 0; i < packet.size; i++)
-			flow.data[(offset + i) & flow.mask] = (uint8_t)(packet.bytes >> 8 * i);
-	flow.head += packet.size;
-}
-
-INLINE void flush_branches(void)
-{
-	put(td_encode_tnt(flow.branches));
-	flow.branches = TD_NO_BRANCHES;
-}
-
-INLINE void put_branch(bool taken)
-{
-	flow.branches = flow.branches << 1 | taken;
-	if (flow.branches >= FULL_TNT)
-		flush_branches();
-}
-
-INLINE void put_ip(enum td_ip_opcode opcode, uint64_t ip)
-{
-	flush_branches();
-	put(td_encode_ip(opcode, ip, flow.last_ip));
-	flow.last_ip = ip;
-}
-
-// Once code has been unmapped, only time tells which file an address is in.
-static void put_time(void)
-{
-	flush_branches();
 	flow.unmapped_tsc = td_guest.unmapped_tsc;
-	if (td_guest.shared->tsc || flow.unmapped_tsc)
-		put(td_encode_tsc(td_guest_tsc()));
+	return td_guest.shared->tsc || flow.unmapped_tsc ? td_guest_tsc() : 0;
 }
 
 INLINE void publish(uint64_t position)
 {
-	union td_ring_progress progress = { .both = { flow.head << 8 | flow.branches, position } };
+	union td_ring_progress progress = { .both = { flow.out.head << 8 | flow.out.branches,
+						      position } };
 	atomic_signal_fence(memory_order_release);
 	flow.ring->progress.both = progress.both;
 }
@@ -93,17 +59,9 @@ INLINE void publish(uint64_t position)
 // An `ip` of 0 means that tracing is off.
 static void put_psb(uint64_t ip)
 {
-	flush_branches();
-	flow.next_psb = flow.head + td_guest.shared->psb_period_bytes;
-	flow.last_ip = TD_NO_LAST_IP;
+	flow.next_psb = flow.out.head + td_guest.shared->psb_period_bytes;
 	flow.return_count = 0;
-	put(TD_HALF_PSB);
-	put(TD_HALF_PSB);
-	put_time();
-	put(td_encode_mode(td_guest.bits));
-	if (ip)
-		put_ip(TD_OP_FUP, ip);
-	put(TD_PSBEND);
+	td_put_psb(&flow.out, now(), td_guest.bits, ip);
 }
 
 struct td_ring *td_flow_ring(void)
@@ -121,18 +79,18 @@ static void claim_ring(void)
 {
 	struct td_shared *shared = td_guest.shared;
 	// After an exec, the first thread goes on in the ring of the one that called it.
-	bool is_new = td_guest.handover.ring < 0;
-	uint32_t index = (uint32_t)td_guest.handover.ring;
-	td_guest.handover.ring = TD_NO_RING;
+	bool is_new = td_guest.plugin_arguments.ring < 0;
+	uint32_t index = (uint32_t)td_guest.plugin_arguments.ring;
+	td_guest.plugin_arguments.ring = TD_NO_RING;
 	if (is_new)
 		index = shared->is_closed ? UINT32_MAX : shared->rings_used++;
 
 	bool has_room = index < shared->ring_count;
 	flow.ring = has_room ? &shared->rings[index] : &flow.spare_ring;
-	flow.data = has_room ? shared->data + index * shared->ring_bytes : flow.spare_data;
-	flow.mask = (has_room ? shared->ring_bytes : sizeof(flow.spare_data)) - 1;
-	flow.head = flow.ring->progress.cursor >> 8;
-	flow.branches = TD_NO_BRANCHES;
+	flow.out.data = has_room ? shared->data + index * shared->ring_bytes : flow.spare_data;
+	flow.out.mask = (has_room ? shared->ring_bytes : sizeof(flow.spare_data)) - 1;
+	flow.out.head = flow.ring->progress.cursor >> 8;
+	flow.out.branches = TD_NO_BRANCHES;
 	flow.ring->is_32_bit = td_guest.bits == 32;
 	td_flow_update_name();
 	if (is_new) {
@@ -149,27 +107,14 @@ void td_flow_reset(void)
 
 static void enable(uint64_t ip)
 {
-	if (flow.head >= flow.next_psb) {
+	if (flow.out.head >= flow.next_psb) {
 		put_psb(0);
-		put(td_encode_mode(td_guest.bits));
+		td_put_packet(&flow.out, td_encode_mode(td_guest.bits));
 	} else {
-		put_time();
+		td_put_time(&flow.out, now());
 	}
-	put_ip(TD_OP_PGE, ip);
+	td_put_ip(&flow.out, TD_OP_PGE, ip);
 	flow.return_count = 0;
-}
-
-static void disable(void)
-{
-	put_time();
-	put(TD_PGD_WITHOUT_IP);
-}
-
-static void suspend(uint64_t ip)
-{
-	put_time();
-	put_ip(TD_OP_FUP, ip);
-	put(TD_PGD_WITHOUT_IP);
 }
 
 INLINE void push_return(uint64_t address)
@@ -180,7 +125,7 @@ INLINE void push_return(uint64_t address)
 
 INLINE void put_target(uint64_t ip)
 {
-	put_ip(TD_OP_TIP, ip);
+	td_put_ip(&flow.out, TD_OP_TIP, ip);
 	if (TD_UNLIKELY(flow.unmapped_tsc != td_guest.unmapped_tsc))
 		flow.next_psb = 0;
 }
@@ -190,7 +135,7 @@ INLINE void put_return(uint64_t ip)
 	if (flow.return_count && flow.returns[flow.return_top % RETURN_STACK_DEPTH] == ip) {
 		flow.return_top--;
 		flow.return_count--;
-		put_branch(true);
+		td_put_branch(&flow.out, true);
 	} else {
 		// Decoders differ on whether this pops their stack, so rely on none of it.
 		flow.return_count = 0;
@@ -208,7 +153,7 @@ INLINE bool leads_to(const struct td_guest_block *from, uint64_t ip)
 INLINE void follow(const struct td_guest_block *from, uint64_t ip)
 {
 	if (from->exit == TD_BLOCK_CONDITIONAL) {
-		put_branch(ip == from->target);
+		td_put_branch(&flow.out, ip == from->target);
 	} else if (from->exit < TD_BLOCK_CONDITIONAL) {
 		// A call to the next instruction only reads the address, and is not stacked.
 		if (from->exit == TD_BLOCK_CALL && ip != from->next)
@@ -217,14 +162,14 @@ INLINE void follow(const struct td_guest_block *from, uint64_t ip)
 	} else if (from->exit == TD_BLOCK_RETURN) {
 		put_return(ip);
 	} else if (from->exit == TD_BLOCK_FAR) {
-		disable();
+		td_put_disable(&flow.out, now());
 		enable(ip);
 	} else {
 		if (from->exit == TD_BLOCK_INDIRECT_CALL)
 			push_return(from->next);
 		put_target(ip);
 	}
-	if (TD_UNLIKELY(flow.head >= flow.next_psb))
+	if (TD_UNLIKELY(flow.out.head >= flow.next_psb))
 		put_psb(ip);
 }
 
@@ -278,7 +223,7 @@ static void divert(const struct td_guest_block *from, uint64_t ip)
 		return;
 	bool has_run = at_last && signal == TD_SIGNAL_ASYNCHRONOUS;
 	bool is_plain = from->exit == TD_BLOCK_PLAIN;
-	suspend(has_run && is_plain ? from->next : current);
+	td_put_suspend(&flow.out, now(), has_run && is_plain ? from->next : current);
 	hold(has_run && !is_plain ? from : NULL);
 	enable(ip);
 }
@@ -308,7 +253,7 @@ void td_flow_leave(bool is_signal_return)
 {
 	if (!flow.block || flow.block->exit != TD_BLOCK_FAR)
 		return;
-	disable();
+	td_put_disable(&flow.out, now());
 	publish(td_position(TD_RING_ENDING_NONE, 0, 0));
 	flow.block = NULL;
 	flow.in_signal_return = is_signal_return;

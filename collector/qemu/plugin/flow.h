@@ -1,7 +1,7 @@
 // Turns the blocks that the calling thread enters into PT packets in its ring.
 #pragma once
 
-#include "collector/emulator/shared.h"
+#include "collector/qemu/shared.h"
 
 // QEMU's callbacks: before a block, and before an instruction that moves the position.
 void td_flow_enter(unsigned cpu, void *block);

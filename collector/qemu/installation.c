@@ -1,4 +1,4 @@
-#include "collector/emulator/installation.h"
+#include "collector/qemu/installation.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collector/emulator/invocation.h"
+#include "collector/qemu/invocation.h"
 
 // Leaves `ret` empty if there is none.
 static void find_qemu(const char *name, char *ret)
@@ -87,11 +87,12 @@ struct td_error *td_emulator_probe(void)
 {
 	struct td_emulator_paths paths;
 	TD_TRY(td_emulator_locate(&paths));
-	const struct td_plugin_handover handover = { TD_PROBE_SEGMENT, TD_NO_RING, "probe" };
+	const struct td_plugin_arguments plugin_arguments = { TD_PROBE_SEGMENT, TD_NO_RING,
+							      "probe" };
 	const struct td_program nothing = { .path = "/dev/null" };
 	char *const none[] = { NULL };
 	TD_CLEANUP(td_invocation_deinit) struct td_invocation command = { 0 };
-	TD_TRY(td_invocation_init(&command, &paths, &handover, &nothing, none, none));
+	TD_TRY(td_invocation_init(&command, &paths, &plugin_arguments, &nothing, none, none));
 	int status = W_EXITCODE(TD_PROBE_STATUS, 0);
 	TD_TRY(run_silently(&command, &status));
 	if (status == W_EXITCODE(TD_PROBE_STATUS, 0))

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collector/emulator/rings.h"
+#include "collector/software/file_identity.h"
 #include "trace/bundle/bundle.h"
 
 struct td_code_file {
@@ -16,18 +16,13 @@ struct td_code_file {
 struct td_code_files {
 	TD_VEC(struct td_code_file) list;
 	struct td_map by_hash;
-	size_t notes_read;
 };
 
 void td_code_files_deinit(struct td_code_files *files);
 
-// The index of a mapping's file, which is added if it is new.
-TD_MUST_USE struct td_error *td_code_files_find(struct td_code_files *files,
-						const struct td_note *mapping, uint32_t *ret);
-
-// Adds the files of the notes that are new.
-TD_MUST_USE struct td_error *td_code_files_update(struct td_code_files *files,
-						  const struct td_rings *rings);
+// The index of a file, which is added if it is new.
+TD_MUST_USE struct td_error *td_code_files_find(struct td_code_files *files, const char *path,
+						struct td_file_identity identity, uint32_t *ret);
 
 // Makes them the bundle's modules, in order. Those that have left their paths are copied to
 // `folder`.

@@ -1,7 +1,7 @@
 // Follows execve(). QEMU would hand the new program to the kernel, and so out of the emulator.
 #pragma once
 
-#include "collector/emulator/shared.h"
+#include "collector/qemu/shared.h"
 
 // Takes the call's arguments, and replaces the process with a new QEMU that runs the program. If it
 // cannot, it leaves the call to QEMU, and returns the warning that it has noted, or NULL.

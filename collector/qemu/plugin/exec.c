@@ -1,4 +1,4 @@
-#include "collector/emulator/plugin/exec.h"
+#include "collector/qemu/plugin/exec.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collector/emulator/plugin/flow.h"
-#include "collector/emulator/plugin/process.h"
+#include "collector/qemu/plugin/flow.h"
+#include "collector/qemu/plugin/process.h"
 
 // Above what the kernel accepts, for one string and for all together.
 #define MAX_STRING_BYTES (33 * TD_PAGE_BYTES)
@@ -63,8 +63,8 @@ static struct td_error *check_reach(void)
 	snprintf(plugin, sizeof(plugin), "%s/" TD_PLUGIN_FILE,
 		 td_guest.shared->paths.plugin_folder);
 	struct shmid_ds status;
-	if (shmctl(td_guest.handover.segment, IPC_STAT, &status) < 0 || access(plugin, R_OK) < 0 ||
-	    getuid() != geteuid() || getgid() != getegid())
+	if (shmctl(td_guest.plugin_arguments.segment, IPC_STAT, &status) < 0 ||
+	    access(plugin, R_OK) < 0 || getuid() != geteuid() || getgid() != getegid())
 		return td_error_new(TD_FORBIDDEN, "the process changed its user or its namespaces");
 	return NULL;
 }
@@ -81,13 +81,13 @@ static struct td_error *replace_process(const char *path, uint64_t argv_address,
 	TD_TRY(read_list(envp_address, &envp));
 
 	const struct td_ring *ring = td_flow_ring();
-	const struct td_plugin_handover handover = {
-		.segment = td_guest.handover.segment,
+	const struct td_plugin_arguments plugin_arguments = {
+		.segment = td_guest.plugin_arguments.segment,
 		.ring = ring ? (int)(ring - td_guest.shared->rings) : TD_MAX_RINGS,
 		.name = td_base_name(path),
 	};
 	TD_CLEANUP(td_invocation_deinit) struct td_invocation command = { 0 };
-	TD_TRY(td_invocation_init(&command, &td_guest.shared->paths, &handover, &program,
+	TD_TRY(td_invocation_init(&command, &td_guest.shared->paths, &plugin_arguments, &program,
 				  argv.list.items, envp.list.items));
 	execve(command.argv.list.items[0], command.argv.list.items, command.envp.list.items);
 	return td_error_os("cannot start QEMU");

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/software/file_identity.h"
+
 // Changes with the layout, so that a plugin from another release is refused.
 #define TD_SHARED_VERSION 1
 
@@ -58,8 +60,6 @@ union td_ring_progress {
 	uint64_t both __attribute__((vector_size(16)));
 };
 
-#define TD_NO_BRANCHES 1
-
 struct td_ring {
 	_Alignas(64) volatile union td_ring_progress progress;
 	_Atomic uint32_t tid; // set last
@@ -75,10 +75,6 @@ enum td_note_kind {
 	TD_NOTE_EXEC,
 	TD_NOTE_UNTRACED, // the text names a program that ran outside the emulator, and why
 	TD_NOTE_WITHDRAWN,
-};
-
-struct td_file_identity {
-	uint64_t inode, modified_ns;
 };
 
 struct td_note {

@@ -1,4 +1,4 @@
-#include "collector/emulator/program.h"
+#include "collector/qemu/program.h"
 
 #include <errno.h>
 #include <fcntl.h>

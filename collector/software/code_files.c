@@ -1,12 +1,11 @@
-#include "collector/emulator/code_files.h"
+#include "collector/software/code_files.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collector/emulator/program.h"
-#include "collector/emulator/snapshot.h"
+#include "collector/software/snapshot.h"
 
 #define MAX_OPEN_FILES 256
 
@@ -26,33 +25,21 @@ static bool is_unchanged(const struct td_code_file *file, const struct stat *sta
 	return !memcmp(&now, &file->identity, sizeof(now));
 }
 
-struct td_error *td_code_files_find(struct td_code_files *files, const struct td_note *mapping,
-				    uint32_t *ret)
+struct td_error *td_code_files_find(struct td_code_files *files, const char *path,
+				    struct td_file_identity identity, uint32_t *ret)
 {
-	uint64_t hash = td_map_hash(mapping->text, strlen(mapping->text)) ^
-			td_map_hash(&mapping->file, sizeof(mapping->file));
+	uint64_t hash = td_map_hash(path, strlen(path)) ^ td_map_hash(&identity, sizeof(identity));
 	*ret = td_map_get(&files->by_hash, hash);
 	if (*ret != TD_NONE)
 		return NULL;
 	TD_TRY(td_vec_reserve(&files->list, 1));
-	struct td_code_file file = { .identity = mapping->file, .fd = -1 };
-	TD_TRY_ALLOC(file.path, strdup(mapping->text));
+	struct td_code_file file = { .identity = identity, .fd = -1 };
+	TD_TRY_ALLOC(file.path, strdup(path));
 	if (files->list.count < MAX_OPEN_FILES)
 		file.fd = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	*ret = (uint32_t)files->list.count;
 	files->list.items[files->list.count++] = file;
 	return td_map_put(&files->by_hash, hash, *ret);
-}
-
-struct td_error *td_code_files_update(struct td_code_files *files, const struct td_rings *rings)
-{
-	const struct td_note *note;
-	while ((note = td_rings_next_note(rings, &files->notes_read))) {
-		uint32_t index;
-		if (note->kind == TD_NOTE_MAPPING)
-			TD_TRY(td_code_files_find(files, note, &index));
-	}
-	return NULL;
 }
 
 static struct td_error *describe(const struct td_code_file *file, const char *folder, size_t index,

@@ -1,13 +1,13 @@
-#include "collector/emulator/plugin/syscalls.h"
+#include "collector/qemu/plugin/syscalls.h"
 
 #include <dlfcn.h>
 
-#include "collector/emulator/plugin/exec.h"
-#include "collector/emulator/plugin/flow.h"
-#include "collector/emulator/plugin/maps.h"
-#include "collector/emulator/plugin/process.h"
-#include "collector/emulator/plugin/qemu.h"
-#include "collector/emulator/plugin/signals.h"
+#include "collector/qemu/plugin/exec.h"
+#include "collector/qemu/plugin/flow.h"
+#include "collector/qemu/plugin/maps.h"
+#include "collector/qemu/plugin/process.h"
+#include "collector/qemu/plugin/qemu.h"
+#include "collector/qemu/plugin/signals.h"
 
 #define MAX_ERRNO 4095
 

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <limits.h>
-#include <sys/stat.h>
 
 #include "base/vec.h"
-#include "collector/emulator/shared.h"
+#include "collector/qemu/shared.h"
 
 // It owns the strings.
 struct td_words {
@@ -28,10 +27,3 @@ struct td_program {
 TD_MUST_USE struct td_error *td_program_find(struct td_program *program, const char *directory,
 					     const char *path);
 void td_program_deinit(struct td_program *program);
-
-static inline struct td_file_identity td_file_identify(const struct stat *status)
-{
-	return (struct td_file_identity){ status->st_ino,
-					  (uint64_t)status->st_mtim.tv_sec * 1000000000 +
-						  (uint64_t)status->st_mtim.tv_nsec };
-}

@@ -4,12 +4,12 @@
 // prefix, which the plugin takes off before QEMU's main().
 #pragma once
 
-#include "collector/emulator/program.h"
+#include "collector/qemu/program.h"
 
 #define TD_PLUGIN_FILE "tracedepot-qemu.so"
 #define TD_GUEST_PREFIX "GUEST_"
-// "VERSION SEGMENT RING NAME": TD_SHARED_VERSION, then the members of td_plugin_handover.
-#define TD_HANDOVER_VARIABLE "TRACEDEPOT_PLUGIN="
+// "VERSION SEGMENT RING NAME": TD_SHARED_VERSION, then the members of td_plugin_arguments.
+#define TD_PLUGIN_VARIABLE "TRACEDEPOT_PLUGIN="
 
 // As a segment: the plugin only shows that QEMU has loaded it, by exiting with this status.
 #define TD_PROBE_SEGMENT (-1)
@@ -18,7 +18,7 @@
 #define TD_NO_RING (-1) // there was no exec
 
 // What the plugin is told.
-struct td_plugin_handover {
+struct td_plugin_arguments {
 	int segment;
 	int ring;	  // of the thread that called exec; TD_MAX_RINGS if it had none
 	const char *name; // for the process
@@ -32,7 +32,7 @@ struct td_invocation {
 // Call td_invocation_deinit() even after a failure.
 TD_MUST_USE struct td_error *td_invocation_init(struct td_invocation *command,
 						const struct td_emulator_paths *paths,
-						const struct td_plugin_handover *handover,
+						const struct td_plugin_arguments *plugin_arguments,
 						const struct td_program *program, char *const *argv,
 						char *const *envp);
 void td_invocation_deinit(struct td_invocation *command);

@@ -1,4 +1,4 @@
-#include "collector/emulator/plugin/signals.h"
+#include "collector/qemu/plugin/signals.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collector/emulator/plugin/flow.h"
-#include "collector/emulator/plugin/process.h"
-#include "collector/emulator/plugin/qemu.h"
+#include "collector/qemu/plugin/flow.h"
+#include "collector/qemu/plugin/process.h"
+#include "collector/qemu/plugin/qemu.h"
 
 // A signal that comes just as a block begins is delivered after it. Some are never delivered, such
 // as the fault by which QEMU learns of a write to code.

@@ -1,13 +1,13 @@
 // A mapping is looked up in /proc/self/maps when its code is first translated. That finds those
 // that QEMU's loader made as well as the program's own.
-#include "collector/emulator/plugin/maps.h"
+#include "collector/qemu/plugin/maps.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "collector/emulator/plugin/process.h"
+#include "collector/qemu/plugin/process.h"
 
 struct range {
 	uint64_t start, end;

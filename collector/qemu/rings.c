@@ -1,11 +1,11 @@
-#include "collector/emulator/rings.h"
+#include "collector/qemu/rings.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include "collector/emulator/packets.h"
+#include "collector/software/packets.h"
 
 #define ENDING_BYTES 32
 #define COPY_ATTEMPTS 8

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collector/emulator/shared.h"
+#include "collector/qemu/shared.h"
 
 // A copy of a ring's bytes, oldest first.
 struct td_capture {

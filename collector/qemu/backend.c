@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "collector/backend.h"
-#include "collector/emulator/installation.h"
-#include "collector/emulator/invocation.h"
-#include "collector/emulator/snapshot.h"
+#include "collector/qemu/installation.h"
+#include "collector/qemu/invocation.h"
+#include "collector/qemu/snapshot.h"
 
 #define DEFAULT_RING_BYTES (UINT64_C(2) << 20)
 #define MIN_RING_BYTES UINT64_C(4096)
@@ -21,6 +21,7 @@
 struct emulator {
 	struct td_rings rings;
 	struct td_code_files files;
+	size_t notes_read;
 	struct td_program program;
 	struct td_invocation command;
 	pid_t pid;
@@ -96,10 +97,10 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	shared->tsc = settings->tsc;
 	TD_TRY(td_emulator_locate(&shared->paths));
 
-	const struct td_plugin_handover handover = { emulator->rings.segment, TD_NO_RING,
-						     td_base_name(launch->path) };
-	TD_TRY(td_invocation_init(&emulator->command, &shared->paths, &handover, &emulator->program,
-				  launch->argv, launch->envp));
+	const struct td_plugin_arguments plugin_arguments = { emulator->rings.segment, TD_NO_RING,
+							      td_base_name(launch->path) };
+	TD_TRY(td_invocation_init(&emulator->command, &shared->paths, &plugin_arguments,
+				  &emulator->program, launch->argv, launch->envp));
 	launch->argv = emulator->command.argv.list.items;
 	launch->envp = emulator->command.envp.list.items;
 	launch->path = launch->argv[0];
@@ -117,7 +118,13 @@ static struct td_error *arm(void *state, pid_t pid)
 static struct td_error *service(void *state)
 {
 	struct emulator *emulator = state;
-	return td_code_files_update(&emulator->files, &emulator->rings);
+	const struct td_note *note;
+	while ((note = td_rings_next_note(&emulator->rings, &emulator->notes_read))) {
+		if (note->kind == TD_NOTE_MAPPING)
+			TD_TRY(td_code_files_find(&emulator->files, note->text, note->file,
+						  &(uint32_t){ 0 }));
+	}
+	return NULL;
 }
 
 static int wake_fd(void *state)

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collector/emulator/plugin/blocks.h"
-#include "collector/emulator/plugin/flow.h"
-#include "collector/emulator/plugin/maps.h"
-#include "collector/emulator/plugin/process.h"
-#include "collector/emulator/plugin/signals.h"
-#include "collector/emulator/plugin/syscalls.h"
+#include "collector/qemu/plugin/blocks.h"
+#include "collector/qemu/plugin/flow.h"
+#include "collector/qemu/plugin/maps.h"
+#include "collector/qemu/plugin/process.h"
+#include "collector/qemu/plugin/signals.h"
+#include "collector/qemu/plugin/syscalls.h"
 
 TD_EXPORT const int qemu_plugin_version = 1;
 
@@ -24,13 +24,13 @@ TD_EXPORT char *getenv(const char *name)
 	return NULL;
 }
 
-static void read_handover(char *text)
+static void read_arguments(char *text)
 {
 	if (strtol(text, &text, 10) != TD_SHARED_VERSION)
 		return;
-	td_guest.handover.segment = (int)strtol(text, &text, 10);
-	td_guest.handover.ring = (int)strtol(text, &text, 10);
-	td_guest.handover.name = text + (*text == ' ');
+	td_guest.plugin_arguments.segment = (int)strtol(text, &text, 10);
+	td_guest.plugin_arguments.ring = (int)strtol(text, &text, 10);
+	td_guest.plugin_arguments.name = text + (*text == ' ');
 }
 
 static void restore_environment(void)
@@ -39,8 +39,8 @@ static void restore_environment(void)
 	for (char **entry = environ; *entry; entry++) {
 		if (td_starts_with(*entry, TD_GUEST_PREFIX))
 			environ[count++] = *entry + strlen(TD_GUEST_PREFIX);
-		else if (td_starts_with(*entry, TD_HANDOVER_VARIABLE))
-			read_handover(*entry + strlen(TD_HANDOVER_VARIABLE));
+		else if (td_starts_with(*entry, TD_PLUGIN_VARIABLE))
+			read_arguments(*entry + strlen(TD_PLUGIN_VARIABLE));
 	}
 	environ[count] = NULL;
 	// QEMU 7.2 hands them on in reverse.
@@ -74,16 +74,16 @@ static struct td_shared *attach(int segment)
 int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
 {
 	(void)argc, (void)argv;
-	if (!td_guest.handover.name)
+	if (!td_guest.plugin_arguments.name)
 		return -1;
-	if (td_guest.handover.segment == TD_PROBE_SEGMENT)
+	if (td_guest.plugin_arguments.segment == TD_PROBE_SEGMENT)
 		_exit(TD_PROBE_STATUS);
-	prctl(PR_SET_NAME, td_guest.handover.name);
+	prctl(PR_SET_NAME, td_guest.plugin_arguments.name);
 	td_guest.bits = strcmp(info->target_name, "i386") ? 64 : 32;
-	td_guest.shared = attach(td_guest.handover.segment);
+	td_guest.shared = attach(td_guest.plugin_arguments.segment);
 	if (!td_guest.shared)
 		return 0;
-	if (td_guest.handover.ring != TD_NO_RING) {
+	if (td_guest.plugin_arguments.ring != TD_NO_RING) {
 		td_guest.unmapped_tsc = td_guest_tsc();
 		td_guest_note(
 			&(struct td_note){ .kind = TD_NOTE_EXEC, .tsc = td_guest.unmapped_tsc },

@@ -4,13 +4,13 @@
 // a host thread with the same id.
 #pragma once
 
-#include "collector/emulator/invocation.h"
+#include "collector/qemu/invocation.h"
 
 #define TD_PAGE_BYTES UINT64_C(4096)
 
 struct td_guest {
 	struct td_shared *shared; // NULL if the recorder has gone
-	struct td_plugin_handover handover;
+	struct td_plugin_arguments plugin_arguments;
 	const char *path; // of the program
 	unsigned bits;
 	uintptr_t base; // a host address, less the guest's
