@@ -18,7 +18,9 @@ enum td_code {
 	TD_UNAVAILABLE,	 // may work if tried again
 	TD_NO_SPACE,
 	TD_NO_MEMORY,
-	TD_INTERNAL, // the system failed us, or we have a bug
+	TD_NO_PROGRAM, // a user's command is not found
+	TD_CANNOT_RUN, // or it is, but cannot be started
+	TD_INTERNAL,   // the system failed us, or we have a bug
 };
 
 // One wrong member of a JSON document.

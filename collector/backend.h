@@ -46,3 +46,8 @@ struct td_backend {
 
 extern const struct td_backend td_intel_pt_backend;
 extern const struct td_backend td_emulator_backend;
+
+// Takes the one that was asked for, or else the best that works. Says which in `settings`, and why.
+TD_MUST_USE struct td_error *td_backend_choose(const struct td_collect_config *config,
+					       struct td_collect_settings *settings,
+					       const struct td_backend **ret);

@@ -18,7 +18,7 @@ static struct td_error *cannot_run(const char *program, int cause)
 {
 	TD_AUTO_FREE char *shown = NULL;
 	TD_TRY_ALLOC(shown, td_masked(program));
-	return td_error_new(cause == ENOENT || cause == ENOTDIR ? TD_NOT_FOUND : TD_FORBIDDEN,
+	return td_error_new(cause == ENOENT || cause == ENOTDIR ? TD_NO_PROGRAM : TD_CANNOT_RUN,
 			    "cannot run '%s': %s", shown, strerrordesc_np(cause));
 }
 
@@ -36,7 +36,7 @@ static int try_program(const char *directory, const char *path, char **ret)
 	return 0;
 }
 
-static struct td_error *find_program(const char *directory, const char *name, char **ret)
+struct td_error *td_program_search(const char *directory, const char *name, char **ret)
 {
 	if (strchr(name, '/')) {
 		int cause = try_program(directory, name, ret);
@@ -60,7 +60,7 @@ static struct td_error *find_program(const char *directory, const char *name, ch
 	// It may be a shell's NAME=VALUE.
 	TD_AUTO_FREE char *shown = NULL;
 	TD_TRY_ALLOC(shown, td_masked(name));
-	return td_error_new(TD_NOT_FOUND, "cannot run '%s': it is not in PATH%s", shown,
+	return td_error_new(TD_NO_PROGRAM, "cannot run '%s': it is not in PATH%s", shown,
 			    *name && access(name, F_OK) == 0 ? "; put ./ before it" : "");
 }
 
@@ -83,7 +83,7 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "there is no folder '%s' to run the command in",
 				    config->directory);
-	TD_TRY(find_program(config->directory, config->command[0], &command->path));
+	TD_TRY(td_program_search(config->directory, config->command[0], &command->path));
 	for (char **variable = environ; *variable; variable++) {
 		if (!is_withheld(config, *variable))
 			TD_TRY(td_vec_push(&command->environment, *variable));
@@ -156,6 +156,7 @@ struct td_error *td_child_hold(struct td_child *command, const struct td_launch 
 		run_child(command->detached, launch, directory, theirs);
 	}
 	command->pid = pid;
+	command->stand_in = launch->path == command->path ? NULL : launch->path;
 	return NULL;
 }
 
@@ -168,6 +169,10 @@ struct td_error *td_child_release(struct td_child *command)
 	int cause = 0;
 	size_t size = 0;
 	TD_TRY(td_read_all(gate, &cause, sizeof(cause), &size));
+	if (size && command->stand_in)
+		return td_error_new(TD_UNAVAILABLE,
+				    "cannot start '%s', which records the command: %s",
+				    command->stand_in, strerrordesc_np(cause));
 	return size ? cannot_run(command->path, cause) : NULL;
 }
 

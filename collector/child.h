@@ -5,11 +5,15 @@
 
 struct td_child {
 	char *path;
+	const char *stand_in;	    // the backend's program that is started in its place, or NULL
 	TD_VEC(char *) environment; // ends with NULL; the strings are borrowed
 	bool detached;
 	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
 	int gate_fd;
 };
+
+// Finds a program as a shell that is in `directory` would; that may be NULL. The caller frees *ret.
+TD_MUST_USE struct td_error *td_program_search(const char *directory, const char *name, char **ret);
 
 // Finds the program, and says how to run it as it is. Call td_child_deinit() even after a
 // failure.

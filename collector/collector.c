@@ -14,7 +14,6 @@
 #include "base/mask.h"
 #include "base/text.h"
 #include "collector/child.h"
-#include "collector/cpuinfo.h"
 #include "collector/modules.h"
 
 #define SERVICE_PERIOD_MS 50
@@ -28,45 +27,6 @@ struct td_collector {
 	pid_t pid;   // of the command or the process; 0 for the kernel
 	int exit_fd; // turns readable when that ends; -1 on a kernel without pidfds
 };
-
-// In the order of preference, and of enum td_backend_choice.
-static const struct td_backend *const backends[TD_BACKEND_COUNT] = { &td_intel_pt_backend,
-								     &td_emulator_backend };
-
-void td_host_describe(struct td_host *ret)
-{
-	*ret = (struct td_host){ 0 };
-	for (size_t i = 0; i < TD_BACKEND_COUNT; i++) {
-		TD_CLEANUP(td_error_freep) struct td_error *err = backends[i]->probe();
-		struct td_backend_info *info = &ret->backends[i];
-		*info = (struct td_backend_info){ backends[i]->name, !err };
-		snprintf(info->reason, sizeof(info->reason), "%s", err ? err->message : "");
-	}
-	td_error_free(td_cpu_info_read("/proc/cpuinfo", &ret->cpu_info));
-}
-
-static struct td_error *choose_backend(struct td_collector *collector,
-				       const struct td_collect_config *config)
-{
-	bool is_auto = config->backend == TD_BACKEND_AUTO;
-	collector->backend = backends[is_auto ? 0 : config->backend - TD_BACKEND_INTEL_PT];
-	TD_CLEANUP(td_error_freep) struct td_error *refusal = collector->backend->probe();
-	const char *why = is_auto ? "this processor has Intel PT" : "it was asked for";
-	if (refusal && !is_auto)
-		return TD_TAKE(refusal);
-	if (refusal && !config->command)
-		return td_error_wrap(TD_TAKE(refusal), "only Intel PT can trace %s",
-				     config->kernel ? "the kernel" : "a running process");
-	if (refusal) {
-		why = refusal->message;
-		collector->backend = &td_emulator_backend;
-		TD_TRY(td_error_wrap(collector->backend->probe(),
-				     "%s; nor can the emulator be used", why));
-	}
-	collector->settings.backend = collector->backend->name;
-	snprintf(collector->settings.why, sizeof(collector->settings.why), "%s", why);
-	return NULL;
-}
 
 static struct td_error *check_target(const struct td_collect_config *config)
 {
@@ -108,7 +68,7 @@ struct td_error *td_collector_start(const struct td_collect_config *config,
 	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
 	TD_TRY_ALLOC(collector, calloc(1, sizeof(*collector)));
 	collector->exit_fd = collector->command.gate_fd = -1;
-	TD_TRY(choose_backend(collector, config));
+	TD_TRY(td_backend_choose(config, &collector->settings, &collector->backend));
 	if (config->command) {
 		TD_TRY(start_command(collector, config));
 	} else {
@@ -212,6 +172,21 @@ struct td_error *td_collector_stop(struct td_collector *collector, uint64_t tid)
 	return collector->backend->stop(collector->state, tid);
 }
 
+static struct td_error *note_ending(const struct td_collector *collector,
+				    struct td_recording *recording)
+{
+	int status = 0;
+	if (!td_collector_wait_status(collector, &status))
+		return NULL;
+	recording->has_exit_status = WIFEXITED(status);
+	if (WIFEXITED(status)) {
+		recording->exit_status = WEXITSTATUS(status);
+		return NULL;
+	}
+	TD_TRY_ALLOC(recording->signal, strdup(td_signal_name(WTERMSIG(status)).text));
+	return NULL;
+}
+
 static struct td_error *describe_recording(const struct td_collector *collector,
 					   struct td_recording *recording)
 {
@@ -224,22 +199,7 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
 	}
 	TD_TRY(td_mask_words(recording->command.items, recording->command.count));
-	return td_collector_note_ending(collector, recording);
-}
-
-struct td_error *td_collector_note_ending(const struct td_collector *collector,
-					  struct td_recording *recording)
-{
-	int status = 0;
-	if (recording->signal || !td_collector_wait_status(collector, &status))
-		return NULL;
-	recording->has_exit_status = WIFEXITED(status);
-	if (WIFEXITED(status)) {
-		recording->exit_status = WEXITSTATUS(status);
-		return NULL;
-	}
-	TD_TRY_ALLOC(recording->signal, strdup(td_signal_name(WTERMSIG(status)).text));
-	return NULL;
+	return note_ending(collector, recording);
 }
 
 struct td_error *td_collector_snapshot(struct td_collector *collector, const char *folder,

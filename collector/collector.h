@@ -4,9 +4,8 @@
 #pragma once
 
 #include "base/writer.h"
+#include "collector/backends.h"
 #include "trace/bundle/bundle.h"
-
-enum td_backend_choice { TD_BACKEND_AUTO, TD_BACKEND_INTEL_PT, TD_BACKEND_EMULATOR };
 
 struct td_thread_request {
 	uint64_t tid;
@@ -15,7 +14,7 @@ struct td_thread_request {
 
 // Exactly one of `command`, `pid` and `kernel` says what to trace. Zeroes ask for defaults.
 struct td_collect_config {
-	enum td_backend_choice backend;
+	const struct td_backend *backend; // NULL for the best that works here
 
 	char *const *command;  // ends with NULL; looked up in PATH
 	const char *directory; // to run it in, or NULL
@@ -36,7 +35,7 @@ struct td_collect_config {
 
 // What is in force, after defaults and rounding.
 struct td_collect_settings {
-	const char *backend; // "intel-pt" or "emulator"
+	const char *backend; // its name
 	char why[256];	     // the reason for that choice
 	uint64_t buffer_bytes, total_limit_bytes, psb_period_bytes;
 	bool per_cpu, tsc;
@@ -58,25 +57,10 @@ struct td_collect_sources {
 
 enum td_data_kind { TD_DATA_IPT, TD_DATA_SIDEBAND };
 
-struct td_backend_info {
-	const char *name;
-	bool available;
-	char reason[256]; // if it is not: why, and the remedy
-};
-
-#define TD_BACKEND_COUNT 2
-
-struct td_host {
-	struct td_backend_info backends[TD_BACKEND_COUNT];
-	struct td_cpu_info cpu_info;
-};
-
-void td_host_describe(struct td_host *ret);
-
 struct td_collector;
 
 // Returns once tracing is armed. The configuration is needed only during the call. A command that
-// cannot be found is TD_NOT_FOUND, and one that cannot be run, TD_FORBIDDEN.
+// cannot be found is TD_NO_PROGRAM, and one that cannot be run, TD_CANNOT_RUN.
 TD_MUST_USE struct td_error *td_collector_start(const struct td_collect_config *config,
 						struct td_collector **ret);
 // Kills and reaps a command that still runs. A process that was attached to goes on.
@@ -93,9 +77,6 @@ TD_MUST_USE struct td_error *td_collector_poll(struct td_collector *collector, u
 // These two are for a command. The status is as from waitpid(); false if it has not ended.
 void td_collector_signal(struct td_collector *collector, int signal);
 bool td_collector_wait_status(const struct td_collector *collector, int *ret);
-// Adds how the command ended to a snapshot that was taken before it did.
-TD_MUST_USE struct td_error *td_collector_note_ending(const struct td_collector *collector,
-						      struct td_recording *recording);
 
 struct td_signal_name {
 	char text[16];

@@ -7,6 +7,14 @@
 
 #define CLIENT_CHECK_MS 250
 
+void td_collect_plan_deinit(struct td_collect_plan *plan)
+{
+	td_vec_free(&plan->tags);
+	td_vec_free(&plan->words);
+	td_vec_free(&plan->threads);
+	json_object_put(TD_TAKE(plan->body));
+}
+
 struct td_error *td_collection_start(struct td_store *store, struct td_collect_plan *plan,
 				     struct td_collection **ret)
 {

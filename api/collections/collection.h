@@ -5,7 +5,6 @@
 #include <sys/utsname.h>
 
 #include "api/collections/plan.h"
-#include "base/json.h"
 #include "store/store.h"
 
 struct td_collection;
@@ -48,8 +47,25 @@ void td_collection_await_idle(struct td_collection *collection);
 // A copy of why it failed, or NULL.
 TD_MUST_USE struct td_error *td_collection_failure(struct td_collection *collection);
 
-// As the API shows it. It must be armed.
-void td_json_collection(struct td_json *json, struct td_collection *collection);
+// A collection at one moment. It borrows everything.
+struct td_collection_status {
+	const char *id;
+	const struct td_collect_plan *plan;
+	const struct td_collect_settings *settings;
+	const struct td_collect_sources *sources;
+	int64_t created_at_ms;
+	bool is_tracing, has_finished, has_failed, timed_out;
+	const char *failure;		    // or why its trace is not stored yet; or NULL
+	const int *wait_status;		    // of a command that has ended, or NULL
+	const char *trace_id, *snapshot_id; // or NULL
+};
+
+// It runs under the collection's lock.
+typedef void td_collection_visitor(void *context, const struct td_collection_status *status);
+
+// The collection must be armed.
+void td_collection_visit(struct td_collection *collection, td_collection_visitor *visit,
+			 void *context);
 
 // The rest fail with TD_CONFLICT once the recording is over.
 

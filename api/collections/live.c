@@ -54,7 +54,7 @@ static struct td_error *return_collector(struct td_collection *collection, struc
 void td_collection_note_sources(struct td_collection *collection)
 {
 	struct td_collect_sources sources = { 0 };
-	struct td_error *err = td_collector_list(collection->collector, &sources);
+	struct td_error *err = td_collector_list(collection->supervisor.collector, &sources);
 	if (err) {
 		td_log_failure("cannot list a collection's threads", err);
 		td_vec_free(&sources.list);
@@ -73,6 +73,29 @@ void td_collection_refresh(struct td_collection *collection)
 		return_collector(collection, NULL);
 	}
 	td_error_free(over);
+}
+
+void td_collection_visit(struct td_collection *collection, td_collection_visitor *visit,
+			 void *context)
+{
+	td_collection_refresh(collection);
+	TD_LOCK_COLLECTION(collection);
+	struct td_collection_status status = {
+		.id = collection->id,
+		.plan = &collection->plan,
+		.settings = &collection->settings,
+		.sources = &collection->sources,
+		.created_at_ms = collection->created_at_ms,
+		.is_tracing = collection->state == TD_COLLECTION_RECORDING,
+		.has_finished = collection->state == TD_COLLECTION_FINISHED,
+		.has_failed = collection->state == TD_COLLECTION_FAILED,
+		.timed_out = collection->timed_out,
+		.failure = collection->failure ? collection->failure->message : NULL,
+		.wait_status = collection->has_wait_status ? &collection->wait_status : NULL,
+		.trace_id = *collection->trace_id.text ? collection->trace_id.text : NULL,
+		.snapshot_id = *collection->snapshot_id.text ? collection->snapshot_id.text : NULL,
+	};
+	visit(context, &status);
 }
 
 struct td_error *td_collection_snapshot(struct td_collection *collection,
@@ -108,19 +131,21 @@ struct td_error *td_collection_read(struct td_collection *collection, bool is_cp
 	if (!is_cpu && !id)
 		TD_TRY(find_main_thread(collection, &id));
 	TD_TRY(borrow_collector(collection));
-	return return_collector(collection, td_collector_read(collection->collector, is_cpu, id,
-							      kind, offset, size, out));
+	return return_collector(collection, td_collector_read(collection->supervisor.collector,
+							      is_cpu, id, kind, offset, size, out));
 }
 
 struct td_error *td_collection_add_thread(struct td_collection *collection,
 					  const struct td_thread_request *thread)
 {
 	TD_TRY(borrow_collector(collection));
-	return return_collector(collection, td_collector_add_thread(collection->collector, thread));
+	return return_collector(collection,
+				td_collector_add_thread(collection->supervisor.collector, thread));
 }
 
 struct td_error *td_collection_stop_thread(struct td_collection *collection, uint64_t tid)
 {
 	TD_TRY(borrow_collector(collection));
-	return return_collector(collection, td_collector_stop(collection->collector, tid));
+	return return_collector(collection,
+				td_collector_stop(collection->supervisor.collector, tid));
 }

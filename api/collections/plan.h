@@ -1,6 +1,4 @@
-// What a client asks to have recorded: the JSON bodies of the collection routes.
-//
-// A wrong body fails with TD_BAD_ARGUMENT, and lists every fault with its pointer.
+// What a client asks to have recorded.
 #pragma once
 
 #include "base/json_get.h"
@@ -20,11 +18,4 @@ struct td_collect_plan {
 	TD_VEC(struct td_thread_request) threads;
 };
 
-// Takes a reference to `body`. Deinitialise the plan even on failure.
-TD_MUST_USE struct td_error *td_collect_plan_read(struct td_collect_plan *plan,
-						  struct json_object *body);
 void td_collect_plan_deinit(struct td_collect_plan *plan);
-
-// Reads {"tid", "bufferSize"}.
-TD_MUST_USE struct td_error *td_thread_request_read(struct json_object *body,
-						    struct td_thread_request *ret);

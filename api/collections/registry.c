@@ -168,7 +168,7 @@ void td_collections_remove(struct td_collections *collections, struct td_collect
 }
 
 void td_collections_list(struct td_collections *collections, struct td_page *page,
-			 struct td_json *json)
+			 td_collection_visitor *visit, void *context)
 {
 	struct entry entries[TD_MAX_REMEMBERED_COLLECTIONS];
 	uint64_t written = 0, last_serial = 0;
@@ -181,7 +181,7 @@ void td_collections_list(struct td_collections *collections, struct td_page *pag
 			page->next_cursor = last_serial;
 			continue;
 		}
-		td_json_collection(json, collection);
+		td_collection_visit(collection, visit, context);
 		written++;
 		last_serial = entries[i].serial;
 	}

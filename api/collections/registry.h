@@ -35,6 +35,6 @@ TD_MUST_USE struct td_error *td_collections_find(struct td_collections *collecti
 // Kills its command and waits for that, drops what is not stored yet, and forgets it.
 void td_collections_remove(struct td_collections *collections, struct td_collection *collection);
 
-// Writes the items of one page, newest first.
+// Visits the collections of one page, newest first.
 void td_collections_list(struct td_collections *collections, struct td_page *page,
-			 struct td_json *json);
+			 td_collection_visitor *visit, void *context);

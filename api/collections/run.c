@@ -9,25 +9,16 @@
 
 // The longest that a request waits for an idle collector.
 #define POLL_MS 20
-// A process that is stuck in the kernel must not keep its trace from being stored.
-#define KILL_WAIT_MS 5000
 // Between tries at storing the trace. Each pause is twice the last.
 #define MIN_RETRY_MS 500U
 #define MAX_RETRY_MS 10000U
 
-struct run {
-	struct td_collection *collection;
-	uint64_t deadline_ms;
-	bool target_ended;
-};
-
-static struct td_error *arm(struct run *run)
+static struct td_error *arm(struct td_collection *collection)
 {
-	struct td_collection *collection = run->collection;
 	const struct td_collect_plan *plan = &collection->plan;
-	TD_TRY(td_collector_start(&plan->config, &collection->collector));
-	run->deadline_ms = plan->timeout_ms ? td_monotonic_ms() + plan->timeout_ms : UINT64_MAX;
-	const struct td_collect_settings *settings = td_collector_settings(collection->collector);
+	TD_TRY(td_supervisor_start(&collection->supervisor, &plan->config, plan->timeout_ms));
+	const struct td_collect_settings *settings =
+		td_collector_settings(collection->supervisor.collector);
 	td_log(TD_LOG_INFO, "collection started", td_log_text("id", collection->id),
 	       td_log_text("backend", settings->backend),
 	       td_log_text("program", plan->config.command ? plan->config.command[0] : NULL));
@@ -40,45 +31,39 @@ static struct td_error *arm(struct run *run)
 	return NULL;
 }
 
-static struct td_error *poll_once(struct run *run)
+static struct td_error *poll_once(struct td_collection *collection)
 {
-	struct td_collection *collection = run->collection;
 	td_collection_take_turn(collection);
-	struct td_error *err =
-		td_collector_poll(collection->collector, POLL_MS, &run->target_ended);
+	struct td_error *err = td_supervisor_wait(&collection->supervisor, POLL_MS);
 	td_collection_end_turn(collection);
 	return err;
 }
 
 // Whether the timeout has passed, or an ending at least as strong as `ending` was asked for.
-static bool is_due(struct run *run, enum td_ending ending)
+static bool is_due(struct td_collection *collection, enum td_ending ending)
 {
-	struct td_collection *collection = run->collection;
 	TD_LOCK_COLLECTION(collection);
-	collection->timed_out |= !run->target_ended && td_monotonic_ms() >= run->deadline_ms;
+	collection->timed_out = collection->supervisor.timed_out;
 	return collection->timed_out || collection->ending >= ending;
 }
 
-static struct td_error *poll_until(struct run *run, enum td_ending ending)
+static struct td_error *poll_until(struct td_collection *collection, enum td_ending ending)
 {
-	while (!run->target_ended && !is_due(run, ending))
-		TD_TRY(poll_once(run));
+	while (!collection->supervisor.has_ended && !is_due(collection, ending))
+		TD_TRY(poll_once(collection));
 	return NULL;
 }
 
-static bool command_runs(const struct run *run)
+static bool command_runs(const struct td_collection *collection)
 {
-	return run->collection->plan.config.command && !run->target_ended;
+	return td_supervisor_runs_command(&collection->supervisor);
 }
 
-static struct td_error *kill_command(struct run *run)
+static struct td_error *kill_command(struct td_collection *collection)
 {
-	if (command_runs(run))
-		td_collector_signal(run->collection->collector, SIGKILL);
-	uint64_t deadline_ms = td_monotonic_ms() + KILL_WAIT_MS;
-	while (command_runs(run) && td_monotonic_ms() < deadline_ms)
-		TD_TRY(poll_once(run));
-	return NULL;
+	return command_runs(collection) ?
+		       td_supervisor_end_command(&collection->supervisor, SIGKILL, 0) :
+		       NULL;
 }
 
 // Returns the ending that was asked for.
@@ -98,13 +83,14 @@ static enum td_ending asked_ending(struct td_collection *collection)
 }
 
 // Looks after the command meanwhile. A shutdown or a delete ends the pause.
-static void await_retry(struct run *run, uint64_t pause_ms)
+static void await_retry(struct td_collection *collection, uint64_t pause_ms)
 {
 	uint64_t until_ms = td_monotonic_ms() + pause_ms;
-	while (td_monotonic_ms() < until_ms && asked_ending(run->collection) < TD_ENDING_KILL) {
-		if (command_runs(run))
-			td_error_free(is_due(run, TD_ENDING_KILL) ? kill_command(run) :
-								    poll_once(run));
+	while (td_monotonic_ms() < until_ms && asked_ending(collection) < TD_ENDING_KILL) {
+		if (command_runs(collection))
+			td_error_free(is_due(collection, TD_ENDING_KILL) ?
+					      kill_command(collection) :
+					      poll_once(collection));
 		poll(NULL, 0, POLL_MS);
 	}
 }
@@ -121,9 +107,9 @@ static void note_delay(struct td_collection *collection, struct td_error *cause)
 }
 
 // Outlasts an outage or a full disk.
-static struct td_error *store_with_retries(struct run *run, struct td_trace_record *ret)
+static struct td_error *store_with_retries(struct td_collection *collection,
+					   struct td_trace_record *ret)
 {
-	struct td_collection *collection = run->collection;
 	TD_CLEANUP(td_buffer_copy_deinit) struct td_buffer_copy copy = { 0 };
 	for (uint64_t pause_ms = MIN_RETRY_MS;; pause_ms = TD_MIN(2 * pause_ms, MAX_RETRY_MS)) {
 		bool is_last = asked_ending(collection) >= TD_ENDING_KILL;
@@ -131,7 +117,7 @@ static struct td_error *store_with_retries(struct run *run, struct td_trace_reco
 		if (!td_is_outage(err) || (is_last && !copy.is_kept))
 			return td_error_wrap(err, "cannot store the trace");
 		note_delay(collection, err);
-		await_retry(run, pause_ms);
+		await_retry(collection, pause_ms);
 		enum td_ending ending = asked_ending(collection);
 		if (ending == TD_ENDING_DISCARD) {
 			td_unstored_drop(collection->store, collection->id);
@@ -144,27 +130,27 @@ static struct td_error *store_with_retries(struct run *run, struct td_trace_reco
 	}
 }
 
-static struct td_error *store_trace(struct run *run, struct td_trace_id *ret)
+static struct td_error *store_trace(struct td_collection *collection, struct td_trace_id *ret)
 {
-	struct td_collection *collection = run->collection;
-	if (is_due(run, TD_ENDING_KILL))
-		td_log_failure("cannot wait for a killed command", kill_command(run));
-	if (!run->target_ended)
-		td_log_failure("cannot stop tracing", td_collector_stop(collection->collector, 0));
+	if (is_due(collection, TD_ENDING_KILL))
+		td_log_failure("cannot stop tracing", kill_command(collection));
+	if (!collection->supervisor.has_ended)
+		td_log_failure("cannot stop tracing",
+			       td_collector_stop(collection->supervisor.collector, 0));
 	td_collection_note_sources(collection);
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_TRY(store_with_retries(run, &trace));
+	TD_TRY(store_with_retries(collection, &trace));
 	*ret = trace.id;
 	return NULL;
 }
 
 // What was recorded before a failure is stored all the same.
-static struct td_error *record(struct run *run, struct td_trace_id *ret)
+static struct td_error *record(struct td_collection *collection, struct td_trace_id *ret)
 {
-	struct td_error *failure = poll_until(run, TD_ENDING_STOP);
-	if (see_guests_out(run->collection) == TD_ENDING_DISCARD)
+	struct td_error *failure = poll_until(collection, TD_ENDING_STOP);
+	if (see_guests_out(collection) == TD_ENDING_DISCARD)
 		return failure;
-	struct td_error *unstored = store_trace(run, ret);
+	struct td_error *unstored = store_trace(collection, ret);
 	if (!failure)
 		return unstored;
 	td_log_failure("cannot keep a failed collection's trace", unstored);
@@ -175,9 +161,9 @@ static struct td_error *record(struct run *run, struct td_trace_id *ret)
 static void release(struct td_collection *collection)
 {
 	int status = 0;
-	bool has_status = collection->collector && collection->plan.config.command &&
-			  td_collector_wait_status(collection->collector, &status);
-	td_collector_freep(&collection->collector);
+	bool has_status = collection->supervisor.collector && collection->plan.config.command &&
+			  td_collector_wait_status(collection->supervisor.collector, &status);
+	td_supervisor_deinit(&collection->supervisor);
 	TD_LOCK_COLLECTION(collection);
 	collection->has_wait_status = has_status;
 	collection->wait_status = status;
@@ -203,10 +189,9 @@ static void conclude(struct td_collection *collection, const struct td_trace_id 
 
 void *td_collection_run(void *collection)
 {
-	struct run run = { collection };
 	struct td_trace_id trace = { 0 };
-	struct td_error *failure = arm(&run) ?: record(&run, &trace);
-	if (failure || !command_runs(&run)) {
+	struct td_error *failure = arm(collection) ?: record(collection, &trace);
+	if (failure || !command_runs(collection)) {
 		release(collection);
 		conclude(collection, &trace, failure);
 		return NULL;
@@ -214,7 +199,7 @@ void *td_collection_run(void *collection)
 	// Tracing was stopped, and the command is still ours to look after.
 	conclude(collection, &trace, NULL);
 	td_log_failure("cannot wait for a command",
-		       poll_until(&run, TD_ENDING_KILL) ?: kill_command(&run));
+		       poll_until(collection, TD_ENDING_KILL) ?: kill_command(collection));
 	release(collection);
 	return NULL;
 }

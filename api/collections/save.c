@@ -43,7 +43,6 @@ static struct td_error *ingest_bundle(struct td_store *store,
 static struct td_error *explain_ending(struct td_collection *collection, struct td_bundle *bundle)
 {
 	TD_LOCK_COLLECTION(collection);
-	bundle->recording.timed_out = collection->timed_out;
 	if (collection->ending != TD_ENDING_KILL || bundle->recording.has_exit_status)
 		return NULL;
 	return td_warn(&bundle->warnings, "interrupted",
@@ -63,7 +62,7 @@ static struct td_error *make_copy(struct td_collection *collection, struct td_bu
 	TD_TRY(td_scratch_open(collection->store, &copy->scratch));
 	td_collection_take_turn(collection);
 	struct td_error *err =
-		td_collector_snapshot(collection->collector, copy->scratch.path, &copy->bundle);
+		td_supervisor_snapshot(&collection->supervisor, copy->scratch.path, &copy->bundle);
 	td_collection_end_turn(collection);
 	TD_TRY(err);
 	TD_TRY(explain_ending(collection, &copy->bundle));

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "api/collections/collection.h"
+#include "collector/supervisor.h"
 #include "store/scratch.h"
 
 enum td_collection_state {
@@ -26,7 +27,7 @@ struct td_collection {
 	_Atomic unsigned references;
 
 	// For whoever has the turn; and once there are no more guests, for the thread alone.
-	struct td_collector *collector;
+	struct td_supervisor supervisor;
 
 	pthread_mutex_t lock; // guards what follows
 	pthread_cond_t changed;

@@ -10,7 +10,8 @@ static const unsigned statuses[] = {
 	[TD_BAD_ARGUMENT] = 400, [TD_UNAUTHORIZED] = 401, [TD_FORBIDDEN] = 403,
 	[TD_NOT_FOUND] = 404,	 [TD_CONFLICT] = 409,	  [TD_TOO_LARGE] = 413,
 	[TD_UNRECOGNISED] = 415, [TD_INVALID] = 422,	  [TD_UNAVAILABLE] = 503,
-	[TD_NO_SPACE] = 507,	 [TD_NO_MEMORY] = 503,	  [TD_INTERNAL] = 500,
+	[TD_NO_SPACE] = 507,	 [TD_NO_MEMORY] = 503,	  [TD_NO_PROGRAM] = 400,
+	[TD_CANNOT_RUN] = 403,	 [TD_INTERNAL] = 500,
 };
 
 static struct td_error *reply(struct td_request *request, unsigned status, const char *detail,

@@ -8,9 +8,8 @@ struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
 {
 	TD_AUTO_FREE char *cpuinfo = td_pt_read_text("%s/cpuinfo", system->proc_root);
 	if (cpuinfo && !strstr(cpuinfo, "GenuineIntel"))
-		return td_error_new(
-			TD_UNAVAILABLE,
-			"this CPU is not Intel's, so it has no Intel PT; use the emulator backend, or an Intel host");
+		return td_error_new(TD_UNAVAILABLE,
+				    "this CPU is not Intel's, so it has no Intel PT");
 	if (cpuinfo && strstr(cpuinfo, " intel_pt"))
 		return td_error_new(
 			TD_UNAVAILABLE,
@@ -19,10 +18,8 @@ struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
 	if (cpuinfo && strstr(cpuinfo, " hypervisor"))
 		return td_error_new(
 			TD_UNAVAILABLE,
-			"this virtual machine is not given Intel PT; use the emulator backend, or a bare-metal host");
-	return td_error_new(
-		TD_UNAVAILABLE,
-		"this CPU has no Intel PT; use the emulator backend, or a Broadwell or later CPU");
+			"this virtual machine is not given Intel PT, as a bare-metal host would be");
+	return td_error_new(TD_UNAVAILABLE, "this CPU has no Intel PT, which came with Broadwell");
 }
 
 static struct td_error *explain_denial(const struct td_pt_system *system, pid_t tid)

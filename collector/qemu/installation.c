@@ -8,23 +8,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collector/child.h"
 #include "collector/qemu/invocation.h"
 
 // Leaves `ret` empty if there is none.
 static void find_qemu(const char *name, char *ret)
 {
-	const char *lists[] = { getenv("PATH") ?: "", "/usr/bin" };
-	for (size_t i = 0; i < TD_COUNT(lists); i++) {
-		for (const char *at = lists[i]; *at; at += strspn(at, ":")) {
-			int length = (int)strcspn(at, ":");
-			if (*at == '/' &&
-			    snprintf(ret, PATH_MAX, "%.*s/%s", length, at, name) < PATH_MAX &&
-			    !access(ret, X_OK))
-				return;
-			at += length;
-		}
-	}
-	*ret = '\0';
+	TD_AUTO_FREE char *path = NULL;
+	td_error_free(td_program_search(NULL, name, &path));
+	// The command may change its folder, and must not supply its own emulator.
+	if (path && *path == '/')
+		snprintf(ret, PATH_MAX, "%s", path);
+	else
+		snprintf(ret, PATH_MAX, "/usr/bin/%s", name);
+	if (access(ret, X_OK) < 0)
+		*ret = '\0';
 }
 
 static struct td_error *find_plugin(char *ret_folder)

@@ -40,7 +40,7 @@ void td_words_deinit(struct td_words *words)
 
 static struct td_error *from_errno(void)
 {
-	return td_error_new(errno == ENOENT ? TD_NOT_FOUND : TD_FORBIDDEN, "%m");
+	return td_error_new(errno == ENOENT ? TD_NO_PROGRAM : TD_CANNOT_RUN, "%m");
 }
 
 static struct td_error *open_program(const char *directory, const char *path, char *ret_path,
@@ -55,11 +55,11 @@ static struct td_error *open_program(const char *directory, const char *path, ch
 	    eaccess(ret_path, X_OK) < 0)
 		return from_errno();
 	if (!S_ISREG(status.st_mode))
-		return td_error_new(TD_FORBIDDEN, "it is not a file");
+		return td_error_new(TD_CANNOT_RUN, "it is not a file");
 	if ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
 	    (status.st_mode & S_ISGID && status.st_gid != getegid()))
 		return td_error_new(
-			TD_FORBIDDEN,
+			TD_CANNOT_RUN,
 			"it would lose its set-user-ID or set-group-ID rights in the emulator");
 	*ret_fd = open(ret_path, O_RDONLY | O_CLOEXEC);
 	return *ret_fd < 0 ? from_errno() : NULL;
@@ -108,14 +108,14 @@ static struct td_error *check_elf(struct td_program *program, int fd)
 	GElf_Ehdr header;
 	if (!elf || !gelf_getehdr(elf, &header) ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
-		return td_error_new(TD_FORBIDDEN,
+		return td_error_new(TD_CANNOT_RUN,
 				    "it is neither an ELF program nor a script that names its "
 				    "interpreter after #!");
 	program->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
 	if (header.e_machine != (program->is_32_bit ? EM_386 : EM_X86_64))
-		return td_error_new(TD_FORBIDDEN, "it is not an x86-64 or i386 program");
+		return td_error_new(TD_CANNOT_RUN, "it is not an x86-64 or i386 program");
 	if (!program->is_32_bit && has_shadow_memory(elf))
-		return td_error_new(TD_FORBIDDEN,
+		return td_error_new(TD_CANNOT_RUN,
 				    "the emulator cannot hold the shadow memory of an address, "
 				    "memory or thread sanitizer; record a build without one");
 	return check_loader(elf, fd);
@@ -131,9 +131,9 @@ static struct td_error *add_interpreter(struct td_words *words, char *line, cons
 	const char *name = line + strspn(line, " \t");
 	int name_length = (int)strcspn(name, " \t");
 	if (!name_length)
-		return td_error_new(TD_FORBIDDEN, "it names no interpreter after #!");
+		return td_error_new(TD_CANNOT_RUN, "it names no interpreter after #!");
 	if (name[name_length - 1] == '\r')
-		return td_error_new(TD_NOT_FOUND,
+		return td_error_new(TD_NO_PROGRAM,
 				    "the name of its interpreter ends in a carriage return; "
 				    "save it with Unix line endings");
 	const char *argument = name + name_length + strspn(name + name_length, " \t");
@@ -164,7 +164,7 @@ struct td_error *td_program_find(struct td_program *program, const char *directo
 			return depth ? td_error_wrap(err, "its interpreter, '%s'", file) : err;
 		file = *td_vec_last(&program->script_words.list);
 	}
-	return td_error_new(TD_FORBIDDEN, "its interpreters are scripts, more than %d deep",
+	return td_error_new(TD_CANNOT_RUN, "its interpreters are scripts, more than %d deep",
 			    MAX_SCRIPT_DEPTH);
 }
 

@@ -1,6 +1,5 @@
 // tracedepot record
 #include <ctype.h>
-#include <strings.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 
@@ -27,21 +26,6 @@ static void plan_deinit(struct plan *plan)
 {
 	td_vec_free(&plan->command);
 	td_vec_free(&plan->threads);
-}
-
-static struct td_error *read_backend(const char *text, enum td_backend_choice *ret)
-{
-	static const char *const names[] = { [TD_BACKEND_AUTO] = "auto",
-					     [TD_BACKEND_INTEL_PT] = "intel-pt",
-					     [TD_BACKEND_EMULATOR] = "emulator" };
-	for (size_t i = 0; i < TD_COUNT(names); i++) {
-		if (strcasecmp(text, names[i]) == 0) {
-			*ret = (enum td_backend_choice)i;
-			return NULL;
-		}
-	}
-	return td_error_new(TD_BAD_ARGUMENT, "--backend takes auto, intel-pt or emulator, not '%s'",
-			    text);
 }
 
 static struct td_error *add_thread(struct plan *plan, const char *text)
@@ -116,39 +100,44 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 		.no_tsc = td_option_flag(arguments, "no-tsc"),
 		.psb_period_bytes = td_option_number(arguments, "psb-period"),
 	};
-	TD_TRY(read_backend(td_option_text(arguments, "backend"), &plan->config.backend));
+	const char *backend = td_option_text(arguments, "backend");
+	if (!td_backend_find(backend, &plan->config.backend))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "--backend takes " TD_BACKEND_NAMES ", not '%s'", backend);
 	TD_TRY(read_target(arguments, plan));
 	return read_passing_share(arguments, plan);
 }
 
 static void announce(const struct td_watch *watch)
 {
-	const struct td_collect_settings *settings = td_collector_settings(watch->collector);
-	// That remedy has just been taken.
-	const char *end =
-		strstr(settings->why, "; use the emulator") ?: strchr(settings->why, '\0');
-	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %.*s",
+	const struct td_collect_settings *settings =
+		td_collector_settings(watch->supervisor.collector);
+	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %s",
 		 settings->backend, td_format_size(settings->buffer_bytes).text,
-		 settings->per_cpu ? "CPU" : "thread", (int)(end - settings->why), settings->why);
-	if (!watch->owns_target && !watch->timeout_ms)
+		 settings->per_cpu ? "CPU" : "thread", settings->why);
+	if (!watch->supervisor.has_command && !watch->timeout_ms)
 		td_print(stderr, "tracedepot: press Ctrl-C to stop and keep the trace");
 }
 
 static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
 {
-	if (watch->wait_status || watch->timed_out || watch->interrupted)
+	if (watch->wait_status || watch->supervisor.timed_out || watch->interrupted)
 		return true;
 	uint32_t draw = 0;
 	return getrandom(&draw, sizeof(draw), 0) == sizeof(draw) ? draw < passing_share * 0x1p32 :
 								   passing_share > 0;
 }
 
-// A backend's refusal may have the same code as a command that cannot be run.
 static int status_for(const struct td_error *err)
 {
-	if (!strstr(err->message, "cannot run '"))
-		return EXIT_CANNOT_RECORD;
-	return err->code == TD_NOT_FOUND ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	if (err->code == TD_NO_PROGRAM)
+		return EXIT_NOT_FOUND;
+	return err->code == TD_CANNOT_RUN ? EXIT_CANNOT_RUN : EXIT_CANNOT_RECORD;
+}
+
+static void watch_deinit(struct td_watch *watch)
+{
+	td_supervisor_deinit(&watch->supervisor);
 }
 
 // Fails only if recording does not begin. The status is in the form of waitpid()'s.
@@ -161,27 +150,27 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	TD_TRY(td_destination_open(arguments, td_signals_pending(), &destination));
 	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
 	TD_TRY(td_scratch_new(&scratch));
-	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
-	TD_TRY(td_collector_start(&plan.config, &collector));
-
+	TD_CLEANUP(watch_deinit)
 	struct td_watch watch = {
-		.collector = collector,
-		.scratch = scratch,
-		.owns_target = plan.config.command,
 		.timeout_ms = td_option_number(arguments, "timeout"),
 		.grace_ms = td_option_number(arguments, "kill-after"),
 	};
+	struct td_supervisor *supervisor = &watch.supervisor;
+	TD_TRY(td_supervisor_start(supervisor, &plan.config, watch.timeout_ms));
 	if (!destination.quiet)
 		announce(&watch);
 	td_watch_run(&watch);
-	bool kept = is_worth_keeping(&watch, plan.passing_share) && td_watch_snapshot(&watch) &&
-		    td_destination_keep(&destination, &watch.bundle);
-	td_bundle_deinit(&watch.bundle);
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	bool kept = is_worth_keeping(&watch, plan.passing_share) &&
+		    td_succeeded(td_error_wrap(td_supervisor_snapshot(supervisor, scratch, &bundle),
+					       "cannot read the trace")) &&
+		    td_destination_keep(&destination, &bundle);
 
-	if (!watch.owns_target)
+	if (!supervisor->has_command)
 		*ret_status = W_EXITCODE(kept ? EXIT_SUCCESS : EXIT_FAILURE, 0);
 	else
-		*ret_status = watch.timed_out ? W_EXITCODE(EXIT_TIMED_OUT, 0) : watch.wait_status;
+		*ret_status =
+			supervisor->timed_out ? W_EXITCODE(EXIT_TIMED_OUT, 0) : watch.wait_status;
 	return NULL;
 }
 
@@ -204,7 +193,7 @@ static const struct td_option options[] = {
 	{ "timeout", "TIME", "stop after this long, and keep the trace", TD_OPTION_DURATION },
 	{ "kill-after", "TIME", "how long a stopped command may take to end", TD_OPTION_DURATION,
 	  "2s" },
-	{ "backend", "NAME", "auto, intel-pt or emulator", .fallback = "auto" },
+	{ "backend", "NAME", TD_BACKEND_NAMES, .fallback = "auto" },
 	{ "buffer-size", "SIZE", "how much to keep of each thread or CPU", TD_OPTION_SIZE },
 	{ "total-size-limit", "SIZE", "a limit for all buffers together", TD_OPTION_SIZE },
 	{ "psb-period", "SIZE", "the distance between points where decoding can start",

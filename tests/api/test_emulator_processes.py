@@ -166,6 +166,12 @@ def test_the_plugin_is_found_where_a_package_puts_it(tmp_path):
     subprocess.run(command, check=True)
 
 
+def test_a_qemu_that_cannot_start_is_not_blamed_on_the_command(tmp_path):
+    script(tmp_path / "qemu-x86_64", "#!/no/such/shell\n")
+    result = Run("/bin/true", env={"PATH": str(tmp_path)}).result
+    assert result.returncode == 125 and "qemu-x86_64" in result.stderr
+
+
 def test_a_qemu_without_plugins_is_refused(tmp_path):
     script(tmp_path / "qemu-x86_64", "#!/bin/sh\nexit 1\n")
     result = Run("/bin/true", env={"PATH": str(tmp_path)}).result

@@ -9,7 +9,7 @@
 
 static void a_command_decodes_to_its_exit(void **state)
 {
-	struct td_collect_config config = { .backend = TD_BACKEND_INTEL_PT,
+	struct td_collect_config config = { .backend = &td_intel_pt_backend,
 					    .command = (char *[]){ "true", NULL },
 					    .per_cpu = *state };
 	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;

@@ -3,6 +3,8 @@
 #include "api/http/json_body.h"
 #include "api/http/listing.h"
 #include "api/http/reply.h"
+#include "api/routes/collection_body.h"
+#include "api/routes/collection_json.h"
 #include "api/routes/trace_json.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -46,7 +48,7 @@ static struct td_error *reply_collection(struct td_request *request, unsigned st
 	if (td_get_bool(request->args, "wait", false))
 		td_collection_await_outcome(collection, TD_MAX_WAIT_MS, td_request_socket(request));
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	td_json_collection(&(struct td_json){ &out }, collection);
+	td_collection_visit(collection, td_json_collection, &(struct td_json){ &out });
 	return td_reply_written(request, status, TD_MEDIA_JSON, &out);
 }
 
@@ -57,7 +59,7 @@ static struct td_error *read_plan(struct td_request *request, struct td_collect_
 	return td_collect_plan_read(plan, body);
 }
 
-// For a program, process or thread that the body names, 404 would read as a wrong URL.
+// For a process or thread that the body names, 404 would read as a wrong URL.
 static struct td_error *blame_body(struct td_error *err)
 {
 	if (err && err->code == TD_NOT_FOUND)
@@ -83,7 +85,7 @@ static struct td_error *post_collection(struct td_request *request)
 static struct td_error *list_collections(struct td_request *request, struct td_page *page,
 					 struct td_json *json)
 {
-	td_collections_list(request->collections, page, json);
+	td_collections_list(request->collections, page, td_json_collection, json);
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-#include "api/collections/plan.h"
+#include "api/routes/collection_body.h"
 
 #include <inttypes.h>
 
@@ -12,11 +12,6 @@
 #define MAX_THREADS 4096
 #define MAX_SIZE_BYTES (UINT64_C(1) << 40)
 #define MAX_TIMEOUT_DAYS 365
-
-static const char *const backends[] = { [TD_BACKEND_AUTO] = "auto",
-					[TD_BACKEND_INTEL_PT] = "intel-pt",
-					[TD_BACKEND_EMULATOR] = "emulator",
-					NULL };
 
 // A fault in a member whose key is the user's, and so needs escaping. Takes `detail`.
 static void fault_at_key(struct td_field object, const char *key, struct td_error *detail)
@@ -174,10 +169,8 @@ static void read_target(struct td_collect_plan *plan, struct td_field body)
 static void read_settings(struct td_collect_config *config, struct td_field body)
 {
 	struct td_field backend = td_field_optional(body, "backend");
-	size_t choice = td_choice_index(backends, td_field_text(backend) ?: "auto");
-	if (!backends[choice])
-		td_field_fault(backend, "expected \"auto\", \"intel-pt\" or \"emulator\"");
-	config->backend = (enum td_backend_choice)choice;
+	if (!td_backend_find(td_field_text(backend) ?: "auto", &config->backend))
+		td_field_fault(backend, "expected " TD_BACKEND_NAMES);
 	config->buffer_bytes = read_size(td_field_optional(body, "bufferSize"));
 	config->total_limit_bytes = read_size(td_field_optional(body, "totalSizeLimit"));
 	config->psb_period_bytes = read_size(td_field_optional(body, "psbPeriod"));
@@ -241,14 +234,6 @@ struct td_error *td_collect_plan_read(struct td_collect_plan *plan, struct json_
 	plan->timeout_ms = read_timeout(td_field_optional(root, "timeout"));
 	read_labels(plan, root);
 	return finish(&faults);
-}
-
-void td_collect_plan_deinit(struct td_collect_plan *plan)
-{
-	td_vec_free(&plan->tags);
-	td_vec_free(&plan->words);
-	td_vec_free(&plan->threads);
-	json_object_put(TD_TAKE(plan->body));
 }
 
 struct td_error *td_thread_request_read(struct json_object *body, struct td_thread_request *ret)

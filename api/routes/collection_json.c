@@ -1,7 +1,7 @@
-// A collection as the API shows it.
+#include "api/routes/collection_json.h"
+
 #include <sys/wait.h>
 
-#include "api/collections/state.h"
 #include "api/http/timestamp.h"
 #include "base/mask.h"
 
@@ -61,11 +61,11 @@ static void write_config(struct td_json *json, const struct td_collect_plan *pla
 	td_json_end_object(json);
 }
 
-static void write_sources(struct td_json *json, const struct td_collection *collection, bool cpus)
+static void write_sources(struct td_json *json, const struct td_collection_status *collection,
+			  bool cpus)
 {
-	bool is_recording = collection->state == TD_COLLECTION_RECORDING;
 	td_json_begin_array(json, cpus ? "cpus" : "threads");
-	td_vec_each (source, &collection->sources.list) {
+	td_vec_each (source, &collection->sources->list) {
 		if (source->is_cpu != cpus)
 			continue;
 		td_json_begin_object(json, NULL);
@@ -74,7 +74,7 @@ static void write_sources(struct td_json *json, const struct td_collection *coll
 			td_json_u64(json, "pid", source->pid);
 			td_json_string(json, "name", *source->name ? source->name : NULL);
 		}
-		td_json_bool(json, "tracing", is_recording && source->is_tracing);
+		td_json_bool(json, "tracing", collection->is_tracing && source->is_tracing);
 		td_json_u64(json, "bufferSize", source->buffer_bytes);
 		td_json_u64(json, "iptBytes", source->ipt_bytes);
 		td_json_u64(json, "sidebandBytes", source->sideband_bytes);
@@ -83,44 +83,38 @@ static void write_sources(struct td_json *json, const struct td_collection *coll
 	td_json_end_array(json);
 }
 
-static void write_command_ending(struct td_json *json, const struct td_collection *collection)
+static void write_command_ending(struct td_json *json,
+				 const struct td_collection_status *collection)
 {
-	int status = collection->wait_status;
-	if (collection->has_wait_status && WIFEXITED(status))
-		td_json_i64(json, "exitStatus", WEXITSTATUS(status));
+	const int *status = collection->wait_status;
+	if (status && WIFEXITED(*status))
+		td_json_i64(json, "exitStatus", WEXITSTATUS(*status));
 	else
 		td_json_null(json, "exitStatus");
-	if (collection->has_wait_status && WIFSIGNALED(status))
-		td_json_string(json, "signal", td_signal_name(WTERMSIG(status)).text);
+	if (status && WIFSIGNALED(*status))
+		td_json_string(json, "signal", td_signal_name(WTERMSIG(*status)).text);
 	else
 		td_json_null(json, "signal");
 	td_json_bool(json, "timedOut", collection->timed_out);
 }
 
-static void write_trace_id(struct td_json *json, const char *key, const struct td_trace_id *id)
+void td_json_collection(void *json, const struct td_collection_status *collection)
 {
-	td_json_string(json, key, *id->text ? id->text : NULL);
-}
-
-void td_json_collection(struct td_json *json, struct td_collection *collection)
-{
-	td_collection_refresh(collection);
-	TD_LOCK_COLLECTION(collection);
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "id", collection->id);
 	td_json_string(json, "host", td_this_host().nodename);
 	td_json_string(json, "state",
-		       collection->state == TD_COLLECTION_FAILED   ? "failed" :
-		       collection->state == TD_COLLECTION_FINISHED ? "finished" :
-								     "recording");
-	td_json_string(json, "failure", collection->failure ? collection->failure->message : NULL);
-	write_config(json, &collection->plan, &collection->settings);
-	td_json_string(json, "backendReason", collection->settings.why);
+		       collection->has_failed	? "failed" :
+		       collection->has_finished ? "finished" :
+						  "recording");
+	td_json_string(json, "failure", collection->failure);
+	write_config(json, collection->plan, collection->settings);
+	td_json_string(json, "backendReason", collection->settings->why);
 	write_sources(json, collection, false);
 	write_sources(json, collection, true);
 	write_command_ending(json, collection);
-	write_trace_id(json, "traceId", &collection->trace_id);
-	write_trace_id(json, "snapshotId", &collection->snapshot_id);
+	td_json_string(json, "traceId", collection->trace_id);
+	td_json_string(json, "snapshotId", collection->snapshot_id);
 	td_json_timestamp(json, "createdAt", collection->created_at_ms);
 	td_json_end_object(json);
 }
