@@ -30,8 +30,10 @@ static struct td_error *add_row(void *context, const struct td_line_range *range
 	if (range->inline_count)
 		return NULL;
 	return td_vec_push(&outline->rows,
-			   (struct row){ line.key, td_diff_line_key(outline->code, &line),
-					 range->end - range->start, line.line });
+			   (struct row){ .function = line.key,
+					 .key = td_diff_line_key(outline->code, &line),
+					 .size = range->end - range->start,
+					 .line = line.line });
 }
 
 static struct td_error *read_module(struct outline *outline, uint32_t module)

@@ -3,8 +3,11 @@
 static bool make_move(struct td_path *path, enum td_move_kind kind, uint64_t key, uint64_t to)
 {
 	size_t depth = path->calls.count;
-	path->move = (struct td_move){ kind, key, depth ? td_vec_last(&path->calls)->latest : to,
-				       to, depth };
+	path->move = (struct td_move){ .kind = kind,
+				       .key = key,
+				       .from = depth ? td_vec_last(&path->calls)->latest : to,
+				       .to = to,
+				       .depth = depth };
 	return true;
 }
 
@@ -18,7 +21,7 @@ static bool leave_era(struct td_path *path)
 	if (path->era == path->stack.era_start)
 		return false;
 	path->era = path->stack.era_start;
-	make_move(path, TD_MOVE_GAP, 0, path->step.index);
+	make_move(path, TD_MOVE_GAP, 0, path->item.index);
 	path->calls.count = 0;
 	return path->has_moved;
 }
@@ -32,7 +35,7 @@ static bool leave_call(struct td_path *path)
 	if (call->level < level ||
 	    (call->level == level && call->resume == td_vec_last(&path->stack.frames)->resume))
 		return false;
-	make_move(path, TD_MOVE_RETURN, 0, path->step.index);
+	make_move(path, TD_MOVE_RETURN, 0, path->item.index);
 	path->calls.count--;
 	return true;
 }
@@ -44,10 +47,10 @@ static struct td_error *enter_call(struct td_path *path)
 	bool is_direct = path->calls.count && td_vec_last(&path->calls)->level == level - 1;
 	enum td_move_kind kind = is_direct ? TD_MOVE_CALL : TD_MOVE_CALLBACK;
 	make_move(path, frame->kind == TD_FRAME_HANDLER ? TD_MOVE_HANDLER : kind,
-		  path->block.function_key, path->step.index);
+		  path->block.function_key, path->item.index);
 	path->has_moved = true;
 	return td_vec_push(&path->calls,
-			   (struct td_path_call){ level, frame->resume, path->step.index });
+			   (struct td_path_call){ level, frame->resume, path->item.index });
 }
 
 static bool take_part(struct td_path *path)
@@ -59,41 +62,41 @@ static bool take_part(struct td_path *path)
 		path->block.is_by_address ? !call->runs_on : part->key && part->key != call->key;
 	if (moves) {
 		make_move(path, TD_MOVE_STEP, part->key,
-			  path->step.index + (path->part ? part[-1].end : 0));
+			  path->item.index + (path->part ? part[-1].end : 0));
 		call->key = part->key;
 	}
-	call->latest = path->step.index + part->end - 1;
-	call->runs_on = td_trace_block(path->code->trace, path->step.block)->exit == TD_EXIT_FALL;
+	call->latest = path->item.index + part->end - 1;
+	call->runs_on = td_trace_block(path->code->trace, path->item.block)->exit == TD_EXIT_FALL;
 	path->part++;
 	return moves;
 }
 
-// At the end, leaves `step` without a block.
+// At the end, leaves `item` without a block.
 static struct td_error *take_block(struct td_path *path)
 {
 	for (;;) {
 		// After one gap, more of them change nothing.
 		path->cursor.skips_empty_pieces = path->stack.pause == TD_PAUSE_GAP;
-		TD_TRY(td_cursor_next(&path->cursor, &path->step));
-		if (!path->step.mark)
+		TD_TRY(td_cursor_next(&path->cursor, &path->item));
+		if (!path->item.mark)
 			break;
-		td_stack_pause(&path->stack, td_pause_of(path->step.mark),
-			       path->step.mark->address);
+		td_stack_pause(&path->stack, td_pause_of(path->item.mark),
+			       path->item.mark->address);
 	}
-	if (path->step.block && path->step.index >= path->stop) {
+	if (path->item.block && path->item.index >= path->stop) {
 		path->is_cut_short = true;
-		path->step.block = TD_NO_BLOCK;
+		path->item.block = TD_NO_BLOCK;
 	}
-	if (!path->step.block)
+	if (!path->item.block)
 		return NULL;
 	path->part = 0;
-	TD_TRY(td_stack_step(&path->stack, path->step.index, path->step.block));
-	return td_diff_code_block(path->code, path->step.block, &path->block);
+	TD_TRY(td_stack_step(&path->stack, path->item.index, path->item.block));
+	return td_diff_code_block(path->code, path->item.block, &path->block);
 }
 
 struct td_error *td_path_next(struct td_path *path)
 {
-	while (path->step.block) {
+	while (path->item.block) {
 		if (!path->part && (leave_era(path) || leave_call(path)))
 			return NULL;
 		if (path->part == path->block.part_count)
@@ -104,7 +107,7 @@ struct td_error *td_path_next(struct td_path *path)
 		else if (take_part(path))
 			return NULL;
 	}
-	make_move(path, TD_MOVE_END, 0, path->step.index);
+	make_move(path, TD_MOVE_END, 0, path->item.index);
 	return NULL;
 }
 

@@ -49,7 +49,7 @@ struct td_path {
 	uint64_t stop, era;
 	TD_VEC(struct td_path_call) calls;
 	bool has_moved;
-	struct td_cursor_item step; // the block whose moves are being made
+	struct td_cursor_item item; // the block whose moves are being made
 	struct td_diff_block block;
 	uint32_t part; // the next of that block
 };

@@ -132,9 +132,12 @@ static void write_page(const struct td_query *query, enum level level, uint64_t 
 	td_json_begin_array(&json, "threads");
 	td_index_each (row, &query->trace->db, levels[level].rows_sql,
 		       td_get_u64(query->args, "pid", UINT64_MAX), first_id, TD_NONE) {
-		struct group group = { td_index_u32(&row, 0), td_index_u64(&row, 1),
-				       td_index_u64(&row, 2), td_index_u32(&row, 4),
-				       td_index_u32(&row, 5), td_index_u32(&row, 6) };
+		struct group group = { .id = td_index_u32(&row, 0),
+				       .ranges = td_index_u64(&row, 1),
+				       .instructions = td_index_u64(&row, 2),
+				       .cpu = td_index_u32(&row, 4),
+				       .pid = td_index_u32(&row, 5),
+				       .tid = td_index_u32(&row, 6) };
 		if (!room--) {
 			next = group.id;
 			break;

@@ -287,21 +287,21 @@ static void write_text(struct td_rows *rows, const struct td_rendering *renderin
 }
 
 struct td_error *td_rows_write(struct td_rows *rows, struct td_cursor *cursor,
-			       const struct td_cursor_item *step, uint64_t start, uint64_t end,
+			       const struct td_cursor_item *item, uint64_t start, uint64_t end,
 			       struct td_writer *out)
 {
-	const struct td_block *block = td_trace_block(rows->trace, step->block);
-	uint32_t first = td_map_get(&rows->by_block, step->block);
+	const struct td_block *block = td_trace_block(rows->trace, item->block);
+	uint32_t first = td_map_get(&rows->by_block, item->block);
 	if (first == TD_NONE) {
 		first = (uint32_t)rows->renderings.count;
 		TD_TRY(render_block(rows, block));
-		TD_TRY(td_map_put(&rows->by_block, step->block, first));
+		TD_TRY(td_map_put(&rows->by_block, item->block, first));
 	}
 	TD_TRY(render_moment(rows, cursor));
-	end = TD_MIN(end, step->index + block->count);
-	for (uint64_t index = TD_MAX(start, step->index); index < end; index++) {
+	end = TD_MIN(end, item->index + block->count);
+	for (uint64_t index = TD_MAX(start, item->index); index < end; index++) {
 		const struct td_rendering *rendering =
-			&rows->renderings.items[first + (index - step->index)];
+			&rows->renderings.items[first + (index - item->index)];
 		if (rows->is_text)
 			write_text(rows, rendering, index, out);
 		else

@@ -34,5 +34,5 @@ bool td_rows_need_time(const struct td_rows *rows);
 // Writes the instructions of the cursor's latest block whose indexes lie in [start, end): as lines,
 // or for format=json, as items of an array.
 TD_MUST_USE struct td_error *td_rows_write(struct td_rows *rows, struct td_cursor *cursor,
-					   const struct td_cursor_item *step, uint64_t start,
+					   const struct td_cursor_item *item, uint64_t start,
 					   uint64_t end, struct td_writer *out);

@@ -42,8 +42,10 @@ static struct td_error *read_functions(const struct td_profile_filter *filter,
 			continue;
 		struct td_place place;
 		TD_TRY(td_place_find(trace, (uint32_t)function->module, function->entry, &place));
-		struct td_coverage_item item = { NULL, place.function, function->line,
-						 count_calls(&totals, function) };
+		struct td_coverage_item item = { .file = NULL,
+						 .function = place.function,
+						 .line = function->line,
+						 .count = count_calls(&totals, function) };
 		TD_TRY(td_place_file(trace, function->file, &item.file));
 		if (item.file && item.function)
 			TD_TRY(td_vec_push(items, item));

@@ -70,7 +70,9 @@ struct td_error *td_flows_get(struct td_flows *flows, uint32_t track, uint64_t p
 		found = evict(flows);
 		if (!found)
 			return td_error_new(TD_INTERNAL, "a query holds too many segments");
-		*found = (struct td_cached_flow){ found->flow, track, flags, psb };
+		*found = (struct td_cached_flow){
+			.flow = found->flow, .track = track, .flags = flags, .psb = psb
+		};
 		TD_TRY(decode(flows, found));
 	}
 	found->last_use = ++flows->uses;

@@ -41,14 +41,14 @@ static struct td_error *replay_stack(const struct td_replay_thread *thread, stru
 		}
 		// After one gap, more of them change nothing.
 		cursor.skips_empty_pieces = stack->pause == TD_PAUSE_GAP;
-		struct td_cursor_item step;
-		TD_TRY(td_cursor_next(&cursor, &step));
-		if (td_cursor_item_is_end(&step))
+		struct td_cursor_item item;
+		TD_TRY(td_cursor_next(&cursor, &item));
+		if (td_cursor_item_is_end(&item))
 			break;
-		if (step.mark)
-			td_stack_pause(stack, td_pause_of(step.mark), step.mark->address);
+		if (item.mark)
+			td_stack_pause(stack, td_pause_of(item.mark), item.mark->address);
 		else
-			TD_TRY(td_stack_step(stack, step.index, step.block));
+			TD_TRY(td_stack_step(stack, item.index, item.block));
 	}
 	return td_stack_finish(stack, cursor.index);
 }

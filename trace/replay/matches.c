@@ -238,7 +238,10 @@ struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_pie
 			*verdict = (uint8_t)judge(matcher, to);
 		if (TD_LIKELY(*verdict == MISSES))
 			continue;
-		struct arrival arrival = { index, from, to, pass_marks(&cursor, i) };
+		struct arrival arrival = { .index = index,
+					   .from = from,
+					   .to = to,
+					   .after_pause = pass_marks(&cursor, i) };
 		if (!from && index)
 			TD_TRY(look_behind(matcher->thread, piece, &arrival));
 		TD_TRY(match_arrival(matcher, &arrival, &needs_frames));

@@ -121,7 +121,10 @@ static struct td_error *find_position(struct stepper *stepper, uint64_t index, s
 	*ret = (struct position){ place.file, place.line, true };
 	if (stepper->unit == TD_STEP_LINE)
 		return NULL;
-	struct td_inlining level = { NULL, place.file, place.line, place.inlining };
+	struct td_inlining level = { .function = NULL,
+				     .call_file = place.file,
+				     .call_line = place.line,
+				     .parent = place.inlining };
 	while (level.parent && level.parent != stepper->inlining)
 		TD_TRY(td_place_inlining(stepper->thread->trace, level.parent, &level));
 	*ret = (struct position){ level.call_file, level.call_line,

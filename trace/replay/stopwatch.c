@@ -55,20 +55,20 @@ static bool is_pause(const struct td_mark *mark)
 static struct td_error *walk_to_tick(struct td_stopwatch *watch)
 {
 	struct td_cursor *cursor = &watch->cursor;
-	struct td_cursor_item step;
+	struct td_cursor_item item;
 	bool paused = false;
 	watch->from = watch->to;
 	watch->from_tsc = watch->to_tsc = td_cursor_tsc(cursor);
 	do {
-		TD_TRY(td_cursor_next(cursor, &step));
-		if (step.mark)
-			paused |= is_pause(step.mark);
-		else if (step.block)
+		TD_TRY(td_cursor_next(cursor, &item));
+		if (item.mark)
+			paused |= is_pause(item.mark);
+		else if (item.block)
 			watch->to_tsc = td_cursor_tsc(cursor);
-	} while (step.mark || (step.block && watch->to_tsc == watch->from_tsc &&
-			       step.index - watch->from < MAX_WALK));
-	watch->to = step.index;
-	watch->is_ahead = step.block != TD_NO_BLOCK;
+	} while (item.mark || (item.block && watch->to_tsc == watch->from_tsc &&
+			       item.index - watch->from < MAX_WALK));
+	watch->to = item.index;
+	watch->is_ahead = item.block != TD_NO_BLOCK;
 	if (paused || watch->timing == TD_TIMING_EXACT)
 		watch->to_tsc = watch->from_tsc;
 	return NULL;
@@ -77,10 +77,10 @@ static struct td_error *walk_to_tick(struct td_stopwatch *watch)
 static struct td_error *find_ticks(struct td_stopwatch *watch, uint64_t index)
 {
 	if (!watch->is_ahead || index - watch->to > MAX_WALK) {
-		struct td_cursor_item step;
-		TD_TRY(td_cursor_block_at(&watch->cursor, index, &step));
-		watch->to = step.index;
-		watch->is_ahead = step.block != TD_NO_BLOCK;
+		struct td_cursor_item item;
+		TD_TRY(td_cursor_block_at(&watch->cursor, index, &item));
+		watch->to = item.index;
+		watch->is_ahead = item.block != TD_NO_BLOCK;
 	}
 	while (watch->is_ahead && watch->to <= index)
 		TD_TRY(walk_to_tick(watch));

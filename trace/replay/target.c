@@ -106,9 +106,11 @@ static struct td_error *find_functions(struct resolver *resolver)
 		if (!is_named(resolver, td_functions_name(functions, number)))
 			continue;
 		resolver->calls += row->calls;
-		TD_TRY(td_vec_push(
-			&resolver->target->spans,
-			(struct td_target_span){ row->entry, row->entry + 1, row->module, 1 }));
+		TD_TRY(td_vec_push(&resolver->target->spans,
+				   (struct td_target_span){ .start = row->entry,
+							    .end = row->entry + 1,
+							    .module = row->module,
+							    .copy = 1 }));
 	}
 	return NULL;
 }
@@ -118,8 +120,10 @@ static struct td_error *add_range(struct resolver *resolver, const struct td_ind
 				  uint32_t copy)
 {
 	uint64_t start = td_index_address_key(td_index_u64(row, 1));
-	struct td_target_span span = { start, start + td_index_u64(row, 2), td_index_u32(row, 0),
-				       copy };
+	struct td_target_span span = { .start = start,
+				       .end = start + td_index_u64(row, 2),
+				       .module = td_index_u32(row, 0),
+				       .copy = copy };
 	return wants_module(resolver, span.module) ? td_vec_push(&resolver->target->spans, span) :
 						     NULL;
 }
@@ -265,8 +269,10 @@ static struct td_error *add_instruction(struct resolver *resolver, const struct 
 		return NULL;
 	const struct td_region *region = region_of(resolver, ran);
 	uint64_t own = ran->address + offset - region->bias;
-	return td_vec_push(&resolver->target->spans,
-			   (struct td_target_span){ own, own + 1, region->module, 1 });
+	return td_vec_push(
+		&resolver->target->spans,
+		(struct td_target_span){
+			.start = own, .end = own + 1, .module = region->module, .copy = 1 });
 }
 
 static struct td_error *resolve_address(struct resolver *resolver, uint64_t address)

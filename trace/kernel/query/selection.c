@@ -30,9 +30,11 @@ static struct td_error *select_chunks(struct td_selection *selection)
 		       "SELECT number, latest_time, events, tallies FROM chunks "
 		       "WHERE instance = ? ORDER BY number",
 		       instance_id(selection)) {
-		struct td_selected_chunk chunk = { td_index_u64(&row, 0), selection->total,
-						   count_passing(&selection->filter, &row),
-						   td_index_u64(&row, 1) };
+		struct td_selected_chunk chunk = { .number = td_index_u64(&row, 0),
+						   .passed_before = selection->total,
+						   .passed =
+							   count_passing(&selection->filter, &row),
+						   .latest_time = td_index_u64(&row, 1) };
 		if (chunk.passed)
 			TD_TRY(td_vec_push(&selection->chunks, chunk));
 		selection->total += chunk.passed;
