@@ -2,7 +2,7 @@
 #pragma once
 
 #include "service/options.h"
-#include "store/location.h"
+#include "store/model/location.h"
 
 #define TD_CATALOG_OPTION                                                                   \
 	{                                                                                   \

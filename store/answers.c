@@ -8,17 +8,12 @@
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
-#include "store/damage.h"
-#include "store/jobs/indexer.h"
+#include "store/core/damage.h"
+#include "store/core/files.h"
+#include "store/traces.h"
 
 // How long a question waits for an index of another version to be built again.
 #define REBUILD_WAIT_MS 30000
-
-// An answer is a worker's reply, under a name that keeps workers out of the layers above.
-static struct td_reply *reply_of(const struct td_answer *answer)
-{
-	return (struct td_reply *)answer;
-}
 
 static struct td_error *queue_rebuild(struct td_store *store, const char *id)
 {
@@ -29,7 +24,7 @@ static struct td_error *queue_rebuild(struct td_store *store, const char *id)
 	    !td_text_equal(trace.state, "failed"))
 		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_NEEDED);
 	TD_TRY(td_tx_commit(&tx));
-	td_indexer_notify(store->indexer);
+	td_wakeup_notify(&store->wakeup);
 	return NULL;
 }
 
@@ -126,13 +121,10 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_store_quer
 		TD_TRY(tag_query(&query, ret));
 		if (td_tag_is_known(&ret->tag, question->known_tags))
 			return NULL;
-		struct td_reply *reply = NULL;
 		TD_CLEANUP(td_error_freep)
-		struct td_error *err = td_call_query(&caller, &query, &reply);
-		if (!err) {
-			ret->answer = (struct td_answer *)reply;
+		struct td_error *err = td_call_query(&caller, &query, &ret->answer);
+		if (!err)
 			return NULL;
-		}
 		// An index may have been replaced or deleted before the worker could open it.
 		struct td_query_call tried = query;
 		TD_TRY(find_indexes(store, question, &query));
@@ -171,25 +163,7 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 	TD_TRY(tag_bundle(&bundle, options, ret));
 	if (td_tag_is_known(&ret->tag, known_tags))
 		return NULL;
-	struct td_reply *reply = NULL;
 	struct td_error *err =
-		check_files(store, &trace) ?: td_call_save(&caller, &bundle, options, &reply);
-	TD_TRY(td_store_blame_deletion(store, id, err));
-	ret->answer = (struct td_answer *)reply;
-	return NULL;
-}
-
-bool td_answer_whole(const struct td_answer *answer, struct td_bytes *ret)
-{
-	return td_reply_whole(reply_of(answer), ret);
-}
-
-struct td_error *td_answer_read(struct td_answer *answer, void *data, size_t size, size_t *ret_size)
-{
-	return td_reply_read(reply_of(answer), data, size, ret_size);
-}
-
-void td_answer_free(struct td_answer *answer)
-{
-	td_reply_free(reply_of(answer));
+		check_files(store, &trace) ?: td_call_save(&caller, &bundle, options, &ret->answer);
+	return td_store_blame_deletion(store, id, err);
 }

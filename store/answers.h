@@ -1,16 +1,12 @@
 // Replies that a worker computes and streams: queries and downloads.
-//
-// The call that starts one reads ahead, so it reports any early error itself, before there is a
-// byte to send. One thread at a time may use an answer.
 #pragma once
 
 #include "base/hash.h"
 #include "base/json_get.h"
 #include "store/store.h"
+#include "store/worker/client/answer.h"
 #include "trace/bundle/save.h"
 #include "trace/questions/query.h"
-
-struct td_answer;
 
 struct td_tagged_answer {
 	struct td_digest tag;	  // of all that the answer depends on
@@ -41,15 +37,3 @@ TD_MUST_USE struct td_error *td_store_save(struct td_store *store, const char *i
 					   const struct td_save_options *options,
 					   const char *known_tags, int client_fd,
 					   struct td_tagged_answer *ret);
-
-// True for a short answer, which is here in full. The bytes live as long as it does. Ask before
-// the first read.
-bool td_answer_whole(const struct td_answer *answer, struct td_bytes *ret);
-
-// Blocks for at least one byte, or gives 0 at the end. The worker waits while nobody reads.
-TD_MUST_USE struct td_error *td_answer_read(struct td_answer *answer, void *data, size_t size,
-					    size_t *ret_size);
-
-// Kills the worker if it has not finished.
-void td_answer_free(struct td_answer *answer);
-TD_DEFINE_CLEANUP(struct td_answer, td_answer_free)

@@ -1,11 +1,11 @@
 #include "store/modules.h"
 
-#include "base/log.h"
 #include "base/text.h"
-#include "store/build_id.h"
 #include "store/catalog/modules.h"
-#include "store/catalog/references.h"
-#include "store/damage.h"
+#include "store/core/damage.h"
+#include "store/core/files.h"
+#include "store/jobs/deletion.h"
+#include "store/model/build_id.h"
 
 static struct td_error *parse_id(const char *text, struct td_build_id *ret)
 {
@@ -75,24 +75,6 @@ struct td_error *td_store_list_posted_modules(struct td_store *store, struct td_
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_catalog_list_posted_modules(&tx, page, visit, context);
 	return td_tx_commit(&tx);
-}
-
-struct td_error *td_store_commit_module_deletion(struct td_store *store, struct td_tx *tx,
-						 const struct td_build_id *id, const char *digest,
-						 const char *reason)
-{
-	if (!td_catalog_stop_keeping(tx, id->hex, digest))
-		td_tx_fail(
-			tx,
-			td_error_new(
-				TD_NOT_FOUND,
-				"no posted file has the build id %s; GET /v1/modules lists them, and a file that came in a bundle goes with its last trace",
-				id->hex));
-	TD_TRY(td_tx_commit(tx));
-	td_log(TD_LOG_INFO, "module deleted", td_log_text("buildId", id->hex),
-	       td_log_text("reason", reason));
-	td_store_collect(store);
-	return NULL;
 }
 
 static struct td_error *delete_module(struct td_store *store, const char *build_id)

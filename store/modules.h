@@ -3,9 +3,8 @@
 // An id is hex in either case, with or without dashes. Other text fails with TD_BAD_ARGUMENT.
 #pragma once
 
+#include "store/model/module.h"
 #include "store/traces.h"
-
-enum td_module_role { TD_MODULE_EXECUTABLE, TD_MODULE_DEBUG_INFO };
 
 // Whether a trace that came now without such a file would get a sound one. Unless `digest` is NULL,
 // it must be that very file.
@@ -17,17 +16,6 @@ TD_MUST_USE struct td_error *td_store_has_module(struct td_store *store, const c
 TD_MUST_USE struct td_error *td_store_open_module(struct td_store *store, const char *build_id,
 						  enum td_module_role role,
 						  struct td_stored_file *ret);
-
-// A file that came by itself, and stays even while no trace uses it.
-struct td_posted_module {
-	const char *build_id, *digest;
-	bool has_code, has_debug_info, in_use;
-	uint64_t size_bytes;
-	int64_t posted_at_ms;
-};
-
-typedef struct td_error *td_posted_module_visitor(void *context,
-						  const struct td_posted_module *module);
 
 // Newest first.
 TD_MUST_USE struct td_error *td_store_list_posted_modules(struct td_store *store,

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "store/disk.h"
-#include "store/private.h"
+#include "store/common/disk.h"
+#include "store/core/state.h"
 
 struct td_error *td_scratch_open(struct td_store *store, struct td_scratch *scratch)
 {

@@ -2,24 +2,22 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "store/catalog/garbage.h"
 #include "store/catalog/jobs.h"
-#include "store/damage.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
+#include "store/core/files.h"
+#include "store/core/leases.h"
+#include "store/core/state.h"
 #include "store/jobs/indexer.h"
-#include "store/jobs/leases.h"
 #include "store/jobs/retention.h"
-#include "store/layout.h"
-#include "store/private.h"
-#include "store/reserve.h"
-#include "store/worker/child/sandbox.h"
+#include "store/repository/layout.h"
+#include "store/repository/reserve.h"
+#include "store/worker/client/process.h"
 
 // Workers spend much of their time waiting for clients, so there are more of them than cores.
 #define WORKERS_PER_CORE 4
@@ -87,7 +85,7 @@ static struct td_error *open_folder(struct td_store *store, const char *path,
 
 static struct td_error *open_pools(struct td_store *store)
 {
-	td_sandbox_log_gaps();
+	td_process_log_sandbox_gaps();
 	unsigned workers = (unsigned)TD_MIN(store->options.max_workers, UINT_MAX);
 	unsigned idle = TD_MAX(MIN_IDLE_QUERY_WORKERS, 2 * td_core_count());
 	struct td_pool_options pools[TD_WORK_COUNT] = {
@@ -127,11 +125,20 @@ static void log_repository(const struct td_repository *repository,
 		td_log(TD_LOG_INFO, "repository opened", td_log_text("id", repository->id.text));
 }
 
+static struct td_error *cancel_lost_jobs(struct td_store *store)
+{
+	return td_indexer_cancel_lost(store->indexer);
+}
+
 struct td_error *td_store_open(const struct td_store_options *options, struct td_store **ret)
 {
 	TD_CLEANUP(td_store_closep) struct td_store *store = NULL;
 	TD_TRY_ALLOC(store, malloc(sizeof(*store)));
-	*store = (struct td_store){ *options, .folder_fd = -1, .lock_fd = -1, .spool_fd = -1 };
+	*store = (struct td_store){ .options = *options,
+				    .wakeup = TD_WAKEUP_INIT,
+				    .folder_fd = -1,
+				    .lock_fd = -1,
+				    .spool_fd = -1 };
 	store->options.location = (struct td_location){ 0 };
 	const struct td_location *location = &options->location;
 	if (location->catalog_url)
@@ -148,7 +155,7 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	TD_TRY(open_pools(store));
 	TD_TRY(td_leases_open(store, &store->leases));
 	TD_TRY(td_indexer_start(store, &store->indexer));
-	TD_TRY(td_leases_start(store->leases));
+	TD_TRY(td_leases_start(store->leases, cancel_lost_jobs));
 	TD_TRY(td_retention_start(store, &store->retention));
 	*ret = TD_TAKE(store);
 	return NULL;
@@ -203,55 +210,4 @@ enum td_role td_store_role(const struct td_store *store)
 bool td_store_is_shared(const struct td_store *store)
 {
 	return td_db_is_shared(store->db);
-}
-
-static struct td_error *parse_key(const char *key, struct td_digest *ret)
-{
-	if (!td_digest_parse(key, ret))
-		return td_error_new(TD_INTERNAL, "a worker asked for a file that is no blob");
-	return NULL;
-}
-
-static struct td_error *open_sound(void *store, const char *key, int *ret_fd)
-{
-	struct td_digest digest;
-	TD_TRY(parse_key(key, &digest));
-	return td_store_open_sound(store, &digest, ret_fd);
-}
-
-// A query reads a few pages of a file, and cannot wait for the hash of all of it.
-static struct td_error *open_for_query(void *context, const char *key, int *ret_fd)
-{
-	struct td_store *store = context;
-	struct td_digest digest;
-	TD_TRY(parse_key(key, &digest));
-	struct td_error *err = store->blobs->open(store->blobs, &digest, ret_fd);
-	// The catalog names it, so its absence is no mistake of the client's.
-	if (err && err->code == TD_NOT_FOUND)
-		err->code = TD_INTERNAL;
-	return err;
-}
-
-struct td_caller td_store_caller(struct td_store *store, enum td_work work, int client_fd)
-{
-	return (struct td_caller){ store->pools[work],
-				   { work == TD_WORK_QUERY ? open_for_query : open_sound, store },
-				   client_fd };
-}
-
-struct td_error *td_store_open_blob(struct td_store *store, const struct td_digest *digest,
-				    struct td_stored_file *ret)
-{
-	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(td_store_open_sound(store, digest, &fd));
-	struct stat st;
-	if (fstat(fd, &st) < 0)
-		return td_error_os("cannot read the blob %s", digest->hex);
-	*ret = (struct td_stored_file){ td_take_fd(&fd), (uint64_t)st.st_size, *digest };
-	return NULL;
-}
-
-void td_store_collect(struct td_store *store)
-{
-	td_log_failure("cannot free unused blobs", td_catalog_collect(store->db, store->blobs));
 }

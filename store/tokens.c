@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "store/private.h"
+#include "store/core/state.h"
 
 // A secret is this prefix, for scanners that look for leaks, and 64 random hex digits. Its start
 // finds the row, so that the database's timing depends on nothing else of it.

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "store/model/uploader.h"
 
 struct td_db;
 struct td_store;
@@ -28,11 +29,6 @@ enum td_scope {
 
 // NULL for TD_SCOPE_PUBLIC.
 const char *td_scope_name(enum td_scope scope);
-
-// The start of a secret. Unlike a name, it never passes to another token.
-struct td_token_id {
-	char text[20];
-};
 
 struct td_token {
 	char name[65];
@@ -70,12 +66,6 @@ void td_token_list_deinit(struct td_token_list *list);
 struct td_identity {
 	bool needs_token;      // the repository is protected
 	struct td_token token; // all zeroes for an unknown secret; may be revoked or expired
-};
-
-// Who sends an upload. All zeroes is someone with every right.
-struct td_uploader {
-	struct td_token_id token; // empty unless it has the scope `upload`
-	bool is_confined;	  // the upload must not touch the traces of others
 };
 
 // False for an unknown trace.

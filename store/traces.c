@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "store/catalog/jobs.h"
@@ -13,29 +12,17 @@
 #include "store/catalog/retention.h"
 #include "store/catalog/search.h"
 #include "store/catalog/traces.h"
-#include "store/damage.h"
-#include "store/jobs/indexer.h"
-#include "store/labels.h"
-#include "store/reserve.h"
+#include "store/core/damage.h"
+#include "store/core/files.h"
+#include "store/jobs/deletion.h"
+#include "store/model/labels.h"
+#include "store/repository/reserve.h"
 #include "store/worker/protocol/channel.h"
 #include "trace/questions/query.h"
 
 // How often a wait looks whether its client is still there, or another daemon has done the job.
 #define MIN_CHECK_MS 20
 #define MAX_CHECK_MS 500U
-
-struct td_error *td_error_not_indexed(const struct td_trace_record *trace)
-{
-	if (td_text_equal(trace->state, "failed"))
-		return td_error_new(
-			TD_CONFLICT,
-			"the trace %s could not be indexed: %s; 'tracedepot reindex' tries again",
-			trace->id.text, trace->failure);
-	return td_error_new(
-		TD_CONFLICT,
-		"the trace is not indexed yet; GET /v1/traces/%s?wait=true returns when it is",
-		trace->id.text);
-}
 
 struct td_error *td_store_get_trace(struct td_store *store, const char *id,
 				    struct td_trace_record *ret)
@@ -56,7 +43,7 @@ struct td_error *td_store_reindex_trace(struct td_store *store, const char *id)
 	if (!trace.indexing)
 		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_REFRESH);
 	TD_TRY(td_tx_commit(&tx));
-	td_indexer_notify(store->indexer);
+	td_wakeup_notify(&store->wakeup);
 	return NULL;
 }
 
@@ -70,7 +57,7 @@ struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uin
 {
 	uint64_t began_ms = td_monotonic_ms();
 	for (bool running = true;;) {
-		uint64_t changes = td_indexer_changes(store->indexer);
+		uint64_t changes = td_wakeup_changes(&store->wakeup);
 		TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 		TD_TRY(td_store_get_trace(store, id, &trace));
 		uint64_t waited_ms = td_monotonic_ms() - began_ms;
@@ -81,8 +68,8 @@ struct td_error *td_store_wait_trace(struct td_store *store, const char *id, uin
 		if (has_hung_up(client_fd))
 			return td_error_new(TD_UNAVAILABLE, "the client hung up");
 		uint64_t pause_ms = TD_MIN(MIN_CHECK_MS + waited_ms / 8, MAX_CHECK_MS);
-		running = td_indexer_wait(store->indexer, changes,
-					  TD_MIN(timeout_ms - waited_ms, pause_ms));
+		running = td_wakeup_wait(&store->wakeup, changes,
+					 TD_MIN(timeout_ms - waited_ms, pause_ms));
 	}
 }
 
@@ -131,45 +118,6 @@ struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 {
 	TD_TRY(td_labels_check(patch->name, patch->tags, patch->tag_count));
 	return td_reserve_run(store->folder_fd, apply_change, &(struct change){ store, id, patch });
-}
-
-struct td_error *td_store_commit_deletion(struct td_store *store, struct td_tx *tx, int64_t row,
-					  const char *reason)
-{
-	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	td_catalog_read_trace(tx, row, &trace);
-	td_catalog_delete_trace(tx, row);
-	TD_TRY(td_tx_commit(tx));
-	td_log(TD_LOG_INFO, "trace deleted", td_log_text("id", trace.id.text),
-	       td_log_text("name", trace.name), td_log_text("reason", reason));
-
-	td_indexer_cancel(store->indexer, trace.id.text);
-	td_indexer_notify(store->indexer);
-	if (trace.has_index)
-		td_pool_forget(store->pools[TD_WORK_QUERY], &trace.index);
-	td_store_collect(store);
-	return NULL;
-}
-
-struct deletion {
-	struct td_store *store;
-	td_deletion *run;
-	const char *id;
-};
-
-static struct td_error *run_deletion(void *context)
-{
-	const struct deletion *deletion = context;
-	return deletion->run(deletion->store, deletion->id);
-}
-
-struct td_error *td_store_with_reserve(struct td_store *store, td_deletion *run, const char *id)
-{
-	struct td_error *err = td_reserve_run(store->folder_fd, run_deletion,
-					      &(struct deletion){ store, run, id });
-	// There may be room for more of it now.
-	td_reserve_fill(store->folder_fd);
-	return err;
 }
 
 static struct td_error *delete_trace(struct td_store *store, const char *id)

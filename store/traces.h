@@ -1,7 +1,7 @@
 // Finding, changing and deleting stored traces. An unknown id fails with TD_NOT_FOUND.
 #pragma once
 
-#include "store/record.h"
+#include "store/model/record.h"
 #include "store/store.h"
 
 TD_MUST_USE struct td_error *td_store_get_trace(struct td_store *store, const char *id,
@@ -38,13 +38,6 @@ TD_MUST_USE struct td_error *td_store_list_threads(struct td_store *store, const
 TD_MUST_USE struct td_error *td_store_list_modules(struct td_store *store, const char *id,
 						   struct td_page *page, td_module_visitor *visit,
 						   void *context);
-
-// An open blob. The receiver closes `fd`.
-struct td_stored_file {
-	int fd;
-	uint64_t size_bytes;
-	struct td_digest digest;
-};
 
 enum td_stream_owner { TD_OWNER_THREAD, TD_OWNER_CPU };
 

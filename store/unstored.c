@@ -13,9 +13,9 @@
 #include "base/json_get.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "store/disk.h"
-#include "store/layout.h"
-#include "store/private.h"
+#include "store/common/disk.h"
+#include "store/core/state.h"
+#include "store/repository/layout.h"
 #include "store/scratch.h"
 
 #define RETRY_PAUSE_MS 5000

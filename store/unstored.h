@@ -5,7 +5,8 @@
 // even if a try that seemed to fail did not.
 #pragma once
 
-#include "store/ingest.h"
+#include "base/writer.h"
+#include "store/ingest/ingest.h"
 
 // Writes an archive that an upload could be.
 typedef struct td_error *td_archive_writer(const void *context, struct td_writer *out);

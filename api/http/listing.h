@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/request.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // Writes the items of a page, and sets its `next_cursor`.
 typedef struct td_error *td_lister(struct td_request *request, struct td_page *page,

@@ -3,7 +3,7 @@
 #include "api/http/reply.h"
 #include "base/text.h"
 #include "store/answers.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 #include "store/traces.h"
 #include "trace/kernel/input.h"
 

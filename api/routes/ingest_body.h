@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/request.h"
-#include "store/ingest.h"
+#include "store/ingest/ingest.h"
 
 // The three parts of a struct td_body_reader. The route's own `begin` calls the first.
 TD_MUST_USE struct td_error *td_ingest_body_begin(struct td_request *request,

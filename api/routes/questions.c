@@ -2,7 +2,7 @@
 #include "api/access/access.h"
 #include "api/http/reply.h"
 #include "store/answers.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 #include "store/traces.h"
 #include "trace/questions/query.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/parameter.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // All zeroes is an empty one.
 struct td_tag_list {

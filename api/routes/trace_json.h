@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/request.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // How long `wait=true` holds a reply.
 #define TD_MAX_WAIT_MS (UINT64_C(60) * 60 * 1000)

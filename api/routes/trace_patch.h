@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/http/parameter.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // All zeroes changes nothing.
 struct td_parsed_patch {

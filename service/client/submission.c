@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "service/client/offer.h"
 #include "service/output/print.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 
 // The first variable that is set wins: GitHub Actions', then GitLab CI's. In a pull request,
 // GITHUB_REF_NAME is "123/merge".

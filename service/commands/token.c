@@ -8,7 +8,7 @@
 #include "service/location.h"
 #include "service/output/print.h"
 #include "store/admin/offline.h"
-#include "store/reserve.h"
+#include "store/repository/reserve.h"
 #include "store/tokens.h"
 
 #define MAX_LIFETIME_MS (UINT64_C(36500) * 24 * 60 * 60 * 1000)

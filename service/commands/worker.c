@@ -1,6 +1,6 @@
 // tracedepot worker
 #include "service/commands/commands.h"
-#include "store/store.h"
+#include "store/worker/child/handlers.h"
 
 static struct td_error *work(const struct td_arguments *arguments)
 {

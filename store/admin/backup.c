@@ -14,8 +14,8 @@
 #include "store/admin/offline.h"
 #include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
-#include "store/disk.h"
-#include "store/layout.h"
+#include "store/common/disk.h"
+#include "store/repository/layout.h"
 
 #define BATCH 256
 

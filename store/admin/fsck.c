@@ -10,7 +10,7 @@
 #include "store/catalog/import.h"
 #include "store/catalog/indexes.h"
 #include "store/catalog/references.h"
-#include "store/reserve.h"
+#include "store/repository/reserve.h"
 
 #define BATCH 256
 

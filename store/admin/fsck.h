@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "store/location.h"
+#include "store/model/location.h"
 
 struct td_fsck_options {
 	struct td_location location;

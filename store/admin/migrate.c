@@ -9,8 +9,8 @@
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/references.h"
-#include "store/disk.h"
-#include "store/layout.h"
+#include "store/common/disk.h"
+#include "store/repository/layout.h"
 
 #define BATCH 64
 #define PROGRESS_PERIOD_MS 10000

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "store/location.h"
+#include "store/model/location.h"
 
 struct td_migrate_totals {
 	uint64_t traces, blobs;

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "store/disk.h"
-#include "store/layout.h"
-#include "store/reserve.h"
+#include "store/common/disk.h"
+#include "store/repository/layout.h"
+#include "store/repository/reserve.h"
 
 static struct td_error *find_folder(const char *path, bool may_create, int *ret_fd)
 {

@@ -3,7 +3,7 @@
 
 #include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
-#include "store/location.h"
+#include "store/model/location.h"
 
 struct td_offline {
 	int folder_fd; // -1 for a cluster

@@ -17,7 +17,8 @@ struct td_blob {
 	bool replaces;	     // for a put: a stored copy is a stray, which nobody has checked
 };
 
-// Says whose the blobs are. It is kept beside them under this name: see store/identity.h.
+// Says whose the blobs are. It is kept beside them under this name: see
+// store/repository/identity.h.
 #define TD_BLOBS_MARK_NAME "tracedepot-repository"
 struct td_blobs_mark {
 	char text[33];

@@ -17,7 +17,7 @@
 
 #include "base/metrics.h"
 #include "base/vec.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
 
 // Sizes are rounded up to this, so the bound also limits the number of files.
 #define BLOCK_BYTES 4096

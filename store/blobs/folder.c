@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "store/blobs/checks.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
 
 #define SHARDS 256
 

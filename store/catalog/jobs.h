@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/catalog/leases.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // The daemon's own death is seldom the trace's doing, so it is borne for hours.
 #define TD_MAX_UNENDED_TRIES 20

@@ -7,9 +7,11 @@
 #pragma once
 
 #include "store/catalog/sql.h"
-#include "store/modules.h"
-#include "store/tokens.h"
-#include "store/worker/client/calls.h"
+#include "store/model/module.h"
+#include "store/model/record.h"
+#include "store/model/uploader.h"
+#include "store/worker/protocol/facts.h"
+#include "trace/index/build.h"
 
 struct td_module_file {
 	const char *build_id;

@@ -2,7 +2,7 @@
 // lies, and rows that come or go shift nothing.
 #pragma once
 
-#include "store/record.h"
+#include "store/model/record.h"
 
 struct td_pager {
 	struct td_page *page;

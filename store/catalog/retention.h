@@ -3,10 +3,10 @@
 // agree if each asks in the transaction that deletes.
 #pragma once
 
-#include "store/build_id.h"
 #include "store/catalog/sql.h"
-#include "store/record.h"
-#include "store/store.h"
+#include "store/model/build_id.h"
+#include "store/model/options.h"
+#include "store/model/record.h"
 
 enum td_verdict {
 	TD_ALL_IS_KEPT,

@@ -103,7 +103,7 @@ static const char *const version_1[] = {
 };
 
 static const char *const version_2[] = {
-	// See store/identity.h. It has one row at most.
+	// See store/repository/identity.h. It has one row at most.
 	"CREATE TABLE repository (id TEXT PRIMARY KEY, is_bound BIGINT NOT NULL)",
 
 	// See retention.c. `blob_bytes` is the size of all the blobs that the trace uses.
@@ -123,7 +123,7 @@ static const char *const version_2[] = {
 	"INSERT INTO jobs (trace, priority) SELECT trace, 1 FROM traces WHERE state = 'ready'"
 	" AND thread_count > 0 AND trace NOT IN (SELECT trace FROM jobs)",
 
-	// Records that are far over the limits of store/describe.c. The descriptions keep all.
+	// Records that are far over the limits of store/core/describe.c. The descriptions keep all.
 	"UPDATE traces SET recording = CASE"
 	" WHEN " RECORDING_HEAD " LIKE '%,\"command\":[\"_%' THEN " RECORDING_HEAD
 	" WHEN " RECORDING_HEAD " LIKE '%,\"command\":[' THEN " RECORDING_HEAD " || '\"'"

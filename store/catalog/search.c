@@ -9,11 +9,11 @@
 
 #include "base/text.h"
 #include "base/writer.h"
-#include "store/build_id.h"
 #include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/terms.h"
 #include "store/catalog/traces.h"
+#include "store/model/build_id.h"
 
 // The tags, then the module, the state, being partial, the function and the text.
 #define MAX_CONDITIONS (TD_MAX_TAGS + 5)

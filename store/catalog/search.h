@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/catalog/sql.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // Call it when a trace's name or tags have changed.
 void td_catalog_index_labels(struct td_tx *tx, int64_t trace);

@@ -8,7 +8,7 @@
 #include "store/catalog/references.h"
 #include "store/catalog/search.h"
 #include "store/catalog/terms.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 #include "trace/index/omissions.h"
 
 #define TRACE_OF_ID "SELECT trace FROM traces WHERE id = $1"

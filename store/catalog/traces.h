@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/catalog/sql.h"
-#include "store/record.h"
+#include "store/model/record.h"
 #include "trace/index/build.h"
 
 // Adds a trace in the state "indexing", and gives its row. Of the record, this reads what an

@@ -9,12 +9,12 @@
 #include "store/catalog/references.h"
 #include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
-#include "store/describe.h"
+#include "store/common/counts.h"
+#include "store/core/describe.h"
 #include "store/ingest/state.h"
-#include "store/jobs/indexer.h"
-#include "store/labels.h"
-#include "store/metrics.h"
+#include "store/model/labels.h"
 
+#include "store/core/files.h"
 #include "trace/perf/kernel.h"
 
 static struct td_error *copy_labels(struct td_bundle_ingest *bundle,
@@ -130,7 +130,7 @@ struct td_error *td_ingest_finish_trace(struct td_ingest *ingest, struct td_trac
 
 	TD_AUTO_RECORD struct td_trace_record stored = { 0 };
 	TD_TRY(commit_trace(ingest, &stored));
-	td_indexer_notify(ingest->store->indexer);
+	td_wakeup_notify(&ingest->store->wakeup);
 	bool is_new = strcmp(stored.id.text, record->id.text) == 0;
 	if (is_new)
 		td_count_upload(stored.size_bytes);

@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "store/catalog/modules.h"
 #include "store/catalog/traces.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
+#include "store/core/files.h"
 #include "store/ingest/state.h"
-#include "store/jobs/indexer.h"
 
 #define MODULE_FILE "module"
 
@@ -86,7 +86,7 @@ struct td_error *td_ingest_finish_module(struct td_ingest *ingest, struct td_sto
 	};
 	memcpy(stored.build_id, facts.build_id, sizeof(stored.build_id));
 	TD_TRY(commit_module(ingest, &stored));
-	td_indexer_notify(ingest->store->indexer);
+	td_wakeup_notify(&ingest->store->wakeup);
 	td_log(TD_LOG_INFO, "module stored", td_log_text("buildId", stored.build_id),
 	       td_log_number("reindexed", (int64_t)stored.reindexed_traces));
 	*ret = stored;

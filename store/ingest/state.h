@@ -1,8 +1,8 @@
 // An upload in progress. ingest.c sends each call to bundle.c or module.c.
 #pragma once
 
-#include "store/ingest.h"
-#include "store/stage.h"
+#include "store/core/stage.h"
+#include "store/ingest/ingest.h"
 
 struct td_bundle_ingest {
 	struct td_upload_call *call;

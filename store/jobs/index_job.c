@@ -4,10 +4,11 @@
 #include "base/log.h"
 #include "store/catalog/retention.h"
 #include "store/catalog/traces.h"
-#include "store/describe.h"
-#include "store/jobs/leases.h"
-#include "store/metrics.h"
-#include "store/stage.h"
+#include "store/common/counts.h"
+#include "store/core/describe.h"
+#include "store/core/files.h"
+#include "store/core/leases.h"
+#include "store/core/stage.h"
 
 #define MAX_TRIES 3
 #define RETRY_PAUSE_MS 500

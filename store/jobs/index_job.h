@@ -3,7 +3,7 @@
 
 #include "store/catalog/jobs.h"
 #include "store/catalog/modules.h"
-#include "store/private.h"
+#include "store/core/state.h"
 
 // All as it was at the claim. All zeroes is an empty one.
 struct td_index_job {

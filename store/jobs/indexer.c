@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/cores.h"
 #include "base/log.h"
+#include "store/core/leases.h"
 #include "store/jobs/index_job.h"
-#include "store/jobs/leases.h"
 
 // How long a runner rests when the catalog fails it, and at most when it has no work.
 #define TROUBLE_PAUSE_MS 2000
@@ -33,10 +31,6 @@ struct td_indexer {
 	struct runner runners[MAX_RUNNERS];
 	size_t runner_count;
 	pthread_mutex_t claim_lock; // held over a claim, so that no cancellation misses its job
-	pthread_mutex_t lock;	    // guards what follows
-	pthread_cond_t changed;
-	uint64_t changes;
-	bool stopped;
 };
 
 // A large trace uses every core, but a small one only one, and it should pass a large one.
@@ -44,46 +38,6 @@ unsigned td_indexer_runner_count(void)
 {
 	unsigned count = TD_MAX(2U, td_core_count() / 4);
 	return TD_MIN(count, MAX_RUNNERS);
-}
-
-static void announce(struct td_indexer *indexer, bool stop)
-{
-	pthread_mutex_lock(&indexer->lock);
-	indexer->changes++;
-	indexer->stopped |= stop;
-	pthread_cond_broadcast(&indexer->changed);
-	pthread_mutex_unlock(&indexer->lock);
-}
-
-void td_indexer_notify(struct td_indexer *indexer)
-{
-	announce(indexer, false);
-}
-
-uint64_t td_indexer_changes(struct td_indexer *indexer)
-{
-	pthread_mutex_lock(&indexer->lock);
-	uint64_t changes = indexer->changes;
-	pthread_mutex_unlock(&indexer->lock);
-	return changes;
-}
-
-bool td_indexer_wait(struct td_indexer *indexer, uint64_t changes, uint64_t timeout_ms)
-{
-	struct timespec until = td_deadline_in(timeout_ms);
-
-	pthread_mutex_lock(&indexer->lock);
-	for (int late = 0; !late && !indexer->stopped && indexer->changes == changes;)
-		late = pthread_cond_clockwait(&indexer->changed, &indexer->lock, CLOCK_MONOTONIC,
-					      &until);
-	bool running = !indexer->stopped;
-	pthread_mutex_unlock(&indexer->lock);
-	return running;
-}
-
-static bool rest(struct td_indexer *indexer, uint64_t pause_ms)
-{
-	return td_indexer_wait(indexer, td_indexer_changes(indexer), pause_ms);
 }
 
 void td_indexer_cancel(struct td_indexer *indexer, const char *id)
@@ -138,7 +92,8 @@ static void record_failure(struct td_indexer *indexer, const struct td_index_job
 			   const struct td_error *failure)
 {
 	// Until this succeeds the job stays claimed, and nobody would run it.
-	for (uint64_t pause_ms = 0; rest(indexer, pause_ms); pause_ms = TROUBLE_PAUSE_MS) {
+	for (uint64_t pause_ms = 0; td_wakeup_rest(&indexer->store->wakeup, pause_ms);
+	     pause_ms = TROUBLE_PAUSE_MS) {
 		struct td_error *err = td_index_job_fail(indexer->store, job, failure);
 		if (!err)
 			return;
@@ -155,7 +110,7 @@ static void run_job(struct runner *runner, struct td_index_job *job)
 	release(runner, job);
 	if (failure)
 		record_failure(indexer, job, failure);
-	td_indexer_notify(indexer);
+	td_wakeup_notify(&indexer->store->wakeup);
 }
 
 // Runs a job if one is due. Gives the time until another may be.
@@ -181,9 +136,9 @@ static uint64_t take_turn(struct runner *runner)
 static void *run(void *context)
 {
 	struct runner *runner = context;
-	struct td_indexer *indexer = runner->indexer;
-	for (uint64_t changes = 0, pause_ms = 0; td_indexer_wait(indexer, changes, pause_ms);) {
-		changes = td_indexer_changes(indexer);
+	struct td_wakeup *wakeup = &runner->indexer->store->wakeup;
+	for (uint64_t changes = 0, pause_ms = 0; td_wakeup_wait(wakeup, changes, pause_ms);) {
+		changes = td_wakeup_changes(wakeup);
 		pause_ms = take_turn(runner);
 	}
 	return NULL;
@@ -196,8 +151,6 @@ struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **re
 	*indexer = (struct td_indexer){
 		.store = store,
 		.claim_lock = PTHREAD_MUTEX_INITIALIZER,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
 	};
 	unsigned count = store->options.role == TD_ROLE_API ? 0 : td_indexer_runner_count();
 	for (; indexer->runner_count < count; indexer->runner_count++) {
@@ -213,7 +166,7 @@ struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **re
 
 void td_indexer_stop(struct td_indexer *indexer)
 {
-	announce(indexer, true);
+	td_wakeup_stop(&indexer->store->wakeup);
 	td_pool_interrupt(indexer->store->pools[TD_WORK_INDEX]);
 }
 

@@ -1,27 +1,18 @@
 // The threads that take jobs from the catalog's queue and run them. Thread-safe.
 #pragma once
 
-#include "store/private.h"
+#include "store/core/state.h"
 
 // How many jobs run at once.
 unsigned td_indexer_runner_count(void);
 
 TD_MUST_USE struct td_error *td_indexer_start(struct td_store *store, struct td_indexer **ret);
 
-// Call it after a commit that added or removed jobs.
-void td_indexer_notify(struct td_indexer *indexer);
-
 // Call it after a commit that deleted a trace. Stops its job, if that is running.
 void td_indexer_cancel(struct td_indexer *indexer, const char *id);
 
 // Stops the jobs that another daemon has taken over, or whose traces it has deleted.
 TD_MUST_USE struct td_error *td_indexer_cancel_lost(struct td_indexer *indexer);
-
-// To wait for a job: take the count of changes, read the catalog, then wait for the count to move.
-// Other daemons do not move it.
-uint64_t td_indexer_changes(struct td_indexer *indexer);
-// Returns at the timeout too. False once the indexer is stopped.
-bool td_indexer_wait(struct td_indexer *indexer, uint64_t changes, uint64_t timeout_ms);
 
 // Jobs in progress are cut short, and stay in the queue.
 void td_indexer_stop(struct td_indexer *indexer);

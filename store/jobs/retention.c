@@ -9,8 +9,8 @@
 #include "store/catalog/garbage.h"
 #include "store/catalog/leases.h"
 #include "store/catalog/retention.h"
+#include "store/jobs/deletion.h"
 #include "store/jobs/indexer.h"
-#include "store/private.h"
 
 #define IDLE_PAUSE_MS 1000
 #define TROUBLE_PAUSE_MS 10000
@@ -128,9 +128,7 @@ static struct td_error *take_turn(struct td_retention *retention, uint64_t *ret_
 static void *run(void *context)
 {
 	struct td_retention *retention = context;
-	struct td_indexer *indexer = retention->store->indexer;
-	for (uint64_t pause_ms = 0;
-	     td_indexer_wait(indexer, td_indexer_changes(indexer), pause_ms);) {
+	for (uint64_t pause_ms = 0; td_wakeup_rest(&retention->store->wakeup, pause_ms);) {
 		pause_ms = TROUBLE_PAUSE_MS;
 		td_log_failure("retention failed", take_turn(retention, &pause_ms));
 	}
@@ -170,7 +168,7 @@ struct td_error *td_retention_start(struct td_store *store, struct td_retention 
 
 void td_retention_free(struct td_retention *retention)
 {
-	td_store_stop_jobs(retention->store);
+	td_indexer_stop(retention->store->indexer);
 	pthread_join(retention->thread, NULL);
 	free(retention);
 }

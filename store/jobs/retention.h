@@ -1,9 +1,7 @@
 // The thread that deletes what the store's retention policy no longer keeps.
 #pragma once
 
-#include "store/store.h"
-
-struct td_retention;
+#include "store/core/state.h"
 
 // The indexer must be running. Retention stops when that does.
 TD_MUST_USE struct td_error *td_retention_start(struct td_store *store, struct td_retention **ret);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/disk.h"
+#include "store/common/disk.h"
 #include "tests/unit/check.h"
 
 #define BLOCK ((size_t)4096)

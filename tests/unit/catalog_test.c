@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "store/build_id.h"
 #include "store/catalog/garbage.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/references.h"
 #include "store/catalog/schema.h"
 #include "store/catalog/search.h"
 #include "store/catalog/traces.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
+#include "store/model/build_id.h"
 #include "tests/unit/check.h"
 
 #define BLOB_COUNT 6

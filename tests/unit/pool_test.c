@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "store/worker/client/calls.h"
 #include "store/worker/client/process.h"
 #include "store/worker/protocol/messages.h"
 #include "tests/unit/check.h"
@@ -67,18 +68,18 @@ static struct td_digest index_of(char trace)
 }
 
 static struct td_error *start(const struct td_caller *caller, char trace, const char *name,
-			      struct td_reply **ret)
+			      struct td_answer **ret)
 {
 	return td_call_query(caller, &(struct td_query_call){ index_of(trace), .name = name }, ret);
 }
 
 // Reads to the end. The bytes must be those of fake_byte().
-static struct td_error *drain(struct td_reply *reply, uint64_t *ret_count)
+static struct td_error *drain(struct td_answer *reply, uint64_t *ret_count)
 {
 	uint8_t buffer[50000];
 	*ret_count = 0;
 	for (size_t size = 1; size;) {
-		TD_TRY(td_reply_read(reply, buffer, sizeof(buffer), &size));
+		TD_TRY(td_answer_read(reply, buffer, sizeof(buffer), &size));
 		for (size_t i = 0; i < size; i++)
 			if (buffer[i] != fake_byte((*ret_count)++))
 				return td_error_new(TD_INVALID, "wrong byte");
@@ -88,7 +89,7 @@ static struct td_error *drain(struct td_reply *reply, uint64_t *ret_count)
 
 static struct td_error *run(const struct td_caller *caller, const char *name)
 {
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
 	TD_TRY(start(caller, '0', name, &reply));
 	return drain(reply, &(uint64_t){ 0 });
 }
@@ -96,10 +97,10 @@ static struct td_error *run(const struct td_caller *caller, const char *name)
 // An empty reply counts as 0.
 static int ask_number(const struct td_caller *caller, char trace, const char *name)
 {
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
 	assert_ok(start(caller, trace, name, &reply));
 	struct td_bytes bytes = { 0 };
-	assert_true(td_reply_whole(reply, &bytes));
+	assert_true(td_answer_whole(reply, &bytes));
 	int number = 0;
 	for (size_t i = 0; i < bytes.size; i++)
 		number = number * 10 + bytes.data[i] - '0';
@@ -107,17 +108,17 @@ static int ask_number(const struct td_caller *caller, char trace, const char *na
 }
 
 // A reply that keeps its worker busy until it is read.
-static struct td_reply *hold(const struct td_caller *caller, char trace)
+static struct td_answer *hold(const struct td_caller *caller, char trace)
 {
-	struct td_reply *reply = NULL;
+	struct td_answer *reply = NULL;
 	assert_ok(start(caller, trace, "bytes 2000000", &reply));
 	return reply;
 }
 
-static void finish(struct td_reply *reply)
+static void finish(struct td_answer *reply)
 {
 	assert_ok(drain(reply, &(uint64_t){ 0 }));
-	td_reply_free(reply);
+	td_answer_free(reply);
 }
 
 static bool exists(pid_t pid)
@@ -138,9 +139,9 @@ static void replies_arrive_intact(void **state)
 	};
 	pid_t pid = ask_number(*state, '0', "pid");
 	for (size_t i = 0; i < TD_COUNT(cases); i++) {
-		TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+		TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
 		assert_ok(start(*state, '0', cases[i].name, &reply));
-		assert_int_equal(td_reply_whole(reply, &(struct td_bytes){ 0 }), cases[i].whole);
+		assert_int_equal(td_answer_whole(reply, &(struct td_bytes){ 0 }), cases[i].whole);
 		uint64_t count;
 		assert_ok(drain(reply, &count));
 		assert_int_equal(count, cases[i].count);
@@ -151,7 +152,7 @@ static void replies_arrive_intact(void **state)
 static void an_early_error_comes_first_and_spares_the_worker(void **state)
 {
 	pid_t pid = ask_number(*state, '0', "pid");
-	struct td_reply *reply = NULL;
+	struct td_answer *reply = NULL;
 	assert_fails(start(*state, '0', "fail 100000", &reply), TD_BAD_ARGUMENT, "as asked");
 	assert_int_equal(ask_number(*state, '0', "pid"), pid);
 }
@@ -159,7 +160,7 @@ static void an_early_error_comes_first_and_spares_the_worker(void **state)
 static void a_reply_that_is_cut_short_never_ends_well(void **state)
 {
 	assert_fails(run(*state, "fail 2000000"), TD_BAD_ARGUMENT, "as asked");
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
+	TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
 	assert_ok(start(*state, '0', "crash 2000000", &reply));
 	assert_fails(drain(reply, &(uint64_t){ 0 }), TD_INTERNAL, "crashed (SIGABRT)");
 	assert_fails(drain(reply, &(uint64_t){ 0 }), TD_INTERNAL, "failed already");
@@ -213,7 +214,7 @@ static void a_client_that_hangs_up_ends_the_worker(void **state)
 static void an_unread_reply_ends_the_worker(void **state)
 {
 	pid_t pid = ask_number(*state, '0', "pid");
-	td_reply_free(hold(*state, '0'));
+	td_answer_free(hold(*state, '0'));
 	assert_false(exists(pid));
 }
 
@@ -244,7 +245,7 @@ static void secrets_stay_in_the_daemon(void **state)
 
 static void the_pool_is_bounded(void **state)
 {
-	struct td_reply *held[] = { hold(*state, 'a'), hold(*state, 'b'), hold(*state, 'c') };
+	struct td_answer *held[] = { hold(*state, 'a'), hold(*state, 'b'), hold(*state, 'c') };
 	assert_fails(run(*state, "bytes 20000000"), TD_UNAVAILABLE, "too many long replies");
 	assert_ok(run(*state, "bytes 2000000"));
 	assert_ok(run(*state, "bytes 1"));
@@ -258,7 +259,7 @@ static void the_pool_is_bounded(void **state)
 static void a_query_goes_where_its_trace_is_open(void **state)
 {
 	const struct td_caller *caller = *state;
-	struct td_reply *first = hold(caller, 'a');
+	struct td_answer *first = hold(caller, 'a');
 	pid_t b = ask_number(caller, 'b', "pid");
 	finish(first);
 	assert_int_equal(ask_number(caller, 'b', "pid"), b);

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/disk.h"
+#include "store/common/disk.h"
 #include "store/worker/child/sandbox.h"
 #include "tests/unit/check.h"
 

@@ -1,12 +1,13 @@
+#include "store/worker/child/handlers.h"
+
 // What a worker does for each request.
 #include <inttypes.h>
 #include <locale.h>
 #include <sys/stat.h>
 
-#include "store/store.h"
+#include "store/worker/child/gather.h"
 #include "store/worker/child/sandbox.h"
 #include "store/worker/child/serve.h"
-#include "store/worker/protocol/facts.h"
 #include "store/worker/protocol/messages.h"
 #include "trace/bundle/description.h"
 #include "trace/kernel/dump/dump.h"

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/prctl.h>
@@ -11,8 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/log.h"
-#include "store/worker/client/process.h"
 
 // Debian 12's headers may end before this right, which came with version 3.
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)
@@ -54,32 +51,6 @@ static const char *const path_calls[] = {
 static const int fcntl_commands[] = { F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL,
 				      F_SETFL, F_GETLK,		F_SETLK, F_SETLKW };
 
-static long landlock_version(void)
-{
-	return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-}
-
-bool td_sandbox_has_landlock(void)
-{
-	return landlock_version() > 0;
-}
-
-bool td_sandbox_has_seccomp(void)
-{
-	// Only a kernel that has filters goes on to read this one.
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) < 0 && errno == EFAULT;
-}
-
-void td_sandbox_log_gaps(void)
-{
-	if (!td_sandbox_has_landlock())
-		td_log(TD_LOG_WARNING, "workers are not kept from other files",
-		       td_log_text("missing", "Landlock"));
-	if (!td_sandbox_has_seccomp())
-		td_log(TD_LOG_WARNING, "workers are not kept from the network or other processes",
-		       td_log_text("missing", "seccomp"));
-}
-
 static struct td_error *grant(int ruleset_fd, int fd, uint64_t access)
 {
 	struct landlock_path_beneath_attr rule = { .allowed_access = access, .parent_fd = fd };
@@ -93,7 +64,7 @@ static struct td_error *restrict_files(int folder_fd)
 {
 	// Version 1 has 13 rights, and the next two add one each. Later ones concern calls that the
 	// filter refuses.
-	uint64_t known = (UINT64_C(1) << (12 + TD_MIN(landlock_version(), 3))) - 1;
+	uint64_t known = (UINT64_C(1) << (12 + TD_MIN(td_landlock_version(), 3))) - 1;
 	struct landlock_ruleset_attr rights = { .handled_access_fs = known };
 	TD_AUTO_CLOSE int ruleset_fd =
 		(int)syscall(SYS_landlock_create_ruleset, &rights, sizeof(rights), 0);

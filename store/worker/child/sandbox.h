@@ -1,9 +1,8 @@
 // Confines a worker, so that a bug in a parser gives an upload little to work with.
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/error.h"
+#include "store/worker/protocol/confinement.h"
 
 // From now on the process can compute, start threads, use the descriptors that it has or is sent,
 // and keep plain files in `folder_fd`, which becomes its working folder and TMPDIR. With -1 it can
@@ -11,9 +10,3 @@
 //
 // A system call that is not allowed fails with ENOSYS, and a path elsewhere with EACCES.
 TD_MUST_USE struct td_error *td_sandbox_enter(int folder_fd);
-
-bool td_sandbox_has_landlock(void);
-bool td_sandbox_has_seccomp(void);
-
-// Warns of what the kernel does not offer.
-void td_sandbox_log_gaps(void);

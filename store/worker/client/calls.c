@@ -4,7 +4,7 @@
 
 #define MAX_HELD_BYTES ((size_t)8 << 20)
 
-struct td_reply {
+struct td_answer {
 	struct td_dialog dialog; // its message is the current piece
 	size_t offset;		 // of the next byte in that
 	bool failed;
@@ -61,26 +61,26 @@ struct td_error *td_call_index(const struct td_caller *caller,
 }
 
 static struct td_error *start_query(const struct td_caller *caller, enum td_lane lane,
-				    struct td_query_request *request, struct td_reply **ret)
+				    struct td_query_request *request, struct td_answer **ret)
 {
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
-	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
-	reply->dialog.lane = lane;
-	TD_TRY(td_dialog_begin(&reply->dialog, caller, request));
-	td_wire_query_request(&(struct td_wire){ .out = &reply->dialog.message }, request);
-	TD_TRY(td_dialog_send(&reply->dialog, TD_REQUEST_QUERY, NULL));
-	TD_TRY(td_dialog_receive(&reply->dialog));
-	*ret = TD_TAKE(reply);
+	TD_CLEANUP(td_answer_freep) struct td_answer *answer = NULL;
+	TD_TRY_ALLOC(answer, calloc(1, sizeof(*answer)));
+	answer->dialog.lane = lane;
+	TD_TRY(td_dialog_begin(&answer->dialog, caller, request));
+	td_wire_query_request(&(struct td_wire){ .out = &answer->dialog.message }, request);
+	TD_TRY(td_dialog_send(&answer->dialog, TD_REQUEST_QUERY, NULL));
+	TD_TRY(td_dialog_receive(&answer->dialog));
+	*ret = TD_TAKE(answer);
 	return NULL;
 }
 
 // Frees the worker by taking all of its reply, if there is room. If the worker is still there
 // afterwards, the reply is of no use.
-static struct td_error *try_to_hold(struct td_reply *reply)
+static struct td_error *try_to_hold(struct td_answer *answer)
 {
-	struct td_dialog *dialog = &reply->dialog;
-	reply->has_permit = td_pool_take_permit(dialog->caller.pool);
-	if (!reply->has_permit)
+	struct td_dialog *dialog = &answer->dialog;
+	answer->has_permit = td_pool_take_permit(dialog->caller.pool);
+	if (!answer->has_permit)
 		return NULL;
 	TD_AUTO_WRITER struct td_writer all = { 0 };
 	td_write(&all, dialog->message.data, dialog->message.size);
@@ -96,7 +96,7 @@ static struct td_error *try_to_hold(struct td_reply *reply)
 }
 
 struct td_error *td_call_query(const struct td_caller *caller, const struct td_query_call *query,
-			       struct td_reply **ret)
+			       struct td_answer **ret)
 {
 	struct td_query_request request = {
 		.trace.index = query->index,
@@ -110,66 +110,67 @@ struct td_error *td_call_query(const struct td_caller *caller, const struct td_q
 		TD_TRY_ALLOC(request.args_json,
 			     json_object_to_json_string_ext(query->args, JSON_C_TO_STRING_PLAIN));
 
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
-	TD_TRY(start_query(caller, TD_LANE_CALLS, &request, &reply));
+	TD_CLEANUP(td_answer_freep) struct td_answer *answer = NULL;
+	TD_TRY(start_query(caller, TD_LANE_CALLS, &request, &answer));
 	// Only its first piece shows that a reply is long.
-	if (reply->dialog.worker && !td_pool_move_to_streams(caller->pool, reply->dialog.worker)) {
-		TD_TRY(try_to_hold(reply));
-		if (reply->dialog.worker) {
+	if (answer->dialog.worker &&
+	    !td_pool_move_to_streams(caller->pool, answer->dialog.worker)) {
+		TD_TRY(try_to_hold(answer));
+		if (answer->dialog.worker) {
 			// It queues without a worker, and starts again.
-			td_reply_free(TD_TAKE(reply));
-			TD_TRY(start_query(caller, TD_LANE_STREAMS, &request, &reply));
+			td_answer_free(TD_TAKE(answer));
+			TD_TRY(start_query(caller, TD_LANE_STREAMS, &request, &answer));
 		}
 	}
-	*ret = TD_TAKE(reply);
+	*ret = TD_TAKE(answer);
 	return NULL;
 }
 
 struct td_error *td_call_save(const struct td_caller *caller, const struct td_stored_bundle *bundle,
-			      const struct td_save_options *options, struct td_reply **ret)
+			      const struct td_save_options *options, struct td_answer **ret)
 {
-	TD_CLEANUP(td_reply_freep) struct td_reply *reply = NULL;
-	TD_TRY_ALLOC(reply, calloc(1, sizeof(*reply)));
-	TD_TRY(td_dialog_begin(&reply->dialog, caller, NULL));
-	TD_TRY(send_bundle(&reply->dialog, TD_REQUEST_SAVE, bundle,
+	TD_CLEANUP(td_answer_freep) struct td_answer *answer = NULL;
+	TD_TRY_ALLOC(answer, calloc(1, sizeof(*answer)));
+	TD_TRY(td_dialog_begin(&answer->dialog, caller, NULL));
+	TD_TRY(send_bundle(&answer->dialog, TD_REQUEST_SAVE, bundle,
 			   (struct td_bundle_request){ .save = *options }, NULL));
-	TD_TRY(td_dialog_receive(&reply->dialog));
-	*ret = TD_TAKE(reply);
+	TD_TRY(td_dialog_receive(&answer->dialog));
+	*ret = TD_TAKE(answer);
 	return NULL;
 }
 
-bool td_reply_whole(const struct td_reply *reply, struct td_bytes *ret)
+bool td_answer_whole(const struct td_answer *answer, struct td_bytes *ret)
 {
-	if (reply->dialog.worker || reply->has_permit)
+	if (answer->dialog.worker || answer->has_permit)
 		return false;
-	*ret = td_message_bytes(&reply->dialog.message);
+	*ret = td_message_bytes(&answer->dialog.message);
 	return true;
 }
 
-struct td_error *td_reply_read(struct td_reply *reply, void *data, size_t size, size_t *ret_size)
+struct td_error *td_answer_read(struct td_answer *answer, void *data, size_t size, size_t *ret_size)
 {
 	// A reply that was cut short must never seem to end.
-	if (reply->failed)
+	if (answer->failed)
 		return td_error_new(TD_INTERNAL, "the reply has failed already");
-	const struct td_writer *piece = &reply->dialog.message;
-	if (reply->offset == piece->size && reply->dialog.worker) {
-		struct td_error *err = td_dialog_receive(&reply->dialog);
-		reply->failed = err != NULL;
+	const struct td_writer *piece = &answer->dialog.message;
+	if (answer->offset == piece->size && answer->dialog.worker) {
+		struct td_error *err = td_dialog_receive(&answer->dialog);
+		answer->failed = err != NULL;
 		TD_TRY(err);
-		reply->offset = 0;
+		answer->offset = 0;
 	}
-	*ret_size = TD_MIN(size, piece->size - reply->offset);
-	memcpy(data, piece->data + reply->offset, *ret_size);
-	reply->offset += *ret_size;
+	*ret_size = TD_MIN(size, piece->size - answer->offset);
+	memcpy(data, piece->data + answer->offset, *ret_size);
+	answer->offset += *ret_size;
 	return NULL;
 }
 
-void td_reply_free(struct td_reply *reply)
+void td_answer_free(struct td_answer *answer)
 {
-	if (!reply)
+	if (!answer)
 		return;
-	td_dialog_deinit(&reply->dialog);
-	if (reply->has_permit)
-		td_pool_return_permit(reply->dialog.caller.pool);
-	free(reply);
+	td_dialog_deinit(&answer->dialog);
+	if (answer->has_permit)
+		td_pool_return_permit(answer->dialog.caller.pool);
+	free(answer);
 }

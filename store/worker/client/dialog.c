@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "store/metrics.h"
+#include "store/common/counts.h"
 #include "store/worker/client/process.h"
 
 static const struct td_pool_options *limits(const struct td_dialog *dialog)

@@ -3,6 +3,7 @@
 // After any failure, and after the last message, the worker is back in its pool or dead.
 #pragma once
 
+#include "store/worker/client/calls.h"
 #include "store/worker/client/lease.h"
 
 // All zeroes is one that has not begun.

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "store/worker/client/pool.h"
 #include "store/worker/protocol/channel.h"
 #include "store/worker/protocol/messages.h"
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "store/worker/protocol/channel.h"
 
@@ -118,4 +119,14 @@ void td_process_stop(pid_t pid)
 {
 	kill(pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
+void td_process_log_sandbox_gaps(void)
+{
+	if (!td_sandbox_has_landlock())
+		td_log(TD_LOG_WARNING, "workers are not kept from other files",
+		       td_log_text("missing", "Landlock"));
+	if (!td_sandbox_has_seccomp())
+		td_log(TD_LOG_WARNING, "workers are not kept from the network or other processes",
+		       td_log_text("missing", "seccomp"));
 }

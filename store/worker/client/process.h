@@ -5,15 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-
-// A sanitizer maps terabytes of shadow memory, which would count against any limit.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define TD_SANITIZED 1
-#elif defined(__has_feature)
-#define TD_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-#else
-#define TD_SANITIZED 0
-#endif
+#include "store/worker/protocol/confinement.h"
 
 // Runs this program again as "tracedepot worker", and gives the other end of its channel. With a
 // `memory_bytes` of 0, or under a sanitizer, its memory has no limit.
@@ -24,3 +16,6 @@ TD_RETURNS_ERROR struct td_error *td_process_explain_death(pid_t pid);
 
 // Kills and reaps it.
 void td_process_stop(pid_t pid);
+
+// Warns of what the kernel does not offer to confine workers.
+void td_process_log_sandbox_gaps(void);

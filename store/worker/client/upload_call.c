@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "store/worker/client/dialog.h"
@@ -77,6 +78,56 @@ struct td_error *td_upload_call_write(struct td_upload_call *call, const void *d
 	return NULL;
 }
 
+static int compare_files(const void *a, const void *b)
+{
+	return strcmp(((const struct td_upload_file *)a)->digest.hex,
+		      ((const struct td_upload_file *)b)->digest.hex);
+}
+
+static struct td_error *measure_files(struct td_upload_facts *facts, int spool_fd)
+{
+	td_vec_sort(&facts->files, compare_files);
+	size_t kept = 0;
+	td_vec_each (file, &facts->files) {
+		if (kept && !compare_files(file, &facts->files.items[kept - 1]))
+			continue;
+		struct stat st;
+		if (fstatat(spool_fd, file->digest.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+		    !S_ISREG(st.st_mode))
+			return td_wire_nonsense();
+		file->size_bytes = (uint64_t)st.st_size;
+		facts->files.items[kept++] = *file;
+	}
+	facts->files.count = kept;
+	return NULL;
+}
+
+static const struct td_upload_file *find_file(const struct td_upload_facts *facts,
+					      const struct td_digest *digest)
+{
+	if (!facts->files.count)
+		return NULL;
+	return bsearch(&(struct td_upload_file){ *digest }, facts->files.items, facts->files.count,
+		       sizeof(struct td_upload_file), compare_files);
+}
+
+// Fails unless every file is in the spool folder. Drops repeats, and sets the sizes.
+static struct td_error *verify_facts(struct td_upload_facts *facts, int spool_fd)
+{
+	TD_TRY(measure_files(facts, spool_fd));
+	td_vec_each (stream, &facts->streams) {
+		const struct td_upload_file *file = find_file(facts, &stream->file);
+		if (!file)
+			return td_wire_nonsense();
+		stream->size_bytes = file->size_bytes;
+	}
+	td_vec_each (module, &facts->modules)
+		if ((module->file.hex[0] && !find_file(facts, &module->file)) ||
+		    (module->debug_file.hex[0] && !find_file(facts, &module->debug_file)))
+			return td_wire_nonsense();
+	return NULL;
+}
+
 struct td_error *td_upload_call_finish(struct td_upload_call *call, struct td_upload_facts *ret)
 {
 	TD_TRY(check_running(call));
@@ -86,7 +137,7 @@ struct td_error *td_upload_call_finish(struct td_upload_call *call, struct td_up
 	TD_CLEANUP(td_upload_facts_deinit) struct td_upload_facts facts = { 0 };
 	td_wire_upload_facts(&result, &facts);
 	TD_TRY(td_wire_finish(&result));
-	TD_TRY(td_upload_facts_verify(&facts, call->spool_fd));
+	TD_TRY(verify_facts(&facts, call->spool_fd));
 	*ret = facts;
 	facts = (struct td_upload_facts){ 0 };
 	return NULL;

@@ -3,8 +3,10 @@
 // Read into all zeroes. The texts of a request then point into its message.
 #pragma once
 
-#include "store/worker/client/calls.h"
+#include "store/worker/protocol/facts.h"
 #include "store/worker/protocol/wire.h"
+#include "trace/bundle/save.h"
+#include "trace/index/build.h"
 #include "trace/questions/query.h"
 
 // How many traces a worker keeps open.

@@ -1,8 +1,8 @@
 // From what workers report to what the catalog keeps.
 #pragma once
 
-#include "store/record.h"
-#include "store/worker/client/calls.h"
+#include "store/model/record.h"
+#include "store/worker/protocol/facts.h"
 
 // Sets what an upload tells of its trace. A name that the record has already is kept.
 TD_MUST_USE struct td_error *td_describe_upload(const struct td_upload_facts *facts,

@@ -1,11 +1,10 @@
-#include "store/jobs/leases.h"
+#include "store/core/leases.h"
 
 #include <errno.h>
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/jobs/indexer.h"
 
 #define RENEWALS_PER_LEASE 10
 #define MAX_PAUSE_MS UINT64_C(1000)
@@ -16,6 +15,7 @@ struct holders {
 
 struct td_leases {
 	struct td_store *store;
+	struct td_error *(*check_jobs)(struct td_store *store);
 	pthread_t thread;
 	bool has_thread;
 	pthread_mutex_t lock; // guards what follows
@@ -75,7 +75,7 @@ static struct td_error *end_lapsed(struct td_store *store)
 	TD_TRY(td_tx_commit(&tx));
 	if (count)
 		td_log(TD_LOG_WARNING, "leases ran out", td_log_number("count", (int64_t)count));
-	td_indexer_notify(store->indexer);
+	td_wakeup_notify(&store->wakeup);
 	return NULL;
 }
 
@@ -110,15 +110,17 @@ static void *run(void *context)
 			turns_of_grace--;
 		else if (some_lapsed)
 			td_log_failure("cannot end leases", end_lapsed(store));
-		td_log_failure("cannot check the jobs", td_indexer_cancel_lost(store->indexer));
+		td_log_failure("cannot check the jobs", leases->check_jobs(store));
 	}
 	return NULL;
 }
 
-struct td_error *td_leases_start(struct td_leases *leases)
+struct td_error *td_leases_start(struct td_leases *leases,
+				 struct td_error *(*check_jobs)(struct td_store *store))
 {
 	if (!td_db_is_shared(leases->store->db))
 		return NULL;
+	leases->check_jobs = check_jobs;
 	errno = pthread_create(&leases->thread, NULL, run, leases);
 	leases->has_thread = !errno;
 	return errno ? td_error_os("cannot start a thread for leases") : NULL;

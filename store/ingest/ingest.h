@@ -6,12 +6,12 @@
 // One thread at a time may use an ingest. After a failure, only td_ingest_free() may follow.
 #pragma once
 
-#include "store/record.h"
-#include "store/store.h"
-#include "store/tokens.h"
+#include "store/model/record.h"
+#include "store/model/uploader.h"
 #include "trace/symbols/elf.h"
 
 struct td_ingest;
+struct td_store;
 
 enum td_ingest_kind {
 	TD_INGEST_TRACE,      // whatever td_upload_read() takes

@@ -1,4 +1,4 @@
-#include "store/identity.h"
+#include "store/repository/identity.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
-#include "store/damage.h"
+#include "store/core/damage.h"
 
 #include "base/log.h"
 #include "store/catalog/jobs.h"
-#include "store/jobs/indexer.h"
+#include "store/catalog/traces.h"
 
 static bool is_damage(const struct td_error *err)
 {
@@ -43,7 +43,7 @@ struct td_error *td_store_heal(struct td_store *store, int folder_fd, const stru
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
 	size_t queued = td_catalog_queue_users(&tx, &blob->digest);
 	TD_TRY(td_tx_commit(&tx));
-	td_indexer_notify(store->indexer);
+	td_wakeup_notify(&store->wakeup);
 	td_log(TD_LOG_WARNING, "blob repaired", td_log_text("digest", blob->digest.hex),
 	       td_log_number("reindexed", (int64_t)queued));
 	return NULL;
@@ -54,8 +54,9 @@ struct td_error *td_store_blame_deletion(struct td_store *store, const char *id,
 {
 	if (!err)
 		return NULL;
-	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	struct td_error *absence = td_store_get_trace(store, id, &trace);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_PEEK);
+	td_catalog_find_trace(&tx, id);
+	struct td_error *absence = td_tx_commit(&tx);
 	bool is_gone = absence && absence->code == TD_NOT_FOUND;
 	td_error_free(is_gone ? err : absence);
 	return is_gone ? absence : err;

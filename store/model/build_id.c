@@ -1,4 +1,4 @@
-#include "store/build_id.h"
+#include "store/model/build_id.h"
 
 #include <ctype.h>
 

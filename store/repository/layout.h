@@ -1,7 +1,7 @@
 // What a data folder holds.
 #pragma once
 
-#include "store/identity.h"
+#include "store/repository/identity.h"
 
 #define TD_LOCK_NAME "lock"
 #define TD_CATALOG_NAME "catalog.sqlite"

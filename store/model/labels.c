@@ -1,4 +1,4 @@
-#include "store/labels.h"
+#include "store/model/labels.h"
 
 #include "base/text.h"
 #include "base/writer.h"

@@ -1,10 +1,10 @@
-#include "store/describe.h"
+#include "store/core/describe.h"
 
 #include "base/json.h"
 #include "base/json_parse.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 
 // Every list repeats a record, so no part of one may grow with the upload.
 #define MAX_COMMAND_BYTES ((size_t)8 << 10)

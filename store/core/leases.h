@@ -4,11 +4,12 @@
 #pragma once
 
 #include "store/catalog/leases.h"
-#include "store/private.h"
+#include "store/core/state.h"
 
 TD_MUST_USE struct td_error *td_leases_open(struct td_store *store, struct td_leases **ret);
-// Starts the thread, which uses the store's indexer.
-TD_MUST_USE struct td_error *td_leases_start(struct td_leases *leases);
+// Starts the thread. It calls `check_jobs` after each renewal.
+TD_MUST_USE struct td_error *td_leases_start(
+	struct td_leases *leases, struct td_error *(*check_jobs)(struct td_store *store));
 // Waits for the thread. The other calls still work.
 void td_leases_stop(struct td_leases *leases);
 void td_leases_free(struct td_leases *leases);

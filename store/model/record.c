@@ -1,4 +1,4 @@
-#include "store/record.h"
+#include "store/model/record.h"
 
 #include "base/text.h"
 #include "trace/kernel/input.h"
@@ -26,4 +26,17 @@ void td_trace_record_deinit(struct td_trace_record *record)
 	free(record->recording_json);
 	free(record->cpus_json);
 	*record = (struct td_trace_record){ 0 };
+}
+
+struct td_error *td_error_not_indexed(const struct td_trace_record *trace)
+{
+	if (td_text_equal(trace->state, "failed"))
+		return td_error_new(
+			TD_CONFLICT,
+			"the trace %s could not be indexed: %s; 'tracedepot reindex' tries again",
+			trace->id.text, trace->failure);
+	return td_error_new(
+		TD_CONFLICT,
+		"the trace is not indexed yet; GET /v1/traces/%s?wait=true returns when it is",
+		trace->id.text);
 }

@@ -1,4 +1,4 @@
-#include "store/layout.h"
+#include "store/repository/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "store/catalog/references.h"
 #include "store/catalog/schema.h"
-#include "store/disk.h"
+#include "store/common/disk.h"
 
 #define SQLITE_MIN_PAGE_BYTES 512
 

@@ -1,4 +1,4 @@
-#include "store/reserve.h"
+#include "store/repository/reserve.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "store/layout.h"
+#include "store/repository/layout.h"
 
 // More than SQLite's log grows to between checkpoints.
 #define RESERVE_BYTES (8 << 20)

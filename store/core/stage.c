@@ -1,4 +1,4 @@
-#include "store/stage.h"
+#include "store/core/stage.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,9 +9,10 @@
 #include "store/catalog/garbage.h"
 #include "store/catalog/import.h"
 #include "store/catalog/references.h"
-#include "store/damage.h"
-#include "store/disk.h"
-#include "store/jobs/leases.h"
+#include "store/common/disk.h"
+#include "store/core/damage.h"
+#include "store/core/files.h"
+#include "store/core/leases.h"
 
 // How long a put waits for the removal of the same bytes, and how often it looks.
 #define REMOVAL_WAIT_MS 20000

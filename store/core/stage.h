@@ -7,7 +7,7 @@
 #pragma once
 
 #include "store/catalog/leases.h"
-#include "store/private.h"
+#include "store/core/state.h"
 
 // All zeroes is one that is not open.
 struct td_stage {

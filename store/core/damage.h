@@ -1,7 +1,7 @@
 // Keeps a damaged blob from spreading: it is not given out, and an upload of its bytes replaces it.
 #pragma once
 
-#include "store/private.h"
+#include "store/core/state.h"
 
 // For a blob that the catalog names. If it is lost or damaged, this fails with TD_INTERNAL.
 TD_MUST_USE struct td_error *td_store_open_sound(struct td_store *store,

@@ -1,4 +1,4 @@
-#include "store/disk.h"
+#include "store/common/disk.h"
 
 #include <dirent.h>
 #include <errno.h>
