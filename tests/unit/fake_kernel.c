@@ -8,6 +8,8 @@
 #include "trace/index/build.h"
 #include "trace/kernel/dump/internal.h"
 #include "trace/kernel/layers/layers.h"
+#include "trace/kernel/query/kernel.h"
+#include "trace/questions/kernel/layers.h"
 
 #define AT(part) FAKE_AT(kernel, part)
 
@@ -360,7 +362,11 @@ struct td_error *fake_kernel_page(struct td_index_db *db, const char *args,
 {
 	TD_AUTO_JSON struct json_object *parsed = json_tokener_parse(args);
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	TD_TRY(td_layers_page(db, parsed, &out));
+	struct td_kernel kernel = { .db = *db };
+	struct td_error *err = td_answer_kernel_layer(
+		&(struct td_query){ .kernel = &kernel, .args = parsed, .out = &out });
+	*db = kernel.db;
+	TD_TRY(err);
 	TD_TRY(td_writer_finish(&out));
 	*ret = json_tokener_parse(out.data);
 	return *ret ? NULL : td_error_new(TD_INTERNAL, "this is not JSON: %s", out.data);

@@ -9,7 +9,7 @@
 #include "trace/bundle/resolve.h"
 #include "trace/bundle/unpack/unpack.h"
 #include "trace/intake/choice.h"
-#include "trace/kernel/upload.h"
+#include "trace/intake/kernel.h"
 #include "trace/perf/data_file.h"
 #include "trace/perf/upload.h"
 

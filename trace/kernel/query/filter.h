@@ -1,7 +1,6 @@
-// Which events a request wants: its parameters "cpu", "pid" and "name", each a list.
+// Which events are wanted: by CPU, task and type.
 #pragma once
 
-#include "base/json_get.h"
 #include "trace/kernel/flight/flight.h"
 
 struct td_number_range {
@@ -18,10 +17,13 @@ struct td_event_filter {
 	bool *types; // by ID, or NULL for all
 };
 
-// Fails with TD_BAD_ARGUMENT. Release it even then.
-TD_MUST_USE struct td_error *td_event_filter_init(struct td_event_filter *filter,
-						  const struct td_flight *flight,
-						  struct json_object *args);
+// From now on, only the types that td_event_filter_allow() names pass.
+TD_MUST_USE struct td_error *td_event_filter_choose_types(struct td_event_filter *filter);
+// As for trace-cmd's -e: SYSTEM:NAME, or either alone, with the shell's wildcards. A slash, as in
+// tracefs's folders, may stand for the colon. `*ret_known` tells whether any type matched.
+TD_MUST_USE struct td_error *td_event_filter_allow(struct td_event_filter *filter,
+						   const struct td_flight *flight,
+						   const char *pattern, bool *ret_known);
 void td_event_filter_deinit(struct td_event_filter *filter);
 
 static inline bool td_number_list_has(const struct td_number_list *list, uint64_t number)

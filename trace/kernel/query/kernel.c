@@ -20,8 +20,14 @@ struct td_error *td_kernel_open(struct td_index_db *index, struct td_kernel **re
 	kernel->db = *index;
 	*index = (struct td_index_db){ 0 };
 	struct td_index_db *db = &kernel->db;
-	td_index_each (row, db, "SELECT is_dump FROM kernel WHERE version = ?", TD_INDEX_VERSION) {
+	td_index_each (
+		row, db,
+		"SELECT is_dump, lack, panic, ifnull(crashing_cpu, -1) FROM kernel WHERE version = ?",
+		TD_INDEX_VERSION) {
 		kernel->is_dump = td_index_u32(&row, 0);
+		TD_TRY(td_index_copy_text(&row, 1, &kernel->lack));
+		TD_TRY(td_index_copy_text(&row, 2, &kernel->panic));
+		kernel->crashing_cpu = (int32_t)td_index_u64(&row, 3);
 		TD_TRY(td_flight_load(db, &kernel->flight));
 		TD_TRY(td_printer_open(&kernel->flight, &kernel->printer));
 		*ret = TD_TAKE(kernel);
@@ -36,15 +42,16 @@ void td_kernel_close(struct td_kernel *kernel)
 	td_printer_closep(&kernel->printer);
 	td_flight_deinit(&kernel->flight);
 	td_index_close(&kernel->db);
+	free(kernel->lack);
+	free(kernel->panic);
 	free(kernel);
 }
 
-struct td_error *td_kernel_instance(struct td_kernel *kernel, const char *name,
+struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *name,
 				    const struct td_flight_instance **ret)
 {
-	td_index_each (row, &kernel->db, "SELECT lack FROM kernel WHERE lack IS NOT NULL")
-		return td_error_new(TD_CONFLICT, "the events cannot be read: %s",
-				    td_index_text(&row, 0));
+	if (kernel->lack)
+		return td_error_new(TD_CONFLICT, "the events cannot be read: %s", kernel->lack);
 	td_vec_each (instance, &kernel->flight.instances) {
 		*ret = instance;
 		if (strcmp(instance->name, name ?: "") == 0)
@@ -55,4 +62,25 @@ struct td_error *td_kernel_instance(struct td_kernel *kernel, const char *name,
 				    "the trace has no top instance; its warnings may say why");
 	return td_error_new(TD_NOT_FOUND,
 			    "the trace has no instance \"%.80s\"; its /kernel lists them", name);
+}
+
+bool td_kernel_buffer_totals(struct td_kernel *kernel, const struct td_flight_instance *instance,
+			     const struct td_flight_cpu *cpu, struct td_buffer_totals *ret)
+{
+	td_index_each (row, &kernel->db,
+		       "SELECT events, lost FROM buffer_totals WHERE instance = ? AND cpu = ?",
+		       (uint64_t)(instance - kernel->flight.instances.items), cpu->id) {
+		ret->events = td_index_u64(&row, 0);
+		// Both count the same events, and a recording may have either.
+		ret->overruns = TD_MAX(cpu->overruns, td_index_u64(&row, 1));
+		return true;
+	}
+	return false;
+}
+
+struct td_error *td_kernel_read_log(struct td_kernel *kernel, char **ret)
+{
+	td_index_each (row, &kernel->db, "SELECT text FROM log")
+		return td_index_copy_text(&row, 0, ret);
+	return td_index_check(&kernel->db);
 }

@@ -9,6 +9,9 @@
 struct td_kernel {
 	struct td_index_db db; // see trace/kernel/index/schema.c
 	bool is_dump;
+	char *lack;		 // why the events cannot be read, or NULL
+	char *panic;		 // the log's line that tells why, or NULL
+	int32_t crashing_cpu;	 // or -1
 	struct td_flight flight; // its pages are read from the index
 	struct td_printer *printer;
 };
@@ -21,5 +24,17 @@ void td_kernel_close(struct td_kernel *kernel);
 TD_DEFINE_CLEANUP(struct td_kernel, td_kernel_close)
 
 // NULL names the top one. Fails with TD_NOT_FOUND.
-TD_MUST_USE struct td_error *td_kernel_instance(struct td_kernel *kernel, const char *name,
+TD_MUST_USE struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *name,
 						const struct td_flight_instance **ret);
+
+struct td_buffer_totals {
+	uint64_t events, overruns;
+};
+
+// Of one CPU's buffer in one of the flight's instances. False if the index has none.
+bool td_kernel_buffer_totals(struct td_kernel *kernel, const struct td_flight_instance *instance,
+			     const struct td_flight_cpu *cpu, struct td_buffer_totals *ret);
+
+// The log as it was stored, with no secret masked. The caller frees it. Without one, `*ret` stays
+// as it is.
+TD_MUST_USE struct td_error *td_kernel_read_log(struct td_kernel *kernel, char **ret);

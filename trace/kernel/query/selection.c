@@ -1,6 +1,5 @@
 #include "trace/kernel/query/selection.h"
 
-#include "base/number.h"
 #include "trace/kernel/index/schema.h"
 
 static uint64_t instance_id(const struct td_selection *selection)
@@ -111,8 +110,7 @@ static struct td_error *go_to(struct td_selection *selection, uint64_t index)
 	return NULL;
 }
 
-// Goes to the first event at or after `time`.
-static struct td_error *seek_time(struct td_selection *selection, uint64_t time)
+struct td_error *td_selection_seek_time(struct td_selection *selection, uint64_t time)
 {
 	uint64_t index = 0;
 	td_vec_each (chunk, &selection->chunks)
@@ -126,35 +124,21 @@ static struct td_error *seek_time(struct td_selection *selection, uint64_t time)
 	}
 }
 
-// Drops the events from the first at or after "until".
-static struct td_error *cut_end(struct td_selection *selection, const char *until)
+struct td_error *td_selection_end_at(struct td_selection *selection, uint64_t time)
 {
-	if (!until)
-		return NULL;
-	uint64_t time;
-	if (!td_parse_u64(until, 10, &time))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"parameter \"until\" must be nanoseconds, as in \"timeNs\", not \"%.80s\"",
-			until);
-	TD_TRY(seek_time(selection, time));
+	TD_TRY(td_selection_seek_time(selection, time));
 	selection->total = selection->index;
 	return NULL;
 }
 
-struct td_error *td_selection_init(struct td_selection *selection, struct td_kernel *kernel,
-				   struct json_object *args)
+struct td_error *td_selection_begin(struct td_selection *selection)
 {
-	*selection = (struct td_selection){ kernel };
-	TD_TRY(td_kernel_instance(kernel, td_get_string(args, "instance"), &selection->instance));
-	TD_TRY(td_event_filter_init(&selection->filter, &kernel->flight, args));
-	TD_TRY(td_merge_init(&selection->merge, &kernel->flight, selection->instance));
-	TD_TRY(select_chunks(selection));
-	TD_TRY(cut_end(selection, td_get_string(args, "until")));
-	uint64_t time;
-	if (td_parse_u64(td_get_string(args, "time") ?: "", 10, &time))
-		return seek_time(selection, time);
-	int64_t start = td_get_i64(args, "start", 0);
+	TD_TRY(td_merge_init(&selection->merge, &selection->kernel->flight, selection->instance));
+	return select_chunks(selection);
+}
+
+struct td_error *td_selection_seek(struct td_selection *selection, int64_t start)
+{
 	if (start >= 0)
 		return go_to(selection, (uint64_t)start);
 	return go_to(selection, selection->total - TD_MIN(-(uint64_t)start, selection->total));

@@ -1,8 +1,6 @@
-// The events that a request's parameters select, in order. Any of them is reached without reading
-// those before it.
+// The events that pass a filter, in order. Any of them is reached without reading those before it.
 #pragma once
 
-#include "base/json_get.h"
 #include "trace/kernel/flight/merge.h"
 #include "trace/kernel/query/filter.h"
 #include "trace/kernel/query/kernel.h"
@@ -28,11 +26,18 @@ struct td_selection {
 	size_t chunk;
 };
 
-// Reads "instance", "cpu", "pid", "name" and "until", and goes to "start" or "time". Release it
-// even after a failure.
-TD_MUST_USE struct td_error *td_selection_init(struct td_selection *selection,
-					       struct td_kernel *kernel, struct json_object *args);
+// Set `kernel`, `instance` and `filter` first, and seek afterwards. Release it even after a
+// failure.
+TD_MUST_USE struct td_error *td_selection_begin(struct td_selection *selection);
 void td_selection_deinit(struct td_selection *selection);
+
+// Drops the events from the first at or after `time`. Seek afterwards.
+TD_MUST_USE struct td_error *td_selection_end_at(struct td_selection *selection, uint64_t time);
+
+// A negative `start` counts from the end.
+TD_MUST_USE struct td_error *td_selection_seek(struct td_selection *selection, int64_t start);
+// Goes to the first event at or after `time`.
+TD_MUST_USE struct td_error *td_selection_seek_time(struct td_selection *selection, uint64_t time);
 
 // Gives NULL at the end. The event lasts until the next call.
 TD_MUST_USE struct td_error *td_selection_next(struct td_selection *selection,

@@ -25,10 +25,3 @@ TD_MUST_USE struct td_error *td_printer_text(struct td_printer *printer,
 
 // "<idle>" for 0, and "<...>" if it is not known.
 const char *td_printer_comm(struct td_printer *printer, int32_t pid);
-
-struct td_selection;
-
-// Writes a header, and at most `count` events from where the selection stands.
-TD_MUST_USE struct td_error *td_printer_list(struct td_printer *printer,
-					     struct td_selection *selection, uint64_t count,
-					     struct td_writer *out);

@@ -1,8 +1,9 @@
 // /events
 #include "base/text.h"
-#include "trace/kernel/query/selection.h"
 #include "trace/questions/arguments.h"
+#include "trace/questions/kernel/event_arguments.h"
 #include "trace/questions/kernel/fields.h"
+#include "trace/questions/kernel/printout.h"
 
 #define DEFAULT_COUNT 100
 
@@ -48,7 +49,7 @@ static struct td_error *write_events(struct td_json *json, struct td_selection *
 static struct td_error *answer_events(const struct td_query *query)
 {
 	TD_CLEANUP(td_selection_deinit) struct td_selection selection = { 0 };
-	TD_TRY(td_selection_init(&selection, query->kernel, query->args));
+	TD_TRY(td_selection_read(query, &selection));
 	struct td_printer *printer = selection.kernel->printer;
 	TD_TRY(td_printer_set_flags(printer, td_get_string(query->args, "flags")));
 	if (td_text_equal(td_get_string(query->args, "format"), "text"))

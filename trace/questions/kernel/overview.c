@@ -1,11 +1,12 @@
 // /kernel and /kernel/log
+#include "base/json.h"
 #include "base/mask.h"
 #include "trace/kernel/query/kernel.h"
 #include "trace/questions/query.h"
 
-static void write_instance(struct td_json *json, struct td_kernel *kernel, size_t number)
+static void write_instance(struct td_json *json, struct td_kernel *kernel,
+			   const struct td_flight_instance *instance)
 {
-	const struct td_flight_instance *instance = &kernel->flight.instances.items[number];
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "name", instance->name);
 	td_json_string(json, "tracer", instance->tracer);
@@ -13,20 +14,16 @@ static void write_instance(struct td_json *json, struct td_kernel *kernel, size_
 	uint64_t events = 0, overruns = 0;
 	td_json_begin_array(json, "cpus");
 	td_vec_each (cpu, &instance->cpus) {
-		td_index_each (
-			row, &kernel->db,
-			"SELECT events, lost FROM buffer_totals WHERE instance = ? AND cpu = ?",
-			number, cpu->id) {
-			// Both count the same events, and a recording may have either.
-			uint64_t lost = TD_MAX(cpu->overruns, td_index_u64(&row, 1));
-			td_json_begin_object(json, NULL);
-			td_json_u64(json, "cpu", cpu->id);
-			td_json_u64(json, "events", td_index_u64(&row, 0));
-			td_json_u64(json, "overruns", lost);
-			td_json_end_object(json);
-			events += td_index_u64(&row, 0);
-			overruns += lost;
-		}
+		struct td_buffer_totals totals;
+		if (!td_kernel_buffer_totals(kernel, instance, cpu, &totals))
+			continue;
+		td_json_begin_object(json, NULL);
+		td_json_u64(json, "cpu", cpu->id);
+		td_json_u64(json, "events", totals.events);
+		td_json_u64(json, "overruns", totals.overruns);
+		td_json_end_object(json);
+		events += totals.events;
+		overruns += totals.overruns;
 	}
 	td_json_end_array(json);
 	td_json_u64(json, "events", events);
@@ -40,13 +37,12 @@ static struct td_error *answer_kernel(const struct td_query *query)
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_string(&json, "release", kernel->flight.release);
-	td_index_each (row, &kernel->db, "SELECT panic, crashing_cpu FROM kernel") {
-		td_json_string(&json, "panic", td_index_text(&row, 0));
-		td_json_raw(&json, "crashingCpu", td_index_text(&row, 1) ?: "null");
-	}
+	td_json_string(&json, "panic", kernel->panic);
+	td_json_u64_if(&json, "crashingCpu", kernel->crashing_cpu >= 0,
+		       (uint64_t)kernel->crashing_cpu);
 	td_json_begin_array(&json, "instances");
-	for (size_t i = 0; i < kernel->flight.instances.count; i++)
-		write_instance(&json, kernel, i);
+	td_vec_each (instance, &kernel->flight.instances)
+		write_instance(&json, kernel, instance);
 	td_json_end_array(&json);
 	td_json_end_object(&json);
 	return NULL;
@@ -55,9 +51,11 @@ static struct td_error *answer_kernel(const struct td_query *query)
 static struct td_error *answer_log(const struct td_query *query)
 {
 	struct td_kernel *kernel = query->kernel;
-	td_index_each (row, &kernel->db, "SELECT text FROM log WHERE text IS NOT NULL") {
+	TD_AUTO_FREE char *stored = NULL;
+	TD_TRY(td_kernel_read_log(kernel, &stored));
+	if (stored) {
 		TD_AUTO_FREE char *log = NULL;
-		TD_TRY_ALLOC(log, td_masked_log(td_index_text(&row, 0)));
+		TD_TRY_ALLOC(log, td_masked_log(stored));
 		td_write_text(query->out, log);
 		return NULL;
 	}

@@ -5,27 +5,18 @@
 #include "trace/kernel/query/kernel.h"
 #include "trace/questions/query.h"
 
-static struct td_error *load_crash(struct td_index_db *db, struct td_crash *crash)
-{
-	td_index_each (
-		row, db,
-		"SELECT lack, panic, (SELECT text FROM log), ifnull(crashing_cpu, -1) FROM kernel") {
-		if (td_index_text(&row, 0))
-			return td_error_new(TD_CONFLICT, "%s", td_index_text(&row, 0));
-		crash->cpu = (int32_t)td_index_u64(&row, 3);
-		TD_TRY(td_index_copy_text(&row, 1, &crash->panic));
-		return td_index_copy_text(&row, 2, &crash->log);
-	}
-	return td_index_check(db);
-}
-
 static struct td_error *answer_tracing(const struct td_query *query)
 {
 	struct td_kernel *kernel = query->kernel;
-	TD_CLEANUP(td_crash_deinit) struct td_crash crash = { .cpu = -1 };
-	TD_TRY(load_crash(&kernel->db, &crash));
+	if (kernel->lack)
+		return td_error_new(TD_CONFLICT, "%s", kernel->lack);
 	if (td_text_equal(td_get_string(query->args, "format"), "trace.dat"))
 		return td_dat_write(&kernel->flight, query->out);
+	TD_AUTO_FREE char *log = NULL;
+	TD_TRY(td_kernel_read_log(kernel, &log));
+	const struct td_crash crash = { .log = log,
+					.panic = kernel->panic,
+					.cpu = kernel->crashing_cpu };
 	const struct td_folder_contents contents = {
 		.flight = &kernel->flight,
 		.crash = &crash,

@@ -1,4 +1,4 @@
-#include "trace/kernel/upload.h"
+#include "trace/intake/kernel.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "trace/kernel/text/printout.h"
+#include "trace/questions/kernel/printout.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "trace/kernel/text/printout.h"
+#include "trace/questions/kernel/printout.h"
 
 #define COMM_WIDTH 16
 

@@ -30,6 +30,11 @@ struct td_printout {
 	struct td_map cpu_by_id;
 };
 
+// Writes a header, and at most `count` events from where the selection stands.
+TD_MUST_USE struct td_error *td_printer_list(struct td_printer *printer,
+					     struct td_selection *selection, uint64_t count,
+					     struct td_writer *out);
+
 // The task, CPU, flags and time that precede an event, and the header above them.
 void td_write_context_header(const struct td_printout *printout);
 void td_write_context(const struct td_printout *printout, const struct td_printable *entry);

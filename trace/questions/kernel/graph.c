@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "trace/kernel/text/printout.h"
+#include "trace/questions/kernel/printout.h"
 
 #define TASK_WIDTH 14
 #define MAX_INDENTED_DEPTH 256
