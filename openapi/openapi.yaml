@@ -701,6 +701,30 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/ending:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getEnding
+      summary: Read how a run ended
+      description: >-
+        The stack and the last source lines of the thread that failed, or else the main one, and
+        where the other threads were.
+      parameters:
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The ending.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Ending"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/lines:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1843,7 +1867,7 @@ components:
 
     Module:
       type: object
-      required: [name, systemPath, buildId, loadAddress, present, hasDebugInfo]
+      required: [name, systemPath, buildId, loadAddress, own, present, hasDebugInfo]
       properties:
         name: {type: string, description: The base name.}
         systemPath: {type: string, description: The path on the traced machine.}
@@ -1851,6 +1875,7 @@ components:
         loadAddress:
           description: In the first process that maps it.
           oneOf: [{$ref: "#/components/schemas/Address"}, {type: "null"}]
+        own: {$ref: "#/components/schemas/Own"}
         present: {type: boolean, description: The store has its code.}
         hasDebugInfo: {type: boolean}
       examples:
@@ -1858,6 +1883,7 @@ components:
           systemPath: /opt/app/libledger.so
           buildId: 9b1d3c7a52e04f68a1c5d2e7f3b4906c8d1e2f3a
           loadAddress: "0x7f3a1c400000"
+          own: true
           present: true
           hasDebugInfo: true
 
@@ -2106,11 +2132,12 @@ components:
           type: array
           items:
             type: object
-            required: [function, module, moduleAddress, depth, start, instructions, entered, timeNs, durationNs]
+            required: [function, module, moduleAddress, own, depth, start, instructions, entered, timeNs, durationNs]
             properties:
               function: {type: [string, "null"]}
               module: {type: string}
               moduleAddress: {type: string, description: The function's entry in its file.}
+              own: {$ref: "#/components/schemas/Own"}
               depth: {type: integer, description: 0 for the outermost known frame.}
               start: {type: integer, description: The callee's first instruction.}
               instructions: {type: integer, description: With those of its callees.}
@@ -2123,10 +2150,10 @@ components:
           nextCursor: null
           times: exact
           calls:
-            - {function: _start, module: calendar_test, moduleAddress: "0x1090", depth: 0,
+            - {function: _start, module: calendar_test, moduleAddress: "0x1090", own: false, depth: 0,
                start: 82316, instructions: 18977, entered: true, timeNs: "6132951216917",
                durationNs: "126829242"}
-            - {function: __libc_start_main, module: libc.so.6, moduleAddress: "0x27280", depth: 1,
+            - {function: __libc_start_main, module: libc.so.6, moduleAddress: "0x27280", own: false, depth: 1,
                start: 82327, instructions: 18966, entered: true, timeNs: "6132951216917",
                durationNs: "126829242"}
 
@@ -2150,6 +2177,7 @@ components:
       type: boolean
       description: >-
         Whether it is the user's own code, and not the system's libraries, headers or start-up code.
+
     Caveat:
       type: [string, "null"]
       description: >-
@@ -2166,7 +2194,7 @@ components:
           type: array
           items:
             type: object
-            required: [function, module, offset, calls, selfInstructions, totalInstructions]
+            required: [function, module, offset, own, calls, selfInstructions, totalInstructions]
             properties:
               function: {type: [string, "null"], description: Null without a symbol.}
               module: {type: string}
@@ -2174,6 +2202,7 @@ components:
                 type: string
                 pattern: "^0x[0-9a-f]+$"
                 description: Of the function's entry, as an address in the module's file.
+              own: {$ref: "#/components/schemas/Own"}
               calls: {type: integer, description: "Entries, by tail calls and signals too."}
               selfInstructions: {type: integer}
               totalInstructions:
@@ -2185,9 +2214,9 @@ components:
           caveat: null
           functions:
             - {function: _dl_relocate_object, module: ld-linux-x86-64.so.2, offset: "0xdc20",
-               calls: 3, selfInstructions: 22736, totalInstructions: 59592}
+               own: false, calls: 3, selfInstructions: 22736, totalInstructions: 59592}
             - {function: do_lookup_x, module: ld-linux-x86-64.so.2, offset: "0x8d60", calls: 84,
-               selfInstructions: 17658, totalInstructions: 25683}
+               own: false, selfInstructions: 17658, totalInstructions: 25683}
           nextCursor: "2"
 
     Matches:
@@ -2282,16 +2311,16 @@ components:
               depth: 7
               stack:
                 - {function: is_leap_year, module: calendar_test, address: "0x4000001209",
-                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 23, inlined: true,
+                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 23, own: true, inlined: true,
                    handler: false, enteredAt: 84067, leftAt: 84124}
                 - {function: make_calendar, module: calendar_test, address: "0x4000001209",
-                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 31, inlined: false,
+                   moduleAddress: "0x1209", file: /src/calendar_test.c, line: 31, own: true, inlined: false,
                    handler: false, enteredAt: 84067, leftAt: 84124}
           onlyHere:
-            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 24}
+            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 24, own: true}
           onlyHereTotal: 1
           onlyThere:
-            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 25}
+            - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 25, own: true}
           onlyThereTotal: 6
 
     Divergence:
@@ -2312,8 +2341,9 @@ components:
 
     DiffLine:
       type: object
-      required: [module, function, file, line]
+      required: [module, function, file, line, own]
       properties:
+        own: {$ref: "#/components/schemas/Own"}
         module: {type: string}
         function: {type: [string, "null"]}
         file: {type: [string, "null"]}
@@ -2439,6 +2469,61 @@ components:
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
         inlined: {type: boolean}
+    Ending:
+      type: object
+      required: [tid, stack, lines, otherThreads, threads, examinedThreads]
+      properties:
+        tid: {type: integer, description: "The thread that failed, or else the main one."}
+        stack: {$ref: "#/components/schemas/Stack", description: "At its end, with 30 frames at most."}
+        lines:
+          type: array
+          description: Its last 10 lines of own code, oldest first.
+          items: {$ref: "#/components/schemas/Line"}
+        otherThreads:
+          type: array
+          description: The examined threads that were still in own code, or in a call from it.
+          items:
+            type: object
+            required: [tid, frame, callee]
+            properties:
+              tid: {type: integer}
+              frame: {$ref: "#/components/schemas/Frame", description: The innermost own one.}
+              callee:
+                type: [string, "null"]
+                description: The outermost function of another module that this frame was in.
+        threads: {type: integer, description: All that the trace has.}
+        examinedThreads: {type: integer, description: "The last of them, 64 at most."}
+      examples:
+        - tid: 4021
+          stack:
+            at: 84088
+            depth: 1
+            complete: false
+            frames:
+              - {function: main, module: ledger_test, address: "0x4011e5", moduleAddress: "0x11e5",
+                 file: /src/ledger_test.c, line: 40, own: true, inlined: false, handler: false,
+                 enteredAt: null, leftAt: 84089}
+          lines:
+            - {index: 84088, module: ledger_test, function: main, file: /src/ledger_test.c, line: 40}
+          otherThreads:
+            - tid: 4022
+              frame: {function: ledger_add, module: libledger.so, address: "0x7f3a1c401139",
+                      moduleAddress: "0x1139", file: /src/ledger.c, line: 16, own: true,
+                      inlined: false, handler: false, enteredAt: 1198, leftAt: 1240}
+              callee: pthread_mutex_lock
+          threads: 2
+          examinedThreads: 2
+
+    Line:
+      type: object
+      required: [index, module, function, file, line]
+      properties:
+        index: {type: integer, format: int64, description: Its last instruction.}
+        module: {type: string}
+        function: {type: [string, "null"], description: The innermost inlined one.}
+        file: {type: string}
+        line: {type: integer}
+
     Lines:
       type: object
       required: [lines, next]
@@ -2446,15 +2531,7 @@ components:
         lines:
           type: array
           description: Oldest first. A line does not follow itself.
-          items:
-            type: object
-            required: [index, module, function, file, line]
-            properties:
-              index: {type: integer, format: int64, description: Its last instruction.}
-              module: {type: string}
-              function: {type: [string, "null"], description: The innermost inlined one.}
-              file: {type: string}
-              line: {type: integer}
+          items: {$ref: "#/components/schemas/Line"}
         next:
           type: [integer, "null"]
           format: int64
@@ -2483,15 +2560,15 @@ components:
           complete: true
           frames:
             - {function: is_leap_year, module: calendar_test, address: "0x40000011e5",
-               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 23, inlined: true,
+               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 23, own: true, inlined: true,
                handler: false, enteredAt: 84067, leftAt: 84124}
             - {function: make_calendar, module: calendar_test, address: "0x40000011e5",
-               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 31, inlined: false,
+               moduleAddress: "0x11e5", file: /src/calendar_test.c, line: 31, own: true, inlined: false,
                handler: false, enteredAt: 84067, leftAt: 84124}
 
     Frame:
       type: object
-      required: [function, module, address, moduleAddress, file, line, inlined, handler, enteredAt, leftAt]
+      required: [function, module, address, moduleAddress, file, line, own, inlined, handler, enteredAt, leftAt]
       properties:
         function: {type: [string, "null"]}
         module: {type: string}
@@ -2514,7 +2591,7 @@ components:
         leftAt: {type: integer, description: The index after its last instruction in the trace.}
       examples:
         - {function: ledger_add, module: libledger.so, address: "0x7f3a1c401139",
-           moduleAddress: "0x1139", file: /src/ledger.c, line: 16, inlined: false, handler: false,
+           moduleAddress: "0x1139", file: /src/ledger.c, line: 16, own: true, inlined: false, handler: false,
            enteredAt: 1198, leftAt: 1240}
 
     Kernel:

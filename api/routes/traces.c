@@ -7,6 +7,7 @@
 #include "api/routes/tags.h"
 #include "api/routes/trace_json.h"
 #include "api/routes/trace_patch.h"
+#include "trace/replay/own.h"
 
 static struct td_error *write_trace(void *json, const struct td_trace_record *trace)
 {
@@ -106,6 +107,7 @@ static struct td_error *write_module(void *json, const struct td_module_record *
 		td_json_address(json, "loadAddress", module->load_address);
 	else
 		td_json_null(json, "loadAddress");
+	td_json_bool(json, "own", td_is_own_module(module->system_path));
 	td_json_bool(json, "present", module->present);
 	td_json_bool(json, "hasDebugInfo", module->has_debug_info);
 	td_json_end_object(json);

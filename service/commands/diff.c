@@ -1,11 +1,11 @@
 // tracedepot diff
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "service/client/remote.h"
 #include "service/commands/commands.h"
 #include "service/output/frames.h"
 #include "service/output/print.h"
-#include "trace/bundle/system_path.h"
 
 #define MAX_THREADS 32
 #define MAX_DIVERGENCES 3 // of each thread
@@ -16,14 +16,12 @@
 struct runs {
 	struct td_remote_trace here;
 	char *against_id;
-	struct json_object *modules;
 };
 
 static void runs_deinit(struct runs *runs)
 {
 	td_remote_trace_close(&runs->here);
 	free(runs->against_id);
-	json_object_put(runs->modules);
 }
 
 static struct json_object *command_of(struct json_object *trace)
@@ -95,10 +93,10 @@ static struct td_error *compare(const struct runs *runs, uint64_t tid, bool want
 }
 
 // A branch in a library's header is shown where the program called it.
-static struct td_error *print_divergence(const struct runs *runs, struct json_object *divergence)
+static struct td_error *print_divergence(struct json_object *divergence)
 {
 	struct json_object *stack = td_get_member(divergence, "stack", json_type_array);
-	size_t own = td_frames_find_own(stack, runs->modules), count = td_get_length(stack);
+	size_t own = td_frames_find_own(stack), count = td_get_length(stack);
 	size_t first = own < count ? own : 0;
 	for (size_t i = first; i < TD_MIN(count, first + 2); i++) {
 		TD_AUTO_WRITER struct td_writer line = { 0 };
@@ -106,8 +104,7 @@ static struct td_error *print_divergence(const struct runs *runs, struct json_ob
 		if (i == first)
 			td_writef(&line, "   #%" PRIu64 " %s ", td_get_u64(divergence, "index", 0),
 				  first ? "in library code called by" : "in");
-		else if (td_get_string(frame, "file") &&
-			 !td_is_system_path(td_get_string(frame, "file")))
+		else if (td_get_string(frame, "file") && td_get_bool(frame, "own", false))
 			td_write_text(&line, "      called by ");
 		else
 			break;
@@ -138,7 +135,7 @@ static const char *explain_stop(const char *reason)
 	return reason ?: "?";
 }
 
-static struct td_error *print_thread(const struct runs *runs, struct json_object *reply)
+static struct td_error *print_thread(struct json_object *reply)
 {
 	struct json_object *found = td_get_member(reply, "divergences", json_type_array);
 	struct json_object *stopped = td_get_member(reply, "stopped", json_type_object);
@@ -149,7 +146,7 @@ static struct td_error *print_thread(const struct runs *runs, struct json_object
 	if (!td_get_length(found) && !td_get_bool(stopped, "certain", true))
 		td_print(stdout, "   " UNCERTAIN);
 	for (size_t i = 0; i < td_get_length(found); i++)
-		TD_TRY(print_divergence(runs, json_object_array_get_idx(found, i)));
+		TD_TRY(print_divergence(json_object_array_get_idx(found, i)));
 	return NULL;
 }
 
@@ -162,7 +159,7 @@ static void print_lines(struct json_object *reply, const char *key, const char *
 	for (size_t i = 0; i < td_get_length(lines); i++) {
 		struct json_object *line = json_object_array_get_idx(lines, i);
 		const char *file = td_get_string(line, "file") ?: "?";
-		if (td_is_system_path(file) || count++ >= MAX_LINES)
+		if (!td_get_bool(line, "own", false) || count++ >= MAX_LINES)
 			continue;
 		if (count == 1) {
 			putchar('\n');
@@ -192,7 +189,7 @@ static struct td_error *print_comparison(const struct runs *runs, uint64_t main_
 		 td_get_string(first, "comparedBy") ?: "nothing", td_client_url(runs->here.client),
 		 runs->here.id, runs->against_id);
 	putchar('\n');
-	TD_TRY(print_thread(runs, first));
+	TD_TRY(print_thread(first));
 	struct json_object *threads = td_get_member(page, "threads", json_type_array);
 	for (size_t i = 0; i < TD_MIN(td_get_length(threads), MAX_THREADS); i++) {
 		uint64_t tid = td_get_u64(json_object_array_get_idx(threads, i), "tid", 0);
@@ -200,7 +197,7 @@ static struct td_error *print_comparison(const struct runs *runs, uint64_t main_
 			continue;
 		TD_AUTO_JSON struct json_object *reply = NULL;
 		TD_TRY(compare(runs, tid, false, &reply));
-		TD_TRY(print_thread(runs, reply));
+		TD_TRY(print_thread(reply));
 	}
 	if (td_get_length(threads) > MAX_THREADS)
 		td_print(stdout, "Threads after the first %d were not compared.", MAX_THREADS);
@@ -217,7 +214,6 @@ static struct td_error *diff(const struct td_arguments *arguments)
 	TD_TRY(td_remote_get(runs.here.client, runs.here.id, "?wait=true", &trace));
 	TD_TRY(arguments->operands.count > 1 ? open_against(&runs, arguments) :
 					       find_passing(&runs, trace));
-	TD_TRY(td_frames_get_modules(runs.here.client, runs.here.id, &runs.modules));
 	return print_comparison(&runs, td_get_u64(trace, "mainTid", 0));
 }
 

@@ -156,6 +156,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get(instructions, format=form, count=300) for form in ("ndjson", "text")),
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
         trace.get("/threads/main/lines"),
+        trace.get("/ending"),
         trace.get("/threads/main/raw"),
         trace.get("/profile", headers={"If-None-Match": "*"}),
         *(trace.get("/threads/main/search", function=name) for name in ("parse", "prase")),

@@ -46,6 +46,27 @@ def test_a_heading_names_the_inlined_function(doomed):
     assert re.match(r"doomed`main \[inlined give_up\] at .*doomed.c:9\n", text)
 
 
+def test_the_ending_is_the_last_stack_and_lines(doomed):
+    assert doomed.json("/ending") == {
+        "tid": doomed["mainTid"], "stack": doomed.json("/threads/main/stack", limit=30),
+        "lines": doomed.json(LINES, count=10)["lines"], "otherThreads": [], "threads": 1,
+        "examinedThreads": 1}
+
+
+def test_replies_agree_on_own_code(doomed):
+    def own(rows, key="function"):
+        assert not all(row["own"] for row in rows)
+        return {row[key] for row in rows if row["own"]}
+
+    frames = doomed.json("/threads/main/stack")["frames"]
+    assert own(frames) == {"give_up", "main"} and frames[-1]["function"] == "_start"
+    assert own(doomed.json("/modules")["modules"], "name") == {"doomed"}
+    profile = doomed.json("/profile")["functions"]
+    assert own(profile, "module") == {"doomed"}
+    assert own(profile) & {"main", "_start", "abort"} == {"main"}
+    assert own(doomed.json("/threads/main/calls")["calls"]) == own(profile)
+
+
 def test_show_points_at_the_programs_frame(doomed, daemon):
     text = run_command("show", doomed.id[:8], "--server", daemon.url).stdout
     for line in (f"/{doomed.id}$", "^Ended +killed by SIGABRT", "`abort", OWN_FRAME, LAST_LINE):

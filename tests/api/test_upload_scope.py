@@ -9,7 +9,7 @@ from kit.folder import digest
 from kit.samples import demo
 from test_access import bearer, create, operations, token_command
 
-OWN = ["", "/threads", "/modules", "/threads/1/stack", "/threads/1/lines"]
+OWN = ["", "/threads", "/modules", "/ending", "/threads/1/stack", "/threads/1/lines"]
 
 
 def client(daemon, name, scope):

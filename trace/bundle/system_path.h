@@ -1,4 +1,4 @@
-// Tells the system's code from the program's own.
+// Where a system keeps its files. Which code is the user's own is decided in trace/replay/own.h.
 #pragma once
 
 #include "base/text.h"
@@ -14,4 +14,11 @@ static inline bool td_is_system_path(const char *path)
 		if (td_starts_with(path, prefixes[i]))
 			return true;
 	return false;
+}
+
+// Also a shell or a tool that a test runs, of which nobody expects source lines.
+static inline bool td_is_installed_path(const char *path)
+{
+	return td_is_system_path(path) || td_starts_with(path, "/usr/") ||
+	       td_starts_with(path, "/bin/") || td_starts_with(path, "/sbin/");
 }

@@ -88,7 +88,8 @@ static struct td_error *find_line(struct td_diff_code *code, uint32_t module, ui
 	*ret = (struct td_diff_line){ .module = place.module,
 				      .function = place.function,
 				      .file = place.file,
-				      .line = place.line };
+				      .line = place.line,
+				      .is_own = td_is_own_line(code->trace, module, place.file) };
 	td_diff_line_name(ret, source.function);
 	if (code->modules.items[module].way == TD_DIFF_BY_ADDRESS)
 		ret->key = ret->origin;

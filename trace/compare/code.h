@@ -28,6 +28,7 @@ struct td_diff_line {
 	uint64_t origin; // the function and the file that it was written in
 	const char *module, *function, *file;
 	uint32_t line;
+	bool is_own;
 };
 
 // Instructions of a block that share a key.

@@ -61,13 +61,6 @@ static struct td_error *check_modules(const struct td_source *source, struct td_
 		       missing - MAX_NAMED);
 }
 
-// As opposed to a shell or a tool that a test runs, of which nobody expects source lines.
-static bool is_users_build(const char *path)
-{
-	return !td_is_system_path(path) && !td_starts_with(path, "/usr/") &&
-	       !td_starts_with(path, "/bin/") && !td_starts_with(path, "/sbin/");
-}
-
 // Only `record` is sure to have looked for debug files, and to list just the modules that ran.
 static struct td_error *check_debug_info(const struct td_source *source,
 					 struct td_warnings *warnings)
@@ -78,7 +71,7 @@ static struct td_error *check_debug_info(const struct td_source *source,
 		const struct td_codemap_module *loaded = &source->code.modules.items[i];
 		const struct td_module *module = &source->bundle->modules.items[i];
 		if (!loaded->elf || loaded->unreadable || td_dwarf_of(loaded) ||
-		    *module->system_path != '/' || !is_users_build(module->system_path))
+		    *module->system_path != '/' || td_is_installed_path(module->system_path))
 			continue;
 		named++;
 		bool is_mini = td_elf_find_section(loaded->elf, ".gnu_debugdata").bytes.size;

@@ -97,15 +97,18 @@ static struct td_error *find_times(struct page *page, enum td_timing timing)
 	return NULL;
 }
 
-static struct td_error *write_call(const struct page *page, size_t i, struct td_json *json)
+static struct td_error *write_call(struct page *page, size_t i, struct td_json *json)
 {
 	const struct td_closed_frame *call = &page->calls.items[i];
 	struct td_span_name name;
 	TD_TRY(td_call_spans_name(&page->spans, call, &name));
+	bool is_own = false;
+	TD_TRY(td_call_spans_is_own(&page->spans, call, &is_own));
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "function", name.function);
 	td_json_string(json, "module", name.module);
 	td_json_address(json, "moduleAddress", name.entry);
+	td_json_bool(json, "own", is_own);
 	td_json_i64(json, "depth", call->level);
 	td_json_u64(json, "start", call->frame.start);
 	td_json_u64(json, "instructions", call->end - call->frame.start);
@@ -123,8 +126,7 @@ static struct td_error *write_call(const struct page *page, size_t i, struct td_
 	return NULL;
 }
 
-static struct td_error *write_page(const struct page *page, const char *times,
-				   struct td_writer *out)
+static struct td_error *write_page(struct page *page, const char *times, struct td_writer *out)
 {
 	char cursor[CURSOR_SIZE];
 	snprintf(cursor, sizeof(cursor), "%" PRIu64 "-%" PRIu64, page->next_start,
@@ -155,9 +157,8 @@ static const char *choose_times(const struct td_call_spans *spans, struct json_o
 static struct td_error *answer_calls(const struct td_query *query)
 {
 	TD_CLEANUP(page_deinit) struct page page = { 0 };
-	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"),
-			       &page.spans.thread));
-	td_call_spans_choose(&page.spans, query->args);
+	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &page.spans.thread));
+	td_read_call_range(&page.spans, query->args);
 	const char *cursor = td_get_string(query->args, "cursor");
 	if (cursor)
 		TD_TRY(resume(&page.spans, cursor));

@@ -1,6 +1,7 @@
 // Lines and functions with their counts, as an lcov tracefile: see geninfo(1).
 #include <inttypes.h>
 
+#include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
 #include "trace/replay/coverage.h"
 
@@ -56,7 +57,7 @@ static struct td_error *write_file(const struct td_coverage_item *items, size_t 
 static struct td_error *answer_coverage(const struct td_query *query)
 {
 	struct td_profile_filter filter;
-	TD_TRY(td_profile_filter_read(query, &filter));
+	TD_TRY(td_read_profile_filter(query, &filter));
 	TD_AUTO_VEC struct td_coverage all = { 0 };
 	TD_TRY(td_coverage_read(&filter, &all));
 	const char *caveat = td_omissions_caveat(query->trace->omissions);

@@ -3,8 +3,9 @@
 
 #include "base/text.h"
 #include "trace/compare/diff.h"
+#include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
-#include "trace/replay/backtrace.h"
+#include "trace/questions/stack.h"
 
 #define DEFAULT_LIMIT 100
 #define DEFAULT_LINE_LIMIT 1000
@@ -58,8 +59,8 @@ static struct td_error *read_threads(const struct td_query *query, struct td_thr
 	const char *against_tid = td_get_string(query->args, "againstTid");
 	if (!tid && !against_tid)
 		return td_thread_pair_default(query->trace, query->against[0], ret);
-	TD_TRY(td_trace_thread(query->trace, tid, &ret->here));
-	TD_TRY(td_trace_thread(query->against[0], against_tid, &ret->there));
+	TD_TRY(td_read_thread(query->trace, tid, &ret->here));
+	TD_TRY(td_read_thread(query->against[0], against_tid, &ret->there));
 	if (!tid)
 		return td_thread_counterpart(&ret->there, query->trace, &ret->here);
 	return against_tid ? NULL :
@@ -111,6 +112,7 @@ static void write_lines(struct td_json *json, const char *key, const struct td_d
 		td_json_string(json, "function", line->function);
 		td_json_string(json, "file", line->file);
 		td_json_u64(json, "line", line->line);
+		td_json_bool(json, "own", line->is_own);
 		td_json_end_object(json);
 	}
 	td_json_end_array(json);

@@ -177,7 +177,7 @@ static struct td_error *write_thread(struct timeline *timeline,
 				     const struct td_replay_thread *thread)
 {
 	TD_CLEANUP(lane_deinit) struct lane lane = { timeline, { *thread } };
-	td_call_spans_choose(&lane.spans, timeline->query->args);
+	td_read_call_range(&lane.spans, timeline->query->args);
 	lane.range = lane.spans.filter;
 	write_name(&lane);
 	if (!td_call_spans_remain(&lane.spans))
@@ -227,7 +227,7 @@ static struct td_error *answer_export(const struct td_query *query)
 		      json_object_object_get_ex(query->args, "count", NULL);
 	struct td_replay_thread thread = { 0 };
 	if (is_one)
-		TD_TRY(td_trace_thread(query->trace, tid, &thread));
+		TD_TRY(td_read_thread(query->trace, tid, &thread));
 	struct timeline timeline = { query, { query->out } };
 	choose_axis(&timeline, is_one ? &thread : NULL);
 

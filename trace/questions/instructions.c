@@ -127,12 +127,21 @@ static struct td_error *write_page(struct listing *listing)
 	return NULL;
 }
 
+static struct td_error *find_time(const struct td_replay_thread *thread, uint64_t ns,
+				  uint64_t *ret_index)
+{
+	struct td_error *err = td_time_find(thread, ns, ret_index);
+	if (err && err->code == TD_BAD_ARGUMENT)
+		return td_error_wrap(err, "parameter \"time\" cannot be used");
+	return err;
+}
+
 static struct td_error *choose_range(struct listing *listing, struct json_object *args)
 {
 	const struct td_replay_thread *thread = &listing->thread;
 	uint64_t ns = 0;
 	if (td_parse_u64(td_get_string(args, "time") ?: "", 10, &ns))
-		TD_TRY(td_time_find(thread, ns, &listing->start));
+		TD_TRY(find_time(thread, ns, &listing->start));
 	else
 		listing->start = td_thread_index(thread, td_get_i64(args, "start", 0));
 	uint64_t count =
@@ -144,7 +153,7 @@ static struct td_error *choose_range(struct listing *listing, struct json_object
 static struct td_error *answer_instructions(const struct td_query *query)
 {
 	TD_CLEANUP(listing_deinit) struct listing listing = { .out = query->out };
-	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &listing.thread));
+	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &listing.thread));
 	TD_TRY(td_rows_init(&listing.rows, query));
 	TD_TRY(choose_range(&listing, query->args));
 	listing.cursor.thread = &listing.thread;

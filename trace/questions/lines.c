@@ -1,6 +1,7 @@
 // The last source lines that ran up to an instruction.
 #include "trace/questions/lines.h"
 
+#include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
 
 #define DEFAULT_COUNT 20
@@ -23,7 +24,7 @@ void td_last_lines_write(const struct td_last_lines *lines, struct td_json *json
 static struct td_error *answer_lines(const struct td_query *query)
 {
 	struct td_replay_thread thread;
-	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
+	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	const char *module = td_get_string(query->args, "module");
 	TD_CLEANUP(td_last_lines_deinit)
 	struct td_last_lines lines = {

@@ -1,8 +1,10 @@
 // What each function ran.
 #include "base/paging.h"
 #include "base/text.h"
+#include "trace/questions/arguments.h"
 #include "trace/questions/folded.h"
 #include "trace/questions/query.h"
+#include "trace/replay/own.h"
 #include "trace/replay/places.h"
 
 #define DEFAULT_LIMIT 1000
@@ -40,10 +42,13 @@ static struct td_error *write_row(struct td_trace *trace, const struct td_profil
 {
 	struct td_place place;
 	TD_TRY(td_place_find(trace, row->module, row->entry, &place));
+	bool is_own = false;
+	TD_TRY(td_is_own_function(trace, row->module, row->entry, &is_own));
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "function", place.function);
 	td_json_string(json, "module", place.module);
 	td_json_address(json, "offset", row->entry);
+	td_json_bool(json, "own", is_own);
 	td_json_u64(json, "calls", row->calls);
 	td_json_u64(json, "selfInstructions", row->self_instructions);
 	td_json_u64(json, "totalInstructions", row->total_instructions);
@@ -78,7 +83,7 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 static struct td_error *answer_profile(const struct td_query *query)
 {
 	struct td_profile_filter filter;
-	TD_TRY(td_profile_filter_read(query, &filter));
+	TD_TRY(td_read_profile_filter(query, &filter));
 	if (td_text_equal(td_get_string(query->args, "format"), "folded"))
 		return td_folded_write(&filter, query->out);
 

@@ -2,6 +2,7 @@
 // rendered once, so a long listing costs little more than copying.
 #pragma once
 
+#include "trace/questions/query.h"
 #include "trace/replay/cursor.h"
 #include "trace/symbols/disassembler.h"
 

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
 #include "trace/replay/find.h"
 
@@ -70,7 +71,7 @@ static const char *choose_hint(const struct td_query *query, const struct td_rep
 static struct td_error *answer_search(const struct td_query *query)
 {
 	struct td_replay_thread thread;
-	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
+	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	TD_CLEANUP(td_target_deinit) struct td_target target = { 0 };
 	TD_TRY(read_target(query, &target));
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");

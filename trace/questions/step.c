@@ -2,6 +2,7 @@
 #include "trace/replay/step.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
 
 static enum td_step_unit read_unit(const char *by)
@@ -16,7 +17,7 @@ static enum td_step_unit read_unit(const char *by)
 static struct td_error *answer_step(const struct td_query *query)
 {
 	struct td_replay_thread thread;
-	TD_TRY(td_trace_thread(query->trace, td_get_string(query->args, "tid"), &thread));
+	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");
 	uint64_t from =
 		td_thread_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));

@@ -9,6 +9,7 @@
 	ROW(calls) \
 	ROW(coverage) \
 	ROW(diff) \
+	ROW(ending) \
 	ROW(events) \
 	ROW(export) \
 	ROW(instructions) \

@@ -105,6 +105,7 @@ struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t
 				 struct td_backtrace *backtrace)
 {
 	struct td_trace *trace = thread->trace;
+	backtrace->at = index < thread->instructions ? index : TD_OUTSIDE;
 	TD_AUTO_VEC struct td_calls calls = { 0 };
 	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ index, index + 1 }, &calls,
 				 &backtrace->is_complete));
@@ -130,25 +131,4 @@ struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t
 void td_backtrace_deinit(struct td_backtrace *backtrace)
 {
 	td_vec_free(&backtrace->frames);
-}
-
-void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *json, const char *key)
-{
-	td_json_begin_array(json, key);
-	td_vec_each (frame, &backtrace->frames) {
-		td_json_begin_object(json, NULL);
-		td_json_string(json, "function", frame->function);
-		td_json_string(json, "module", frame->module);
-		td_json_address(json, "address", frame->address);
-		td_json_address(json, "moduleAddress", frame->offset);
-		td_json_string(json, "file", frame->file);
-		td_json_u64_if(json, "line", frame->line, frame->line);
-		td_json_bool(json, "own", frame->is_own);
-		td_json_bool(json, "inlined", frame->is_inlined);
-		td_json_bool(json, "handler", frame->is_handler);
-		td_json_u64_if(json, "enteredAt", frame->has_entry, frame->entered_at);
-		td_json_u64(json, "leftAt", frame->left_at);
-		td_json_end_object(json);
-	}
-	td_json_end_array(json);
 }

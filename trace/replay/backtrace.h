@@ -1,7 +1,6 @@
 // The stack at one instruction, as a debugger shows it: with source positions and inlined frames.
 #pragma once
 
-#include "base/json.h"
 #include "trace/replay/trace.h"
 
 // Strings live as long as the trace, and may be NULL but for `module`.
@@ -24,13 +23,10 @@ struct td_backtrace {
 	uint64_t depth;				  // counts all frames, inlined ones too
 	const char *function;			  // of the innermost real frame, wanted or not
 	bool is_complete;
+	uint64_t at; // the instruction, or TD_OUTSIDE past the last one
 };
 
 // Appends to an empty backtrace. Past the last instruction, it stays empty.
 TD_MUST_USE struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t index,
 					     struct td_backtrace *backtrace);
 void td_backtrace_deinit(struct td_backtrace *backtrace);
-
-// Writes an array of the frames that were wanted.
-void td_backtrace_write(const struct td_backtrace *backtrace, struct td_json *json,
-			const char *key);

@@ -46,7 +46,7 @@ static struct td_error *read_others(struct td_trace *trace, struct td_ending *en
 
 struct td_error *td_ending_read(struct td_trace *trace, struct td_ending *ending)
 {
-	TD_TRY(td_trace_thread(trace, NULL, &ending->thread));
+	TD_TRY(td_trace_main_thread(trace, &ending->thread));
 	uint64_t last = td_thread_index(&ending->thread, -1);
 	ending->stack.limit = MAX_FRAMES;
 	TD_TRY(td_backtrace_at(&ending->thread, last, &ending->stack));

@@ -13,6 +13,7 @@ bool td_is_own_module(const char *path);
 // A source file of an own module may still be the system's, as a header is. NULL counts as own.
 bool td_is_own_file(const char *path);
 
+bool td_is_own_line(const struct td_trace *trace, uint32_t module, const char *file);
 // Of a real or an inlined frame. `file` and `function` may be NULL.
 bool td_is_own_frame(const struct td_trace *trace, uint32_t module, const char *file,
 		     const char *function);

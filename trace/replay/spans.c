@@ -1,6 +1,7 @@
 #include "trace/replay/spans.h"
 
 #include "base/text.h"
+#include "trace/replay/own.h"
 
 // A window is this many times the shortest call that is wanted, within limits.
 #define CALLS_IN_A_WINDOW 1024
@@ -8,11 +9,9 @@
 #define MAX_DECODED_WINDOW (2 << 20)
 #define MAX_WINDOW ((uint64_t)1 << 50)
 
-void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args)
+void td_call_spans_choose(struct td_call_spans *spans, uint64_t start, uint64_t count,
+			  uint64_t shortest)
 {
-	uint64_t start = td_thread_index(&spans->thread, td_get_i64(args, "start", 0));
-	uint64_t count = td_get_u64(args, "count", INT64_MAX);
-	uint64_t shortest = td_get_u64(args, "minInstructions", 0);
 	spans->filter = (struct td_call_filter){
 		start, start + TD_MIN(count, spans->thread.instructions - start), shortest ?: 1
 	};
@@ -21,6 +20,7 @@ void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args)
 void td_call_spans_deinit(struct td_call_spans *spans)
 {
 	td_vec_free(&spans->calls);
+	td_map_free(&spans->is_own);
 }
 
 static uint64_t window_size(uint64_t shortest)
@@ -60,4 +60,17 @@ struct td_error *td_call_spans_name(const struct td_call_spans *spans,
 		function->entry,
 	};
 	return NULL;
+}
+
+struct td_error *td_call_spans_is_own(struct td_call_spans *spans,
+				      const struct td_closed_frame *call, bool *ret)
+{
+	uint32_t known = td_map_get(&spans->is_own, call->frame.function);
+	*ret = known == true;
+	if (known != TD_NONE)
+		return NULL;
+	struct td_trace *trace = spans->thread.trace;
+	const struct td_function *function = &trace->source.blocks.functions[call->frame.function];
+	TD_TRY(td_is_own_function(trace, function->module, function->entry, ret));
+	return td_map_put(&spans->is_own, call->frame.function, *ret);
 }

@@ -10,10 +10,13 @@ struct td_call_spans {
 	// Where the calls yet to come begin: at this index and depth, or later.
 	uint64_t next_start, next_depth;
 	struct td_calls calls; // of the latest window
+	struct td_map is_own;  // by function number
 };
 
-// Takes the range from "start" and "count", and "minInstructions". `thread` is set already.
-void td_call_spans_choose(struct td_call_spans *spans, struct json_object *args);
+// Takes the calls of `shortest` instructions or more that overlap a range, whose `start` is not
+// past the thread's end. `thread` is set already.
+void td_call_spans_choose(struct td_call_spans *spans, uint64_t start, uint64_t count,
+			  uint64_t shortest);
 void td_call_spans_deinit(struct td_call_spans *spans);
 
 static inline bool td_call_spans_remain(const struct td_call_spans *spans)
@@ -34,3 +37,5 @@ struct td_span_name {
 TD_MUST_USE struct td_error *td_call_spans_name(const struct td_call_spans *spans,
 						const struct td_closed_frame *call,
 						struct td_span_name *ret);
+TD_MUST_USE struct td_error *td_call_spans_is_own(struct td_call_spans *spans,
+						  const struct td_closed_frame *call, bool *ret);

@@ -37,8 +37,7 @@ struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns
 	if (high)
 		TD_TRY(td_time_of(thread, high - 1, &last_tsc));
 	if (!last_tsc || !thread->trace->bundle.clock.time_mult)
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "parameter \"time\" cannot be used: the trace has no %s",
+		return td_error_new(TD_BAD_ARGUMENT, "the trace has no %s",
 				    last_tsc ? "\"tscPerfZeroConversion\"" : "timestamps");
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;

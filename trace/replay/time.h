@@ -8,5 +8,6 @@ TD_MUST_USE struct td_error *td_time_of(const struct td_replay_thread *thread, u
 					uint64_t *ret_tsc);
 
 // The first instruction that is not earlier than `ns`, or else the thread's length.
+// TD_BAD_ARGUMENT if the thread has no times.
 TD_MUST_USE struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns,
 					  uint64_t *ret_index);

@@ -2,25 +2,17 @@
 
 #include "base/text.h"
 
-struct td_error *td_profile_filter_read(const struct td_query *query, struct td_profile_filter *ret)
+struct td_error *td_profile_filter_check(const struct td_profile_filter *filter)
 {
-	*ret = (struct td_profile_filter){ query->trace, TD_NONE,
-					   td_get_string(query->args, "module") };
-	const char *tid = td_get_string(query->args, "tid");
-	if (tid) {
-		struct td_replay_thread thread;
-		TD_TRY(td_trace_thread(query->trace, tid, &thread));
-		ret->thread = thread.id;
-	}
-	if (!ret->module)
+	if (!filter->module)
 		return NULL;
-	for (uint32_t i = 0; i < query->trace->bundle.modules.count; i++) {
-		if (td_profile_filter_has_module(ret, i))
+	for (uint32_t i = 0; i < filter->trace->bundle.modules.count; i++) {
+		if (td_profile_filter_has_module(filter, i))
 			return NULL;
 	}
 	return td_error_new(TD_NOT_FOUND,
 			    "the trace has no module \"%.200s\"; its /modules lists their names",
-			    ret->module);
+			    filter->module);
 }
 
 bool td_profile_filter_has_module(const struct td_profile_filter *filter, uint32_t module)

@@ -4,16 +4,15 @@
 #include "trace/index/arrays.h"
 #include "trace/replay/trace.h"
 
-// Which threads and modules a request asks about.
+// Which threads and modules count.
 struct td_profile_filter {
 	struct td_trace *trace;
 	uint32_t thread;    // or TD_NONE for all
 	const char *module; // a base name, or NULL for all
 };
 
-// Reads "tid" and "module", and refuses those that the trace lacks.
-TD_MUST_USE struct td_error *td_profile_filter_read(const struct td_query *query,
-						    struct td_profile_filter *ret);
+// Refuses a module that the trace lacks.
+TD_MUST_USE struct td_error *td_profile_filter_check(const struct td_profile_filter *filter);
 bool td_profile_filter_has_module(const struct td_profile_filter *filter, uint32_t module);
 bool td_profile_filter_has_row(const struct td_profile_filter *filter,
 			       const struct td_profile_row *row);

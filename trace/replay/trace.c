@@ -1,6 +1,7 @@
 #include "trace/replay/trace.h"
 
-#include "base/number.h"
+#include <inttypes.h>
+
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
 
@@ -69,24 +70,25 @@ struct td_error *td_trace_threads(struct td_trace *trace, struct td_replay_threa
 	return NULL;
 }
 
-struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
-				 struct td_replay_thread *ret)
+struct td_error *td_trace_thread(struct td_trace *trace, uint64_t tid, struct td_replay_thread *ret)
 {
-	bool is_main = !tid || strcmp(tid, "main") == 0;
-	uint64_t key = trace->main_thread;
-	if (!is_main && !td_parse_u64(tid, 10, &key))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"a thread is named by its decimal tid or \"main\", not \"%.80s\"", tid);
-	td_index_each (row, &trace->db,
-		       is_main ? SELECT_THREADS "WHERE id = ?" : SELECT_THREADS "WHERE tid = ?",
-		       key) {
+	td_index_each (row, &trace->db, SELECT_THREADS "WHERE tid = ?", tid) {
 		*ret = read_thread(trace, &row);
 		return NULL;
 	}
 	TD_TRY(td_index_check(&trace->db));
-	return td_error_new(TD_NOT_FOUND, "the trace has no thread %s; its /threads lists them",
-			    tid ?: "main");
+	return td_error_new(TD_NOT_FOUND,
+			    "the trace has no thread %" PRIu64 "; its /threads lists them", tid);
+}
+
+struct td_error *td_trace_main_thread(struct td_trace *trace, struct td_replay_thread *ret)
+{
+	td_index_each (row, &trace->db, SELECT_THREADS "WHERE id = ?", trace->main_thread) {
+		*ret = read_thread(trace, &row);
+		return NULL;
+	}
+	TD_TRY(td_index_check(&trace->db));
+	return td_error_new(TD_NOT_FOUND, "the trace has no thread main; its /threads lists them");
 }
 
 uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index)

@@ -4,7 +4,6 @@
 #include "base/names.h"
 #include "trace/index/database.h"
 #include "trace/index/omissions.h"
-#include "trace/questions/query.h"
 #include "trace/replay/flows.h"
 
 struct td_trace {
@@ -44,11 +43,13 @@ struct td_replay_threads {
 TD_MUST_USE struct td_error *td_trace_threads(struct td_trace *trace,
 					      struct td_replay_threads *threads);
 
-// `tid` is a number or "main"; NULL means "main" too.
-TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, const char *tid,
+TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, uint64_t tid,
 					     struct td_replay_thread *ret);
+// The one that failed, or else the first process's main thread.
+TD_MUST_USE struct td_error *td_trace_main_thread(struct td_trace *trace,
+						  struct td_replay_thread *ret);
 
-// An index from a request: a negative one counts from the end. The result is cut to fit, and may be
+// A negative index counts from the end. The result is cut to fit, and may be
 // the thread's length.
 uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index);
 

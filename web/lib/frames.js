@@ -8,6 +8,7 @@ import { fileLine } from './format.js';
  * @property {string | null} [address]
  * @property {string | null} [file]
  * @property {number | null} [line]
+ * @property {boolean} [own]
  * @property {boolean} [inlined]
  * @property {boolean} [handler]
  * @property {number | null} [enteredAt]

@@ -1,7 +1,5 @@
 // A function has the same colour in every trace: its module picks the hue, and its name shifts it.
 
-const SYSTEM_PATH = /^(\/usr)?\/lib(32|64)?\/|^\[vdso\]/;
-
 /** @param {string} text */
 function hash(text) {
   let value = 2166136261;
@@ -13,10 +11,11 @@ export class Palette {
   /** @type {Map<string, number>} */
   #hues = new Map();
 
-  /** @param {{ name: string, systemPath: string }[]} modules */
+  /** A run without own code has nothing muted. @param {{ name: string, own: boolean }[]} modules */
   constructor(modules) {
-    const own = modules.filter(({ systemPath }) => !SYSTEM_PATH.test(systemPath));
-    this.own = new Set((own.length ? own : modules).map(({ name }) => name));
+    const own = modules.filter((module) => module.own);
+    this.hasOwn = own.length > 0;
+    this.own = new Set((this.hasOwn ? own : modules).map(({ name }) => name));
   }
 
   /** @param {string | null} module */

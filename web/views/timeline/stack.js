@@ -49,7 +49,7 @@ export class Stack {
     const { frames } = stack;
     const list = frameList(frames, { onSelect: (_, depth) => this.#goToCall(stack, depth) });
     frames.forEach((frame, depth) => {
-      list.children[depth].className = this.#isOwn(frame) ? 'own' : 'system';
+      list.children[depth].className = frame.own || !this.shared.palette.hasOwn ? 'own' : 'system';
       list.children[depth].append(this.#entryButton(frame));
     });
     const opening = !this.#body.querySelector('.frames');
@@ -63,11 +63,6 @@ export class Stack {
     this.#body.scrollTop = 0;
     if (opening) innermost?.scrollIntoView({ block: 'nearest' });
     if (hadFocus) list.querySelector('button')?.focus();
-  }
-
-  /** @param {Frame} frame */
-  #isOwn({ module, file }) {
-    return !this.shared.palette.isSystem(module) && !file?.startsWith('/usr/include/');
   }
 
   /** @param {Frame} frame */

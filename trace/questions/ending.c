@@ -1,0 +1,43 @@
+// How the run ended.
+#include "trace/replay/ending.h"
+#include "trace/questions/lines.h"
+#include "trace/questions/query.h"
+#include "trace/questions/stack.h"
+
+static struct td_error *answer_ending(const struct td_query *query)
+{
+	TD_CLEANUP(td_ending_deinit) struct td_ending ending = { 0 };
+	TD_TRY(td_ending_read(query->trace, &ending));
+
+	struct td_json json = { query->out };
+	td_json_begin_object(&json, NULL);
+	td_json_u64(&json, "tid", ending.thread.tid);
+	td_backtrace_write_stack(&ending.stack, &json, "stack");
+	td_last_lines_write(&ending.lines, &json, "lines");
+	td_json_begin_array(&json, "otherThreads");
+	td_vec_each (other, &ending.others) {
+		td_json_begin_object(&json, NULL);
+		td_json_u64(&json, "tid", other->tid);
+		td_backtrace_write_frame(&other->frame, &json, "frame");
+		td_json_string(&json, "callee", other->callee);
+		td_json_end_object(&json);
+	}
+	td_json_end_array(&json);
+	td_json_u64(&json, "threads", ending.threads);
+	td_json_u64(&json, "examinedThreads", ending.examined_threads);
+	td_json_end_object(&json);
+	return NULL;
+}
+
+static const struct td_parameter parameters[] = {
+	TD_REVISION_PARAMETER,
+	{ 0 },
+};
+
+const struct td_question td_ending_question = {
+	.path = "/v1/traces/{id}/ending",
+	.parameters = parameters,
+	.formats = TD_CHOICES("json"),
+	.on_pt = answer_ending,
+	.admits_uploaders = true,
+};
