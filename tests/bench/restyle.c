@@ -96,7 +96,7 @@ static struct td_error *encode(struct job *job)
 {
 	struct td_track *track = job->source.tracks.items;
 	TD_TRY(td_source_load_track(&job->source, track));
-	for (uint64_t psb = td_segment_find(track->bytes, 0); psb < track->bytes.size;) {
+	for (uint64_t psb = td_psb_find(track->bytes, 0); psb < track->bytes.size;) {
 		struct td_segment segment = td_segment_at(track, psb);
 		TD_TRY(td_decode(job->decoder, &segment, 0, &job->flow));
 		const struct td_mark *mark = job->flow.marks.items;

@@ -77,7 +77,7 @@ struct td_error *compare_decoders(const struct recording *recording, struct comp
 	TD_TRY(td_decoder_new(&source, &decoder));
 	struct td_track *track = source.tracks.items;
 	TD_TRY(td_source_load_track(&source, track));
-	for (uint64_t psb = td_segment_find(track->bytes, 0); psb < track->bytes.size;) {
+	for (uint64_t psb = td_psb_find(track->bytes, 0); psb < track->bytes.size;) {
 		struct td_segment segment = td_segment_at(track, psb);
 		TD_TRY(compare_segment(decoder, &segment, sum));
 		psb = segment.next;

@@ -61,9 +61,9 @@ static void a_psb_is_found_at_any_alignment_and_from_any_point(void **state)
 				bytes[psb - lookalike + i] = i % 2 ? 0x82 : 0x02;
 			struct td_bytes whole = { bytes, 64 }, cut = { bytes, psb + 9 };
 			for (size_t from = 0; from < whole.size; from++)
-				assert_int_equal(td_segment_find(whole, from),
+				assert_int_equal(td_psb_find(whole, from),
 						 from <= psb ? psb : whole.size);
-			assert_int_equal(td_segment_find(cut, 0), cut.size);
+			assert_int_equal(td_psb_find(cut, 0), cut.size);
 		}
 	}
 }

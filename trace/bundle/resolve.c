@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/claims.h"
+#include "trace/bundle/psb.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/switches.h"
-#include "trace/pt/segment.h"
 
 // What is wrong with a module, for every object that describes it.
 struct verdict {
@@ -101,7 +101,7 @@ static struct td_error *check_packets(struct resolver *resolver, const struct td
 {
 	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
 	TD_TRY(td_files_map(resolver->options->files, key, &file));
-	if (file.size && td_segment_find(file, 0) == file.size)
+	if (file.size && td_psb_find(file, 0) == file.size)
 		td_faults_add(
 			&resolver->reader.faults, use->pointer.text,
 			"\"%s\" leads out of the bundle's folder, to a file that holds no Intel PT; correct the path, or copy the file into the folder",

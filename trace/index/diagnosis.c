@@ -92,7 +92,7 @@ static struct td_error *check_tracks(const struct td_source *source, struct td_w
 	size_t unsynced = 0, with_bytes = 0;
 	td_vec_each (track, &source->tracks) {
 		with_bytes += track->bytes.size > 0;
-		if (td_segment_find(track->bytes, 0) < track->bytes.size || !track->bytes.size ||
+		if (td_psb_find(track->bytes, 0) < track->bytes.size || !track->bytes.size ||
 		    ++unsynced > MAX_NAMED)
 			continue;
 		TD_TRY(td_warn(
@@ -115,7 +115,7 @@ static bool has_lost_start(const struct td_track *track)
 {
 	if (track->stream->has_wrapped)
 		return true;
-	struct td_segment first = { track, td_segment_find(track->bytes, 0), track->bytes.size };
+	struct td_segment first = { track, td_psb_find(track->bytes, 0), track->bytes.size };
 	if (first.begin == first.end)
 		return false;
 	for (uint64_t at = 0; at < first.begin; at++)

@@ -7,7 +7,7 @@ static void advance(struct td_plan *plan, uint32_t number, uint64_t from)
 {
 	const struct td_track *track = &plan->source->tracks.items[number];
 	struct td_plan_track *planned = &plan->tracks.items[number];
-	planned->next = td_segment_find(track->bytes, from);
+	planned->next = td_psb_find(track->bytes, from);
 	if (planned->next == track->bytes.size) {
 		planned->order = UINT64_MAX;
 	} else if (plan->source->bundle->mode == TD_PER_CPU) {

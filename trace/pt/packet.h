@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define TD_PSB_BYTES 16
+#include "trace/bundle/psb.h"
 
 enum td_packet_type {
 	TD_PACKET_BAD,	// not a packet that libipt knows

@@ -15,9 +15,6 @@ struct td_segment {
 	uint64_t stop_ip;
 };
 
-// The offset of the first PSB at or after `from`, or `bytes.size`.
-uint64_t td_segment_find(struct td_bytes bytes, uint64_t from);
-
 // `begin` is the offset of a PSB.
 struct td_segment td_segment_at(const struct td_track *track, uint64_t begin);
 

@@ -136,9 +136,3 @@ struct td_error *td_dump_read_crash(struct td_dump *dump, struct td_crash *crash
 		TD_TRY_ALLOC(crash->panic, strndup(panic, strcspn(panic, "\n")));
 	return NULL;
 }
-
-void td_crash_deinit(struct td_crash *crash)
-{
-	free(crash->log);
-	free(crash->panic);
-}

@@ -4,18 +4,12 @@
 #pragma once
 
 #include "trace/kernel/dump/dump.h"
+#include "trace/kernel/flight/crash.h"
 #include "trace/kernel/flight/flight.h"
 
 // Fills an empty flight, which has the top instance at least. `dump` must outlive it. Release it
 // even after a failure.
 TD_MUST_USE struct td_error *td_dump_read_flight(struct td_dump *dump, struct td_flight *flight);
 
-struct td_crash {
-	char *log;   // as dmesg prints it
-	char *panic; // the log's line that tells why, or NULL
-	int32_t cpu; // or -1, as in a dump of a kernel that had not crashed
-};
-
 // Release it even after a failure.
 TD_MUST_USE struct td_error *td_dump_read_crash(struct td_dump *dump, struct td_crash *crash);
-void td_crash_deinit(struct td_crash *crash);

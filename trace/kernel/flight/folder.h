@@ -2,7 +2,8 @@
 #pragma once
 
 #include "trace/bundle/pack.h"
-#include "trace/kernel/dump/recorder.h"
+#include "trace/kernel/flight/crash.h"
+#include "trace/kernel/flight/flight.h"
 
 #define TD_FLIGHT_FOLDER "tracing"
 

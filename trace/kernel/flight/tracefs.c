@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "trace/kernel/dump/recorder.h"
+#include "trace/kernel/flight/crash.h"
 #include "trace/kernel/flight/page.h"
 #include "trace/kernel/flight/plain_text.h"
 
