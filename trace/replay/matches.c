@@ -19,6 +19,7 @@ void td_matcher_deinit(struct td_matcher *matcher)
 {
 	td_vec_free(&matcher->found);
 	td_vec_free(&matcher->verdicts);
+	td_vec_free(&matcher->needs_frames);
 	td_map_free(&matcher->zones);
 }
 
@@ -129,9 +130,7 @@ static bool is_plain(const struct arrival *arrival, bool *ret_enters)
 	return calls ? to->is_entry : from->exit != TD_EXIT_RETURN || !to->is_entry;
 }
 
-// Sets `needs_frames` if only the stack tells whether a function is entered.
-static struct td_error *match_arrival(struct td_matcher *matcher, const struct arrival *arrival,
-				      bool *needs_frames)
+static struct td_error *match_arrival(struct td_matcher *matcher, const struct arrival *arrival)
 {
 	for (size_t i = 0; i < matcher->target_count; i++) {
 		const struct td_target *target = &matcher->targets[i];
@@ -142,27 +141,27 @@ static struct td_error *match_arrival(struct td_matcher *matcher, const struct a
 		if (target->kind != TD_TARGET_FUNCTION)
 			TD_TRY(match_instructions(matcher, target, arrival));
 		else if (!is_plain(arrival, &enters))
-			*needs_frames = true;
+			matcher->needs_frames.items[i] = true;
 		else if (enters)
 			TD_TRY(add_hit(matcher, target, arrival->index));
 	}
 	return NULL;
 }
 
-static bool has_only_functions(const struct td_matcher *matcher)
+static size_t count_in_need(const struct td_matcher *matcher)
 {
-	for (size_t i = 0; i < matcher->target_count; i++)
-		if (matcher->targets[i].kind != TD_TARGET_FUNCTION)
-			return false;
-	return true;
+	size_t count = 0;
+	td_vec_each (needs, &matcher->needs_frames)
+		count += *needs;
+	return count;
 }
 
-// Replaces the hits of all functions.
+// Replaces the hits of the functions that need it.
 static struct td_error *match_frames(struct td_matcher *matcher, const struct td_piece *piece)
 {
 	size_t kept = 0;
 	td_vec_each (hit, &matcher->found) {
-		if (matcher->targets[hit->target].kind != TD_TARGET_FUNCTION)
+		if (!matcher->needs_frames.items[hit->target])
 			matcher->found.items[kept++] = *hit;
 	}
 	matcher->found.count = kept;
@@ -175,7 +174,7 @@ static struct td_error *match_frames(struct td_matcher *matcher, const struct td
 			continue;
 		for (size_t i = 0; i < matcher->target_count; i++) {
 			const struct td_target *target = &matcher->targets[i];
-			if (target->kind == TD_TARGET_FUNCTION &&
+			if (matcher->needs_frames.items[i] &&
 			    is_wanted_function(matcher, target, frame->function))
 				TD_TRY(add_hit(matcher, target, frame->start));
 		}
@@ -225,11 +224,11 @@ struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_pie
 	TD_AUTO_CURSOR struct td_cursor cursor = { matcher->thread };
 	TD_TRY(td_cursor_enter(&cursor, piece));
 	TD_TRY(td_vec_resize(&matcher->verdicts, td_blocks_count(&trace->source.blocks)));
-	matcher->found.count = 0;
+	matcher->found.count = matcher->needs_frames.count = 0;
+	TD_TRY(td_vec_resize(&matcher->needs_frames, matcher->target_count));
 	const uint32_t *numbers = cursor.cached->flow.blocks.items;
 	const struct td_block *from = NULL, *to = NULL;
 	uint64_t index = piece->start;
-	bool needs_frames = false;
 	for (uint32_t i = piece->block_from; i < piece->block_to;
 	     i++, index += to->count, from = to) {
 		to = td_trace_block(trace, numbers[i]);
@@ -244,11 +243,11 @@ struct td_error *td_matcher_scan(struct td_matcher *matcher, const struct td_pie
 					   .after_pause = pass_marks(&cursor, i) };
 		if (!from && index)
 			TD_TRY(look_behind(matcher->thread, piece, &arrival));
-		TD_TRY(match_arrival(matcher, &arrival, &needs_frames));
-		if (needs_frames && has_only_functions(matcher))
+		TD_TRY(match_arrival(matcher, &arrival));
+		if (count_in_need(matcher) == matcher->target_count)
 			break;
 	}
-	if (needs_frames)
+	if (count_in_need(matcher))
 		TD_TRY(match_frames(matcher, piece));
 	if (matcher->target_count > 1)
 		td_vec_sort(&matcher->found, compare_hits);
