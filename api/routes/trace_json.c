@@ -29,14 +29,40 @@ static void write_totals(struct td_json *json, const struct td_trace_record *tra
 	write_if_known(json, "indexBytes", trace->has_index, trace->index_bytes);
 }
 
-static void write_outcome(struct td_json *json, const struct td_trace_record *trace)
+static void write_outcome(struct td_json *json, const struct td_recording *recording)
 {
-	if (trace->has_exit_status)
-		td_json_i64(json, "exitStatus", trace->exit_status);
+	if (recording->has_exit_status)
+		td_json_i64(json, "exitStatus", recording->exit_status);
 	else
 		td_json_null(json, "exitStatus");
-	td_json_string(json, "signal", trace->signal);
-	write_if_known(json, "failingTid", trace->has_failing_tid, trace->failing_tid);
+	td_json_string(json, "signal", recording->signal);
+	write_if_known(json, "failingTid", recording->has_failing_tid, recording->failing_tid);
+}
+
+static void write_cpus(struct td_json *json, const struct td_trace_record *trace)
+{
+	if (trace->has_cpu_info)
+		td_json_cpu_info(json, "cpuInfo", &trace->cpu_info);
+	else
+		td_json_null(json, "cpuInfo");
+	td_json_begin_array(json, "cpus");
+	td_vec_each (cpu, &trace->cpus)
+		td_json_u64(json, NULL, *cpu);
+	td_json_end_array(json);
+}
+
+static void write_recording(struct td_json *json, const struct td_trace_record *trace)
+{
+	const struct td_recording *recording = &trace->recording;
+	td_json_begin_object(json, "recording");
+	td_json_string(json, "backend", recording->backend);
+	td_json_string(json, "host", recording->host);
+	// The first release stored commands unmasked.
+	td_json_masked_words(json, "command", recording->command.items, recording->command.count);
+	if (trace->is_command_cut)
+		td_json_bool(json, "commandCut", true);
+	td_json_bool(json, "timedOut", recording->timed_out);
+	td_json_end_object(json);
 }
 
 void td_json_trace(struct td_json *json, const struct td_trace_record *trace)
@@ -57,12 +83,10 @@ void td_json_trace(struct td_json *json, const struct td_trace_record *trace)
 	}
 	td_json_end_object(json);
 	write_totals(json, trace);
-	td_json_raw(json, "warnings", trace->warnings_json ?: "[]");
-	write_outcome(json, trace);
-	td_json_raw(json, "cpuInfo", trace->cpu_info_json ?: "null");
-	td_json_raw(json, "cpus", trace->cpus_json ?: "[]");
-	// The first release stored commands unmasked.
-	td_json_raw_masked(json, "recording", trace->recording_json ?: "null", "command");
+	td_json_warnings(json, "warnings", &trace->warnings);
+	write_outcome(json, &trace->recording);
+	write_cpus(json, trace);
+	write_recording(json, trace);
 	td_json_bool(json, "pinned", trace->pinned);
 	td_json_timestamp(json, "createdAt", trace->created_at_ms);
 	td_json_timestamp(json, "expiresAt", trace->expires_at_ms);

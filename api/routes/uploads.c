@@ -58,7 +58,7 @@ static struct td_error *post_validation(struct td_request *request)
 	td_json_begin_object(&json, NULL);
 	td_json_bool(&json, "valid", true);
 	td_json_string(&json, "mode", validation.mode);
-	td_json_raw(&json, "warnings", validation.warnings_json);
+	td_json_warnings(&json, "warnings", validation.warnings);
 	td_json_end_object(&json);
 	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
 }

@@ -1,5 +1,6 @@
 #include "store/catalog/jobs.h"
 
+#include "store/catalog/columns.h"
 #include "store/catalog/traces.h"
 
 // After so many tries that never ended, the job may be what kills the daemon. Each further one is
@@ -72,7 +73,7 @@ bool td_catalog_claim_job(struct td_tx *tx, int64_t now_ms, struct td_job *job)
 		job->generation = td_row_i64(&row, 0);
 		job->tries = td_row_i64(&row, 1);
 		job->code_version = td_row_i64(&row, 2);
-		job->upload_warnings_json = td_row_copy(&row, 3);
+		td_column_read_warnings(&row, 3, &job->upload_warnings);
 	}
 	int64_t late_tries = TD_MIN(job->tries, (int64_t)TD_MAX_UNENDED_TRIES) - PROMPT_TRIES;
 	td_sql_run(tx,

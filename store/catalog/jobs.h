@@ -25,7 +25,7 @@ struct td_job {
 	int64_t generation;
 	int64_t tries; // before this one, that failed or never ended
 	int64_t code_version;
-	char *upload_warnings_json; // the receiver frees it
+	struct td_warnings upload_warnings; // the receiver frees it
 };
 
 // Those of TD_PRIORITY_NEEDED, waiting or running.

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "store/catalog/columns.h"
 #include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
@@ -30,6 +31,11 @@ static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags,
 int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
 			     const char *idempotency_key)
 {
+	const struct td_recording *ending = &record->recording;
+	TD_AUTO_FREE char *warnings = td_column_of_warnings(tx, &record->warnings);
+	TD_AUTO_FREE char *cpu_info = td_column_of_cpu_info(tx, record);
+	TD_AUTO_FREE char *recording = td_column_of_recording(tx, record);
+	TD_AUTO_FREE char *cpus = td_column_of_cpus(tx, record);
 	int64_t trace = td_sql_run(
 		tx, "UPDATE counters SET value = value + 1 WHERE name = 'traces' RETURNING value");
 	td_sql_run(tx,
@@ -44,12 +50,11 @@ int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *rec
 		   td_sql_int(record->created_at_ms), td_sql_text(idempotency_key),
 		   td_sql_text(record->description.hex), td_sql_int(record->size_bytes),
 		   td_sql_int(record->trace_bytes),
-		   td_sql_int_if(record->has_exit_status, record->exit_status),
-		   td_sql_text(record->signal),
-		   td_sql_int_if(record->has_failing_tid, record->failing_tid),
-		   td_sql_text(record->warnings_json), td_sql_text(record->cpu_info_json),
-		   td_sql_text(record->recording_json), td_sql_text(record->cpus_json),
-		   td_sql_int(record->pinned),
+		   td_sql_int_if(ending->has_exit_status, ending->exit_status),
+		   td_sql_text(ending->signal),
+		   td_sql_int_if(ending->has_failing_tid, ending->failing_tid),
+		   td_sql_text(warnings), td_sql_text(cpu_info), td_sql_text(recording),
+		   td_sql_text(cpus), td_sql_int(record->pinned),
 		   td_sql_int_if(record->expires_at_ms, record->expires_at_ms));
 	td_catalog_refer(tx, trace, record->description.hex);
 	td_catalog_add_term(tx, trace, TD_TERM_STATE, "indexing");
@@ -131,15 +136,13 @@ static void read_columns(const struct td_row *row, struct td_trace_record *ret)
 		.expires_at_ms = td_row_i64(row, 12),
 		.size_bytes = td_row_u64(row, 13),
 		.trace_bytes = td_row_u64(row, 14),
+		.recording = {
 		.has_exit_status = !td_row_is_null(row, 15),
 		.exit_status = (int)td_row_i64(row, 15),
 		.has_failing_tid = !td_row_is_null(row, 16),
 		.failing_tid = td_row_u64(row, 16),
 		.signal = td_row_copy(row, 17),
-		.warnings_json = td_row_copy(row, 18),
-		.cpu_info_json = td_row_copy(row, 19),
-		.recording_json = td_row_copy(row, 20),
-		.cpus_json = td_row_copy(row, 21),
+		},
 		.instructions = td_row_u64(row, 22),
 		.errors = td_row_u64(row, 23),
 		.unattributed_bytes = td_row_u64(row, 24),
@@ -151,6 +154,10 @@ static void read_columns(const struct td_row *row, struct td_trace_record *ret)
 		.libipt_bytes = td_row_u64(row, 30),
 		.events = td_row_u64(row, 31),
 	};
+	td_column_read_warnings(row, 18, &ret->warnings);
+	td_column_read_cpu_info(row, 19, ret);
+	td_column_read_recording(row, 20, ret);
+	td_column_read_cpus(row, 21, ret);
 	snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(row, 0));
 	td_digest_parse(td_row_text(row, 1), &ret->description);
 	ret->has_index = td_digest_parse(td_row_text(row, 2), &ret->index);
@@ -293,6 +300,7 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 	if (summary->threads.count && td_omissions_of(&summary->warnings))
 		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");
 	uint64_t main_tid = set_threads(tx, trace, summary);
+	TD_AUTO_FREE char *warnings = td_column_of_warnings(tx, index->warnings);
 	// Before the first index, the columns that are compared are NULL.
 	td_sql_run(tx,
 		   "UPDATE traces SET revision = revision +"
@@ -305,9 +313,8 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 		   td_sql_text(index->digest.hex), td_sql_int(index->size_bytes),
 		   td_sql_int(summary->instructions), td_sql_int(summary->errors),
 		   td_sql_int(summary->unattributed_bytes), td_sql_int(summary->threads.count),
-		   td_sql_int(main_tid), td_sql_text(index->warnings_json),
-		   td_sql_int(summary->packet_bytes), td_sql_int(summary->libipt_bytes),
-		   td_sql_int(summary->events));
+		   td_sql_int(main_tid), td_sql_text(warnings), td_sql_int(summary->packet_bytes),
+		   td_sql_int(summary->libipt_bytes), td_sql_int(summary->events));
 	td_catalog_set_state(tx, trace, summary->needed_module ? "needs-module" : "ready",
 			     summary->needed_module);
 }

@@ -38,7 +38,7 @@ struct td_new_index {
 	int version;
 	int64_t code_version; // of the job that built it
 	const struct td_index_summary *summary;
-	const char *warnings_json;
+	const struct td_warnings *warnings;
 };
 
 // Makes the trace "ready" with this index, and raises its revision if the numbering may differ

@@ -1,7 +1,6 @@
 #include "store/core/describe.h"
 
 #include "base/json.h"
-#include "base/json_parse.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "store/model/labels.h"
@@ -16,72 +15,46 @@
 #define MAX_CPUS 8192
 #define MAX_PATH_BYTES 4096
 
-typedef void part_writer(struct td_json *json, const struct td_upload_facts *facts);
-
-// Without the newline that ends a top-level value, as the text goes inside others.
-static struct td_error *take_text(struct td_writer *out, char **ret)
+static struct td_error *push_shortened(struct td_word_list *words, const char *word,
+				       size_t max_bytes)
 {
-	TD_TRY(td_writer_finish(out));
-	TD_TRY_ALLOC(*ret, td_trimmed(out->data));
+	TD_TRY(td_vec_push(words, NULL));
+	TD_TRY_ALLOC(*td_vec_last(words), td_shortened(word, max_bytes));
 	return NULL;
 }
 
-static struct td_error *render(part_writer *write, const struct td_upload_facts *facts, char **ret)
-{
-	TD_AUTO_WRITER struct td_writer out = { 0 };
-	write(&(struct td_json){ &out }, facts);
-	return take_text(&out, ret);
-}
-
-static void write_cpu_info(struct td_json *json, const struct td_upload_facts *facts)
-{
-	if (facts->kernel_format)
-		td_json_null(json, NULL);
-	else
-		td_json_cpu_info(json, NULL, &facts->cpu_info);
-}
-
-static void write_shortened(struct td_json *json, const char *key, const char *text,
-			    size_t max_bytes)
-{
-	TD_AUTO_FREE char *shortened = text ? td_shortened(text, max_bytes) : NULL;
-	if (text && !shortened && !json->out->error)
-		json->out->error = td_error_no_memory();
-	td_json_string(json, key, shortened);
-}
-
-static void write_command(struct td_json *json, const struct td_recording *recording)
+static struct td_error *shorten_words(const struct td_word_list *from, struct td_word_list *to,
+				      bool *is_cut)
 {
 	size_t room = MAX_COMMAND_BYTES;
-	bool is_cut = false;
-	td_json_begin_array(json, "command");
-	for (size_t i = 0; i < recording->command.count && !is_cut; i++) {
-		const char *word = recording->command.items[i];
-		is_cut = !room || strlen(word) > room;
-		write_shortened(json, NULL, room ? word : TD_ELLIPSIS, room ?: strlen(TD_ELLIPSIS));
+	for (size_t i = 0; i < from->count && !*is_cut; i++) {
+		const char *word = from->items[i];
+		*is_cut = !room || strlen(word) > room;
+		TD_TRY(push_shortened(to, room ? word : TD_ELLIPSIS, room ?: strlen(TD_ELLIPSIS)));
 		room -= TD_MIN(room, strlen(word) + 1);
 	}
-	td_json_end_array(json);
-	if (is_cut)
-		td_json_bool(json, "commandCut", true);
+	return NULL;
 }
 
-static void write_recording(struct td_json *json, const struct td_upload_facts *facts)
+static struct td_error *copy_recording(const struct td_recording *recording,
+				       struct td_trace_record *record)
 {
-	td_json_begin_object(json, NULL);
-	write_shortened(json, "backend", facts->recording.backend, TD_MAX_WORD_BYTES);
-	write_shortened(json, "host", facts->recording.host, TD_MAX_WORD_BYTES);
-	write_command(json, &facts->recording);
-	td_json_bool(json, "timedOut", facts->recording.timed_out);
-	td_json_end_object(json);
-}
-
-static void write_cpus(struct td_json *json, const struct td_upload_facts *facts)
-{
-	td_json_begin_array(json, NULL);
-	td_vec_each (cpu, &facts->cpus)
-		td_json_u64(json, NULL, *cpu);
-	td_json_end_array(json);
+	td_recording_each (from, recording) {
+		struct td_fact to = td_recording_fact(&record->recording, from.place);
+		if (from.text && *from.text)
+			TD_TRY_ALLOC(*to.text, td_shortened(*from.text, TD_MAX_WORD_BYTES));
+		if (from.words)
+			TD_TRY(shorten_words(from.words, to.words, &record->is_command_cut));
+		if (from.flag)
+			*to.flag = *from.flag;
+		if (from.integer)
+			*to.integer = *from.integer;
+		if (from.number)
+			*to.number = *from.number;
+		if (from.is_known)
+			*to.is_known = *from.is_known;
+	}
+	return NULL;
 }
 
 static const char *program_of(const struct td_upload_facts *facts)
@@ -122,23 +95,19 @@ struct td_error *td_describe_upload(const struct td_upload_facts *facts,
 	td_vec_each (stream, &facts->streams)
 		record->trace_bytes += stream->size_bytes;
 
-	const struct td_recording *recording = &facts->recording;
-	record->has_exit_status = recording->has_exit_status;
-	record->exit_status = recording->exit_status;
-	record->has_failing_tid = recording->has_failing_tid;
-	record->failing_tid = recording->failing_tid;
-	if (recording->signal)
-		TD_TRY_ALLOC(record->signal, td_shortened(recording->signal, TD_MAX_WORD_BYTES));
-
-	TD_TRY(render(write_cpu_info, facts, &record->cpu_info_json));
-	TD_TRY(render(write_recording, facts, &record->recording_json));
-	TD_TRY(render(write_cpus, facts, &record->cpus_json));
-	return td_describe_warnings(NULL, &facts->warnings, &record->warnings_json);
+	record->has_cpu_info = !facts->kernel_format;
+	record->cpu_info = facts->cpu_info;
+	td_vec_each (cpu, &facts->cpus)
+		TD_TRY(td_vec_push(&record->cpus, *cpu));
+	TD_TRY(copy_recording(&facts->recording, record));
+	return td_describe_warnings(&(struct td_warnings){ 0 }, &facts->warnings,
+				    &record->warnings);
 }
 
 struct warning_list {
-	struct td_json json;
-	struct td_map details, codes; // a hash of each that was written
+	struct td_warnings *kept;
+	struct td_json json;	      // measures them: the limits are on what they add to a reply
+	struct td_map details, codes; // a hash of each that is kept
 };
 
 static void warning_list_deinit(struct warning_list *list)
@@ -158,12 +127,16 @@ static bool holds(const struct td_map *hashes, const char *text)
 	return td_map_get(hashes, hash_of(text)) != TD_NONE;
 }
 
-static struct td_error *write_warning(struct warning_list *list, const char *code,
-				      const char *detail)
+static struct td_error *keep_warning(struct warning_list *list, const char *code,
+				     const char *detail)
 {
+	TD_TRY(td_vec_push(&list->kept->list, (struct td_warning){ 0 }));
+	struct td_warning *kept = td_vec_last(&list->kept->list);
+	TD_TRY_ALLOC(kept->code, td_shortened(code, TD_MAX_WORD_BYTES));
+	TD_TRY_ALLOC(kept->detail, td_shortened(detail, TD_MAX_MESSAGE_TEXT_BYTES));
 	td_json_begin_object(&list->json, NULL);
-	write_shortened(&list->json, "code", code, TD_MAX_WORD_BYTES);
-	write_shortened(&list->json, "detail", detail, TD_MAX_MESSAGE_TEXT_BYTES);
+	td_json_string(&list->json, "code", kept->code);
+	td_json_string(&list->json, "detail", kept->detail);
 	td_json_end_object(&list->json);
 	TD_TRY(td_map_put(&list->codes, hash_of(code), 0));
 	return td_map_put(&list->details, hash_of(detail), 0);
@@ -180,29 +153,24 @@ static struct td_error *add_warnings(struct warning_list *list, const struct td_
 			continue;
 		if (out->size <
 		    (holds(&list->codes, warning->code) ? MAX_WARNINGS_BYTES : new_codes_end))
-			TD_TRY(write_warning(list, warning->code, warning->detail));
+			TD_TRY(keep_warning(list, warning->code, warning->detail));
 		else
 			is_whole = false;
 	}
 	if (is_whole || holds(&list->codes, MORE_WARNINGS))
 		return NULL;
-	return write_warning(list, MORE_WARNINGS, "there are too many warnings to list them all");
+	return keep_warning(list, MORE_WARNINGS, "there are too many warnings to list them all");
 }
 
-struct td_error *td_describe_warnings(const char *earlier_json, const struct td_warnings *warnings,
-				      char **ret)
+struct td_error *td_describe_warnings(const struct td_warnings *earlier,
+				      const struct td_warnings *warnings, struct td_warnings *ret)
 {
-	TD_AUTO_JSON struct json_object *earlier = NULL;
-	TD_TRY(td_json_parse_own(earlier_json ?: "[]", &earlier));
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	TD_CLEANUP(warning_list_deinit) struct warning_list list = { .json = { &out } };
+	TD_CLEANUP(warning_list_deinit)
+	struct warning_list list = { .kept = ret, .json = { &out } };
 	td_json_begin_array(&list.json, NULL);
-	for (size_t i = 0; i < td_get_length(earlier); i++) {
-		struct json_object *warning = json_object_array_get_idx(earlier, i);
-		TD_TRY(write_warning(&list, td_get_string(warning, "code") ?: "",
-				     td_get_string(warning, "detail") ?: ""));
-	}
+	td_vec_each (warning, &earlier->list)
+		TD_TRY(keep_warning(&list, warning->code, warning->detail));
 	TD_TRY(add_warnings(&list, warnings));
-	td_json_end_array(&list.json);
-	return take_text(&out, ret);
+	return td_writer_finish(&out);
 }

@@ -8,7 +8,8 @@
 TD_MUST_USE struct td_error *td_describe_upload(const struct td_upload_facts *facts,
 						struct td_trace_record *record);
 
-// Gives [{"code", "detail"}]: those of `earlier_json`, which has that form or is NULL, and then
-// those of `warnings` that it lacks.
-TD_MUST_USE struct td_error *td_describe_warnings(const char *earlier_json,
-						  const struct td_warnings *warnings, char **ret);
+// Gives all of `earlier`, and then those of `warnings` that it lacks. `ret` starts empty, and is
+// the caller's to free in any case.
+TD_MUST_USE struct td_error *td_describe_warnings(const struct td_warnings *earlier,
+						  const struct td_warnings *warnings,
+						  struct td_warnings *ret);

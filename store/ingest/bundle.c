@@ -176,7 +176,7 @@ struct td_error *td_ingest_finish_validation(struct td_ingest *ingest, struct td
 	if (!came_alone && !bundle->facts.kernel_format)
 		TD_TRY(warn_of_missing_modules(ingest->store, &bundle->facts));
 	TD_TRY(td_describe_upload(&bundle->facts, &bundle->record));
-	*ret = (struct td_validation){ bundle->record.mode, bundle->record.warnings_json };
+	*ret = (struct td_validation){ bundle->record.mode, &bundle->record.warnings };
 	return NULL;
 }
 

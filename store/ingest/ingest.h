@@ -53,10 +53,10 @@ TD_MUST_USE struct td_error *td_ingest_write(struct td_ingest *ingest, const voi
 TD_MUST_USE struct td_error *td_ingest_finish_trace(struct td_ingest *ingest,
 						    struct td_trace_record *ret);
 
-// The strings live as long as the ingest.
+// Its contents live as long as the ingest.
 struct td_validation {
 	const char *mode;
-	const char *warnings_json; // [{"code", "detail"}]
+	const struct td_warnings *warnings;
 };
 
 TD_MUST_USE struct td_error *td_ingest_finish_validation(struct td_ingest *ingest,

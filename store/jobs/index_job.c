@@ -47,9 +47,8 @@ static struct td_error *build(const struct td_stage *stage, const struct td_inde
 static struct td_error *publish(struct td_stage *stage, const struct td_index_job *job,
 				const struct td_index_summary *summary)
 {
-	TD_AUTO_FREE char *warnings = NULL;
-	TD_TRY(td_describe_warnings(job->claim.upload_warnings_json, &summary->warnings,
-				    &warnings));
+	TD_CLEANUP(td_warnings_deinit) struct td_warnings warnings = { 0 };
+	TD_TRY(td_describe_warnings(&job->claim.upload_warnings, &summary->warnings, &warnings));
 	struct td_blob blob;
 	TD_TRY(td_stage_add_file(stage, TD_INDEX_FILE, &blob));
 	TD_TRY(td_stage_put(stage));
@@ -60,7 +59,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 		.version = TD_INDEX_VERSION,
 		.code_version = job->claim.code_version,
 		.summary = summary,
-		.warnings_json = warnings,
+		.warnings = &warnings,
 	};
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
 	if (!td_catalog_owns_job(&tx, &job->claim))
@@ -141,7 +140,7 @@ struct td_error *td_index_job_put_back(struct td_store *store, const struct td_i
 
 void td_index_job_deinit(struct td_index_job *job)
 {
-	free(job->claim.upload_warnings_json);
+	td_warnings_deinit(&job->claim.upload_warnings);
 	td_trace_record_deinit(&job->trace);
 	td_vec_free(&job->fills.list);
 }

@@ -20,11 +20,9 @@ void td_trace_record_deinit(struct td_trace_record *record)
 		free((char *)tag->value);
 	}
 	td_vec_free(&record->tags);
-	free(record->signal);
-	free(record->warnings_json);
-	free(record->cpu_info_json);
-	free(record->recording_json);
-	free(record->cpus_json);
+	td_recording_deinit(&record->recording);
+	td_warnings_deinit(&record->warnings);
+	td_vec_free(&record->cpus);
 	*record = (struct td_trace_record){ 0 };
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/vec.h"
+#include "trace/bundle/bundle.h"
 
 // Limits on what users attach to a trace. Text must be UTF-8 without control characters.
 #define TD_MAX_NAME_BYTES 512
@@ -39,17 +40,14 @@ struct td_trace_record {
 	uint64_t trace_bytes;	    // of the PT streams alone
 	TD_VEC(struct td_tag) tags; // by key
 
-	// How the program ended.
-	bool has_exit_status, has_failing_tid;
-	int exit_status;
-	char *signal; // or NULL
-	uint64_t failing_tid;
+	// Long texts and lists are shortened here. The description has them whole.
+	struct td_recording recording;
+	bool is_command_cut;
+	struct td_warnings warnings;
 
-	// JSON texts, for td_json_raw().
-	char *warnings_json;  // [{"code", "detail"}]
-	char *cpu_info_json;  // {"vendor", "family", "model", "stepping"}
-	char *recording_json; // {"backend", "host", "command": [], "timedOut"}; strings may be null
-	char *cpus_json;      // [ID], empty in per-thread mode
+	bool has_cpu_info;
+	struct td_cpu_info cpu_info;
+	TD_VEC(uint32_t) cpus; // empty in per-thread mode
 
 	// The rest is known once `has_index` is set.
 	bool has_index;

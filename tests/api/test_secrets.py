@@ -53,7 +53,7 @@ def test_an_uploaded_command_is_masked_and_so_is_one_stored_whole(start_daemon, 
     assert trace["recording"]["command"][1:] == MASKED and not is_kept(daemon)
     assert b"made-up" not in trace.get("/bundle").content
 
-    whole = json.dumps(trace["recording"] | {"command": WORDS})
+    whole = json.dumps(trace["recording"] | {"command": WORDS}, separators=(",", ":"))
     edit_catalog(daemon, f"UPDATE traces SET recording = '{whole}'")
     assert traces(daemon.api)[0]["recording"] == trace["recording"] | {"command": MASKED}
 

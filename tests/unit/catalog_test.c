@@ -108,10 +108,6 @@ static int64_t add_trace(struct td_tx *tx, const char *name, struct td_tag *tags
 		.name = (char *)name,
 		.kind = empty,
 		.mode = empty,
-		.warnings_json = empty,
-		.cpu_info_json = empty,
-		.recording_json = empty,
-		.cpus_json = empty,
 		.tags = { tags, tag_count },
 		.description = blob_of(BLOB_COUNT).digest,
 	};
@@ -316,7 +312,7 @@ static int64_t claim(struct td_tx *tx, int64_t now_ms, struct td_job *job)
 	assert_ok(td_random_hex(sizeof(job->holder) / 2, job->holder.text));
 	if (td_catalog_claim_job(tx, now_ms, job))
 		td_catalog_begin_lease(tx, job->holder.text, 1000);
-	free(TD_TAKE(job->upload_warnings_json));
+	td_warnings_deinit(&job->upload_warnings);
 	return job->trace;
 }
 
@@ -428,6 +424,68 @@ static void build_ids_are_read_as_people_copy_them(void **state)
 		assert_false(td_build_id_parse(refused[i], &id));
 }
 
+static struct td_trace_record read_back(struct td_tx *tx, int64_t trace)
+{
+	struct td_trace_record record = { 0 };
+	td_catalog_read_trace(tx, trace, &record);
+	assert_null(tx->error);
+	return record;
+}
+
+static void a_records_facts_come_back_as_they_went(void **state)
+{
+	char text[256] = "\xc3\xa9\xe2\x80\xa8\xf0\x9f\x90\x9b\\u0041", empty[] = "";
+	for (size_t at = strlen(text), byte = 1; byte < 0x80; byte++)
+		text[at++] = (char)byte;
+	struct td_trace_record sent = {
+		.name = empty,
+		.kind = empty,
+		.mode = empty,
+		.description = blob_of(BLOB_COUNT).digest,
+		.recording = { .host = text,
+			       .command = { (char *[]){ empty, text }, 2 },
+			       .has_exit_status = true,
+			       .exit_status = -3,
+			       .timed_out = true },
+		.is_command_cut = true,
+		.warnings.list = { (struct td_warning[]){ { empty, text }, { text, empty } }, 2 },
+		.has_cpu_info = true,
+		.cpu_info = { true, UINT16_MAX, UINT8_MAX, 0 },
+		.cpus = { (uint32_t[]){ 0, UINT32_MAX }, 2 },
+	};
+	TD_AUTO_TX struct td_tx tx = begin(state, TD_TX_WRITE);
+	TD_AUTO_RECORD struct td_trace_record got =
+		read_back(&tx, td_catalog_add_trace(&tx, &sent, NULL));
+	assert_null(got.recording.backend);
+	assert_string_equal(got.recording.host, text);
+	assert_int_equal(got.recording.command.count, 2);
+	assert_string_equal(got.recording.command.items[1], text);
+	assert_int_equal(got.recording.exit_status, -3);
+	assert_true(got.recording.timed_out && got.is_command_cut && got.cpu_info.is_intel);
+	assert_int_equal(got.warnings.list.count, 2);
+	assert_string_equal(got.warnings.list.items[0].detail, text);
+	assert_string_equal(got.warnings.list.items[1].code, text);
+	assert_int_equal(got.cpu_info.family, UINT16_MAX);
+	assert_int_equal(got.cpus.count, 2);
+	assert_int_equal(got.cpus.items[1], UINT32_MAX);
+}
+
+static void a_column_that_is_cut_anywhere_gives_a_warning(void **state)
+{
+	static const char whole[] =
+		"{\"host\":null,\"command\":[\"a\\\"\",\"\\u00e9\\u2026\"],\"timedOut\":true}";
+	TD_AUTO_TX struct td_tx tx = begin(state, TD_TX_WRITE);
+	int64_t trace = add_trace(&tx, "", NULL, 0);
+	for (size_t length = 0; length < sizeof(whole); length++) {
+		TD_AUTO_FREE char *start = strndup(whole, length);
+		td_sql_run(&tx, "UPDATE traces SET recording = $1", td_sql_text(start));
+		TD_AUTO_RECORD struct td_trace_record got = read_back(&tx, trace);
+		assert_int_equal(got.warnings.list.count, whole[length] != 0);
+		if (!whole[length])
+			assert_string_equal(got.recording.command.items[1], "\xc3\xa9\xe2\x80\xa6");
+	}
+}
+
 #define CATALOG_TEST(name) cmocka_unit_test_setup_teardown(name, open_catalog, close_catalog)
 
 int main(void)
@@ -446,6 +504,8 @@ int main(void)
 		CATALOG_TEST(a_job_that_is_asked_for_while_it_runs_runs_again),
 		CATALOG_TEST(a_lease_that_runs_out_frees_its_job_for_another),
 		CATALOG_TEST(a_remote_blob_is_removed_under_a_tombstone),
+		CATALOG_TEST(a_records_facts_come_back_as_they_went),
+		CATALOG_TEST(a_column_that_is_cut_anywhere_gives_a_warning),
 		CATALOG_TEST(build_ids_are_read_as_people_copy_them),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

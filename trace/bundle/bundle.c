@@ -22,16 +22,6 @@ static void process_deinit(struct td_process *process)
 	td_vec_free(&process->exec_tscs);
 }
 
-static void recording_deinit(struct td_recording *recording)
-{
-	free(recording->backend);
-	free(recording->host);
-	free(recording->signal);
-	td_vec_each (word, &recording->command)
-		free(*word);
-	td_vec_free(&recording->command);
-}
-
 void td_module_deinit(struct td_module *module)
 {
 	free(module->system_path);
@@ -54,7 +44,7 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	}
 	td_vec_free(&bundle->cpus);
 	td_vec_free(&bundle->kernel.mappings);
-	recording_deinit(&bundle->recording);
+	td_recording_deinit(&bundle->recording);
 	td_labels_deinit(&bundle->labels);
 	td_warnings_deinit(&bundle->warnings);
 	*bundle = (struct td_bundle){ 0 };
@@ -115,4 +105,16 @@ void td_json_cpu_info(struct td_json *json, const char *key, const struct td_cpu
 	td_json_u64(json, "model", info->model);
 	td_json_u64(json, "stepping", info->stepping);
 	td_json_end_object(json);
+}
+
+void td_json_warnings(struct td_json *json, const char *key, const struct td_warnings *warnings)
+{
+	td_json_begin_array(json, key);
+	td_vec_each (warning, &warnings->list) {
+		td_json_begin_object(json, NULL);
+		td_json_string(json, "code", warning->code);
+		td_json_string(json, "detail", warning->detail);
+		td_json_end_object(json);
+	}
+	td_json_end_array(json);
 }

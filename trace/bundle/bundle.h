@@ -11,6 +11,7 @@
 #include "base/vec.h"
 #include "trace/bundle/files.h"
 #include "trace/bundle/labels.h"
+#include "trace/bundle/recording.h"
 
 #define TD_DEFAULT_KERNEL_ADDRESS 0xffffffff81000000
 #define TD_KERNEL_PID 1
@@ -90,18 +91,6 @@ struct td_clock {
 	uint8_t nominal_ratio;
 };
 
-// How the recording was made, and how the program ended. Strings may be NULL.
-struct td_recording {
-	char *backend; // "intel-pt" or "emulator"
-	char *host;
-	TD_VEC(char *) command;
-	bool has_exit_status, has_failing_tid;
-	int exit_status;
-	char *signal; // such as "SIGABRT"
-	uint64_t failing_tid;
-	bool timed_out;
-};
-
 struct td_warning {
 	char *code; // such as "missing-module"
 	char *detail;
@@ -136,6 +125,8 @@ void td_json_cpu_info(struct td_json *json, const char *key, const struct td_cpu
 
 TD_MUST_USE TD_PRINTF(3) struct td_error *td_warn(struct td_warnings *warnings, const char *code,
 						  const char *format, ...);
+// [{"code", "detail"}]
+void td_json_warnings(struct td_json *json, const char *key, const struct td_warnings *warnings);
 void td_warnings_deinit(struct td_warnings *warnings);
 
 // Both wrap at 2^64, as perf's arithmetic does, and need a `time_mult`.

@@ -297,41 +297,12 @@ static void write_packet_clock(struct td_json *json, const struct td_clock *cloc
 	td_json_end_object(json);
 }
 
-static bool has_recording(const struct td_recording *recording)
-{
-	return recording->backend || recording->host || recording->command.count ||
-	       recording->has_exit_status || recording->has_failing_tid || recording->signal ||
-	       recording->timed_out;
-}
-
 static void write_recording(struct td_json *json, const struct td_recording *recording)
 {
 	td_json_begin_object(json, "recording");
-	write_text(json, "backend", recording->backend);
-	write_text(json, "host", recording->host);
-	td_json_begin_array(json, "command");
-	td_vec_each (word, &recording->command)
-		td_json_string(json, NULL, *word);
-	td_json_end_array(json);
-	if (recording->has_exit_status)
-		td_json_i64(json, "exitStatus", recording->exit_status);
-	write_text(json, "signal", recording->signal);
-	if (recording->has_failing_tid)
-		td_json_u64(json, "failingTid", recording->failing_tid);
-	td_json_bool(json, "timedOut", recording->timed_out);
+	td_recording_each (fact, recording)
+		td_json_fact(json, &fact);
 	td_json_end_object(json);
-}
-
-static void write_warnings(struct td_json *json, const struct td_warnings *warnings)
-{
-	td_json_begin_array(json, "warnings");
-	td_vec_each (warning, &warnings->list) {
-		td_json_begin_object(json, NULL);
-		td_json_string(json, "code", warning->code);
-		td_json_string(json, "detail", warning->detail);
-		td_json_end_object(json);
-	}
-	td_json_end_array(json);
 }
 
 static void write_module_table(struct output *out)
@@ -353,17 +324,17 @@ static void write_root_extension(struct output *out)
 	const struct td_bundle *bundle = out->bundle;
 	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
 	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
-	    !has_recording(&bundle->recording) && !bundle->warnings.list.count)
+	    td_recording_is_empty(&bundle->recording) && !bundle->warnings.list.count)
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
 	if (has_labels)
 		td_labels_write(&out->json, &bundle->labels);
 	if (has_packet_clock(&bundle->clock))
 		write_packet_clock(&out->json, &bundle->clock);
-	if (has_recording(&bundle->recording))
+	if (!td_recording_is_empty(&bundle->recording))
 		write_recording(&out->json, &bundle->recording);
 	if (bundle->warnings.list.count)
-		write_warnings(&out->json, &bundle->warnings);
+		td_json_warnings(&out->json, "warnings", &bundle->warnings);
 	if (out->has_table)
 		write_module_table(out);
 	td_json_end_object(&out->json);

@@ -47,31 +47,39 @@ static void read_clock(struct td_field object, struct td_clock *clock)
 		(uint8_t)td_field_up_to(td_field_optional(object, "nominalRatio"), UINT8_MAX);
 }
 
-static void read_exit_status(struct td_field field, struct td_recording *recording)
+static bool read_int(struct td_field field, int *ret)
 {
 	if (!field.value)
-		return;
-	recording->has_exit_status = true;
-	recording->exit_status = json_object_get_int(field.value);
+		return false;
+	*ret = json_object_get_int(field.value);
 	if (!json_object_is_type(field.value, json_type_int) ||
-	    json_object_get_int64(field.value) != recording->exit_status)
+	    json_object_get_int64(field.value) != *ret)
 		td_field_fault(field, "expected an integer from %d to %d", INT_MIN, INT_MAX);
+	return true;
+}
+
+static void read_words(struct td_field array, struct td_word_list *words)
+{
+	td_faults_ok(array.faults, td_vec_resize(words, td_field_length(array)));
+	for (size_t i = 0; i < words->count; i++)
+		words->items[i] = td_field_copy(td_field_item(array, i));
 }
 
 static void read_recording(struct td_field object, struct td_recording *recording)
 {
-	recording->backend = td_field_copy(td_field_optional(object, "backend"));
-	recording->host = td_field_copy(td_field_optional(object, "host"));
-	recording->signal = td_field_copy(td_field_optional(object, "signal"));
-	recording->timed_out = td_field_bool(td_field_optional(object, "timedOut"));
-	recording->has_failing_tid = td_field_integer(td_field_optional(object, "failingTid"), 0,
-						      UINT64_MAX, &recording->failing_tid);
-	read_exit_status(td_field_optional(object, "exitStatus"), recording);
-
-	struct td_field command = td_field_optional(object, "command");
-	td_faults_ok(object.faults, td_vec_resize(&recording->command, td_field_length(command)));
-	for (size_t i = 0; i < recording->command.count; i++)
-		recording->command.items[i] = td_field_copy(td_field_item(command, i));
+	td_recording_each (fact, recording) {
+		struct td_field field = td_field_optional(object, fact.key);
+		if (fact.text)
+			*fact.text = td_field_copy(field);
+		else if (fact.words)
+			read_words(field, fact.words);
+		else if (fact.flag)
+			*fact.flag = td_field_bool(field);
+		else if (fact.integer)
+			*fact.is_known = read_int(field, fact.integer);
+		else
+			*fact.is_known = td_field_integer(field, 0, UINT64_MAX, fact.number);
+	}
 }
 
 static void read_warnings(struct td_field array, struct td_warnings *warnings)

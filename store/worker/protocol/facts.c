@@ -5,8 +5,8 @@ void td_upload_facts_deinit(struct td_upload_facts *facts)
 	free(facts->description);
 	free(facts->title);
 	td_labels_deinit(&facts->labels);
-	td_bundle_deinit(
-		&(struct td_bundle){ .recording = facts->recording, .warnings = facts->warnings });
+	td_recording_deinit(&facts->recording);
+	td_warnings_deinit(&facts->warnings);
 	td_vec_each (module, &facts->modules) {
 		free(module->system_path);
 		free(module->build_id);

@@ -65,17 +65,22 @@ static void wire_cpu_info(struct td_wire *wire, struct td_cpu_info *info)
 
 static void wire_recording(struct td_wire *wire, struct td_recording *recording)
 {
-	td_wire_text(wire, &recording->backend, TD_OPTIONAL);
-	td_wire_text(wire, &recording->host, TD_OPTIONAL);
-	td_wire_each (word, wire, &recording->command)
-		td_wire_text(wire, word, TD_REQUIRED);
-	td_wire_flag(wire, &recording->has_exit_status);
-	recording->exit_status =
-		(int)td_wire_value(wire, (uint32_t)recording->exit_status, UINT32_MAX);
-	td_wire_text(wire, &recording->signal, TD_OPTIONAL);
-	td_wire_flag(wire, &recording->has_failing_tid);
-	td_wire_u64(wire, &recording->failing_tid);
-	td_wire_flag(wire, &recording->timed_out);
+	td_recording_each (fact, recording) {
+		if (fact.is_known)
+			td_wire_flag(wire, fact.is_known);
+		if (fact.text)
+			td_wire_text(wire, fact.text, TD_OPTIONAL);
+		else if (fact.flag)
+			td_wire_flag(wire, fact.flag);
+		else if (fact.integer)
+			*fact.integer =
+				(int)td_wire_value(wire, (uint32_t)*fact.integer, UINT32_MAX);
+		else if (fact.number)
+			td_wire_u64(wire, fact.number);
+		else
+			td_wire_each (word, wire, fact.words)
+				td_wire_text(wire, word, TD_REQUIRED);
+	}
 }
 
 static void wire_module(struct td_wire *wire, struct td_upload_module *module)

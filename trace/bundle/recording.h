@@ -1,0 +1,54 @@
+// The facts about a recording, and one list of them.
+//
+// Descriptions, the workers' protocol and the catalog all go by that list. So a new fact takes a
+// member here, a row in recording.c, and a line where the API shows it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/json.h"
+
+// A TD_VEC.
+struct td_word_list {
+	char **items;
+	size_t count, capacity;
+};
+
+// How the recording was made, and how the program ended. Strings may be NULL.
+struct td_recording {
+	char *backend; // "intel-pt" or "emulator"
+	char *host;
+	struct td_word_list command;
+	bool has_exit_status, has_failing_tid;
+	int exit_status;
+	char *signal; // such as "SIGABRT"
+	uint64_t failing_tid;
+	bool timed_out;
+};
+
+void td_recording_deinit(struct td_recording *recording);
+bool td_recording_is_empty(const struct td_recording *recording);
+
+// Points into a recording, by the one member that has the fact's type.
+struct td_fact {
+	const char *key; // in JSON; NULL past the last fact
+	char **text;
+	struct td_word_list *words;
+	bool *flag;
+	int *integer;
+	uint64_t *number;
+	bool *is_known; // goes with `integer` and `number`
+	size_t place;	// in the list
+};
+
+// As with strchr(), the result may be written through only if the recording may be.
+struct td_fact td_recording_fact(const struct td_recording *recording, size_t place);
+
+// Declares `fact`, each in turn.
+#define td_recording_each(fact, recording)                                      \
+	for (struct td_fact fact = td_recording_fact(recording, 0); (fact).key; \
+	     (fact) = td_recording_fact(recording, (fact).place + 1))
+
+// Writes it as a member of an object, unless it is unknown.
+void td_json_fact(struct td_json *json, const struct td_fact *fact);
