@@ -8,7 +8,7 @@ static bool is_psb_pair(const uint8_t *at)
 	return at[0] == 0x02 && at[1] == 0x82;
 }
 
-uint64_t td_segment_find(struct td_bytes bytes, uint64_t from)
+uint64_t td_psb_find(struct td_bytes bytes, uint64_t from)
 {
 	// Whatever its alignment, a PSB covers one of these words whole.
 	for (uint64_t at = from; at + 8 <= bytes.size; at += 8) {

@@ -6,4 +6,4 @@
 #define TD_PSB_BYTES 16
 
 // The offset of the first PSB at or after `from`, or `bytes.size`.
-uint64_t td_segment_find(struct td_bytes bytes, uint64_t from);
+uint64_t td_psb_find(struct td_bytes bytes, uint64_t from);
