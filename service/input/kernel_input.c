@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "service/input/folder.h"
+#include "trace/kernel/dump/recorder.h"
 #include "trace/kernel/export.h"
 #include "trace/kernel/flight/folder.h"
 
