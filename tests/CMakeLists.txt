@@ -3,17 +3,16 @@ file(GLOB sim_sources CONFIGURE_DEPENDS sim/*.c)
 add_library(td_sim STATIC ${sim_sources})
 target_link_libraries(td_sim PUBLIC td_trace)
 
-# Every unit/*_test.c is a cmocka program. The other sources there are helpers that they share.
+# Every unit/*_test.c is a cmocka program. unit/kit/ holds the helpers that they share.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
-file(GLOB unit_helpers CONFIGURE_DEPENDS unit/*.c)
-list(FILTER unit_helpers EXCLUDE REGEX "_test\\.c$")
+file(GLOB unit_helpers CONFIGURE_DEPENDS unit/kit/*.c)
 
 add_library(td_unit_helpers STATIC ${unit_helpers})
 target_link_libraries(td_unit_helpers PUBLIC td_store td_collector td_sim cmocka)
 
 add_subdirectory(unit/fixtures)
 add_dependencies(td_unit_helpers fixtures)
-set_source_files_properties(unit/module.c PROPERTIES
+set_source_files_properties(unit/kit/module.c PROPERTIES
   COMPILE_DEFINITIONS FIXTURE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/unit/fixtures")
 
 foreach(source ${unit_tests})

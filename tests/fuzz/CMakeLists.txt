@@ -4,7 +4,7 @@ add_compile_definitions(FIXTURE_FOLDER="${PROJECT_BINARY_DIR}/tests/unit/fixture
 
 # Naming the few sources from api/ saves building all that it links.
 add_library(td_fuzz STATIC EXCLUDE_FROM_ALL fuzz.c unpacking.c
-  ../unit/check.c ../unit/fake_kernel.c ../unit/random_bundle.c ../unit/sample_event.c ../unit/switch_records.c
+  ../unit/kit/check.c ../unit/kit/fake_kernel.c ../unit/kit/random_bundle.c ../unit/kit/sample_event.c ../unit/kit/switch_records.c
   ../../api/http/parameter.c ../../api/http/range.c ../../api/http/timestamp.c)
 target_link_libraries(td_fuzz PUBLIC td_sim cmocka)
 

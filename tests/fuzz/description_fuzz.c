@@ -1,6 +1,6 @@
 // trace.json. What is accepted must come back from the repository as it went in.
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/random_bundle.h"
+#include "tests/unit/kit/random_bundle.h"
 #include "trace/bundle/description.h"
 #include "trace/bundle/reader.h"
 

@@ -1,7 +1,7 @@
 // An event's format file, or just its print format. The first byte picks the kind of kernel and of
 // event.
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/sample_event.h"
+#include "tests/unit/kit/sample_event.h"
 
 struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 {

@@ -3,7 +3,7 @@
 #include "trace/kernel/layers/layers.h"
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/fake_kernel.h"
+#include "tests/unit/kit/fake_kernel.h"
 
 // The page table is mostly zeroes, and is left as it is.
 #define START offsetof(struct fake_memory, arguments)

@@ -1,7 +1,7 @@
 // A CPU's context-switch records: the schedule that they give, and their compaction.
 #include "tests/fuzz/fuzz.h"
 #include "tests/sim/chance.h"
-#include "tests/unit/switch_records.h"
+#include "tests/unit/kit/switch_records.h"
 #include "trace/bundle/compact.h"
 #include "trace/pt/schedule.h"
 

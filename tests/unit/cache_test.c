@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "store/common/disk.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #define BLOCK ((size_t)4096)
 #define ROOM 4 // in blocks

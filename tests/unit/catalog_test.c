@@ -12,7 +12,7 @@
 #include "store/catalog/traces.h"
 #include "store/common/disk.h"
 #include "store/model/build_id.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #define BLOB_COUNT 6
 #define TRACE_COUNT 60

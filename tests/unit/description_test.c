@@ -1,5 +1,5 @@
 // What the reader makes of descriptions as people write them.
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include "base/writer.h"
 #include "trace/bundle/reader.h"

@@ -1,5 +1,5 @@
 // The lines that only one run ran, beside several others.
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/compare/diff.h"
 
 #define LINES 4

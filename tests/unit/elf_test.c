@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "base/hash.h"
-#include "tests/unit/module.h"
+#include "tests/unit/kit/module.h"
 #include "trace/symbols/functions.h"
 #include "trace/symbols/lines.h"
 

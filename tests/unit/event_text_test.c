@@ -1,7 +1,7 @@
 // The text of single events. What is wanted is what the kernel prints for the same format.
 #include "base/text.h"
-#include "tests/unit/check.h"
-#include "tests/unit/sample_event.h"
+#include "tests/unit/kit/check.h"
+#include "tests/unit/kit/sample_event.h"
 
 static const struct text_case {
 	const char *format, *want;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/kernel/text/format_fields.h"
 
 static struct td_format_fields *parse(const char *declaration, unsigned size)

@@ -1,5 +1,5 @@
 // Function boundaries and names, in modules from several compilers and linkers.
-#include "tests/unit/module.h"
+#include "tests/unit/kit/module.h"
 #include "trace/symbols/eh_frame.h"
 #include "trace/symbols/functions.h"
 

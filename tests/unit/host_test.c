@@ -12,7 +12,7 @@
 #include "collector/cpuinfo.h"
 #include "collector/intel_pt/kernel_image.h"
 #include "collector/modules.h"
-#include "tests/unit/module.h"
+#include "tests/unit/kit/module.h"
 #include "trace/symbols/functions.h"
 
 #define STEXT 0xffffffff9b200000

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "collector/backend.h"
-#include "tests/unit/decoded.h"
-#include "tests/unit/fake_host.h"
+#include "tests/unit/kit/decoded.h"
+#include "tests/unit/kit/fake_host.h"
 
 #define SKIPPED 77
 

@@ -1,7 +1,7 @@
 // The intel-pt backend on the simulated PMU, from its options to decoded instructions.
 #include "collector/intel_pt/recorder.h"
-#include "tests/unit/decoded.h"
-#include "tests/unit/fake_pmu.h"
+#include "tests/unit/kit/decoded.h"
+#include "tests/unit/kit/fake_pmu.h"
 
 #define PID 10
 #define BASE 0x555500001000

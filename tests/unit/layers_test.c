@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "tests/unit/check.h"
-#include "tests/unit/fake_kernel.h"
+#include "tests/unit/kit/check.h"
+#include "tests/unit/kit/fake_kernel.h"
 
 #define AT(part) FAKE_AT(&kernel, part)
 #define NOWHERE (FAKE_BASE + 0x100000)

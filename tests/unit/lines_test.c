@@ -1,7 +1,7 @@
 // Source positions and inlined calls, held against the markers in the fixtures.
 #include "base/text.h"
 #include "base/vec.h"
-#include "tests/unit/module.h"
+#include "tests/unit/kit/module.h"
 #include "trace/symbols/lines.h"
 
 // The position of each byte of code, as "FILE:LINE" and then " in FUNCTION at FILE:LINE" for each

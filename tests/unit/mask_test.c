@@ -1,6 +1,6 @@
 #include "base/mask.h"
 
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #define MAX_WORDS 16
 

@@ -3,7 +3,7 @@
 
 #include <intel-pt.h>
 
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/pt/segment.h"
 
 #define SAMPLE_BYTES 24

@@ -1,6 +1,6 @@
 // Perf records in the forms that the collector's own events do not produce.
 #include "base/writer.h"
-#include "tests/unit/decoded.h"
+#include "tests/unit/kit/decoded.h"
 #include "trace/perf/tasks.h"
 
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))

@@ -13,8 +13,8 @@
 #include "store/worker/client/calls.h"
 #include "store/worker/client/process.h"
 #include "store/worker/protocol/messages.h"
-#include "tests/unit/check.h"
-#include "tests/unit/fake_worker.h"
+#include "tests/unit/kit/check.h"
+#include "tests/unit/kit/fake_worker.h"
 
 #define PATIENCE_MS 20000
 

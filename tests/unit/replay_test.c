@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "tests/sim/recording.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/index/build.h"
 #include "trace/replay/find.h"
 #include "trace/replay/places.h"

@@ -1,9 +1,9 @@
 // Finding the description among an upload's files, and the files that its paths mean.
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include "base/text.h"
 #include "base/writer.h"
-#include "tests/unit/key_files.h"
+#include "tests/unit/kit/key_files.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/resolve.h"
 #include "trace/intake/choice.h"

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "store/blobs/s3/client.h"
 #include "store/blobs/s3/xml.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 static struct config_case {
 	const char *location, *variables[2];

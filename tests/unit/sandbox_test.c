@@ -14,7 +14,7 @@
 
 #include "store/common/disk.h"
 #include "store/worker/child/sandbox.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 // In a child, which cannot use cmocka's assertions.
 #define EXPECT(condition)                                                 \

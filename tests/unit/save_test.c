@@ -1,14 +1,14 @@
 // What is stored or saved reads back as the same bundle.
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "tests/unit/key_files.h"
-#include "tests/unit/random_bundle.h"
-#include "tests/unit/switch_records.h"
+#include "tests/unit/kit/key_files.h"
+#include "tests/unit/kit/random_bundle.h"
+#include "tests/unit/kit/switch_records.h"
 #include "trace/bundle/description.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/save.h"

@@ -8,8 +8,8 @@
 
 #include "collector/child.h"
 #include "collector/intel_pt/recorder.h"
-#include "tests/unit/decoded.h"
-#include "tests/unit/fake_host.h"
+#include "tests/unit/kit/decoded.h"
+#include "tests/unit/kit/fake_host.h"
 #include "trace/bundle/switches.h"
 
 static const struct td_backend *const backend = &td_intel_pt_backend;

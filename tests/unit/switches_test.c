@@ -1,6 +1,6 @@
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
-#include "tests/unit/switch_records.h"
+#include "tests/unit/kit/switch_records.h"
 #include "trace/bundle/compact.h"
 #include "trace/bundle/switches.h"
 

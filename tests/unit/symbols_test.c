@@ -1,6 +1,6 @@
 // The parts of trace/symbols that need no module: names, instructions as text, and intervals.
 #include "base/writer.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/symbols/demangle.h"
 #include "trace/symbols/disassembler.h"
 #include "trace/symbols/intervals.h"

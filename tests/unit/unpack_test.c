@@ -1,5 +1,5 @@
 // An upload yields exactly the files that were packed, or an error.
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "tests/sim/compare.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/index/build.h"
 #include "trace/pt/packet.h"
 

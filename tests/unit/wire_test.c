@@ -1,6 +1,6 @@
 // The messages between the daemon and its workers.
 #include "store/worker/protocol/messages.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #define DIGEST "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 

@@ -1,8 +1,8 @@
-#include "tests/unit/random_bundle.h"
+#include "tests/unit/kit/random_bundle.h"
 
 #include <string.h>
 
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "tests/unit/fake_host.h"
+#include "tests/unit/kit/fake_host.h"
 
 #include <fcntl.h>
 #include <ftw.h>

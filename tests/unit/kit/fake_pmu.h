@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/intel_pt/system.h"
-#include "tests/unit/fake_host.h"
+#include "tests/unit/kit/fake_host.h"
 
 #define FAKE_MAX_TID 64
 #define FAKE_TIME_MULT 800

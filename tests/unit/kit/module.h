@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/symbols/elf.h"
 
 #define TD_AUTO_ELF TD_CLEANUP(td_elf_closep)

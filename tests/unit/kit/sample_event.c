@@ -1,4 +1,4 @@
-#include "tests/unit/sample_event.h"
+#include "tests/unit/kit/sample_event.h"
 
 void sample_event_write_format(struct td_writer *out, const char *print_format)
 {

@@ -1,10 +1,10 @@
-#include "tests/unit/key_files.h"
+#include "tests/unit/kit/key_files.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/text.h"
-#include "tests/unit/switch_records.h"
+#include "tests/unit/kit/switch_records.h"
 
 static struct td_error *open_key(void *context, const char *key, int *ret_fd)
 {

@@ -1,4 +1,4 @@
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #include <string.h>
 

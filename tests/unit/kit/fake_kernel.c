@@ -1,4 +1,4 @@
-#include "tests/unit/fake_kernel.h"
+#include "tests/unit/kit/fake_kernel.h"
 
 #include <elf.h>
 #include <sys/mman.h>

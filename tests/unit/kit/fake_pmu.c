@@ -1,4 +1,4 @@
-#include "tests/unit/fake_pmu.h"
+#include "tests/unit/kit/fake_pmu.h"
 
 #include <errno.h>
 #include <fcntl.h>

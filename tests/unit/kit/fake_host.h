@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 
 #define FAKE_PT_TYPE 11
 #define FAKE_DEVICE "sys/bus/event_source/devices/intel_pt/"

@@ -1,4 +1,4 @@
-#include "tests/unit/module.h"
+#include "tests/unit/kit/module.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

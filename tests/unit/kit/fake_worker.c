@@ -1,4 +1,4 @@
-#include "tests/unit/fake_worker.h"
+#include "tests/unit/kit/fake_worker.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "tests/unit/switch_records.h"
+#include "tests/unit/kit/switch_records.h"
 
 #include <linux/perf_event.h>
 

@@ -1,4 +1,4 @@
-#include "tests/unit/decoded.h"
+#include "tests/unit/kit/decoded.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json_get.h"
-#include "tests/unit/check.h"
+#include "tests/unit/kit/check.h"
 #include "trace/bundle/bundle.h"
 
 #define TD_AUTO_BUNDLE TD_CLEANUP(td_bundle_deinit)
