@@ -3,7 +3,7 @@
 
 #include "base/json_get.h"
 #include "collector/collector.h"
-#include "store/record.h"
+#include "store/model/record.h"
 
 // All zeroes is an empty one. It may be moved.
 struct td_collect_plan {

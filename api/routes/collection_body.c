@@ -4,7 +4,7 @@
 
 #include "api/http/parameter.h"
 #include "base/number.h"
-#include "store/labels.h"
+#include "store/model/labels.h"
 #include "trace/bundle/fields.h"
 
 #define MAX_COMMAND_WORDS 4096

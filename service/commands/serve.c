@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "api/collections/registry.h"
-#include "api/http/server.h"
+#include "api/server.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "service/client/client.h"

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "api/http/request.h"
-#include "api/http/server.h"
+#include "api/server.h"
 
 struct td_http_exchange;
 

@@ -1,10 +1,10 @@
-#include "api/http/server.h"
+#include "api/server.h"
 
 #include <microhttpd.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
-#include "api/http/exchange.h"
+#include "api/exchange.h"
 #include "api/http/tls.h"
 #include "base/clock.h"
 #include "base/file.h"

@@ -1,4 +1,4 @@
-#include "api/http/exchange.h"
+#include "api/exchange.h"
 
 #include <microhttpd.h>
 #include <poll.h>

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "store/model/record.h"
