@@ -15,6 +15,7 @@ enum td_code {
 	TD_TOO_LARGE,
 	TD_UNRECOGNISED, // content in no format that we read
 	TD_INVALID,	 // content in a known format, but wrong, damaged or cut short
+	TD_NEEDS_CHOICE, // the user must say which of an upload's recordings is meant
 	TD_UNAVAILABLE,	 // may work if tried again
 	TD_NO_SPACE,
 	TD_NO_MEMORY,

@@ -2673,6 +2673,11 @@ components:
         type: {type: string}
         title: {type: string, description: The name of the HTTP status.}
         status: {type: integer}
+        code:
+          type: string
+          description: >-
+            Set where a client can do more than the status tells it. `choose-recording` asks for the
+            upload again, with a `description` that names one of its recordings.
         detail: {type: string, description: The cause and the remedy.}
         requestId: {type: string, description: "As in `X-Request-Id`, and in the daemon's log."}
         errors:

@@ -9,13 +9,13 @@
 static const unsigned statuses[] = {
 	[TD_BAD_ARGUMENT] = 400, [TD_UNAUTHORIZED] = 401, [TD_FORBIDDEN] = 403,
 	[TD_NOT_FOUND] = 404,	 [TD_CONFLICT] = 409,	  [TD_TOO_LARGE] = 413,
-	[TD_UNRECOGNISED] = 415, [TD_INVALID] = 422,	  [TD_UNAVAILABLE] = 503,
-	[TD_NO_SPACE] = 507,	 [TD_NO_MEMORY] = 503,	  [TD_NO_PROGRAM] = 400,
-	[TD_CANNOT_RUN] = 403,	 [TD_INTERNAL] = 500,
+	[TD_UNRECOGNISED] = 415, [TD_INVALID] = 422,	  [TD_NEEDS_CHOICE] = 422,
+	[TD_UNAVAILABLE] = 503,	 [TD_NO_SPACE] = 507,	  [TD_NO_MEMORY] = 503,
+	[TD_NO_PROGRAM] = 400,	 [TD_CANNOT_RUN] = 403,	  [TD_INTERNAL] = 500,
 };
 
-static struct td_error *reply(struct td_request *request, unsigned status, const char *detail,
-			      const struct td_fault *faults, size_t fault_count)
+static struct td_error *reply(struct td_request *request, unsigned status, const char *code,
+			      const char *detail, const struct td_fault *faults, size_t fault_count)
 {
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	struct td_json json = { &out };
@@ -23,6 +23,8 @@ static struct td_error *reply(struct td_request *request, unsigned status, const
 	td_json_string(&json, "type", "about:blank");
 	td_json_string(&json, "title", MHD_get_reason_phrase_for(status));
 	td_json_u64(&json, "status", status);
+	if (code)
+		td_json_string(&json, "code", code);
 	td_json_string(&json, "detail", detail);
 	td_json_string(&json, "requestId", request->report.id);
 	if (fault_count || status == 422) {
@@ -44,13 +46,15 @@ static struct td_error *reply(struct td_request *request, unsigned status, const
 
 struct td_error *td_reply_problem(struct td_request *request, const struct td_error *problem)
 {
-	return reply(request, statuses[problem->code], problem->message, problem->faults,
+	// Only where a client can do more than the status tells it.
+	const char *code = problem->code == TD_NEEDS_CHOICE ? "choose-recording" : NULL;
+	return reply(request, statuses[problem->code], code, problem->message, problem->faults,
 		     problem->fault_count);
 }
 
 struct td_error *td_reply_refusal(struct td_request *request, unsigned status, const char *detail)
 {
-	return reply(request, status, detail, NULL, 0);
+	return reply(request, status, NULL, detail, NULL, 0);
 }
 
 enum td_code td_status_code(unsigned status)

@@ -158,7 +158,7 @@ static struct td_error *refuse(struct survey *survey, const char *wanted, bool i
 	if (count > MAX_NAMED)
 		td_writef(&text, " and %zu more", count - MAX_NAMED);
 	TD_TRY(td_writer_finish(&text));
-	struct td_error *err = td_error_new(TD_INVALID, "%s", text.data);
+	struct td_error *err = td_error_new(count ? TD_NEEDS_CHOICE : TD_INVALID, "%s", text.data);
 	td_error_add_fault(err, "", text.data);
 	return err;
 }

@@ -20,7 +20,7 @@ struct td_choice {
 };
 
 // `wanted` is the path of the one to use or of its folder, or NULL. Finding none or several is
-// TD_INVALID.
+// TD_NEEDS_CHOICE, or TD_INVALID if there is no recording at all.
 TD_MUST_USE struct td_error *td_choose(const struct td_listing *listing,
 				       const struct td_files *files, const char *wanted,
 				       uint64_t max_description_bytes, struct td_warnings *warnings,

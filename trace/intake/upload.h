@@ -32,8 +32,8 @@ struct td_upload_options td_upload_defaults(void);
 // A module's `file` is NULL if the upload lacks it; that is for the caller to report, as it may
 // have the module. `warnings` gets what else deserves one.
 //
-// Fails with TD_UNRECOGNISED, TD_TOO_LARGE, TD_NO_SPACE, or TD_INVALID with every fault. Release
-// `ret` even then.
+// Fails with TD_UNRECOGNISED, TD_TOO_LARGE, TD_NO_SPACE, TD_NEEDS_CHOICE, or TD_INVALID with every
+// fault. Release `ret` even then.
 TD_MUST_USE struct td_error *td_upload_read(int input_fd, int spool_fd,
 					    const struct td_upload_options *options,
 					    struct td_warnings *warnings, struct td_upload *ret);

@@ -41,12 +41,14 @@ export class Problem extends Error {
    * @param {number} status
    * @param {string} detail
    * @param {{ pointer: string, detail: string }[]} errors
+   * @param {string | null} code
    */
-  constructor(status, detail, errors = []) {
+  constructor(status, detail, errors = [], code = null) {
     super(detail);
     this.status = status;
     this.detail = detail;
     this.errors = errors;
+    this.code = code;
   }
 }
 
@@ -64,7 +66,7 @@ export function url(path, query) {
 /** @param {Response} response */
 async function problemOf(response) {
   const body = await response.json().catch(() => null);
-  return new Problem(response.status, body?.detail ?? `The server answered ${response.status}.`, body?.errors);
+  return new Problem(response.status, body?.detail ?? `The server answered ${response.status}.`, body?.errors, body?.code);
 }
 
 /**

@@ -48,7 +48,7 @@ function refusal(error) {
  */
 function remedy(error, retry) {
   if (!(error instanceof Problem)) return null;
-  if (error.detail.includes('"description" option')) {
+  if (error.code === 'choose-recording') {
     const input = h('input', { required: true, placeholder: 'Path of the description', 'aria-label': 'Description' });
     /** @param {Event} event */
     const onsubmit = (event) => {
