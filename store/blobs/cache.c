@@ -322,9 +322,12 @@ struct td_error *td_cache_open(int dir_fd, const char *path, uint64_t max_bytes,
 {
 	TD_CLEANUP(td_cache_closep) struct td_cache *cache = NULL;
 	TD_TRY_ALLOC(cache, malloc(sizeof(*cache)));
-	*cache = (struct td_cache){
-		-1, max_bytes, fetch, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER
-	};
+	*cache = (struct td_cache){ .fd = -1,
+				    .max_bytes = max_bytes,
+				    .fetch = fetch,
+				    .context = context,
+				    .lock = PTHREAD_MUTEX_INITIALIZER,
+				    .loaded = PTHREAD_COND_INITIALIZER };
 	TAILQ_INIT(&cache->queue);
 	TD_TRY(td_disk_open_folder(dir_fd, path, &cache->fd));
 	pthread_mutex_lock(&cache->lock);

@@ -176,7 +176,11 @@ static void a_set_finds_what_its_targets_find(void **state)
 				      &targets[i]);
 			functions += targets[i].kind == TD_TARGET_FUNCTION;
 			size_t first = wanted.count;
-			find_all(&run, (struct td_find){ &targets[i], 1, TD_FORWARD, UINT64_MAX },
+			find_all(&run,
+				 (struct td_find){ .targets = &targets[i],
+						   .target_count = 1,
+						   .direction = TD_FORWARD,
+						   .limit = UINT64_MAX },
 				 &wanted);
 			while (first < wanted.count)
 				wanted.items[first++].target = i;
@@ -187,8 +191,10 @@ static void a_set_finds_what_its_targets_find(void **state)
 		     direction++) {
 			TD_AUTO_VEC struct hits found = { 0 };
 			find_all(&run,
-				 (struct td_find){ targets, TARGETS, direction,
-						   wanted.count / 7 + 1 },
+				 (struct td_find){ .targets = targets,
+						   .target_count = TARGETS,
+						   .direction = direction,
+						   .limit = wanted.count / 7 + 1 },
 				 &found);
 			assert_int_equal(found.count, wanted.count);
 			for (size_t i = 0; i < found.count; i++) {

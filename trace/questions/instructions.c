@@ -57,9 +57,9 @@ static struct td_error *write_event(struct listing *listing, uint64_t before, co
 	return NULL;
 }
 
-static struct td_error *take_mark(struct listing *listing, const struct td_cursor_item *step)
+static struct td_error *take_mark(struct listing *listing, const struct td_cursor_item *item)
 {
-	const struct td_mark *mark = step->mark;
+	const struct td_mark *mark = item->mark;
 	const char *kind = td_mark_name(mark);
 	bool is_error = mark->kind == TD_MARK_ERROR;
 	if (!kind)
@@ -70,7 +70,7 @@ static struct td_error *take_mark(struct listing *listing, const struct td_curso
 		return NULL;
 	}
 	td_mark_describe(mark, &listing->thread.trace->bundle, &listing->detail);
-	return write_event(listing, step->index, kind, is_error ? mark : NULL);
+	return write_event(listing, item->index, kind, is_error ? mark : NULL);
 }
 
 static struct td_error *end_events(struct listing *listing, uint64_t before)
@@ -93,16 +93,16 @@ static struct td_error *walk(struct listing *listing)
 	// The events after a thread's last instruction go with the range that ends there.
 	bool is_last = listing->end == listing->thread.instructions;
 	while (!listing->out->error && (cursor->index < listing->end || is_last)) {
-		struct td_cursor_item step;
-		TD_TRY(td_cursor_next(cursor, &step));
-		if (step.mark) {
-			TD_TRY(take_mark(listing, &step));
+		struct td_cursor_item item;
+		TD_TRY(td_cursor_next(cursor, &item));
+		if (item.mark) {
+			TD_TRY(take_mark(listing, &item));
 			continue;
 		}
-		TD_TRY(end_events(listing, step.index));
-		if (td_cursor_item_is_end(&step))
+		TD_TRY(end_events(listing, item.index));
+		if (td_cursor_item_is_end(&item))
 			break;
-		TD_TRY(td_rows_write(&listing->rows, cursor, &step, listing->start, listing->end,
+		TD_TRY(td_rows_write(&listing->rows, cursor, &item, listing->start, listing->end,
 				     listing->out));
 	}
 	return NULL;

@@ -15,12 +15,12 @@ static struct td_error *position_at(const struct td_replay_thread *thread, uint6
 				    struct position *ret)
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
-	struct td_cursor_item step;
-	TD_TRY(td_cursor_block_at(&cursor, index, &step));
-	const struct td_block *block = td_trace_block(thread->trace, step.block);
-	*ret = (struct position){ step.block, block->address };
-	for (uint64_t i = step.index; i < index && step.block; i++)
-		ret->address += block->lengths[i - step.index];
+	struct td_cursor_item item;
+	TD_TRY(td_cursor_block_at(&cursor, index, &item));
+	const struct td_block *block = td_trace_block(thread->trace, item.block);
+	*ret = (struct position){ item.block, block->address };
+	for (uint64_t i = item.index; i < index && item.block; i++)
+		ret->address += block->lengths[i - item.index];
 	return NULL;
 }
 

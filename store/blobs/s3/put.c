@@ -97,7 +97,10 @@ static struct td_error *send_part(void *context, size_t index)
 	TD_AUTO_FREE char *query = NULL;
 	TD_TRY_ALLOC(query, td_format("partNumber=%zu&%s", index + 1, upload->id_query));
 	return td_s3_call(upload->s3,
-			  &(struct td_s3_request){ "PUT", &upload->blob->digest, query, &part,
+			  &(struct td_s3_request){ .method = "PUT",
+						   .blob = &upload->blob->digest,
+						   .query = query,
+						   .body = &part,
 						   .generation = upload->blob->generation },
 			  &upload->replies[index]);
 }
@@ -113,10 +116,10 @@ static struct td_error *complete(const struct multipart *upload)
 	TD_TRY(td_writer_finish(&xml));
 	struct td_s3_body body;
 	TD_TRY(td_s3_text_body(xml.data, &body));
-	struct td_s3_request request = { "POST",
-					 &upload->blob->digest,
-					 upload->id_query,
-					 &body,
+	struct td_s3_request request = { .method = "POST",
+					 .blob = &upload->blob->digest,
+					 .query = upload->id_query,
+					 .body = &body,
 					 .expected = "CompleteMultipartUploadResult",
 					 .generation = upload->blob->generation };
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
@@ -146,10 +149,12 @@ static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blo
 {
 	struct td_s3_body nothing;
 	TD_TRY(td_s3_text_body("", &nothing));
-	struct td_s3_request begin = {
-		"POST",	  &blob->digest,	  "uploads=",
-		&nothing, .expected = "UploadId", .generation = blob->generation
-	};
+	struct td_s3_request begin = { .method = "POST",
+				       .blob = &blob->digest,
+				       .query = "uploads=",
+				       .body = &nothing,
+				       .expected = "UploadId",
+				       .generation = blob->generation };
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
 	TD_TRY(td_s3_call(s3, &begin, &reply));
 	TD_AUTO_FREE char *id = NULL;
@@ -176,7 +181,11 @@ struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd, const struct td_blo
 		return td_error_os("cannot open the blob %s", blob->digest.hex);
 	if (blob->size_bytes > PART_BYTES)
 		return put_in_parts(s3, blob, fd);
-	struct td_s3_body body = { NULL, fd, 0, blob->size_bytes, blob->digest };
+	struct td_s3_body body = { .text = NULL,
+				   .fd = fd,
+				   .offset = 0,
+				   .size_bytes = blob->size_bytes,
+				   .digest = blob->digest };
 	return td_s3_call(s3,
 			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
 						   .generation = blob->generation },

@@ -199,8 +199,12 @@ struct td_error *td_s3_transfer(CURL *curl, const struct td_s3_config *config,
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
 	TD_TRY(aim(curl, config, request));
 	TD_TRY(sign(curl, config, request->body, &headers));
-	struct transfer transfer = { curl,  is_interrupted, request,
-				     reply, hash,	    .moved_at_ms = td_monotonic_ms() };
+	struct transfer transfer = { .curl = curl,
+				     .is_interrupted = is_interrupted,
+				     .request = request,
+				     .reply = reply,
+				     .hash = hash,
+				     .moved_at_ms = td_monotonic_ms() };
 	attach(curl, &transfer);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, ret->detail);
 

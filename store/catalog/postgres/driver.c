@@ -71,7 +71,10 @@ static struct td_connection *acquire(struct database *database, enum td_tx_kind 
 		late = pthread_cond_clockwait(&database->freed, &database->lock, CLOCK_MONOTONIC,
 					      &until);
 	if (connection) {
-		*connection = (struct td_connection){ database, connection->session, kind, true };
+		*connection = (struct td_connection){ .database = database,
+						      .session = connection->session,
+						      .kind = kind,
+						      .is_taken = true };
 		database->has_writer |= takes_turns(kind);
 	}
 	pthread_mutex_unlock(&database->lock);
