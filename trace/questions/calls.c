@@ -5,34 +5,10 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "trace/questions/arguments.h"
-#include "trace/replay/spans.h"
-#include "trace/replay/stopwatch.h"
+#include "trace/replay/call_page.h"
 
 #define DEFAULT_LIMIT 10000
-// A page ends once it has decoded this many instructions, however few calls it has.
-#define MAX_DECODED (4 << 20)
 #define CURSOR_SIZE 48
-
-// The start or the end of a call.
-struct edge {
-	uint64_t index;
-	size_t slot; // in `times`
-};
-
-struct page {
-	struct td_call_spans spans;
-	struct td_calls calls;
-	bool has_more;
-	uint64_t next, next_start, next_depth;
-	TD_VEC(uint64_t) times; // two for each call, in ns; empty if the thread has none
-};
-
-static void page_deinit(struct page *page)
-{
-	td_call_spans_deinit(&page->spans);
-	td_vec_free(&page->calls);
-	td_vec_free(&page->times);
-}
 
 // A cursor is the start and the depth of the next call: "START-DEPTH".
 static struct td_error *resume(struct td_call_spans *spans, const char *cursor)
@@ -51,53 +27,7 @@ static struct td_error *resume(struct td_call_spans *spans, const char *cursor)
 	return NULL;
 }
 
-static struct td_error *fill(struct page *page, uint64_t limit)
-{
-	struct td_call_spans *spans = &page->spans;
-	uint64_t start = spans->filter.start;
-	uint64_t budget = spans->filter.min_instructions < TD_LONG_CALL ? MAX_DECODED : UINT64_MAX;
-	while (td_call_spans_remain(spans) && spans->filter.start - start < budget) {
-		TD_TRY(td_call_spans_next(spans));
-		td_vec_each (call, &spans->calls) {
-			if (page->calls.count == limit) {
-				page->has_more = true;
-				page->next = TD_MAX(start, call->frame.start);
-				page->next_start = call->frame.start;
-				page->next_depth = (uint64_t)call->level;
-				return NULL;
-			}
-			TD_TRY(td_vec_push(&page->calls, *call));
-		}
-	}
-	page->has_more = td_call_spans_remain(spans);
-	page->next = page->next_start = spans->filter.start;
-	return NULL;
-}
-
-static int compare_edges(const void *a, const void *b)
-{
-	const struct edge *x = a, *y = b;
-	return TD_COMPARE(x->index, y->index);
-}
-
-static struct td_error *find_times(struct page *page, enum td_timing timing)
-{
-	TD_AUTO_VEC TD_VEC(struct edge) edges = { 0 };
-	TD_TRY(td_vec_resize(&edges, 2 * page->calls.count));
-	TD_TRY(td_vec_resize(&page->times, edges.count));
-	for (size_t i = 0; i < edges.count; i++) {
-		const struct td_closed_frame *call = &page->calls.items[i / 2];
-		edges.items[i] = (struct edge){ i % 2 ? call->end : call->frame.start, i };
-	}
-	td_vec_sort(&edges, compare_edges);
-	TD_AUTO_STOPWATCH struct td_stopwatch watch =
-		td_stopwatch_make(&page->spans.thread, timing);
-	td_vec_each (edge, &edges)
-		TD_TRY(td_stopwatch_read(&watch, edge->index, &page->times.items[edge->slot]));
-	return NULL;
-}
-
-static struct td_error *write_call(struct page *page, size_t i, struct td_json *json)
+static struct td_error *write_call(struct td_call_page *page, size_t i, struct td_json *json)
 {
 	const struct td_closed_frame *call = &page->calls.items[i];
 	struct td_span_name name;
@@ -126,7 +56,8 @@ static struct td_error *write_call(struct page *page, size_t i, struct td_json *
 	return NULL;
 }
 
-static struct td_error *write_page(struct page *page, const char *times, struct td_writer *out)
+static struct td_error *write_page(struct td_call_page *page, const char *times,
+				   struct td_writer *out)
 {
 	char cursor[CURSOR_SIZE];
 	snprintf(cursor, sizeof(cursor), "%" PRIu64 "-%" PRIu64, page->next_start,
@@ -156,17 +87,17 @@ static const char *choose_times(const struct td_call_spans *spans, struct json_o
 
 static struct td_error *answer_calls(const struct td_query *query)
 {
-	TD_CLEANUP(page_deinit) struct page page = { 0 };
+	TD_CLEANUP(td_call_page_deinit) struct td_call_page page = { 0 };
 	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &page.spans.thread));
 	td_read_call_range(&page.spans, query->args);
 	const char *cursor = td_get_string(query->args, "cursor");
 	if (cursor)
 		TD_TRY(resume(&page.spans, cursor));
-	TD_TRY(fill(&page, td_get_u64(query->args, "limit", DEFAULT_LIMIT)));
+	TD_TRY(td_call_page_fill(&page, td_get_u64(query->args, "limit", DEFAULT_LIMIT)));
 	const char *times = choose_times(&page.spans, query->args);
 	if (strcmp(times, "none") != 0)
-		TD_TRY(find_times(&page, strcmp(times, "exact") == 0 ? TD_TIMING_EXACT :
-								       TD_TIMING_ESTIMATED));
+		TD_TRY(td_call_page_time(&page, strcmp(times, "exact") == 0 ? TD_TIMING_EXACT :
+									      TD_TIMING_ESTIMATED));
 	return write_page(&page, times, query->out);
 }
 

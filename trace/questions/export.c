@@ -7,8 +7,10 @@
 #include "base/json.h"
 #include "trace/pt/describe.h"
 #include "trace/questions/arguments.h"
+#include "trace/replay/gaps.h"
 #include "trace/replay/spans.h"
 #include "trace/replay/stopwatch.h"
+#include "trace/replay/time.h"
 
 struct timeline {
 	const struct td_query *query;
@@ -69,18 +71,19 @@ static struct td_error *write_text(struct lane *lane, const char *key)
 	return NULL;
 }
 
-static void write_name(struct lane *lane)
+static struct td_error *write_name(struct lane *lane)
 {
-	const struct td_replay_thread *thread = &lane->spans.thread;
-	td_index_each (row, &thread->trace->db,
-		       "SELECT name FROM threads WHERE id = ? AND name IS NOT NULL", thread->id) {
-		struct td_json *json = begin_event(lane, "M");
-		td_json_string(json, "name", "thread_name");
-		td_json_begin_object(json, "args");
-		td_json_string(json, "name", td_index_text(&row, 0));
-		td_json_end_object(json);
-		td_json_end_object(json);
-	}
+	TD_AUTO_FREE char *name = NULL;
+	TD_TRY(td_thread_name(&lane->spans.thread, &name));
+	if (!name)
+		return NULL;
+	struct td_json *json = begin_event(lane, "M");
+	td_json_string(json, "name", "thread_name");
+	td_json_begin_object(json, "args");
+	td_json_string(json, "name", name);
+	td_json_end_object(json);
+	td_json_end_object(json);
+	return NULL;
 }
 
 static struct td_error *close_calls(struct lane *lane, uint64_t index)
@@ -125,52 +128,22 @@ static struct td_error *write_calls(struct lane *lane)
 	return close_calls(lane, lane->range.end);
 }
 
-static struct td_error *write_gap(struct lane *lane, const struct td_cursor_item *step)
+static struct td_error *write_gap(void *context, uint64_t index, const struct td_mark *mark)
 {
+	struct lane *lane = context;
 	struct td_json *json = begin_event(lane, "i");
-	TD_TRY(write_time(lane, step->index));
-	td_writef(&lane->text, "gap: %s", td_cause_name(step->mark->cause));
+	TD_TRY(write_time(lane, index));
+	td_writef(&lane->text, "gap: %s", td_cause_name(mark->cause));
 	TD_TRY(write_text(lane, "name"));
 	td_json_string(json, "cat", "gap");
 	td_json_string(json, "s", "t");
 	td_json_begin_object(json, "args");
-	td_json_u64(json, "before", step->index);
-	td_mark_describe(step->mark, &lane->spans.thread.trace->bundle, &lane->text);
+	td_json_u64(json, "before", index);
+	td_mark_describe(mark, &lane->spans.thread.trace->bundle, &lane->text);
 	TD_TRY(write_text(lane, "detail"));
 	td_json_end_object(json);
 	td_json_end_object(json);
-	return NULL;
-}
-
-static struct td_error *write_gaps_of(struct lane *lane, const struct td_piece *piece)
-{
-	const struct td_replay_thread *thread = &lane->spans.thread;
-	// Those after a thread's last instruction go with the range that ends there.
-	uint64_t end = lane->range.end + (lane->range.end == thread->instructions);
-	TD_AUTO_CURSOR struct td_cursor cursor = { thread };
-	TD_TRY(td_cursor_enter(&cursor, piece));
-	while (cursor.mark < piece->mark_to) {
-		struct td_cursor_item step;
-		TD_TRY(td_cursor_next(&cursor, &step));
-		if (step.mark && step.mark->kind == TD_MARK_ERROR &&
-		    step.index >= lane->range.start && step.index < end)
-			TD_TRY(write_gap(lane, &step));
-	}
-	return NULL;
-}
-
-static struct td_error *write_gaps(struct lane *lane)
-{
-	const struct td_replay_thread *thread = &lane->spans.thread;
-	struct td_piece piece;
-	bool found = lane->range.start ? td_piece_at(thread, lane->range.start - 1, &piece) :
-					 td_piece_first(thread, &piece);
-	for (; found && piece.start <= lane->range.end && !lane->timeline->json.out->error;
-	     found = td_piece_after(thread, &piece, &piece)) {
-		if (piece.errors)
-			TD_TRY(write_gaps_of(lane, &piece));
-	}
-	return NULL;
+	return json->out->error ? td_writer_finish(json->out) : NULL;
 }
 
 static struct td_error *write_thread(struct timeline *timeline,
@@ -179,7 +152,7 @@ static struct td_error *write_thread(struct timeline *timeline,
 	TD_CLEANUP(lane_deinit) struct lane lane = { timeline, { *thread } };
 	td_read_call_range(&lane.spans, timeline->query->args);
 	lane.range = lane.spans.filter;
-	write_name(&lane);
+	TD_TRY(write_name(&lane));
 	if (!td_call_spans_remain(&lane.spans))
 		return NULL;
 	enum td_timing timing =
@@ -188,35 +161,16 @@ static struct td_error *write_thread(struct timeline *timeline,
 	TD_TRY(write_calls(&lane));
 	td_stopwatch_deinit(&lane.watch);
 	lane.watch = td_stopwatch_make(thread, timing);
-	return write_gaps(&lane);
+	return td_gaps_visit(thread, lane.range.start, lane.range.end, write_gap, &lane);
 }
 
 static struct td_error *write_all_threads(struct timeline *timeline)
 {
-	struct td_trace *trace = timeline->query->trace;
-	td_index_each (row, &trace->db, "SELECT id, pid, tid, instructions FROM threads") {
-		struct td_replay_thread thread = { trace, td_index_u32(&row, 0),
-						   td_index_u64(&row, 1), td_index_u64(&row, 2),
-						   td_index_u64(&row, 3) };
-		TD_TRY(write_thread(timeline, &thread));
-	}
+	TD_AUTO_VEC struct td_replay_threads threads = { 0 };
+	TD_TRY(td_trace_threads(timeline->query->trace, &threads));
+	td_vec_each (thread, &threads)
+		TD_TRY(write_thread(timeline, thread));
 	return NULL;
-}
-
-// The axis is time only if every thread on it has time. `only` may be NULL.
-static void choose_axis(struct timeline *timeline, const struct td_replay_thread *only)
-{
-	struct td_trace *trace = timeline->query->trace;
-	uint64_t first = UINT64_MAX;
-	// Without the "+", `id` would impose its affinity on `thread`, whose index is then no use.
-	td_index_each (row, &trace->db,
-		       "SELECT (SELECT tsc FROM pieces WHERE thread = +id AND tsc"
-		       " ORDER BY start, number) FROM threads WHERE instructions AND (? OR id = ?)",
-		       !only, only ? only->id : 0)
-		first = TD_MIN(first, td_index_u64(&row, 0));
-	timeline->has_time = first && first != UINT64_MAX && trace->bundle.clock.time_mult;
-	if (timeline->has_time)
-		timeline->origin = td_clock_to_ns(&trace->bundle.clock, first);
 }
 
 static struct td_error *answer_export(const struct td_query *query)
@@ -229,7 +183,7 @@ static struct td_error *answer_export(const struct td_query *query)
 	if (is_one)
 		TD_TRY(td_read_thread(query->trace, tid, &thread));
 	struct timeline timeline = { query, { query->out } };
-	choose_axis(&timeline, is_one ? &thread : NULL);
+	timeline.has_time = td_time_origin(query->trace, is_one ? &thread : NULL, &timeline.origin);
 
 	struct td_json *json = &timeline.json;
 	td_json_begin_object(json, NULL);

@@ -1,6 +1,7 @@
 // Call paths as flame-graph tools read them: "main;parse;next_token 1200" on each line.
 #pragma once
 
+#include "base/writer.h"
 #include "trace/replay/totals.h"
 
 // A path is selected by its innermost function. Paths that read alike make one line.

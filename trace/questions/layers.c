@@ -1,175 +1,124 @@
-// The layers of a PT trace. They are three ways to group the index's `turns`.
+// /layers and /layers/{layer}, and their answers for a PT trace.
 #include "trace/questions/kernel/layers.h"
+#include "base/json.h"
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/questions/query.h"
-#include "trace/replay/trace.h"
+#include "trace/replay/turns.h"
 
 #define DEFAULT_LIMIT 1000
 #define DEFAULT_RANGE_LIMIT 1000
 
-// ?1 is the pid that rows must have, or -1.
-#define OF_PID " AND ?1 IN (pid, -1)"
-#define STATEMENTS(column)                                                                      \
-	"SELECT " column ", count(*), sum(count), max(tsc), cpu, pid, tid FROM turns"           \
-	" WHERE " column " BETWEEN ?2 AND ?3" OF_PID " GROUP BY 1 ORDER BY 1",                  \
-		"SELECT thread, start, count, cpu, tid FROM turns WHERE " column " = ?2" OF_PID \
-		" ORDER BY tsc, rowid LIMIT ?3 OFFSET ?4"
-
-enum level { CPUS, TASKS, PROCESSES, GOROUTINES };
-
-static const struct {
-	const char *name;
-	const char *rows_sql, *ranges_sql;
-} levels[] = {
-	[CPUS] = { "cpus", STATEMENTS("cpu") },
-	[TASKS] = { "tasks", STATEMENTS("tid") },
-	[PROCESSES] = { "processes", STATEMENTS("pid") },
-	[GOROUTINES] = { "goroutines" },
+static const char *const names[TD_LEVEL_COUNT] = {
+	[TD_LEVEL_CPUS] = "cpus",
+	[TD_LEVEL_TASKS] = "tasks",
+	[TD_LEVEL_PROCESSES] = "processes",
+	[TD_LEVEL_GOROUTINES] = "goroutines",
 };
-
-// One row of a layer. The last three are of its latest turn.
-struct group {
-	uint32_t id;
-	uint64_t ranges, instructions;
-	uint32_t cpu, pid, tid;
-};
-
-static bool knows_a_task(struct td_trace *trace)
-{
-	td_index_each (row, &trace->db, "SELECT 1 FROM turns WHERE tid < ?", TD_NONE)
-		return true;
-	return false;
-}
-
-static const char *why_unavailable(struct td_trace *trace, enum level level)
-{
-	const struct td_bundle *bundle = &trace->bundle;
-	if (level == GOROUTINES)
-		return "a PT trace holds no memory, where Go keeps its goroutines; upload a kernel dump";
-	if (level == CPUS && bundle->mode == TD_PER_THREAD)
-		return "a per-thread trace does not say which CPU ran what; record per CPU";
-	if (level == CPUS || bundle->mode != TD_KERNEL || knows_a_task(trace))
-		return NULL;
-	if (!bundle->clock.time_mult)
-		return "the trace has no \"tscPerfZeroConversion\" to place its context switches by";
-	return "no context-switch record covers any instruction; record them, and timestamps";
-}
 
 static void write_id(struct td_json *json, const char *key, uint32_t id)
 {
 	td_json_u64_if(json, key, id != TD_NONE, id);
 }
 
-static void write_name(struct td_trace *trace, enum level level, uint32_t id, struct td_json *json)
+static void write_on(enum td_level level, const struct td_turn_group *group, struct td_json *json)
 {
-	if (level != CPUS && trace->bundle.mode != TD_KERNEL) {
-		td_index_each (row, &trace->db, "SELECT name FROM threads WHERE tid = ?", id) {
-			td_json_string(json, "name", td_index_text(&row, 0));
-			return;
-		}
-	}
-	const char *name = id == TD_NONE ? "unknown" : NULL;
-	td_json_string(json, "name", level != CPUS && id == 0 ? "swapper" : name);
-}
-
-static void write_on(enum level level, const struct group *group, struct td_json *json)
-{
-	uint32_t below = level == TASKS ? group->cpu : group->tid;
-	if (level == CPUS || below == TD_NONE) {
+	uint32_t below = level == TD_LEVEL_TASKS ? group->cpu : group->tid;
+	if (level == TD_LEVEL_CPUS || below == TD_NONE) {
 		td_json_null(json, "on");
 		return;
 	}
 	td_json_begin_object(json, "on");
-	td_json_string(json, "layer", levels[level - 1].name);
+	td_json_string(json, "layer", names[level - 1]);
 	td_json_u64(json, "id", below);
 	td_json_end_object(json);
 }
 
-static void write_ranges(const struct td_query *query, enum level level, const struct group *group,
-			 struct td_json *json)
+static struct td_error *write_ranges(const struct td_query *query,
+				     const struct td_turn_filter *filter,
+				     const struct td_turn_group *group, struct td_json *json)
 {
-	uint64_t next = td_get_u64(query->args, "rangeStart", 0);
+	uint64_t start = td_get_u64(query->args, "rangeStart", 0);
+	TD_AUTO_VEC struct td_stored_turns turns = { 0 };
+	TD_TRY(td_stored_turns_read(filter, group->id, start,
+				    td_get_u64(query->args, "rangeLimit", DEFAULT_RANGE_LIMIT),
+				    &turns));
 	td_json_begin_array(json, "ranges");
-	td_index_each (row, &query->trace->db, levels[level].ranges_sql,
-		       td_get_u64(query->args, "pid", UINT64_MAX), group->id,
-		       td_get_u64(query->args, "rangeLimit", DEFAULT_RANGE_LIMIT), next) {
+	td_vec_each (turn, &turns) {
 		td_json_begin_object(json, NULL);
-		td_json_u64(json, "tid", td_index_u64(&row, 0));
-		td_json_u64(json, "start", td_index_u64(&row, 1));
-		td_json_u64(json, "count", td_index_u64(&row, 2));
-		write_id(json, "cpu", td_index_u32(&row, 3));
-		write_id(json, "task", td_index_u32(&row, 4));
+		td_json_u64(json, "tid", turn->thread);
+		td_json_u64(json, "start", turn->start);
+		td_json_u64(json, "count", turn->count);
+		write_id(json, "cpu", turn->cpu);
+		write_id(json, "task", turn->task);
 		td_json_end_object(json);
-		next++;
 	}
 	td_json_end_array(json);
-	td_json_u64(json, "rangeCount", group->ranges);
-	td_json_u64_if(json, "nextRangeStart", next < group->ranges, next);
+	uint64_t next = start + turns.count;
+	td_json_u64(json, "rangeCount", group->turns);
+	td_json_u64_if(json, "nextRangeStart", next < group->turns, next);
+	return NULL;
 }
 
-static void write_group(const struct td_query *query, enum level level, const struct group *group,
-			struct td_json *json)
+static struct td_error *write_group(const struct td_query *query,
+				    const struct td_turn_filter *filter,
+				    const struct td_turn_group *group, struct td_json *json)
 {
+	TD_AUTO_FREE char *name = NULL;
+	TD_TRY(td_turn_group_name(filter, group->id, &name));
 	td_json_begin_object(json, NULL);
 	write_id(json, "id", group->id);
-	write_name(query->trace, level, group->id, json);
+	td_json_string(json, "name", name);
 	td_json_null(json, "state");
-	write_id(json, "pid", level == CPUS ? TD_NONE : group->pid);
-	write_on(level, group, json);
+	write_id(json, "pid", filter->level == TD_LEVEL_CPUS ? TD_NONE : group->pid);
+	write_on(filter->level, group, json);
 	td_json_u64(json, "instructions", group->instructions);
-	write_ranges(query, level, group, json);
+	TD_TRY(write_ranges(query, filter, group, json));
 	td_json_raw(json, "frames", "[]");
 	td_json_raw(json, "missing", "{}");
 	td_json_end_object(json);
+	return NULL;
 }
 
-static void write_page(const struct td_query *query, enum level level, uint64_t first_id)
+static struct td_error *write_page(const struct td_query *query, enum td_level level,
+				   uint64_t first_id)
 {
-	uint64_t room = td_get_u64(query->args, "limit", DEFAULT_LIMIT), next = 0;
+	const struct td_turn_filter filter = { query->trace, level,
+					       td_get_u64(query->args, "pid", UINT64_MAX) };
+	uint64_t limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT);
+	TD_AUTO_VEC struct td_turn_groups groups = { 0 };
+	TD_TRY(td_turn_groups_read(&filter, first_id, limit + 1, &groups));
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "threads");
-	td_index_each (row, &query->trace->db, levels[level].rows_sql,
-		       td_get_u64(query->args, "pid", UINT64_MAX), first_id, TD_NONE) {
-		struct group group = { .id = td_index_u32(&row, 0),
-				       .ranges = td_index_u64(&row, 1),
-				       .instructions = td_index_u64(&row, 2),
-				       .cpu = td_index_u32(&row, 4),
-				       .pid = td_index_u32(&row, 5),
-				       .tid = td_index_u32(&row, 6) };
-		if (!room--) {
-			next = group.id;
-			break;
-		}
-		write_group(query, level, &group, &json);
-	}
+	for (size_t i = 0; i < groups.count && i < limit; i++)
+		TD_TRY(write_group(query, &filter, &groups.items[i], &json));
 	td_json_end_array(&json);
 	td_json_raw(&json, "missing", "[]");
-	if (next)
-		td_json_wide(&json, "nextCursor", next);
+	if (groups.count > limit)
+		td_json_wide(&json, "nextCursor", groups.items[limit].id);
 	else
 		td_json_null(&json, "nextCursor");
 	td_json_end_object(&json);
+	return NULL;
 }
 
-static struct td_error *write_layer(const struct td_query *query, enum level level)
+static struct td_error *write_layer(const struct td_query *query, enum td_level level)
 {
-	const char *reason = why_unavailable(query->trace, level);
+	const char *reason = td_level_lack(query->trace, level);
 	if (reason)
 		return td_error_new(TD_CONFLICT, "the layer \"%s\" is unavailable: %s",
-				    levels[level].name, reason);
+				    names[level], reason);
 	uint64_t first_id = 0;
 	TD_TRY(td_read_page_cursor(query->args, TD_NONE, &first_id));
-	write_page(query, level, first_id);
-	return NULL;
+	return write_page(query, level, first_id);
 }
 
 static struct td_error *answer_layer(const struct td_query *query)
 {
 	const char *name = td_get_string(query->args, "layer");
-	for (enum level level = 0; level < TD_COUNT(levels); level++)
-		if (td_text_equal(name, levels[level].name))
+	for (enum td_level level = 0; level < TD_LEVEL_COUNT; level++)
+		if (td_text_equal(name, names[level]))
 			return write_layer(query, level);
 	return td_error_new(TD_NOT_FOUND, "there is no layer \"%.80s\"; /layers lists them", name);
 }
@@ -179,10 +128,10 @@ static struct td_error *answer_layers(const struct td_query *query)
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "layers");
-	for (enum level level = 0; level < TD_COUNT(levels); level++) {
-		const char *reason = why_unavailable(query->trace, level);
+	for (enum td_level level = 0; level < TD_LEVEL_COUNT; level++) {
+		const char *reason = td_level_lack(query->trace, level);
 		td_json_begin_object(&json, NULL);
-		td_json_string(&json, "name", levels[level].name);
+		td_json_string(&json, "name", names[level]);
 		td_json_bool(&json, "available", !reason);
 		td_json_string(&json, "reason", reason);
 		td_json_end_object(&json);

@@ -1,4 +1,5 @@
 // What each function ran.
+#include "base/json.h"
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/questions/arguments.h"
@@ -9,33 +10,12 @@
 
 #define DEFAULT_LIMIT 1000
 
-static int by_self(const void *a, const void *b)
-{
-	const struct td_profile_row *x = a, *y = b;
-	return TD_COMPARE(y->self_instructions, x->self_instructions) ?: td_totals_compare(a, b);
-}
-
-static int by_total(const void *a, const void *b)
-{
-	const struct td_profile_row *x = a, *y = b;
-	return TD_COMPARE(y->total_instructions, x->total_instructions) ?: by_self(a, b);
-}
-
-static int by_calls(const void *a, const void *b)
-{
-	const struct td_profile_row *x = a, *y = b;
-	return TD_COMPARE(y->calls, x->calls) ?: by_self(a, b);
-}
-
-static void sort_totals(struct td_totals *totals, const char *order)
-{
-	if (td_text_equal(order, "total"))
-		td_vec_sort(totals, by_total);
-	else if (td_text_equal(order, "calls"))
-		td_vec_sort(totals, by_calls);
-	else
-		td_vec_sort(totals, by_self);
-}
+static const char *const orders[] = {
+	[TD_BY_SELF] = "self",
+	[TD_BY_TOTAL] = "total",
+	[TD_BY_CALLS] = "calls",
+	NULL,
+};
 
 static struct td_error *write_row(struct td_trace *trace, const struct td_profile_row *row,
 				  struct td_json *json)
@@ -60,13 +40,9 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 				   size_t start)
 {
 	size_t end = TD_MIN(totals->count, start + td_get_u64(query->args, "limit", DEFAULT_LIMIT));
-	uint64_t instructions = 0;
-	td_vec_each (row, totals)
-		instructions += row->self_instructions;
-
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
-	td_json_u64(&json, "instructions", instructions);
+	td_json_u64(&json, "instructions", td_totals_instructions(totals));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_begin_array(&json, "functions");
 	for (size_t i = start; i < end; i++)
@@ -91,7 +67,8 @@ static struct td_error *answer_profile(const struct td_query *query)
 	TD_TRY(td_read_page_cursor(query->args, UINT64_MAX, &start));
 	TD_AUTO_VEC struct td_totals totals = { 0 };
 	TD_TRY(td_totals_read(&filter, &totals));
-	sort_totals(&totals, td_get_string(query->args, "sort"));
+	const char *order = td_get_string(query->args, "sort") ?: orders[TD_BY_SELF];
+	td_totals_sort(&totals, (enum td_totals_order)td_choice_index(orders, order));
 	return write_page(query, &totals, TD_MIN(start, totals.count));
 }
 
@@ -113,7 +90,7 @@ static const char *const formats[] = { "json", "folded", NULL };
 static const struct td_parameter parameters[] = {
 	{ "tid", TD_STRING },
 	{ "module", TD_STRING },
-	{ "sort", TD_ENUM, .choices = TD_CHOICES("self", "total", "calls") },
+	{ "sort", TD_ENUM, .choices = orders },
 	{ "format", TD_ENUM, .choices = formats },
 	TD_PAGE_PARAMETERS,
 	TD_REVISION_PARAMETER,

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "trace/replay/instruction.h"
 #include "trace/replay/places.h"
 
 #define TEXT_INDEX_WIDTH 10
@@ -30,14 +31,6 @@ static const char *const field_names[FIELD_COUNT] = {
 };
 
 #define PLACE_FIELDS (1 << MODULE | 1 << FUNCTION | 1 << OFFSET | 1 << SOURCE_FILE | 1 << LINE)
-
-struct instruction {
-	uint64_t address;
-	uint64_t offset; // from its function's entry; a cold part can lie before that
-	struct td_place place;
-	char text[TD_INSTRUCTION_TEXT_BYTES]; // empty if it cannot be disassembled
-	const char *kind;
-};
 
 static bool wants(const struct td_rows *rows, enum field field)
 {
@@ -102,7 +95,7 @@ bool td_rows_need_time(const struct td_rows *rows)
 	return wants(rows, TSC) || wants(rows, TIME_NS);
 }
 
-static const char *kind_of(enum td_exit exit, const char *text)
+static const char *kind_of(const struct td_instruction *insn)
 {
 	static const char *const kinds[] = {
 		[TD_EXIT_JUMP] = "jump",
@@ -116,7 +109,7 @@ static const char *kind_of(enum td_exit exit, const char *text)
 		[TD_EXIT_FAR_RETURN] = "far-return",
 		[TD_EXIT_FAR_JUMP] = "far-jump",
 	};
-	return kinds[exit] ?: td_starts_with(text, "ptwrite") ? "ptwrite" : "other";
+	return kinds[insn->exit] ?: td_starts_with(insn->text, "ptwrite") ? "ptwrite" : "other";
 }
 
 static void number_or_null(struct td_json *json, enum field field, bool known, uint64_t value)
@@ -128,7 +121,7 @@ static void number_or_null(struct td_json *json, enum field field, bool known, u
 }
 
 // Each member follows a comma.
-static void render_json(struct td_rows *rows, const struct instruction *insn)
+static void render_json(struct td_rows *rows, const struct td_instruction *insn)
 {
 	struct td_json json = { &rows->text, .needs_comma = true };
 	const struct td_place *place = &insn->place;
@@ -147,7 +140,7 @@ static void render_json(struct td_rows *rows, const struct instruction *insn)
 	if (wants(rows, TEXT))
 		td_json_string(&json, "text", insn->text[0] ? insn->text : NULL);
 	if (wants(rows, KIND))
-		td_json_string(&json, "kind", insn->kind);
+		td_json_string(&json, "kind", kind_of(insn));
 }
 
 // As "libc.so.6`abort at abort.c:79", or "a.out`main [inlined check] at main.c:9".
@@ -174,7 +167,7 @@ static void render_heading(const struct td_rows *rows, const struct td_place *pl
 	}
 }
 
-static struct td_error *render_text(struct td_rows *rows, const struct instruction *insn,
+static struct td_error *render_text(struct td_rows *rows, const struct td_instruction *insn,
 				    uint32_t *ret_heading)
 {
 	if (wants(rows, ADDRESS))
@@ -182,7 +175,7 @@ static struct td_error *render_text(struct td_rows *rows, const struct instructi
 	if (wants(rows, OFFSET))
 		td_writef(&rows->text, "  <%+" PRId64 ">", (int64_t)insn->offset);
 	if (wants(rows, KIND))
-		td_writef(&rows->text, "  %-16s", insn->kind);
+		td_writef(&rows->text, "  %-16s", kind_of(insn));
 	if (wants(rows, TEXT))
 		td_writef(&rows->text, "  %s", insn->text[0] ? insn->text : "(bad)");
 	struct td_inlining inlining = { 0 };
@@ -196,21 +189,14 @@ static struct td_error *render_text(struct td_rows *rows, const struct instructi
 
 static struct td_error *render_block(struct td_rows *rows, const struct td_block *block)
 {
-	const struct td_region *region = td_trace_region(rows->trace, block);
-	uint64_t address = block->address;
-	for (unsigned i = 0; i < block->count; address += block->lengths[i++]) {
-		struct instruction insn = { address };
-		if (rows->fields & PLACE_FIELDS)
-			TD_TRY(td_place_find(rows->trace, region->module, address - region->bias,
-					     &insn.place));
-		insn.offset = address - region->bias - insn.place.entry;
-		struct td_bytes code = { region->bytes + (address - region->start),
-					 block->lengths[i] };
-		if (!(wants(rows, TEXT) || wants(rows, KIND)) ||
-		    !td_disassemble(code, address, block->bits, rows->syntax, insn.text))
-			insn.text[0] = '\0';
-		insn.kind = kind_of(i + 1 == block->count ? block->exit : TD_EXIT_FALL, insn.text);
-
+	const struct td_instruction_wants details = {
+		.place = rows->fields & PLACE_FIELDS,
+		.text = wants(rows, TEXT) || wants(rows, KIND),
+		.syntax = rows->syntax,
+	};
+	for (unsigned i = 0; i < block->count; i++) {
+		struct td_instruction insn;
+		TD_TRY(td_block_instruction(rows->trace, block, i, &details, &insn));
 		struct td_rendering rendering = { .start = rows->text.size };
 		if (rows->is_text)
 			TD_TRY(render_text(rows, &insn, &rendering.heading));

@@ -51,3 +51,18 @@ struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns
 	*ret_index = low;
 	return NULL;
 }
+
+bool td_time_origin(struct td_trace *trace, const struct td_replay_thread *only, uint64_t *ret_ns)
+{
+	uint64_t first = UINT64_MAX;
+	// Without the "+", `id` would impose its affinity on `thread`, whose index is then no use.
+	td_index_each (row, &trace->db,
+		       "SELECT (SELECT tsc FROM pieces WHERE thread = +id AND tsc"
+		       " ORDER BY start, number) FROM threads WHERE instructions AND (? OR id = ?)",
+		       !only, only ? only->id : 0)
+		first = TD_MIN(first, td_index_u64(&row, 0));
+	if (!first || first == UINT64_MAX || !trace->bundle.clock.time_mult)
+		return false;
+	*ret_ns = td_clock_to_ns(&trace->bundle.clock, first);
+	return true;
+}

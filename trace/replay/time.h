@@ -11,3 +11,7 @@ TD_MUST_USE struct td_error *td_time_of(const struct td_replay_thread *thread, u
 // TD_BAD_ARGUMENT if the thread has no times.
 TD_MUST_USE struct td_error *td_time_find(const struct td_replay_thread *thread, uint64_t ns,
 					  uint64_t *ret_index);
+
+// The earliest time of one thread, or of all if `only` is NULL. False unless each of them that ran
+// has time.
+bool td_time_origin(struct td_trace *trace, const struct td_replay_thread *only, uint64_t *ret_ns);

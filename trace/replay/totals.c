@@ -54,3 +54,39 @@ struct td_error *td_totals_read(const struct td_profile_filter *filter, struct t
 	totals->count = kept;
 	return NULL;
 }
+
+static int by_self(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->self_instructions, x->self_instructions) ?: td_totals_compare(a, b);
+}
+
+static int by_total(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->total_instructions, x->total_instructions) ?: by_self(a, b);
+}
+
+static int by_calls(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return TD_COMPARE(y->calls, x->calls) ?: by_self(a, b);
+}
+
+void td_totals_sort(struct td_totals *totals, enum td_totals_order order)
+{
+	static int (*const comparisons[])(const void *, const void *) = {
+		[TD_BY_SELF] = by_self,
+		[TD_BY_TOTAL] = by_total,
+		[TD_BY_CALLS] = by_calls,
+	};
+	td_vec_sort(totals, comparisons[order]);
+}
+
+uint64_t td_totals_instructions(const struct td_totals *totals)
+{
+	uint64_t instructions = 0;
+	td_vec_each (row, totals)
+		instructions += row->self_instructions;
+	return instructions;
+}

@@ -28,3 +28,9 @@ TD_MUST_USE struct td_error *td_totals_read(const struct td_profile_filter *filt
 					    struct td_totals *totals);
 // By module, then by entry.
 int td_totals_compare(const void *a, const void *b);
+
+enum td_totals_order { TD_BY_SELF, TD_BY_TOTAL, TD_BY_CALLS };
+
+// The greatest first.
+void td_totals_sort(struct td_totals *totals, enum td_totals_order order);
+uint64_t td_totals_instructions(const struct td_totals *totals);

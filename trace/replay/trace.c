@@ -91,6 +91,13 @@ struct td_error *td_trace_main_thread(struct td_trace *trace, struct td_replay_t
 	return td_error_new(TD_NOT_FOUND, "the trace has no thread main; its /threads lists them");
 }
 
+struct td_error *td_thread_name(const struct td_replay_thread *thread, char **ret)
+{
+	td_index_each (row, &thread->trace->db, "SELECT name FROM threads WHERE id = ?", thread->id)
+		return td_index_copy_text(&row, 0, ret);
+	return NULL;
+}
+
 uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index)
 {
 	if (index >= 0)

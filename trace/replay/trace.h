@@ -49,6 +49,9 @@ TD_MUST_USE struct td_error *td_trace_thread(struct td_trace *trace, uint64_t ti
 TD_MUST_USE struct td_error *td_trace_main_thread(struct td_trace *trace,
 						  struct td_replay_thread *ret);
 
+// The caller frees it. Without a name, `*ret` stays as it is.
+TD_MUST_USE struct td_error *td_thread_name(const struct td_replay_thread *thread, char **ret);
+
 // A negative index counts from the end. The result is cut to fit, and may be
 // the thread's length.
 uint64_t td_thread_index(const struct td_replay_thread *thread, int64_t index);
