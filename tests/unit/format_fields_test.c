@@ -31,8 +31,10 @@ static void declarations_give_their_layout(void **state)
 		{ "int graph_ent.x", "int", 4, TD_FIELD_SCALAR, 0 },
 		{ "__u32 x[4]", "__u32", 16, TD_FIELD_ARRAY, 4 },
 		{ "unsigned long x[]", "unsigned long", 0, TD_FIELD_ARRAY, 8 },
-		{ "__u8 x[sizeof(struct in6_addr)]", "__u8", 16, TD_FIELD_ARRAY, 0 },
-		{ "__data_loc char[] x", "char", 4, TD_FIELD_DATA_LOC, 0 },
+		{ "__u8 x[sizeof(struct in6_addr)]", "__u8", 16, TD_FIELD_ARRAY, 1 },
+		{ "__data_loc char[] x", "char", 4, TD_FIELD_DATA_LOC, 1 },
+		{ "__data_loc __u32[] x", "__u32", 4, TD_FIELD_DATA_LOC, 4 },
+		{ "__data_loc unsigned long[] x", "unsigned long", 4, TD_FIELD_DATA_LOC, 8 },
 		{ "__data_loc cpumask_t x", "cpumask_t", 4, TD_FIELD_DATA_LOC, 0 },
 		{ "__rel_loc u64[] x", "u64", 4, TD_FIELD_REL_LOC, 8 },
 	};

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "trace/kernel/text/token.h"
 
 #define FIELDS_TITLE "\nformat:\n"
 #define MAX_FIELDS_BYTES (64 << 10)
@@ -60,18 +61,8 @@ static bool is_name(const char *text)
 	return *text && !strchr(DIGITS, *text) && !text[strspn(text, WORD_CHARS)];
 }
 
-static uint32_t dynamic_item_size(const char *type)
-{
-	static const char *const integers[] = { "u16", "s16", "u32", "s32", "u64", "s64" };
-	const char *word = type + last_word_offset(type);
-	for (size_t i = 0; i < TD_COUNT(integers); i++)
-		if (!strcmp(word, integers[i]))
-			return (uint32_t)strtoul(word + 1, NULL, 10) / 8;
-	return 0;
-}
-
 // "TYPE[] NAME"
-static bool read_dynamic(char *at, struct td_format_field *field)
+static bool read_dynamic(char *at, uint8_t long_size, struct td_format_field *field)
 {
 	char *type = at, *brackets = at + strspn(at, TYPE_CHARS);
 	at = brackets;
@@ -82,7 +73,7 @@ static bool read_dynamic(char *at, struct td_format_field *field)
 	*brackets = 0;
 	field->type = type;
 	field->name = at;
-	field->item_size = dynamic_item_size(type);
+	field->item_size = td_type_size(type, long_size);
 	return is_name(field->name);
 }
 
@@ -93,7 +84,7 @@ static uint32_t fixed_item_size(const struct td_format_field *field, const char 
 	unsigned long count = strtoul(bound + last_word_offset(bound), NULL, 0);
 	if (count)
 		return (uint32_t)(field->size / count);
-	return strstr(field->type, "long") ? long_size : 0;
+	return td_type_size(field->type, long_size);
 }
 
 // "TYPE NAME" or "TYPE NAME[BOUND]"
@@ -133,7 +124,7 @@ static bool read_field(char *at, uint8_t long_size, struct td_format_field *fiel
 		field->layout = TD_FIELD_REL_LOC;
 	// A mask of CPUs is dynamic too, but is declared without brackets.
 	if (field->layout != TD_FIELD_SCALAR && strchr(declaration, '['))
-		return read_dynamic(declaration, field);
+		return read_dynamic(declaration, long_size, field);
 	return read_fixed(declaration, long_size, field);
 }
 

@@ -141,6 +141,18 @@ static uint32_t page_struct_size(const struct td_origin *origin)
 	return (uint32_t)size;
 }
 
+uint8_t td_type_size(const char *text, uint8_t long_size)
+{
+	struct td_c_type type = { 0 };
+	struct td_word word;
+	for (unsigned longs = 0; td_token_word(&text, &word);) {
+		add_to_type(word.text, long_size, &type);
+		if (!strcmp(word.text, "long") && longs++)
+			type.size = 8;
+	}
+	return td_token_take(&text, "*") ? long_size : type.size;
+}
+
 bool td_token_type(const char **at, const struct td_origin *origin, struct td_value *ret)
 {
 	const char *next = *at;

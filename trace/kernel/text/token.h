@@ -22,3 +22,6 @@ bool td_token_type(const char **at, const struct td_origin *origin, struct td_va
 
 // Undoes C's escapes.
 void td_write_unescaped(struct td_writer *out, const char *text);
+
+// Of an integer or pointer type as C spells it; 0 if its words do not tell.
+uint8_t td_type_size(const char *text, uint8_t long_size);
