@@ -71,7 +71,7 @@ bool td_collection_is_running(struct td_collection *collection)
 	return collection->is_running;
 }
 
-void td_collection_end(struct td_collection *collection, enum td_ending ending)
+void td_collection_end(struct td_collection *collection, enum td_collection_ending ending)
 {
 	TD_LOCK_COLLECTION(collection);
 	collection->ending = TD_MAX(collection->ending, ending);

@@ -10,7 +10,7 @@
 struct td_collection;
 
 // Each of these overrides those before it.
-enum td_ending {
+enum td_collection_ending {
 	TD_ENDING_NONE,
 	TD_ENDING_STOP,	   // store the trace, and let the target run on
 	TD_ENDING_KILL,	   // kill a command, and store the trace
@@ -35,7 +35,7 @@ bool td_collection_is_armed(struct td_collection *collection);
 bool td_collection_is_running(struct td_collection *collection);
 
 // Returns at once.
-void td_collection_end(struct td_collection *collection, enum td_ending ending);
+void td_collection_end(struct td_collection *collection, enum td_collection_ending ending);
 
 // Fails if tracing cannot begin.
 TD_MUST_USE struct td_error *td_collection_await_armed(struct td_collection *collection);

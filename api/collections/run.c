@@ -40,14 +40,15 @@ static struct td_error *poll_once(struct td_collection *collection)
 }
 
 // Whether the timeout has passed, or an ending at least as strong as `ending` was asked for.
-static bool is_due(struct td_collection *collection, enum td_ending ending)
+static bool is_due(struct td_collection *collection, enum td_collection_ending ending)
 {
 	TD_LOCK_COLLECTION(collection);
 	collection->timed_out = collection->supervisor.timed_out;
 	return collection->timed_out || collection->ending >= ending;
 }
 
-static struct td_error *poll_until(struct td_collection *collection, enum td_ending ending)
+static struct td_error *poll_until(struct td_collection *collection,
+				   enum td_collection_ending ending)
 {
 	while (!collection->supervisor.has_ended && !is_due(collection, ending))
 		TD_TRY(poll_once(collection));
@@ -67,7 +68,7 @@ static struct td_error *kill_command(struct td_collection *collection)
 }
 
 // Returns the ending that was asked for.
-static enum td_ending see_guests_out(struct td_collection *collection)
+static enum td_collection_ending see_guests_out(struct td_collection *collection)
 {
 	TD_LOCK_COLLECTION(collection);
 	collection->state = TD_COLLECTION_STORING;
@@ -76,7 +77,7 @@ static enum td_ending see_guests_out(struct td_collection *collection)
 	return collection->ending;
 }
 
-static enum td_ending asked_ending(struct td_collection *collection)
+static enum td_collection_ending asked_ending(struct td_collection *collection)
 {
 	TD_LOCK_COLLECTION(collection);
 	return collection->ending;
@@ -118,7 +119,7 @@ static struct td_error *store_with_retries(struct td_collection *collection,
 			return td_error_wrap(err, "cannot store the trace");
 		note_delay(collection, err);
 		await_retry(collection, pause_ms);
-		enum td_ending ending = asked_ending(collection);
+		enum td_collection_ending ending = asked_ending(collection);
 		if (ending == TD_ENDING_DISCARD) {
 			td_unstored_drop(collection->store, collection->id);
 			return NULL;

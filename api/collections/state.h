@@ -34,7 +34,7 @@ struct td_collection {
 	uint64_t next_turn, current_turn;
 	unsigned guests; // requests that rely on the collector; admitted only while recording
 	enum td_collection_state state;
-	enum td_ending ending;
+	enum td_collection_ending ending;
 	bool is_armed, is_running, timed_out, has_wait_status;
 	int wait_status;
 	struct td_collect_settings settings;

@@ -58,7 +58,7 @@ static struct td_error *answer_coverage(const struct td_query *query)
 {
 	struct td_profile_filter filter;
 	TD_TRY(td_read_profile_filter(query, &filter));
-	TD_AUTO_VEC struct td_coverage all = { 0 };
+	TD_AUTO_VEC struct td_covered_code all = { 0 };
 	TD_TRY(td_coverage_read(&filter, &all));
 	const char *caveat = td_omissions_caveat(query->trace->omissions);
 	if (caveat && all.count)

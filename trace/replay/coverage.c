@@ -3,7 +3,7 @@
 #include "trace/replay/places.h"
 
 static struct td_error *read_lines(const struct td_profile_filter *filter,
-				   struct td_coverage *items)
+				   struct td_covered_code *items)
 {
 	TD_AUTO_VEC TD_VEC(struct td_covered_line) lines = { 0 };
 	TD_TRY(td_trace_read_array(filter->trace, "covered lines", &lines));
@@ -30,7 +30,7 @@ static uint64_t count_calls(const struct td_totals *totals,
 }
 
 static struct td_error *read_functions(const struct td_profile_filter *filter,
-				       struct td_coverage *items)
+				       struct td_covered_code *items)
 {
 	struct td_trace *trace = filter->trace;
 	TD_AUTO_VEC struct td_totals totals = { 0 };
@@ -65,7 +65,7 @@ static int compare_items(const void *a, const void *b)
 }
 
 // Sums the copies that several modules, or a compiler's clones, make of one item.
-static void sort_and_merge(struct td_coverage *items)
+static void sort_and_merge(struct td_covered_code *items)
 {
 	td_vec_sort(items, compare_items);
 	size_t kept = 0;
@@ -79,7 +79,7 @@ static void sort_and_merge(struct td_coverage *items)
 }
 
 struct td_error *td_coverage_read(const struct td_profile_filter *filter,
-				  struct td_coverage *coverage)
+				  struct td_covered_code *coverage)
 {
 	TD_TRY(read_lines(filter, coverage));
 	TD_TRY(read_functions(filter, coverage));

@@ -12,7 +12,7 @@ struct td_coverage_item {
 };
 
 // A TD_VEC.
-struct td_coverage {
+struct td_covered_code {
 	struct td_coverage_item *items;
 	size_t count, capacity;
 };
@@ -20,4 +20,4 @@ struct td_coverage {
 // Fills an empty `coverage`, by file: first its functions by name, then its lines. Those that never
 // ran have a count of 0. Lines are counted over all threads, so the filter should name none.
 TD_MUST_USE struct td_error *td_coverage_read(const struct td_profile_filter *filter,
-					      struct td_coverage *coverage);
+					      struct td_covered_code *coverage);
