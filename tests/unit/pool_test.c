@@ -286,6 +286,24 @@ static void the_least_recent_trace_gives_up_its_slot(void **state)
 	assert_int_equal(ask_number(*state, 'f', "slot"), 1);
 }
 
+static void every_trace_of_a_query_gets_its_own_slot(void **state)
+{
+	struct td_query_call query = { .index = index_of('0'), .name = "slot against" };
+	for (; query.against_count < TD_MAX_AGAINST; query.against_count++) {
+		query.against[query.against_count] =
+			index_of("0123456789abcdef"[query.against_count]);
+		query.against[query.against_count].hex[1] = query.index.hex[1] == '0' ? '1' : '0';
+	}
+	TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
+	assert_ok(td_call_query(*state, &query, &reply));
+	struct td_bytes text;
+	assert_true(td_answer_whole(reply, &text));
+	assert_int_equal(text.size, 2);
+	assert_memory_equal(text.data, "17", 2);
+	// Later queries keep to the slots that stay open.
+	assert_in_range(ask_number(*state, 'f', "slot"), 0, TD_TRACE_SLOTS - 1);
+}
+
 static void *run_many(void *caller)
 {
 	for (int i = 0; i < 20; i++)
@@ -419,6 +437,7 @@ int main(int argc, char **argv)
 		POOL_TEST(the_pool_is_bounded),
 		POOL_TEST(a_query_goes_where_its_trace_is_open),
 		POOL_TEST(the_least_recent_trace_gives_up_its_slot),
+		POOL_TEST(every_trace_of_a_query_gets_its_own_slot),
 		POOL_TEST(threads_take_turns_and_workers_outlive_them),
 		POOL_TEST(an_interrupt_ends_calls_and_waits),
 		POOL_TEST(a_busy_worker_dies_with_the_daemon),

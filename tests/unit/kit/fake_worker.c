@@ -40,6 +40,14 @@ static struct td_error *send_bytes(struct td_writer *out, const char *name, uint
 	return td_starts_with(name, "fail") ? td_error_new(TD_BAD_ARGUMENT, "as asked") : NULL;
 }
 
+static uint64_t count_slots(const struct td_query_request *request)
+{
+	unsigned used = 1U << request->trace.slot;
+	for (size_t i = 0; i < request->against_count; i++)
+		used |= 1U << request->against[i].slot;
+	return (uint64_t)__builtin_popcount(used);
+}
+
 static struct td_error *handle_query(struct td_task *task)
 {
 	struct td_query_request request = { 0 };
@@ -52,6 +60,8 @@ static struct td_error *handle_query(struct td_task *task)
 
 	if (td_starts_with(name, "pid"))
 		td_write_decimal(task->reply, (uint64_t)getpid());
+	else if (td_starts_with(name, "slot against"))
+		td_write_decimal(task->reply, count_slots(&request));
 	else if (td_starts_with(name, "slot"))
 		td_write_decimal(task->reply, request.trace.slot);
 	else if (td_starts_with(name, "getenv"))
