@@ -247,6 +247,45 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/baselines:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Traces]
+      operationId: listBaselines
+      summary: List the passing runs to compare a trace with
+      description: >-
+        Other traces that are ready and exited with 0, the best first: those of the same name and
+        command, then of the same name, then of the same command. Among equals, the newest comes first.
+      parameters:
+        - name: limit
+          in: query
+          description: The most runs.
+          schema: {type: integer, minimum: 1, maximum: 100, default: 5}
+      responses:
+        "200":
+          description: The runs, if there are any.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [baselines]
+                properties:
+                  baselines:
+                    type: array
+                    items:
+                      type: object
+                      required: [likeness, trace]
+                      properties:
+                        likeness:
+                          type: string
+                          enum: [name-and-command, name, command]
+                          description: What the run is known to share with this one.
+                        trace: {$ref: "#/components/schemas/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/modules:
     parameters:
       - $ref: "#/components/parameters/id"

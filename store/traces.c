@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "store/catalog/baselines.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/leases.h"
 #include "store/catalog/modules.h"
@@ -94,6 +95,18 @@ struct td_error *td_store_list_traces(struct td_store *store, const struct td_tr
 		td_catalog_list_traces(&tx, &partial, &(struct td_page){ .limit = 1 },
 				       note_partial_trace, page);
 	}
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_list_baselines(struct td_store *store, const char *id, uint64_t limit,
+					 td_baseline_visitor *visit, void *context)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	td_catalog_get_trace(&tx, id, &trace);
+	if (!tx.error && !td_trace_is_pt(&trace))
+		return td_error_not_pt();
+	td_catalog_list_baselines(&tx, &trace, limit, visit, context);
 	return td_tx_commit(&tx);
 }
 

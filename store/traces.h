@@ -1,6 +1,7 @@
 // Finding, changing and deleting stored traces. An unknown id fails with TD_NOT_FOUND.
 #pragma once
 
+#include "store/model/baseline.h"
 #include "store/model/record.h"
 #include "store/store.h"
 
@@ -18,6 +19,11 @@ TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
 						  const struct td_trace_filter *filter,
 						  struct td_page *page, td_trace_visitor *visit,
 						  void *context);
+
+// The best first: by likeness, and then the newest. The trace itself need not be indexed.
+TD_MUST_USE struct td_error *td_store_list_baselines(struct td_store *store, const char *id,
+						     uint64_t limit, td_baseline_visitor *visit,
+						     void *context);
 
 // All or nothing. A name or tag that breaks the limits fails with TD_BAD_ARGUMENT.
 TD_MUST_USE struct td_error *td_store_patch_trace(struct td_store *store, const char *id,

@@ -65,9 +65,9 @@ static void write_recording(struct td_json *json, const struct td_trace_record *
 	td_json_end_object(json);
 }
 
-void td_json_trace(struct td_json *json, const struct td_trace_record *trace)
+void td_json_trace(struct td_json *json, const char *key, const struct td_trace_record *trace)
 {
-	td_json_begin_object(json, NULL);
+	td_json_begin_object(json, key);
 	td_json_string(json, "id", trace->id.text);
 	td_json_string(json, "name", trace->name);
 	td_json_string(json, "kind", trace->kind);
@@ -97,7 +97,7 @@ struct td_error *td_reply_trace(struct td_request *request, unsigned status,
 				const struct td_trace_record *trace)
 {
 	TD_AUTO_WRITER struct td_writer out = { 0 };
-	td_json_trace(&(struct td_json){ &out }, trace);
+	td_json_trace(&(struct td_json){ &out }, NULL, trace);
 	return td_reply_written(request, status, TD_MEDIA_JSON, &out);
 }
 

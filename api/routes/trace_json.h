@@ -7,7 +7,7 @@
 // How long `wait=true` holds a reply.
 #define TD_MAX_WAIT_MS (UINT64_C(60) * 60 * 1000)
 
-void td_json_trace(struct td_json *json, const struct td_trace_record *trace);
+void td_json_trace(struct td_json *json, const char *key, const struct td_trace_record *trace);
 
 TD_MUST_USE struct td_error *td_reply_trace(struct td_request *request, unsigned status,
 					    const struct td_trace_record *trace);

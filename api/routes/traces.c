@@ -9,9 +9,12 @@
 #include "api/routes/trace_patch.h"
 #include "trace/replay/own.h"
 
+#define DEFAULT_BASELINES 5
+#define MAX_BASELINES 100
+
 static struct td_error *write_trace(void *json, const struct td_trace_record *trace)
 {
-	td_json_trace(json, trace);
+	td_json_trace(json, NULL, trace);
 	return NULL;
 }
 
@@ -126,6 +129,36 @@ static struct td_error *get_modules(struct td_request *request)
 	return td_reply_listing(request, "modules", list_modules);
 }
 
+static const char *const likeness_names[] = {
+	[TD_SAME_NAME_AND_COMMAND] = "name-and-command",
+	[TD_SAME_NAME] = "name",
+	[TD_SAME_COMMAND] = "command",
+};
+
+static struct td_error *write_baseline(void *json, const struct td_trace_record *baseline,
+				       enum td_likeness likeness)
+{
+	td_json_begin_object(json, NULL);
+	td_json_string(json, "likeness", likeness_names[likeness]);
+	td_json_trace(json, "trace", baseline);
+	td_json_end_object(json);
+	return NULL;
+}
+
+static struct td_error *get_baselines(struct td_request *request)
+{
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_json json = { &out };
+	td_json_begin_object(&json, NULL);
+	td_json_begin_array(&json, "baselines");
+	TD_TRY(td_store_list_baselines(request->store, td_request_segment(request, "id"),
+				       td_get_u64(request->args, "limit", DEFAULT_BASELINES),
+				       write_baseline, &json));
+	td_json_end_array(&json);
+	td_json_end_object(&json);
+	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
+}
+
 static const struct td_parameter filter_parameters[] = {
 	{ "tag", TD_STRING, .repeated = true },
 	{ "module", TD_STRING },
@@ -138,6 +171,9 @@ static const struct td_parameter filter_parameters[] = {
 static const struct td_parameter wait_parameters[] = { { "wait", TD_BOOLEAN }, { 0 } };
 static const struct td_parameter delete_parameters[] = { { "evenIfPinned", TD_BOOLEAN }, { 0 } };
 static const struct td_parameter page_parameters[] = { TD_PAGE_PARAMETERS, { 0 } };
+static const struct td_parameter baseline_parameters[] = {
+	{ "limit", TD_INTEGER, 1, MAX_BASELINES }, { 0 }
+};
 
 const struct td_route td_trace_routes[] = {
 	{ "GET", "/v1/traces", TD_SCOPE_READ, filter_parameters, .handler = get_traces },
@@ -151,5 +187,7 @@ const struct td_route td_trace_routes[] = {
 	  .admits_uploaders = true },
 	{ "GET", "/v1/traces/{id}/modules", TD_SCOPE_READ, page_parameters, .handler = get_modules,
 	  .admits_uploaders = true },
+	{ "GET", "/v1/traces/{id}/baselines", TD_SCOPE_READ, baseline_parameters,
+	  .handler = get_baselines },
 	{ 0 },
 };

@@ -24,48 +24,30 @@ static void runs_deinit(struct runs *runs)
 	free(runs->against_id);
 }
 
-static struct json_object *command_of(struct json_object *trace)
+static struct td_error *take_baseline(struct runs *runs, struct json_object *trace)
 {
-	return td_get_member(td_get_member(trace, "recording", json_type_object), "command",
-			     json_type_array);
-}
-
-static bool is_passing_namesake(struct json_object *other, struct json_object *trace)
-{
-	return td_get_i64(other, "exitStatus", -1) == 0 &&
-	       td_text_equal(td_get_string(other, "state"), "ready") &&
-	       td_text_equal(td_get_string(other, "name"), td_get_string(trace, "name")) &&
-	       !td_text_equal(td_get_string(other, "id"), td_get_string(trace, "id"));
-}
-
-// The newest with the same command line, or else the newest.
-static struct td_error *find_passing(struct runs *runs, struct json_object *trace)
-{
-	const char *name = td_get_string(trace, "name") ?: "";
-	TD_AUTO_WRITER struct td_writer target = { 0 };
-	td_write_text(&target, TD_TRACES_PATH "?limit=1000&q=");
-	td_target_escape(&target, name);
-	TD_TRY(td_writer_finish(&target));
-	TD_AUTO_JSON struct json_object *page = NULL;
-	TD_TRY(td_client_json(runs->here.client, &(struct td_call){ .target = target.data },
-			      &page));
-	struct json_object *traces = td_get_member(page, "traces", json_type_array), *best = NULL;
-	for (size_t i = 0; i < td_get_length(traces); i++) {
-		struct json_object *other = json_object_array_get_idx(traces, i);
-		if (!is_passing_namesake(other, trace))
-			continue;
-		best = best ?: other;
-		if (json_object_equal(command_of(other), command_of(trace))) {
-			best = other;
-			break;
-		}
-	}
-	if (!best)
+	TD_AUTO_JSON struct json_object *reply = NULL;
+	TD_TRY(td_remote_get(runs->here.client, runs->here.id, "/baselines?limit=1", &reply));
+	struct json_object *baselines = td_get_member(reply, "baselines", json_type_array);
+	if (!td_get_length(baselines))
 		return td_error_new(
 			TD_NOT_FOUND,
-			"found no passing run named '%s': name a trace to compare with, or keep some with 'record --keep-passing'",
-			name);
-	TD_TRY_ALLOC(runs->against_id, strdup(td_get_string(best, "id") ?: ""));
+			"found no passing run named '%s', or of the same command: name a trace to compare with, or keep some with 'record --keep-passing'",
+			td_get_string(trace, "name") ?: "");
+	struct json_object *best = json_object_array_get_idx(baselines, 0);
+	struct json_object *other = td_get_member(best, "trace", json_type_object);
+	TD_TRY_ALLOC(runs->against_id, strdup(td_get_string(other, "id") ?: ""));
+	const char *likeness = td_get_string(best, "likeness");
+	if (td_text_equal(likeness, "name"))
+		td_print(
+			stderr,
+			"tracedepot: the passing run %s has the same name, but may be of another command",
+			runs->against_id);
+	else if (td_text_equal(likeness, "command"))
+		td_print(
+			stderr,
+			"tracedepot: the passing run %s has the same command, but another name: %s",
+			runs->against_id, td_get_string(other, "name") ?: "");
 	return NULL;
 }
 
@@ -81,13 +63,15 @@ static struct td_error *open_against(struct runs *runs, const struct td_argument
 	return NULL;
 }
 
-static struct td_error *compare(const struct runs *runs, uint64_t tid, bool wants_lines,
+// Without a tid the server picks the threads. Only that reply has lines: they cover all threads.
+static struct td_error *compare(const struct runs *runs, const uint64_t *tid,
 				struct json_object **ret)
 {
 	TD_AUTO_WRITER struct td_writer query = { 0 };
-	td_writef(&query, "/diff?tid=%" PRIu64 "&limit=%d&lineLimit=%d&against=", tid,
-		  MAX_DIVERGENCES, wants_lines ? 10000 : 0);
+	td_writef(&query, "/diff?limit=%d&lineLimit=%d&against=", MAX_DIVERGENCES, tid ? 0 : 10000);
 	td_target_escape(&query, runs->against_id);
+	if (tid)
+		td_writef(&query, "&tid=%" PRIu64, *tid);
 	TD_TRY(td_writer_finish(&query));
 	return td_remote_get(runs->here.client, runs->here.id, query.data, ret);
 }
@@ -179,11 +163,10 @@ static void print_lines(struct json_object *reply, const char *key, const char *
 		td_print(stdout, "   (%s)", caveat);
 }
 
-// The main thread, which is the one that failed, comes first.
-static struct td_error *print_comparison(const struct runs *runs, uint64_t main_tid)
+static struct td_error *print_comparison(const struct runs *runs)
 {
 	TD_AUTO_JSON struct json_object *first = NULL, *page = NULL;
-	TD_TRY(compare(runs, main_tid, true, &first));
+	TD_TRY(compare(runs, NULL, &first));
 	TD_TRY(td_remote_get(runs->here.client, runs->here.id, "/threads?limit=1000", &page));
 	td_print(stdout, "Compared by %s: %s" TD_DASHBOARD_PATH "/%s/compare?against=%s",
 		 td_get_string(first, "comparedBy") ?: "nothing", td_client_url(runs->here.client),
@@ -193,10 +176,10 @@ static struct td_error *print_comparison(const struct runs *runs, uint64_t main_
 	struct json_object *threads = td_get_member(page, "threads", json_type_array);
 	for (size_t i = 0; i < TD_MIN(td_get_length(threads), MAX_THREADS); i++) {
 		uint64_t tid = td_get_u64(json_object_array_get_idx(threads, i), "tid", 0);
-		if (tid == main_tid)
+		if (tid == td_get_u64(first, "tid", 0))
 			continue;
 		TD_AUTO_JSON struct json_object *reply = NULL;
-		TD_TRY(compare(runs, tid, false, &reply));
+		TD_TRY(compare(runs, &tid, &reply));
 		TD_TRY(print_thread(reply));
 	}
 	if (td_get_length(threads) > MAX_THREADS)
@@ -213,8 +196,8 @@ static struct td_error *diff(const struct td_arguments *arguments)
 	TD_AUTO_JSON struct json_object *trace = NULL;
 	TD_TRY(td_remote_get(runs.here.client, runs.here.id, "?wait=true", &trace));
 	TD_TRY(arguments->operands.count > 1 ? open_against(&runs, arguments) :
-					       find_passing(&runs, trace));
-	return print_comparison(&runs, td_get_u64(trace, "mainTid", 0));
+					       take_baseline(&runs, trace));
+	return print_comparison(&runs);
 }
 
 static const struct td_option options[] = {
@@ -230,7 +213,7 @@ const struct td_command td_diff_command = {
 	.summary = "Show where a run went another way than a passing one",
 	.details =
 		"TRACE and OTHER are ids, the starts of ids, or URLs. Without OTHER, it takes the\n"
-		"newest passing run of the same name.\n",
+		"newest passing run of the same name and command, or else name, or else command.\n",
 	.options = options,
 	.run = diff,
 };

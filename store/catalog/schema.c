@@ -12,6 +12,9 @@
 	"'[{\"code\":\"more-warnings\",\"detail\":\"there are too many warnings to list\"}]'"
 #define REPLACE_IF_LONG(table, column) \
 	"UPDATE " table " SET " column " = '(too long to show)' WHERE length(" column ") > 4096"
+#define INDEX_PASSING(name, columns)                                          \
+	"CREATE INDEX " name " ON traces (" columns ", created_at_ms, trace)" \
+	" WHERE exit_status = 0 AND state = 'ready'"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const version_1[] = {
@@ -145,6 +148,12 @@ static const char *const version_2[] = {
 	// it.
 	"ALTER TABLE traces ADD COLUMN uploader TEXT",
 	"ALTER TABLE module_files ADD COLUMN is_trusted BIGINT NOT NULL DEFAULT 1",
+
+	// See baselines.c. Earlier traces get their digest when they are indexed again.
+	"ALTER TABLE traces ADD COLUMN command_digest TEXT",
+	INDEX_PASSING("passing_by_name", "name"),
+	INDEX_PASSING("passing_by_command", "command_digest"),
+	INDEX_PASSING("passing_by_name_and_command", "name, command_digest"),
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

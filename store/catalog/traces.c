@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "store/catalog/baselines.h"
 #include "store/catalog/columns.h"
 #include "store/catalog/functions.h"
 #include "store/catalog/pager.h"
@@ -296,6 +297,7 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 
 	const struct td_index_summary *summary = index->summary;
 	td_catalog_set_functions(tx, trace, summary);
+	td_catalog_index_command(tx, &before);
 	td_catalog_clear_terms(tx, trace, TD_TERM_PARTIAL);
 	if (summary->threads.count && td_omissions_of(&summary->warnings))
 		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");

@@ -165,6 +165,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get(route) for route in ("/coverage", "/export", "/threads/main/stack",
                                          "/threads/main/calls")),
         trace.get("/diff", against=trace["id"]),
+        trace.get("/baselines"),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),
         ftrace.get("/events", format="text", flags="sym_offset"),

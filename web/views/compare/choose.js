@@ -2,7 +2,7 @@
 import { get } from '../../lib/api.js';
 import { filterBox, loader } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
-import { ago, baseName, shortCount, time } from '../../lib/format.js';
+import { ago, shortCount, time } from '../../lib/format.js';
 import { href, replaceQuery } from '../../lib/route.js';
 import { empty } from '../../lib/states.js';
 import { outcomeBadge, tagLinks } from '../../lib/trace.js';
@@ -10,10 +10,6 @@ import { outcomeBadge, tagLinks } from '../../lib/trace.js';
 /** @typedef {import('../../lib/api.js').Trace} Trace */
 
 const LISTED = 200;
-const SUGGESTED = 5;
-
-/** @param {Trace} trace */
-const programOf = (trace) => baseName(trace.recording?.command[0] ?? '');
 
 /**
  * Newest first.
@@ -28,15 +24,14 @@ async function others(trace, q, signal) {
 }
 
 /**
- * Runs that passed: those of the same name, then those of the same program.
+ * The best first.
  * @param {Trace} trace
- * @param {Trace[]} recent
  * @param {AbortSignal} signal
  */
-async function suggest(trace, recent, signal) {
-  const namesakes = (await others(trace, trace.name, signal)).filter(({ name }) => name === trace.name);
-  const kin = recent.filter((other) => other.name !== trace.name && programOf(other) && programOf(other) === programOf(trace));
-  return [...namesakes, ...kin].filter(({ exitStatus }) => exitStatus === 0).slice(0, SUGGESTED);
+async function passingRuns(trace, signal) {
+  /** @type {{ baselines: { trace: Trace }[] }} */
+  const { baselines } = await get(`/v1/traces/${trace.id}/baselines`, null, signal);
+  return baselines.map((baseline) => baseline.trace);
 }
 
 /**
@@ -61,13 +56,12 @@ function group(trace, title, traces) {
  * @param {AbortSignal} signal
  */
 async function candidates(trace, q, signal) {
-  const found = await others(trace, q, signal);
-  const suggested = q ? [] : await suggest(trace, found, signal);
+  const [found, suggested] = await Promise.all([others(trace, q, signal), q ? [] : passingRuns(trace, signal)]);
   if (!found.length && !suggested.length) {
     return q ? empty('No trace matches') : empty('There is no other trace', h('p', null, 'Record a run that passes, and come back.'));
   }
   return h('div', { class: 'sections' },
-    group(trace, 'Passing runs of the same name or program', suggested),
+    group(trace, 'Passing runs of the same name or command', suggested),
     group(trace, q ? 'Matches' : 'Recent traces', found.filter(({ id }) => !suggested.some((other) => other.id === id))));
 }
 
