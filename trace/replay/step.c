@@ -13,6 +13,7 @@ struct position {
 	const char *file; // interned, so equal paths are equal pointers
 	uint32_t line;	  // 0 if unknown
 	bool is_inside;	  // that level
+	bool is_known;	  // false until it has been looked up
 };
 
 struct stepper {
@@ -30,8 +31,10 @@ struct stepper {
 	struct td_cursor cursor;
 	struct td_cursor_item block; // the latest that was looked at
 	uint64_t block_end;
-	TD_VEC(struct position) positions;
-	struct td_map position_by_code; // by block number and place in the block
+	uint32_t first_position; // of that block
+	TD_VEC(struct position)
+		positions; // one for each instruction of the blocks that were reached
+	struct td_map first_position_by_block;
 };
 
 static void stepper_deinit(struct stepper *stepper)
@@ -39,7 +42,7 @@ static void stepper_deinit(struct stepper *stepper)
 	td_cursor_deinit(&stepper->cursor);
 	td_vec_free(&stepper->calls);
 	td_vec_free(&stepper->positions);
-	td_map_free(&stepper->position_by_code);
+	td_map_free(&stepper->first_position_by_block);
 }
 
 static bool holds(const struct td_closed_frame *call, uint64_t index)
@@ -91,14 +94,24 @@ static const struct td_closed_frame *frame_at(const struct stepper *stepper, int
 	return NULL;
 }
 
+static struct td_error *change_block(struct stepper *stepper, uint64_t index)
+{
+	TD_TRY(td_cursor_reach(&stepper->cursor, index, &stepper->block));
+	uint32_t number = stepper->block.block;
+	unsigned count = td_trace_block(stepper->thread->trace, number)->count;
+	stepper->block_end = stepper->block.index + count;
+	stepper->first_position = td_map_get(&stepper->first_position_by_block, number);
+	if (stepper->first_position != TD_NONE)
+		return NULL;
+	stepper->first_position = (uint32_t)stepper->positions.count;
+	TD_TRY(td_vec_resize(&stepper->positions, stepper->positions.count + count));
+	return td_map_put(&stepper->first_position_by_block, number, stepper->first_position);
+}
+
 static struct td_error *reach(struct stepper *stepper, uint64_t index)
 {
-	if (index >= stepper->block.index && index < stepper->block_end)
-		return NULL;
-	TD_TRY(td_cursor_reach(&stepper->cursor, index, &stepper->block));
-	stepper->block_end = stepper->block.index +
-			     td_trace_block(stepper->thread->trace, stepper->block.block)->count;
-	return NULL;
+	bool is_there = index >= stepper->block.index && index < stepper->block_end;
+	return is_there ? NULL : change_block(stepper, index);
 }
 
 static struct td_error *place_at(struct stepper *stepper, uint64_t index, struct td_place *ret)
@@ -135,15 +148,14 @@ static struct td_error *find_position(struct stepper *stepper, uint64_t index, s
 static struct td_error *position_at(struct stepper *stepper, uint64_t index, struct position *ret)
 {
 	TD_TRY(reach(stepper, index));
-	uint64_t code = (uint64_t)stepper->block.block << 32 | (index - stepper->block.index);
-	uint32_t known = td_map_get(&stepper->position_by_code, code);
-	if (known != TD_NONE) {
-		*ret = stepper->positions.items[known];
-		return NULL;
+	struct position *position =
+		&stepper->positions.items[stepper->first_position + (index - stepper->block.index)];
+	if (!position->is_known) {
+		TD_TRY(find_position(stepper, index, position));
+		position->is_known = true;
 	}
-	TD_TRY(find_position(stepper, index, ret));
-	TD_TRY(td_map_put(&stepper->position_by_code, code, (uint32_t)stepper->positions.count));
-	return td_vec_push(&stepper->positions, *ret);
+	*ret = *position;
+	return NULL;
 }
 
 static uint64_t past(const struct stepper *stepper, const struct td_closed_frame *call)
