@@ -313,9 +313,9 @@ def test_no_escape_reaches_the_terminal(scripted):
              "warnings": [{"detail": ESCAPES}], "recording": {"command": [ESCAPES]},
              "instructions": 1}
     place = {"module": ESCAPES, "function": ESCAPES, "file": ESCAPES}
-    scripted.replies += [(200, {"traces": [trace]}), (200, trace),
-                         (200, {"frames": [place]}), (200, {}), (200, {}),
-                         (200, {"lines": [place]}),
+    ending = {"stack": {"frames": [place]}, "lines": [place],
+              "otherThreads": [{"frame": place, "callee": ESCAPES}]}
+    scripted.replies += [(200, {"traces": [trace]}), (200, trace), (200, ending),
                          (200, {"threads": [{"name": ESCAPES}]}),
                          (422, {"detail": ESCAPES, "errors": [{"pointer": ESCAPES}]})]
     for words in (["list"], ["show", "abc"], ["list"], ["list", "--limit", ESCAPES]):
