@@ -41,6 +41,15 @@ def test_the_diff_command_finds_a_passing_run(runs, daemon):
     assert alone.returncode == 1 and "--keep-passing" in alone.stderr
 
 
+def test_the_diff_command_begins_with_the_thread_that_failed_in_either_run(runs, daemon):
+    failing, passing = runs
+    reply = passing.json("/diff", against=failing.id)
+    text = run_command("diff", passing.id, failing.id, "-s", daemon.url).stdout
+    pairs = re.findall(r"^Thread (\d+) against (\d+)", text, re.MULTILINE)
+    assert pairs[0] == (str(reply["tid"]), str(failing["failingTid"]))
+    assert sorted(int(tid) for tid, _ in pairs) == sorted(passing.threads())
+
+
 def test_a_search_in_the_wrong_thread_says_so(runs):
     search = "/threads/main/search"
     assert "/threads" in runs[1].json(search, function="work")["hint"]
