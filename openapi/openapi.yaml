@@ -256,7 +256,8 @@ paths:
       summary: List the passing runs to compare a trace with
       description: >-
         Other traces that are ready and exited with 0, the best first: those of the same name and
-        command, then of the same name, then of the same command. Among equals, the newest comes first.
+        command, then of the same name, then of the same command, then of the same program.
+        Among equals, the newest comes first.
       parameters:
         - name: limit
           in: query
@@ -279,7 +280,7 @@ paths:
                       properties:
                         likeness:
                           type: string
-                          enum: [name-and-command, name, command]
+                          enum: [name-and-command, name, command, program]
                           description: What the run is known to share with this one.
                         trace: {$ref: "#/components/schemas/Trace"}
         "400": {$ref: "#/components/responses/BadRequest"}

@@ -133,6 +133,7 @@ static const char *const likeness_names[] = {
 	[TD_SAME_NAME_AND_COMMAND] = "name-and-command",
 	[TD_SAME_NAME] = "name",
 	[TD_SAME_COMMAND] = "command",
+	[TD_SAME_PROGRAM] = "program",
 };
 
 static struct td_error *write_baseline(void *json, const struct td_trace_record *baseline,

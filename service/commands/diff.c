@@ -32,22 +32,17 @@ static struct td_error *take_baseline(struct runs *runs, struct json_object *tra
 	if (!td_get_length(baselines))
 		return td_error_new(
 			TD_NOT_FOUND,
-			"found no passing run named '%s', or of the same command: name a trace to compare with, or keep some with 'record --keep-passing'",
+			"found no passing run named '%s', or of the same program: name a trace to compare with, or keep some with 'record --keep-passing'",
 			td_get_string(trace, "name") ?: "");
 	struct json_object *best = json_object_array_get_idx(baselines, 0);
 	struct json_object *other = td_get_member(best, "trace", json_type_object);
 	TD_TRY_ALLOC(runs->against_id, strdup(td_get_string(other, "id") ?: ""));
-	const char *likeness = td_get_string(best, "likeness");
-	if (td_text_equal(likeness, "name"))
+	const char *likeness = td_get_string(best, "likeness") ?: "?";
+	if (!td_text_equal(likeness, "name-and-command"))
 		td_print(
 			stderr,
-			"tracedepot: the passing run %s has the same name, but may be of another command",
-			runs->against_id);
-	else if (td_text_equal(likeness, "command"))
-		td_print(
-			stderr,
-			"tracedepot: the passing run %s has the same command, but another name: %s",
-			runs->against_id, td_get_string(other, "name") ?: "");
+			"tracedepot: comparing with the passing run '%s', which has the same %s but may be another test",
+			td_get_string(other, "name") ?: "", likeness);
 	return NULL;
 }
 
@@ -213,7 +208,7 @@ const struct td_command td_diff_command = {
 	.summary = "Show where a run went another way than a passing one",
 	.details =
 		"TRACE and OTHER are ids, the starts of ids, or URLs. Without OTHER, it takes the\n"
-		"newest passing run of the same name and command, or else name, or else command.\n",
+		"passing run that is most alike in name, command and program.\n",
 	.options = options,
 	.run = diff,
 };

@@ -149,10 +149,12 @@ static const char *const version_2[] = {
 	"ALTER TABLE traces ADD COLUMN uploader TEXT",
 	"ALTER TABLE module_files ADD COLUMN is_trusted BIGINT NOT NULL DEFAULT 1",
 
-	// See baselines.c. Earlier traces get their digest when they are indexed again.
+	// See baselines.c. Earlier traces get their digests when they are indexed again.
 	"ALTER TABLE traces ADD COLUMN command_digest TEXT",
+	"ALTER TABLE traces ADD COLUMN program_digest TEXT",
 	INDEX_PASSING("passing_by_name", "name"),
 	INDEX_PASSING("passing_by_command", "command_digest"),
+	INDEX_PASSING("passing_by_program", "program_digest"),
 	INDEX_PASSING("passing_by_name_and_command", "name, command_digest"),
 	NULL,
 };

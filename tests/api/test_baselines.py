@@ -23,15 +23,17 @@ def test_baselines_are_ranked_by_likeness_and_then_the_newest_first(start_daemon
     failing = upload(api, "unit", command, 1)
     named = [upload(api, "unit", other) for other in (["./t", "a b"], ["./t", "ab"], [])]
     renamed = upload(api, "unit 2", command)
-    for name, words, status in ("unit", command, 2), ("unit", command, None), ("Unit", ["./t"], 0):
+    kin = upload(api, "unit 3", ["/build/t"])
+    for name, words, status in ("unit", command, 2), ("unit", command, None), ("Unit", ["./u"], 0):
         upload(api, name, words, status)
 
     wanted = [*((each.id, "name-and-command") for each in both[::-1]),
-              *((each.id, "name") for each in named[::-1]), (renamed.id, "command")]
+              *((each.id, "name") for each in named[::-1]), (renamed.id, "command"),
+              (kin.id, "program")]
     for limit in range(1, len(wanted) + 2):
         assert baselines(failing, limit=limit) == wanted[:limit]
     assert failing.json("/baselines")["baselines"][0]["trace"] == api.json(both[1].path)
-    assert baselines(both[1]) == wanted[1:]
+    assert baselines(both[1]) == wanted[1:6]
 
     assert api.patch(renamed.path, json={"name": "unit"}).ok and api.delete(both[1].path).ok
     assert baselines(failing, limit=2) == [(each.id, "name-and-command")
@@ -56,8 +58,9 @@ def test_the_command_takes_the_first_baseline_and_says_if_it_is_less_alike(daemo
 
     api = daemon.api
     failing = upload(api, "nightly 2", ["./nightly"], 1)
-    for name, command, note in (("nightly 1", ["./nightly"], "another name"),
-                                ("nightly 2", ["./nightly", "-v"], "another command"),
+    for name, command, note in (("nightly 0", ["./nightly", "-v"], "the same program"),
+                                ("nightly 1", ["./nightly"], "the same command"),
+                                ("nightly 2", ["./nightly", "-v"], "the same name"),
                                 ("nightly 2", ["./nightly"], None)):
         baseline = upload(api, name, command)
         result = diff(failing)

@@ -61,7 +61,7 @@ async function candidates(trace, q, signal) {
     return q ? empty('No trace matches') : empty('There is no other trace', h('p', null, 'Record a run that passes, and come back.'));
   }
   return h('div', { class: 'sections' },
-    group(trace, 'Passing runs of the same name or command', suggested),
+    group(trace, 'Passing runs of the same name or program', suggested),
     group(trace, q ? 'Matches' : 'Recent traces', found.filter(({ id }) => !suggested.some((other) => other.id === id))));
 }
 
