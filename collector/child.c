@@ -1,7 +1,9 @@
 #include "collector/child.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <paths.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,6 +15,8 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define CANNOT_EXECUTE 126
+// As much as the kernel reads to tell a file's format.
+#define HEAD_BYTES 256
 
 static struct td_error *cannot_run(const char *program, int cause)
 {
@@ -74,10 +78,43 @@ static bool is_withheld(const struct td_collect_config *config, const char *vari
 	       td_starts_with(variable, "PG");
 }
 
+// Whether it is text that the kernel will not run. Like a shell, this goes by the first line.
+static bool needs_shell(const char *path)
+{
+	char head[HEAD_BYTES + 1] = "";
+	TD_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, head, HEAD_BYTES);
+	if (size < 0 || td_starts_with(head, ELFMAG))
+		return false;
+	size_t length = strcspn(head, "\n");
+	if (td_starts_with(head, "#!"))
+		return 2 + strspn(head + 2, " \t") == length;
+	return head[length] || length == (size_t)size;
+}
+
+// As execvp() does.
+static struct td_error *use_shell(struct td_child *command, struct td_launch *launch)
+{
+	command->script = TD_TAKE(command->path);
+	TD_TRY_ALLOC(command->path, strdup(_PATH_BSHELL));
+	TD_TRY(td_vec_push(&command->shell_words, command->path));
+	TD_TRY(td_vec_push(&command->shell_words, command->script));
+	for (char *const *word = launch->argv + 1; *word; word++)
+		TD_TRY(td_vec_push(&command->shell_words, *word));
+	TD_TRY(td_vec_push(&command->shell_words, NULL));
+	launch->path = command->path;
+	launch->argv = command->shell_words.items;
+	return NULL;
+}
+
 struct td_error *td_child_init(struct td_child *command, const struct td_collect_config *config,
 			       struct td_launch *ret)
 {
-	*command = (struct td_child){ .detached = config->detached, .gate_fd = -1 };
+	*command = (struct td_child){ .detached = config->detached,
+				      .leaves_session = config->leaves_session,
+				      .gate_fd = -1 };
+	if (config->inheritance)
+		command->inheritance = *config->inheritance;
 	struct stat st;
 	if (config->directory && (stat(config->directory, &st) < 0 || !S_ISDIR(st.st_mode)))
 		return td_error_new(TD_BAD_ARGUMENT,
@@ -90,7 +127,7 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 	}
 	TD_TRY(td_vec_push(&command->environment, NULL));
 	*ret = (struct td_launch){ command->path, config->command, command->environment.items };
-	return NULL;
+	return needs_shell(command->path) ? use_shell(command, ret) : NULL;
 }
 
 void td_child_deinit(struct td_child *command)
@@ -101,14 +138,14 @@ void td_child_deinit(struct td_child *command)
 	}
 	td_closep(&command->gate_fd);
 	td_vec_free(&command->environment);
+	td_vec_free(&command->shell_words);
+	free(command->script);
 	free(command->path);
 }
 
 // This and run_child() follow the fork of a threaded process: system calls only.
 static bool detach(void)
 {
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
 	int null = open("/dev/null", O_RDWR);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
 		if (dup2(null, fd) < 0)
@@ -121,18 +158,16 @@ static bool detach(void)
 	return setsid() >= 0;
 }
 
-static _Noreturn void run_child(bool detached, const struct td_launch *launch,
+static _Noreturn void run_child(const struct td_child *command, const struct td_launch *launch,
 				const char *directory, int gate_fd)
 {
-	bool is_ready = (!detached || detach()) && (!directory || chdir(directory) == 0);
+	bool is_ready = (!command->detached || detach()) && (!directory || chdir(directory) == 0);
 	int cause = errno;
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(CANNOT_EXECUTE);
 	if (is_ready) {
-		sigset_t none;
-		sigemptyset(&none);
-		sigprocmask(SIG_SETMASK, &none, NULL);
+		td_inheritance_restore(&command->inheritance);
 		execve(launch->path, launch->argv, launch->envp);
 		cause = errno;
 	}
@@ -153,10 +188,12 @@ struct td_error *td_child_hold(struct td_child *command, const struct td_launch 
 		return td_error_os("cannot start the command");
 	if (pid == 0) {
 		close(ends[0]);
-		run_child(command->detached, launch, directory, theirs);
+		run_child(command, launch, directory, theirs);
 	}
 	command->pid = pid;
 	command->stand_in = launch->path == command->path ? NULL : launch->path;
+	if (command->leaves_session && setsid() < 0)
+		return td_error_os("cannot leave the command's session");
 	return NULL;
 }
 

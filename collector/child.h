@@ -7,7 +7,10 @@ struct td_child {
 	char *path;
 	const char *stand_in;	    // the backend's program that is started in its place, or NULL
 	TD_VEC(char *) environment; // ends with NULL; the strings are borrowed
-	bool detached;
+	char *script;		    // a file without #!, for which `path` is the shell; or NULL
+	TD_VEC(char *) shell_words; // then its arguments, likewise
+	struct td_inheritance inheritance;
+	bool detached, leaves_session;
 	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
 	int gate_fd;
 };

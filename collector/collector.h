@@ -5,6 +5,7 @@
 
 #include "base/writer.h"
 #include "collector/backends.h"
+#include "collector/inheritance.h"
 #include "trace/bundle/bundle.h"
 
 struct td_thread_request {
@@ -21,6 +22,9 @@ struct td_collect_config {
 	// The command gets no standard streams, and a process group of its own. Otherwise it shares
 	// the caller's.
 	bool detached;
+	// The caller moves to a new session before the command runs, and leaves it in the old one.
+	bool leaves_session;
+	const struct td_inheritance *inheritance; // NULL to block and ignore no signal
 	uint64_t pid;
 	const struct td_thread_request *threads; // of `pid`; without any, all, and those to come
 	size_t thread_count;

@@ -75,11 +75,12 @@ static struct td_error *dispatch(char *const *words, const struct td_command **c
 	return NULL;
 }
 
-// Otherwise the first file that we open could become standard error, and take the log.
+// Otherwise the first file that we open could become standard error, and take the log. A
+// command that we start finds the stream closed, as we did.
 static struct td_error *open_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
 			return td_error_os("cannot open /dev/null");
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include "service/input/folder.h"
 #include "service/output/print.h"
 #include "service/recording/destination.h"
+#include "service/recording/front.h"
 #include "service/recording/signals.h"
 #include "service/recording/watch.h"
 
@@ -16,9 +17,10 @@
 enum { EXIT_TIMED_OUT = 124, EXIT_CANNOT_RECORD, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
 
 struct plan {
-	struct td_collect_config config; // points into the next two
+	struct td_collect_config config; // points into the next three
 	TD_VEC(char *) command;
 	TD_VEC(struct td_thread_request) threads;
+	struct td_inheritance inheritance;
 	double passing_share; // the chance that a passing run is kept
 };
 
@@ -121,11 +123,23 @@ static void announce(const struct td_watch *watch)
 
 static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
 {
-	if (watch->wait_status || watch->supervisor.timed_out || watch->interrupted)
+	if (watch->wait_status || watch->supervisor.timed_out || watch->interrupted ||
+	    watch->was_cut_off)
 		return true;
 	uint32_t draw = 0;
 	return getrandom(&draw, sizeof(draw), 0) == sizeof(draw) ? draw < passing_share * 0x1p32 :
 								   passing_share > 0;
+}
+
+static struct td_error *take_snapshot(struct td_watch *watch, const char *folder,
+				      struct td_bundle *ret)
+{
+	TD_TRY(td_supervisor_snapshot(&watch->supervisor, folder, ret));
+	if (!watch->was_cut_off)
+		return NULL;
+	return td_warn(&ret->warnings, "interrupted",
+		       "tracedepot record was killed, as by a test runner's time limit: the trace "
+		       "ends where the command stood then");
 }
 
 static int status_for(const struct td_error *err)
@@ -145,7 +159,13 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 {
 	TD_CLEANUP(plan_deinit) struct plan plan = { 0 };
 	TD_TRY(read_plan(arguments, &plan));
+	td_inheritance_save(&plan.inheritance);
 	td_signals_catch();
+	if (plan.config.command) {
+		plan.config.inheritance = &plan.inheritance;
+		plan.config.leaves_session = true;
+		TD_TRY(td_front_split(EXIT_CANNOT_RECORD));
+	}
 	TD_CLEANUP(td_destination_close) struct td_destination destination = { 0 };
 	TD_TRY(td_destination_open(arguments, td_signals_pending(), &destination));
 	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
@@ -162,7 +182,7 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	td_watch_run(&watch);
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
 	bool kept = is_worth_keeping(&watch, plan.passing_share) &&
-		    td_succeeded(td_error_wrap(td_supervisor_snapshot(supervisor, scratch, &bundle),
+		    td_succeeded(td_error_wrap(take_snapshot(&watch, scratch, &bundle),
 					       "cannot read the trace")) &&
 		    td_destination_keep(&destination, &bundle);
 
@@ -183,7 +203,7 @@ static struct td_error *record(const struct td_arguments *arguments)
 	if (err)
 		status = W_EXITCODE(status_for(err), 0);
 	td_succeeded(err);
-	td_exit_as(status);
+	td_front_exit_as(status);
 }
 
 static const struct td_option options[] = {

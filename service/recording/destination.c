@@ -10,6 +10,7 @@
 #include "service/input/folder.h"
 #include "service/output/print.h"
 #include "service/output/summary.h"
+#include "service/recording/front.h"
 #include "trace/bundle/save.h"
 
 struct td_error *td_destination_open(const struct td_arguments *arguments,
@@ -59,7 +60,7 @@ static struct td_error *upload(const struct td_destination *destination,
 		 td_client_url(destination->client), td_get_string(stored, "id"));
 	td_remote_print_link(destination->client, td_get_string(stored, "id"));
 	const struct td_recording *recording = &payload->bundle->recording;
-	if (!destination->quiet &&
+	if (!destination->quiet && !td_front_is_gone() &&
 	    (recording->exit_status || recording->signal || recording->timed_out))
 		td_succeeded(
 			td_error_wrap(td_summary_print_failure(destination->client,

@@ -1,6 +1,6 @@
 // Ends what a killed command leaves running. It would hold the job's output open, and hang the job.
 //
-// The command shares our process group, and so our terminal, so a signal to the group will not do.
+// The command shares the process group of `record`, so a signal to the group will not do.
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +12,7 @@ struct td_children {
 };
 
 // From now on, descendants that lose their parent become our children. Lists those that we have
-// already: the command, and perhaps the `tee` of a shell's process substitution.
+// already: the command, which is the collector's to reap.
 TD_MUST_USE struct td_error *td_orphans_adopt(struct td_children *earlier);
 
 // Kills and reaps the children that came since, and their descendants. It needs /proc.

@@ -1,29 +1,35 @@
 #include "service/recording/signals.h"
 
+#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <stddef.h>
 
 #include "base/macros.h"
 
 static atomic_bool pending, from_keyboard;
 static atomic_int last;
+static _Atomic(td_signal_receiver *) receiver = td_signals_note;
 
-static void note(int number, siginfo_t *info, void *context)
+void td_signals_note(int number, bool is_from_keyboard)
 {
-	(void)context;
-	if (number == SIGPIPE)
-		return;
-	from_keyboard = info->si_code == SI_KERNEL && number != SIGHUP;
+	from_keyboard = is_from_keyboard;
 	last = number;
 	pending = true;
+}
+
+static void handle(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	int saved_errno = errno;
+	if (number != SIGPIPE)
+		receiver(number, info->si_code == SI_KERNEL && number != SIGHUP);
+	errno = saved_errno;
 }
 
 void td_signals_catch(void)
 {
 	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE };
-	const struct sigaction action = { .sa_sigaction = note,
+	const struct sigaction action = { .sa_sigaction = handle,
 					  .sa_flags = SA_SIGINFO | SA_RESTART };
 	for (size_t i = 0; i < TD_COUNT(numbers); i++) {
 		struct sigaction old;
@@ -32,6 +38,15 @@ void td_signals_catch(void)
 	}
 	// While it is ignored, the kernel throws the command's exit status away.
 	signal(SIGCHLD, SIG_DFL);
+}
+
+void td_signals_divert(td_signal_receiver *new_receiver)
+{
+	receiver = new_receiver;
+	bool is_from_keyboard = false;
+	int number = td_signals_take(&is_from_keyboard);
+	if (number)
+		new_receiver(number, is_from_keyboard);
 }
 
 const atomic_bool *td_signals_pending(void)
@@ -45,21 +60,4 @@ int td_signals_take(bool *ret_from_keyboard)
 		return 0;
 	*ret_from_keyboard = from_keyboard;
 	return last;
-}
-
-void td_exit_as(int wait_status)
-{
-	if (WIFEXITED(wait_status))
-		exit(WEXITSTATUS(wait_status));
-	int number = WTERMSIG(wait_status);
-	fflush(NULL);
-	prctl(PR_SET_DUMPABLE, 0);
-	signal(number, SIG_DFL);
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	raise(number);
-	// The first process of a container cannot kill itself.
-	exit(128 + number);
 }

@@ -5,8 +5,16 @@
 #include <stdbool.h>
 
 // From now on SIGTERM, SIGINT, SIGHUP and SIGQUIT are noted, and SIGPIPE does no harm. One that is
-// ignored stays so, and a command that is started later inherits none of this.
+// ignored stays so.
 void td_signals_catch(void);
+
+// Is called in a signal handler.
+typedef void td_signal_receiver(int number, bool is_from_keyboard);
+
+// As if that signal had been caught.
+void td_signals_note(int number, bool is_from_keyboard);
+// Signals are no longer noted, but given to `new_receiver`. So is one that is pending.
+void td_signals_divert(td_signal_receiver *new_receiver);
 
 // Set from when a signal arrives until it is taken.
 const atomic_bool *td_signals_pending(void);
@@ -14,6 +22,3 @@ const atomic_bool *td_signals_pending(void);
 // Returns the last signal and forgets it, or returns 0. A key such as Ctrl-C signals the command
 // too.
 int td_signals_take(bool *ret_from_keyboard);
-
-// Ends this process as a status from waitpid() says, but leaves no core file.
-_Noreturn void td_exit_as(int wait_status);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "service/output/print.h"
+#include "service/recording/front.h"
 #include "service/recording/orphans.h"
 #include "service/recording/signals.h"
 
@@ -25,11 +26,16 @@ static int wait_for_end(struct td_watch *watch)
 	struct td_supervisor *supervisor = &watch->supervisor;
 	for (;;) {
 		complain_once(watch, td_supervisor_wait(supervisor, SLICE_MS));
+		// What ended the command may have been sent to its whole group.
+		if (supervisor->has_ended)
+			td_front_catch_up();
 		bool from_keyboard = false;
 		int number = td_signals_take(&from_keyboard);
 		watch->interrupted |= number != 0;
 		if (supervisor->has_ended)
 			return 0;
+		if (td_front_is_gone())
+			return SIGKILL;
 		// The command got the key too. An interactive one may well carry on.
 		if (number && !(from_keyboard && supervisor->has_command))
 			return number;
@@ -62,5 +68,8 @@ void td_watch_run(struct td_watch *watch)
 	if (!td_collector_wait_status(watch->supervisor.collector, &watch->wait_status))
 		watch->wait_status = watch->supervisor.was_killed ? SIGKILL : 0;
 	// One order to stop may come twice, to us and to our group. It must not cancel the upload.
+	if (number)
+		td_front_catch_up();
+	watch->was_cut_off = td_front_is_gone() && (number || watch->wait_status == SIGKILL);
 	td_signals_take(&(bool){ false });
 }

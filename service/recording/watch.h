@@ -10,7 +10,8 @@ struct td_watch {
 
 	// Results.
 	bool interrupted;
-	int wait_status; // of a command
+	bool was_cut_off; // `record` was killed while the command ran, or together with it
+	int wait_status;  // of a command
 	bool has_complained;
 };
 

@@ -1,0 +1,28 @@
+// Splits `record` in two, so that a trace outlives a SIGKILL.
+//
+// Test runners kill the process that they started, its group, or all its descendants. That process
+// becomes the front, which only passes signals on and waits for a status. The work is done by the
+// recorder, which is nobody's descendant, and leaves the session once it has forked the command.
+// The state is the whole process's.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+// Returns in the recorder, or with an error in the only process. The front ends as the recorder's
+// exit() or td_front_exit_as() says, or with `lost_status` if the recorder dies. Needs
+// td_signals_catch(), and no other thread.
+//
+// The front's signals then arrive as if they were the recorder's. Its death cuts a wait short,
+// and starts a countdown: first an upload is cancelled, and later the recorder ends.
+TD_MUST_USE struct td_error *td_front_split(int lost_status);
+
+// Waits until what the front has been sent so far has arrived. Does nothing without a front.
+void td_front_catch_up(void);
+
+bool td_front_is_gone(void);
+
+// Ends `record` as a status from waitpid() says, but leaves no core file. Without a front it
+// must be that of an exit.
+_Noreturn void td_front_exit_as(int wait_status);
