@@ -37,7 +37,7 @@ function(add_traced_test)
     endif()
     set(recorder "${TRACEDEPOT}" record --on-failure "--name=${test_NAME}" "--tag=test:${test_NAME}"
       "--timeout=${test_TIMEOUT}" --)
-    # CTest's own timeout kills at once, which loses the trace. Leave time for the upload.
+    # CTest's own timeout stops reading the output, which has the link. Leave time for the upload.
     math(EXPR test_TIMEOUT "${test_TIMEOUT} + 300")
   endif()
   add_test(NAME "${test_NAME}" WORKING_DIRECTORY "${test_WORKING_DIRECTORY}"
