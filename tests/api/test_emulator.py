@@ -13,25 +13,13 @@ import pytest
 
 import kit
 from kit.client import expect
-from kit.emulated import Run, bare, build, functions, last, scenes
+from kit.emulated import Run, bare, functions, last, scenes, single_step
 
 
 @functools.cache
 def symbol(name):
     table = subprocess.check_output(["nm", scenes()], text=True)
     return int(re.search(rf"^(\w+) . {name}$", table, re.M)[1], 16)
-
-
-def single_step(program):
-    """The addresses that the processor runs. It stops after each round of a `rep`, too."""
-    stepped = subprocess.run([build("single_step"), program], stdout=subprocess.PIPE, text=True)
-    if stepped.returncode == 77:
-        pytest.skip("this host cannot run the program under ptrace")
-    assert stepped.returncode == 0
-    listing = subprocess.check_output(["objdump", "-d", program], text=True)
-    repeats = {int(address, 16) for address in re.findall(r"(\w+):\t.*\trep movs", listing)}
-    return [address for key, group in itertools.groupby(map(int, stepped.stdout.split()))
-            for address in ([key] if key in repeats else group)]
 
 
 @pytest.mark.parametrize("bits", [64, 32])

@@ -1,9 +1,13 @@
-"""Real programs, recorded by the emulator backend."""
+"""Real programs, recorded by a backend that needs no PT hardware."""
 
 import functools
+import itertools
+import re
 import subprocess
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from .bundle import Bundle
 from .daemon import run_command
@@ -19,7 +23,7 @@ def _scratch():
 @functools.cache
 def build(name, *flags):
     """The path of programs/NAME.c, compiled."""
-    path = Path(tempfile.mkdtemp(dir=_scratch().name)) / name
+    path = Path(tempfile.mkdtemp(dir=_scratch().name)) / Path(name).name
     subprocess.run(["gcc", "-g", "-O1", "-w", "-mno-red-zone", *flags, "-o", path,
                     PROGRAMS / f"{name}.c"], check=True)
     return path
@@ -34,12 +38,25 @@ def bare(bits=64):
                  "-fno-pie", "-fno-inline")
 
 
+def single_step(program):
+    """The addresses that the processor runs. It stops after each round of a `rep`, too."""
+    stepped = subprocess.run([build("single_step"), program], capture_output=True)
+    if stepped.returncode == 77:
+        pytest.skip("this host cannot run the program under ptrace")
+    assert stepped.returncode == 0
+    listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", program], text=True)
+    repeats = {int(address, 16) for address in
+               re.findall(r"(\w+):\trep\w* (?:movs|stos|cmps|scas)", listing)}
+    return [address for key, group in itertools.groupby(map(int, stepped.stdout.split()))
+            for address in ([key] if key in repeats else group)]
+
+
 class Run:
     """`tracedepot record` of a command: its `result`, and the `folder` with its bundle."""
 
-    def __init__(self, *command, flags=(), **options):
+    def __init__(self, *command, flags=(), backend="emulator", **options):
         self.folder = Path(tempfile.mkdtemp(dir=_scratch().name))
-        self.result = run_command("record", "--quiet", "--backend", "emulator", "-o", self.folder,
+        self.result = run_command("record", "--quiet", "--backend", backend, "-o", self.folder,
                                   *flags, "--", *command, **options)
 
     def upload(self, api):

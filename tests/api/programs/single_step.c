@@ -1,4 +1,6 @@
-// Prints the address of each instruction that a program runs on the real processor.
+// Prints the address of each instruction that a program runs on the real processor. One that
+// faults has not run.
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -14,14 +16,19 @@ int main(int argc, char **argv)
 		_exit(77);
 	}
 	int status;
-	while (waitpid(child, &status, 0) > 0 && WIFSTOPPED(status) &&
-	       WSTOPSIG(status) == SIGTRAP) {
+	unsigned long long begun = 0;
+	while (waitpid(child, &status, 0) > 0 && WIFSTOPPED(status)) {
+		siginfo_t info;
 		struct user_regs_struct registers;
+		ptrace(PTRACE_GETSIGINFO, child, 0, &info);
 		ptrace(PTRACE_GETREGS, child, 0, &registers);
-		printf("%llu\n", registers.rip);
-		ptrace(PTRACE_SINGLESTEP, child, 0, 0);
+		if (begun && info.si_signo == SIGTRAP)
+			printf("%llu\n", begun);
+		long passed =
+			info.si_signo != SIGTRAP || info.si_code == SI_KERNEL ? info.si_signo : 0;
+		begun = passed ? 0 : registers.rip;
+		ptrace(PTRACE_SINGLESTEP, child, 0, passed);
 	}
-	if (WIFSTOPPED(status))
-		kill(child, SIGKILL);
+	printf("%llu\n", begun);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
 }
