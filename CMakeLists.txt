@@ -22,6 +22,7 @@ if(TD_SANITIZE STREQUAL thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-tsan)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/defer.cmake)
 include(cmake/embed.cmake)
 find_package(PostgreSQL 14 REQUIRED)
 
@@ -49,8 +50,10 @@ add_custom_command(OUTPUT openapi.json
 td_embed(td_api openapi/openapi.yaml ${web_files} GENERATED openapi.json)
 
 file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
-add_executable(tracedepot ${service_sources})
-target_link_libraries(tracedepot td_api curl zstd)
+add_library(td_service OBJECT ${service_sources})
+target_link_libraries(td_service PUBLIC td_api curl zstd)
+td_add_deferring_executable(tracedepot td_service
+  addrxlat archive bpf crypto curl dw expat gnutls kdumpfile microhttpd pq seccomp sqlite3)
 
 add_subdirectory(collector/qemu/plugin)
 add_dependencies(tracedepot td_qemu_plugin)

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <string.h>
+#include <unistd.h>
 
 bool td_digest_equal_in_constant_time(const struct td_digest *a, const struct td_digest *b)
 {
@@ -65,8 +65,8 @@ struct td_error *td_random_hex(size_t size, char *ret)
 {
 	uint8_t bytes[32];
 	assert(size <= sizeof(bytes));
-	if (RAND_bytes(bytes, (int)size) != 1)
-		return td_error_new(TD_INTERNAL, "OpenSSL has no random numbers");
+	if (getentropy(bytes, size) < 0)
+		return td_error_os("cannot get random numbers");
 	td_hex_encode(bytes, size, ret);
 	return NULL;
 }

@@ -35,7 +35,9 @@ set(CPACK_PACKAGE_DESCRIPTION
   "Records programs with Intel Processor Trace or an emulator, keeps their traces
 beside perf.data files and kernel dumps, and serves them decoded over HTTP.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_TD_LINKED_FILES ${PROJECT_BINARY_DIR}/tracedepot-linked
+  ${PROJECT_BINARY_DIR}/tracedepot-qemu.so)
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package-depends.cmake)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, qemu-user")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/*)

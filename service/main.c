@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "service/commands/commands.h"
+#include "service/libraries.h"
 #include "service/output/print.h"
 
 enum { EXIT_USAGE = 2 };
@@ -69,10 +70,13 @@ static struct td_error *dispatch(char *const *words, const struct td_command **c
 	TD_CLEANUP(td_arguments_deinit) struct td_arguments arguments = { 0 };
 	if (!wants_help)
 		TD_TRY(td_arguments_parse(*command, words + 1, &arguments));
-	if (!wants_help && !arguments.wants_help)
-		return (*command)->run(&arguments);
-	td_command_print_help(*command, stdout);
-	return NULL;
+	if (wants_help || arguments.wants_help) {
+		td_command_print_help(*command, stdout);
+		return NULL;
+	}
+	if (*command != &td_record_command)
+		TD_TRY(td_libraries_load());
+	return (*command)->run(&arguments);
 }
 
 // Otherwise the first file that we open could become standard error, and take the log. A

@@ -9,6 +9,7 @@
 
 #include "api/http/problem.h"
 #include "base/hash.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "service/client/producer.h"
 #include "service/output/print.h"
@@ -22,7 +23,7 @@ TD_DEFINE_CLEANUP(char, curl_free)
 TD_DEFINE_CLEANUP(struct curl_slist, curl_slist_free_all)
 
 struct td_client {
-	CURL *curl;
+	CURL *curl; // NULL until the first call
 	char *url;
 	char *token;
 	char *trusted_path; // or NULL
@@ -78,9 +79,32 @@ static char *complete_url(const char *server)
 	return url;
 }
 
+// Takes the usual kind of URL without loading libcurl, which a test that passes has no other use
+// for.
+static bool take_plain_url(struct td_client *client)
+{
+	char host[256];
+	int end = 0;
+	if (sscanf(client->url, "http://%255[-.0-9a-z]%n", host, &end) < 1 &&
+	    sscanf(client->url, "https://%255[-.0-9a-z]%n", host, &end) < 1)
+		return false;
+	const char *rest = client->url + end;
+	uint64_t port;
+	if (*rest &&
+	    (*rest != ':' || !td_parse_u64(rest + 1, 10, &port) || !port || port > UINT16_MAX))
+		return false;
+	// libcurl knows more ways to write an address.
+	if (!isalpha((unsigned char)*host) && inet_pton(AF_INET, host, &(struct in_addr){ 0 }) != 1)
+		return false;
+	client->is_loopback = is_loopback(host);
+	return true;
+}
+
 static struct td_error *set_server(struct td_client *client, const char *server)
 {
 	TD_TRY_ALLOC(client->url, complete_url(server));
+	if (take_plain_url(client))
+		return NULL;
 	TD_CLEANUP(curl_url_cleanupp) CURLU *url = NULL;
 	TD_CLEANUP(curl_freep) char *host = NULL;
 	TD_CLEANUP(curl_freep) char *scheme = NULL;
@@ -116,7 +140,6 @@ struct td_error *td_client_new(const char *server, const char *named_by, const c
 {
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY_ALLOC(client, calloc(1, sizeof(*client)));
-	TD_TRY_ALLOC(client->curl, curl_easy_init());
 	client->named_by = named_by;
 	TD_TRY(set_server(client, server));
 	if (token)
@@ -127,7 +150,8 @@ struct td_error *td_client_new(const char *server, const char *named_by, const c
 
 void td_client_free(struct td_client *client)
 {
-	curl_easy_cleanup(client->curl);
+	if (client->curl)
+		curl_easy_cleanup(client->curl);
 	free(client->url);
 	free(client->token);
 	free(client->trusted_path);
@@ -347,6 +371,8 @@ static struct td_error *make_headers(const struct td_client *client, const struc
 struct td_error *td_client_call(struct td_client *client, const struct td_call *call,
 				struct td_writer *out)
 {
+	if (!client->curl)
+		TD_TRY_ALLOC(client->curl, curl_easy_init());
 	TD_AUTO_FREE char *url = NULL;
 	TD_TRY_ALLOC(url, td_format("%s%s", client->url, call->target));
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
