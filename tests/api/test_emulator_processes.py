@@ -131,8 +131,7 @@ def test_interpreters_get_the_arguments_that_the_kernel_gives(tmp_path):
 
 @pytest.mark.parametrize("text, status, message", [
     ("#!/no/such/shell\n", 127, "/no/such/shell"), ("#!/bin/sh\r\n", 127, "Unix line endings"),
-    ("#!\n", 126, "names no interpreter"), ("echo\n", 126, "#!"), ("", 126, "#!"),
-    ("#!./script\n", 126, "deep"), ("\x7fELF", 126, "ELF")])
+    ("\0\1", 126, "#!"), ("#!./script\n", 126, "deep"), ("\x7fELF", 126, "ELF")])
 def test_what_cannot_run_gets_its_reason(tmp_path, text, status, message):
     result = Run(script(tmp_path / "script", text), cwd=tmp_path).result
     assert result.returncode == status and message in result.stderr

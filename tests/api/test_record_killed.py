@@ -92,6 +92,17 @@ def test_a_kill_during_the_upload_does_not_break_it_off(subject):
     assert "has not responded" in said and "interrupted" not in said and len(saved()) == 1
 
 
+def test_a_silent_server_is_given_up_when_the_countdown_ends(subject):
+    with socket.create_server(("127.0.0.1", 0)) as server, recording(
+            "--push", server.getsockname()[1], subject, "hang") as process:
+        _, recorder = command_and_recorder(process)
+        process.kill()
+        server.settimeout(30)
+        with server.accept()[0]:
+            os.kill(recorder, signal.SIGALRM)
+            assert "the upload failed" in finish(process) and len(saved()) == 1
+
+
 def test_the_death_of_the_recorder_is_told(subject, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with recording(subject, "hang") as process:
