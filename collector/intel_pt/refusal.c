@@ -1,21 +1,32 @@
 #include "collector/intel_pt/refusal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/number.h"
+#include "base/text.h"
+
+// Enough for the first processor. The kernel makes up the text of each other one as it is read.
+#define CPUINFO_BYTES 4096
 
 struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
 {
-	TD_AUTO_FREE char *cpuinfo = td_pt_read_text("%s/cpuinfo", system->proc_root);
-	if (cpuinfo && !strstr(cpuinfo, "GenuineIntel"))
+	TD_AUTO_FREE char *path = NULL;
+	TD_TRY_ALLOC(path, td_format("%s/cpuinfo", system->proc_root));
+	TD_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char cpuinfo[CPUINFO_BYTES] = "";
+	if (fd >= 0 && read(fd, cpuinfo, sizeof(cpuinfo) - 1) > 0 &&
+	    !strstr(cpuinfo, "GenuineIntel"))
 		return td_error_new(TD_UNAVAILABLE,
 				    "this CPU is not Intel's, so it has no Intel PT");
-	if (cpuinfo && strstr(cpuinfo, " intel_pt"))
+	if (strstr(cpuinfo, " intel_pt"))
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"this CPU has Intel PT, but %s shows no intel_pt device; mount sysfs, or boot a kernel with CONFIG_PERF_EVENTS and CONFIG_CPU_SUP_INTEL",
 			system->sys_root);
-	if (cpuinfo && strstr(cpuinfo, " hypervisor"))
+	if (strstr(cpuinfo, " hypervisor"))
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"this virtual machine is not given Intel PT, as a bare-metal host would be");
