@@ -164,7 +164,7 @@ static void a_command_waits_for_its_release_and_lacks_the_daemons_secrets(void *
 {
 	(void)state;
 	int status = 0;
-	put_text("garbage", "\1\2\3");
+	put_text("garbage", "\177ELF");
 	assert_fails(run("./garbage", &status), TD_FORBIDDEN, "format");
 	assert_fails(run("./absent", &status), TD_NOT_FOUND, "absent");
 	assert_fails(run("garbage", &status), TD_NOT_FOUND, "put ./ before it");
