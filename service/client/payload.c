@@ -37,7 +37,7 @@ static uint64_t bundle_bytes(const struct td_payload *payload)
 {
 	const struct td_bundle *bundle = payload->bundle;
 	const struct td_files *files = payload->files;
-	uint64_t bytes = 0;
+	uint64_t bytes = file_bytes(files, bundle->patches_file);
 	if (payload->loose_files)
 		td_vec_each (entry, &payload->loose_files->entries)
 			bytes += entry->size;

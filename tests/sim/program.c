@@ -79,7 +79,7 @@ struct td_error *write_program(uint64_t *seed, int fd)
 	for (unsigned function = 0; function < PROGRAM_FUNCTIONS; function++) {
 		char name[16];
 		snprintf(name, sizeof(name), "f%u", function);
-		TD_TRY(td_elf_writer_add_function(&writer, slot_address(function, 0),
+		TD_TRY(td_elf_writer_add_function(&writer, slot_address(function, 0), 0,
 						  one_in(seed, 40) ? "setjmp" :
 						  one_in(seed, 80) ? "swapcontext" :
 								     name));

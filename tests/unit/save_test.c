@@ -100,6 +100,7 @@ static void restore_keys(struct saved *saved)
 		restore_key(saved, &cpu->stream.file);
 		restore_key(saved, &cpu->switches_file);
 	}
+	restore_key(saved, &saved->bundle.patches_file);
 }
 
 static void a_stored_bundle_reads_back_unchanged(void **state)

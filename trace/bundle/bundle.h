@@ -15,6 +15,8 @@
 
 #define TD_DEFAULT_KERNEL_ADDRESS 0xffffffff81000000
 #define TD_KERNEL_PID 1
+// The `system_path` of a module of code that a process made while it ran.
+#define TD_GENERATED_MODULE "[generated]"
 
 enum td_mode { TD_PER_THREAD, TD_PER_CPU, TD_KERNEL };
 
@@ -109,6 +111,7 @@ struct td_bundle {
 	TD_VEC(struct td_cpu) cpus;	     // empty in per-thread mode
 	// Mapped in every process. In kernel mode, the first mapping is LLDB's kernel image.
 	struct td_space kernel;
+	char *patches_file; // a key, or NULL: see patch_file.h
 	struct td_recording recording;
 	struct td_labels labels;     // not in a stored description: the catalog has them
 	struct td_warnings warnings; // the recorder's own; they are saved with the bundle

@@ -324,7 +324,8 @@ static void write_root_extension(struct output *out)
 	const struct td_bundle *bundle = out->bundle;
 	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
 	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
-	    td_recording_is_empty(&bundle->recording) && !bundle->warnings.list.count)
+	    td_recording_is_empty(&bundle->recording) && !bundle->warnings.list.count &&
+	    !bundle->patches_file)
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
 	if (has_labels)
@@ -335,6 +336,7 @@ static void write_root_extension(struct output *out)
 		write_recording(&out->json, &bundle->recording);
 	if (bundle->warnings.list.count)
 		td_json_warnings(&out->json, "warnings", &bundle->warnings);
+	write_path(out, "patches", &bundle->patches_file);
 	if (out->has_table)
 		write_module_table(out);
 	td_json_end_object(&out->json);

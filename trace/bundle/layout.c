@@ -221,6 +221,8 @@ struct td_error *td_layout_init(struct td_layout *layout, const struct td_bundle
 		TD_TRY(td_compactor_init(&layout->compactor, bundle));
 	TD_TRY(add_threads(&planner));
 	TD_TRY(add_cpus(&planner, bundle, compact));
+	if (bundle->patches_file)
+		TD_TRY(add_file(&planner, &planner.view.patches_file, strdup("code.patches")));
 	td_vec_each (module, &bundle->modules) {
 		TD_TRY(add_module_file(&planner, module, &module->file, "modules", ""));
 		TD_TRY(add_module_file(&planner, module, &module->debug_file, "debug", ".debug"));

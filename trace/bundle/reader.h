@@ -8,10 +8,12 @@
 // json-c needs about a kilobyte for each.
 #define TD_MAX_DESCRIPTION_OBJECTS 400000
 
-// A place that names a file of PT packets or context switches.
+enum td_data_kind { TD_DATA_PACKETS, TD_DATA_SWITCHES, TD_DATA_PATCHES };
+
+// A place that names a file that is no module.
 struct td_data_use {
 	char **file; // in the bundle
-	bool is_switches;
+	enum td_data_kind kind;
 	struct td_pointer pointer;
 };
 

@@ -1,10 +1,12 @@
 #include "trace/bundle/resolve.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/claims.h"
+#include "trace/bundle/patch_file.h"
 #include "trace/bundle/psb.h"
 #include "trace/bundle/reader.h"
 #include "trace/bundle/switches.h"
@@ -83,6 +85,26 @@ static struct td_error *check_switches(struct resolver *resolver, const struct t
 	return NULL;
 }
 
+static struct td_error *check_patches(struct resolver *resolver, const struct td_data_use *use,
+				      const char *key)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
+	TD_AUTO_VEC struct td_patch_list patches = { 0 };
+	TD_TRY(td_files_map(resolver->options->files, key, &file));
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_patch_file_read(file, &patches);
+	if (err && err->code != TD_INVALID)
+		return TD_TAKE(err);
+	td_vec_each (patch, &patches)
+		if (!err && td_map_get(&resolver->reader.pids, patch->pid) == TD_NONE)
+			err = td_error_new(TD_INVALID,
+					   "it patches process %" PRIu64 ", which is not listed",
+					   patch->pid);
+	if (err)
+		td_faults_add(&resolver->reader.faults, use->pointer.text, "\"%s\": %s", *use->file,
+			      err->message);
+	return NULL;
+}
+
 // Nothing identifies trace data, and a file from another folder may be another recording's.
 static struct td_error *warn_if_far(struct resolver *resolver, const char *path,
 				    const struct td_entry *entry)
@@ -127,7 +149,10 @@ static struct td_error *resolve_data(struct resolver *resolver, const struct td_
 	TD_TRY(warn_if_far(resolver, *use->file, place.by_tail));
 	const char *home = resolver->options->home;
 	bool is_outside = home && !td_starts_with(place.key, home);
-	if (use->is_switches && (is_outside || resolver->reader.bundle.mode == TD_PER_CPU))
+	if (use->kind == TD_DATA_PATCHES)
+		TD_TRY(check_patches(resolver, use, place.key));
+	else if (use->kind == TD_DATA_SWITCHES &&
+		 (is_outside || resolver->reader.bundle.mode == TD_PER_CPU))
 		TD_TRY(check_switches(resolver, use, place.key));
 	else if (is_outside)
 		TD_TRY(check_packets(resolver, use, place.key));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "trace/pt/probe.h"
 #include "trace/symbols/eh_frame.h"
 
@@ -33,7 +34,7 @@ void td_blocks_deinit(struct td_blocks *blocks)
 	td_map_free(&blocks->function_numbers);
 }
 
-static enum td_stack_role role_of(const char *name, enum td_mode mode)
+static enum td_stack_role role_of(const char *name, const struct td_bundle *bundle, uint32_t module)
 {
 	static const struct {
 		const char *name;
@@ -48,10 +49,13 @@ static enum td_stack_role role_of(const char *name, enum td_mode mode)
 		{ "runtime.gogo", TD_STACK_ROLE_SWITCHES_STACKS },
 	};
 	if (!name)
-		return TD_STACK_ROLE_NONE;
+		return td_text_equal(bundle->modules.items[module].system_path,
+				     TD_GENERATED_MODULE) ?
+			       TD_STACK_ROLE_UNDIVIDED :
+			       TD_STACK_ROLE_NONE;
 	name += strspn(name, "_");
 	// Where a thread is a task, and not a CPU, it comes back from this on its own stack.
-	if (mode == TD_KERNEL && strcmp(name, "switch_to") == 0)
+	if (bundle->mode == TD_KERNEL && strcmp(name, "switch_to") == 0)
 		return TD_STACK_ROLE_SWITCHES_STACKS;
 	for (size_t i = 0; i < TD_COUNT(known); i++) {
 		if (strcmp(name, known[i].name) == 0)
@@ -77,7 +81,7 @@ static struct td_error *find_function(struct td_blocks *blocks, uint32_t module,
 					.entry = td_functions_entry(functions, range.function),
 					.role = role_of(
 						td_functions_name(functions, range.function),
-						blocks->code->bundle->mode) };
+						blocks->code->bundle, module) };
 	TD_TRY(td_slab_ensure(&blocks->function_slab,
 			      (blocks->function_count + 1) * sizeof(function)));
 	TD_TRY(td_map_put(&blocks->function_numbers, key, blocks->function_count));
@@ -167,7 +171,9 @@ static struct td_error *get_locked(struct td_blocks *blocks, struct td_block blo
 
 	uint64_t in_file = block.address - region->bias, end = 0;
 	TD_TRY(find_function(blocks, region->module, in_file, &block.function, &end));
-	TD_TRY(read_instructions(blocks, &block, end - in_file));
+	// Cut where a patch ever begins or ends, a block stays the same at all times.
+	uint64_t cut = td_patches_cell(&blocks->code->patches, block.address).end;
+	TD_TRY(read_instructions(blocks, &block, TD_MIN(end - in_file, cut - block.address)));
 	if (!block.count) {
 		*ret = TD_NO_BLOCK;
 		return NULL;

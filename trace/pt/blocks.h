@@ -43,7 +43,12 @@ static inline bool td_exit_is_call(enum td_exit exit)
 }
 
 // Functions that treat the stack in a way that their branches do not show.
-enum td_stack_role { TD_STACK_ROLE_NONE, TD_STACK_ROLE_SETJMP, TD_STACK_ROLE_SWITCHES_STACKS };
+enum td_stack_role {
+	TD_STACK_ROLE_NONE,
+	TD_STACK_ROLE_SETJMP,
+	TD_STACK_ROLE_SWITCHES_STACKS,
+	TD_STACK_ROLE_UNDIVIDED, // generated code without a name, which is many functions in one
+};
 
 struct td_block {
 	uint64_t address;

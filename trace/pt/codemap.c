@@ -49,16 +49,20 @@ static bool place(const struct td_elf *elf, const struct td_code_segment *segmen
 	return ret->end > ret->start;
 }
 
+// `version` tells patches at one place apart.
 static struct td_error *intern_region(struct td_codemap *code, struct td_map *known,
-				      const struct td_region *region, uint32_t *ret)
+				      const struct td_region *region, uint64_t version,
+				      uint32_t *ret)
 {
-	uint64_t identity[] = { region->start, region->end, region->bias, region->module };
+	uint64_t identity[] = { region->start, region->end, region->bias, region->module, version };
 	uint64_t key = td_map_hash(identity, sizeof(identity));
 	*ret = td_map_get(known, key);
 	if (*ret < code->regions.count) {
 		const struct td_region *twin = &code->regions.items[*ret];
 		if (twin->start == region->start && twin->end == region->end &&
-		    twin->bytes == region->bytes)
+		    twin->bias == region->bias && twin->module == region->module &&
+		    (twin->bytes == region->bytes ||
+		     (version && !memcmp(twin->bytes, region->bytes, region->end - region->start))))
 			return NULL;
 	}
 	*ret = (uint32_t)code->regions.count;
@@ -92,7 +96,7 @@ static struct td_error *fill_space(struct td_codemap *code, struct td_map *known
 			if (!place(elf, &elf->segments[i], mapping, &region))
 				continue;
 			struct td_placement placement = { .mapping = mapping };
-			TD_TRY(intern_region(code, known, &region, &placement.region));
+			TD_TRY(intern_region(code, known, &region, 0, &placement.region));
 			TD_TRY(td_vec_push(&space->placements, placement));
 		}
 	}
@@ -107,6 +111,41 @@ static const struct td_space *mappings_of(const struct td_bundle *bundle, size_t
 {
 	return space < bundle->processes.count ? &bundle->processes.items[space].space :
 						 &bundle->kernel;
+}
+
+// Code that goes back and forth between two versions needs only two regions.
+static struct td_error *place_patch(struct td_codemap *code, struct td_map *known, uint32_t process,
+				    const struct td_patch *patch, uint32_t *ret)
+{
+	*ret = TD_NONE;
+	if (!patch->bytes || process == TD_NONE)
+		return NULL;
+	uint32_t beneath = td_codemap_find(
+		code, &(struct td_image){ .process = process, .tsc = patch->tsc }, patch->address);
+	if (beneath == TD_NONE)
+		return NULL;
+	struct td_region region = code->regions.items[beneath];
+	region.start = patch->address;
+	region.end = patch->address + patch->length;
+	region.bytes = patch->bytes;
+	return intern_region(code, known, &region, td_map_hash(patch->bytes, patch->length), ret);
+}
+
+static struct td_error *load_patches(struct td_codemap *code, struct td_map *known,
+				     const struct td_files *files)
+{
+	const struct td_bundle *bundle = code->bundle;
+	TD_TRY(td_files_map(files, bundle->patches_file, &code->patch_file));
+	TD_TRY(td_patches_load(&code->patches, code->patch_file));
+	TD_CLEANUP(td_map_free) struct td_map by_pid = { 0 };
+	for (uint32_t i = 0; i < bundle->processes.count; i++)
+		TD_TRY(td_map_put(&by_pid, bundle->processes.items[i].pid, i));
+	td_vec_each (patch, &code->patches.list) {
+		uint32_t region = TD_NONE;
+		TD_TRY(place_patch(code, known, td_map_get(&by_pid, patch->pid), patch, &region));
+		TD_TRY(td_vec_push(&code->patch_regions, region));
+	}
+	return NULL;
 }
 
 struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle *bundle,
@@ -130,7 +169,7 @@ struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle
 		space->first_image = images;
 		images += (uint32_t)space->changes.count + 1;
 	}
-	return NULL;
+	return bundle->patches_file ? load_patches(code, &known, files) : NULL;
 }
 
 void td_codemap_deinit(struct td_codemap *code)
@@ -149,13 +188,20 @@ void td_codemap_deinit(struct td_codemap *code)
 	td_vec_free(&code->modules);
 	td_vec_free(&code->regions);
 	td_vec_free(&code->spaces);
+	td_vec_free(&code->patch_regions);
+	td_patches_deinit(&code->patches);
+	td_file_unmap(&code->patch_file);
 }
 
 struct td_image td_codemap_image(const struct td_codemap *code, uint32_t process, uint64_t tsc)
 {
 	const struct td_codemap_space *space = &code->spaces.items[process];
 	size_t epoch = td_count_leading(i, space->changes.count, space->changes.items[i] <= tsc);
-	return (struct td_image){ space->first_image + (uint32_t)epoch, process, tsc };
+	struct td_image image = { space->first_image + (uint32_t)epoch, process, tsc };
+	if (code->patches.list.count && process < code->bundle->processes.count)
+		image.patches = td_patches_history(&code->patches,
+						   code->bundle->processes.items[process].pid, tsc);
+	return image;
 }
 
 static bool has_ended(const struct td_mapping *mapping, uint64_t tsc)
@@ -186,6 +232,9 @@ static uint32_t find_in_space(const struct td_codemap *code, const struct td_cod
 uint32_t td_codemap_find(const struct td_codemap *code, const struct td_image *image,
 			 uint64_t address)
 {
+	uint32_t patch = td_patches_find(&code->patches, image->patches, address);
+	if (patch != TD_NONE && code->patch_regions.items[patch] != TD_NONE)
+		return code->patch_regions.items[patch];
 	uint32_t region =
 		find_in_space(code, &code->spaces.items[image->process], image->tsc, address);
 	if (region == TD_NONE)

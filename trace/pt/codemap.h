@@ -3,10 +3,12 @@
 
 #include "base/map.h"
 #include "trace/bundle/bundle.h"
+#include "trace/pt/patches.h"
 #include "trace/symbols/functions.h"
 #include "trace/symbols/intervals.h"
 
-// An executable segment at its run-time address. Processes that map it alike share one.
+// An executable segment at its run-time address. Processes that map it alike share one. A patch is
+// a region too, with bytes of its own, and the module and bias of the code beneath it.
 struct td_region {
 	uint64_t start, end;
 	uint64_t bias; // a run-time address, less the file's own
@@ -39,13 +41,17 @@ struct td_codemap {
 	TD_VEC(struct td_codemap_module) modules; // as in the bundle
 	TD_VEC(struct td_region) regions;
 	TD_VEC(struct td_codemap_space) spaces; // one for each process, then the kernel's
+	struct td_bytes patch_file;
+	struct td_patches patches;
+	TD_VEC(uint32_t) patch_regions; // for each patch; TD_NONE where the modules' bytes hold
 };
 
 // One process's mappings over a time in which they did not change.
 struct td_image {
-	uint32_t id;	  // unique within the bundle
-	uint32_t process; // in kernel mode, which has none, 0
-	uint64_t tsc;	  // a time within it
+	uint32_t id;			 // unique within the bundle
+	uint32_t process;		 // in kernel mode, which has none, 0
+	uint64_t tsc;			 // a time within it
+	struct td_patch_history patches; // up to that time; `id` does not depend on them
 };
 
 // The bundle must outlive `code`. Call td_codemap_deinit() even after a failure.

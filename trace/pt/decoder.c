@@ -6,6 +6,7 @@
 #include "trace/pt/walker/walker.h"
 
 #define MAX_KEPT_STRIDES (1 << 20)
+#define MAX_PERISHABLES (1 << 20)
 
 struct td_error *td_decoder_new(struct td_source *source, struct td_decoder **ret)
 {
@@ -20,6 +21,7 @@ void td_decoder_free(struct td_decoder *decoder)
 		return;
 	td_edges_deinit(&decoder->edges);
 	td_strides_deinit(&decoder->strides);
+	td_vec_free(&decoder->perishables);
 	free(decoder);
 }
 
@@ -29,6 +31,25 @@ void td_decoder_trim(struct td_decoder *decoder)
 		return;
 	td_edges_deinit(&decoder->edges);
 	td_strides_deinit(&decoder->strides);
+}
+
+static void drop_perishables(struct td_decoder *decoder)
+{
+	td_vec_each (stale, &decoder->perishables) {
+		if (stale->edge_key)
+			td_edges_forget(&decoder->edges, stale->address, stale->edge_key);
+		else
+			*td_decoder_slot(decoder, stale->address) = (struct td_cached_block){ 0 };
+	}
+	decoder->perishables.count = 0;
+}
+
+struct td_error *td_decoder_note_perishable(struct td_decoder *decoder,
+					    struct td_perishable perishable)
+{
+	if (decoder->perishables.count == MAX_PERISHABLES)
+		drop_perishables(decoder);
+	return td_vec_push(&decoder->perishables, perishable);
 }
 
 // A run can pass only to a listed task, for tracing stops before any other.
@@ -69,7 +90,11 @@ struct td_error *td_decoder_begin_run(struct td_decoder *decoder, const struct t
 							     .value = scanner->tsc }));
 	if (owner.process == TD_NONE)
 		return NULL;
-	decoder->image = td_codemap_image(&decoder->source->code, owner.process, scanner->tsc);
+	struct td_image image =
+		td_codemap_image(&decoder->source->code, owner.process, scanner->tsc);
+	if (image.patches.end != decoder->image.patches.end)
+		drop_perishables(decoder);
+	decoder->image = image;
 	if (!owner.turn || !owner.turn->after_loss || owner.turn == previous)
 		return NULL;
 	uint64_t offset = (uint64_t)(scanner->at - segment->track->bytes.data);
@@ -85,6 +110,8 @@ struct td_error *td_decoder_fill_cache(struct td_decoder *decoder, struct td_cac
 	uint32_t region = td_codemap_find(&decoder->source->code, &decoder->image, address);
 	if (region != TD_NONE)
 		TD_TRY(td_blocks_get(&decoder->source->blocks, region, address, bits, &block));
+	if (td_decoder_is_patchable(decoder, address))
+		TD_TRY(td_decoder_note_perishable(decoder, (struct td_perishable){ address }));
 	slot->address = address;
 	slot->block = block;
 	return NULL;

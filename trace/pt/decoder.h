@@ -19,6 +19,12 @@ struct td_edges {
 	uint32_t fills; // since they were made
 };
 
+// Names a cached block or edge that a patch can outdate.
+struct td_perishable {
+	uint64_t address;
+	uint32_t edge_key; // 0 for a block
+};
+
 struct td_decoder {
 	struct td_source *source;
 	struct td_flow *flow; // the one being written
@@ -29,6 +35,8 @@ struct td_decoder {
 	uint64_t last_tsc;
 	struct td_strides strides;
 	struct td_edges edges; // the walker's, once it has run
+	// These go when the image's patches change. The rest of both caches stays.
+	TD_VEC(struct td_perishable) perishables;
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
 };
 
@@ -70,7 +78,24 @@ TD_MUST_USE struct td_error *td_decoder_fill_cache(struct td_decoder *decoder,
 						   struct td_cached_block *slot, uint64_t address,
 						   unsigned bits);
 
-// All that a block depends on, beside its address.
+// Whether the block at an address depends on the image's patches.
+static inline bool td_decoder_is_patchable(const struct td_decoder *decoder, uint64_t address)
+{
+	const struct td_patches *patches = &decoder->source->code.patches;
+	return patches->list.count && td_patches_cell(patches, address).is_patched;
+}
+
+// Call it before caching the thing.
+TD_MUST_USE struct td_error *td_decoder_note_perishable(struct td_decoder *decoder,
+							struct td_perishable perishable);
+
+static inline struct td_cached_block *td_decoder_slot(struct td_decoder *decoder, uint64_t address)
+{
+	return &decoder->cache[(address >> 2 ^ address >> 20 ^ address << 16) %
+			       TD_DECODER_CACHE_SLOTS];
+}
+
+// All that a block depends on, beside its address and the patches.
 static inline uint32_t td_decoder_context(const struct td_decoder *decoder, unsigned bits)
 {
 	return decoder->image.id << 3 | bits / 16;
@@ -81,9 +106,7 @@ TD_MUST_USE static inline struct td_error *td_decoder_block(struct td_decoder *d
 							    uint64_t address, unsigned bits,
 							    uint32_t *ret)
 {
-	struct td_cached_block *slot =
-		&decoder->cache[(address >> 2 ^ address >> 20 ^ address << 16) %
-				TD_DECODER_CACHE_SLOTS];
+	struct td_cached_block *slot = td_decoder_slot(decoder, address);
 	uint32_t context = td_decoder_context(decoder, bits);
 	if (TD_UNLIKELY(slot->address != address || slot->context != context)) {
 		TD_TRY(td_decoder_fill_cache(decoder, slot, address, bits));

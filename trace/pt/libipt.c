@@ -32,6 +32,7 @@ struct job {
 	const uint8_t *origin;		// where in the track libipt's offset 0 would be
 	uint8_t *copy;			// of the segment, after TD_START_BYTES of room
 	const struct td_region *region; // the one read last
+	uint64_t holds_from, holds_for; // the addresses at which an instruction is surely its
 	bool tracing;
 
 	uint32_t open_block; // the one being run through, or TD_NO_BLOCK
@@ -60,12 +61,16 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 {
 	(void)asid;
 	struct job *job = context;
-	int got = td_region_read(job->region, ip, buffer, size);
-	if (TD_LIKELY(got > 0))
-		return got;
+	if (TD_LIKELY(ip - job->holds_from < job->holds_for))
+		return td_region_read(job->region, ip, buffer, size);
 	const struct td_codemap *code = &job->decoder->source->code;
 	uint32_t region = td_codemap_find(code, &job->decoder->image, ip);
-	job->region = region == TD_NONE ? NULL : &code->regions.items[region];
+	if (region == TD_NONE)
+		return -pte_nomap;
+	struct td_patch_cell cell = td_patches_cell(&code->patches, ip);
+	job->region = &code->regions.items[region];
+	job->holds_from = TD_MAX(job->region->start, cell.start);
+	job->holds_for = TD_MIN(job->region->end, cell.end) - job->holds_from;
 	return td_region_read(job->region, ip, buffer, size);
 }
 
@@ -177,7 +182,7 @@ static struct td_error *begin_run(struct job *job, enum td_mark_kind kind)
 {
 	TD_TRY(close_block(job));
 	TD_TRY(td_decoder_begin_run(job->decoder, job->segment, &job->scanner, kind));
-	job->region = NULL;
+	job->holds_for = 0;
 	job->loop_steps = 0;
 	job->last_error = SIZE_MAX;
 	if (job->tracing && job->decoder->owner.process == TD_NONE)

@@ -24,12 +24,13 @@ static uint32_t add_name(struct td_elf_writer *writer, const char *name)
 }
 
 struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer, uint64_t address,
-					    const char *name)
+					    uint64_t size, const char *name)
 {
 	return td_vec_push(&writer->symbols, (Elf64_Sym){
 						     .st_name = add_name(writer, name),
 						     .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
 						     .st_value = address,
+						     .st_size = size,
 					     });
 }
 

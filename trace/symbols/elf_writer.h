@@ -21,9 +21,10 @@ struct td_elf_writer {
 // Adds an executable segment, whose zeroed bytes the caller fills in.
 TD_MUST_USE struct td_error *td_elf_writer_add_code(struct td_elf_writer *writer, uint64_t address,
 						    uint64_t size, uint8_t **ret_bytes);
-// It reaches to the next one. One that lies in no code is left out.
+// With a `size` of 0 it reaches to the next one. One that lies in no code is left out.
 TD_MUST_USE struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer,
-							uint64_t address, const char *name);
+							uint64_t address, uint64_t size,
+							const char *name);
 
 // Once only; it finishes `out`. The lowest segment comes first; one that reaches into the next is
 // cut there.

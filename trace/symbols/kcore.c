@@ -80,7 +80,7 @@ static struct td_error *copy_functions(const struct td_kcore *kcore, uint64_t ad
 	const struct td_kernel_function *all = kcore->functions.items;
 	size_t at = td_count_leading(i, kcore->functions.count, all[i].address < address);
 	for (; at < kcore->functions.count && all[at].address - address < size; at++)
-		TD_TRY(td_elf_writer_add_function(image, all[at].address,
+		TD_TRY(td_elf_writer_add_function(image, all[at].address, 0,
 						  kcore->names.list.items[all[at].name]));
 	return NULL;
 }

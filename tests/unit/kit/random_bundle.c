@@ -148,6 +148,8 @@ struct td_bundle random_bundle(uint64_t *seed)
 		cpu->switches_file = key(&maker);
 		fill_stream(&maker, &cpu->stream);
 	}
+	if (extra(&maker, 2))
+		bundle->patches_file = key(&maker);
 	fill_recording(&maker, &bundle->recording);
 	while (extra(&maker, 2))
 		assert_ok(td_warn(&bundle->warnings, "lost-data", "%d%%", (int)below(&maker, 99)));
@@ -262,6 +264,7 @@ static void same_warning(const struct td_warning *a, const struct td_warning *b)
 void assert_bundles_equal(const struct td_bundle *a, const struct td_bundle *b)
 {
 	SAME(mode);
+	SAME_TEXT(patches_file);
 	SAME(cpu_info.is_intel);
 	SAME(cpu_info.family);
 	SAME(cpu_info.model);

@@ -149,7 +149,8 @@ struct td_error *td_move_follow_branch(struct td_stack_move *move)
 		return td_move_settle(move);
 	}
 	if (td_exit_is_call(from->exit)) {
-		stack->made_local_call = !to->is_entry && to->function == from->function;
+		stack->made_local_call = !to->is_entry && to->function == from->function &&
+					 to->role != TD_STACK_ROLE_UNDIVIDED;
 		return stack->made_local_call ?
 			       NULL :
 			       td_move_push(move, TD_FRAME_CALL, td_block_end(from));

@@ -43,6 +43,17 @@ void td_edges_deinit(struct td_edges *edges)
 	*edges = (struct td_edges){ 0 };
 }
 
+void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t key)
+{
+	if (!edges->slots)
+		return;
+	struct td_edge *slot = td_edge_slot(edges->slots, edges->mask, address, key);
+	struct td_edge *places[] = { slot, neighbour(edges, slot) };
+	for (size_t i = 0; i < TD_COUNT(places); i++)
+		if (places[i]->address == address && places[i]->key == key)
+			*places[i] = (struct td_edge){ 0 };
+}
+
 static bool has_bits(const struct td_edge *edge)
 {
 	return (edge->left & ~TD_THEN_TIP) != TD_NO_TNT;
@@ -111,9 +122,11 @@ static struct td_error *make_edge(struct td_decoder *decoder, uint64_t address, 
 {
 	struct trail trail = { { address, key, .left = (uint8_t)key, .next = address } };
 	struct td_edge *made = &trail.edge;
+	bool is_perishable = false;
 	while (made->end == TD_EDGE_DIRECT && made->left != TD_NO_TNT &&
 	       made->count < TD_STRIDE_BLOCKS) {
 		uint32_t number = TD_NO_BLOCK;
+		is_perishable |= td_decoder_is_patchable(decoder, made->next);
 		TD_TRY(td_decoder_block(decoder, made->next, bits, &number));
 		if (number == TD_NO_BLOCK)
 			made->end = TD_EDGE_STUCK;
@@ -124,7 +137,9 @@ static struct td_error *make_edge(struct td_decoder *decoder, uint64_t address, 
 	}
 	TD_TRY(td_strides_add(&decoder->strides, trail.blocks, made->count, &made->stride));
 	*edge = *made;
-	return NULL;
+	return is_perishable ?
+		       td_decoder_note_perishable(decoder, (struct td_perishable){ address, key }) :
+		       NULL;
 }
 
 struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address, unsigned bits,

@@ -48,6 +48,8 @@ TD_MUST_USE struct td_error *td_edges_prepare(struct td_edges *edges);
 // Leaves it empty.
 void td_edges_deinit(struct td_edges *edges);
 
+void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t key);
+
 // Puts the edge that starts at `address`, in the decoder's image, into its slot.
 TD_MUST_USE struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address,
 					   unsigned bits, uint32_t key);
