@@ -70,6 +70,7 @@ def test_fsck_frees_strays_of_any_generation(cluster, bundle):  # noqa: F811
     assert set(cluster.keys()) == before
 
 
+@pytest.mark.local_folder
 def test_a_migration_is_followed_by_a_grace(cluster, tmp_path, bundle):  # noqa: F811
     daemon = cluster.start()
     with contextlib.closing(kit.Daemon(tmp_path)) as single:

@@ -51,6 +51,7 @@ static void write_records(struct td_writer *out, uint64_t variant)
 		WRITE_RECORD(out, TD_PERF_AUXTRACE, 0, 24, 22 * i, 1, TASK, 1);
 		WRITE(out, PSB, 0x2302);
 	}
+	WRITE(out, TD_PERF_FINISHED_ROUND | 8ULL << 48);
 }
 
 struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)

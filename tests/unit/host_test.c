@@ -165,9 +165,9 @@ static void a_command_waits_for_its_release_and_lacks_the_daemons_secrets(void *
 	(void)state;
 	int status = 0;
 	put_text("garbage", "\177ELF");
-	assert_fails(run("./garbage", &status), TD_FORBIDDEN, "format");
-	assert_fails(run("./absent", &status), TD_NOT_FOUND, "absent");
-	assert_fails(run("garbage", &status), TD_NOT_FOUND, "put ./ before it");
+	assert_fails(run("./garbage", &status), TD_CANNOT_RUN, "format");
+	assert_fails(run("./absent", &status), TD_NO_PROGRAM, "absent");
+	assert_fails(run("garbage", &status), TD_NO_PROGRAM, "put ./ before it");
 	put_text("killed", "#!/bin/sh\nkill -TERM $$\n");
 	assert_ok(run("./killed", &status));
 	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);

@@ -54,7 +54,9 @@ static void a_description_is_found_by_content(void **state)
 		struct td_error *err = td_choose(&listing, &key_files, cases[i].wanted, 4096,
 						 &(struct td_warnings){ 0 }, &choice);
 		if (cases[i].refusal) {
-			assert_fails(err, TD_INVALID, cases[i].refusal);
+			bool has_candidates = strstr(cases[i].files[0], DESCRIBES);
+			assert_fails(err, has_candidates ? TD_NEEDS_CHOICE : TD_INVALID,
+				     cases[i].refusal);
 		} else {
 			assert_ok(err);
 			assert_string_equal(choice.entry->path, cases[i].found);
