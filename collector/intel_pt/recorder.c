@@ -60,7 +60,7 @@ static struct td_error *add_events(struct td_pt_recorder *recorder, struct td_pt
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"the kernel gives no conversion from TSC to its own time, which tracing per CPU needs; trace per thread, or use a host whose TSC is stable");
-	struct epoll_event event = { EPOLLIN,
+	struct epoll_event event = { .events = EPOLLIN,
 				     .data.u64 = (uint64_t)(buffer - recorder->buffers.items) };
 	if (epoll_ctl(recorder->epoll_fd, EPOLL_CTL_ADD, buffer->events.items[0].trace_fd, &event))
 		return td_error_os("cannot watch a perf event");
@@ -77,8 +77,10 @@ static struct td_error *trace_in_own_buffer(struct td_pt_recorder *recorder, pid
 		return add_events(recorder, buffer, tid, aux_bytes);
 	}
 	uint32_t index = (uint32_t)recorder->buffers.count;
-	TD_TRY(td_vec_push(&recorder->buffers,
-			   (struct td_pt_buffer){ recorder->system, -1, pid, tid }));
+	TD_TRY(td_vec_push(&recorder->buffers, (struct td_pt_buffer){ .system = recorder->system,
+								      .cpu = -1,
+								      .pid = pid,
+								      .tid = tid }));
 	buffer = td_vec_last(&recorder->buffers);
 	struct td_error *err = add_events(recorder, buffer, tid, aux_bytes) ?:
 				       td_map_put(&recorder->by_tid, (uint64_t)tid, index);
@@ -335,8 +337,9 @@ static struct td_error *make_cpu_buffers(struct td_pt_recorder *recorder)
 	TD_TRY(td_pt_list_cpus(recorder->system, &cpus));
 	TD_TRY(check_total(recorder, cpus.list.count * recorder->settings.buffer_bytes));
 	td_vec_each (cpu, &cpus.list)
-		TD_TRY(td_vec_push(&recorder->buffers,
-				   (struct td_pt_buffer){ recorder->system, *cpu }));
+		TD_TRY(td_vec_push(
+			&recorder->buffers,
+			(struct td_pt_buffer){ .system = recorder->system, .cpu = *cpu }));
 	return NULL;
 }
 

@@ -191,9 +191,12 @@ static struct td_error *serve(const struct td_arguments *arguments)
 				   &collections));
 	struct td_client_limits client_limits = read_client_limits(arguments);
 	TD_CLEANUP(td_server_stopp) struct td_server *server = NULL;
-	TD_TRY(td_server_start(&(struct td_services){ store, collections, &endpoint.guard,
-						      &endpoint.tls, &client_limits },
-			       td_take_fd(&endpoint.listener.fd), &server));
+	const struct td_services services = { .store = store,
+					      .collections = collections,
+					      .guard = &endpoint.guard,
+					      .tls = &endpoint.tls,
+					      .client_limits = &client_limits };
+	TD_TRY(td_server_start(&services, td_take_fd(&endpoint.listener.fd), &server));
 
 	td_log(TD_LOG_INFO, "listening", td_log_text("url", endpoint.listener.url),
 	       td_log_text("data", location.data_path), td_log_text("version", TD_VERSION));

@@ -149,7 +149,7 @@ static struct td_error *write_gap(void *context, uint64_t index, const struct td
 static struct td_error *write_thread(struct timeline *timeline,
 				     const struct td_replay_thread *thread)
 {
-	TD_CLEANUP(lane_deinit) struct lane lane = { timeline, { *thread } };
+	TD_CLEANUP(lane_deinit) struct lane lane = { .timeline = timeline, .spans = { *thread } };
 	td_read_call_range(&lane.spans, timeline->query->args);
 	lane.range = lane.spans.filter;
 	TD_TRY(write_name(&lane));
@@ -182,7 +182,7 @@ static struct td_error *answer_export(const struct td_query *query)
 	struct td_replay_thread thread = { 0 };
 	if (is_one)
 		TD_TRY(td_read_thread(query->trace, tid, &thread));
-	struct timeline timeline = { query, { query->out } };
+	struct timeline timeline = { .query = query, .json = { query->out } };
 	timeline.has_time = td_time_origin(query->trace, is_one ? &thread : NULL, &timeline.origin);
 
 	struct td_json *json = &timeline.json;

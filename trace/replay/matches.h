@@ -16,9 +16,9 @@ struct td_matcher {
 	size_t target_count;
 	TD_VEC(struct td_hit) found; // in the latest piece, by index and then by target
 	TD_VEC(uint8_t) verdicts;    // by block number: whether a target touches it
-	TD_VEC(bool)
-		needs_frames; // by target: in this piece, only the stack tells when it is entered
-	struct td_map zones;  // whether each has a wanted block
+	// By target: in this piece, only the stack tells when it is entered.
+	TD_VEC(bool) needs_frames;
+	struct td_map zones; // whether each has a wanted block
 };
 
 void td_matcher_deinit(struct td_matcher *matcher);

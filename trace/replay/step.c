@@ -32,8 +32,8 @@ struct stepper {
 	struct td_cursor_item block; // the latest that was looked at
 	uint64_t block_end;
 	uint32_t first_position; // of that block
-	TD_VEC(struct position)
-		positions; // one for each instruction of the blocks that were reached
+	// One for each instruction of the blocks that were reached.
+	TD_VEC(struct position) positions;
 	struct td_map first_position_by_block;
 };
 

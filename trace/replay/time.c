@@ -7,9 +7,9 @@ struct td_error *td_time_of(const struct td_replay_thread *thread, uint64_t inde
 {
 	TD_AUTO_CURSOR struct td_cursor cursor = { thread, TD_DECODE_TICKS,
 						   .skips_empty_pieces = true };
-	struct td_cursor_item step;
-	TD_TRY(td_cursor_block_at(&cursor, index, &step));
-	*ret_tsc = td_cursor_item_is_end(&step) ? 0 : td_cursor_tsc(&cursor);
+	struct td_cursor_item item;
+	TD_TRY(td_cursor_block_at(&cursor, index, &item));
+	*ret_tsc = td_cursor_item_is_end(&item) ? 0 : td_cursor_tsc(&cursor);
 	return NULL;
 }
 
