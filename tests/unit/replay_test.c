@@ -6,8 +6,8 @@
 #include "tests/sim/recording.h"
 #include "tests/unit/kit/check.h"
 #include "trace/index/build.h"
-#include "trace/replay/find.h"
 #include "trace/replay/places.h"
+#include "trace/replay/search/find.h"
 
 #define SEEDS 12
 #define TARGETS 6

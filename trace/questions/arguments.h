@@ -2,8 +2,8 @@
 #pragma once
 
 #include "trace/questions/query.h"
-#include "trace/replay/spans.h"
-#include "trace/replay/totals.h"
+#include "trace/replay/profile/totals.h"
+#include "trace/replay/stack/spans.h"
 
 // `tid` is a number or "main"; NULL means "main" too.
 TD_MUST_USE struct td_error *td_read_thread(struct td_trace *trace, const char *tid,

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "trace/questions/arguments.h"
-#include "trace/replay/call_page.h"
+#include "trace/replay/stack/call_page.h"
 
 #define DEFAULT_LIMIT 10000
 #define CURSOR_SIZE 48

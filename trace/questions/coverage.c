@@ -3,7 +3,7 @@
 
 #include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
-#include "trace/replay/coverage.h"
+#include "trace/replay/profile/coverage.h"
 
 // lcov ends a name at a comma, and takes namesakes in a file, such as overloads, for one function.
 static struct td_error *write_function(const struct td_coverage_item *item, bool has_namesake,

@@ -1,5 +1,5 @@
 // How the run ended.
-#include "trace/replay/ending.h"
+#include "trace/replay/outcome/ending.h"
 #include "trace/questions/lines.h"
 #include "trace/questions/query.h"
 #include "trace/questions/stack.h"

@@ -8,7 +8,7 @@
 #include "trace/pt/describe.h"
 #include "trace/questions/arguments.h"
 #include "trace/replay/gaps.h"
-#include "trace/replay/spans.h"
+#include "trace/replay/stack/spans.h"
 #include "trace/replay/stopwatch.h"
 #include "trace/replay/time.h"
 

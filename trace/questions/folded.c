@@ -1,6 +1,6 @@
 #include "trace/questions/folded.h"
 
-#include "trace/replay/call_paths.h"
+#include "trace/replay/profile/call_paths.h"
 
 static struct td_error *write_name(const struct td_place *place, uint64_t entry,
 				   struct td_writer *out)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "trace/replay/lines.h"
+#include "trace/replay/outcome/lines.h"
 
 // Writes an array of the visits.
 void td_last_lines_write(const struct td_last_lines *lines, struct td_json *json, const char *key);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
-#include "trace/replay/find.h"
+#include "trace/replay/search/find.h"
 
 #define DEFAULT_LIMIT 1000
 

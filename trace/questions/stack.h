@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "trace/replay/backtrace.h"
+#include "trace/replay/stack/backtrace.h"
 
 void td_backtrace_write_frame(const struct td_backtrace_frame *frame, struct td_json *json,
 			      const char *key);

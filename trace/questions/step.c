@@ -1,5 +1,5 @@
 // Where a debugger's step from an instruction would stop, forwards or backwards.
-#include "trace/replay/step.h"
+#include "trace/replay/search/step.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "trace/questions/arguments.h"

@@ -2,8 +2,8 @@
 // were.
 #pragma once
 
-#include "trace/replay/backtrace.h"
-#include "trace/replay/lines.h"
+#include "trace/replay/outcome/lines.h"
+#include "trace/replay/stack/backtrace.h"
 
 // A thread that was still in own code, or in a call from it.
 struct td_whereabouts {

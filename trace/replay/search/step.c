@@ -1,8 +1,8 @@
-#include "trace/replay/step.h"
+#include "trace/replay/search/step.h"
 
 #include "trace/replay/cursor.h"
-#include "trace/replay/frames.h"
 #include "trace/replay/places.h"
+#include "trace/replay/stack/frames.h"
 
 // A step reads the thread's calls in windows, and gives up after so many. It jumps over long calls.
 #define WINDOW_INSTRUCTIONS 32768

@@ -1,4 +1,4 @@
-#include "trace/replay/totals.h"
+#include "trace/replay/profile/totals.h"
 
 #include "base/text.h"
 

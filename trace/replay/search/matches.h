@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/replay/pieces.h"
-#include "trace/replay/target.h"
+#include "trace/replay/search/target.h"
 
 struct td_hit {
 	uint64_t index;

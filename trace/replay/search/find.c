@@ -1,4 +1,4 @@
-#include "trace/replay/find.h"
+#include "trace/replay/search/find.h"
 
 // A call's work, in instructions decoded. A piece costs something even if it is passed over.
 #define MAX_WORK ((uint64_t)64 << 20)

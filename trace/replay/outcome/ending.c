@@ -1,4 +1,4 @@
-#include "trace/replay/ending.h"
+#include "trace/replay/outcome/ending.h"
 
 #include "base/text.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/replay/cursor.h"
-#include "trace/replay/matches.h"
+#include "trace/replay/search/matches.h"
 
 // Set the first four members, and zero the others.
 struct td_find {

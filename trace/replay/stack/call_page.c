@@ -1,4 +1,4 @@
-#include "trace/replay/call_page.h"
+#include "trace/replay/stack/call_page.h"
 
 // A page ends once it has decoded this many instructions, however few calls it has.
 #define MAX_DECODED (4 << 20)

@@ -1,4 +1,4 @@
-#include "trace/replay/spans.h"
+#include "trace/replay/stack/spans.h"
 
 #include "base/text.h"
 #include "trace/replay/own.h"

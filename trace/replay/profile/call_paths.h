@@ -3,7 +3,7 @@
 
 #include "base/writer.h"
 #include "trace/replay/places.h"
-#include "trace/replay/totals.h"
+#include "trace/replay/profile/totals.h"
 
 struct td_call_path {
 	uint32_t parent; // or TD_NONE

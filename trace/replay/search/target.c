@@ -1,4 +1,4 @@
-#include "trace/replay/target.h"
+#include "trace/replay/search/target.h"
 
 #include <inttypes.h>
 

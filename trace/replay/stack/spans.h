@@ -2,7 +2,7 @@
 // range.
 #pragma once
 
-#include "trace/replay/frames.h"
+#include "trace/replay/stack/frames.h"
 
 struct td_call_spans {
 	struct td_replay_thread thread;

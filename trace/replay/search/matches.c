@@ -1,9 +1,9 @@
-#include "trace/replay/matches.h"
+#include "trace/replay/search/matches.h"
 
 #include "trace/index/block_counts.h"
 #include "trace/replay/cursor.h"
-#include "trace/replay/frames.h"
 #include "trace/replay/places.h"
+#include "trace/replay/stack/frames.h"
 
 enum verdict { UNSEEN, MISSES, TOUCHES };
 

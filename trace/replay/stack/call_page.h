@@ -1,7 +1,7 @@
 // One page of the calls that overlap a range, with their times.
 #pragma once
 
-#include "trace/replay/spans.h"
+#include "trace/replay/stack/spans.h"
 #include "trace/replay/stopwatch.h"
 
 // Set up `spans`, and zero the rest.

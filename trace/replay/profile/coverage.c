@@ -1,4 +1,4 @@
-#include "trace/replay/coverage.h"
+#include "trace/replay/profile/coverage.h"
 
 #include "trace/replay/places.h"
 

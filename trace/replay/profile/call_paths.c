@@ -1,4 +1,4 @@
-#include "trace/replay/call_paths.h"
+#include "trace/replay/profile/call_paths.h"
 
 struct folder {
 	struct td_trace *trace;

@@ -1,4 +1,4 @@
-#include "trace/replay/frames.h"
+#include "trace/replay/stack/frames.h"
 
 #include "trace/replay/cursor.h"
 

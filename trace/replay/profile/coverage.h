@@ -1,7 +1,7 @@
 // How often each source line and function ran.
 #pragma once
 
-#include "trace/replay/totals.h"
+#include "trace/replay/profile/totals.h"
 
 // A line, or a function and the line that declares it.
 struct td_coverage_item {

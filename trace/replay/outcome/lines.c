@@ -1,4 +1,4 @@
-#include "trace/replay/lines.h"
+#include "trace/replay/outcome/lines.h"
 
 #include "base/text.h"
 #include "trace/replay/cursor.h"

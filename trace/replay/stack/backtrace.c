@@ -1,9 +1,9 @@
-#include "trace/replay/backtrace.h"
+#include "trace/replay/stack/backtrace.h"
 
 #include "trace/replay/cursor.h"
-#include "trace/replay/frames.h"
 #include "trace/replay/own.h"
 #include "trace/replay/places.h"
+#include "trace/replay/stack/frames.h"
 
 // A place in the code, at run time.
 struct position {
