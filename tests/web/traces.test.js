@@ -107,7 +107,9 @@ test('faults are shown beside their paths', async (t) => {
 test('one of several descriptions can be chosen', async (t) => {
   const both = join(daemon.scratch, 'both');
   for (const name of ['a', 'b']) await cp(folder, join(both, name), { recursive: true });
-  const page = await daemon.open(t, '#/', { refusals: [422] });
+  // The copy keeps its tags, so it would join the lists of other tests.
+  const fresh = await startDaemon();
+  const page = await fresh.open(t, '#/', { refusals: [422] });
   await drop(page, both);
   await page.getByLabel('Description').fill('both/b/trace.json');
   await button(page, 'Use this one').click();
