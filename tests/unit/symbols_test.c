@@ -11,6 +11,7 @@ static void symbols_become_names(void **state)
 	static const char *const cases[][2] = {
 		{ "main", "main" },
 		{ "memcpy@@GLIBC_2.14", "memcpy" },
+		{ "JS:*f /@a/b.js:1", "JS:*f /@a/b.js:1" },
 		{ "parse.isra.0.constprop.12", "parse" },
 		{ "parse.part.0.cold", "parse" },
 		{ "net/http.(*Server).Serve.func1", "net/http.(*Server).Serve.func1" },

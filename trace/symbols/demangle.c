@@ -85,7 +85,9 @@ static bool demangle(const char *symbol, struct name *name)
 
 char *td_symbol_demangle(const char *symbol)
 {
-	TD_AUTO_FREE char *plain = strndup(symbol, without_suffixes(symbol, strcspn(symbol, "@")));
+	// A name with spaces is a runtime's. It has no version, but may have a path with an "@".
+	size_t length = strchr(symbol, ' ') ? strlen(symbol) : strcspn(symbol, "@");
+	TD_AUTO_FREE char *plain = strndup(symbol, without_suffixes(symbol, length));
 	struct name name;
 	if (plain && td_symbol_is_mangled(plain) && demangle(plain, &name))
 		return strndup(name.text, name.length);
