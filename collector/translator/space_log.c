@@ -214,11 +214,18 @@ static struct td_error *save_generated(const struct job *job, struct space *spac
 	     namer = find_space(job, namer->first.parent_space))
 		TD_TRY(td_perf_map_read(&names, namer->first.pid, job->log->start));
 	TD_AUTO_WRITER struct td_writer elf = { 0 };
-	TD_TRY(td_generated_write(generated, &names, &elf, &space->generated.address));
+	struct td_bundle *bundle = job->snapshot->bundle;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err =
+		td_generated_write(generated, &names, &elf, &space->generated.address);
+	if (err && err->code == TD_TOO_LARGE)
+		return td_warn(&bundle->warnings, "lost-mappings",
+			       "the code that process %u generated is not saved: %s",
+			       space->first.pid, err->message);
+	TD_TRY(TD_TAKE(err));
 	TD_AUTO_FREE char *path = NULL;
 	TD_TRY_ALLOC(path, td_format("%s/generated-%u", job->snapshot->folder, space->first.space));
 	TD_TRY(td_snapshot_write(path, elf.data, elf.size));
-	struct td_bundle *bundle = job->snapshot->bundle;
 	TD_TRY(add_module(bundle, TD_GENERATED_MODULE, &space->generated.module));
 	// A gap is better than bytes that may be out of date.
 	space->generated.until_tsc = job->log->lost_tsc;

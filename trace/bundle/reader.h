@@ -8,12 +8,12 @@
 // json-c needs about a kilobyte for each.
 #define TD_MAX_DESCRIPTION_OBJECTS 400000
 
-enum td_data_kind { TD_DATA_PACKETS, TD_DATA_SWITCHES, TD_DATA_PATCHES };
+enum td_data_format { TD_PACKETS_FILE, TD_SWITCHES_FILE, TD_PATCHES_FILE };
 
 // A place that names a file that is no module.
 struct td_data_use {
 	char **file; // in the bundle
-	enum td_data_kind kind;
+	enum td_data_format format;
 	struct td_pointer pointer;
 };
 

@@ -149,9 +149,9 @@ static struct td_error *resolve_data(struct resolver *resolver, const struct td_
 	TD_TRY(warn_if_far(resolver, *use->file, place.by_tail));
 	const char *home = resolver->options->home;
 	bool is_outside = home && !td_starts_with(place.key, home);
-	if (use->kind == TD_DATA_PATCHES)
+	if (use->format == TD_PATCHES_FILE)
 		TD_TRY(check_patches(resolver, use, place.key));
-	else if (use->kind == TD_DATA_SWITCHES &&
+	else if (use->format == TD_SWITCHES_FILE &&
 		 (is_outside || resolver->reader.bundle.mode == TD_PER_CPU))
 		TD_TRY(check_switches(resolver, use, place.key));
 	else if (is_outside)
