@@ -26,8 +26,11 @@ static const char *read_patch(struct td_bytes rest, struct td_patch *ret)
 		return "has a size that is neither its length nor 0";
 	if (header.size > rest.size - sizeof(header))
 		return "is cut short";
-	*ret = (struct td_patch){ header.pid, header.tsc, header.address, header.length,
-				  header.size ? rest.data + sizeof(header) : NULL };
+	*ret = (struct td_patch){ .pid = header.pid,
+				  .tsc = header.tsc,
+				  .address = header.address,
+				  .length = header.length,
+				  .bytes = header.size ? rest.data + sizeof(header) : NULL };
 	return NULL;
 }
 
@@ -69,8 +72,11 @@ struct td_error *td_patch_file_write(const struct td_patch_list *list, struct td
 	td_write_text(out, MAGIC);
 	td_vec_each (place, &sorted) {
 		const struct td_patch *patch = *place;
-		struct header header = { patch->pid, patch->tsc, patch->address, patch->length,
-					 patch->bytes ? patch->length : 0 };
+		struct header header = { .pid = patch->pid,
+					 .tsc = patch->tsc,
+					 .address = patch->address,
+					 .length = patch->length,
+					 .size = patch->bytes ? patch->length : 0 };
 		td_write(out, &header, sizeof(header));
 		if (patch->bytes)
 			td_write(out, patch->bytes, patch->length);

@@ -96,7 +96,7 @@ static struct td_error *answer_search(const struct td_query *query)
 	}
 	td_json_end_array(&json);
 	td_json_u64_if(&json, "next", find.next != TD_OUTSIDE, find.next);
-	td_json_bool(&json, "inlined", target.kind == TD_TARGET_INLINED && target.spans.count);
+	td_json_bool(&json, "inlined", target.kind == TD_TARGET_INLINED && target.ranges.count);
 	td_json_string(&json, "hint", choose_hint(query, &thread, &find));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_end_object(&json);

@@ -24,8 +24,11 @@ static struct td_error *visit_piece(const struct visit *visit, const struct td_p
 struct td_error *td_gaps_visit(const struct td_replay_thread *thread, uint64_t start, uint64_t end,
 			       td_gap_visitor *visit, void *context)
 {
-	const struct visit range = { thread, start, end + (end == thread->instructions), visit,
-				     context };
+	const struct visit range = { .thread = thread,
+				     .start = start,
+				     .end = end + (end == thread->instructions),
+				     .visit = visit,
+				     .context = context };
 	struct td_piece piece;
 	bool found =
 		start ? td_piece_at(thread, start - 1, &piece) : td_piece_first(thread, &piece);

@@ -55,7 +55,7 @@ static struct td_error *search_pieces(struct td_find *find, struct td_matcher *m
 static bool can_match(const struct td_find *find)
 {
 	for (size_t i = 0; i < find->target_count; i++)
-		if (find->targets[i].spans.count)
+		if (find->targets[i].ranges.count)
 			return true;
 	return false;
 }

@@ -22,7 +22,7 @@ static void resolver_deinit(struct resolver *resolver)
 
 void td_target_deinit(struct td_target *target)
 {
-	td_vec_free(&target->spans);
+	td_vec_free(&target->ranges);
 	td_vec_free(&target->wanted);
 	free(target->hint);
 }
@@ -30,16 +30,16 @@ void td_target_deinit(struct td_target *target)
 uint32_t td_target_find(const struct td_target *target, uint32_t module, uint64_t address,
 			uint64_t size)
 {
-	size_t low = 0, high = target->spans.count;
+	size_t low = 0, high = target->ranges.count;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
-		const struct td_target_span *span = &target->spans.items[middle];
-		if (span->module != module ? span->module < module : span->end <= address)
+		const struct td_target_range *range = &target->ranges.items[middle];
+		if (range->module != module ? range->module < module : range->end <= address)
 			low = middle + 1;
-		else if (span->module != module || span->start >= address + size)
+		else if (range->module != module || range->start >= address + size)
 			high = middle;
 		else
-			return span->copy;
+			return range->copy;
 	}
 	return 0;
 }
@@ -87,7 +87,7 @@ static bool is_named(struct resolver *resolver, const char *function)
 		return function != NULL;
 	if (ends_with_part(function, suggestion->typed, ':'))
 		*suggestion = (struct td_suggestion){ suggestion->typed, function };
-	else if (!resolver->target->spans.count)
+	else if (!resolver->target->ranges.count)
 		td_suggestion_consider(suggestion, function);
 	return false;
 }
@@ -106,11 +106,11 @@ static struct td_error *find_functions(struct resolver *resolver)
 		if (!is_named(resolver, td_functions_name(functions, number)))
 			continue;
 		resolver->calls += row->calls;
-		TD_TRY(td_vec_push(&resolver->target->spans,
-				   (struct td_target_span){ .start = row->entry,
-							    .end = row->entry + 1,
-							    .module = row->module,
-							    .copy = 1 }));
+		TD_TRY(td_vec_push(&resolver->target->ranges,
+				   (struct td_target_range){ .start = row->entry,
+							     .end = row->entry + 1,
+							     .module = row->module,
+							     .copy = 1 }));
 	}
 	return NULL;
 }
@@ -120,12 +120,13 @@ static struct td_error *add_range(struct resolver *resolver, const struct td_ind
 				  uint32_t copy)
 {
 	uint64_t start = td_index_address_key(td_index_u64(row, 1));
-	struct td_target_span span = { .start = start,
-				       .end = start + td_index_u64(row, 2),
-				       .module = td_index_u32(row, 0),
-				       .copy = copy };
-	return wants_module(resolver, span.module) ? td_vec_push(&resolver->target->spans, span) :
-						     NULL;
+	struct td_target_range range = { .start = start,
+					 .end = start + td_index_u64(row, 2),
+					 .module = td_index_u32(row, 0),
+					 .copy = copy };
+	return wants_module(resolver, range.module) ?
+		       td_vec_push(&resolver->target->ranges, range) :
+		       NULL;
 }
 
 struct source_line {
@@ -172,11 +173,11 @@ static struct td_error *resolve_function(struct resolver *resolver, const char *
 	struct td_target *target = resolver->target;
 	resolver->suggestion.typed = name;
 	TD_TRY(find_functions(resolver));
-	if (target->spans.count)
+	if (target->ranges.count)
 		return NULL;
 	target->kind = TD_TARGET_INLINED;
 	TD_TRY(add_inlined(resolver, NULL));
-	if (target->spans.count)
+	if (target->ranges.count)
 		return NULL;
 	return give_hint(resolver,
 			 td_format(is_whole(resolver) ?
@@ -226,9 +227,9 @@ static struct td_error *resolve_line(struct resolver *resolver, const char *path
 	resolver->target->kind = TD_TARGET_LINE;
 	TD_TRY(find_lines(resolver, &line));
 	// A line that only calls an inlined function has no code of its own.
-	if (!resolver->target->spans.count)
+	if (!resolver->target->ranges.count)
 		TD_TRY(add_inlined(resolver, &line));
-	if (resolver->target->spans.count)
+	if (resolver->target->ranges.count)
 		return NULL;
 	if (!line.nearest)
 		return give_hint(
@@ -270,8 +271,8 @@ static struct td_error *add_instruction(struct resolver *resolver, const struct 
 	const struct td_region *region = region_of(resolver, ran);
 	uint64_t own = ran->address + offset - region->bias;
 	return td_vec_push(
-		&resolver->target->spans,
-		(struct td_target_span){
+		&resolver->target->ranges,
+		(struct td_target_range){
 			.start = own, .end = own + 1, .module = region->module, .copy = 1 });
 }
 
@@ -286,7 +287,7 @@ static struct td_error *resolve_address(struct resolver *resolver, uint64_t addr
 		if (offset < ran->size && wants_module(resolver, region->module))
 			TD_TRY(add_instruction(resolver, ran, offset));
 	}
-	if (resolver->target->spans.count)
+	if (resolver->target->ranges.count)
 		return NULL;
 	return give_hint(resolver,
 			 td_format(is_whole(resolver) ?
@@ -296,13 +297,13 @@ static struct td_error *resolve_address(struct resolver *resolver, uint64_t addr
 				   address));
 }
 
-static int compare_spans(const void *a, const void *b)
+static int compare_ranges(const void *a, const void *b)
 {
-	const struct td_target_span *x = a, *y = b;
+	const struct td_target_range *x = a, *y = b;
 	return TD_COMPARE(x->module, y->module) ?: TD_COMPARE(x->start, y->start);
 }
 
-// With `whole_functions`, a span stands for all of the function that begins there.
+// With `whole_functions`, a range stands for all of the function that begins there.
 static struct td_error *want_blocks(struct resolver *resolver, bool whole_functions,
 				    uint64_t *ret_hits)
 {
@@ -355,7 +356,7 @@ struct td_error *td_target_resolve(struct td_target *target, struct td_trace *tr
 		TD_TRY(resolve_line(&resolver, name->file, name->line));
 	else
 		TD_TRY(resolve_address(&resolver, name->address));
-	td_vec_sort(&target->spans, compare_spans);
+	td_vec_sort(&target->ranges, compare_ranges);
 
 	uint64_t hits = 0;
 	TD_TRY(td_vec_resize(&target->wanted, resolver.ran.count));

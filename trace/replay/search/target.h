@@ -16,18 +16,18 @@ struct td_target_name {
 };
 
 // At the file's own addresses.
-struct td_target_span {
+struct td_target_range {
 	uint64_t start, end;
 	uint32_t module;
-	uint32_t copy; // never 0; the spans of one inlined copy, or of a line, share it
+	uint32_t copy; // never 0; the ranges of one inlined copy, or of a line, share it
 };
 
 struct td_target {
 	enum td_target_kind kind;
 	// Sorted and disjoint. For a function, the first byte of each that has the name.
-	TD_VEC(struct td_target_span) spans;
+	TD_VEC(struct td_target_range) ranges;
 	TD_VEC(bool) wanted; // by position in "blocks": a match may lie in this block
-	char *hint;	     // why there are no spans, or NULL
+	char *hint;	     // why there are no ranges, or NULL
 };
 
 // Call td_target_deinit() even after a failure.
@@ -35,6 +35,6 @@ TD_MUST_USE struct td_error *td_target_resolve(struct td_target *target, struct 
 					       const struct td_target_name *name);
 void td_target_deinit(struct td_target *target);
 
-// The `copy` of a span that overlaps `size` bytes at `address`, or 0.
+// The `copy` of a range that overlaps `size` bytes at `address`, or 0.
 uint32_t td_target_find(const struct td_target *target, uint32_t module, uint64_t address,
 			uint64_t size);
