@@ -81,10 +81,11 @@ struct td_error *td_patches_load(struct td_patches *patches, struct td_bytes fil
 		return NULL;
 	TD_TRY(list_bounds(patches));
 	TD_AUTO_VEC TD_VEC(struct reach) reaches = { 0 };
-	td_vec_each (patch, &patches->list) {
-		struct reach reach = { bounds_up_to(patches, patch->address) - 1,
-				       bounds_up_to(patches, patch->address + patch->length) - 1 };
-		TD_TRY(td_vec_push(&reaches, reach));
+	TD_TRY(td_vec_resize(&reaches, patches->list.count));
+	for (size_t i = 0; i < reaches.count; i++) {
+		const struct td_patch *patch = &patches->list.items[i];
+		reaches.items[i].first = bounds_up_to(patches, patch->address) - 1;
+		reaches.items[i].end = bounds_up_to(patches, patch->address + patch->length) - 1;
 	}
 	TD_TRY(mark_patched(patches, reaches.items));
 
