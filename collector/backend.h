@@ -45,9 +45,12 @@ struct td_backend {
 };
 
 extern const struct td_backend td_intel_pt_backend;
+extern const struct td_backend td_translator_backend;
 extern const struct td_backend td_emulator_backend;
 
-// Takes the one that was asked for, or else the best that works. Says which in `settings`, and why.
-TD_MUST_USE struct td_error *td_backend_choose(const struct td_collect_config *config,
+// Takes the one that was asked for, or else the best for the target, and calls its create(). Says
+// which in `settings`, and why. Only a success changes `launch`.
+TD_MUST_USE struct td_error *td_backend_create(const struct td_collect_config *config,
+					       struct td_launch *launch,
 					       struct td_collect_settings *settings,
-					       const struct td_backend **ret);
+					       void **ret_state, const struct td_backend **ret);

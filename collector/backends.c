@@ -5,9 +5,10 @@
 
 #include "collector/backend.h"
 #include "collector/cpuinfo.h"
+#include "collector/software/program.h"
 
-// In the order of preference.
 static const struct td_backend *const backends[TD_BACKEND_COUNT] = { &td_intel_pt_backend,
+								     &td_translator_backend,
 								     &td_emulator_backend };
 
 bool td_backend_find(const char *name, const struct td_backend **ret)
@@ -31,25 +32,45 @@ void td_host_describe(struct td_host *ret)
 	td_error_free(td_cpu_info_read("/proc/cpuinfo", &ret->cpu_info));
 }
 
-struct td_error *td_backend_choose(const struct td_collect_config *config,
-				   struct td_collect_settings *settings,
+static struct td_error *create(const struct td_backend *backend,
+			       const struct td_collect_config *config, struct td_launch *launch,
+			       struct td_collect_settings *settings, void **ret_state,
+			       const struct td_backend **ret)
+{
+	settings->backend = backend->name;
+	*ret = backend;
+	return backend->create(config, launch, settings, ret_state);
+}
+
+// One that cannot be inspected is left to the backend to complain of.
+static const struct td_backend *software_for(const struct td_collect_config *config,
+					     const char *path)
+{
+	TD_CLEANUP(td_program_deinit) struct td_program program = { 0 };
+	td_error_free(td_program_find(&program, config->directory, path));
+	return program.is_32_bit ? &td_emulator_backend : &td_emulator_backend;
+}
+
+struct td_error *td_backend_create(const struct td_collect_config *config, struct td_launch *launch,
+				   struct td_collect_settings *settings, void **ret_state,
 				   const struct td_backend **ret)
 {
-	const struct td_backend *backend = config->backend ?: backends[0];
+	const struct td_backend *backend = config->backend ?: &td_intel_pt_backend;
 	TD_CLEANUP(td_error_freep) struct td_error *refusal = backend->probe();
-	const char *why = config->backend ? "it was asked for" : "this processor has Intel PT";
-	if (refusal && config->backend)
+	snprintf(settings->why, sizeof(settings->why), "%s",
+		 config->backend ? "it was asked for" :
+		 refusal	 ? refusal->message :
+				   "this processor has Intel PT");
+	if (!refusal)
+		return create(backend, config, launch, settings, ret_state, ret);
+	if (config->backend)
 		return TD_TAKE(refusal);
-	if (refusal && !config->command)
+	if (!launch)
 		return td_error_wrap(TD_TAKE(refusal), "only Intel PT can trace %s",
 				     config->kernel ? "the kernel" : "a running process");
-	if (refusal) {
-		why = refusal->message;
-		backend = &td_emulator_backend;
-		TD_TRY(td_error_wrap(backend->probe(), "%s; nor can the emulator be used", why));
-	}
-	settings->backend = backend->name;
-	snprintf(settings->why, sizeof(settings->why), "%s", why);
-	*ret = backend;
-	return NULL;
+
+	backend = software_for(config, launch->path);
+	TD_TRY(td_error_wrap(backend->probe(), "%s; nor can the %s be used", refusal->message,
+			     backend->name));
+	return create(backend, config, launch, settings, ret_state, ret);
 }

@@ -3,7 +3,7 @@
 
 #include "trace/bundle/bundle.h"
 
-#define TD_BACKEND_NAMES "auto, intel-pt or emulator"
+#define TD_BACKEND_NAMES "auto, intel-pt, translator or emulator"
 
 struct td_backend;
 
@@ -16,7 +16,7 @@ struct td_backend_info {
 	char reason[256]; // if it is not: why, and the remedy
 };
 
-#define TD_BACKEND_COUNT 2
+#define TD_BACKEND_COUNT 3
 
 struct td_host {
 	struct td_backend_info backends[TD_BACKEND_COUNT];

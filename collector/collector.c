@@ -19,7 +19,7 @@
 #define SERVICE_PERIOD_MS 50
 
 struct td_collector {
-	const struct td_backend *backend;
+	const struct td_backend *backend; // NULL if the command runs untraced
 	void *state;
 	struct td_collect_settings settings;
 	struct td_child command;
@@ -44,6 +44,24 @@ static struct td_error *check_target(const struct td_collect_config *config)
 	return NULL;
 }
 
+// The kernel may run what we cannot read or do not know. If it does not, we had the better reason.
+static struct td_error *run_untraced(struct td_collector *collector,
+				     const struct td_collect_config *config,
+				     const struct td_launch *launch, struct td_error *refusal)
+{
+	TD_CLEANUP(td_error_freep) struct td_error *why = refusal;
+	if (!config->may_run_untraced || config->backend || why->code == TD_BAD_ARGUMENT)
+		return TD_TAKE(why);
+	collector->backend = NULL;
+	collector->settings = (struct td_collect_settings){ 0 };
+	snprintf(collector->settings.why, sizeof(collector->settings.why), "%s", why->message);
+	TD_TRY(td_child_hold(&collector->command, launch, config->directory));
+	collector->pid = collector->command.pid;
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_child_release(&collector->command);
+	bool is_about_program = why->code == TD_CANNOT_RUN || why->code == TD_NO_PROGRAM;
+	return err && is_about_program ? TD_TAKE(why) : TD_TAKE(err);
+}
+
 static struct td_error *start_command(struct td_collector *collector,
 				      const struct td_collect_config *config)
 {
@@ -53,8 +71,10 @@ static struct td_error *start_command(struct td_collector *collector,
 	}
 	struct td_launch launch;
 	TD_TRY(td_child_init(&collector->command, config, &launch));
-	TD_TRY(collector->backend->create(config, &launch, &collector->settings,
-					  &collector->state));
+	struct td_error *refusal = td_backend_create(config, &launch, &collector->settings,
+						     &collector->state, &collector->backend);
+	if (refusal)
+		return run_untraced(collector, config, &launch, refusal);
 	TD_TRY(td_child_hold(&collector->command, &launch, config->directory));
 	collector->pid = collector->command.pid;
 	TD_TRY(collector->backend->arm(collector->state, collector->pid));
@@ -68,13 +88,12 @@ struct td_error *td_collector_start(const struct td_collect_config *config,
 	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
 	TD_TRY_ALLOC(collector, calloc(1, sizeof(*collector)));
 	collector->exit_fd = collector->command.gate_fd = -1;
-	TD_TRY(td_backend_choose(config, &collector->settings, &collector->backend));
 	if (config->command) {
 		TD_TRY(start_command(collector, config));
 	} else {
 		collector->pid = (pid_t)config->pid;
-		TD_TRY(collector->backend->create(config, NULL, &collector->settings,
-						  &collector->state));
+		TD_TRY(td_backend_create(config, NULL, &collector->settings, &collector->state,
+					 &collector->backend));
 		TD_TRY(collector->backend->arm(collector->state, collector->pid));
 	}
 	if (collector->pid)
@@ -112,16 +131,19 @@ static bool has_ended(const struct td_collector *collector)
 struct td_error *td_collector_poll(struct td_collector *collector, unsigned timeout_ms,
 				   bool *ret_ended)
 {
+	const struct td_backend *backend = collector->backend;
 	uint64_t deadline_ms = td_monotonic_ms() + timeout_ms;
 	for (bool interrupted = false;;) {
 		// In this order, so that the target's last records are taken in.
 		*ret_ended = has_ended(collector);
-		TD_TRY(collector->backend->service(collector->state));
+		if (backend)
+			TD_TRY(backend->service(collector->state));
 		uint64_t now_ms = td_monotonic_ms();
 		if (*ret_ended || interrupted || now_ms >= deadline_ms)
 			return NULL;
 		struct pollfd fds[] = { { collector->exit_fd, POLLIN },
-					{ collector->backend->wake_fd(collector->state), POLLIN } };
+					{ backend ? backend->wake_fd(collector->state) : -1,
+					  POLLIN } };
 		interrupted = poll(fds, TD_COUNT(fds),
 				   (int)TD_MIN(deadline_ms - now_ms, SERVICE_PERIOD_MS)) < 0;
 	}
@@ -169,7 +191,7 @@ struct td_error *td_collector_add_thread(struct td_collector *collector,
 
 struct td_error *td_collector_stop(struct td_collector *collector, uint64_t tid)
 {
-	return collector->backend->stop(collector->state, tid);
+	return collector->backend ? collector->backend->stop(collector->state, tid) : NULL;
 }
 
 static struct td_error *note_ending(const struct td_collector *collector,

@@ -1,6 +1,7 @@
 // Records on this host, and yields a bundle. The backends sit behind this one interface.
 //
-// One thread at a time may use a collector. It starts no threads, and handles no signals.
+// One thread at a time may use a collector. It handles no signals, and threads that it starts block
+// them all.
 #pragma once
 
 #include "base/writer.h"
@@ -35,13 +36,20 @@ struct td_collect_config {
 	bool per_cpu;
 	bool no_tsc;
 	uint64_t psb_period_bytes;
+
+	// With `auto`, a command that cannot be recorded runs all the same. Then the settings name
+	// no backend, and there is no data to list, read or take a snapshot of.
+	bool may_run_untraced;
+	// If a snapshot is sure to be saved once the command has ended, a folder on that disk.
+	const char *saving_folder;
 };
 
 // What is in force, after defaults and rounding.
 struct td_collect_settings {
-	const char *backend; // its name
+	const char *backend; // its name, or NULL
 	char why[256];	     // the reason for that choice
 	uint64_t buffer_bytes, total_limit_bytes, psb_period_bytes;
+	bool keeps_whole_run; // a thread may take all of the total limit
 	bool per_cpu, tsc;
 };
 

@@ -1222,7 +1222,7 @@ paths:
                       type: object
                       required: [name, available, reason]
                       properties:
-                        name: {type: string, enum: [intel-pt, emulator]}
+                        name: {type: string, enum: [intel-pt, translator, emulator]}
                         available: {type: boolean}
                         reason: {type: [string, "null"], description: "Why not, and the remedy."}
                   cpuInfo: {$ref: "#/components/schemas/CpuInfo"}
@@ -2048,7 +2048,7 @@ components:
           items:
             oneOf: [{type: integer, minimum: 1}, {$ref: "#/components/schemas/ThreadRequest"}]
         kernel: {type: boolean}
-        backend: {type: string, enum: [auto, intel-pt, emulator], default: auto}
+        backend: {type: string, enum: [auto, intel-pt, translator, emulator], default: auto}
         bufferSize: {$ref: "#/components/schemas/Size"}
         totalSizeLimit: {$ref: "#/components/schemas/Size"}
         perCpu: {type: boolean, default: false}
@@ -2098,7 +2098,7 @@ components:
             pid: {type: [integer, "null"]}
             tids: {type: [array, "null"], items: {type: integer}}
             kernel: {type: boolean}
-            backend: {type: string, enum: [intel-pt, emulator]}
+            backend: {type: string, enum: [intel-pt, translator, emulator]}
             bufferSize: {type: integer}
             totalSizeLimit: {type: [integer, "null"]}
             perCpu: {type: boolean}

@@ -8,15 +8,8 @@
 #include "collector/qemu/installation.h"
 #include "collector/qemu/invocation.h"
 #include "collector/qemu/snapshot.h"
-
-#define DEFAULT_RING_BYTES (UINT64_C(2) << 20)
-#define MIN_RING_BYTES UINT64_C(4096)
-#define MAX_RING_BYTES (UINT64_C(4) << 30)
-#define MAX_TOTAL_BYTES (UINT64_C(1) << 40)
-#define DEFAULT_PSB_PERIOD_BYTES UINT64_C(4096)
-#define MIN_PSB_PERIOD_BYTES UINT64_C(256)
-// What precedes a ring's first PSB cannot be decoded. This bounds that share.
-#define MIN_PSBS_IN_RING 8
+#include "collector/software/settings.h"
+#include "collector/software/snapshot.h"
 
 struct emulator {
 	struct td_rings rings;
@@ -26,46 +19,6 @@ struct emulator {
 	struct td_invocation command;
 	pid_t pid;
 };
-
-static uint64_t round_up(uint64_t bytes, uint64_t least, uint64_t most)
-{
-	while (least < bytes && least < most)
-		least *= 2;
-	return least;
-}
-
-static struct td_error *choose_settings(const struct td_collect_config *config,
-					struct td_collect_settings *settings)
-{
-	if (!config->command)
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "the emulator traces only a command that it starts; tracing %s "
-				    "takes Intel PT",
-				    config->kernel ? "the kernel" : "a running process");
-	if (config->per_cpu)
-		return td_error_new(TD_BAD_ARGUMENT, "the emulator has a buffer for each thread; "
-						     "per-CPU mode takes Intel PT");
-	if (config->buffer_bytes > MAX_RING_BYTES)
-		return td_error_new(TD_BAD_ARGUMENT, "a buffer holds at most 4 GiB");
-
-	uint64_t limit = TD_MIN(config->total_limit_bytes ?: MAX_TOTAL_BYTES, MAX_TOTAL_BYTES);
-	uint64_t ring = round_up(config->buffer_bytes ?: DEFAULT_RING_BYTES, MIN_RING_BYTES,
-				 MAX_RING_BYTES);
-	while (!config->buffer_bytes && ring > limit && ring > MIN_RING_BYTES)
-		ring /= 2;
-	if (ring > limit)
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "the total limit of %" PRIu64 " bytes is less than one buffer "
-				    "of %" PRIu64,
-				    limit, ring);
-	settings->buffer_bytes = ring;
-	settings->total_limit_bytes = config->total_limit_bytes ? limit : 0;
-	settings->psb_period_bytes = round_up(config->psb_period_bytes ?: DEFAULT_PSB_PERIOD_BYTES,
-					      MIN_PSB_PERIOD_BYTES, ring / MIN_PSBS_IN_RING);
-	settings->per_cpu = false;
-	settings->tsc = !config->no_tsc;
-	return NULL;
-}
 
 static void destroy(void *state)
 {
@@ -82,14 +35,15 @@ TD_DEFINE_CLEANUP(struct emulator, destroy)
 static struct td_error *create(const struct td_collect_config *config, struct td_launch *launch,
 			       struct td_collect_settings *settings, void **ret)
 {
-	TD_TRY(choose_settings(config, settings));
+	TD_TRY(td_software_settings(config, "emulator", settings));
 	TD_CLEANUP(destroyp) struct emulator *emulator = NULL;
 	TD_TRY_ALLOC(emulator, calloc(1, sizeof(*emulator)));
-	TD_TRY(td_error_wrap(td_program_find(&emulator->program, config->directory, launch->path),
-			     "cannot run '%s'", launch->argv[0]));
+	TD_TRY(td_error_wrap(
+		td_emulated_program_find(&emulator->program, config->directory, launch->path),
+		"cannot run '%s'", launch->argv[0]));
 
 	uint64_t fitting =
-		(settings->total_limit_bytes ?: MAX_TOTAL_BYTES) / settings->buffer_bytes;
+		(settings->total_limit_bytes ?: TD_MAX_TOTAL_BYTES) / settings->buffer_bytes;
 	TD_TRY(td_rings_init(&emulator->rings, settings->buffer_bytes,
 			     (uint32_t)TD_MIN(fitting, TD_MAX_RINGS)));
 	struct td_shared *shared = emulator->rings.shared;
@@ -97,7 +51,8 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	shared->tsc = settings->tsc;
 	TD_TRY(td_emulator_locate(&shared->paths));
 
-	const struct td_plugin_arguments plugin_arguments = { emulator->rings.segment, TD_NO_RING,
+	const struct td_plugin_arguments plugin_arguments = { emulator->rings.segment.id,
+							      TD_NO_RING,
 							      td_base_name(launch->path) };
 	TD_TRY(td_invocation_init(&emulator->command, &shared->paths, &plugin_arguments,
 				  &emulator->program, launch->argv, launch->envp));
@@ -187,12 +142,9 @@ static struct td_error *add_thread(void *state, const struct td_thread_request *
 {
 	const struct td_rings *rings = &((struct emulator *)state)->rings;
 	uint32_t index;
-	TD_TRY(td_error_wrap(find_ring(rings, thread->tid, &index),
-			     "the emulator traces a thread from its start or not at all"));
-	return td_error_new(TD_CONFLICT, "thread %" PRIu64 " %s", thread->tid,
-			    is_tracing(rings, index) ?
-				    "is traced already" :
-				    "was traced already, and the emulator cannot take it up again");
+	struct td_error *err = find_ring(rings, thread->tid, &index);
+	return td_software_refuse_thread("emulator", thread->tid, err,
+					 !err && is_tracing(rings, index));
 }
 
 static struct td_error *stop(void *state, uint64_t tid)
@@ -213,12 +165,7 @@ static struct td_error *stop(void *state, uint64_t tid)
 static struct td_error *snapshot(void *state, const char *folder, struct td_bundle *bundle)
 {
 	struct emulator *emulator = state;
-	const struct td_words *script = &emulator->program.script_words;
-	if (script->list.count)
-		TD_TRY(td_warn(&bundle->warnings, "script",
-			       "'%s' is a script: the trace is of its interpreter, %s, and of the "
-			       "programs that it starts",
-			       script->list.items[0], *td_vec_last(&script->list)));
+	TD_TRY(td_snapshot_warn_script(bundle, &emulator->program));
 	return td_emulator_snapshot(&emulator->rings, &emulator->files, (uint64_t)emulator->pid,
 				    folder, bundle);
 }

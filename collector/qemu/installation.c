@@ -10,6 +10,7 @@
 
 #include "collector/child.h"
 #include "collector/qemu/invocation.h"
+#include "collector/software/installation.h"
 
 // Leaves `ret` empty if there is none.
 static void find_qemu(const char *name, char *ret)
@@ -27,32 +28,13 @@ static void find_qemu(const char *name, char *ret)
 
 static struct td_error *find_plugin(char *ret_folder)
 {
-	char home[PATH_MAX] = "";
-	if (readlink("/proc/self/exe", home, sizeof(home) - 1) < 0)
-		return td_error_os("cannot read /proc/self/exe");
-	*strrchr(home, '/') = '\0';
-
-	static const char *const places[] = { "", "/../lib/tracedepot" };
-	for (size_t i = 0; i < TD_COUNT(places); i++) {
-		char path[2 * PATH_MAX];
-		snprintf(path, sizeof(path), "%s%s/" TD_PLUGIN_FILE, home, places[i]);
-		if (access(path, R_OK) < 0)
-			continue;
-		*strrchr(path, '/') = '\0';
-		if (!realpath(path, ret_folder))
-			return td_error_os("cannot resolve '%s'", path);
-		if (strpbrk(ret_folder, ":;"))
-			return td_error_new(
-				TD_UNAVAILABLE,
-				"the plugin cannot be loaded from '%s': move tracedepot "
-				"to a path without ':' and ';'",
-				ret_folder);
-		return NULL;
-	}
-	return td_error_new(TD_UNAVAILABLE,
-			    TD_PLUGIN_FILE " is missing: copy it from the build to '%s', or to "
-					   "../lib/tracedepot from there",
-			    home);
+	TD_TRY(td_find_own_file(TD_PLUGIN_FILE, ret_folder));
+	if (strpbrk(ret_folder, ":;"))
+		return td_error_new(TD_UNAVAILABLE,
+				    "the plugin cannot be loaded from '%s': move tracedepot "
+				    "to a path without ':' and ';'",
+				    ret_folder);
+	return NULL;
 }
 
 struct td_error *td_emulator_locate(struct td_emulator_paths *ret)

@@ -49,3 +49,20 @@ void td_invocation_deinit(struct td_invocation *command)
 	td_words_deinit(&command->argv);
 	td_words_deinit(&command->envp);
 }
+
+struct td_error *td_emulated_program_find(struct td_program *program, const char *directory,
+					  const char *path)
+{
+	TD_TRY(td_program_find(program, directory, path));
+	if (program->changes_ids)
+		return td_error_new(
+			TD_CANNOT_RUN,
+			"it would lose its set-user-ID or set-group-ID rights in the emulator");
+	// QEMU keeps a record for each page, and these reserve terabytes: it would run out of
+	// memory.
+	if (program->has_shadow_memory && !program->is_32_bit)
+		return td_error_new(TD_CANNOT_RUN,
+				    "the emulator cannot hold the shadow memory of an address, "
+				    "memory or thread sanitizer; record it with the translator");
+	return NULL;
+}

@@ -4,7 +4,8 @@
 // prefix, which the plugin takes off before QEMU's main().
 #pragma once
 
-#include "collector/qemu/program.h"
+#include "collector/qemu/shared.h"
+#include "collector/software/program.h"
 
 #define TD_PLUGIN_FILE "tracedepot-qemu.so"
 #define TD_GUEST_PREFIX "GUEST_"
@@ -36,3 +37,7 @@ TD_MUST_USE struct td_error *td_invocation_init(struct td_invocation *command,
 						const struct td_program *program, char *const *argv,
 						char *const *envp);
 void td_invocation_deinit(struct td_invocation *command);
+
+// As td_program_find(), and fails if the emulator cannot run it as it would run alone.
+TD_MUST_USE struct td_error *td_emulated_program_find(struct td_program *program,
+						      const char *directory, const char *path);

@@ -1,9 +1,6 @@
 #include "collector/qemu/rings.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/shm.h>
 
 #include "collector/software/packets.h"
 
@@ -15,33 +12,12 @@ void td_capture_deinit(struct td_capture *capture)
 	free(TD_TAKE(capture->data));
 }
 
-static bool attach(struct td_rings *rings)
-{
-	size_t size = sizeof(struct td_shared) + rings->capacity * rings->ring_bytes;
-	rings->segment = shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
-	if (rings->segment < 0)
-		return false;
-	void *memory = shmat(rings->segment, NULL, 0);
-	// It goes with its last user. Until then Linux lets others attach it.
-	shmctl(rings->segment, IPC_RMID, NULL);
-	if ((intptr_t)memory == -1)
-		return false;
-	madvise(memory, size, MADV_DONTDUMP);
-	rings->shared = memory;
-	return true;
-}
-
 struct td_error *td_rings_init(struct td_rings *rings, uint64_t ring_bytes, uint32_t capacity)
 {
 	*rings = (struct td_rings){ .ring_bytes = ring_bytes, .capacity = capacity };
-	while (!attach(rings)) {
-		if (rings->capacity == 1)
-			return td_error_new(
-				TD_UNAVAILABLE,
-				"cannot get shared memory for the buffers (%m): ask for "
-				"smaller ones, or raise kernel.shmmax and kernel.shmall");
-		rings->capacity /= 2;
-	}
+	TD_TRY(td_shared_segment_init(&rings->segment, sizeof(struct td_shared), ring_bytes,
+				      &rings->capacity));
+	rings->shared = rings->segment.memory;
 	rings->shared->ring_bytes = ring_bytes;
 	rings->shared->ring_count = rings->capacity;
 	TD_TRY_ALLOC(rings->stopped, calloc(rings->capacity, sizeof(*rings->stopped)));
@@ -53,10 +29,9 @@ void td_rings_deinit(struct td_rings *rings)
 	for (uint32_t i = 0; rings->stopped && i < rings->capacity; i++)
 		td_capture_deinit(&rings->stopped[i]);
 	free(rings->stopped);
-	if (rings->shared) {
+	if (rings->shared)
 		rings->shared->is_closed = true;
-		shmdt(rings->shared);
-	}
+	td_shared_segment_deinit(&rings->segment);
 }
 
 uint32_t td_rings_count(const struct td_rings *rings)

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "collector/qemu/shared.h"
+#include "collector/software/segment.h"
 
 // A copy of a ring's bytes, oldest first.
 struct td_capture {
@@ -15,7 +16,7 @@ void td_capture_deinit(struct td_capture *capture);
 
 struct td_rings {
 	struct td_shared *shared;
-	int segment;
+	struct td_shared_segment segment;
 	// Our own copies: a stray write by the command can change what is in `shared`.
 	uint64_t ring_bytes;
 	uint32_t capacity;

@@ -110,6 +110,17 @@ struct td_error *td_snapshot_warn_untraced(struct td_snapshot *snapshot, const c
 	return td_warn(&snapshot->bundle->warnings, "untraced-exec", "%s", text);
 }
 
+struct td_error *td_snapshot_warn_script(struct td_bundle *bundle, const struct td_program *program)
+{
+	const struct td_words *script = &program->script_words;
+	if (!script->list.count)
+		return NULL;
+	return td_warn(&bundle->warnings, "script",
+		       "'%s' is a script: the trace is of its interpreter, %s, and of the "
+		       "programs that it starts",
+		       script->list.items[0], *td_vec_last(&script->list));
+}
+
 // The thread that ended the command. But a shell or a test runner only passes a failure on, so if
 // the command exited, the child that crashed last comes first.
 static void blame(const struct td_snapshot *snapshot)

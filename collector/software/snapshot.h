@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/software/code_files.h"
+#include "collector/software/program.h"
 
 struct td_recorded_thread {
 	uint64_t pid, tid;
@@ -36,6 +37,9 @@ TD_MUST_USE struct td_error *td_snapshot_add_exec(struct td_process *process, ui
 // `text` names a program that ran untraced, and why. Repeats are dropped.
 TD_MUST_USE struct td_error *td_snapshot_warn_untraced(struct td_snapshot *snapshot,
 						       const char *text);
+// Says so if the command is a script.
+TD_MUST_USE struct td_error *td_snapshot_warn_script(struct td_bundle *bundle,
+						     const struct td_program *program);
 // Names the failing thread, and makes `files` the bundle's first modules.
 TD_MUST_USE struct td_error *td_snapshot_finish(struct td_snapshot *snapshot,
 						const struct td_code_files *files);

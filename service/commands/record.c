@@ -101,6 +101,7 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 		.per_cpu = td_option_flag(arguments, "per-cpu"),
 		.no_tsc = td_option_flag(arguments, "no-tsc"),
 		.psb_period_bytes = td_option_number(arguments, "psb-period"),
+		.may_run_untraced = true,
 	};
 	const char *backend = td_option_text(arguments, "backend");
 	if (!td_backend_find(backend, &plan->config.backend))
@@ -110,13 +111,18 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 	return read_passing_share(arguments, plan);
 }
 
-static void announce(const struct td_watch *watch)
+static void announce(const struct td_watch *watch, const struct td_collect_settings *settings)
 {
-	const struct td_collect_settings *settings =
-		td_collector_settings(watch->supervisor.collector);
-	td_print(stderr, "tracedepot: recording with the %s backend, the last %s of each %s: %s",
-		 settings->backend, td_format_size(settings->buffer_bytes).text,
-		 settings->per_cpu ? "CPU" : "thread", settings->why);
+	struct td_size_text size = td_format_size(settings->buffer_bytes);
+	if (settings->keeps_whole_run)
+		td_print(stderr,
+			 "tracedepot: recording with the %s backend, the whole run up to %s: %s",
+			 settings->backend, size.text, settings->why);
+	else
+		td_print(stderr,
+			 "tracedepot: recording with the %s backend, the last %s of each %s: %s",
+			 settings->backend, size.text, settings->per_cpu ? "CPU" : "thread",
+			 settings->why);
 	if (!watch->supervisor.has_command && !watch->timeout_ms)
 		td_print(stderr, "tracedepot: press Ctrl-C to stop and keep the trace");
 }
@@ -170,6 +176,8 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	TD_TRY(td_destination_open(arguments, td_signals_pending(), &destination));
 	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
 	TD_TRY(td_scratch_new(&scratch));
+	if (plan.passing_share == 1)
+		plan.config.saving_folder = destination.folder ?: scratch;
 	TD_CLEANUP(watch_deinit)
 	struct td_watch watch = {
 		.timeout_ms = td_option_number(arguments, "timeout"),
@@ -177,11 +185,15 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	};
 	struct td_supervisor *supervisor = &watch.supervisor;
 	TD_TRY(td_supervisor_start(supervisor, &plan.config, watch.timeout_ms));
-	if (!destination.quiet)
-		announce(&watch);
+	const struct td_collect_settings *settings = td_collector_settings(supervisor->collector);
+	if (!settings->backend)
+		td_print(stderr, "tracedepot: warning: the command runs without a trace: %s",
+			 settings->why);
+	else if (!destination.quiet)
+		announce(&watch, settings);
 	td_watch_run(&watch);
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	bool kept = is_worth_keeping(&watch, plan.passing_share) &&
+	bool kept = settings->backend && is_worth_keeping(&watch, plan.passing_share) &&
 		    td_succeeded(td_error_wrap(take_snapshot(&watch, scratch, &bundle),
 					       "cannot read the trace")) &&
 		    td_destination_keep(&destination, &bundle);

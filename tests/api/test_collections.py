@@ -143,7 +143,8 @@ def test_collection_is_off_by_default(api, subject, tmp_path):
 def test_the_host_says_why_a_backend_is_missing(host):
     described = host.json("/v1/host")
     assert described["allowCollect"] and described["cpuInfo"]["family"]
-    assert [backend["name"] for backend in described["backends"]] == ["intel-pt", "emulator"]
+    names = [backend["name"] for backend in described["backends"]]
+    assert names == ["intel-pt", "translator", "emulator"]
     assert all(backend["available"] != bool(backend["reason"]) for backend in described["backends"])
 
 

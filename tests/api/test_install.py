@@ -131,7 +131,7 @@ def test_completion_has_every_command_and_option(complete, options):
     ("pull a", set()),
     ("pull 5f0c a", {"a.d"}),
     ("token --data a.d re", {"reset", "revoke"}),
-    ("record --backend ", {"auto", "intel-pt", "emulator"}),
+    ("record --backend ", {"auto", "intel-pt", "translator", "emulator"}),
     ("record --push http://127.0.0.1:1 --quiet sha256su", {"sha256sum"}),
     ("record --tag=a:b -- tracedepot sho", {"show"}),
 ])

@@ -120,7 +120,7 @@ def functions(trace):
 def test_the_streams_and_arguments_are_the_commands(subject):
     result = record(subject, "echo", "--help", "", " a b ", "--", "-o", input="in\n")
     assert (result.returncode, result.stdout) == (0, "[--help][][ a b ][--][-o]in\n")
-    assert re.search(r"with the (emulator|intel-pt) backend, .*: \w+", result.stderr)
+    assert re.search(r"with the (emulator|translator|intel-pt) backend, .*: \w+", result.stderr)
     folder, = saved()
     assert f"the trace is in {folder}\n" in result.stderr
     assert run_command("validate", folder).returncode == 0
@@ -159,7 +159,7 @@ def test_a_command_that_cannot_start_gets_a_shells_status(command, status):
 
 
 @pytest.mark.parametrize("words, status, complaint", [
-    ("--backend qemu", 2, "auto, intel-pt or emulator"),
+    ("--backend qemu", 2, "auto, intel-pt, translator or emulator"),
     ("--tag branch=main", 2, "KEY:VALUE"),
     ("--tag a:1 --tag a:2", 2, "repeated"),
     ("--push ftp://127.0.0.1", 2, "is not a server's URL"),

@@ -17,7 +17,7 @@ struct td_word_list {
 
 // How the recording was made, and how the program ended. Strings may be NULL.
 struct td_recording {
-	char *backend; // "intel-pt" or "emulator"
+	char *backend; // "intel-pt", "translator" or "emulator"
 	char *host;
 	struct td_word_list command;
 	bool has_exit_status, has_failing_tid;

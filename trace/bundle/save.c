@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "trace/bundle/layout.h"
 
 #define COPY_BYTES ((size_t)128 << 10)
@@ -171,6 +172,24 @@ static struct td_error *write_file(void *context, const void *data, size_t size)
 	return td_write_all(((struct folder *)context)->file_fd, data, size);
 }
 
+// A file that was made with O_TMPFILE belongs to nobody else, so it needs only a name.
+static bool adopt(const struct folder *folder, const struct td_layout_file *file,
+		  const struct td_files *files)
+{
+	if (!file->key || file->is_filtered)
+		return false;
+	TD_AUTO_CLOSE int fd = -1;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = files->open(files->context, file->key, &fd);
+	struct stat st;
+	if (err || fstat(fd, &st) < 0 || st.st_nlink ||
+	    (err = make_parents(folder->dir_fd, file->path)))
+		return false;
+	TD_AUTO_FREE char *source = td_format("/proc/self/fd/%d", fd);
+	return source &&
+	       linkat(AT_FDCWD, source, folder->dir_fd, file->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_files *files,
 				const char *path)
 {
@@ -185,7 +204,11 @@ struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_
 		return td_error_os("cannot open the folder '%s'", path);
 	const struct td_pack_target target = { begin_file, write_file, &folder };
 	// The description comes last, so that a save that fails does not look like a bundle.
-	TD_TRY(save_files(&target, &layout, files));
+	td_vec_each (file, &layout.files) {
+		if (!adopt(&folder, file, files))
+			TD_TRY(td_error_wrap(save_file(&target, &layout, file, files),
+					     "cannot save %s", file->path));
+	}
 	TD_TRY(save_description(&target, &layout));
 	return end_file(&folder);
 }

@@ -17,7 +17,8 @@ TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
 					     const struct td_save_options *options,
 					     struct td_writer *out);
 
-// The same files in a folder, which is created if need be.
+// The same files in a folder, which is created if need be. One that was made with O_TMPFILE on
+// that disk is linked there, not copied.
 TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 					    const struct td_files *files, const char *path);
 

@@ -73,7 +73,8 @@ static struct td_error *replace_process(const char *path, uint64_t argv_address,
 					uint64_t envp_address)
 {
 	TD_CLEANUP(td_program_deinit) struct td_program program = { 0 };
-	TD_TRY(td_program_find(&program, NULL, is_own_program(path) ? td_guest.path : path));
+	TD_TRY(td_emulated_program_find(&program, NULL,
+					is_own_program(path) ? td_guest.path : path));
 	TD_TRY(check_reach());
 	TD_CLEANUP(td_words_deinit) struct td_words argv = { 0 };
 	TD_CLEANUP(td_words_deinit) struct td_words envp = { 0 };

@@ -1,4 +1,4 @@
-#include "collector/qemu/program.h"
+#include "collector/software/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -43,29 +44,25 @@ static struct td_error *from_errno(void)
 	return td_error_new(errno == ENOENT ? TD_NO_PROGRAM : TD_CANNOT_RUN, "%m");
 }
 
-static struct td_error *open_program(const char *directory, const char *path, char *ret_path,
-				     int *ret_fd)
+static struct td_error *open_program(const char *directory, const char *path,
+				     struct td_program *program, int *ret_fd)
 {
 	char joined[2 * PATH_MAX];
 	bool is_relative = directory && *path != '/';
 	snprintf(joined, sizeof(joined), "%s%s%s", is_relative ? directory : "",
 		 is_relative ? "/" : "", path);
 	struct stat status;
-	if (!realpath(joined, ret_path) || stat(ret_path, &status) < 0 ||
-	    eaccess(ret_path, X_OK) < 0)
+	if (!realpath(joined, program->path) || stat(program->path, &status) < 0 ||
+	    eaccess(program->path, X_OK) < 0)
 		return from_errno();
 	if (!S_ISREG(status.st_mode))
 		return td_error_new(TD_CANNOT_RUN, "it is not a file");
-	if ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
-	    (status.st_mode & S_ISGID && status.st_gid != getegid()))
-		return td_error_new(
-			TD_CANNOT_RUN,
-			"it would lose its set-user-ID or set-group-ID rights in the emulator");
-	*ret_fd = open(ret_path, O_RDONLY | O_CLOEXEC);
+	program->changes_ids = (status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
+			       (status.st_mode & S_ISGID && status.st_gid != getegid());
+	*ret_fd = open(program->path, O_RDONLY | O_CLOEXEC);
 	return *ret_fd < 0 ? from_errno() : NULL;
 }
 
-// QEMU keeps a record for each page, and these reserve terabytes: it would run out of memory.
 static bool has_shadow_memory(Elf *elf)
 {
 	static const char *const marks[] = { "__asan_init", "__msan_init", "__tsan_init" };
@@ -114,10 +111,7 @@ static struct td_error *check_elf(struct td_program *program, int fd)
 	program->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
 	if (header.e_machine != (program->is_32_bit ? EM_386 : EM_X86_64))
 		return td_error_new(TD_CANNOT_RUN, "it is not an x86-64 or i386 program");
-	if (!program->is_32_bit && has_shadow_memory(elf))
-		return td_error_new(TD_CANNOT_RUN,
-				    "the emulator cannot hold the shadow memory of an address, "
-				    "memory or thread sanitizer; record a build without one");
+	program->has_shadow_memory = has_shadow_memory(elf);
 	return check_loader(elf, fd);
 }
 
@@ -152,7 +146,7 @@ struct td_error *td_program_find(struct td_program *program, const char *directo
 	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
 		TD_AUTO_CLOSE int fd = -1;
 		char line[SCRIPT_LINE_BYTES] = "";
-		struct td_error *err = open_program(directory, file, program->path, &fd);
+		struct td_error *err = open_program(directory, file, program, &fd);
 		if (!err && pread(fd, line, sizeof(line) - 1, 0) < 0)
 			err = from_errno();
 		bool is_script = !strncmp(line, "#!", 2);

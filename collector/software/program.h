@@ -1,10 +1,10 @@
-// What the kernel would run for a path, and whether the emulator can. The plugin uses this too.
+// What the kernel would run for a path. QEMU's plugin uses this too.
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "base/vec.h"
-#include "collector/qemu/shared.h"
 
 // It owns the strings.
 struct td_words {
@@ -18,6 +18,8 @@ void td_words_deinit(struct td_words *words);
 struct td_program {
 	char path[PATH_MAX]; // of the ELF file; absolute
 	bool is_32_bit;
+	bool changes_ids;	// it is set-user-ID or set-group-ID, to another
+	bool has_shadow_memory; // of an address, memory or thread sanitizer
 	// Empty but for a script: what takes the place of argv[0], last word first.
 	struct td_words script_words;
 };
