@@ -29,7 +29,7 @@ find_package(PostgreSQL 14 REQUIRED)
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/qemu/plugin/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/(qemu/plugin|translator/runtime)/[^/]*$")
   add_library(td_${name} STATIC ${sources})
   target_link_libraries(td_${name} PUBLIC ${ARGN})
 endfunction()
@@ -56,7 +56,8 @@ td_add_deferring_executable(tracedepot td_service
   addrxlat archive bpf crypto curl dw expat gnutls kdumpfile microhttpd pq seccomp sqlite3)
 
 add_subdirectory(collector/qemu/plugin)
-add_dependencies(tracedepot td_qemu_plugin)
+add_subdirectory(collector/translator/runtime)
+add_dependencies(tracedepot td_qemu_plugin td_runtime)
 include(cmake/install.cmake)
 
 if(TD_TESTS)

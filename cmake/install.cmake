@@ -10,7 +10,7 @@ add_custom_command(TARGET tracedepot POST_BUILD
 
 # The folders are fixed, since the binary looks for its plugin in ../lib/tracedepot.
 install(TARGETS tracedepot DESTINATION bin)
-install(TARGETS td_qemu_plugin DESTINATION lib/tracedepot)
+install(TARGETS td_qemu_plugin td_runtime DESTINATION lib/tracedepot)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.1.gz DESTINATION share/man/man1)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.bash DESTINATION share/bash-completion/completions
   RENAME tracedepot)

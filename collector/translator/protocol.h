@@ -109,9 +109,10 @@ struct td_slot {
 	// From the run-time before an exec to the one after it.
 	struct {
 		uint32_t process;
-		char name[16];
+		uint32_t space; // if nothing has run in it yet, or 0
 		char path[PATH_MAX];
 	} next_program;
+	char program[PATH_MAX]; // of a process's first thread: what /proc/PID/exe is to name
 
 	_Alignas(4096) uint8_t ring[TD_SLOT_RING_BYTES];
 };
