@@ -65,3 +65,9 @@ void td_file_unmap(struct td_bytes *bytes)
 		munmap((void *)bytes->data, bytes->size + TD_MAPPING_PADDING);
 	*bytes = (struct td_bytes){ 0 };
 }
+
+const char *td_temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return folder && *folder ? folder : "/tmp";
+}

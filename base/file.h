@@ -33,3 +33,6 @@ struct td_bytes {
 TD_MUST_USE struct td_error *td_file_map(int fd, struct td_bytes *ret);
 // Accepts all zeroes.
 void td_file_unmap(struct td_bytes *bytes);
+
+// TMPDIR, or else /tmp.
+const char *td_temporary_folder(void);

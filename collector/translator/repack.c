@@ -32,57 +32,52 @@ static bool has_fast_bit_moves(void)
 }
 
 // Nearly all input is a few TNTs and then a whole TIP, in numbers that no branch predictor can
-// guess. This takes such a group in each round without a branch, and stops at anything else.
+// guess. Each round takes such a group, or eight TNTs, without a branch. It stops at anything else.
 __attribute__((target("bmi,bmi2,popcnt"))) static const uint8_t *repack_groups(
 	struct td_packet_writer *dense, const uint8_t *in, const uint8_t *end)
 {
 	uint8_t *out = dense->data + dense->head;
+	uint64_t count = 31 - (unsigned)__builtin_clz(dense->branches);
+	// Here they have no stop bit, and the bits above `count` mean nothing.
 	uint64_t branches = dense->branches, last_ip = dense->last_ip;
-	unsigned count = 31 - (unsigned)__builtin_clz(dense->branches);
 	while (end - in >= 16) {
-		uint64_t word = load(in, 8);
-		unsigned run_bits = (unsigned)_tzcnt_u64(word & EACH_BYTE(1));
+		uint64_t word = load(in, 8), run_bits = _tzcnt_u64(word & EACH_BYTE(1));
+		uint64_t has_tip = (run_bits >> 6) - 1; // all ones, or 0
+		uint64_t tip = load(in + run_bits / 8, 8);
 		// In each byte, the bits between the stop bit and bit 0.
 		uint64_t mask = _bzhi_u64(word, run_bits) >> 1 & EACH_BYTE(0x7e);
 		mask |= mask >> 1 & EACH_BYTE(0x7e);
 		mask |= mask >> 2 & EACH_BYTE(0x3e);
 		mask |= mask >> 4 & EACH_BYTE(0x0e);
-		if (TD_UNLIKELY(_bzhi_u64(~mask & EACH_BYTE(2), run_bits)))
+		if (TD_UNLIKELY(_bzhi_u64(~mask & EACH_BYTE(2), run_bits) ||
+				(uint8_t)((tip ^ FULL_TIP) & has_tip)))
 			break;
-		unsigned added = (unsigned)_mm_popcnt_u64(mask);
+		in += run_bits / 8 + (has_tip & 7);
+
+		uint64_t added = (uint64_t)_mm_popcnt_u64(mask);
 		branches = branches << added |
 			   _pext_u64(__builtin_bswap64(word), __builtin_bswap64(mask));
 		count += added;
-		in += run_bits / 8;
-
-		unsigned full = count * 43 >> 8; // a sixth, as far as it can count
+		uint64_t full = count * 43 >> 8; // a sixth, as far as it can count
 		count -= TNT_BRANCHES * full;
 		uint64_t tnts = _pdep_u64(branches >> count, EACH_BYTE(0x7e)) | EACH_BYTE(0x80);
-		tnts = __builtin_bswap64(tnts << (8 * (8 - full) % 64));
+		tnts = __builtin_bswap64(tnts << (0 - 8 * full) % 64);
 		memcpy(out, &tnts, 8);
 		out += full;
-		branches = _bzhi_u64(branches, count) | 1U << count;
 
-		uint64_t tip = load(in, 8);
-		if (TD_UNLIKELY((uint8_t)tip != FULL_TIP)) {
-			if (run_bits == 64)
-				continue;
-			break;
-		}
-		in += 7;
-		*out = (uint8_t)(branches << 1);
-		out += count > 0;
-		branches = TD_NO_BRANCHES;
-		count = 0;
-		uint64_t ip = tip >> 8 & ADDRESS_MASK, change = ip ^ last_ip;
-		unsigned spared = (change <= UINT16_MAX ? 1U : 0U) + (change <= UINT32_MAX);
-		last_ip = ip;
+		// Without a TIP, the rest is written where it does not count.
+		*out = (uint8_t)((_bzhi_u64(branches, count) | UINT64_C(1) << count) << 1);
+		out += (count & has_tip) > 0;
+		count &= ~has_tip;
+		uint64_t change = ((tip >> 8 & ADDRESS_MASK) ^ last_ip) & has_tip;
+		uint64_t spared = (uint64_t)(change <= UINT16_MAX) + (change <= UINT32_MAX);
+		last_ip ^= change;
 		tip -= spared << 5;
 		memcpy(out, &tip, 8);
-		out += 7 - 2 * spared;
+		out += (7 - 2 * spared) & has_tip;
 	}
 	dense->head = (uint64_t)(out - dense->data);
-	dense->branches = (unsigned)branches;
+	dense->branches = (unsigned)(_bzhi_u64(branches, count) | UINT64_C(1) << count);
 	dense->last_ip = last_ip;
 	return in;
 }

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define EXTENT_BYTES ((uint64_t)TD_MAX_PIECE_BYTES)
@@ -27,9 +28,7 @@ bool td_file_may_grow(int fd, uint64_t size, uint64_t spare)
 
 static bool open_file(struct td_scratch_file *file)
 {
-	const char *folder = getenv("TMPDIR");
-	TD_AUTO_FREE char *path =
-		td_format("%s/tracedepot-XXXXXX", folder && *folder ? folder : "/tmp");
+	TD_AUTO_FREE char *path = td_format("%s/tracedepot-XXXXXX", td_temporary_folder());
 	file->fd = path ? mkostemp(path, O_CLOEXEC) : -1;
 	file->is_open = file->fd >= 0;
 	if (file->is_open)

@@ -10,7 +10,7 @@
 
 #define FRAME_BYTES (UINT64_C(256) << 10)
 #define MIN_FRAMES_IN_LIMIT 8
-#define COMPRESSION_LEVEL 1
+#define COMPRESSION_LEVEL (-1)
 // Under a lower limit, most frames are dropped unread.
 #define MIN_LIMIT_TO_COMPRESS (UINT64_C(2) << 20)
 #define MIN_LIMIT_FOR_PLAIN_FILES (UINT64_C(256) << 20)

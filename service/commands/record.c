@@ -137,10 +137,11 @@ static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
 								   passing_share > 0;
 }
 
-static struct td_error *take_snapshot(struct td_watch *watch, const char *folder,
-				      struct td_bundle *ret)
+static struct td_error *take_snapshot(struct td_watch *watch, char **scratch, struct td_bundle *ret)
 {
-	TD_TRY(td_supervisor_snapshot(&watch->supervisor, folder, ret));
+	if (!*scratch)
+		TD_TRY(td_scratch_new(scratch));
+	TD_TRY(td_supervisor_snapshot(&watch->supervisor, *scratch, ret));
 	if (!watch->was_cut_off)
 		return NULL;
 	return td_warn(&ret->warnings, "interrupted",
@@ -175,9 +176,11 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	TD_CLEANUP(td_destination_close) struct td_destination destination = { 0 };
 	TD_TRY(td_destination_open(arguments, td_signals_pending(), &destination));
 	TD_CLEANUP(td_scratch_freep) char *scratch = NULL;
-	TD_TRY(td_scratch_new(&scratch));
+	// A command runs whether or not its trace can be kept.
+	if (!plan.config.command)
+		TD_TRY(td_scratch_new(&scratch));
 	if (plan.passing_share == 1)
-		plan.config.saving_folder = destination.folder ?: scratch;
+		plan.config.saving_folder = destination.folder ?: td_temporary_folder();
 	TD_CLEANUP(watch_deinit)
 	struct td_watch watch = {
 		.timeout_ms = td_option_number(arguments, "timeout"),
@@ -194,7 +197,7 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	td_watch_run(&watch);
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
 	bool kept = settings->backend && is_worth_keeping(&watch, plan.passing_share) &&
-		    td_succeeded(td_error_wrap(take_snapshot(&watch, scratch, &bundle),
+		    td_succeeded(td_error_wrap(take_snapshot(&watch, &scratch, &bundle),
 					       "cannot read the trace")) &&
 		    td_destination_keep(&destination, &bundle);
 

@@ -98,9 +98,7 @@ void td_folder_remove(const char *path)
 
 struct td_error *td_scratch_new(char **ret)
 {
-	const char *parent = getenv("TMPDIR");
-	if (!parent || !*parent)
-		parent = "/tmp";
+	const char *parent = td_temporary_folder();
 	TD_AUTO_FREE char *top = realpath(parent, NULL);
 	TD_AUTO_FREE char *path = top ? td_format("%s/tracedepot-XXXXXX", top) : NULL;
 	if (!path || !mkdtemp(path))
