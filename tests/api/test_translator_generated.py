@@ -35,6 +35,11 @@ def test_a_patch_is_inherited_and_undone(api):
     assert (calls["original"], calls["replacement"]) == (4, 2)
 
 
+def test_generated_code_may_turn_the_alignment_check_on(api):
+    run = record("alignment")
+    assert (run.result.returncode, run.upload(api)["errors"]) == (0, 0)
+
+
 def test_a_crash_has_the_names_from_the_perf_map(api):
     run = record("named")
     pid = Bundle.read(run.folder).description["processes"][0]["pid"]

@@ -124,22 +124,37 @@ static void give_up(int number)
 	td_sys(SYS_rt_sigaction, number, (&(struct td_action){ 0 }), 0, sizeof(uint64_t));
 }
 
+// The program may have the alignment check on, as the JVM does to tell a 386. Our own accesses are
+// not all aligned, so such an instruction is stepped with the check off.
+static void set_unchecked(struct td_guest_thread *thread, struct td_context *context, bool is_on)
+{
+	greg_t *flags = &context->machine.gregs[REG_EFL];
+	*flags &= ~(greg_t)(TD_FLAG_TRAP | TD_FLAG_ALIGNMENT_CHECK);
+	*flags |= is_on || thread->is_stepping_out ? (greg_t)TD_FLAG_TRAP : 0;
+	*flags |= is_on ? 0 : (greg_t)TD_FLAG_ALIGNMENT_CHECK;
+	thread->is_unchecked = is_on;
+}
+
+static bool is_step(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+}
+
 static void on_fault(struct td_guest_thread *thread, const siginfo_t *info,
 		     struct td_context *context)
 {
 	uint64_t address = td_context_address(context);
 	const struct td_fragment *fragment = td_cache_fragment_at(address);
-	bool is_step = info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
 	if (address == (uintptr_t)td_call_handler) {
 		if (thread->has_signal)
 			deliver_kept(thread, context);
 		else
 			td_step_begin(thread, context);
-	} else if (is_step && thread->is_stepping_out) {
+	} else if (is_step(info) && thread->is_stepping_out) {
 		hasten(thread, context);
 	} else if (capture(thread, context)) {
 		// A step that is not ours shows that the program has set the trap flag.
-		if (is_step)
+		if (is_step(info))
 			td_context_redispatch(context, thread);
 		else
 			deliver_now(thread, info, context);
@@ -147,6 +162,8 @@ static void on_fault(struct td_guest_thread *thread, const siginfo_t *info,
 		// A breakpoint is reported after its instruction.
 		keep(thread, info, context);
 		hasten(thread, context);
+	} else if (info->si_signo == SIGBUS && info->si_code == BUS_ADRALN) {
+		set_unchecked(thread, context, true);
 	} else if (fragment && fragment->on_stale) {
 		// Its code has become unreadable.
 		go_to(context, fragment->on_stale);
@@ -158,6 +175,11 @@ static void on_fault(struct td_guest_thread *thread, const siginfo_t *info,
 static void handle(struct td_guest_thread *thread, const siginfo_t *info,
 		   struct td_context *context)
 {
+	if (thread->is_unchecked) {
+		set_unchecked(thread, context, false);
+		if (is_step(info) && !thread->is_stepping_out)
+			return;
+	}
 	if (thread->is_stepping_natively) {
 		if (td_step_end(thread, info, context))
 			deliver_now(thread, info, context);

@@ -27,6 +27,7 @@ enum td_register {
 };
 
 #define TD_FLAG_TRAP UINT64_C(0x100)
+#define TD_FLAG_ALIGNMENT_CHECK UINT64_C(0x40000)
 #define TD_PLAIN_FLAGS UINT64_C(0x202)
 #define TD_SIGNAL_COUNT 64
 #define TD_SPARE_CHUNK_BYTES 8192
@@ -98,7 +99,7 @@ struct td_guest_thread {
 	uint64_t blocked_faults, held_faults;
 	siginfo_t held[SIGSEGV + 1];
 	struct td_signal signal; // if `has_signal`
-	bool is_in_handler, is_stepping_out, is_stepping_natively;
+	bool is_in_handler, is_stepping_out, is_stepping_natively, is_unchecked;
 	bool is_ptraced, has_strict_seccomp;
 
 	struct td_birth birth;

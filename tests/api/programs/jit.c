@@ -93,6 +93,17 @@ static int patch_and_restore(void)
 	return status || sum + original() != 4;
 }
 
+// As the JVM does to tell a 386. The code lies at an odd address.
+static int check_alignment(uint8_t *code)
+{
+	static const char toggle[] = "\x9c\x81\x34\x24\x00\x00\x04\x00\x9d"; // pushf; xorl; popf
+	uint8_t *at = mempcpy(++code, toggle, 9);
+	at = mempcpy(at, "\x9c\x58\x85\xc0\x74\x00", 6); // pushf; pop %rax; test; jz
+	at = mempcpy(at, toggle, 9);
+	*at = 0xc3;
+	return !(run(code) & 0x40000);
+}
+
 // `outer` calls `inner`, which calls its argument.
 static int crash_in_named_code(uint8_t *code)
 {
@@ -118,5 +129,7 @@ int main(int count, char **words)
 		return rewrite_while_not_executable(code);
 	if (!strcmp(words[1], "patch"))
 		return patch_and_restore();
+	if (!strcmp(words[1], "alignment"))
+		return check_alignment(code);
 	return crash_in_named_code(code);
 }
