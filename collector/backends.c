@@ -48,7 +48,7 @@ static const struct td_backend *software_for(const struct td_collect_config *con
 {
 	TD_CLEANUP(td_program_deinit) struct td_program program = { 0 };
 	td_error_free(td_program_find(&program, config->directory, path));
-	return program.is_32_bit ? &td_emulator_backend : &td_emulator_backend;
+	return program.is_32_bit ? &td_emulator_backend : &td_translator_backend;
 }
 
 struct td_error *td_backend_create(const struct td_collect_config *config, struct td_launch *launch,

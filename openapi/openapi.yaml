@@ -2048,7 +2048,14 @@ components:
           items:
             oneOf: [{type: integer, minimum: 1}, {$ref: "#/components/schemas/ThreadRequest"}]
         kernel: {type: boolean}
-        backend: {type: string, enum: [auto, intel-pt, translator, emulator], default: auto}
+        backend:
+          type: string
+          enum: [auto, intel-pt, translator, emulator]
+          default: auto
+          description: >-
+            `auto` takes Intel PT where it works, and else the translator or, for a 32-bit program,
+            the emulator. Without a `bufferSize`, the translator keeps the whole run, up to the
+            `totalSizeLimit` or 8 GiB.
         bufferSize: {$ref: "#/components/schemas/Size"}
         totalSizeLimit: {$ref: "#/components/schemas/Size"}
         perCpu: {type: boolean, default: false}
@@ -2099,7 +2106,7 @@ components:
             tids: {type: [array, "null"], items: {type: integer}}
             kernel: {type: boolean}
             backend: {type: string, enum: [intel-pt, translator, emulator]}
-            bufferSize: {type: integer}
+            bufferSize: {type: integer, description: The total limit if the whole run is kept.}
             totalSizeLimit: {type: [integer, "null"]}
             perCpu: {type: boolean}
             tsc: {type: boolean}

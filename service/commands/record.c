@@ -229,8 +229,9 @@ static const struct td_option options[] = {
 	{ "kill-after", "TIME", "how long a stopped command may take to end", TD_OPTION_DURATION,
 	  "2s" },
 	{ "backend", "NAME", TD_BACKEND_NAMES, .fallback = "auto" },
-	{ "buffer-size", "SIZE", "how much to keep of each thread or CPU", TD_OPTION_SIZE },
-	{ "total-size-limit", "SIZE", "a limit for all buffers together", TD_OPTION_SIZE },
+	{ "buffer-size", "SIZE", "keep only the last of each thread or CPU", TD_OPTION_SIZE },
+	{ "total-size-limit", "SIZE", "a limit for all threads together; the translator's is 8G",
+	  TD_OPTION_SIZE },
 	{ "psb-period", "SIZE", "the distance between points where decoding can start",
 	  TD_OPTION_SIZE },
 	{ "no-tsc", NULL, "leave out timestamps", TD_OPTION_FLAG },
@@ -250,9 +251,10 @@ const struct td_command td_record_command = {
 	.runs_operands = true,
 	.summary = "Run a command, and record every instruction",
 	.details =
-		"It uses Intel PT where the CPU has it, and an emulator elsewhere. Without --output or\n"
-		"--push, the trace goes into a new folder here. --pid or --kernel takes the place of\n"
-		"COMMAND, and needs Intel PT.\n\n"
+		"It uses Intel PT where the CPU has it, and elsewhere the translator, or for a 32-bit\n"
+		"program the emulator. If none of them can, COMMAND runs without a trace. Without\n"
+		"--output or --push, the trace goes into a new folder here. --pid or --kernel takes the\n"
+		"place of COMMAND, and needs Intel PT.\n\n"
 		"It exits as COMMAND did, even if the upload fails; or with 124 after --timeout, 125 if\n"
 		"it cannot record, 126 if COMMAND cannot be run, and 127 if that is not found.\n\n"
 		"  tracedepot record --push http://127.0.0.1:8734 --on-failure -- ./my_test\n",

@@ -21,14 +21,14 @@ static void handle(int number, siginfo_t *info, void *context)
 {
 	(void)context;
 	int saved_errno = errno;
-	if (number != SIGPIPE)
+	if (number != SIGPIPE && number != SIGXFSZ)
 		receiver(number, info->si_code == SI_KERNEL && number != SIGHUP);
 	errno = saved_errno;
 }
 
 void td_signals_catch(void)
 {
-	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE };
+	static const int numbers[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ };
 	const struct sigaction action = { .sa_sigaction = handle,
 					  .sa_flags = SA_SIGINFO | SA_RESTART };
 	for (size_t i = 0; i < TD_COUNT(numbers); i++) {

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-// From now on SIGTERM, SIGINT, SIGHUP and SIGQUIT are noted, and SIGPIPE does no harm. One that is
-// ignored stays so.
+// From now on SIGTERM, SIGINT, SIGHUP and SIGQUIT are noted, and SIGPIPE and SIGXFSZ do no harm.
+// One that is ignored stays so.
 void td_signals_catch(void);
 
 // Is called in a signal handler.

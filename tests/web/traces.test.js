@@ -73,7 +73,7 @@ test('the keyboard opens a trace, and ? lists the keys', async (t) => {
   for (const key of ['Escape', 'j', 'j', 'k', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: failing.name }).waitFor();
   assert.deepEqual(await page.locator('.tabs a').allInnerTexts(), ['Timeline', 'Profile', 'Compare', 'Layers']);
-  assert.match(await page.locator('.tabs .facts').innerText(), failing.recording.backend === 'emulator' ? /emulated/ : /Intel PT/);
+  assert.match(await page.locator('.tabs .facts').innerText(), failing.recording.backend === 'translator' ? /software PT/ : /Intel PT/);
 });
 
 test('an empty repository takes archives and folders, picked or dropped', async (t) => {

@@ -33,9 +33,11 @@ export function outcomeBadge({ recording, signal, exitStatus }) {
   return exitStatus === null ? null : badge(exitStatus ? 'bad' : 'good', `exit ${exitStatus}`);
 }
 
+const SOFTWARE_KINDS = new Map([['translator', 'software PT'], ['emulator', 'emulated PT']]);
+
 /** @param {Trace} trace */
 export function kindName({ kind, recording }) {
-  if (kind === 'intel-pt') return recording?.backend === 'emulator' ? 'emulated PT' : 'Intel PT';
+  if (kind === 'intel-pt') return SOFTWARE_KINDS.get(recording?.backend ?? '') ?? 'Intel PT';
   return kind === 'kernel-dump' ? 'kernel dump' : kind;
 }
 

@@ -35,9 +35,9 @@ export function titleBar(trace) {
 /** @param {Trace} trace */
 function facts(trace) {
   const { instructions, events, threadCount, recording, createdAt } = trace;
-  const isEmulated = recording?.backend === 'emulator';
+  const isSoftware = ['translator', 'emulator'].includes(recording?.backend ?? '');
   return h('span', { class: 'facts' },
-    h('span', isEmulated ? { title: 'Recorded in an emulator, not by the processor' } : null, kindName(trace)),
+    h('span', isSoftware ? { title: `Recorded by the ${recording?.backend}, not by the processor` } : null, kindName(trace)),
     instructions !== null && h('span', null, plural(instructions, 'instruction')),
     events !== null && h('span', null, plural(events, 'event')),
     threadCount !== null && h('span', null, plural(threadCount, 'thread')),
