@@ -23,11 +23,17 @@ static int add_thread(struct td_drain *drain, void *(*function)(void *context))
 	TD_LOCK(&drain->lock);
 	if (drain->is_ending || drain->count == drain->max_count)
 		return 0;
+	struct td_drainer *drainer = &drain->threads[drain->count];
+	*drainer = (struct td_drainer){ drain, calloc(1, sizeof(*drainer->memo)) };
+	if (!drainer->memo)
+		return ENOMEM;
 	sigset_t all, old;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	int cause = pthread_create(&drain->threads[drain->count], NULL, function, drain);
+	int cause = pthread_create(&drainer->thread, NULL, function, drainer);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (cause)
+		free(drainer->memo);
 	drain->count += !cause;
 	return cause;
 }
@@ -41,7 +47,8 @@ static bool take_sweep(struct td_drain *drain, unsigned period_ms)
 
 static void *run(void *context)
 {
-	struct td_drain *drain = context;
+	const struct td_drainer *drainer = context;
+	struct td_drain *drain = drainer->drain;
 	struct td_translator_shared *shared = drain->slots->shared;
 	for (;;) {
 		uint32_t rung = shared->doorbell;
@@ -50,7 +57,8 @@ static void *run(void *context)
 		unsigned period_ms = shared->slots_used < drain->slots->count ?
 					     SWEEP_PERIOD_MS :
 					     CROWDED_SWEEP_PERIOD_MS;
-		unsigned behind = td_slots_drain(drain->slots, take_sweep(drain, period_ms));
+		unsigned behind =
+			td_slots_drain(drain->slots, drainer->memo, take_sweep(drain, period_ms));
 		if (behind > 1)
 			add_thread(drain, run);
 		if (behind || shared->doorbell != rung)
@@ -64,7 +72,7 @@ static void *run(void *context)
 // It never unlocks the mutex, so the run-time sees our end in one way, however that comes.
 static void *run_first(void *context)
 {
-	struct td_drain *drain = context;
+	struct td_drain *drain = ((struct td_drainer *)context)->drain;
 	pthread_mutex_t *mutex = (void *)drain->slots->shared->recorder_mutex;
 	pthread_mutexattr_t attributes;
 	pthread_mutexattr_init(&attributes);
@@ -74,7 +82,7 @@ static void *run_first(void *context)
 	pthread_mutexattr_destroy(&attributes);
 	pthread_mutex_lock(mutex);
 	sem_post(&drain->has_begun);
-	return run(drain);
+	return run(context);
 }
 
 struct td_error *td_drain_start(struct td_drain *drain, struct td_slots *slots)
@@ -106,7 +114,9 @@ void td_drain_end(struct td_drain *drain)
 	unsigned count = order_end(drain);
 	drain->slots->shared->doorbell++;
 	td_futex_wake_all(&drain->slots->shared->doorbell);
-	for (unsigned i = 0; i < count; i++)
-		pthread_join(drain->threads[i], NULL);
+	for (unsigned i = 0; i < count; i++) {
+		pthread_join(drain->threads[i].thread, NULL);
+		free(drain->threads[i].memo);
+	}
 	sem_destroy(&drain->has_begun);
 }

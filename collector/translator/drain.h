@@ -7,6 +7,12 @@
 
 #define TD_MAX_DRAIN_THREADS 64
 
+struct td_drainer {
+	struct td_drain *drain;
+	struct td_repack_memo *memo;
+	pthread_t thread;
+};
+
 // All zeroes is one that has not started.
 struct td_drain {
 	struct td_slots *slots;
@@ -16,7 +22,7 @@ struct td_drain {
 	_Atomic uint64_t last_sweep_ms;
 
 	pthread_mutex_t lock; // for the rest
-	pthread_t threads[TD_MAX_DRAIN_THREADS];
+	struct td_drainer threads[TD_MAX_DRAIN_THREADS];
 	unsigned count;
 };
 

@@ -1,6 +1,5 @@
 #include "collector/translator/repack.h"
 
-#include <immintrin.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -9,6 +8,8 @@
 
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 #define TNT_BRANCHES 6
+#define RUN_BYTES 7
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 #define OPCODE_MASK 0x1f
 #define FULL_TIP (3 << 5 | TD_OP_TIP)
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
@@ -24,64 +25,6 @@ static uint64_t load(const uint8_t *bytes, size_t size)
 	return word;
 }
 
-// Where PDEP and PEXT are microcode, a packet at a time is faster.
-static bool has_fast_bit_moves(void)
-{
-	return __builtin_cpu_supports("bmi2") && !__builtin_cpu_is("amdfam15h") &&
-	       !__builtin_cpu_is("amdfam17h");
-}
-
-// Nearly all input is a few TNTs and then a whole TIP, in numbers that no branch predictor can
-// guess. Each round takes such a group, or eight TNTs, without a branch. It stops at anything else.
-__attribute__((target("bmi,bmi2,popcnt"))) static const uint8_t *repack_groups(
-	struct td_packet_writer *dense, const uint8_t *in, const uint8_t *end)
-{
-	uint8_t *out = dense->data + dense->head;
-	uint64_t count = 31 - (unsigned)__builtin_clz(dense->branches);
-	// Here they have no stop bit, and the bits above `count` mean nothing.
-	uint64_t branches = dense->branches, last_ip = dense->last_ip;
-	while (end - in >= 16) {
-		uint64_t word = load(in, 8), run_bits = _tzcnt_u64(word & EACH_BYTE(1));
-		uint64_t has_tip = (run_bits >> 6) - 1; // all ones, or 0
-		uint64_t tip = load(in + run_bits / 8, 8);
-		// In each byte, the bits between the stop bit and bit 0.
-		uint64_t mask = _bzhi_u64(word, run_bits) >> 1 & EACH_BYTE(0x7e);
-		mask |= mask >> 1 & EACH_BYTE(0x7e);
-		mask |= mask >> 2 & EACH_BYTE(0x3e);
-		mask |= mask >> 4 & EACH_BYTE(0x0e);
-		if (TD_UNLIKELY(_bzhi_u64(~mask & EACH_BYTE(2), run_bits) ||
-				(uint8_t)((tip ^ FULL_TIP) & has_tip)))
-			break;
-		in += run_bits / 8 + (has_tip & 7);
-
-		uint64_t added = (uint64_t)_mm_popcnt_u64(mask);
-		branches = branches << added |
-			   _pext_u64(__builtin_bswap64(word), __builtin_bswap64(mask));
-		count += added;
-		uint64_t full = count * 43 >> 8; // a sixth, as far as it can count
-		count -= TNT_BRANCHES * full;
-		uint64_t tnts = _pdep_u64(branches >> count, EACH_BYTE(0x7e)) | EACH_BYTE(0x80);
-		tnts = __builtin_bswap64(tnts << (0 - 8 * full) % 64);
-		memcpy(out, &tnts, 8);
-		out += full;
-
-		// Without a TIP, the rest is written where it does not count.
-		*out = (uint8_t)((_bzhi_u64(branches, count) | UINT64_C(1) << count) << 1);
-		out += (count & has_tip) > 0;
-		count &= ~has_tip;
-		uint64_t change = ((tip >> 8 & ADDRESS_MASK) ^ last_ip) & has_tip;
-		uint64_t spared = (uint64_t)(change <= UINT16_MAX) + (change <= UINT32_MAX);
-		last_ip ^= change;
-		tip -= spared << 5;
-		memcpy(out, &tip, 8);
-		out += (7 - 2 * spared) & has_tip;
-	}
-	dense->head = (uint64_t)(out - dense->data);
-	dense->branches = (unsigned)(_bzhi_u64(branches, count) | UINT64_C(1) << count);
-	dense->last_ip = last_ip;
-	return in;
-}
-
 static void put_tnt(struct td_packet_writer *dense, unsigned packet)
 {
 	unsigned added = 30 - (unsigned)__builtin_clz(packet);
@@ -93,6 +36,72 @@ static void put_tnt(struct td_packet_writer *dense, unsigned packet)
 	unsigned rest = 31 - (unsigned)__builtin_clz(branches) - TNT_BRANCHES;
 	td_put_packet(dense, td_encode_tnt(branches >> rest));
 	dense->branches = (branches & ((1U << rest) - 1)) | 1U << rest;
+}
+
+static bool is_tnt(uint8_t first)
+{
+	return first % 2 == 0 && first > EXTENDED;
+}
+
+// False if the key is not that of a run.
+__attribute__((noinline)) static bool learn_run(struct td_repacked_run *run, uint64_t key)
+{
+	uint8_t bytes[2 * sizeof(run->bytes)] = { 0 };
+	struct td_packet_writer dense = TD_REPACK_WRITER;
+	dense.data = bytes;
+	dense.branches = (unsigned)(key >> 8 * RUN_BYTES);
+	for (unsigned i = 0; i < RUN_BYTES; i++) {
+		uint8_t first = (uint8_t)(key >> 8 * i);
+		if (first == FULL_TIP) {
+			td_flush_branches(&dense);
+			break;
+		}
+		if (!is_tnt(first))
+			return false;
+		put_tnt(&dense, first);
+	}
+	*run = (struct td_repacked_run){ key, load(bytes, 8), (uint32_t)dense.head,
+					 dense.branches };
+	return true;
+}
+
+// Nearly all input is runs: TNTs, up to the first byte of a whole TIP or else RUN_BYTES of them.
+// Their lengths defeat a branch predictor, but a program has few different ones. So each is looked
+// up, with the branches that were left over before it. It stops at anything else.
+static const uint8_t *take_runs(struct td_repack_memo *memo, struct td_packet_writer *dense,
+				const uint8_t *in, const uint8_t *end)
+{
+	uint8_t *out = dense->data + dense->head;
+	uint64_t branches = dense->branches, last_ip = dense->last_ip;
+	while (end - in >= RUN_BYTES + 8) {
+		uint64_t word = load(in, 8), odd_bytes = word & EACH_BYTE(1) >> 8;
+		uint64_t has_tip = -(uint64_t)(odd_bytes > 0); // all ones, or 0
+		uint64_t stops = odd_bytes | UINT64_C(1) << 8 * (RUN_BYTES - 1);
+		uint64_t loose = word & (((stops & -stops) << 8) - 1),
+			 key = loose | branches << 8 * RUN_BYTES;
+		// The last round's result enters late, so that rounds overlap.
+		struct td_repacked_run *run =
+			&memo->runs[(loose * HASH_FACTOR >> (64 - TD_REPACK_MEMO_BITS)) ^ branches];
+		if (TD_UNLIKELY(run->key != key) && !learn_run(run, key))
+			break;
+		branches = run->branches_left;
+		memcpy(out, &run->bytes, 8);
+		out += run->size;
+
+		// Without a TIP, this is written where it does not count.
+		in += (unsigned)__builtin_ctzll(stops) / 8 + 1;
+		uint64_t ip = load(in, 8), change = ((ip & ADDRESS_MASK) ^ last_ip) & has_tip;
+		uint64_t words = 1 + (uint64_t)(change > UINT16_MAX) + (change > UINT32_MAX);
+		last_ip ^= change;
+		*out = (uint8_t)(words << 5 | TD_OP_TIP);
+		memcpy(out + 1, &ip, 8);
+		out += (1 + 2 * words) & has_tip;
+		in += 6 & has_tip;
+	}
+	dense->head = (uint64_t)(out - dense->data);
+	dense->branches = (unsigned)branches;
+	dense->last_ip = last_ip;
+	return in;
 }
 
 // 0 for what the run-time does not write. For a PSB, that of its half.
@@ -124,12 +133,11 @@ static void put_other(struct td_packet_writer *dense, struct td_encoded packet)
 	td_put_packet(dense, packet);
 }
 
-enum td_repack_stop td_repack(struct td_packet_writer *dense, const uint8_t **loose,
-			      const uint8_t *end)
+enum td_repack_stop td_repack(struct td_repack_memo *memo, struct td_packet_writer *dense,
+			      const uint8_t **loose, const uint8_t *end)
 {
-	bool takes_groups = has_fast_bit_moves();
 	for (const uint8_t *start = *loose;;) {
-		const uint8_t *in = takes_groups ? repack_groups(dense, *loose, end) : *loose;
+		const uint8_t *in = take_runs(memo, dense, *loose, end);
 		*loose = in;
 		size_t left = (size_t)(end - in);
 		if (!left)
@@ -137,7 +145,7 @@ enum td_repack_stop td_repack(struct td_packet_writer *dense, const uint8_t **lo
 		uint8_t first = __atomic_load_n(in, __ATOMIC_ACQUIRE);
 		if (first == TD_UNWRITTEN || first == TD_UNWRITTEN_PAST_LIMIT)
 			return TD_REPACK_AT_UNWRITTEN;
-		if (first % 2 == 0 && first != EXTENDED) {
+		if (is_tnt(first)) {
 			put_tnt(dense, first);
 			++*loose;
 			continue;

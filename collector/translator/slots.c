@@ -21,6 +21,7 @@ struct td_slot_reader {
 // A slot whose reader is locked.
 struct held {
 	struct td_slots *slots;
+	struct td_repack_memo *memo;
 	uint32_t index;
 	struct td_slot *slot;
 	struct td_slot_reader *reader;
@@ -37,6 +38,7 @@ struct td_error *td_slots_init(struct td_slots *slots, struct td_translator_shar
 	TD_TRY_ALLOC(slots->readers, calloc(slots->count, sizeof(*slots->readers)));
 	for (uint32_t i = 0; i < slots->count; i++)
 		pthread_mutex_init(&slots->readers[i].lock, NULL);
+	TD_TRY_ALLOC(slots->memo, calloc(1, sizeof(*slots->memo)));
 	return td_spaces_new(&slots->spaces);
 }
 
@@ -49,6 +51,7 @@ void td_slots_deinit(struct td_slots *slots)
 		free(*text);
 	td_vec_free(&slots->untraced);
 	td_error_free(slots->failure);
+	free(slots->memo);
 	free(slots->readers);
 }
 
@@ -76,14 +79,15 @@ static uint32_t used_count(const struct td_slots *slots)
 	return TD_MIN(used, slots->count);
 }
 
-static struct held slot_at(struct td_slots *slots, uint32_t index)
+static struct held slot_at(struct td_slots *slots, struct td_repack_memo *memo, uint32_t index)
 {
-	return (struct held){ slots, index, &slots->shared->slots[index], &slots->readers[index] };
+	return (struct held){ slots, memo, index, &slots->shared->slots[index],
+			      &slots->readers[index] };
 }
 
 static struct held hold(struct td_slots *slots, uint32_t index)
 {
-	struct held held = slot_at(slots, index);
+	struct held held = slot_at(slots, slots->memo, index);
 	held.reader->waiters++;
 	pthread_mutex_lock(&held.reader->lock);
 	held.reader->waiters--;
@@ -132,7 +136,7 @@ static struct td_error *deliver(const struct held *held, enum td_message_kind ki
 {
 	struct td_translated_thread *thread = traced_thread(held);
 	if (kind == TD_MESSAGE_PACKETS)
-		return thread ? td_track_add(&thread->track, body) : NULL;
+		return thread ? td_track_add(&thread->track, held->memo, body) : NULL;
 	if (kind == TD_MESSAGE_UNTRACED)
 		return add_untraced(held->slots, body);
 	if (kind == TD_MESSAGE_THREAD)
@@ -195,13 +199,13 @@ static struct td_error *peek(const struct held *held, struct td_clip *clip)
 		struct td_bytes loose = { held->slot->ring + offset + HEADER_BYTES };
 		if (header->kind == TD_MESSAGE_PACKETS)
 			loose.size = TD_SLOT_RING_BYTES - offset - HEADER_BYTES;
-		TD_TRY(td_track_peek(track, loose, clip));
+		TD_TRY(td_track_peek(track, held->memo, loose, clip));
 		atomic_thread_fence(memory_order_acquire);
 		if (held->slot->head == held->reader->tail)
 			return NULL;
 	}
 	read_ring(held);
-	return td_track_peek(track, (struct td_bytes){ 0 }, clip);
+	return td_track_peek(track, held->memo, (struct td_bytes){ 0 }, clip);
 }
 
 static void note_state(const struct held *held)
@@ -247,11 +251,11 @@ static void free_slot(const struct held *held)
 	slot->state = TD_SLOT_FREE;
 }
 
-unsigned td_slots_drain(struct td_slots *slots, bool seeks_dead)
+unsigned td_slots_drain(struct td_slots *slots, struct td_repack_memo *memo, bool seeks_dead)
 {
 	unsigned behind = 0;
 	for (uint32_t i = 0; i < used_count(slots); i++) {
-		struct held held = slot_at(slots, i);
+		struct held held = slot_at(slots, memo, i);
 		if (held.slot->state == TD_SLOT_FREE || held.reader->waiters ||
 		    pthread_mutex_trylock(&held.reader->lock))
 			continue;

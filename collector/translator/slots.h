@@ -1,4 +1,6 @@
-// Reads the slots' rings, and hands each message to its keeper. Thread-safe.
+// Reads the slots' rings, and hands each message to its keeper.
+//
+// Any number of threads may be in td_slots_drain(), and one in the other functions.
 #pragma once
 
 #include "collector/translator/spaces.h"
@@ -10,6 +12,7 @@ struct td_slots {
 	struct td_translator_shared *shared;
 	uint32_t count; // our own copy
 	struct td_slot_reader *readers;
+	struct td_repack_memo *memo; // of that one thread
 	struct td_spool *spool;
 	struct td_spaces *spaces;
 	struct td_translated_threads threads;
@@ -30,7 +33,7 @@ void td_slots_deinit(struct td_slots *slots);
 // Reads the rings that nobody else is reading, and frees the slots of threads that have ended.
 // With `seeks_dead`, it also asks the kernel about the others. Returns how many rings were falling
 // behind.
-unsigned td_slots_drain(struct td_slots *slots, bool seeks_dead);
+unsigned td_slots_drain(struct td_slots *slots, struct td_repack_memo *memo, bool seeks_dead);
 // Reads all that has been written so far.
 void td_slots_catch_up(struct td_slots *slots);
 // The first failure since the last call, or NULL. Reading goes on in spite of it.

@@ -55,7 +55,8 @@ static struct td_error *make_room(struct td_track *track, size_t size)
 		       NULL;
 }
 
-struct td_error *td_track_add(struct td_track *track, struct td_bytes loose)
+struct td_error *td_track_add(struct td_track *track, struct td_repack_memo *memo,
+			      struct td_bytes loose)
 {
 	struct td_error *err = loose.size > MAX_PACKETS_BYTES ? NULL : make_room(track, loose.size);
 	if (err || loose.size > MAX_PACKETS_BYTES) {
@@ -69,7 +70,7 @@ struct td_error *td_track_add(struct td_track *track, struct td_bytes loose)
 		if (track->dense.head >= td_spool_frame_bytes(track->spool) &&
 		    end - in >= TD_PSB_BYTES && find_psb(in, in + TD_PSB_BYTES) == in)
 			TD_TRY(end_frame(track));
-		enum td_repack_stop stop = td_repack(&track->dense, &in, end);
+		enum td_repack_stop stop = td_repack(memo, &track->dense, &in, end);
 		if (stop == TD_REPACK_AT_DAMAGE || stop == TD_REPACK_AT_UNWRITTEN) {
 			TD_TRY(td_track_break(track));
 			in++;
@@ -78,8 +79,8 @@ struct td_error *td_track_add(struct td_track *track, struct td_bytes loose)
 	return NULL;
 }
 
-struct td_error *td_track_peek(const struct td_track *track, struct td_bytes loose,
-			       struct td_clip *clip)
+struct td_error *td_track_peek(const struct td_track *track, struct td_repack_memo *memo,
+			       struct td_bytes loose, struct td_clip *clip)
 {
 	struct td_packet_writer dense = track->dense;
 	// Without its end, what follows a loss cannot be searched for a PSB.
@@ -90,7 +91,7 @@ struct td_error *td_track_peek(const struct td_track *track, struct td_bytes loo
 	if (dense.head)
 		memcpy(dense.data, track->dense.data, dense.head);
 	for (const uint8_t *in = loose.data; size;)
-		if (td_repack(&dense, &in, loose.data + size) != TD_REPACK_AT_PSB)
+		if (td_repack(memo, &dense, &in, loose.data + size) != TD_REPACK_AT_PSB)
 			break;
 	td_flush_branches(&dense);
 	clip->tail.count = dense.head;

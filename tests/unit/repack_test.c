@@ -4,6 +4,8 @@
 #include "tests/unit/kit/check.h"
 #include "tests/unit/kit/loose_packets.h"
 
+static struct td_repack_memo memo;
+
 // Exact allocations let the sanitizers see a step past either end.
 static enum td_repack_stop repack(struct td_bytes loose, struct td_writer *out)
 {
@@ -14,7 +16,7 @@ static enum td_repack_stop repack(struct td_bytes loose, struct td_writer *out)
 	dense.data = room;
 	enum td_repack_stop stop = TD_REPACK_AT_PSB;
 	for (const uint8_t *in = copy; stop == TD_REPACK_AT_PSB;)
-		stop = td_repack(&dense, &in, copy + loose.size);
+		stop = td_repack(&memo, &dense, &in, copy + loose.size);
 	td_flush_branches(&dense);
 	assert_true(dense.head <= loose.size);
 	td_write(out, room, dense.head);
@@ -39,7 +41,7 @@ static void random_packets_keep_their_meaning(void **state)
 #define PSB "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
 #define BYTES(text) ((struct td_bytes){ (const uint8_t *)(text), sizeof(text) - 1 })
 
-// With more input after them, they take the fast path where there is one.
+// With more input after them, they take the fast path.
 static void branches_fill_their_packets_and_addresses_shrink(void **state)
 {
 	(void)state;

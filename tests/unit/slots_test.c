@@ -94,7 +94,7 @@ static struct guest begin(struct recorder *recorder, uint32_t process, uint32_t 
 	slot->state = TD_SLOT_TAKEN;
 	struct td_thread_message message = { 1, pid, tid, process, process };
 	send_message(slot, TD_MESSAGE_THREAD, &message, sizeof(message));
-	td_slots_drain(&recorder->slots, false);
+	td_slots_drain(&recorder->slots, recorder->slots.memo, false);
 	struct td_translated_threads *threads = &recorder->slots.threads;
 	return (struct guest){ recorder, slot,
 			       td_translated_threads_at(threads,
@@ -109,7 +109,7 @@ static void run(struct guest *guest, uint64_t bytes, size_t chunk_bytes)
 		write_loose_chunk(&guest->recorder->seed, chunk_bytes, loose);
 		send_message(guest->slot, TD_MESSAGE_PACKETS, loose->data + start,
 			     loose->size - start);
-		td_slots_drain(&guest->recorder->slots, false);
+		td_slots_drain(&guest->recorder->slots, guest->recorder->slots.memo, false);
 	}
 }
 
@@ -125,7 +125,7 @@ static void leave_open(struct guest *guest)
 static void end(struct guest *guest)
 {
 	guest->slot->state = TD_SLOT_ENDED;
-	td_slots_drain(&guest->recorder->slots, false);
+	td_slots_drain(&guest->recorder->slots, guest->recorder->slots.memo, false);
 	assert_int_equal(guest->slot->state, TD_SLOT_FREE);
 }
 
@@ -249,11 +249,11 @@ static void a_killed_thread_loses_nothing_and_its_slot_is_freed(void **state)
 	guest.slot->pid = guest.slot->tid = (uint32_t)pid;
 	run(&guest, KIB, KIB);
 	leave_open(&guest);
-	td_slots_drain(&recorder.slots, true);
+	td_slots_drain(&recorder.slots, recorder.slots.memo, true);
 	uint32_t while_alive = guest.slot->state;
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
-	td_slots_drain(&recorder.slots, true);
+	td_slots_drain(&recorder.slots, recorder.slots.memo, true);
 	assert_true(while_alive == TD_SLOT_TAKEN && guest.slot->state == TD_SLOT_FREE);
 	assert_true(check(&guest).is_whole);
 }
@@ -292,10 +292,10 @@ static void a_stray_write_is_a_loss_and_reading_goes_on(void **state)
 	struct td_message_header *header = head_of(guest.slot);
 	send_message(guest.slot, TD_MESSAGE_PACKETS, "\6", 1);
 	header->size = UINT32_MAX;
-	td_slots_drain(&recorder.slots, false);
+	td_slots_drain(&recorder.slots, recorder.slots.memo, false);
 	run(&guest, KIB, KIB);
 	guest.slot->head += 2 * TD_SLOT_RING_BYTES;
-	td_slots_drain(&recorder.slots, false);
+	td_slots_drain(&recorder.slots, recorder.slots.memo, false);
 	run(&guest, KIB, KIB);
 
 	TD_CLEANUP(td_thread_view_deinit) struct td_thread_view view = { 0 };
