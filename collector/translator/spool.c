@@ -152,7 +152,8 @@ void td_spool_give_up(struct td_spool *spool, struct td_reel *reel)
 static bool may_use_plain_file(struct td_spool *spool, struct td_reel *reel, size_t size)
 {
 	TD_LOCK(&spool->lock);
-	if (!reel->added_bytes && size >= FRAME_BYTES && spool->plain_files < MAX_PLAIN_FILES) {
+	if (!reel->has_file && !reel->added_bytes && size >= FRAME_BYTES &&
+	    spool->plain_files < MAX_PLAIN_FILES) {
 		reel->fd = open(spool->plain_folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
 		reel->has_file = reel->fd >= 0;
 		spool->plain_files++;

@@ -140,3 +140,9 @@ def test_what_cannot_run_gets_its_reason(without_pt, tmp_path, backend):
         (tmp_path / "test").chmod(0o755)
         result = Run(tmp_path / "test", backend=backend).result
         assert result.returncode == status and message in result.stderr
+
+
+def test_a_child_that_cannot_be_translated_runs_and_is_named(api):
+    run = Run("sh", "-c", f"{bare(32)}; {bare(32)}; exit 4", backend="translator")
+    assert run.result.returncode == 4 and run.result.stderr.count(str(bare(32))) == 1
+    assert str(bare(32)) in run.upload(api).warnings()["untraced-exec"]
