@@ -29,7 +29,7 @@ find_package(PostgreSQL 14 REQUIRED)
 # Each top-level folder is one static library, and links only the layers below it.
 function(td_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/(qemu/plugin|translator/runtime)/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/(qemu/plugin|translator/runtime)/")
   add_library(td_${name} STATIC ${sources})
   target_link_libraries(td_${name} PUBLIC ${ARGN})
 endfunction()

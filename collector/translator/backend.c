@@ -18,7 +18,7 @@ struct translator {
 	struct td_program program;
 	struct td_shared_segment segment;
 	char runtime_path[PATH_MAX];
-	struct td_spool *spool;
+	struct td_frame_spool *spool;
 	struct td_slots slots;
 	struct td_drain drain;
 	pid_t pid;
@@ -45,7 +45,7 @@ static void destroy(void *state)
 	td_drain_end(&translator->drain);
 	td_slots_deinit(&translator->slots);
 	if (translator->spool)
-		td_spool_free(translator->spool);
+		td_frame_spool_free(translator->spool);
 	td_shared_segment_deinit(&translator->segment);
 	td_program_deinit(&translator->program);
 	free(translator);
@@ -79,10 +79,10 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	shared->has_time = settings->tsc;
 	if (!memccpy(shared->command_path, launch->path, '\0', sizeof(shared->command_path)))
 		return td_error_new(TD_CANNOT_RUN, "the command's path is too long");
-	struct td_spool_limits limits = { settings->total_limit_bytes,
+	struct td_frame_spool_limits limits = { settings->total_limit_bytes,
 					  settings->keeps_whole_run ? 0 : settings->buffer_bytes,
 					  SPOOL_MEMORY_BYTES };
-	TD_TRY(td_spool_new(limits, config->saving_folder, &translator->spool));
+	TD_TRY(td_frame_spool_new(limits, config->saving_folder, &translator->spool));
 	TD_TRY(td_slots_init(&translator->slots, shared, translator->spool));
 
 	struct td_runtime_start start = { (uint32_t)translator->segment.id, TD_START_COMMAND };

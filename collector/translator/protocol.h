@@ -6,7 +6,7 @@
 // stray write of the program's can change anything here, so the recorder checks what it reads.
 #pragma once
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>

@@ -28,7 +28,7 @@ struct held {
 };
 
 struct td_error *td_slots_init(struct td_slots *slots, struct td_translator_shared *shared,
-			       struct td_spool *spool)
+			       struct td_frame_spool *spool)
 {
 	*slots = (struct td_slots){ .shared = shared,
 				    .count = shared->slot_count,
@@ -136,7 +136,7 @@ static struct td_error *deliver(const struct held *held, enum td_message_kind ki
 {
 	struct td_translated_thread *thread = traced_thread(held);
 	if (kind == TD_MESSAGE_PACKETS)
-		return thread ? td_track_add(&thread->track, held->memo, body) : NULL;
+		return thread ? td_packet_track_add(&thread->track, held->memo, body) : NULL;
 	if (kind == TD_MESSAGE_UNTRACED)
 		return add_untraced(held->slots, body);
 	if (kind == TD_MESSAGE_THREAD)
@@ -177,7 +177,7 @@ static uint32_t read_ring(const struct held *held)
 		uint32_t unread = head - reader->tail;
 		uint32_t size = unread <= TD_SLOT_RING_BYTES ? read_message(held, unread) : 0;
 		if (!size && traced_thread(held))
-			note_failure(held->slots, td_track_break(&reader->thread->track));
+			note_failure(held->slots, td_packet_track_break(&reader->thread->track));
 		reader->tail += size ?: unread;
 		if (reader->tail == head || reader->tail - published >= TD_SLOT_RING_BYTES / 4) {
 			publish_tail(held);
@@ -191,7 +191,7 @@ static uint32_t read_ring(const struct held *held)
 // closing messages meanwhile is running, and a moment earlier does as well for it.
 static struct td_error *peek(const struct held *held, struct td_clip *clip)
 {
-	const struct td_track *track = &held->reader->thread->track;
+	const struct td_packet_track *track = &held->reader->thread->track;
 	for (int attempt = 0; attempt < PEEK_ATTEMPTS; attempt++) {
 		read_ring(held);
 		uint32_t offset = held->reader->tail % TD_SLOT_RING_BYTES;
@@ -199,13 +199,13 @@ static struct td_error *peek(const struct held *held, struct td_clip *clip)
 		struct td_bytes loose = { held->slot->ring + offset + HEADER_BYTES };
 		if (header->kind == TD_MESSAGE_PACKETS)
 			loose.size = TD_SLOT_RING_BYTES - offset - HEADER_BYTES;
-		TD_TRY(td_track_peek(track, held->memo, loose, clip));
+		TD_TRY(td_packet_track_peek(track, held->memo, loose, clip));
 		atomic_thread_fence(memory_order_acquire);
 		if (held->slot->head == held->reader->tail)
 			return NULL;
 	}
 	read_ring(held);
-	return td_track_peek(track, held->memo, (struct td_bytes){ 0 }, clip);
+	return td_packet_track_peek(track, held->memo, (struct td_bytes){ 0 }, clip);
 }
 
 static void note_state(const struct held *held)
@@ -223,7 +223,7 @@ static void finish_thread(const struct held *held)
 	if (!thread)
 		return;
 	TD_CLEANUP(td_clip_deinit) struct td_clip rest = { 0 };
-	note_failure(held->slots, peek(held, &rest) ?: td_track_finish(&thread->track, &rest));
+	note_failure(held->slots, peek(held, &rest) ?: td_packet_track_finish(&thread->track, &rest));
 	note_state(held);
 	thread->is_finished = true;
 }
@@ -319,7 +319,7 @@ struct td_error *td_slots_view(struct td_slots *slots, struct td_translated_thre
 	memcpy(view->name, thread->name, sizeof(view->name));
 	view->ending_tsc = thread->ending_tsc;
 	view->fatal_signal = thread->fatal_signal;
-	TD_TRY(td_spool_clip(slots->spool, &thread->track.reel, &view->packets));
+	TD_TRY(td_frame_spool_clip(slots->spool, &thread->track.reel, &view->packets));
 	if (!thread->is_finished)
 		view->packets.plain_fd = -1; // it may grow
 	return NULL;

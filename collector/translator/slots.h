@@ -13,7 +13,7 @@ struct td_slots {
 	uint32_t count; // our own copy
 	struct td_slot_reader *readers;
 	struct td_repack_memo *memo; // of that one thread
-	struct td_spool *spool;
+	struct td_frame_spool *spool;
 	struct td_spaces *spaces;
 	struct td_translated_threads threads;
 	atomic_bool is_closed; // to new threads
@@ -26,7 +26,7 @@ struct td_slots {
 // Borrows `shared` and `spool`. Call td_slots_deinit() even after a failure.
 TD_MUST_USE struct td_error *td_slots_init(struct td_slots *slots,
 					   struct td_translator_shared *shared,
-					   struct td_spool *spool);
+					   struct td_frame_spool *spool);
 // Accepts all zeroes.
 void td_slots_deinit(struct td_slots *slots);
 

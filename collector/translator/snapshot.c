@@ -45,11 +45,11 @@ static struct td_error *add_thread(struct td_slots *slots, struct td_translated_
 }
 
 // The end of a run is worth more than none of it. Saving may take as much room again.
-static void fit_disk(struct td_spool *spool, const char *folder)
+static void fit_disk(struct td_frame_spool *spool, const char *folder)
 {
 	struct statvfs disk;
 	if (!statvfs(folder, &disk) && disk.f_blocks)
-		td_spool_shrink(spool, disk.f_bavail * disk.f_frsize / 2);
+		td_frame_spool_shrink(spool, disk.f_bavail * disk.f_frsize / 2);
 }
 
 struct td_error *td_translator_snapshot(struct td_slots *slots, struct td_snapshot *snapshot)

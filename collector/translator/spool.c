@@ -38,8 +38,8 @@ struct compressor {
 	uint8_t out[TD_MAX_PIECE_BYTES];
 };
 
-struct td_spool {
-	struct td_spool_limits limits;
+struct td_frame_spool {
+	struct td_frame_spool_limits limits;
 	uint64_t thread_limit_bytes;
 	char *plain_folder;
 
@@ -52,10 +52,10 @@ struct td_spool {
 	SLIST_HEAD(, compressor) idle;
 };
 
-struct td_error *td_spool_new(struct td_spool_limits limits, const char *plain_folder,
-			      struct td_spool **ret)
+struct td_error *td_frame_spool_new(struct td_frame_spool_limits limits, const char *plain_folder,
+			      struct td_frame_spool **ret)
 {
-	TD_AUTO_FREE struct td_spool *spool = NULL;
+	TD_AUTO_FREE struct td_frame_spool *spool = NULL;
 	TD_TRY_ALLOC(spool, calloc(1, sizeof(*spool)));
 	spool->limits = limits;
 	spool->thread_limit_bytes = limits.ring_bytes ?: limits.total_bytes;
@@ -67,7 +67,7 @@ struct td_error *td_spool_new(struct td_spool_limits limits, const char *plain_f
 	return NULL;
 }
 
-void td_spool_free(struct td_spool *spool)
+void td_frame_spool_free(struct td_frame_spool *spool)
 {
 	for (struct compressor *compressor; (compressor = SLIST_FIRST(&spool->idle));) {
 		SLIST_REMOVE_HEAD(&spool->idle, link);
@@ -80,7 +80,7 @@ void td_spool_free(struct td_spool *spool)
 	free(spool);
 }
 
-size_t td_spool_frame_bytes(const struct td_spool *spool)
+size_t td_frame_spool_frame_bytes(const struct td_frame_spool *spool)
 {
 	return TD_MIN(spool->thread_limit_bytes / MIN_FRAMES_IN_LIMIT, FRAME_BYTES);
 }
@@ -92,7 +92,7 @@ static void punch(const struct td_frame *frame)
 		  frame->size);
 }
 
-static void release(struct td_spool *spool, struct td_frame *frame)
+static void release(struct td_frame_spool *spool, struct td_frame *frame)
 {
 	if (--frame->references)
 		return;
@@ -106,7 +106,7 @@ static void release(struct td_spool *spool, struct td_frame *frame)
 	free(frame);
 }
 
-static void drop_first(struct td_spool *spool, struct td_reel *reel)
+static void drop_first(struct td_frame_spool *spool, struct td_reel *reel)
 {
 	struct td_frame *frame = reel->first;
 	reel->first = frame->next;
@@ -122,7 +122,7 @@ static void drop_first(struct td_spool *spool, struct td_reel *reel)
 	release(spool, frame);
 }
 
-static bool drop_oldest(struct td_spool *spool)
+static bool drop_oldest(struct td_frame_spool *spool)
 {
 	struct td_frame *oldest = TAILQ_FIRST(&spool->droppable);
 	if (oldest)
@@ -130,14 +130,14 @@ static bool drop_oldest(struct td_spool *spool)
 	return oldest;
 }
 
-void td_spool_shrink(struct td_spool *spool, uint64_t bytes)
+void td_frame_spool_shrink(struct td_frame_spool *spool, uint64_t bytes)
 {
 	TD_LOCK(&spool->lock);
 	while (spool->bytes > bytes && drop_oldest(spool))
 		continue;
 }
 
-void td_spool_give_up(struct td_spool *spool, struct td_reel *reel)
+void td_frame_spool_give_up(struct td_frame_spool *spool, struct td_reel *reel)
 {
 	TD_LOCK(&spool->lock);
 	// The file may have been given a name, so it must stay as it is.
@@ -149,7 +149,7 @@ void td_spool_give_up(struct td_spool *spool, struct td_reel *reel)
 }
 
 // A reel's file takes all its frames from the first, until one is dropped or finds no room.
-static bool may_use_plain_file(struct td_spool *spool, struct td_reel *reel, size_t size)
+static bool may_use_plain_file(struct td_frame_spool *spool, struct td_reel *reel, size_t size)
 {
 	TD_LOCK(&spool->lock);
 	if (!reel->has_file && !reel->added_bytes && size >= FRAME_BYTES &&
@@ -163,7 +163,7 @@ static bool may_use_plain_file(struct td_spool *spool, struct td_reel *reel, siz
 	       td_file_may_grow(reel->fd, reel->file_bytes + size, 2 * spool->bytes);
 }
 
-static bool store_plain(struct td_spool *spool, struct td_frame *frame, const uint8_t *packets)
+static bool store_plain(struct td_frame_spool *spool, struct td_frame *frame, const uint8_t *packets)
 {
 	struct td_reel *reel = frame->reel;
 	if (!spool->plain_folder || !may_use_plain_file(spool, reel, frame->size) ||
@@ -176,7 +176,7 @@ static bool store_plain(struct td_spool *spool, struct td_frame *frame, const ui
 }
 
 // NULL without memory.
-static struct compressor *take_compressor(struct td_spool *spool)
+static struct compressor *take_compressor(struct td_frame_spool *spool)
 {
 	TD_LOCK(&spool->lock);
 	struct compressor *compressor = SLIST_FIRST(&spool->idle);
@@ -191,7 +191,7 @@ static struct compressor *take_compressor(struct td_spool *spool)
 	return NULL;
 }
 
-static struct td_error *find_place(struct td_spool *spool, struct td_frame *frame, const void *data)
+static struct td_error *find_place(struct td_frame_spool *spool, struct td_frame *frame, const void *data)
 {
 	while (spool->memory_bytes + frame->stored_size > spool->limits.memory_bytes) {
 		if (td_scratch_file_put(&spool->scratch, data, frame->stored_size,
@@ -208,7 +208,7 @@ static struct td_error *find_place(struct td_spool *spool, struct td_frame *fram
 	return NULL;
 }
 
-static struct td_error *store(struct td_spool *spool, struct td_frame *frame,
+static struct td_error *store(struct td_frame_spool *spool, struct td_frame *frame,
 			      const uint8_t *packets)
 {
 	struct compressor *compressor =
@@ -228,7 +228,7 @@ static struct td_error *store(struct td_spool *spool, struct td_frame *frame,
 	return find_place(spool, frame, packets);
 }
 
-static void append(struct td_spool *spool, struct td_reel *reel, struct td_frame *frame)
+static void append(struct td_frame_spool *spool, struct td_reel *reel, struct td_frame *frame)
 {
 	TD_LOCK(&spool->lock);
 	if (reel->first)
@@ -241,7 +241,7 @@ static void append(struct td_spool *spool, struct td_reel *reel, struct td_frame
 	reel->added_bytes += frame->size;
 	spool->bytes += frame->size;
 	while (reel->end != frame &&
-	       reel->end_bytes - reel->end->size >= td_spool_frame_bytes(spool)) {
+	       reel->end_bytes - reel->end->size >= td_frame_spool_frame_bytes(spool)) {
 		TAILQ_INSERT_TAIL(&spool->droppable, reel->end, by_age);
 		reel->end_bytes -= reel->end->size;
 		reel->end = reel->end->next;
@@ -250,7 +250,7 @@ static void append(struct td_spool *spool, struct td_reel *reel, struct td_frame
 		drop_first(spool, reel);
 }
 
-struct td_error *td_spool_add(struct td_spool *spool, struct td_reel *reel, struct td_bytes packets,
+struct td_error *td_frame_spool_add(struct td_frame_spool *spool, struct td_reel *reel, struct td_bytes packets,
 			      bool follows_loss)
 {
 	TD_AUTO_FREE struct td_frame *frame = NULL;
@@ -263,7 +263,7 @@ struct td_error *td_spool_add(struct td_spool *spool, struct td_reel *reel, stru
 	if (!store_plain(spool, frame, packets.data))
 		TD_TRY(store(spool, frame, packets.data));
 	append(spool, reel, TD_TAKE(frame));
-	td_spool_shrink(spool, spool->limits.total_bytes);
+	td_frame_spool_shrink(spool, spool->limits.total_bytes);
 	return NULL;
 }
 
@@ -275,7 +275,7 @@ static struct td_error *extend(struct td_clip *clip, size_t size, bool follows_l
 	return NULL;
 }
 
-struct td_error *td_spool_clip(struct td_spool *spool, const struct td_reel *reel,
+struct td_error *td_frame_spool_clip(struct td_frame_spool *spool, const struct td_reel *reel,
 			       struct td_clip *clip)
 {
 	TD_LOCK(&spool->lock);
@@ -320,7 +320,7 @@ static void unpacker_deinit(struct unpacker *unpacker)
 	td_vec_free(&unpacker->packets);
 }
 
-static struct td_error *unpack(struct unpacker *unpacker, const struct td_spool *spool,
+static struct td_error *unpack(struct unpacker *unpacker, const struct td_frame_spool *spool,
 			       const struct td_frame *frame, const uint8_t **ret)
 {
 	*ret = frame->data;

@@ -13,13 +13,13 @@
 
 #define TD_MAX_FRAME_BYTES (768U << 10)
 
-struct td_spool_limits {
+struct td_frame_spool_limits {
 	uint64_t total_bytes;  // of packets
 	uint64_t ring_bytes;   // of one thread's packets; 0 for no limit
 	uint64_t memory_bytes; // of frames as they are stored
 };
 
-struct td_spool;
+struct td_frame_spool;
 struct td_frame;
 
 // One thread's frames. All zeroes is an empty one. Its members are the spool's, and it must stay in
@@ -34,22 +34,22 @@ struct td_reel {
 };
 
 // With a `plain_folder`, long threads go as they are into unnamed files there, ready to be saved.
-TD_MUST_USE struct td_error *td_spool_new(struct td_spool_limits limits, const char *plain_folder,
-					  struct td_spool **ret);
+TD_MUST_USE struct td_error *td_frame_spool_new(struct td_frame_spool_limits limits, const char *plain_folder,
+					  struct td_frame_spool **ret);
 // Give up each reel first.
-void td_spool_free(struct td_spool *spool);
-void td_spool_give_up(struct td_spool *spool, struct td_reel *reel);
+void td_frame_spool_free(struct td_frame_spool *spool);
+void td_frame_spool_give_up(struct td_frame_spool *spool, struct td_reel *reel);
 
 // From this size on, a frame should end at the next PSB.
-size_t td_spool_frame_bytes(const struct td_spool *spool);
-TD_MUST_USE struct td_error *td_spool_add(struct td_spool *spool, struct td_reel *reel,
+size_t td_frame_spool_frame_bytes(const struct td_frame_spool *spool);
+TD_MUST_USE struct td_error *td_frame_spool_add(struct td_frame_spool *spool, struct td_reel *reel,
 					  struct td_bytes packets, bool follows_loss);
 // Drops the oldest frames until it holds no more than this, if it can.
-void td_spool_shrink(struct td_spool *spool, uint64_t bytes);
+void td_frame_spool_shrink(struct td_frame_spool *spool, uint64_t bytes);
 
 // A thread's packets at one moment: frames, and then a tail that is in none yet.
 struct td_clip {
-	struct td_spool *spool;
+	struct td_frame_spool *spool;
 	TD_VEC(struct td_frame *) frames;
 	TD_VEC(uint8_t) tail;
 	bool tail_follows_loss;
@@ -61,7 +61,7 @@ struct td_clip {
 };
 
 // The clip is all zeroes but for the tail. Call td_clip_deinit() even after a failure.
-TD_MUST_USE struct td_error *td_spool_clip(struct td_spool *spool, const struct td_reel *reel,
+TD_MUST_USE struct td_error *td_frame_spool_clip(struct td_frame_spool *spool, const struct td_reel *reel,
 					   struct td_clip *clip);
 void td_clip_deinit(struct td_clip *clip);
 // Writes up to `size` bytes.

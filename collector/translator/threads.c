@@ -10,7 +10,7 @@ void td_translated_threads_init(struct td_translated_threads *threads)
 void td_translated_threads_deinit(struct td_translated_threads *threads)
 {
 	td_vec_each (thread, &threads->list) {
-		td_track_deinit(&(*thread)->track);
+		td_packet_track_deinit(&(*thread)->track);
 		free(*thread);
 	}
 	td_vec_free(&threads->list);
@@ -42,7 +42,7 @@ static uint32_t free_id(struct td_translated_threads *threads, uint32_t wanted)
 
 struct td_error *td_translated_threads_add(struct td_translated_threads *threads,
 					   const struct td_thread_message *message, uint32_t slot,
-					   struct td_spool *spool,
+					   struct td_frame_spool *spool,
 					   struct td_translated_thread **ret)
 {
 	TD_LOCK(&threads->lock);
@@ -58,7 +58,7 @@ struct td_error *td_translated_threads_add(struct td_translated_threads *threads
 	TD_AUTO_FREE struct td_translated_thread *thread = NULL;
 	TD_TRY_ALLOC(thread, malloc(sizeof(*thread)));
 	*thread = (struct td_translated_thread){ pid, tid, message->process, slot };
-	td_track_init(&thread->track, spool);
+	td_packet_track_init(&thread->track, spool);
 	TD_TRY(td_vec_reserve(&threads->list, 1));
 	TD_TRY(td_map_put(&threads->by_tid, tid, (uint32_t)threads->list.count));
 	*ret = threads->list.items[threads->list.count++] = TD_TAKE(thread);

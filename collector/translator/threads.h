@@ -16,7 +16,7 @@ struct td_translated_thread {
 	char name[16];
 	uint64_t ending_tsc;
 	int fatal_signal;
-	struct td_track track;
+	struct td_packet_track track;
 };
 
 struct td_translated_threads {
@@ -36,7 +36,7 @@ TD_MUST_USE struct td_error *td_translated_threads_reserve(struct td_translated_
 // A thread stays in its place until the end.
 TD_MUST_USE struct td_error *td_translated_threads_add(struct td_translated_threads *threads,
 						       const struct td_thread_message *message,
-						       uint32_t slot, struct td_spool *spool,
+						       uint32_t slot, struct td_frame_spool *spool,
 						       struct td_translated_thread **ret);
 
 // In the order in which they were added.

@@ -17,12 +17,12 @@
 
 struct recorder {
 	struct td_shared_segment segment;
-	struct td_spool *spool;
+	struct td_frame_spool *spool;
 	struct td_slots slots;
 	uint64_t seed;
 };
 
-static void recorder_init(struct recorder *recorder, struct td_spool_limits limits,
+static void recorder_init(struct recorder *recorder, struct td_frame_spool_limits limits,
 			  const char *plain_folder)
 {
 	uint32_t count = 2;
@@ -31,7 +31,7 @@ static void recorder_init(struct recorder *recorder, struct td_spool_limits limi
 					 sizeof(struct td_slot), &count));
 	struct td_translator_shared *shared = recorder->segment.memory;
 	shared->slot_count = shared->slots_used = count;
-	assert_ok(td_spool_new(limits, plain_folder, &recorder->spool));
+	assert_ok(td_frame_spool_new(limits, plain_folder, &recorder->spool));
 	assert_ok(td_slots_init(&recorder->slots, shared, recorder->spool));
 	assert_ok(td_translated_threads_reserve(&recorder->slots.threads, COMMAND_PID));
 }
@@ -40,7 +40,7 @@ static void recorder_deinit(struct recorder *recorder)
 {
 	assert_ok(td_slots_take_failure(&recorder->slots));
 	td_slots_deinit(&recorder->slots);
-	td_spool_free(recorder->spool);
+	td_frame_spool_free(recorder->spool);
 	td_shared_segment_deinit(&recorder->segment);
 }
 
@@ -161,7 +161,7 @@ static void a_whole_run_is_kept_in_memory_in_scratch_or_plain(void **state)
 {
 	(void)state;
 	for (int place = 0; place < 3; place++) {
-		RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, place ? 0 : ROOMY },
+		RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, place ? 0 : ROOMY },
 			 place == 2 ? "/tmp" : NULL);
 		AUTO_GUEST guest = begin(&recorder, 1, COMMAND_PID, COMMAND_PID);
 		run(&guest, 2000 * KIB, 8 * KIB);
@@ -178,7 +178,7 @@ static void a_whole_run_is_kept_in_memory_in_scratch_or_plain(void **state)
 static void a_ring_keeps_the_end(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 4 * KIB, ROOMY }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 4 * KIB, ROOMY }, NULL);
 	AUTO_GUEST guest = begin(&recorder, 1, COMMAND_PID, COMMAND_PID);
 	run(&guest, 3 * KIB, KIB);
 	assert_true(check(&guest).is_whole);
@@ -192,7 +192,7 @@ static void a_ring_keeps_the_end(void **state)
 static void past_the_total_the_oldest_goes_but_no_threads_end(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ 128 * KIB, 0, 32 * KIB }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ 128 * KIB, 0, 32 * KIB }, NULL);
 	AUTO_GUEST brief = begin(&recorder, 1, COMMAND_PID, 101);
 	run(&brief, KIB, KIB);
 	end(&brief);
@@ -212,7 +212,7 @@ static void past_the_total_the_oldest_goes_but_no_threads_end(void **state)
 static void without_room_on_disk_the_end_is_kept_in_memory(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, 600 * KIB }, "/tmp");
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, 600 * KIB }, "/tmp");
 	AUTO_GUEST guest = begin(&recorder, 1, COMMAND_PID, COMMAND_PID);
 	struct rlimit old;
 	getrlimit(RLIMIT_FSIZE, &old);
@@ -227,7 +227,7 @@ static void without_room_on_disk_the_end_is_kept_in_memory(void **state)
 static void a_stopped_thread_keeps_what_it_had(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, ROOMY }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, ROOMY }, NULL);
 	AUTO_GUEST guest = begin(&recorder, 1, COMMAND_PID, COMMAND_PID);
 	leave_open(&guest);
 	td_slots_stop(&recorder.slots, guest.thread);
@@ -241,7 +241,7 @@ static void a_stopped_thread_keeps_what_it_had(void **state)
 static void a_killed_thread_loses_nothing_and_its_slot_is_freed(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, ROOMY }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, ROOMY }, NULL);
 	pid_t pid = fork();
 	if (!pid)
 		_exit(pause());
@@ -272,7 +272,7 @@ static void ids_that_clash_are_replaced(void **state)
 		{ 2, COMMAND_PID, 8, SPARE, 8 },
 		{ 3, 7, 7, SPARE + 2, SPARE + 2 },
 	};
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, ROOMY }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, ROOMY }, NULL);
 	for (size_t i = 0; i < TD_COUNT(cases); i++) {
 		AUTO_GUEST guest = begin(&recorder, cases[i].process, cases[i].pid, cases[i].tid);
 		end(&guest);
@@ -284,7 +284,7 @@ static void ids_that_clash_are_replaced(void **state)
 static void a_stray_write_is_a_loss_and_reading_goes_on(void **state)
 {
 	(void)state;
-	RECORDER(recorder, (struct td_spool_limits){ ROOMY, 0, ROOMY }, NULL);
+	RECORDER(recorder, (struct td_frame_spool_limits){ ROOMY, 0, ROOMY }, NULL);
 	AUTO_GUEST guest = begin(&recorder, 1, COMMAND_PID, COMMAND_PID);
 	run(&guest, KIB, KIB);
 	send_message(guest.slot, TD_MESSAGE_PACKETS, "\6\3\3\3\6", 5);

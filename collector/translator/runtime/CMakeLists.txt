@@ -1,7 +1,7 @@
 # The run-time shares a process with any program, so it has no libc, no sanitizer, no thread-local
 # storage, and leaves the vector registers alone. layout.h explains its address.
 enable_language(ASM)
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
 add_executable(td_runtime ${sources})
 set_target_properties(td_runtime PROPERTIES OUTPUT_NAME tracedepot-translator
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

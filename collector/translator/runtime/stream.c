@@ -5,7 +5,7 @@
 #include "collector/software/packet_writer.h"
 #include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/ring.h"
-#include "collector/translator/runtime/self.h"
+#include "collector/translator/runtime/syscalls/self.h"
 
 #define NAME_PERIOD_NS 1000000
 #define BURST_BYTES 96
@@ -281,7 +281,7 @@ void td_stream_mark_round(struct td_guest_thread *thread, uint64_t source, uint6
 	td_thread_forget_returns(thread);
 }
 
-void td_stream_end_with(struct td_guest_thread *thread, const struct td_instruction *last)
+void td_stream_end_with(struct td_guest_thread *thread, const struct td_guest_instruction *last)
 {
 	// The address after it may have run since the last packet.
 	put_psb(thread);

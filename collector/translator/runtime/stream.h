@@ -5,7 +5,7 @@
 // knows to come back for a new one, which begins with a PSB.
 #pragma once
 
-#include "collector/translator/runtime/decode.h"
+#include "collector/translator/runtime/code/decode.h"
 #include "collector/translator/runtime/thread.h"
 
 // How far ahead translated code reads. The store of an address leaves zeroes up to there.
@@ -43,4 +43,4 @@ void td_stream_suspend(struct td_guest_thread *thread, uint64_t address);
 // Shows that the thread has passed a direct branch. In a loop that has no other, nothing else does.
 void td_stream_mark_round(struct td_guest_thread *thread, uint64_t source, uint64_t target);
 // The trace ends with the instruction at the thread's `pc`, which has faulted.
-void td_stream_end_with(struct td_guest_thread *thread, const struct td_instruction *last);
+void td_stream_end_with(struct td_guest_thread *thread, const struct td_guest_instruction *last);

@@ -51,7 +51,7 @@
 	.endr
 .endm
 
-// From a struct td_call in %rdi, and a stack pointer in %rsi.
+// From a struct td_system_call in %rdi, and a stack pointer in %rsi.
 .macro load_call
 	mov %rsi, %rsp
 	mov (%rdi), %rax

@@ -18,19 +18,19 @@ extern const char td_resume[], td_resume_end[];
 // Raises SIGILL, so that the handler acts with the whole context in its hands.
 _Noreturn void td_call_handler(void);
 
-struct td_call {
+struct td_system_call {
 	long number;
 	uint64_t arguments[6];
 };
 
 // Makes a call for the program, with its other registers and with `stack`, as a debugger or
 // LeakSanitizer expects to find them. It is not made once the thread has a signal: see `outcome`.
-long td_program_syscall(const struct td_call *call, uint64_t stack);
+long td_program_syscall(const struct td_system_call *call, uint64_t stack);
 // A signal that comes from the first of these to the second sends the thread to the third.
 extern const char td_syscall_guard[], td_syscall_instruction[], td_syscall_put_off[];
 
 // The same for fork or clone, with signals blocked. The child calls td_thread_begin().
-long td_program_clone(const struct td_call *call, uint64_t stack, struct td_guest_thread *child);
+long td_program_clone(const struct td_system_call *call, uint64_t stack, struct td_guest_thread *child);
 // Sets *is_free, if it is not NULL, once the stack is no longer needed.
 _Noreturn void td_exit_thread(long status, atomic_bool *is_free);
 
