@@ -80,8 +80,9 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	if (!memccpy(shared->command_path, launch->path, '\0', sizeof(shared->command_path)))
 		return td_error_new(TD_CANNOT_RUN, "the command's path is too long");
 	struct td_frame_spool_limits limits = { settings->total_limit_bytes,
-					  settings->keeps_whole_run ? 0 : settings->buffer_bytes,
-					  SPOOL_MEMORY_BYTES };
+						settings->keeps_whole_run ? 0 :
+									    settings->buffer_bytes,
+						SPOOL_MEMORY_BYTES };
 	TD_TRY(td_frame_spool_new(limits, config->saving_folder, &translator->spool));
 	TD_TRY(td_slots_init(&translator->slots, shared, translator->spool));
 

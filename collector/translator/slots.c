@@ -223,7 +223,8 @@ static void finish_thread(const struct held *held)
 	if (!thread)
 		return;
 	TD_CLEANUP(td_clip_deinit) struct td_clip rest = { 0 };
-	note_failure(held->slots, peek(held, &rest) ?: td_packet_track_finish(&thread->track, &rest));
+	note_failure(held->slots,
+		     peek(held, &rest) ?: td_packet_track_finish(&thread->track, &rest));
 	note_state(held);
 	thread->is_finished = true;
 }

@@ -53,7 +53,7 @@ struct td_frame_spool {
 };
 
 struct td_error *td_frame_spool_new(struct td_frame_spool_limits limits, const char *plain_folder,
-			      struct td_frame_spool **ret)
+				    struct td_frame_spool **ret)
 {
 	TD_AUTO_FREE struct td_frame_spool *spool = NULL;
 	TD_TRY_ALLOC(spool, calloc(1, sizeof(*spool)));
@@ -163,7 +163,8 @@ static bool may_use_plain_file(struct td_frame_spool *spool, struct td_reel *ree
 	       td_file_may_grow(reel->fd, reel->file_bytes + size, 2 * spool->bytes);
 }
 
-static bool store_plain(struct td_frame_spool *spool, struct td_frame *frame, const uint8_t *packets)
+static bool store_plain(struct td_frame_spool *spool, struct td_frame *frame,
+			const uint8_t *packets)
 {
 	struct td_reel *reel = frame->reel;
 	if (!spool->plain_folder || !may_use_plain_file(spool, reel, frame->size) ||
@@ -191,7 +192,8 @@ static struct compressor *take_compressor(struct td_frame_spool *spool)
 	return NULL;
 }
 
-static struct td_error *find_place(struct td_frame_spool *spool, struct td_frame *frame, const void *data)
+static struct td_error *find_place(struct td_frame_spool *spool, struct td_frame *frame,
+				   const void *data)
 {
 	while (spool->memory_bytes + frame->stored_size > spool->limits.memory_bytes) {
 		if (td_scratch_file_put(&spool->scratch, data, frame->stored_size,
@@ -250,8 +252,8 @@ static void append(struct td_frame_spool *spool, struct td_reel *reel, struct td
 		drop_first(spool, reel);
 }
 
-struct td_error *td_frame_spool_add(struct td_frame_spool *spool, struct td_reel *reel, struct td_bytes packets,
-			      bool follows_loss)
+struct td_error *td_frame_spool_add(struct td_frame_spool *spool, struct td_reel *reel,
+				    struct td_bytes packets, bool follows_loss)
 {
 	TD_AUTO_FREE struct td_frame *frame = NULL;
 	TD_TRY_ALLOC(frame, malloc(sizeof(*frame)));
@@ -276,7 +278,7 @@ static struct td_error *extend(struct td_clip *clip, size_t size, bool follows_l
 }
 
 struct td_error *td_frame_spool_clip(struct td_frame_spool *spool, const struct td_reel *reel,
-			       struct td_clip *clip)
+				     struct td_clip *clip)
 {
 	TD_LOCK(&spool->lock);
 	clip->spool = spool;

@@ -34,8 +34,9 @@ struct td_reel {
 };
 
 // With a `plain_folder`, long threads go as they are into unnamed files there, ready to be saved.
-TD_MUST_USE struct td_error *td_frame_spool_new(struct td_frame_spool_limits limits, const char *plain_folder,
-					  struct td_frame_spool **ret);
+TD_MUST_USE struct td_error *td_frame_spool_new(struct td_frame_spool_limits limits,
+						const char *plain_folder,
+						struct td_frame_spool **ret);
 // Give up each reel first.
 void td_frame_spool_free(struct td_frame_spool *spool);
 void td_frame_spool_give_up(struct td_frame_spool *spool, struct td_reel *reel);
@@ -43,7 +44,7 @@ void td_frame_spool_give_up(struct td_frame_spool *spool, struct td_reel *reel);
 // From this size on, a frame should end at the next PSB.
 size_t td_frame_spool_frame_bytes(const struct td_frame_spool *spool);
 TD_MUST_USE struct td_error *td_frame_spool_add(struct td_frame_spool *spool, struct td_reel *reel,
-					  struct td_bytes packets, bool follows_loss);
+						struct td_bytes packets, bool follows_loss);
 // Drops the oldest frames until it holds no more than this, if it can.
 void td_frame_spool_shrink(struct td_frame_spool *spool, uint64_t bytes);
 
@@ -61,8 +62,8 @@ struct td_clip {
 };
 
 // The clip is all zeroes but for the tail. Call td_clip_deinit() even after a failure.
-TD_MUST_USE struct td_error *td_frame_spool_clip(struct td_frame_spool *spool, const struct td_reel *reel,
-					   struct td_clip *clip);
+TD_MUST_USE struct td_error *td_frame_spool_clip(struct td_frame_spool *spool,
+						 const struct td_reel *reel, struct td_clip *clip);
 void td_clip_deinit(struct td_clip *clip);
 // Writes up to `size` bytes.
 TD_MUST_USE struct td_error *td_clip_read(const struct td_clip *clip, uint64_t offset,

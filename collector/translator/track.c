@@ -56,7 +56,7 @@ static struct td_error *make_room(struct td_packet_track *track, size_t size)
 }
 
 struct td_error *td_packet_track_add(struct td_packet_track *track, struct td_repack_memo *memo,
-			      struct td_bytes loose)
+				     struct td_bytes loose)
 {
 	struct td_error *err = loose.size > MAX_PACKETS_BYTES ? NULL : make_room(track, loose.size);
 	if (err || loose.size > MAX_PACKETS_BYTES) {
@@ -79,8 +79,9 @@ struct td_error *td_packet_track_add(struct td_packet_track *track, struct td_re
 	return NULL;
 }
 
-struct td_error *td_packet_track_peek(const struct td_packet_track *track, struct td_repack_memo *memo,
-			       struct td_bytes loose, struct td_clip *clip)
+struct td_error *td_packet_track_peek(const struct td_packet_track *track,
+				      struct td_repack_memo *memo, struct td_bytes loose,
+				      struct td_clip *clip)
 {
 	struct td_packet_writer dense = track->dense;
 	// Without its end, what follows a loss cannot be searched for a PSB.
@@ -105,7 +106,7 @@ struct td_error *td_packet_track_finish(struct td_packet_track *track, const str
 	track->dense = TD_REPACK_WRITER;
 	track->capacity = 0;
 	struct td_bytes packets = { clip->tail.items, clip->tail.count };
-	return packets.size ?
-		       td_frame_spool_add(track->spool, &track->reel, packets, track->follows_loss) :
-		       NULL;
+	return packets.size ? td_frame_spool_add(track->spool, &track->reel, packets,
+						 track->follows_loss) :
+			      NULL;
 }

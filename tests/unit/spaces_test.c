@@ -416,7 +416,7 @@ static void both_decoders_see_the_bytes_that_ran(void **state)
 	finish(rig);
 	assert_true(rig->source.code.patches.list.count > 1000);
 
-	struct td_packet_track *track = rig->source.tracks.items;
+	struct td_track *track = rig->source.tracks.items;
 	assert_ok(td_source_load_track(&rig->source, track));
 	struct td_decoder *decoder = NULL;
 	TD_CLEANUP(td_flow_deinit) struct td_flow flow = { 0 };

@@ -1,11 +1,11 @@
 // Where a thread comes whenever translated code cannot go on by itself.
 #include "collector/translator/runtime/code/areas.h"
+#include "collector/translator/runtime/code/transfer.h"
+#include "collector/translator/runtime/code/translate.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/signals/step.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/syscalls.h"
-#include "collector/translator/runtime/code/transfer.h"
-#include "collector/translator/runtime/code/translate.h"
 
 #define MAX_SILENT_LOOP_FRAGMENTS 256
 

@@ -6,16 +6,16 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 
-#include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/clock.h"
-#include "collector/translator/runtime/syscalls/exec.h"
+#include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/loading/loader.h"
-#include "collector/translator/runtime/syscalls/memory.h"
 #include "collector/translator/runtime/ring.h"
-#include "collector/translator/runtime/syscalls/rlimits.h"
-#include "collector/translator/runtime/syscalls/self.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
+#include "collector/translator/runtime/syscalls/exec.h"
+#include "collector/translator/runtime/syscalls/memory.h"
+#include "collector/translator/runtime/syscalls/rlimits.h"
+#include "collector/translator/runtime/syscalls/self.h"
 
 #define HAS_FSGSBASE 2 // in AT_HWCAP2
 // As `record` has them.

@@ -30,7 +30,8 @@ long td_program_syscall(const struct td_system_call *call, uint64_t stack);
 extern const char td_syscall_guard[], td_syscall_instruction[], td_syscall_put_off[];
 
 // The same for fork or clone, with signals blocked. The child calls td_thread_begin().
-long td_program_clone(const struct td_system_call *call, uint64_t stack, struct td_guest_thread *child);
+long td_program_clone(const struct td_system_call *call, uint64_t stack,
+		      struct td_guest_thread *child);
 // Sets *is_free, if it is not NULL, once the stack is no longer needed.
 _Noreturn void td_exit_thread(long status, atomic_bool *is_free);
 

@@ -38,7 +38,8 @@ static void copy_operands(const struct td_guest_instruction *instruction, enum t
 }
 
 // It takes a REX prefix, with which %ah to %bh cannot be named.
-static bool can_use_r10(const struct td_builder *builder, const struct td_guest_instruction *instruction)
+static bool can_use_r10(const struct td_builder *builder,
+			const struct td_guest_instruction *instruction)
 {
 	const ZydisDecodedInstruction *zydis = &instruction->zydis;
 	return zydis->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && !builder->sequence &&
@@ -78,7 +79,8 @@ static void clear_base_extension(const ZydisDecodedInstruction *zydis, uint8_t *
 		copy[zydis->raw.vex.offset + 1] |= VEX_NOT_B;
 }
 
-static void copy_by_borrowing(struct td_builder *builder, const struct td_guest_instruction *instruction)
+static void copy_by_borrowing(struct td_builder *builder,
+			      const struct td_guest_instruction *instruction)
 {
 	// %rsp and %rbp are encoded otherwise. No instruction uses all of the other six.
 	unsigned unusable = instruction->registers | 1U << TD_RSP | 1U << TD_RBP;

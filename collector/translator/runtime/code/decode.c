@@ -81,7 +81,8 @@ static bool may_use_r10_or_r11(const ZydisDecodedInstruction *zydis)
 	       is_r10_or_r11(raw->rex.B, raw->sib.base) || is_r10_or_r11(raw->rex.B, zydis->opcode);
 }
 
-static void read_operands(const ZydisDecoderContext *context, struct td_guest_instruction *instruction)
+static void read_operands(const ZydisDecoderContext *context,
+			  struct td_guest_instruction *instruction)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	uint8_t count = instruction->zydis.operand_count;

@@ -7,11 +7,11 @@
 #include "collector/translator/runtime/code/translate.h"
 
 #include "collector/software/packet_writer.h"
+#include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/code/areas.h"
 #include "collector/translator/runtime/code/builder.h"
-#include "collector/translator/runtime/clock.h"
-#include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/code/transfer.h"
+#include "collector/translator/runtime/stream.h"
 
 #define JB 2
 #define JNE 5

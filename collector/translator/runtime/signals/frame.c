@@ -145,7 +145,8 @@ static bool run_handler(struct td_guest_thread *thread, const struct td_action *
 }
 
 // The process dies of the signal as the handler returns, with the program's registers in its core.
-static void die(struct td_guest_thread *thread, const siginfo_t *info, struct td_signal_context *context)
+static void die(struct td_guest_thread *thread, const siginfo_t *info,
+		struct td_signal_context *context)
 {
 	struct td_guest_instruction last;
 	// A trap comes after its instruction, and a jump to nowhere has no instruction to end with.
@@ -199,7 +200,8 @@ void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 	}
 }
 
-static _Noreturn void finish_return(struct td_guest_thread *thread, const struct td_signal_context *saved)
+static _Noreturn void finish_return(struct td_guest_thread *thread,
+				    const struct td_signal_context *saved)
 {
 	td_context_save(saved, thread, TD_LOADED_BOTH);
 	thread->flags = (thread->flags & FLAGS_RESTORED) | TD_PLAIN_FLAGS;

@@ -50,7 +50,8 @@ static void go_to(struct td_signal_context *context, uint64_t address)
 	context->machine.gregs[REG_RIP] = (greg_t)address;
 }
 
-static void set_stepping(struct td_guest_thread *thread, struct td_signal_context *context, bool is_on)
+static void set_stepping(struct td_guest_thread *thread, struct td_signal_context *context,
+			 bool is_on)
 {
 	greg_t *flags = &context->machine.gregs[REG_EFL];
 	if (is_on != thread->is_stepping_out)
@@ -83,7 +84,8 @@ static void deliver_kept(struct td_guest_thread *thread, struct td_signal_contex
 }
 
 // No other comes meanwhile, but for those that cannot be blocked.
-static void keep(struct td_guest_thread *thread, const siginfo_t *info, struct td_signal_context *context)
+static void keep(struct td_guest_thread *thread, const siginfo_t *info,
+		 struct td_signal_context *context)
 {
 	thread->signal = describe(info, context);
 	thread->has_signal = true;
@@ -126,7 +128,8 @@ static void give_up(int number)
 
 // The program may have the alignment check on, as the JVM does to tell a 386. Our own accesses are
 // not all aligned, so such an instruction is stepped with the check off.
-static void set_unchecked(struct td_guest_thread *thread, struct td_signal_context *context, bool is_on)
+static void set_unchecked(struct td_guest_thread *thread, struct td_signal_context *context,
+			  bool is_on)
 {
 	greg_t *flags = &context->machine.gregs[REG_EFL];
 	*flags &= ~(greg_t)(TD_FLAG_TRAP | TD_FLAG_ALIGNMENT_CHECK);

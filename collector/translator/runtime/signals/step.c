@@ -3,8 +3,8 @@
 #include <asm/prctl.h>
 
 #include "collector/software/packet_writer.h"
-#include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/clock.h"
+#include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/syscalls.h"
 
@@ -30,7 +30,8 @@ void td_step_begin(struct td_guest_thread *thread, struct td_signal_context *con
 	td_sys(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
 }
 
-static void write_packets(struct td_guest_thread *thread, const struct td_guest_instruction *instruction)
+static void write_packets(struct td_guest_thread *thread,
+			  const struct td_guest_instruction *instruction)
 {
 	uint64_t next = td_next_address(instruction);
 	td_thread_forget_returns(thread);

@@ -4,12 +4,12 @@
 #include <sys/ipc.h>
 #include <sys/shm.h>
 
-#include "collector/translator/runtime/syscalls/program.h"
 #include "collector/translator/runtime/ring.h"
-#include "collector/translator/runtime/syscalls/rlimits.h"
-#include "collector/translator/runtime/syscalls/self.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
+#include "collector/translator/runtime/syscalls/program.h"
+#include "collector/translator/runtime/syscalls/rlimits.h"
+#include "collector/translator/runtime/syscalls/self.h"
 
 uint32_t td_segment;
 
@@ -165,7 +165,8 @@ long td_exec(struct td_guest_thread *thread, struct td_system_call *call)
 long td_exec_command(struct td_guest_thread *thread, uint64_t argv, uint64_t envp,
 		     const char *refusal)
 {
-	struct td_system_call call = { SYS_execve, { (uintptr_t)td_recorder->command_path, argv, envp } };
+	struct td_system_call call = { SYS_execve,
+				       { (uintptr_t)td_recorder->command_path, argv, envp } };
 	struct request request = { &call, call.arguments, .is_command = true };
 	td_append(request.path, request.path + PATH_MAX, td_recorder->command_path);
 	request.file = request.path;

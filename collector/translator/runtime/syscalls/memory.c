@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/code/areas.h"
 #include "collector/translator/runtime/code/cache.h"
-#include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/loading/image.h"
 #include "collector/translator/runtime/stream.h"
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collector/translator/runtime/loading/image.h"
 #include "collector/translator/runtime/layout.h"
+#include "collector/translator/runtime/loading/image.h"
 
 static long check_access(const char *path, struct stat *ret)
 {

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "collector/translator/runtime/syscalls/memory.h"
 #include "collector/translator/runtime/ring.h"
+#include "collector/translator/runtime/syscalls/memory.h"
 
 // A longer one is no such link, and need not be read.
 #define MAX_LINK_BYTES 128

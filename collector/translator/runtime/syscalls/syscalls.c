@@ -4,12 +4,12 @@
 #include <linux/rseq.h>
 #include <sys/prctl.h>
 
+#include "collector/translator/runtime/signals/signals.h"
+#include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/exec.h"
 #include "collector/translator/runtime/syscalls/memory.h"
 #include "collector/translator/runtime/syscalls/rlimits.h"
 #include "collector/translator/runtime/syscalls/self.h"
-#include "collector/translator/runtime/signals/signals.h"
-#include "collector/translator/runtime/stream.h"
 
 #define ENABLE_SHADOW_STACK 0x5001
 
@@ -122,8 +122,8 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 		return;
 	uint64_t *registers = thread->registers, address = thread->pc;
 	struct td_system_call call = { (long)registers[TD_RAX],
-				{ registers[TD_RDI], registers[TD_RSI], registers[TD_RDX],
-				  registers[TD_R10], registers[TD_R8], registers[TD_R9] } };
+				       { registers[TD_RDI], registers[TD_RSI], registers[TD_RDX],
+					 registers[TD_R10], registers[TD_R8], registers[TD_R9] } };
 	// Another thread may have named this one.
 	td_stream_update_name(thread, false);
 	uint8_t *mark = td_stream_disable(thread);
