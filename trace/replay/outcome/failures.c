@@ -43,6 +43,7 @@ struct td_error *td_failures_find(struct td_trace *trace, struct td_tests *tests
 				  struct td_trace *const *baselines, size_t baseline_count,
 				  struct td_failures *failures)
 {
+	(void)tests, (void)baselines, (void)baseline_count;
 	const struct td_recording *recording = &trace->bundle.recording;
 	if (!recording->signal || recording->timed_out)
 		return NULL;

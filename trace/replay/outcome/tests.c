@@ -2,6 +2,7 @@
 
 struct td_error *td_tests_find(struct td_trace *trace, struct td_tests *tests)
 {
+	(void)trace, (void)tests;
 	return NULL;
 }
 
