@@ -37,7 +37,10 @@ static uint64_t bundle_bytes(const struct td_payload *payload)
 {
 	const struct td_bundle *bundle = payload->bundle;
 	const struct td_files *files = payload->files;
-	uint64_t bytes = file_bytes(files, bundle->patches_file);
+	uint64_t bytes = file_bytes(files, bundle->patches_file) +
+			 file_bytes(files, bundle->attachments.output_file);
+	td_vec_each (source, &bundle->attachments.sources)
+		bytes += file_bytes(files, source->file);
 	if (payload->loose_files)
 		td_vec_each (entry, &payload->loose_files->entries)
 			bytes += entry->size;

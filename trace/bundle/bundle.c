@@ -45,6 +45,7 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	td_vec_free(&bundle->cpus);
 	td_vec_free(&bundle->kernel.mappings);
 	free(bundle->patches_file);
+	td_attachments_deinit(&bundle->attachments);
 	td_recording_deinit(&bundle->recording);
 	td_labels_deinit(&bundle->labels);
 	td_warnings_deinit(&bundle->warnings);

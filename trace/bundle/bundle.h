@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/vec.h"
+#include "trace/bundle/attachments.h"
 #include "trace/bundle/files.h"
 #include "trace/bundle/labels.h"
 #include "trace/bundle/recording.h"
@@ -112,6 +113,7 @@ struct td_bundle {
 	// Mapped in every process. In kernel mode, the first mapping is LLDB's kernel image.
 	struct td_space kernel;
 	char *patches_file; // a key, or NULL: see patch_file.h
+	struct td_attachments attachments;
 	struct td_recording recording;
 	struct td_labels labels;     // not in a stored description: the catalog has them
 	struct td_warnings warnings; // the recorder's own; they are saved with the bundle

@@ -56,10 +56,15 @@ static void write_text(struct td_json *json, const char *key, const char *text)
 		td_json_string(json, key, text);
 }
 
+static const char *path_of(void *context, char *const *key)
+{
+	const struct output *out = context;
+	return out->export ? out->export->path(out->export->context, key) : *key;
+}
+
 static void write_path(struct output *out, const char *name, char *const *key)
 {
-	write_text(&out->json, name,
-		   out->export ? out->export->path(out->export->context, key) : *key);
+	write_text(&out->json, name, path_of(out, key));
 }
 
 // As LLDB prints it.
@@ -325,7 +330,7 @@ static void write_root_extension(struct output *out)
 	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
 	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
 	    td_recording_is_empty(&bundle->recording) && !bundle->warnings.list.count &&
-	    !bundle->patches_file)
+	    !bundle->patches_file && td_attachments_are_empty(&bundle->attachments))
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
 	if (has_labels)
@@ -337,6 +342,7 @@ static void write_root_extension(struct output *out)
 	if (bundle->warnings.list.count)
 		td_json_warnings(&out->json, "warnings", &bundle->warnings);
 	write_path(out, "patches", &bundle->patches_file);
+	td_attachments_write(&out->json, &bundle->attachments, path_of, out);
 	if (out->has_table)
 		write_module_table(out);
 	td_json_end_object(&out->json);

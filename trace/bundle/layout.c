@@ -161,6 +161,20 @@ static struct td_error *add_module_file(struct planner *planner, const struct td
 				   td_format("%s-%u/%s%s", folder, nth, name.text, suffix));
 }
 
+// A number keeps a source file's name from being taken for that of a module or a description.
+static struct td_error *add_attachments(struct planner *planner)
+{
+	const struct td_attachments *attachments = &planner->view.attachments;
+	if (attachments->output_file)
+		TD_TRY(add_file(planner, &attachments->output_file, strdup("command.output")));
+	size_t number = 0;
+	td_vec_each (source, &attachments->sources)
+		TD_TRY(add_file(
+			planner, &source->file,
+			td_format("sources/%zu-%s", ++number, plain_name(source->path).text)));
+	return NULL;
+}
+
 static const char *find_path(void *context, char *const *slot)
 {
 	const struct planner *planner = context;
@@ -227,6 +241,7 @@ struct td_error *td_layout_init(struct td_layout *layout, const struct td_bundle
 		TD_TRY(add_module_file(&planner, module, &module->file, "modules", ""));
 		TD_TRY(add_module_file(&planner, module, &module->debug_file, "debug", ".debug"));
 	}
+	TD_TRY(add_attachments(&planner));
 	return add_description(&planner);
 }
 

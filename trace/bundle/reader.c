@@ -121,9 +121,8 @@ static uint64_t read_unique_id(struct td_reader *reader, struct td_field field, 
 	return id;
 }
 
-// The arrays that hold `file` are sized before they are filled, so it does not move.
-static void read_data_path(struct td_reader *reader, struct td_field field,
-			   enum td_data_format format, char **file)
+void td_read_data_path(struct td_reader *reader, struct td_field field, enum td_data_format format,
+		       char **file)
 {
 	*file = td_field_copy(field);
 	struct td_data_use use = { file, format, field.pointer };
@@ -142,7 +141,7 @@ static void read_thread(struct td_reader *reader, struct td_field object, struct
 			"a thread cannot have \"%s\" when \"cpus\" is provided; remove one of the two",
 			trace_key(object));
 	else
-		read_data_path(reader, trace, TD_PACKETS_FILE, &thread->stream.file);
+		td_read_data_path(reader, trace, TD_PACKETS_FILE, &thread->stream.file);
 	struct td_field extension = td_field_extension(object);
 	thread->name = td_field_copy(td_field_optional(extension, "name"));
 	td_read_losses(reader, extension, &thread->stream);
@@ -171,9 +170,10 @@ static void read_cpu(struct td_reader *reader, struct td_field object, struct td
 	struct td_field id = td_field_required(object, spelling(object, "id", "coreId"));
 	cpu->id = (uint32_t)read_unique_id(reader, id, UINT32_MAX, &reader->cpu_ids, "CPU");
 	__auto_type file = reader->is_stored ? td_field_optional : td_field_required;
-	read_data_path(reader, file(object, trace_key(object)), TD_PACKETS_FILE, &cpu->stream.file);
-	read_data_path(reader, file(object, "contextSwitchTrace"), TD_SWITCHES_FILE,
-		       &cpu->switches_file);
+	td_read_data_path(reader, file(object, trace_key(object)), TD_PACKETS_FILE,
+			  &cpu->stream.file);
+	td_read_data_path(reader, file(object, "contextSwitchTrace"), TD_SWITCHES_FILE,
+			  &cpu->switches_file);
 	td_read_losses(reader, td_field_extension(object), &cpu->stream);
 }
 
@@ -248,8 +248,9 @@ static void read_root(struct td_reader *reader, struct td_field root)
 						     bundle->recording.command.count));
 	td_read_module_table(reader, extension);
 	td_read_mappings(reader, td_field_optional(extension, "kernelMappings"), &bundle->kernel);
-	read_data_path(reader, td_field_optional(extension, "patches"), TD_PATCHES_FILE,
-		       &bundle->patches_file);
+	td_read_data_path(reader, td_field_optional(extension, "patches"), TD_PATCHES_FILE,
+			  &bundle->patches_file);
+	td_read_attachments(reader, extension);
 	td_read_kernel_image(reader, td_field_object(has.kernel));
 
 	td_faults_ok(root.faults,

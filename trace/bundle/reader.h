@@ -8,7 +8,13 @@
 // json-c needs about a kilobyte for each.
 #define TD_MAX_DESCRIPTION_OBJECTS 400000
 
-enum td_data_format { TD_PACKETS_FILE, TD_SWITCHES_FILE, TD_PATCHES_FILE };
+enum td_data_format {
+	TD_PACKETS_FILE,
+	TD_SWITCHES_FILE,
+	TD_PATCHES_FILE,
+	TD_OUTPUT_FILE,
+	TD_SOURCE_FILE,
+};
 
 // A place that names a file that is no module.
 struct td_data_use {
@@ -50,6 +56,11 @@ struct td_field td_reader_optional(struct td_reader *reader, struct td_field obj
 // As td_field_address(), but warns of an integer that seems to have passed through a double.
 bool td_reader_address(struct td_reader *reader, struct td_field field, uint64_t *ret);
 
+// Copies the path to `file`, and notes the use. The arrays that hold `file` are sized before they
+// are filled, so it does not move.
+void td_read_data_path(struct td_reader *reader, struct td_field field, enum td_data_format format,
+		       char **file);
+
 // The object under the "tracedepot" key.
 static inline struct td_field td_field_extension(struct td_field object)
 {
@@ -72,3 +83,6 @@ void td_read_losses(const struct td_reader *reader, struct td_field extension,
 void td_read_exec_times(const struct td_reader *reader, struct td_field extension,
 			struct td_process *process);
 void td_read_root_extension(struct td_field extension, struct td_bundle *bundle);
+
+// The part in attachments.c.
+void td_read_attachments(struct td_reader *reader, struct td_field extension);

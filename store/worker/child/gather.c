@@ -131,5 +131,9 @@ struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td
 		return add_kernel(facts, spool_fd, &upload->kernel);
 	TD_TRY(add_modules(facts, spool_fd, bundle));
 	TD_TRY(add_file(facts, spool_fd, bundle->patches_file, &(struct td_digest){ 0 }));
+	TD_TRY(add_file(facts, spool_fd, bundle->attachments.output_file,
+			&(struct td_digest){ 0 }));
+	td_vec_each (source, &bundle->attachments.sources)
+		TD_TRY(add_file(facts, spool_fd, source->file, &(struct td_digest){ 0 }));
 	return add_streams(facts, spool_fd, bundle);
 }
