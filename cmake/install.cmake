@@ -8,7 +8,7 @@ add_custom_command(TARGET tracedepot POST_BUILD
   COMMAND gzip -9nf tracedepot.1
   BYPRODUCTS tracedepot.1.gz tracedepot.bash VERBATIM)
 
-# The folders are fixed, since the binary looks for its plugin in ../lib/tracedepot.
+# The folders are fixed, since the binary looks for its run-time and its plugin in ../lib/tracedepot.
 install(TARGETS tracedepot DESTINATION bin)
 install(TARGETS td_qemu_plugin td_runtime DESTINATION lib/tracedepot)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.1.gz DESTINATION share/man/man1)
@@ -32,14 +32,14 @@ set(CPACK_PACKAGE_CONTACT "tracedepot <tracedepot@example.invalid>" CACHE STRING
   "The package's Maintainer field")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "repository of execution traces")
 set(CPACK_PACKAGE_DESCRIPTION
-  "Records programs with Intel Processor Trace or an emulator, keeps their traces
+  "Records programs with Intel Processor Trace or in software, keeps their traces
 beside perf.data files and kernel dumps, and serves them decoded over HTTP.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_TD_LINKED_FILES ${PROJECT_BINARY_DIR}/tracedepot-linked
   ${PROJECT_BINARY_DIR}/tracedepot-qemu.so)
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package-depends.cmake)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, qemu-user")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, qemu-user")
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -18,7 +18,7 @@ FROM debian:12-slim
 RUN groupadd --gid 8734 tracedepot \
 	&& useradd --uid 8734 --gid 8734 --home-dir /data --shell /usr/sbin/nologin tracedepot \
 	&& install --directory --owner 8734 --group 8734 --mode 700 /data
-# `--build-arg PACKAGES=qemu-user` lets the image record, too.
+# `--build-arg PACKAGES=qemu-user` lets the image record 32-bit programs, too.
 ARG PACKAGES=""
 RUN --mount=from=build,source=/tracedepot.deb,target=/tmp/tracedepot.deb \
 	apt-get update \

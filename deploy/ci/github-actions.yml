@@ -10,7 +10,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: debian:12 # for its QEMU, which the emulator backend needs
+    container: debian:12 # which the package is built for
     timeout-minutes: 30 # more than --timeout and an upload
     steps:
       - name: Install
@@ -18,7 +18,7 @@ jobs:
           DEB_URL: ${{ vars.TRACEDEPOT_DEB_URL }}
         run: |
           apt-get update
-          apt-get install --yes build-essential ca-certificates curl git qemu-user
+          apt-get install --yes build-essential ca-certificates curl git
           curl --fail --location --output /tmp/tracedepot.deb "$DEB_URL"
           apt-get install --yes /tmp/tracedepot.deb
       - uses: actions/checkout@v4

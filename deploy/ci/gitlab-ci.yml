@@ -3,13 +3,13 @@
 #   TRACEDEPOT_DEB_URL  where you keep the package that you built of tracedepot
 #   TRACEDEPOT_TOKEN    a token with the scope upload; mask it
 test:
-  image: debian:12 # for its QEMU, which the emulator backend needs
+  image: debian:12 # which the package is built for
   timeout: 30m # more than --timeout and an upload
   variables:
     TRACEDEPOT_PUSH: $TRACEDEPOT_URL
   before_script:
     - apt-get update
-    - apt-get install --yes build-essential ca-certificates curl qemu-user
+    - apt-get install --yes build-essential ca-certificates curl
     - curl --fail --location --output /tmp/tracedepot.deb "$TRACEDEPOT_DEB_URL"
     - apt-get install --yes /tmp/tracedepot.deb
   script:

@@ -184,7 +184,7 @@ def test_ctest_uploads_the_traces_of_failing_tests(start_daemon, tmp_path):
         f"-DTRACEDEPOT={kit.BINARY}", check=True)
     run("cmake", "--build", build, check=True)
     result = run("ctest", "--output-on-failure", "-j4", cwd=build,
-                 env={"TRACEDEPOT_PUSH": daemon.url, "TRACEDEPOT_BACKEND": "emulator"})
+                 env={"TRACEDEPOT_PUSH": daemon.url, "TRACEDEPOT_BACKEND": "translator"})
     assert "2 tests failed out of 4" in result.stdout and "calendar_test.c:" in result.stdout
     traces = daemon.api.json("/v1/traces")["traces"]
     assert {trace["name"]: trace["tags"]["test"] for trace in traces} \

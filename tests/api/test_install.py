@@ -60,7 +60,8 @@ def complete(prefix, tmp_path):
     return complete
 
 
-def test_it_records_serves_and_decodes(prefix, tmp_path, monkeypatch, start_daemon):
+@pytest.mark.parametrize("backend", ["translator", "emulator"])
+def test_it_records_serves_and_decodes(prefix, tmp_path, monkeypatch, start_daemon, backend):
     binary = tmp_path / "link"
     binary.symlink_to(prefix / "bin/tracedepot")
     monkeypatch.chdir(tmp_path)
@@ -70,7 +71,7 @@ def test_it_records_serves_and_decodes(prefix, tmp_path, monkeypatch, start_daem
     daemon = start_daemon()
     assert os.path.samefile(f"/proc/{daemon.process.pid}/exe", binary)
     output("cc", "-g", prefix / "share/doc/tracedepot/examples/calendar_test.c", "-o", "test")
-    output(binary, "record", "--backend", "emulator", "--push", daemon.url, "--", "./test", "2024")
+    output(binary, "record", "--backend", backend, "--push", daemon.url, "--", "./test", "2024")
 
     [record] = daemon.api.json("/v1/traces")["traces"]
     trace = kit.Trace(daemon.api, record).refresh()

@@ -46,6 +46,8 @@ def names(api):
 def test_only_an_empty_data_folder_gets_the_example(tree, flags):
     with running(tree, *flags, until="  curl ") as api:
         assert names(api) == ["calendar_test 2000", "calendar_test 2024"]
+        for trace in api.json("/v1/traces")["traces"]:
+            assert trace["recording"]["backend"] in ("intel-pt", "translator")
 
     (tree / "examples/record").write_text("#!/bin/sh\ntouch again\n")
     with running(tree, *flags, until="is listening") as api:
