@@ -7,7 +7,6 @@
 #include "api/routes/tags.h"
 #include "api/routes/trace_json.h"
 #include "api/routes/trace_patch.h"
-#include "trace/replay/own.h"
 
 #define DEFAULT_BASELINES 5
 #define MAX_BASELINES 100
@@ -110,7 +109,7 @@ static struct td_error *write_module(void *json, const struct td_module_record *
 		td_json_address(json, "loadAddress", module->load_address);
 	else
 		td_json_null(json, "loadAddress");
-	td_json_bool(json, "own", td_is_own_module(module->system_path));
+	td_json_bool(json, "own", module->is_own);
 	td_json_bool(json, "present", module->present);
 	td_json_bool(json, "hasDebugInfo", module->has_debug_info);
 	td_json_end_object(json);

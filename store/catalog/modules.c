@@ -182,12 +182,12 @@ static bool add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
 	if (!has_debug_info)
 		find_file(tx, module->build_id, TD_MODULE_DEBUG_INFO, &debug_file, &has_debug_info);
 
-	td_sql_run(tx, "INSERT INTO trace_modules VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+	td_sql_run(tx, "INSERT INTO trace_modules VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
 		   td_sql_int(trace), td_sql_int(place), td_sql_text(module->system_path),
 		   td_sql_text(module->build_id),
 		   td_sql_int_if(module->has_load_address, module->load_address),
 		   td_sql_text(hex_or_null(&file)), td_sql_text(hex_or_null(&debug_file)),
-		   td_sql_int(has_debug_info));
+		   td_sql_int(has_debug_info), td_sql_int(module->is_own));
 	if (hex_or_null(&file))
 		td_catalog_refer(tx, trace, file.hex);
 	if (hex_or_null(&debug_file))
@@ -229,10 +229,11 @@ void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *pa
 			     td_module_visitor *visit, void *context)
 {
 	struct td_pager pager = td_pager_start(page);
-	td_sql_each(row, tx,
-		    "SELECT place, system_path, build_id, load_address, file, has_debug_info "
-		    "FROM trace_modules WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
-		    td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
+	td_sql_each(
+		row, tx,
+		"SELECT place, system_path, build_id, load_address, file, has_debug_info, is_own "
+		"FROM trace_modules WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
+		td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
 	{
 		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))
 			break;
@@ -244,6 +245,7 @@ void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *pa
 			.load_address = td_row_u64(&row, 3),
 			.present = !td_row_is_null(&row, 4),
 			.has_debug_info = td_row_i64(&row, 5),
+			.is_own = td_row_i64(&row, 6),
 		};
 		td_tx_fail(tx, visit(context, &module));
 	}

@@ -149,6 +149,12 @@ static const char *const version_2[] = {
 	"ALTER TABLE traces ADD COLUMN uploader TEXT",
 	"ALTER TABLE module_files ADD COLUMN is_trusted BIGINT NOT NULL DEFAULT 1",
 
+	// Earlier traces have no project, so only the system's folders count.
+	"ALTER TABLE trace_modules ADD COLUMN is_own BIGINT NOT NULL DEFAULT 1",
+	"UPDATE trace_modules SET is_own = 0 WHERE system_path LIKE '/lib%/%'"
+	" OR system_path LIKE '/usr/lib%/%' OR system_path = '[vdso]'"
+	" OR system_path LIKE 'linux-vdso%'",
+
 	// See baselines.c. Earlier traces get their digests when they are indexed again.
 	"ALTER TABLE traces ADD COLUMN command_digest TEXT",
 	"ALTER TABLE traces ADD COLUMN program_digest TEXT",

@@ -91,7 +91,7 @@ struct td_module_record {
 	const char *build_id; // or NULL
 	bool has_load_address;
 	uint64_t load_address; // in the first process that maps it
-	bool present, has_debug_info;
+	bool present, has_debug_info, is_own;
 };
 
 // One page of a list.

@@ -62,13 +62,15 @@ static enum td_diff_way choose_way(struct td_trace *trace, size_t module, struct
 		       TD_DIFF_BY_FUNCTION;
 }
 
-static bool is_wanted(const char *path, const struct td_diff_scope *scope)
+static bool is_wanted(const struct td_trace *trace, uint32_t module,
+		      const struct td_diff_scope *scope)
 {
+	const char *path = trace->bundle.modules.items[module].system_path;
 	td_vec_each (name, &scope->modules) {
 		if (td_text_equal(td_base_name(path), *name))
 			return true;
 	}
-	return !scope->modules.count && td_is_own_module(path);
+	return !scope->modules.count && td_is_own_module(trace, module);
 }
 
 void td_diff_line_name(struct td_diff_line *line, const char *function)
@@ -164,7 +166,7 @@ struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *o
 	for (size_t i = 0; i < code->modules.count; i++) {
 		struct td_diff_module *module = &code->modules.items[i];
 		module->build = build_key(trace, i);
-		if (is_wanted(trace->bundle.modules.items[i].system_path, scope))
+		if (is_wanted(trace, (uint32_t)i, scope))
 			module->way = choose_way(trace, i, other);
 	}
 	TD_AUTO_VEC TD_VEC(struct td_ran_block) ran = { 0 };

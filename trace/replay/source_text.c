@@ -1,10 +1,106 @@
 #include "trace/replay/source_text.h"
 
+#include "base/text.h"
+#include "trace/replay/trace.h"
+
+#define BOM "\xef\xbb\xbf"
+
+struct kept_file {
+	const struct td_source_file *source;
+	struct td_bytes bytes;
+	struct td_source_text text;
+	bool is_read;
+};
+
+struct td_source_texts {
+	TD_VEC(struct kept_file) files; // by path
+};
+
+static int compare_files(const void *a, const void *b)
+{
+	const struct kept_file *x = a, *y = b;
+	return strcmp(x->source->path, y->source->path);
+}
+
+void td_source_texts_free(struct td_source_texts *texts)
+{
+	if (!texts)
+		return;
+	td_vec_each (file, &texts->files) {
+		td_vec_free(&file->text.lines);
+		td_file_unmap(&file->bytes);
+	}
+	td_vec_free(&texts->files);
+	free(texts);
+}
+
+TD_DEFINE_CLEANUP(struct td_source_texts, td_source_texts_free)
+
+static struct td_error *list_files(struct td_trace *trace)
+{
+	TD_CLEANUP(td_source_texts_freep) struct td_source_texts *texts = NULL;
+	TD_TRY_ALLOC(texts, calloc(1, sizeof(*texts)));
+	td_vec_each (source, &trace->bundle.attachments.sources)
+		TD_TRY(td_vec_push(&texts->files, (struct kept_file){ source }));
+	td_vec_sort(&texts->files, compare_files);
+	trace->texts = TD_TAKE(texts);
+	return NULL;
+}
+
+// GCC and Clang end a line at a CR that stands alone. These languages' tools do not.
+static bool ends_lines_at_cr(const char *path)
+{
+	return !td_ends_with(path, ".rs") && !td_ends_with(path, ".go") &&
+	       !td_ends_with(path, ".s");
+}
+
+struct td_error *td_source_text_cut(const char *path, struct td_bytes bytes,
+				    struct td_source_text *text)
+{
+	bool ends_at_cr = ends_lines_at_cr(path);
+	bool has_bom = bytes.size >= strlen(BOM) && memcmp(bytes.data, BOM, strlen(BOM)) == 0;
+	size_t start = has_bom ? strlen(BOM) : 0;
+	for (size_t at = start; at < bytes.size; at++) {
+		bool is_cr = bytes.data[at] == '\r';
+		bool is_crlf = is_cr && at + 1 < bytes.size && bytes.data[at + 1] == '\n';
+		if (bytes.data[at] != '\n' && !is_crlf && !(is_cr && ends_at_cr))
+			continue;
+		TD_TRY(td_vec_push(&text->lines,
+				   (struct td_bytes){ bytes.data + start, at - start }));
+		at += is_crlf;
+		start = at + 1;
+	}
+	if (start == bytes.size)
+		return NULL;
+	return td_vec_push(&text->lines,
+			   (struct td_bytes){ bytes.data + start, bytes.size - start });
+}
+
+static struct td_error *read_file(struct td_trace *trace, struct kept_file *file)
+{
+	const struct td_source_file *source = file->source;
+	if (!file->bytes.data)
+		TD_TRY(td_files_map(&trace->source.files, source->file, &file->bytes));
+	file->text.lines.count = 0;
+	file->text.staleness = source->staleness;
+	TD_TRY(td_source_text_cut(source->path, file->bytes, &file->text));
+	file->is_read = true;
+	return NULL;
+}
+
 struct td_error *td_source_text_get(struct td_trace *trace, const char *file,
 				    const struct td_source_text **ret)
 {
-	(void)trace;
-	(void)file;
-	*ret = NULL; // no bundle holds source yet
+	*ret = NULL;
+	if (!file || !trace->bundle.attachments.sources.count)
+		return NULL;
+	if (!trace->texts)
+		TD_TRY(list_files(trace));
+	struct kept_file key = { &(struct td_source_file){ .path = (char *)file } };
+	struct kept_file *kept = bsearch(&key, trace->texts->files.items, trace->texts->files.count,
+					 sizeof(key), compare_files);
+	if (kept && !kept->is_read)
+		TD_TRY(read_file(trace, kept));
+	*ret = kept ? &kept->text : NULL;
 	return NULL;
 }

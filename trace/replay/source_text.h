@@ -2,16 +2,10 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/vec.h"
+#include "trace/bundle/attachments.h"
 
 struct td_trace;
-
-// Whether a file's text is the one that was compiled.
-enum td_staleness {
-	TD_SOURCE_FRESH,   // nothing says otherwise
-	TD_SOURCE_NEWER,   // it was written after the program was built
-	TD_SOURCE_DIFFERS, // from the checksum in the debug information
-};
+struct td_source_texts;
 
 struct td_source_text {
 	// Without line ends or a BOM; `items[0]` is line 1. They need not be UTF-8.
@@ -30,3 +24,10 @@ static inline struct td_bytes td_source_text_line(const struct td_source_text *t
 	return line && line <= text->lines.count ? text->lines.items[line - 1] :
 						   (struct td_bytes){ 0 };
 }
+
+// Appends the lines of `bytes`, as the compiler of a file with that path numbers them.
+TD_MUST_USE struct td_error *td_source_text_cut(const char *path, struct td_bytes bytes,
+						struct td_source_text *text);
+
+// A trace's cache. Accepts NULL.
+void td_source_texts_free(struct td_source_texts *texts);

@@ -4,6 +4,8 @@
 
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
+#include "trace/replay/own.h"
+#include "trace/replay/source_text.h"
 
 static struct td_error *read_omissions(struct td_trace *trace)
 {
@@ -35,12 +37,15 @@ struct td_error *td_trace_open(struct td_index_db *db, const struct td_files *fi
 	trace->db = *db;
 	*db = (struct td_index_db){ 0 };
 	TD_TRY(read_trace(trace, files));
+	TD_TRY(td_own_cache_new(trace, &trace->own));
 	*ret = TD_TAKE(trace);
 	return NULL;
 }
 
 void td_trace_close(struct td_trace *trace)
 {
+	td_own_cache_free(trace->own);
+	td_source_texts_free(trace->texts);
 	td_names_deinit(&trace->strings);
 	td_map_free(&trace->file_strings);
 	td_flows_deinit(&trace->flows);

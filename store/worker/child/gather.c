@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "trace/bundle/description.h"
+#include "trace/bundle/system_path.h"
+#include "trace/replay/own/rule.h"
 
 // Leaves *ret empty for a key that names nothing, as those of a description alone do.
 static struct td_error *add_file(struct td_upload_facts *facts, int spool_fd, const char *key,
@@ -80,9 +82,13 @@ static struct td_error *add_modules(struct td_upload_facts *facts, int spool_fd,
 				    const struct td_bundle *bundle)
 {
 	TD_TRY(td_vec_resize(&facts->modules, bundle->modules.count));
-	for (size_t i = 0; i < bundle->modules.count; i++)
-		TD_TRY(describe_module(facts, spool_fd, &bundle->modules.items[i],
-				       &facts->modules.items[i]));
+	struct td_own_rule rule = td_own_rule_for(bundle);
+	for (size_t i = 0; i < bundle->modules.count; i++) {
+		const struct td_module *module = &bundle->modules.items[i];
+		TD_TRY(describe_module(facts, spool_fd, module, &facts->modules.items[i]));
+		facts->modules.items[i].is_own =
+			td_own_rule_module(&rule, module->system_path) != TD_FOREIGN;
+	}
 	td_vec_each (process, &bundle->processes)
 		note_load_addresses(facts, &process->space);
 	note_load_addresses(facts, &bundle->kernel);
@@ -102,6 +108,7 @@ static struct td_error *add_kernel(struct td_upload_facts *facts, int spool_fd,
 	if (!input->vmlinux.system_path)
 		return NULL;
 	TD_TRY(td_vec_resize(&facts->modules, 1));
+	facts->modules.items->is_own = !td_is_system_path(input->vmlinux.system_path);
 	return describe_module(facts, spool_fd, &input->vmlinux, facts->modules.items);
 }
 

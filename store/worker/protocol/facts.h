@@ -16,6 +16,7 @@ struct td_upload_module {
 	struct td_digest file, debug_file; // empty if the upload lacks it
 	bool has_gnu_build_id;		   // of `file`
 	bool has_debug_info;		   // in `file` itself
+	bool is_own;
 	bool has_load_address;
 	uint64_t load_address; // in the first process that maps it
 };

@@ -92,6 +92,7 @@ static void wire_module(struct td_wire *wire, struct td_upload_module *module)
 	td_wire_digest(wire, &module->debug_file, TD_OPTIONAL);
 	td_wire_flag(wire, &module->has_gnu_build_id);
 	td_wire_flag(wire, &module->has_debug_info);
+	td_wire_flag(wire, &module->is_own);
 	td_wire_flag(wire, &module->has_load_address);
 	td_wire_u64(wire, &module->load_address);
 }

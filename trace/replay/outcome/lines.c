@@ -28,7 +28,7 @@ static bool wants_module(const struct search *search, uint32_t module)
 	if (search->lines->module)
 		return td_text_equal(search->lines->module, td_base_name(path)) ||
 		       td_text_equal(search->lines->module, path);
-	return search->lines->wants_system || td_is_own_module(path);
+	return search->lines->wants_system || td_is_own_module(search->trace, module);
 }
 
 static struct td_error *check_module(const struct search *search)
@@ -49,7 +49,8 @@ static struct td_error *add_places(struct search *search, const struct td_block 
 		struct td_place place = { 0 };
 		if (is_wanted)
 			TD_TRY(td_place_find(search->trace, region->module, address, &place));
-		if (!place.file || (!search->lines->wants_system && !td_is_own_file(place.file)))
+		if (!place.file ||
+		    (!search->lines->wants_system && !td_is_own_file(search->trace, place.file)))
 			place.line = 0;
 		TD_TRY(td_vec_push(&search->places, place));
 	}

@@ -66,6 +66,9 @@ static struct td_error *add_frames(struct td_trace *trace, const struct td_close
 	}
 	frame.function = place->function;
 	frame.is_own = td_is_own_frame(trace, region->module, frame.file, frame.function);
+	// Compilers give some of a function's instructions no line.
+	if (!frame.file && frame.function)
+		TD_TRY(td_is_own_function(trace, region->module, place->entry, &frame.is_own));
 	frame.is_inlined = false;
 	frame.is_handler = call->frame.kind == TD_FRAME_HANDLER;
 	return add_frame(backtrace, frame);
