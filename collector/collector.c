@@ -24,8 +24,9 @@ struct td_collector {
 	struct td_collect_settings settings;
 	struct td_child command;
 	TD_VEC(char *) argv;
-	pid_t pid;   // of the command or the process; 0 for the kernel
-	int exit_fd; // turns readable when that ends; -1 on a kernel without pidfds
+	char *directory; // of the command; NULL if it has no path
+	pid_t pid;	 // of the command or the process; 0 for the kernel
+	int exit_fd;	 // turns readable when that ends; -1 on a kernel without pidfds
 };
 
 static struct td_error *check_target(const struct td_collect_config *config)
@@ -69,6 +70,7 @@ static struct td_error *start_command(struct td_collector *collector,
 		TD_TRY(td_vec_push(&collector->argv, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&collector->argv), strdup(*word));
 	}
+	collector->directory = realpath(config->directory ?: ".", NULL);
 	struct td_launch launch;
 	TD_TRY(td_child_init(&collector->command, config, &launch));
 	struct td_error *refusal = td_backend_create(config, &launch, &collector->settings,
@@ -110,6 +112,7 @@ void td_collector_free(struct td_collector *collector)
 	td_vec_each (word, &collector->argv)
 		free(*word);
 	td_vec_free(&collector->argv);
+	free(collector->directory);
 	td_closep(&collector->exit_fd);
 	free(collector);
 }
@@ -221,6 +224,8 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
 	}
 	TD_TRY(td_mask_words(recording->command.items, recording->command.count));
+	if (collector->directory)
+		TD_TRY_ALLOC(recording->directory, strdup(collector->directory));
 	return note_ending(collector, recording);
 }
 

@@ -255,9 +255,10 @@ paths:
       operationId: listBaselines
       summary: List the passing runs to compare a trace with
       description: >-
-        Other traces that are ready and exited with 0, the best first: those of the same name and
-        command, then of the same name, then of the same command, then of the same program.
-        Among equals, the newest comes first.
+        Other traces that are ready and passed, the best first: those of the same name and command,
+        then of the same name, then of the same command. Within each, the target branch comes first,
+        then the default branch, the trace's own, and runs with no branch; no other is listed. Within
+        a branch come the runs before this one, newest first, and then the later ones.
       parameters:
         - name: limit
           in: query
@@ -276,12 +277,13 @@ paths:
                     type: array
                     items:
                       type: object
-                      required: [likeness, trace]
+                      required: [likeness, chosen, trace]
                       properties:
                         likeness:
                           type: string
-                          enum: [name-and-command, name, command, program]
+                          enum: [name-and-command, name, command]
                           description: What the run is known to share with this one.
+                        chosen: {type: boolean, description: The explanation goes by it.}
                         trace: {$ref: "#/components/schemas/Trace"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -735,6 +737,39 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/LayerPage"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/explanation:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getExplanation
+      summary: Read what failed, and which lines most likely caused it
+      description: >-
+        A run that passed has no failures and no suspects. Of a kernel dump, it gives the panic alone.
+        A token with only the scope `upload` gets the benefit of all baselines, but the ids, commits
+        and source text of only those that it sent.
+      parameters:
+        - name: against
+          in: query
+          description: Passing runs, the best first. Without any, the server chooses up to three.
+          schema: {type: array, maxItems: 16, items: {type: string}}
+        - name: wait
+          in: query
+          description: Wait for the indexes of the trace and of its baselines, for an hour at most.
+          schema: {type: boolean, default: false}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The explanation.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -2516,6 +2551,125 @@ components:
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
         inlined: {type: boolean}
+    Explanation:
+      type: object
+      required: [outcome, tests, failureCount, failures, suspects, baselines, baselineRuns, notes]
+      properties:
+        outcome: {type: string, enum: [failed, passed, unknown]}
+        tests:
+          type: object
+          description: The tests that were found in the run.
+          required: [framework, total, failed]
+          properties:
+            framework: {type: [string, "null"]}
+            total: {type: integer}
+            failed: {type: integer}
+        failureCount: {type: integer, description: Of which `failures` has the first 50.}
+        failures:
+          type: array
+          description: In the order in which they happened.
+          items: {$ref: "#/components/schemas/RunFailure"}
+        suspects:
+          type: array
+          description: The most likely first, and one for each function.
+          items: {$ref: "#/components/schemas/Suspect"}
+        baselines:
+          type: array
+          description: The ids of the passing runs that it went by, as far as the caller may read them.
+          items: {type: string}
+        baselineRuns:
+          type: array
+          description: All of those runs, the best first.
+          items:
+            type: object
+            required: [id, branch, commit]
+            properties:
+              id: {type: [string, "null"], description: Null if the caller may not read it.}
+              branch: {type: [string, "null"]}
+              commit: {type: [string, "null"]}
+        notes:
+          type: array
+          description: Where the evidence is thin, as without a baseline or after a lost start.
+          items: {$ref: "#/components/schemas/Remark"}
+    RunFailure:
+      type: object
+      required: [test, kind, message, inferred, tid, index, function, file, line, source, stack, related]
+      properties:
+        test: {type: [string, "null"]}
+        kind:
+          type: string
+          enum: [check, crash, exception, panic, sanitizer, hang, exit]
+          description: With `exit`, nothing is known but the status.
+        message: {type: string, description: "It may have several lines, and be the program's own text."}
+        inferred: {type: boolean, description: "It was told from the paths of an unknown harness, not from a known call or a signal."}
+        tid: {type: [integer, "null"]}
+        index: {type: [integer, "null"], format: int64, description: Where own code last ran.}
+        function: {type: [string, "null"]}
+        module: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        source: {$ref: "#/components/schemas/Excerpt"}
+        stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: Innermost first.}
+        frame: {type: [integer, "null"], description: The position in `stack` of the place that is given here.}
+        stackComplete: {type: boolean, description: False if the outermost callers are missing.}
+        related: {type: array, items: {$ref: "#/components/schemas/RelatedEvent"}}
+    RelatedEvent:
+      type: object
+      description: An earlier event that is part of a failure, as the free is of a use after free.
+      required: [role, tid, index, function, file, line, source, stack]
+      properties:
+        role: {type: string, enum: [free, allocation, race]}
+        tid: {type: [integer, "null"]}
+        index: {type: [integer, "null"], format: int64, description: Where own code last ran.}
+        function: {type: [string, "null"]}
+        module: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        source: {$ref: "#/components/schemas/Excerpt"}
+        stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: Innermost first.}
+        frame: {type: [integer, "null"], description: The position in `stack` of the place that is given here.}
+        stackComplete: {type: boolean, description: False if the outermost callers are missing.}
+    Suspect:
+      type: object
+      required: [tid, index, function, file, line, source, share, reasons, edit]
+      properties:
+        tid: {type: integer}
+        index: {type: integer, format: int64}
+        function: {type: [string, "null"]}
+        module: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        source: {$ref: "#/components/schemas/Excerpt"}
+        share: {type: number, description: "Its part of the weight of all the evidence, up to 1. It is no probability."}
+        reasons: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: The strongest first.}
+        edit:
+          type: [object, "null"]
+          description: Since the first baseline, `count` lines from `line` on took the place of the `former` ones.
+          required: [line, count, former]
+          properties:
+            line: {type: integer}
+            count: {type: integer}
+            former:
+              type: [array, "null"]
+              description: The first 20. Null if the caller may not read that baseline.
+              items: {type: string}
+    Excerpt:
+      type: [object, "null"]
+      description: A line with three on either side, each cut at 400 bytes. Null if the file was not kept.
+      required: [firstLine, lines, stale]
+      properties:
+        firstLine: {type: integer}
+        lines: {type: array, items: {type: string}}
+        stale:
+          type: [string, "null"]
+          enum: [newer, differs, null]
+          description: The file is newer than the build, or differs from the checksum in the debug information.
+    Remark:
+      type: object
+      required: [code, detail]
+      properties:
+        code: {type: string}
+        detail: {type: string, description: A sentence for people.}
     Ending:
       type: object
       required: [tid, stack, lines, otherThreads, threads, examinedThreads]

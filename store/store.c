@@ -136,6 +136,7 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	TD_TRY_ALLOC(store, malloc(sizeof(*store)));
 	*store = (struct td_store){ .options = *options,
 				    .wakeup = TD_WAKEUP_INIT,
+				    .explanations = TD_ANSWER_CACHE_INIT,
 				    .folder_fd = -1,
 				    .lock_fd = -1,
 				    .spool_fd = -1 };
@@ -190,6 +191,7 @@ void td_store_close(struct td_store *store)
 	td_closep(&store->spool_fd);
 	td_closep(&store->lock_fd);
 	td_closep(&store->folder_fd);
+	td_answer_cache_deinit(&store->explanations);
 	free(store->spool_path);
 	free(store);
 }

@@ -98,7 +98,8 @@ struct td_error *td_store_list_traces(struct td_store *store, const struct td_tr
 	return td_tx_commit(&tx);
 }
 
-struct td_error *td_store_list_baselines(struct td_store *store, const char *id, uint64_t limit,
+struct td_error *td_store_list_baselines(struct td_store *store, const char *id,
+					 struct td_baseline_filter filter,
 					 td_baseline_visitor *visit, void *context)
 {
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
@@ -106,7 +107,7 @@ struct td_error *td_store_list_baselines(struct td_store *store, const char *id,
 	td_catalog_get_trace(&tx, id, &trace);
 	if (!tx.error && !td_trace_is_pt(&trace))
 		return td_error_not_pt();
-	td_catalog_list_baselines(&tx, &trace, limit, visit, context);
+	td_catalog_list_baselines(&tx, &trace, filter, visit, context);
 	return td_tx_commit(&tx);
 }
 

@@ -20,10 +20,10 @@ TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
 						  struct td_page *page, td_trace_visitor *visit,
 						  void *context);
 
-// The best first: by likeness, and then the newest. The trace itself need not be indexed.
+// The best first. The trace itself need not be indexed.
 TD_MUST_USE struct td_error *td_store_list_baselines(struct td_store *store, const char *id,
-						     uint64_t limit, td_baseline_visitor *visit,
-						     void *context);
+						     struct td_baseline_filter filter,
+						     td_baseline_visitor *visit, void *context);
 
 // All or nothing. A name or tag that breaks the limits fails with TD_BAD_ARGUMENT.
 TD_MUST_USE struct td_error *td_store_patch_trace(struct td_store *store, const char *id,

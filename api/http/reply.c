@@ -122,6 +122,15 @@ static struct td_error *reply_not_modified(struct td_request *request, const str
 	return set_tag(request, tag);
 }
 
+struct td_error *td_reply_tagged(struct td_request *request, const char *type,
+				 const struct td_digest *tag, struct td_writer *out)
+{
+	if (td_tag_is_known(tag, td_request_header(request, "If-None-Match")))
+		return reply_not_modified(request, tag);
+	TD_TRY(td_reply_written(request, 200, type, out));
+	return set_tag(request, tag);
+}
+
 struct td_error *td_reply_answer(struct td_request *request, const char *type,
 				 const struct td_tagged_answer *tagged)
 {

@@ -4,6 +4,7 @@
 #include "api/http/request.h"
 
 struct td_asset;
+struct td_digest;
 struct td_stored_file;
 struct td_tagged_answer;
 
@@ -17,6 +18,10 @@ TD_MUST_USE struct td_error *td_reply_bytes(struct td_request *request, unsigned
 // Finishes a writer that has no sink, and takes its bytes.
 TD_MUST_USE struct td_error *td_reply_written(struct td_request *request, unsigned status,
 					      const char *type, struct td_writer *out);
+
+// The same with an ETag, and with 304 if the request knows that.
+TD_MUST_USE struct td_error *td_reply_tagged(struct td_request *request, const char *type,
+					     const struct td_digest *tag, struct td_writer *out);
 
 // Streams a worker's answer, which it takes even on failure. Without one, the reply is 304.
 TD_MUST_USE struct td_error *td_reply_answer(struct td_request *request, const char *type,

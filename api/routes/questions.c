@@ -1,10 +1,11 @@
 // A route for each question of trace/questions/table.c. A worker writes the answer.
 #include "api/access/access.h"
 #include "api/http/reply.h"
-#include "store/answers.h"
+#include "api/routes/trace_json.h"
+#include "store/explanations.h"
 #include "store/model/labels.h"
 #include "store/traces.h"
-#include "trace/questions/query.h"
+#include "trace/questions/explanation.h"
 
 static struct td_error *add_segments(struct td_request *request)
 {
@@ -34,9 +35,9 @@ static struct td_error *read_against(struct td_request *request, struct td_store
 	return NULL;
 }
 
-static struct td_error *answer(struct td_request *request, const char *format)
+static struct td_error *read_query(struct td_request *request, struct td_store_query *query)
 {
-	struct td_store_query query = {
+	*query = (struct td_store_query){
 		.trace_id = td_request_segment(request, "id"),
 		.name = request->route->path,
 		.args = request->args,
@@ -44,7 +45,13 @@ static struct td_error *answer(struct td_request *request, const char *format)
 		.known_tags = td_request_header(request, "If-None-Match"),
 		.client_fd = td_request_socket(request),
 	};
-	TD_TRY(read_against(request, &query));
+	return read_against(request, query);
+}
+
+static struct td_error *answer(struct td_request *request, const char *format)
+{
+	struct td_store_query query;
+	TD_TRY(read_query(request, &query));
 	struct td_tagged_answer tagged;
 	TD_TRY(td_store_ask(request->store, &query, &tagged));
 	return td_reply_answer(request, td_format_media_type(format), &tagged);
@@ -75,6 +82,21 @@ static struct td_error *ask(struct td_request *request)
 			      question->file_suffixes[td_choice_index(question->formats, format)]);
 }
 
+static struct td_error *explain(struct td_request *request)
+{
+	const struct td_identity *identity = &request->identity;
+	bool reads_all = !identity->needs_token || td_token_allows(&identity->token, TD_SCOPE_READ);
+	struct td_explanation_query asked = {
+		.wait_ms = td_get_bool(request->args, "wait", false) ? TD_MAX_WAIT_MS : 0,
+		.confined_to = reads_all ? NULL : &identity->token.id,
+	};
+	TD_TRY(read_query(request, &asked.query));
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_digest tag;
+	TD_TRY(td_store_explain(request->store, &asked, &out, &tag));
+	return td_reply_tagged(request, TD_MEDIA_JSON, &tag, &out);
+}
+
 struct td_route td_question_routes[TD_MAX_QUESTIONS + 1];
 
 // Before main(), so that no thread sees the table change.
@@ -86,7 +108,7 @@ __attribute__((constructor)) static void make_routes(void)
 			.path = td_questions[i]->path,
 			.scope = TD_SCOPE_READ,
 			.parameters = td_questions[i]->parameters,
-			.handler = ask,
+			.handler = td_questions[i] == &td_explanation_question ? explain : ask,
 			.data = td_questions[i],
 			.admits_uploaders = td_questions[i]->admits_uploaders,
 		};

@@ -132,15 +132,14 @@ static const char *const likeness_names[] = {
 	[TD_SAME_NAME_AND_COMMAND] = "name-and-command",
 	[TD_SAME_NAME] = "name",
 	[TD_SAME_COMMAND] = "command",
-	[TD_SAME_PROGRAM] = "program",
 };
 
-static struct td_error *write_baseline(void *json, const struct td_trace_record *baseline,
-				       enum td_likeness likeness)
+static struct td_error *write_baseline(void *json, const struct td_baseline *baseline)
 {
 	td_json_begin_object(json, NULL);
-	td_json_string(json, "likeness", likeness_names[likeness]);
-	td_json_trace(json, "trace", baseline);
+	td_json_string(json, "likeness", likeness_names[baseline->likeness]);
+	td_json_bool(json, "chosen", baseline->is_chosen);
+	td_json_trace(json, "trace", baseline->trace);
 	td_json_end_object(json);
 	return NULL;
 }
@@ -151,8 +150,9 @@ static struct td_error *get_baselines(struct td_request *request)
 	struct td_json json = { &out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "baselines");
-	TD_TRY(td_store_list_baselines(request->store, td_request_segment(request, "id"),
-				       td_get_u64(request->args, "limit", DEFAULT_BASELINES),
+	struct td_baseline_filter filter = { td_get_u64(request->args, "limit",
+							DEFAULT_BASELINES) };
+	TD_TRY(td_store_list_baselines(request->store, td_request_segment(request, "id"), filter,
 				       write_baseline, &json));
 	td_json_end_array(&json);
 	td_json_end_object(&json);

@@ -1,14 +1,19 @@
 #include "service/client/submission.h"
 
+#include <fcntl.h>
 #include <limits.h>
 
 #include "api/http/timestamp.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "service/client/offer.h"
 #include "service/output/print.h"
+#include "store/model/baseline.h"
 #include "store/model/labels.h"
+
+#define GITHUB_EVENT "GITHUB_EVENT_PATH"
 
 // The first variable that is set wins: GitHub Actions', then GitLab CI's. In a pull request,
 // GITHUB_REF_NAME is "123/merge".
@@ -17,9 +22,11 @@ static const struct ci_tag {
 	const char *variables[6]; // ends with NULL
 } ci_tags[] = {
 	{ "commit", { "GITHUB_SHA", "CI_COMMIT_SHA" } },
-	{ "branch",
+	{ TD_TAG_BRANCH,
 	  { "GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
 	    "CI_COMMIT_BRANCH", "CI_COMMIT_REF_NAME" } },
+	{ TD_TAG_TARGET_BRANCH, { "GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME" } },
+	{ TD_TAG_DEFAULT_BRANCH, { "CI_DEFAULT_BRANCH" } },
 	{ "job", { "GITHUB_JOB", "CI_JOB_NAME" } },
 	{ "run", { "GITHUB_RUN_ID", "CI_PIPELINE_ID" } },
 };
@@ -59,6 +66,7 @@ struct td_error *td_submission_read(const struct td_arguments *arguments, struct
 void td_submission_deinit(struct td_submission *submission)
 {
 	td_tag_list_deinit(&submission->tags);
+	json_object_put(submission->ci_event);
 }
 
 static bool has_tag(const struct td_tag_list *tags, const char *key)
@@ -89,34 +97,49 @@ struct td_error *td_submission_add_labels(struct td_submission *submission,
 	return td_labels_check(submission->name, tags->items, tags->count);
 }
 
-static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag *source)
+// A tag that nobody asked for must not cost the trace.
+static struct td_error *offer_tag(struct td_tag_list *tags, struct td_tag tag, const char *variable)
 {
-	if (has_tag(tags, source->key))
+	if (has_tag(tags, tag.key))
 		return NULL;
-	const char *const *variable = source->variables;
-	while (*variable && !*(getenv(*variable) ?: ""))
-		variable++;
-	if (!*variable)
-		return NULL;
-
-	// A tag that nobody asked for must not cost the trace.
-	struct td_tag tag = { source->key, getenv(*variable) };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *unfit =
 		td_tag_count_check(tags->count + 1) ?: td_labels_check(NULL, &tag, 1);
-	if (unfit) {
-		td_print(stderr, "tracedepot: warning: %s gives no tag: %s", *variable,
-			 unfit->message);
+	if (!unfit)
+		return add_tag(tags, tag);
+	td_print(stderr, "tracedepot: warning: %s gives no tag: %s", variable, unfit->message);
+	return NULL;
+}
+
+static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag *source)
+{
+	for (const char *const *variable = source->variables; *variable; variable++)
+		if (*(getenv(*variable) ?: ""))
+			return offer_tag(tags, (struct td_tag){ source->key, getenv(*variable) },
+					 *variable);
+	return NULL;
+}
+
+// GitHub has no variable for it. In a container, the file that the variable names may be absent.
+static struct td_error *add_github_default_branch(struct td_submission *submission)
+{
+	TD_AUTO_CLOSE int fd = open(getenv(GITHUB_EVENT) ?: "", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
 		return NULL;
-	}
-	return add_tag(tags, tag);
+	submission->ci_event = json_object_from_fd(fd);
+	const char *name =
+		td_get_string(td_get_member(submission->ci_event, "repository", json_type_object),
+			      "default_branch");
+	return name ? offer_tag(&submission->tags, (struct td_tag){ TD_TAG_DEFAULT_BRANCH, name },
+				GITHUB_EVENT) :
+		      NULL;
 }
 
 struct td_error *td_submission_add_ci_tags(struct td_submission *submission)
 {
 	for (size_t i = 0; i < TD_COUNT(ci_tags); i++)
 		TD_TRY(add_ci_tag(&submission->tags, &ci_tags[i]));
-	return NULL;
+	return add_github_default_branch(submission);
 }
 
 static struct td_error *post_trace(const struct td_submission *submission, struct td_client *client,

@@ -20,6 +20,7 @@ struct td_submission {
 	bool pinned;
 	struct td_tag_list tags;
 	unsigned retries;
+	struct json_object *ci_event; // owned; a tag may borrow from it
 };
 
 // Refuses a name, tags or an expiry that a server would. Deinitialise `ret` even on failure.

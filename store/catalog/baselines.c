@@ -1,72 +1,180 @@
+// A passing run has a key for each likeness: a digest of its branch and of what must be equal. So a
+// choice takes a few look-ups in an index, however many runs other branches and tests have.
 #include "store/catalog/baselines.h"
 
 #include "base/text.h"
 #include "store/catalog/traces.h"
+#include "store/model/command.h"
 
-// $1 is the name; $2 and $3 are the digests of the command and of its program, or NULL. An index
-// has the rows in this order. Their numbers would give the same, but might tempt PostgreSQL to read
-// all traces by the primary key.
-#define PASSING_RUNS(likeness)                                                             \
-	"SELECT trace FROM traces WHERE exit_status = 0 AND state = 'ready' AND " likeness \
-	" AND trace <> $4 ORDER BY created_at_ms DESC, trace DESC LIMIT $5"
+// $1 is the key. An index has the rows in this order. Their numbers would give the same, but might
+// tempt PostgreSQL to read all traces by the primary key.
+#define RUNS(key, side, order)                                                            \
+	"SELECT trace FROM traces WHERE " key " = $1 AND (created_at_ms, trace) " side    \
+	" ($2, $3) AND (state = 'ready' AND instructions > 0 OR state = $4)"              \
+	" AND (test_key = $5) IS NOT TRUE ORDER BY created_at_ms " order ", trace " order \
+	" LIMIT $6"
+#define BEFORE_THEN_AFTER(key)                                \
+	{                                                     \
+		RUNS(key, "<", "DESC"), RUNS(key, ">", "ASC") \
+	}
 
-// Each runs only if those before it gave too few, so it has few of their rows to pass over.
-static const char *const queries[] = {
-	[TD_SAME_NAME_AND_COMMAND] = PASSING_RUNS("name = $1 AND command_digest = $2"),
-	[TD_SAME_NAME] = PASSING_RUNS("name = $1 AND (command_digest = $2) IS NOT TRUE"),
-	[TD_SAME_COMMAND] = PASSING_RUNS("name <> $1 AND command_digest = $2"),
-	[TD_SAME_PROGRAM] =
-		PASSING_RUNS("name <> $1 AND command_digest <> $2 AND program_digest = $3"),
+static const char *const queries[TD_LIKENESS_COUNT][2] = {
+	[TD_SAME_NAME_AND_COMMAND] = BEFORE_THEN_AFTER("test_key"),
+	[TD_SAME_NAME] = BEFORE_THEN_AFTER("name_key"),
+	[TD_SAME_COMMAND] = BEFORE_THEN_AFTER("command_key"),
 };
 
-// Both are empty if the trace does not say what was run.
-struct digests {
-	struct td_digest command, program;
+// Either may be empty. A fork's pull request may well come from a branch named "main", so its
+// target is part of it.
+struct branch {
+	const char *name, *target;
 };
 
-static struct td_error *digest_command(const struct td_word_list *command, struct digests *ret)
+static struct branch branch_of(const struct td_trace_record *trace)
 {
-	if (!command->count)
-		return NULL;
-	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
-	TD_TRY(td_hash_new(&hash));
-	td_vec_each (word, command)
-		td_hash_update(hash, *word, strlen(*word) + 1);
-	ret->command = td_hash_finish(hash);
-	const char *program = td_base_name(command->items[0]);
-	return td_hash_bytes(program, strlen(program), &ret->program);
+	return (struct branch){ td_trace_tag(trace, TD_TAG_BRANCH) ?: "",
+				td_trace_tag(trace, TD_TAG_TARGET_BRANCH) ?: "" };
 }
 
-static struct td_sql_value digest_or_null(const struct td_digest *digest)
+// A key is empty where that likeness would say nothing.
+struct keys {
+	struct td_digest of[TD_LIKENESS_COUNT];
+};
+
+static struct td_error *make_keys(const struct td_trace_record *trace, struct branch branch,
+				  struct keys *keys)
 {
-	return td_sql_text(*digest->hex ? digest->hex : NULL);
+	const struct td_recording *recording = &trace->recording;
+	// All runs of `sh` have that name, unless they were given one.
+	bool name_tells = !td_text_equal(trace->name, td_command_launcher(recording));
+	// A program's name may have a hash, which the command's essence leaves out.
+	bool is_named = !recording->command.count ||
+			!td_text_equal(trace->name, td_base_name(recording->command.items[0]));
+	const char *names[TD_LIKENESS_COUNT] = { is_named ? trace->name : "", trace->name, "" };
+	for (enum td_likeness likeness = 0; likeness < TD_LIKENESS_COUNT; likeness++) {
+		if (likeness == TD_SAME_NAME ? !name_tells : !recording->command.count)
+			continue;
+		TD_AUTO_WRITER struct td_writer text = { 0 };
+		td_writef(&text, "%s\n%s\n%s\n", branch.name, branch.target, names[likeness]);
+		if (likeness != TD_SAME_NAME)
+			TD_TRY(td_command_write_essence(recording, &text));
+		TD_TRY(td_writer_finish(&text));
+		TD_TRY(td_hash_bytes(text.data, text.size, &keys->of[likeness]));
+	}
+	return NULL;
 }
 
-void td_catalog_index_command(struct td_tx *tx, const struct td_trace_record *trace)
+static struct td_sql_value key_or_null(const struct td_digest *key)
 {
-	struct digests digests = { 0 };
-	td_tx_fail(tx, digest_command(&trace->recording.command, &digests));
+	return td_sql_text(*key->hex ? key->hex : NULL);
+}
+
+// A command that is told to stop may well exit with 0.
+static bool has_passed(const struct td_trace_record *trace)
+{
+	td_vec_each (warning, &trace->warnings.list)
+		if (td_text_equal(warning->code, "interrupted"))
+			return false;
+	const struct td_recording *recording = &trace->recording;
+	return recording->has_exit_status && !recording->exit_status && !recording->signal &&
+	       !recording->timed_out;
+}
+
+void td_catalog_offer_baseline(struct td_tx *tx, int64_t trace)
+{
+	TD_AUTO_RECORD struct td_trace_record record = { 0 };
+	td_catalog_read_trace(tx, trace, &record);
+	if (tx->error || !has_passed(&record))
+		return;
+	struct keys keys = { 0 };
+	td_tx_fail(tx, make_keys(&record, branch_of(&record), &keys));
 	td_sql_run(tx,
-		   "UPDATE traces SET command_digest = $2, program_digest = $3 WHERE trace = $1",
-		   td_sql_int(trace->row), digest_or_null(&digests.command),
-		   digest_or_null(&digests.program));
+		   "UPDATE traces SET test_key = $2, name_key = $3, command_key = $4 "
+		   "WHERE trace = $1",
+		   td_sql_int(trace), key_or_null(&keys.of[TD_SAME_NAME_AND_COMMAND]),
+		   key_or_null(&keys.of[TD_SAME_NAME]), key_or_null(&keys.of[TD_SAME_COMMAND]));
+}
+
+#define MAX_BRANCHES 6
+
+struct branches {
+	struct branch items[MAX_BRANCHES];
+	size_t count;
+};
+
+static void add_branch(struct branches *branches, const char *name, const char *target)
+{
+	for (size_t i = 0; i < branches->count; i++)
+		if (td_text_equal(branches->items[i].name, name) &&
+		    td_text_equal(branches->items[i].target, target))
+			return;
+	if (name)
+		branches->items[branches->count++] = (struct branch){ name, target };
+}
+
+// The best first. Any other branch has edits of its own, which would be taken for this one's.
+static struct branches branches_for(const struct td_trace_record *trace)
+{
+	struct branches branches = { 0 };
+	struct branch own = branch_of(trace);
+	const char *usual = td_trace_tag(trace, TD_TAG_DEFAULT_BRANCH);
+	add_branch(&branches, td_trace_tag(trace, TD_TAG_TARGET_BRANCH), "");
+	add_branch(&branches, usual ?: "main", "");
+	add_branch(&branches, usual ?: "master", "");
+	add_branch(&branches, own.name, own.target);
+	add_branch(&branches, own.name, "");
+	add_branch(&branches, "", "");
+	return branches;
+}
+
+struct listing {
+	struct td_tx *tx;
+	const struct td_trace_record *trace;
+	struct td_baseline_filter filter;
+	td_baseline_visitor *visit;
+	void *context;
+	uint64_t count;
+};
+
+static void list_runs(struct listing *listing, const struct keys *keys, enum td_likeness likeness,
+		      const char *query)
+{
+	if (!*keys->of[likeness].hex || listing->count == listing->filter.limit)
+		return;
+	struct td_tx *tx = listing->tx;
+	bool is_alike = likeness == TD_SAME_NAME_AND_COMMAND;
+	// Runs of different branches differ in ways that would pass for noise.
+	bool may_choose = is_alike && !listing->count;
+	td_sql_each(row, tx, query, td_sql_text(keys->of[likeness].hex),
+		    td_sql_int(listing->trace->created_at_ms), td_sql_int(listing->trace->row),
+		    td_sql_text(listing->filter.admits_indexing ? "indexing" : NULL),
+		    td_sql_text(is_alike ? NULL : keys->of[TD_SAME_NAME_AND_COMMAND].hex),
+		    td_sql_int(listing->filter.limit - listing->count))
+	{
+		TD_AUTO_RECORD struct td_trace_record record = { 0 };
+		td_catalog_read_trace(tx, td_row_i64(&row, 0), &record);
+		struct td_baseline baseline = {
+			&record, likeness, may_choose && listing->count < TD_MAX_CHOSEN_BASELINES
+		};
+		if (!tx->error)
+			td_tx_fail(tx, listing->visit(listing->context, &baseline));
+		listing->count++;
+	}
 }
 
 void td_catalog_list_baselines(struct td_tx *tx, const struct td_trace_record *trace,
-			       uint64_t limit, td_baseline_visitor *visit, void *context)
+			       struct td_baseline_filter filter, td_baseline_visitor *visit,
+			       void *context)
 {
-	struct digests digests = { 0 };
-	td_tx_fail(tx, digest_command(&trace->recording.command, &digests));
-	for (enum td_likeness likeness = 0; likeness < TD_COUNT(queries) && limit; likeness++) {
-		td_sql_each(row, tx, queries[likeness], td_sql_text(trace->name),
-			    digest_or_null(&digests.command), digest_or_null(&digests.program),
-			    td_sql_int(trace->row), td_sql_int(limit))
-		{
-			TD_AUTO_RECORD struct td_trace_record baseline = { 0 };
-			td_catalog_read_trace(tx, td_row_i64(&row, 0), &baseline);
-			if (!tx->error)
-				td_tx_fail(tx, visit(context, &baseline, likeness));
-			limit--;
-		}
-	}
+	if (tx->error)
+		return;
+	struct branches branches = branches_for(trace);
+	struct keys keys[MAX_BRANCHES] = { 0 };
+	for (size_t i = 0; i < branches.count; i++)
+		td_tx_fail(tx, make_keys(trace, branches.items[i], &keys[i]));
+	struct listing listing = { tx, trace, filter, visit, context };
+	for (enum td_likeness likeness = 0; likeness < TD_LIKENESS_COUNT; likeness++)
+		for (size_t i = 0; i < branches.count; i++)
+			for (size_t side = 0; side < TD_COUNT(*queries); side++)
+				list_runs(&listing, &keys[i], likeness, queries[likeness][side]);
 }

@@ -4,8 +4,10 @@
 #include "store/catalog/sql.h"
 #include "store/model/baseline.h"
 
-// Lets others find the trace by its command. Call it before the trace becomes ready.
-void td_catalog_index_command(struct td_tx *tx, const struct td_trace_record *trace);
+// Lets others find the trace if it passed. Call it whenever its name or tags have changed.
+void td_catalog_offer_baseline(struct td_tx *tx, int64_t trace);
 
+// The best first: by likeness, then by branch, and then by time.
 void td_catalog_list_baselines(struct td_tx *tx, const struct td_trace_record *trace,
-			       uint64_t limit, td_baseline_visitor *visit, void *context);
+			       struct td_baseline_filter filter, td_baseline_visitor *visit,
+			       void *context);

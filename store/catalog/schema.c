@@ -12,9 +12,10 @@
 	"'[{\"code\":\"more-warnings\",\"detail\":\"there are too many warnings to list\"}]'"
 #define REPLACE_IF_LONG(table, column) \
 	"UPDATE " table " SET " column " = '(too long to show)' WHERE length(" column ") > 4096"
-#define INDEX_PASSING(name, columns)                                          \
-	"CREATE INDEX " name " ON traces (" columns ", created_at_ms, trace)" \
-	" WHERE exit_status = 0 AND state = 'ready'"
+#define ADD_BASELINE_KEY(key)                                    \
+	"ALTER TABLE traces ADD COLUMN " key " TEXT",            \
+		"CREATE INDEX traces_by_" key " ON traces (" key \
+		", created_at_ms, trace) WHERE " key " IS NOT NULL"
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const version_1[] = {
@@ -155,13 +156,10 @@ static const char *const version_2[] = {
 	" OR system_path LIKE '/usr/lib%/%' OR system_path = '[vdso]'"
 	" OR system_path LIKE 'linux-vdso%'",
 
-	// See baselines.c. Earlier traces get their digests when they are indexed again.
-	"ALTER TABLE traces ADD COLUMN command_digest TEXT",
-	"ALTER TABLE traces ADD COLUMN program_digest TEXT",
-	INDEX_PASSING("passing_by_name", "name"),
-	INDEX_PASSING("passing_by_command", "command_digest"),
-	INDEX_PASSING("passing_by_program", "program_digest"),
-	INDEX_PASSING("passing_by_name_and_command", "name, command_digest"),
+	// See baselines.c. Earlier traces get their keys when they are indexed again.
+	ADD_BASELINE_KEY("test_key"),
+	ADD_BASELINE_KEY("name_key"),
+	ADD_BASELINE_KEY("command_key"),
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

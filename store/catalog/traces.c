@@ -27,6 +27,7 @@ static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags,
 		td_sql_run(tx, "SELECT COUNT(*) FROM tags WHERE trace = $1", td_sql_int(trace));
 	td_tx_fail(tx, td_tag_count_check((size_t)total));
 	td_catalog_index_labels(tx, trace);
+	td_catalog_offer_baseline(tx, trace);
 }
 
 int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
@@ -297,7 +298,8 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 
 	const struct td_index_summary *summary = index->summary;
 	td_catalog_set_functions(tx, trace, summary);
-	td_catalog_index_command(tx, &before);
+	// One that an earlier version stored is not on offer yet.
+	td_catalog_offer_baseline(tx, trace);
 	td_catalog_clear_terms(tx, trace, TD_TERM_PARTIAL);
 	if (summary->threads.count && td_omissions_of(&summary->warnings))
 		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");

@@ -8,6 +8,14 @@ bool td_trace_is_pt(const struct td_trace_record *record)
 	return td_text_equal(record->kind, td_kind_name(TD_NOT_KERNEL));
 }
 
+const char *td_trace_tag(const struct td_trace_record *record, const char *key)
+{
+	td_vec_each (tag, &record->tags)
+		if (td_text_equal(tag->key, key))
+			return *tag->value ? tag->value : NULL;
+	return NULL;
+}
+
 void td_trace_record_deinit(struct td_trace_record *record)
 {
 	free(record->name);

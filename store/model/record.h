@@ -67,6 +67,8 @@ void td_trace_record_deinit(struct td_trace_record *record);
 #define TD_AUTO_RECORD TD_CLEANUP(td_trace_record_deinit)
 
 bool td_trace_is_pt(const struct td_trace_record *record);
+// The tag's value, or NULL if it is absent or empty.
+const char *td_trace_tag(const struct td_trace_record *record, const char *key);
 
 // TD_CONFLICT, with the reason why the trace has no index to answer from.
 TD_RETURNS_ERROR struct td_error *td_error_not_indexed(const struct td_trace_record *trace);

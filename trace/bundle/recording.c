@@ -9,6 +9,7 @@ struct td_fact td_recording_fact(const struct td_recording *recording, size_t pl
 		{ "backend", .text = &its->backend },
 		{ "host", .text = &its->host },
 		{ "command", .words = &its->command },
+		{ "directory", .text = &its->directory },
 		{ "exitStatus", .integer = &its->exit_status, .is_known = &its->has_exit_status },
 		{ "signal", .text = &its->signal },
 		{ "failingTid", .number = &its->failing_tid, .is_known = &its->has_failing_tid },

@@ -20,6 +20,7 @@ struct td_recording {
 	char *backend; // "intel-pt", "translator" or "emulator"
 	char *host;
 	struct td_word_list command;
+	char *directory; // in which the command began
 	bool has_exit_status, has_failing_tid;
 	int exit_status;
 	char *signal; // such as "SIGABRT"

@@ -11,6 +11,7 @@
 	ROW(diff) \
 	ROW(ending) \
 	ROW(events) \
+	ROW(explanation) \
 	ROW(export) \
 	ROW(instructions) \
 	ROW(kernel) \
