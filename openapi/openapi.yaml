@@ -720,6 +720,10 @@ paths:
           in: query
           description: Only the rows of this process.
           schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
+        - name: dead
+          in: query
+          description: In a PT trace, also the goroutines that have ended.
+          schema: {type: boolean, default: false}
         - name: rangeStart
           in: query
           description: In a PT trace, how many of each row's ranges to pass over.
@@ -2469,7 +2473,8 @@ components:
           type: [string, "null"]
           description: >-
             Of a CPU: crashed, running, idle or offline. Of a task or a process: its letter in /proc.
-            Of a goroutine: Go's word, such as running, syscall or waiting.
+            Of a goroutine: Go's word, such as running, syscall or waiting. In a PT trace it is
+            running, runnable, waiting, dead or unknown.
         pid: {type: [integer, "null"], description: The process that it belongs to or was running.}
         "on":
           type: [object, "null"]
@@ -2481,7 +2486,8 @@ components:
         frames:
           type: array
           description: Innermost first.
-          items: {$ref: "#/components/schemas/LayerFrame"}
+          items:
+            anyOf: [{$ref: "#/components/schemas/LayerFrame"}, {$ref: "#/components/schemas/Frame"}]
         missing:
           type: object
           description: For each member that is null or cut short, the reason.
@@ -2525,6 +2531,12 @@ components:
             function: {type: [string, "null"]}
             file: {type: [string, "null"]}
             line: {type: [integer, "null"]}
+        creator:
+          type: [integer, "null"]
+          description: Of a goroutine in a PT trace. The one that ran its go statement, if that is certain.
+        certain:
+          type: boolean
+          description: Of a goroutine in a PT trace. If false, it may have been mistaken for another.
         instructions: {type: integer, description: In a PT trace. Those of all its ranges.}
         ranges:
           type: array
@@ -2538,6 +2550,7 @@ components:
               count: {type: integer}
               cpu: {type: [integer, "null"]}
               task: {type: [integer, "null"]}
+              certain: {type: boolean, description: Of a goroutine. False if another may have run it.}
         rangeCount: {type: integer}
         nextRangeStart: {type: [integer, "null"]}
     LayerFrame:

@@ -35,6 +35,11 @@ static inline struct td_encoded td_encode_tsc(uint64_t tsc)
 	return (struct td_encoded){ tsc << 8 | 0x19, 8 };
 }
 
+static inline struct td_encoded td_encode_ptw(uint32_t value)
+{
+	return (struct td_encoded){ (uint64_t)value << 16 | 0x1202, 6 };
+}
+
 static inline struct td_encoded td_encode_mode(unsigned bits)
 {
 	return (struct td_encoded){ bits == 64 ? 0x0199 : 0x0299, 2 };

@@ -112,6 +112,8 @@ static unsigned size_of(uint64_t packet)
 		return 8;
 	if ((uint16_t)packet == td_encode_mode(64).bytes || (uint16_t)packet == TD_PSBEND.bytes)
 		return 2;
+	if ((uint16_t)packet == td_encode_ptw(0).bytes)
+		return td_encode_ptw(0).size;
 	unsigned opcode = first & OPCODE_MASK, words = first >> 5;
 	bool has_ip = opcode == TD_OP_TIP || opcode == TD_OP_PGE || opcode == TD_OP_PGD ||
 		      opcode == TD_OP_FUP;

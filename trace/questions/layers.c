@@ -3,11 +3,9 @@
 #include "base/json.h"
 #include "base/paging.h"
 #include "base/text.h"
-#include "trace/questions/query.h"
+#include "trace/questions/goroutines.h"
+#include "trace/replay/goroutines.h"
 #include "trace/replay/turns.h"
-
-#define DEFAULT_LIMIT 1000
-#define DEFAULT_RANGE_LIMIT 1000
 
 static const char *const names[TD_LEVEL_COUNT] = {
 	[TD_LEVEL_CPUS] = "cpus",
@@ -41,7 +39,7 @@ static struct td_error *write_ranges(const struct td_query *query,
 	uint64_t start = td_get_u64(query->args, "rangeStart", 0);
 	TD_AUTO_VEC struct td_stored_turns turns = { 0 };
 	TD_TRY(td_stored_turns_read(filter, group->id, start,
-				    td_get_u64(query->args, "rangeLimit", DEFAULT_RANGE_LIMIT),
+				    td_get_u64(query->args, "rangeLimit", TD_DEFAULT_LAYER_RANGES),
 				    &turns));
 	td_json_begin_array(json, "ranges");
 	td_vec_each (turn, &turns) {
@@ -85,7 +83,7 @@ static struct td_error *write_page(const struct td_query *query, enum td_level l
 {
 	const struct td_turn_filter filter = { query->trace, level,
 					       td_get_u64(query->args, "pid", UINT64_MAX) };
-	uint64_t limit = td_get_u64(query->args, "limit", DEFAULT_LIMIT);
+	uint64_t limit = td_get_u64(query->args, "limit", TD_DEFAULT_LAYER_ROWS);
 	TD_AUTO_VEC struct td_turn_groups groups = { 0 };
 	TD_TRY(td_turn_groups_read(&filter, first_id, limit + 1, &groups));
 	struct td_json json = { query->out };
@@ -103,15 +101,29 @@ static struct td_error *write_page(const struct td_query *query, enum td_level l
 	return NULL;
 }
 
+static struct td_error *find_lack(struct td_trace *trace, enum td_level level, const char **ret)
+{
+	if (level != TD_LEVEL_GOROUTINES) {
+		*ret = td_level_lack(trace, level);
+		return NULL;
+	}
+	bool exist = false;
+	TD_TRY(td_goroutines_exist(trace, &exist));
+	*ret = exist ? NULL : "no Go program whose functions have names switched to a goroutine";
+	return NULL;
+}
+
 static struct td_error *write_layer(const struct td_query *query, enum td_level level)
 {
-	const char *reason = td_level_lack(query->trace, level);
+	const char *reason = NULL;
+	TD_TRY(find_lack(query->trace, level, &reason));
 	if (reason)
 		return td_error_new(TD_CONFLICT, "the layer \"%s\" is unavailable: %s",
 				    names[level], reason);
 	uint64_t first_id = 0;
 	TD_TRY(td_read_page_cursor(query->args, TD_NONE, &first_id));
-	return write_page(query, level, first_id);
+	return level == TD_LEVEL_GOROUTINES ? td_write_goroutines(query, first_id) :
+					      write_page(query, level, first_id);
 }
 
 static struct td_error *answer_layer(const struct td_query *query)
@@ -129,7 +141,8 @@ static struct td_error *answer_layers(const struct td_query *query)
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "layers");
 	for (enum td_level level = 0; level < TD_LEVEL_COUNT; level++) {
-		const char *reason = td_level_lack(query->trace, level);
+		const char *reason = NULL;
+		TD_TRY(find_lack(query->trace, level, &reason));
 		td_json_begin_object(&json, NULL);
 		td_json_string(&json, "name", names[level]);
 		td_json_bool(&json, "available", !reason);
@@ -156,6 +169,7 @@ const struct td_question td_layers_question = {
 
 static const struct td_parameter page_parameters[] = {
 	{ "pid", TD_INTEGER, 0, INT32_MAX },
+	{ "dead", TD_BOOLEAN },
 	{ "rangeStart", TD_INTEGER, 0, INT64_MAX },
 	{ "rangeLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },
 	TD_PAGE_PARAMETERS,

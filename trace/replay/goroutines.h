@@ -15,6 +15,9 @@ enum td_goroutine_state {
 	TD_GOROUTINE_LOST, // in a gap
 };
 
+// "running", "runnable", "waiting", "dead" or "unknown".
+const char *td_goroutine_state_name(enum td_goroutine_state state);
+
 // Stacks share their outer parts. A stack is the number of its innermost caller, or one of these.
 #define TD_NO_CALLERS (TD_NONE - 1)
 #define TD_UNKNOWN_CALLERS TD_NONE
@@ -35,7 +38,6 @@ struct td_stretch {
 	uint32_t next;	  // the goroutine's next stretch, or TD_NONE
 	uint32_t callers; // a stack: those beyond the frames that the thread shows here
 	uint8_t state;	  // in which it left the goroutine
-	bool grows_stack; // what follows it is on the goroutine's behalf
 	bool is_certain;  // false if another goroutine may have run it
 };
 
@@ -47,6 +49,7 @@ struct td_goroutine {
 	uint32_t creator, creation_site;
 	uint32_t first, last; // stretches
 	uint32_t stretch_count;
+	uint32_t stack; // with which it was last left
 	uint64_t instructions;
 	enum td_goroutine_state state; // at the trace's end
 	bool is_certain;	       // all its stretches are

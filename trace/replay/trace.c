@@ -4,6 +4,7 @@
 
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
+#include "trace/replay/goroutines.h"
 #include "trace/replay/own.h"
 #include "trace/replay/source_text.h"
 
@@ -46,6 +47,7 @@ void td_trace_close(struct td_trace *trace)
 {
 	td_own_cache_free(trace->own);
 	td_source_texts_free(trace->texts);
+	td_goroutines_free(trace->goroutines);
 	td_names_deinit(&trace->strings);
 	td_map_free(&trace->file_strings);
 	td_flows_deinit(&trace->flows);

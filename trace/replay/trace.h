@@ -16,7 +16,8 @@ struct td_trace {
 	struct td_names strings;    // read from the index, and kept as long as the trace
 	struct td_map file_strings; // from a file's id to its number in `strings`
 	struct td_own_cache *own;
-	struct td_source_texts *texts; // made on demand
+	struct td_goroutines *goroutines; // made on demand
+	struct td_source_texts *texts;	  // made on demand
 };
 
 // Takes over `db`, and leaves it closed. `files` is copied, and its context must outlive the trace.

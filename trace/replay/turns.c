@@ -26,8 +26,6 @@ static bool knows_a_task(struct td_trace *trace)
 const char *td_level_lack(struct td_trace *trace, enum td_level level)
 {
 	const struct td_bundle *bundle = &trace->bundle;
-	if (level == TD_LEVEL_GOROUTINES)
-		return "a PT trace holds no memory, where Go keeps its goroutines; upload a kernel dump";
 	if (level == TD_LEVEL_CPUS && bundle->mode == TD_PER_THREAD)
 		return "a per-thread trace does not say which CPU ran what; record per CPU";
 	if (level == TD_LEVEL_CPUS || bundle->mode != TD_KERNEL || knows_a_task(trace))

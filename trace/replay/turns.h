@@ -6,7 +6,7 @@
 enum td_level { TD_LEVEL_CPUS, TD_LEVEL_TASKS, TD_LEVEL_PROCESSES, TD_LEVEL_GOROUTINES };
 #define TD_LEVEL_COUNT (TD_LEVEL_GOROUTINES + 1)
 
-// Why the trace does not have that level, or NULL if it does.
+// Why the trace does not have that level, or NULL if it does. For goroutines, see goroutines.h.
 const char *td_level_lack(struct td_trace *trace, enum td_level level);
 
 struct td_turn_filter {

@@ -8,6 +8,8 @@
 #include "collector/translator/runtime/syscalls/syscalls.h"
 
 #define MAX_SILENT_LOOP_FRAGMENTS 256
+// Go's record of a goroutine is larger than this many bits can count, so they tell none apart.
+#define GOROUTINE_BITS 8
 
 // What there is to be linked to the code at the thread's `pc`.
 struct origin {
@@ -68,6 +70,9 @@ static struct origin follow(struct td_guest_thread *thread, struct td_link *link
 		break;
 	case TD_LINK_INTERRUPT:
 		td_stream_disable(thread);
+		break;
+	case TD_LINK_GOROUTINE:
+		td_stream_note(thread, (uint32_t)(thread->registers[TD_R14] >> GOROUTINE_BITS));
 		break;
 	case TD_LINK_STEP:
 		td_step_natively(thread);

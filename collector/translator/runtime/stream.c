@@ -257,6 +257,14 @@ void td_stream_suspend(struct td_guest_thread *thread, uint64_t address)
 		suspend(thread, address, td_timestamp());
 }
 
+void td_stream_note(struct td_guest_thread *thread, uint32_t value)
+{
+	td_stream_suspend(thread, thread->pc);
+	struct burst burst;
+	td_put_packet(begin_burst(&burst, 0), td_encode_ptw(value));
+	put_burst(thread, &burst);
+}
+
 // Decoders bind a TIP.PGD to a near branch only if it has an address, and to a direct one only if
 // that is its target.
 static void disable_at_branch(struct td_guest_thread *thread, uint64_t target)

@@ -40,6 +40,8 @@ uint8_t *td_stream_disable(struct td_guest_thread *thread);
 void td_stream_undo_disable(struct td_guest_thread *thread, uint8_t *mark);
 // Tracing goes off just before the instruction at `address`, if it is on.
 void td_stream_suspend(struct td_guest_thread *thread, uint64_t address);
+// Turns tracing off at the thread's `pc`, and writes a PTW, which then needs no instruction.
+void td_stream_note(struct td_guest_thread *thread, uint32_t value);
 // Shows that the thread has passed a direct branch. In a loop that has no other, nothing else does.
 void td_stream_mark_round(struct td_guest_thread *thread, uint64_t source, uint64_t target);
 // The trace ends with the instruction at the thread's `pc`, which has faulted.

@@ -22,6 +22,7 @@ enum td_register {
 	TD_R9,
 	TD_R10,
 	TD_R11,
+	TD_R14 = 14,
 	TD_REGISTER_COUNT = 16,
 	TD_NO_REGISTER = TD_REGISTER_COUNT,
 };

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -26,6 +27,16 @@ def build(name, *flags):
     path = Path(tempfile.mkdtemp(dir=_scratch().name)) / Path(name).name
     subprocess.run(["gcc", "-g", "-O1", "-w", "-mno-red-zone", *flags, "-o", path,
                     PROGRAMS / f"{name}.c"], check=True)
+    return path
+
+
+@functools.cache
+def build_with(source: str, compiler: str, *arguments: str) -> Path:
+    """The path of a file in programs/, compiled by a tool that may be absent."""
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    path = Path(tempfile.mkdtemp(dir=_scratch().name)) / Path(source).stem
+    subprocess.run([compiler, *arguments, "-o", path, PROGRAMS / source], check=True)
     return path
 
 

@@ -289,6 +289,16 @@ static struct td_error *take_while_on(struct td_walk *walk, enum td_packet_type 
 	}
 }
 
+// Only a PTW of four bytes with no FUP, just before tracing goes on: the translator's note.
+static struct td_error *take_note(struct td_walk *walk, const uint8_t *packet)
+{
+	if (packet[1] != 0x12 || peek_packet(walk) != TD_PACKET_PGE)
+		return give_up(walk);
+	return td_flow_mark(walk->decoder->flow,
+			    (struct td_mark){ .kind = TD_MARK_PTWRITE,
+					      .value = (uint32_t)td_load_u64(packet + 2) });
+}
+
 static struct td_error *take_while_off(struct td_walk *walk, enum td_packet_type type)
 {
 	if (type == TD_PACKET_PIP || type == TD_PACKET_VMCS)
@@ -310,8 +320,11 @@ static struct td_error *run(struct td_walk *walk)
 			return give_up(walk);
 		if (walk->is_stuck || walk->scanner.at == walk->scanner.end)
 			break;
+		const uint8_t *packet = walk->scanner.at;
 		enum td_packet_type type = read_packet(walk, true);
-		if (type != TD_PACKET_IDLE)
+		if (type == TD_PACKET_EVENT && !walk->is_tracing)
+			TD_TRY(take_note(walk, packet));
+		else if (type != TD_PACKET_IDLE)
 			TD_TRY(walk->is_tracing ? take_while_on(walk, type) :
 						  take_while_off(walk, type));
 	}

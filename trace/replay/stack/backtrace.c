@@ -1,6 +1,7 @@
 #include "trace/replay/stack/backtrace.h"
 
 #include "trace/replay/cursor.h"
+#include "trace/replay/goroutines.h"
 #include "trace/replay/own.h"
 #include "trace/replay/places.h"
 #include "trace/replay/stack/frames.h"
@@ -104,6 +105,33 @@ static struct td_error *add_caller(struct td_trace *trace, const struct td_close
 	return td_map_put(counts, key, (uint32_t)(backtrace->depth - before));
 }
 
+// Adds the callers that a goroutine had before it came to this stretch.
+static struct td_error *add_parked_callers(struct td_trace *trace, const struct td_stretch *stretch,
+					   struct td_map *counts, struct td_backtrace *backtrace)
+{
+	const struct td_closed_frame call = { { stretch->start }, stretch->era_end };
+	uint32_t stack = stretch->callers;
+	while (stack < TD_NO_CALLERS) {
+		const struct td_caller *caller = &trace->goroutines->callers.items[stack];
+		TD_TRY(add_caller(trace, &call, caller->site, !caller->is_interrupted, counts,
+				  backtrace));
+		stack = caller->outer;
+	}
+	backtrace->is_complete = stack == TD_NO_CALLERS;
+	return NULL;
+}
+
+// The stretch with which the thread's frames at `index` began, or NULL.
+static struct td_error *find_stretch(const struct td_replay_thread *thread, uint64_t index,
+				     const struct td_stretch **ret)
+{
+	const struct td_goroutines *goroutines = NULL;
+	TD_TRY(td_goroutines_get(thread->trace, &goroutines));
+	const struct td_stretch *stretch = td_stretch_before(goroutines, thread->id, index);
+	*ret = stretch && index < stretch->era_end ? stretch : NULL;
+	return NULL;
+}
+
 struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t index,
 				 struct td_backtrace *backtrace)
 {
@@ -121,14 +149,22 @@ struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t
 	backtrace->function = place.function;
 	TD_TRY(add_frames(trace, td_vec_last(&calls), position, &place, backtrace));
 	TD_CLEANUP(td_map_free) struct td_map counts = { 0 };
+	const struct td_stretch *stretch = NULL;
+	if (!backtrace->is_complete)
+		TD_TRY(find_stretch(thread, index, &stretch));
+	// Go's scheduler has a stack of its own, and the goroutine that it has left is no caller.
+	uint64_t left_at = stretch && stretch->state != TD_GOROUTINE_RUNNING ?
+				   stretch->start + stretch->count :
+				   TD_OUTSIDE;
 	for (const struct td_closed_frame *call = td_vec_last(&calls); call > calls.items; call--) {
 		uint32_t site = call->frame.site ?: call[-1].frame.revealed_at;
-		if (!site)
-			break;
+		backtrace->is_complete |= call->frame.start == left_at;
+		if (!site || call->frame.start == left_at)
+			return NULL;
 		TD_TRY(add_caller(trace, call - 1, site, call->frame.kind < TD_FRAME_HANDLER,
 				  &counts, backtrace));
 	}
-	return NULL;
+	return stretch ? add_parked_callers(trace, stretch, &counts, backtrace) : NULL;
 }
 
 void td_backtrace_deinit(struct td_backtrace *backtrace)

@@ -46,7 +46,8 @@ enum td_link_kind {
 	TD_LINK_INTERRUPT, // one has been made
 	TD_LINK_STEP,	   // the instruction at `target` is to be run where it is
 	TD_LINK_STALE,
-	TD_LINK_ABORT, // of a restartable sequence, to `target`; the fragment began at `source`
+	TD_LINK_GOROUTINE, // Go is switching to the one in %r14, and goes on at `target`
+	TD_LINK_ABORT,	   // of a restartable sequence, to `target`; the fragment began at `source`
 };
 
 // A way out of translated code. It leads to the run-time until it is linked to more code.

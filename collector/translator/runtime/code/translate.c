@@ -259,6 +259,17 @@ static void add_last(struct td_builder *builder, const struct td_guest_instructi
 	}
 }
 
+// Go's `gogo` has `mov %rdx, %r14; mov (%rbx), %rsp`, which set the goroutine and then its stack.
+static bool sets_goroutine(const struct source *source, uint64_t address)
+{
+	static const uint8_t code[] = { 0x49, 0x89, 0xd6, 0x48, 0x8b, 0x23 };
+	size_t offset = address - source->start;
+	for (size_t i = 0; i < sizeof(code); i++)
+		if (offset + i >= source->size || source->bytes[offset + i] != code[i])
+			return false;
+	return true;
+}
+
 static void add_instructions(struct td_builder *builder, const struct source *source)
 {
 	struct td_guest_instruction instruction;
@@ -283,6 +294,10 @@ static void add_instructions(struct td_builder *builder, const struct source *so
 			emit_conditional(builder, &instruction);
 		last = next;
 		next = td_next_address(&instruction);
+		if (sets_goroutine(source, last)) {
+			end_in_runtime(builder, TD_LINK_GOROUTINE, last, next);
+			return;
+		}
 		goes_on &= builder->branches < TD_FULL_TNT &&
 			   builder->fragment.point_count < TD_MAX_POINTS - 2 &&
 			   td_sequence_at(next) == builder->sequence;
