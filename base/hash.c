@@ -52,6 +52,11 @@ struct td_error *td_hash_bytes(const void *data, size_t size, struct td_digest *
 	return NULL;
 }
 
+bool td_md5(const void *data, size_t size, unsigned char ret[TD_MD5_BYTES])
+{
+	return EVP_Digest(data, size, ret, NULL, EVP_md5(), NULL);
+}
+
 void td_hex_encode(const void *data, size_t size, char *ret)
 {
 	for (const uint8_t *byte = data; size--; byte++) {

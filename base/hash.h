@@ -1,4 +1,4 @@
-// SHA-256, hex digits and random bytes.
+// SHA-256, MD5, hex digits and random bytes.
 #pragma once
 
 #include <stdbool.h>
@@ -25,6 +25,11 @@ void td_hash_free(struct td_hash *hash);
 TD_DEFINE_CLEANUP(struct td_hash, td_hash_free)
 
 TD_MUST_USE struct td_error *td_hash_bytes(const void *data, size_t size, struct td_digest *ret);
+
+#define TD_MD5_BYTES 16
+
+// For formats that have it. False where the system forbids MD5.
+bool td_md5(const void *data, size_t size, unsigned char ret[TD_MD5_BYTES]);
 
 // Writes 2 * size lower-case digits and a NUL.
 void td_hex_encode(const void *data, size_t size, char *ret);

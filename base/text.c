@@ -21,6 +21,13 @@ bool td_ends_with(const char *text, const char *suffix)
 	return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+bool td_ends_with_part(const char *text, const char *tail, char separator)
+{
+	size_t length = strlen(text), tail_length = strlen(tail);
+	return td_ends_with(text, tail) &&
+	       (length == tail_length || text[length - tail_length - 1] == separator);
+}
+
 const char *td_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
@@ -44,6 +51,13 @@ size_t td_utf8_length(const char *text)
 	}
 	bool surrogate = point >= 0xd800 && point <= 0xdfff;
 	return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool td_is_utf8(const char *text)
+{
+	for (size_t length = 1; *text && length; text += length)
+		length = td_utf8_length(text);
+	return !*text;
 }
 
 char *td_trimmed(const char *text)

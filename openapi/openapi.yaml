@@ -535,6 +535,36 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/source:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getSource
+      summary: Read a source file that was kept, or list them
+      parameters:
+        - name: file
+          in: query
+          description: A path, or a tail of it that only one file has. Without it, the files are listed.
+          schema: {type: string}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The file, or a page of the list.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/SourceFile"
+                  - $ref: "#/components/schemas/SourceFiles"
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/threads/{tid}/search:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -2078,6 +2108,15 @@ components:
           maxItems: 4096
           description: The program and its arguments, up to 128 KiB. No shell reads them.
         directory: {type: string, description: "Where the command runs. By default, the daemon's."}
+        source: {type: boolean, default: true, description: Keep the source files of own code.}
+        sourceRoot: {type: string, description: "They come from below it. By default, the enclosing checkout."}
+        own:
+          type: array
+          minItems: 1
+          maxItems: 256
+          items: {type: string}
+          description: Patterns of the paths of source files and modules that count as own code.
+        notOwn: {type: array, minItems: 1, maxItems: 256, items: {type: string}, description: And of those that do not.}
         pid: {type: integer, minimum: 1}
         tids:
           type: array
@@ -2304,6 +2343,54 @@ components:
             - {function: do_lookup_x, module: ld-linux-x86-64.so.2, offset: "0x8d60", calls: 84,
                own: false, selfInstructions: 17658, totalInstructions: 25683}
           nextCursor: "2"
+
+    SourceStaleness:
+      type: [string, "null"]
+      enum: [newer, differs, null]
+      description: The file was written after the build, or lacks the checksum that DWARF gives.
+
+    SourceFile:
+      type: object
+      required: [file, stale, caveat, lines, utf8]
+      properties:
+        file: {type: string, description: As the debug information names it.}
+        stale: {$ref: "#/components/schemas/SourceStaleness"}
+        caveat: {type: [string, "null"], description: What the counts lack of the run.}
+        lines:
+          type: array
+          description: From line 1, as the compiler numbered them.
+          items:
+            type: object
+            required: [text, count]
+            properties:
+              text: {type: string, description: Without its line end or a BOM.}
+              count:
+                type: [integer, "null"]
+                description: How often it ran, as in `/coverage`. Null if that knows no code of it.
+        utf8: {type: boolean, description: "If false, U+FFFD stands for each NUL and byte that is not UTF-8."}
+      examples:
+        - file: /src/ledger.c
+          stale: null
+          caveat: null
+          lines: [{text: "// Adds one.", count: null}, {text: "int next(int n) { return n + 1; }", count: 3}]
+          utf8: true
+
+    SourceFiles:
+      type: object
+      required: [root, files, nextCursor]
+      properties:
+        root: {type: [string, "null"], description: The project's root on the traced host.}
+        files:
+          type: array
+          items:
+            type: object
+            required: [file, stale]
+            properties:
+              file: {type: string}
+              stale: {$ref: "#/components/schemas/SourceStaleness"}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples:
+        - {root: /src, files: [{file: /src/ledger.c, stale: null}], nextCursor: null}
 
     Matches:
       type: object

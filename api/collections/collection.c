@@ -9,6 +9,7 @@
 
 void td_collect_plan_deinit(struct td_collect_plan *plan)
 {
+	td_project_options_deinit(&plan->project);
 	td_vec_free(&plan->tags);
 	td_vec_free(&plan->words);
 	td_vec_free(&plan->threads);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/json_get.h"
-#include "collector/collector.h"
+#include "collector/project/project.h"
 #include "store/model/record.h"
 
 // All zeroes is an empty one. It may be moved.
 struct td_collect_plan {
 	struct td_collect_config config;
+	struct td_project_options project;
 	uint64_t timeout_ms; // 0 for none
 	const char *name;    // of the traces, or NULL
 	TD_VEC(struct td_tag) tags;

@@ -66,6 +66,8 @@ static struct td_error *make_copy(struct td_collection *collection, struct td_bu
 	td_collection_end_turn(collection);
 	TD_TRY(err);
 	TD_TRY(explain_ending(collection, &copy->bundle));
+	TD_TRY(td_project_attach(&collection->plan.project, &collection->plan.config,
+				 copy->scratch.path, &copy->bundle));
 	copy->is_made = true;
 	return NULL;
 }

@@ -220,6 +220,33 @@ static struct td_error *finish(struct td_faults *faults)
 	return err;
 }
 
+static void read_patterns(struct td_field array, struct td_pattern_list *patterns)
+{
+	size_t count = read_length(array, TD_MAX_PATTERNS, "[\"third_party\"]");
+	for (size_t i = 0; i < count; i++) {
+		struct td_field item = td_field_item(array, i);
+		const char *pattern = td_field_text(item);
+		TD_CLEANUP(td_error_freep)
+		struct td_error *err = pattern ? td_project_check_pattern(pattern) : NULL;
+		if (err)
+			td_field_fault(item, "%s", err->message);
+		td_faults_ok(array.faults, td_vec_push(patterns, pattern));
+	}
+}
+
+static void read_project(struct td_project_options *project, struct td_field body)
+{
+	struct td_field source = td_field_optional(body, "source");
+	struct td_field root = td_field_optional(body, "sourceRoot");
+	project->omits_source = source.value && !td_field_bool(source);
+	project->root = td_field_text(root);
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_project_check_root(project->root);
+	if (err)
+		td_field_fault(root, "%s", err->message);
+	read_patterns(td_field_optional(body, "own"), &project->own);
+	read_patterns(td_field_optional(body, "notOwn"), &project->not_own);
+}
+
 struct td_error *td_collect_plan_read(struct td_collect_plan *plan, struct json_object *body)
 {
 	plan->body = json_object_get(body);
@@ -228,11 +255,13 @@ struct td_error *td_collect_plan_read(struct td_collect_plan *plan, struct json_
 	struct td_field root = { &faults, body };
 	refuse_other_members(root, TD_CHOICES("command", "directory", "pid", "tids", "kernel",
 					      "backend", "bufferSize", "totalSizeLimit", "perCpu",
-					      "tsc", "psbPeriod", "timeout", "name", "tags"));
+					      "tsc", "psbPeriod", "timeout", "name", "tags",
+					      "source", "sourceRoot", "own", "notOwn"));
 	read_target(plan, root);
 	read_settings(&plan->config, root);
 	plan->timeout_ms = read_timeout(td_field_optional(root, "timeout"));
 	read_labels(plan, root);
+	read_project(&plan->project, root);
 	return finish(&faults);
 }
 

@@ -10,6 +10,7 @@
 #include "service/output/print.h"
 #include "service/recording/destination.h"
 #include "service/recording/front.h"
+#include "service/recording/project_options.h"
 #include "service/recording/signals.h"
 #include "service/recording/watch.h"
 
@@ -21,6 +22,7 @@ struct plan {
 	TD_VEC(char *) command;
 	TD_VEC(struct td_thread_request) threads;
 	struct td_inheritance inheritance;
+	struct td_project_options project;
 	double passing_share; // the chance that a passing run is kept
 };
 
@@ -28,6 +30,7 @@ static void plan_deinit(struct plan *plan)
 {
 	td_vec_free(&plan->command);
 	td_vec_free(&plan->threads);
+	td_project_options_deinit(&plan->project);
 }
 
 static struct td_error *add_thread(struct plan *plan, const char *text)
@@ -108,6 +111,7 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "--backend takes " TD_BACKEND_NAMES ", not '%s'", backend);
 	TD_TRY(read_target(arguments, plan));
+	TD_TRY(td_project_options_read(arguments, &plan->project));
 	return read_passing_share(arguments, plan);
 }
 
@@ -137,11 +141,13 @@ static bool is_worth_keeping(const struct td_watch *watch, double passing_share)
 								   passing_share > 0;
 }
 
-static struct td_error *take_snapshot(struct td_watch *watch, char **scratch, struct td_bundle *ret)
+static struct td_error *take_snapshot(const struct plan *plan, struct td_watch *watch,
+				      char **scratch, struct td_bundle *ret)
 {
 	if (!*scratch)
 		TD_TRY(td_scratch_new(scratch));
 	TD_TRY(td_supervisor_snapshot(&watch->supervisor, *scratch, ret));
+	TD_TRY(td_project_attach(&plan->project, &plan->config, *scratch, ret));
 	if (!watch->was_cut_off)
 		return NULL;
 	return td_warn(&ret->warnings, "interrupted",
@@ -197,7 +203,7 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	td_watch_run(&watch);
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
 	bool kept = settings->backend && is_worth_keeping(&watch, plan.passing_share) &&
-		    td_succeeded(td_error_wrap(take_snapshot(&watch, &scratch, &bundle),
+		    td_succeeded(td_error_wrap(take_snapshot(&plan, &watch, &scratch, &bundle),
 					       "cannot read the trace")) &&
 		    td_destination_keep(&destination, &bundle);
 
@@ -239,6 +245,7 @@ static const struct td_option options[] = {
 	{ "pid", "PID", "record a running process", TD_OPTION_NUMBER, .letter = 'p' },
 	{ "tid", "TID[:SIZE]", "only this thread of it, with its buffer's size", TD_OPTION_LIST },
 	{ "kernel", NULL, "record the kernel, on every CPU", TD_OPTION_FLAG },
+	TD_PROJECT_OPTIONS,
 	{ "quiet", NULL, "print only trouble, and where the trace went", TD_OPTION_FLAG,
 	  .letter = 'q' },
 	{ 0 },

@@ -21,6 +21,7 @@
 	ROW(log) \
 	ROW(profile) \
 	ROW(search) \
+	ROW(source) \
 	ROW(stack) \
 	ROW(step) \
 	ROW(tracing)

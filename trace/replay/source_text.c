@@ -104,3 +104,35 @@ struct td_error *td_source_text_get(struct td_trace *trace, const char *file,
 	*ret = kept ? &kept->text : NULL;
 	return NULL;
 }
+
+struct td_error *td_source_text_find(const struct td_trace *trace, const char *tail,
+				     const char **ret)
+{
+	if (!trace->bundle.attachments.sources.count)
+		return td_error_new(
+			TD_NOT_FOUND,
+			"the trace has no source files; tracedepot record keeps those of a program with debug information, from below --source-root");
+	tail += td_starts_with(tail, "./") ? 2 : 0;
+	const char *matches[2] = { 0 };
+	size_t count = 0;
+	td_vec_each (source, &trace->bundle.attachments.sources) {
+		if (strcmp(source->path, tail) == 0) {
+			*ret = source->path;
+			return NULL;
+		}
+		if (td_ends_with_part(source->path, tail, '/') && count++ < TD_COUNT(matches))
+			matches[count - 1] = source->path;
+	}
+	if (!count)
+		return td_error_new(
+			TD_NOT_FOUND,
+			"no source file that ends in \"%.200s\" was kept; /source without file lists them",
+			tail);
+	if (count > 1)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"%zu source files end in \"%.200s\", such as %.300s and %.300s; give more of the path",
+			count, tail, matches[0], matches[1]);
+	*ret = matches[0];
+	return NULL;
+}

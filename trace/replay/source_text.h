@@ -18,6 +18,11 @@ struct td_source_text {
 TD_MUST_USE struct td_error *td_source_text_get(struct td_trace *trace, const char *file,
 						const struct td_source_text **ret);
 
+// The path of the one kept file that is, or else ends in, `tail`. Fails with TD_NOT_FOUND, or with
+// TD_BAD_ARGUMENT if there are several.
+TD_MUST_USE struct td_error *td_source_text_find(const struct td_trace *trace, const char *tail,
+						 const char **ret);
+
 // Counts from 1. Empty for a line that the file does not have.
 static inline struct td_bytes td_source_text_line(const struct td_source_text *text, uint32_t line)
 {

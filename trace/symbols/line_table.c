@@ -13,6 +13,7 @@
 struct entry {
 	const char *name;
 	uint64_t folder;
+	const uint8_t *md5;
 	char *path; // made on demand
 };
 
@@ -43,7 +44,7 @@ static const char *read_string_in(const struct td_line_table *table, struct td_s
 	return td_scan_string(&text);
 }
 
-// Gives a name or a folder number, according to the form.
+// Gives a name, a folder number or a checksum, according to the form.
 static struct entry read_field(const struct td_line_table *table, struct td_scan *header,
 			       uint64_t form)
 {
@@ -65,8 +66,7 @@ static struct entry read_field(const struct td_line_table *table, struct td_scan
 	case DW_FORM_data8:
 		return (struct entry){ .folder = td_scan_unsigned(header, 8) };
 	case DW_FORM_data16:
-		td_scan_take(header, 16);
-		break;
+		return (struct entry){ .md5 = td_scan_take(header, 16).at };
 	case DW_FORM_block:
 		td_scan_take(header, td_scan_leb128(header, false));
 		break;
@@ -97,6 +97,8 @@ static struct td_error *read_entries(struct td_line_table *table, struct td_scan
 				entry.name = field.name;
 			else if (content == DW_LNCT_directory_index)
 				entry.folder = field.folder;
+			else if (content == DW_LNCT_MD5)
+				entry.md5 = field.md5;
 		}
 		TD_TRY(td_vec_push(entries, entry));
 	}
@@ -217,6 +219,19 @@ struct td_error *td_line_table_path(struct td_line_table *table, uint64_t file, 
 	}
 	*ret = entry->path;
 	return NULL;
+}
+
+uint64_t td_line_table_file_count(const struct td_line_table *table)
+{
+	return table->files.count;
+}
+
+const uint8_t *td_line_table_md5(const struct td_line_table *table, uint64_t file)
+{
+	// An assembler writes zeroes where only some files have a checksum.
+	static const uint8_t none[16];
+	const uint8_t *md5 = table->files.items[file].md5;
+	return md5 && memcmp(md5, none, sizeof(none)) != 0 ? md5 : NULL;
 }
 
 struct registers {

@@ -33,6 +33,11 @@ TD_DEFINE_CLEANUP(struct td_line_table, td_line_table_close)
 TD_MUST_USE struct td_error *td_line_table_path(struct td_line_table *table, uint64_t file,
 						const char **ret);
 
+// Files are numbered below this.
+uint64_t td_line_table_file_count(const struct td_line_table *table);
+// The 16 bytes of a file's checksum, or NULL.
+const uint8_t *td_line_table_md5(const struct td_line_table *table, uint64_t file);
+
 // Visits the rows of the sequences that start in `code`. The linker discarded the others.
 TD_MUST_USE struct td_error *td_line_table_visit(const struct td_line_table *table,
 						 const struct td_intervals *code,

@@ -2,15 +2,11 @@
 // table, cutting each row to the wanted code and at the edges of those calls.
 #include "trace/symbols/lines.h"
 
-#include <gelf.h>
-
-#include "base/text.h"
 #include "trace/symbols/die_names.h"
-#include "trace/symbols/line_table.h"
+#include "trace/symbols/units.h"
 
 #define MAX_WANTED_BYTES UINT32_MAX
-#define MAX_ORIGINS 8	       // links from a function to its declaration
-#define COMPRESSED_WITH_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
+#define MAX_ORIGINS 8 // links from a function to its declaration
 
 struct inlined_call {
 	Dwarf_Die die;
@@ -22,8 +18,6 @@ struct inlined_call {
 
 struct reader {
 	const struct td_line_visitor *visitor;
-	Dwarf *dwarf;
-	struct td_line_sections sections;
 	struct td_intervals code;
 	// Several units may describe one function, such as a template's. So each wanted byte has a
 	// bit that is set once a unit has claimed it. An interval's value is the number of its
@@ -50,7 +44,6 @@ static void reader_deinit(struct reader *reader)
 	td_vec_free(&reader->frames);
 	td_die_names_deinit(&reader->names);
 	free(reader->claimed);
-	dwarf_end(reader->dwarf);
 }
 
 static struct td_error *set_wanted(struct reader *reader, const struct td_address_range *wanted,
@@ -269,14 +262,12 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 	return NULL;
 }
 
-static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
+static struct td_error *read_unit(void *context, Dwarf_Die *unit,
+				  const struct td_line_sections *sections)
 {
-	// An entry that cannot be read would seem to have no attributes, and so no code.
-	if (dwarf_tag(unit) == DW_TAG_invalid)
-		return td_dwarf_error();
+	struct reader *reader = context;
 	bool has_code = false;
-	if (dwarf_hasattr(unit, DW_AT_stmt_list))
-		TD_TRY(holds_wanted_code(reader, unit, &has_code));
+	TD_TRY(holds_wanted_code(reader, unit, &has_code));
 	if (!has_code)
 		return NULL;
 	if (reader->visitor->lacks_inlining && !dwarf_haschildren(unit) &&
@@ -284,8 +275,7 @@ static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
 		*reader->visitor->lacks_inlining = true;
 
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
-	TD_TRY(td_line_table_open(&reader->sections, td_die_number(unit, DW_AT_stmt_list),
-				  td_die_string(unit, DW_AT_comp_dir), &table));
+	TD_TRY(td_unit_open_table(unit, sections, &table));
 	reader->table = table;
 	reader->calls.count = reader->call_ranges.count = 0;
 	td_die_names_trim(&reader->names);
@@ -296,39 +286,6 @@ static struct td_error *read_unit(struct reader *reader, Dwarf_Die *unit)
 	return flush_pending(reader);
 }
 
-// After dwarf_begin_elf(), which decompresses what it can. `name` is what follows ".debug_".
-static struct td_error *find_debug_section(const struct td_elf *elf, const char *name,
-					   struct td_bytes *ret)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
-		const char *found = td_elf_section_name(elf, section);
-		if ((!td_starts_with(found, ".debug_") && !td_starts_with(found, ".zdebug_")) ||
-		    !td_text_equal(strchr(found, '_') + 1, name))
-			continue;
-		GElf_Chdr compression;
-		if (gelf_getchdr(section, &compression) &&
-		    compression.ch_type == COMPRESSED_WITH_ZSTD)
-			return td_error_new(
-				TD_INVALID,
-				"the DWARF is compressed with zstd, which this build "
-				"cannot read; convert it with objcopy --compress-debug-sections=zlib");
-		Elf_Data *data = elf_getdata(section, NULL);
-		if (data && data->d_buf)
-			*ret = (struct td_bytes){ data->d_buf, data->d_size };
-	}
-	return NULL;
-}
-
-static struct td_error *open_dwarf(struct reader *reader, struct td_elf *elf)
-{
-	reader->dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
-	TD_TRY(find_debug_section(elf, "info", &(struct td_bytes){ 0 }));
-	TD_TRY(find_debug_section(elf, "line", &reader->sections.line));
-	TD_TRY(find_debug_section(elf, "line_str", &reader->sections.line_str));
-	TD_TRY(find_debug_section(elf, "str", &reader->sections.str));
-	return reader->dwarf ? NULL : td_dwarf_error();
-}
-
 struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_range *wanted,
 				size_t count, const struct td_line_visitor *visitor)
 {
@@ -337,20 +294,5 @@ struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_rang
 	TD_CLEANUP(reader_deinit) struct reader reader = { visitor };
 	TD_TRY(td_elf_list_code(elf, &reader.code));
 	TD_TRY(set_wanted(&reader, wanted, count));
-	TD_TRY(open_dwarf(&reader, elf));
-
-	// Asking for a skeleton's split unit would make libdw open the path that the module names.
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die die;
-	uint8_t type;
-	int status;
-	while ((status = dwarf_get_units(reader.dwarf, unit, &unit, NULL, &type, &die, NULL)) ==
-	       0) {
-		if (!type)
-			return td_error_new(TD_INVALID,
-					    "a DWARF unit is damaged, or newer than version 5");
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			TD_TRY(read_unit(&reader, &die));
-	}
-	return status < 0 ? td_dwarf_error() : NULL;
+	return td_units_visit(elf, &(struct td_unit_visitor){ read_unit, &reader });
 }

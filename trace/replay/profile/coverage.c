@@ -2,7 +2,8 @@
 
 #include "trace/replay/places.h"
 
-static struct td_error *read_lines(const struct td_profile_filter *filter,
+// Of one file, unless that is NULL.
+static struct td_error *read_lines(const struct td_profile_filter *filter, const char *file,
 				   struct td_covered_code *items)
 {
 	TD_AUTO_VEC TD_VEC(struct td_covered_line) lines = { 0 };
@@ -10,7 +11,8 @@ static struct td_error *read_lines(const struct td_profile_filter *filter,
 	td_vec_each (line, &lines) {
 		struct td_coverage_item item = { .line = line->line, .count = line->count };
 		TD_TRY(td_place_file(filter->trace, line->file, &item.file));
-		if (item.file && td_profile_filter_has_module(filter, (uint32_t)line->module))
+		if (item.file && (!file || strcmp(item.file, file) == 0) &&
+		    td_profile_filter_has_module(filter, (uint32_t)line->module))
 			TD_TRY(td_vec_push(items, item));
 	}
 	return NULL;
@@ -81,8 +83,16 @@ static void sort_and_merge(struct td_covered_code *items)
 struct td_error *td_coverage_read(const struct td_profile_filter *filter,
 				  struct td_covered_code *coverage)
 {
-	TD_TRY(read_lines(filter, coverage));
+	TD_TRY(read_lines(filter, NULL, coverage));
 	TD_TRY(read_functions(filter, coverage));
+	sort_and_merge(coverage);
+	return NULL;
+}
+
+struct td_error *td_coverage_read_file(struct td_trace *trace, const char *file,
+				       struct td_covered_code *coverage)
+{
+	TD_TRY(read_lines(&(struct td_profile_filter){ trace, TD_NONE }, file, coverage));
 	sort_and_merge(coverage);
 	return NULL;
 }

@@ -21,3 +21,6 @@ struct td_covered_code {
 // ran have a count of 0. Lines are counted over all threads, so the filter should name none.
 TD_MUST_USE struct td_error *td_coverage_read(const struct td_profile_filter *filter,
 					      struct td_covered_code *coverage);
+// The same for the lines of one file, in all modules.
+TD_MUST_USE struct td_error *td_coverage_read_file(struct td_trace *trace, const char *file,
+						   struct td_covered_code *coverage);

@@ -72,20 +72,13 @@ static bool is_whole(const struct resolver *resolver)
 	return !resolver->trace->omissions;
 }
 
-static bool ends_with_part(const char *text, const char *tail, char separator)
-{
-	size_t length = strlen(text), tail_length = strlen(tail);
-	return td_ends_with(text, tail) &&
-	       (length == tail_length || text[length - tail_length - 1] == separator);
-}
-
 // Whether it is the function that was asked for. If not, it may be what was meant.
 static bool is_named(struct resolver *resolver, const char *function)
 {
 	struct td_suggestion *suggestion = &resolver->suggestion;
 	if (!function || strcmp(function, suggestion->typed) == 0)
 		return function != NULL;
-	if (ends_with_part(function, suggestion->typed, ':'))
+	if (td_ends_with_part(function, suggestion->typed, ':'))
 		*suggestion = (struct td_suggestion){ suggestion->typed, function };
 	else if (!resolver->target->ranges.count)
 		td_suggestion_consider(suggestion, function);
@@ -137,7 +130,7 @@ struct source_line {
 
 static bool is_file(const struct source_line *line, const char *path)
 {
-	return path && ends_with_part(path, line->tail, '/');
+	return path && td_ends_with_part(path, line->tail, '/');
 }
 
 // Adds the inlined code that `line` calls or, if that is NULL, the copies of the function that was
