@@ -810,6 +810,44 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/output:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getOutput
+      summary: Read what the command wrote
+      description: >-
+        The start and the end of its output, with secrets masked. 404 for a trace that holds none.
+      parameters:
+        - name: stream
+          in: query
+          description: By default both, in order. A piece that may be of either is always given.
+          schema: {type: string, enum: [stdout, stderr]}
+        - name: format
+          in: query
+          description: >-
+            `text` gives the bytes as they were written, and a line in brackets for a gap. It takes
+            no `limit` or `cursor`.
+          schema: {type: string, enum: [json, text], default: json}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The output.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Output"}
+            text/plain:
+              schema: {type: string}
+              example: "FAIL: total is 90\n"
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/ending:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -2770,6 +2808,34 @@ components:
       properties:
         code: {type: string}
         detail: {type: string, description: A sentence for people.}
+    Output:
+      type: object
+      required: [total, pieces, nextCursor]
+      properties:
+        total: {type: integer, description: The pieces on all pages.}
+        pieces:
+          type: array
+          description: Each is a write, or a gap.
+          items:
+            type: object
+            required: [stream, tid, index, text]
+            properties:
+              stream:
+                type: [string, "null"]
+                enum: [stdout, stderr, null]
+                description: Null if the two led to one place, and could not be told apart.
+              tid: {type: [integer, "null"], description: The thread that wrote it.}
+              index: {type: [integer, "null"], description: Of the system call in that thread.}
+              text: {type: string, description: "A NUL, or a byte that is not UTF-8, is U+FFFD."}
+              hex: {type: string, description: "The bytes, if `text` does not have them exactly."}
+              omittedBytes: {type: integer, description: "Only for a gap, whose `text` is empty."}
+        nextCursor: {type: [string, "null"]}
+      examples:
+        - total: 1
+          pieces:
+            - {stream: stdout, tid: 4242, index: 181004, text: "FAIL: total is 90\n"}
+          nextCursor: null
+
     Ending:
       type: object
       required: [tid, stack, lines, otherThreads, threads, examinedThreads]

@@ -19,6 +19,7 @@
 	ROW(layers) \
 	ROW(lines) \
 	ROW(log) \
+	ROW(output) \
 	ROW(profile) \
 	ROW(search) \
 	ROW(source) \
