@@ -96,6 +96,20 @@ void td_remote_trace_close(struct td_remote_trace *trace)
 	free(trace->id);
 }
 
+struct td_error *td_remote_find_other(const struct td_arguments *arguments,
+				      const struct td_remote_trace *first, const char *reference,
+				      char **ret)
+{
+	TD_CLEANUP(td_remote_trace_close) struct td_remote_trace other = { 0 };
+	TD_TRY(td_remote_trace_open(arguments, reference, &other));
+	bool names_server = strchr(reference, '/');
+	if (names_server &&
+	    !td_text_equal(td_client_url(other.client), td_client_url(first->client)))
+		return td_error_new(TD_BAD_ARGUMENT, "both traces must be on one server");
+	*ret = TD_TAKE(other.id);
+	return NULL;
+}
+
 struct td_error *td_remote_get(struct td_client *client, const char *id, const char *suffix,
 			       struct json_object **ret)
 {

@@ -34,6 +34,12 @@ TD_MUST_USE struct td_error *td_remote_trace_open(const struct td_arguments *arg
 						  struct td_remote_trace *ret);
 void td_remote_trace_close(struct td_remote_trace *trace);
 
+// The id for a `reference` to a second trace, which must be on the server of the first. The caller
+// frees it.
+TD_MUST_USE struct td_error *td_remote_find_other(const struct td_arguments *arguments,
+						  const struct td_remote_trace *first,
+						  const char *reference, char **ret);
+
 // GETs /v1/traces/ID followed by `suffix`, such as "/threads". The caller puts the reply.
 TD_MUST_USE struct td_error *td_remote_get(struct td_client *client, const char *id,
 					   const char *suffix, struct json_object **ret);

@@ -148,6 +148,10 @@ static struct td_error *take_snapshot(const struct plan *plan, struct td_watch *
 		TD_TRY(td_scratch_new(scratch));
 	TD_TRY(td_supervisor_snapshot(&watch->supervisor, *scratch, ret));
 	TD_TRY(td_project_attach(&plan->project, &plan->config, *scratch, ret));
+	if (watch->interrupted && ret->recording.has_exit_status && !ret->recording.exit_status)
+		return td_warn(
+			&ret->warnings, "interrupted",
+			"the command was told to stop, so its status of 0 does not mean that it passed");
 	if (!watch->was_cut_off)
 		return NULL;
 	return td_warn(&ret->warnings, "interrupted",

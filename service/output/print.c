@@ -4,7 +4,22 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/writer.h"
+
+// Wherever they stand in a job's log, GitHub Actions obeys "##[", and others "##vso[" or
+// "##teamcity[". GitHub's "::" counts only as the first thing in a line.
+static void write_defused(const char *line, struct td_writer *out)
+{
+	const char *first = line + strspn(line, " ");
+	for (const char *c = line; *c; c++) {
+		td_write_char(out, *c);
+		if ((c == first && td_starts_with(c, "::")) || td_starts_with(c, "##[") ||
+		    td_starts_with(c, "##vso[") || td_starts_with(c, "##teamcity["))
+			td_write_char(out, ' ');
+	}
+	td_write_char(out, '\0');
+}
 
 void td_print(FILE *out, const char *format, ...)
 {
@@ -15,8 +30,9 @@ void td_print(FILE *out, const char *format, ...)
 		text = NULL;
 	va_end(args);
 
-	TD_AUTO_WRITER struct td_writer line = { 0 };
-	td_write_printable(&line, text ?: "out of memory");
+	TD_AUTO_WRITER struct td_writer defused = { 0 }, line = { 0 };
+	write_defused(text ?: "", &defused);
+	td_write_printable(&line, text && !defused.error ? defused.data : "out of memory");
 	td_write_char(&line, '\n');
 	if (!line.error)
 		fwrite(line.data, 1, line.size, out);

@@ -6,7 +6,8 @@
 #include "base/error.h"
 #include "base/json_get.h"
 
-// Prints one line, with '?' for each control character, and adds the newline.
+// Prints one line, and adds the newline. A control character becomes '?', and a space breaks what
+// a CI service would take for a command.
 TD_PRINTF(2) void td_print(FILE *out, const char *format, ...);
 
 // To standard error, with a line for each fault.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "service/client/remote.h"
 #include "service/output/ending.h"
+#include "service/output/explanation.h"
 #include "service/output/flight_summary.h"
 #include "service/output/print.h"
 
@@ -108,8 +109,8 @@ static const struct row {
 	{ "Command", .write = write_command },
 	{ "Recorded", .write = write_origin },
 	{ "Mode", .write = write_mode },
-	{ "Decoded", .write = write_decoded, .explains_failure = true },
-	{ "Skipped", .write = write_skipped, .explains_failure = true },
+	{ "Decoded", .write = write_decoded },
+	{ "Skipped", .write = write_skipped },
 	{ "Size", .write = write_size },
 	{ "Tags", .write = td_summary_write_tags },
 	{ "Created", "createdAt" },
@@ -171,15 +172,17 @@ struct td_error *td_summary_print_failure(struct td_client *client, const char *
 			TD_TRY(print_row(&rows[i], trace, out));
 	print_warnings(trace, out);
 	if (td_text_equal(td_get_string(trace, "state"), "indexing"))
-		td_print(out,
-			 "It is still being indexed: 'tracedepot show --wait' will tell more.");
-	if (!has_ending(trace))
+		td_print(out, "It is still being indexed: 'tracedepot explain' will tell more.");
+	if (!td_text_equal(td_get_string(trace, "state"), "ready"))
 		return NULL;
-	TD_TRY(td_ending_print(client, id, out));
+	TD_AUTO_JSON struct json_object *explanation = NULL;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_remote_get(client, id, "/explanation?wait=true", &explanation);
+	// The client's patience may have run out over baselines that are far back in the queue.
+	if (err)
+		TD_TRY(td_remote_get(client, id, "/explanation", &explanation));
 	fputc('\n', out);
-	td_print(out, "To compare it with a passing run: tracedepot diff %s --server %s", id,
-		 td_client_url(client));
-	return NULL;
+	return td_explanation_print(explanation, client, id, out);
 }
 
 struct td_error *td_summary_print(struct td_client *client, struct json_object *trace, FILE *out)

@@ -14,7 +14,7 @@ void td_summary_write_tags(struct json_object *trace, struct td_writer *out);
 TD_MUST_USE struct td_error *td_summary_print(struct td_client *client, struct json_object *trace,
 					      FILE *out);
 
-// Waits for the index, and prints only the part that tells why the program failed.
+// Waits for the index, and prints how the program ended, the warnings, and the explanation.
 TD_MUST_USE struct td_error *td_summary_print_failure(struct td_client *client, const char *id,
 						      FILE *out);
 

@@ -83,6 +83,5 @@ def test_record_explains_only_a_failure(daemon):
     record = ["record", "--backend", "emulator", "--push", daemon.url, "--", build("doomed")]
     failing = run_command(*record, "x")
     assert failing.returncode == -6 and not failing.stdout
-    for line in (OWN_FRAME, LAST_LINE):
-        assert re.search(line, failing.stderr, re.M), failing.stderr
-    assert "Stack" not in run_command(*record).stderr
+    assert re.search(r"^  in give_up at .*doomed.c:9\b", failing.stderr, re.M), failing.stderr
+    assert "FAILED" not in run_command(*record).stderr

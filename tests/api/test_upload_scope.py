@@ -9,7 +9,8 @@ from kit.folder import digest
 from kit.samples import demo
 from test_access import bearer, create, operations, token_command
 
-OWN = ["", "/threads", "/modules", "/ending", "/threads/1/stack", "/threads/1/lines"]
+OWN = ["", "/threads", "/modules", "/ending", "/explanation", "/threads/1/stack",
+       "/threads/1/lines"]
 
 
 def client(daemon, name, scope):
@@ -108,7 +109,7 @@ def test_record_and_push_need_no_more(daemon, ci, bundle, tmp_path):
     env = {"TRACEDEPOT_TOKEN": ci.secret}
     for _ in range(2):  # the second leaves out the modules that the first has sent
         run = run_command("record", "--push", daemon.url, "--", "false", env=env, cwd=tmp_path)
-        assert run.returncode == 1 and "Stack at the end" in run.stderr
-        assert "scope" not in run.stderr and "To compare" in run.stderr
+        assert run.returncode == 1 and "FAILED" in run.stderr
+        assert "scope" not in run.stderr and "The whole run" in run.stderr
     run_command("push", "--wait", "--server", daemon.url, bundle.write(tmp_path), env=env,
                 check=True)

@@ -223,6 +223,26 @@ static struct td_error *write_explanation(const struct td_query *query,
 	return NULL;
 }
 
+static struct td_error *note_gaps(const struct td_query *query, struct td_warnings *notes)
+{
+	if (td_get_u64(query->args, TD_ARG_UNREADABLE, 0))
+		TD_TRY(td_warn(
+			notes, "unreadable-baseline",
+			"A baseline was left out after an error, which is in the server's log."));
+	else if (!query->against_count)
+		TD_TRY(td_warn(
+			notes, "no-baseline",
+			"There is no passing run of this command to compare with, so the suspects "
+			"rest on this run alone. Keep some of the main branch's: see --keep-passing."));
+	if (query->trace->omissions & TD_OMITS_START)
+		return td_warn(notes, "lost-start",
+			       "The trace has lost its start, and the cause may lie there.");
+	if (query->trace->omissions & (TD_OMITS_STRETCHES | TD_OMITS_THREADS))
+		return td_warn(notes, "gaps",
+			       "The trace lacks parts of the run, and the cause may lie there.");
+	return NULL;
+}
+
 static struct td_error *explain_run(const struct td_query *query)
 {
 	struct td_trace *trace = query->trace;
@@ -230,20 +250,18 @@ static struct td_error *explain_run(const struct td_query *query)
 	TD_TRY(td_tests_find(trace, &it.tests));
 	TD_TRY(td_failures_find(trace, &it.tests, query->against, query->against_count,
 				&it.failures));
-	if (td_get_u64(query->args, TD_ARG_UNREADABLE, 0))
-		TD_TRY(td_warn(
-			&it.notes, "unreadable-baseline",
-			"a baseline could not be read, and was left out; the server's log says why"));
 	const struct td_recording *recording = &trace->bundle.recording;
 	if (it.failures.list.count) {
+		TD_TRY(note_gaps(query, &it.notes));
 		TD_TRY(td_suspects_rank(trace, &it.tests, &it.failures, query->against,
 					query->against_count, &it.suspects));
 	} else if (recording->has_exit_status && !recording->exit_status) {
 		it.outcome = "passed";
 	} else {
 		it.outcome = "unknown";
-		TD_TRY(td_warn(&it.notes, "no-failure-found",
-			       "the trace shows no failure, but does not say that the run passed"));
+		TD_TRY(td_warn(
+			&it.notes, "no-failure-found",
+			"No failure was found, but the trace does not say that the run passed."));
 	}
 	return write_explanation(query, &it);
 }
@@ -260,7 +278,7 @@ static struct td_error *explain_kernel(const struct td_query *query)
 	}
 	TD_TRY(td_warn(
 		&it.notes, "no-instructions",
-		"an ftrace recording or a kernel dump has no instructions to blame; 'tracedepot show' and /events tell what it holds"));
+		"An ftrace recording or a kernel dump has no instructions to blame; 'tracedepot show' and /events tell what it holds."));
 	return write_explanation(query, &it);
 }
 
