@@ -196,7 +196,11 @@ static void enable(struct td_guest_thread *thread, uint64_t ip, uint64_t tsc)
 
 void td_stream_resume(struct td_guest_thread *thread, uint32_t epoch)
 {
-	if (room_left(thread) <= TD_LOOK_AHEAD) {
+	bool is_full = room_left(thread) <= TD_LOOK_AHEAD;
+	// After a jump to null: to td_put_psb(), that address says that tracing is off.
+	if (!thread->pc && (is_full || epoch > thread->epoch))
+		td_stream_suspend(thread, 0);
+	if (is_full) {
 		close_chunk(thread);
 		open_chunk(thread, td_recorder->chunk_bytes);
 		put_psb(thread);
