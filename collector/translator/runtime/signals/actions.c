@@ -74,6 +74,10 @@ void td_signals_expose(struct td_guest_thread *thread, bool is_exposed)
 	}
 	if (thread->blocked_faults)
 		change_mask(is_exposed ? SIG_BLOCK : SIG_UNBLOCK, thread->blocked_faults);
+	// They stay pending in the kernel, or else come back to be held again.
+	for (int number = 1; is_exposed && number <= SIGSEGV; number++)
+		if (thread->held_faults & TD_SIGNAL_BIT(number))
+			td_signal_send_again(thread, &thread->held[number]);
 	thread->signal.mask &= ~TD_FAULT_SIGNALS;
 }
 
