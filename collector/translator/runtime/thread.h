@@ -100,6 +100,7 @@ struct td_guest_thread {
 	uint64_t blocked_faults, held_faults;
 	siginfo_t held[SIGSEGV + 1];
 	struct td_signal signal; // if `has_signal`
+	uint64_t respite_end_ns; // see ticks.c
 	bool is_in_handler, is_stepping_out, is_stepping_natively, is_unchecked;
 	bool is_ptraced, has_strict_seccomp;
 

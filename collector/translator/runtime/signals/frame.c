@@ -145,13 +145,14 @@ static bool run_handler(struct td_guest_thread *thread, const struct td_action *
 }
 
 // The process dies of the signal as the handler returns, with the program's registers in its core.
-static void die(struct td_guest_thread *thread, const siginfo_t *info,
+static void die(struct td_guest_thread *thread, const struct td_signal *signal,
 		struct td_signal_context *context)
 {
+	const siginfo_t *info = &signal->info;
 	struct td_guest_instruction last;
 	// A trap comes after its instruction, and a jump to nowhere has no instruction to end with.
 	bool is_fetch = info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == thread->pc;
-	if (td_is_fault(info) && info->si_signo != SIGTRAP && !is_fetch &&
+	if (td_is_fault(info) && !td_is_trap(info, signal->trap_number) && !is_fetch &&
 	    td_decode_at(thread->pc, &last)) {
 		td_stream_resume(thread, 0);
 		td_stream_end_with(thread, &last);
@@ -181,7 +182,7 @@ void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 		signal->info.si_call_addr = td_pointer(thread->pc);
 
 	if (td_is_fault(info) && (is_blocked || is_ignored || is_default)) {
-		die(thread, info, context);
+		die(thread, signal, context);
 	} else if (is_blocked) {
 		td_signal_hold(thread, info);
 	} else if (is_default) {
@@ -189,10 +190,10 @@ void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 		if (!(bit & TD_CRASH_SIGNALS))
 			td_signal_send_again(thread, info);
 		else if (thread->pid != 1 || info->si_code > 0)
-			die(thread, info, context);
+			die(thread, signal, context);
 	} else if (!is_ignored && !run_handler(thread, &action, signal, context)) {
 		if (info->si_signo == SIGSEGV) {
-			die(thread, info, context);
+			die(thread, signal, context);
 			return;
 		}
 		signal->info = (siginfo_t){ .si_signo = SIGSEGV, .si_code = SI_KERNEL };
@@ -233,5 +234,6 @@ long td_sigreturn(struct td_guest_thread *thread, struct td_system_call *call)
 	values[REG_RDI] = (greg_t)thread;
 	values[REG_RSI] = (greg_t)&own.saved;
 	values[REG_EFL] = TD_PLAIN_FLAGS;
+	td_ticks_begin_respite(thread);
 	return td_program_syscall(call, (uintptr_t)&own.context);
 }

@@ -54,6 +54,9 @@ static void set_stepping(struct td_guest_thread *thread, struct td_signal_contex
 			 bool is_on)
 {
 	greg_t *flags = &context->machine.gregs[REG_EFL];
+	// The program has just set the flag itself. Its step will do, and the flag must stay.
+	if (!thread->is_stepping_out && *flags & (greg_t)TD_FLAG_TRAP)
+		return;
 	if (is_on != thread->is_stepping_out)
 		*flags = is_on ? *flags | (greg_t)TD_FLAG_TRAP : *flags & ~(greg_t)TD_FLAG_TRAP;
 	thread->is_stepping_out = is_on;
@@ -79,6 +82,10 @@ static bool capture(struct td_guest_thread *thread, struct td_signal_context *co
 
 static void deliver_kept(struct td_guest_thread *thread, struct td_signal_context *context)
 {
+	siginfo_t *info = &thread->signal.info;
+	// That of `int1` names the next instruction.
+	if (td_is_fault(info) && info->si_addr)
+		info->si_addr = td_pointer(thread->pc);
 	thread->has_signal = false;
 	td_signal_deliver(thread, &thread->signal, context);
 }
@@ -161,8 +168,7 @@ static void on_fault(struct td_guest_thread *thread, const siginfo_t *info,
 			td_context_redispatch(context, thread);
 		else
 			deliver_now(thread, info, context);
-	} else if (info->si_signo == SIGTRAP) {
-		// A breakpoint is reported after its instruction.
+	} else if (td_is_trap(info, (uint64_t)context->machine.gregs[REG_TRAPNO])) {
 		keep(thread, info, context);
 		hasten(thread, context);
 	} else if (info->si_signo == SIGBUS && info->si_code == BUS_ADRALN) {
@@ -207,7 +213,8 @@ void td_handle_signal(int number, siginfo_t *info, struct td_signal_context *con
 		go_to(context, (uintptr_t)td_copy_end);
 	} else if (!thread->is_in_handler) {
 		thread->is_in_handler = true;
-		handle(thread, info, context);
+		if (!td_tick_is_left_out(thread, info, context))
+			handle(thread, info, context);
 		thread->is_in_handler = false;
 	} else if (td_is_fault(info)) {
 		give_up(number);

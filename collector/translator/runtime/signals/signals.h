@@ -44,6 +44,12 @@ void td_signals_release_held(struct td_guest_thread *thread);
 void td_signal_hold(struct td_guest_thread *thread, const siginfo_t *info);
 void td_signal_send_again(const struct td_guest_thread *thread, const siginfo_t *info);
 
+// ticks.c
+
+void td_ticks_begin_respite(struct td_guest_thread *thread);
+bool td_tick_is_left_out(const struct td_guest_thread *thread, const siginfo_t *info,
+			 const struct td_signal_context *context);
+
 // frame.c
 
 // In the handler, with the program's state in `thread`: does what the kernel would have done.
@@ -56,4 +62,11 @@ long td_sigreturn(struct td_guest_thread *thread, struct td_system_call *call);
 static inline bool td_is_fault(const siginfo_t *info)
 {
 	return TD_SIGNAL_BIT(info->si_signo) & TD_FAULT_SIGNALS && info->si_code > 0;
+}
+
+// Whether such a fault is reported after its instruction, as a breakpoint is, or `int $4`.
+static inline bool td_is_trap(const siginfo_t *info, uint64_t trap_number)
+{
+	enum { OVERFLOW_TRAP = 4 };
+	return info->si_signo == SIGTRAP || trap_number == OVERFLOW_TRAP;
 }
