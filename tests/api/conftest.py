@@ -1,6 +1,7 @@
 """Fixtures for tests that drive the real daemon. TRACEDEPOT_TEST_BINARY picks the build."""
 
 import contextlib
+import functools
 import http.server
 import socket
 import threading
@@ -10,7 +11,7 @@ import pytest
 pytest.register_assert_rewrite("kit")
 
 import kit  # noqa: E402
-from kit import cluster, services  # noqa: E402
+from kit import cluster, emulated, services  # noqa: E402
 from kit.script import Script  # noqa: E402
 
 
@@ -88,6 +89,18 @@ def bundle():
 def trace(api, bundle):
     """`bundle`, stored in the shared daemon and ready."""
     return api.upload(bundle)
+
+
+@pytest.fixture(params=["emulator", "translator"])
+def backend(request):
+    """Each that needs no PT hardware."""
+    return request.param
+
+
+@pytest.fixture
+def record(backend):
+    """record(*command, flags=()) gives a `Run` under `backend`."""
+    return functools.partial(emulated.Run, backend=backend)
 
 
 @pytest.fixture(scope="session")

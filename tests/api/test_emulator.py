@@ -1,124 +1,19 @@
-"""The emulator's packets hold the instructions that ran, however a thread ends."""
+"""What holds for the emulator alone. test_software*.py have what it shares with the translator."""
 
-import functools
-import itertools
-import json
-import re
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
 import kit
-from kit.client import expect
-from kit.emulated import Run, bare, functions, last, scenes, single_step
+from kit.emulated import Run, functions, last, scenes, script, symbol
 
 
-@functools.cache
-def symbol(name):
-    table = subprocess.check_output(["nm", scenes()], text=True)
-    return int(re.search(rf"^(\w+) . {name}$", table, re.M)[1], 16)
-
-
-@pytest.mark.parametrize("bits", [64, 32])
-@pytest.mark.parametrize("flags", [[], ["--psb-period=256", "--no-tsc"]])
-def test_the_addresses_equal_those_from_single_stepping(api, bits, flags):
-    stepped = single_step(bare(bits))
-    trace = Run(bare(bits), flags=flags).upload(api)
-    assert len(stepped) > 20000
-    assert trace.addresses() == stepped
-    assert (trace["errors"], trace["warnings"]) == (0, [])
-    assert trace["recording"]["backend"] == "emulator"
-
-
-@pytest.mark.skipif(not shutil.which("lldb-22"), reason="lldb-22 is not installed")
-@pytest.mark.parametrize("scene", ["call_null", "survive"])
-def test_lldb_finds_the_same_instructions(api, tmp_path, scene):
-    run = Run(scenes(), scene)
-    subprocess.run(["lldb-22", "--batch", "--no-lldbinit",
-                    "-o", f"trace load {run.folder}/trace.json",
-                    "-o", "thread trace dump instructions --forwards --all --raw --json "
-                          f"--file {tmp_path}/dump"], check=True, timeout=60)
-    items = json.loads((tmp_path / "dump").read_text())
-    assert [item for item in items if "error" in item] == []
-    assert [int(item["loadAddress"], 16) for item in items] == run.upload(api).addresses()
-
-
-@pytest.mark.parametrize("scene, name", [
-    *((scene, "SIGSEGV") for scene in ("store", "load", "absolute", "vector", "copy", "call_null",
-                                       "call_through_null", "return_to_null",
-                                       "call_without_stack")),
-    ("divide", "SIGFPE"), ("illegal", "SIGILL"), ("unknown", "SIGILL"), ("breakpoint", "SIGTRAP")])
-def test_the_last_instruction_is_the_one_that_faulted(api, scene, name):
-    run = Run(scenes(), scene)
-    assert run.result.returncode == -signal.Signals[name]
-    assert "qemu" not in run.result.stderr
-    trace = run.upload(api)
-    assert (trace["errors"], trace["signal"]) == (0, name)
-    assert int(last(trace)["address"], 16) == symbol(f"culprit_{scene}")
-
-
-@pytest.mark.parametrize("delay_us", [1000, 3000, 7000])
-def test_a_small_ring_survives_sigkill(api, delay_us):
-    run = Run(scenes(), "killed", delay_us, flags=["--buffer-size=4K"])
-    trace = run.upload(api)
-    main = min(trace.threads())
-    assert (trace["errors"], trace["signal"]) == (0, "SIGKILL")
-    assert last(trace, main)["function"].startswith(("work", "spin"))
-    assert trace.threads()[main]["instructions"] > 3000
-
-
-def test_snapshots_of_a_ring_that_is_being_overwritten_decode(start_daemon):
-    api = start_daemon("--allow-collect").api
-    request = {"command": [str(scenes()), "spin"], "backend": "emulator", "bufferSize": 16384}
-    path = "/v1/collections/" + expect(api.post("/v1/collections", json=request), 201).json()["id"]
-    kit.wait_until(lambda: any(row["iptBytes"] > 16000 for row in api.json(path)["threads"]),
-                   "the ring to wrap")
-    for _ in range(10):
-        trace = kit.Trace(api, expect(api.post(f"{path}/snapshot"), 201).json()).refresh()
-        assert trace["errors"] == 0 and trace["instructions"] > 10000
-    expect(api.delete(path), 204)
-
-
-def test_a_ring_that_wrapped_holds_the_end(api):
-    whole = Run(bare(), flags=["--psb-period=256"]).upload(api).addresses()
-    end = Run(bare(), flags=["--psb-period=256", "--buffer-size=4K"]).upload(api).addresses()
-    assert len(whole) / 10 < len(end) < len(whole) and end == whole[-len(end):]
-
-
-def test_signals_at_any_branch_leave_the_interrupted_flow_whole(api):
-    def work(scene):
-        trace = Run(scenes(), scene).upload(api)
-        assert trace["errors"] == 0
-        rows, events = trace.read(fields="address,function")
-        return ([row["address"] for row in rows if (row.get("function") or "").startswith("work")],
-                [rows[event["before"]].get("function") for event in events
-                 if event["kind"] == "suspended"])
-
-    (calm, none), (stormy, handlers) = work("calm"), work("storm")
-    assert none == [] and len(handlers) > 3 and set(handlers) == {"on_alarm"}
-    assert stormy == calm
-
-
-def test_a_call_to_a_handler_is_not_a_signal(api):
-    rows, events = Run(scenes(), "call_handler").upload(api).read(fields="address,kind")
-    called, delivered = (index for index, row in enumerate(rows)
-                         if int(row["address"], 16) == symbol("on_tick"))
-    kinds = {event["before"]: event["kind"] for event in events}
-    assert rows[called - 1]["kind"] == "call" and called not in kinds
-    assert kinds[delivered] == "disabled"
-
-
-def test_a_fault_with_a_handler_suspends_before_its_instruction(api):
-    trace = Run(scenes(), "survive").upload(api)
-    rows, events = trace.read(fields="address,function")
-    around = [(rows[event["before"] - 1]["function"], rows[event["before"]]["function"])
-              for event in events if event["kind"] == "suspended"]
-    assert around == [(name, "on_fault") for name in ("store", "divide", "call_null")]
-    assert trace["errors"] == 0
-    assert hex(symbol("culprit_store")) not in {row["address"] for row in rows}
+def test_an_instruction_that_qemu_lacks_is_the_last(api):
+    run = Run(scenes(), "unknown")
+    assert run.result.returncode == -signal.SIGILL and "qemu" not in run.result.stderr
+    assert int(last(run.upload(api))["address"], 16) == symbol("culprit_unknown")
 
 
 def test_generated_code_is_a_gap_and_decoding_goes_on(api):
@@ -127,17 +22,58 @@ def test_generated_code_is_a_gap_and_decoding_goes_on(api):
     assert "work_switch" in functions(trace) and last(trace)["text"].strip() == "syscall"
 
 
-def test_time_is_the_monotonic_clock(api):
-    before = time.monotonic_ns()
-    run = Run("sleep", "0.2")
-    after = time.monotonic_ns()
-    times = [int(row["timeNs"]) for row in run.upload(api).read(fields="timeNs")[0]]
-    assert times == sorted(times) and before < times[0] and times[-1] < after
-    assert max(later - earlier for earlier, later in itertools.pairwise(times)) >= 2e8
-
-
 @pytest.mark.parametrize("size, period", [("2M", 4096), ("8K", 1024)])
 def test_the_psb_period_follows_the_ring(size, period):
     packets, = Run(scenes(), "calm", flags=["--buffer-size", size]).folder.rglob("*.intelpt_trace")
     segments = packets.read_bytes().split(kit.PSB)[1:-1]
     assert len(segments) > 5 and all(abs(len(each) - period) < 64 for each in segments)
+
+
+def test_threads_past_the_total_limit_run_and_are_counted(api):
+    run = Run(scenes(), "threads", *"abcd", flags=["--buffer-size=64K", "--total-size-limit=128K"])
+    trace = run.upload(api)
+    assert (run.result.returncode, len(trace.threads()), trace["errors"]) == (0, 2, 0)
+    assert "3 of 5 threads" in trace.warnings()["untraced-threads"]
+
+
+def test_a_sanitized_program_is_refused_or_else_named(api, tmp_path):
+    program = tmp_path / "sanitized"
+    subprocess.run(["gcc", "-fsanitize=address", "-xc", "-", "-o", program], check=True,
+                   input=b"int main(void) { return 5; }")
+    refused = Run(program).result
+    assert refused.returncode == 126 and "sanitizer" in refused.stderr
+    run = Run(scenes(), "replace", program, "name")
+    assert run.result.returncode == 5
+    assert f"{program} ran outside the emulator" in run.upload(api).warnings()["untraced-exec"]
+
+
+def test_the_plugin_is_found_where_a_package_puts_it(tmp_path):
+    home = tmp_path / "with space, comma"
+    for folder in "bin", "lib/tracedepot":
+        (home / folder).mkdir(parents=True)
+    command = [shutil.copy(kit.BINARY, home / "bin"), "record", "--backend=emulator",
+               "--on-failure", "true"]
+    without = subprocess.run(command, capture_output=True, text=True)
+    assert without.returncode == 125 and "tracedepot-qemu.so is missing" in without.stderr
+    shutil.copy(kit.BINARY.with_name("tracedepot-qemu.so"), home / "lib/tracedepot")
+    subprocess.run(command, check=True)
+
+
+def test_a_qemu_that_cannot_start_is_not_blamed_on_the_command(tmp_path):
+    script(tmp_path / "qemu-x86_64", "#!/no/such/shell\n")
+    result = Run("/bin/true", env={"PATH": str(tmp_path)}).result
+    assert result.returncode == 125 and "qemu-x86_64" in result.stderr
+
+
+def test_a_qemu_without_plugins_is_refused(tmp_path):
+    script(tmp_path / "qemu-x86_64", "#!/bin/sh\nexit 1\n")
+    result = Run("/bin/true", env={"PATH": str(tmp_path)}).result
+    assert result.returncode == 125 and "QEMU 7.2 with plugins" in result.stderr
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--per-cpu"], "takes Intel PT"), (["--buffer-size=5G"], "at most 4 GiB"),
+    (["--buffer-size=1M", "--total-size-limit=64K"], "less than one buffer")])
+def test_settings_that_the_emulator_cannot_meet_are_refused(flags, message):
+    result = Run("echo", "ran", flags=flags).result
+    assert result.returncode in (2, 125) and message in result.stderr and not result.stdout

@@ -49,6 +49,19 @@ def bare(bits=64):
                  "-fno-pie", "-fno-inline")
 
 
+@functools.cache
+def symbol(name, program=None):
+    """Its address in `program`, or else in scenes()."""
+    table = subprocess.check_output(["nm", program or scenes()], text=True)
+    return int(re.search(rf"^(\w+) . {name}$", table, re.M)[1], 16)
+
+
+def script(path, text):
+    path.write_bytes(text.encode())
+    path.chmod(0o755)
+    return path
+
+
 def single_step(program):
     """The addresses that the processor runs. It stops after each round of a `rep`, too."""
     stepped = subprocess.run([build("single_step"), program], capture_output=True)
