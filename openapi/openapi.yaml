@@ -2848,16 +2848,21 @@ components:
           items: {$ref: "#/components/schemas/Line"}
         otherThreads:
           type: array
-          description: The examined threads that were still in own code, or in a call from it.
+          description: The examined threads and goroutines that were still in own code, or in a call from it. 64 at most.
           items:
             type: object
             required: [tid, frame, callee]
             properties:
               tid: {type: integer}
-              frame: {$ref: "#/components/schemas/Frame", description: The innermost own one.}
+              goroutine: {type: [integer, "null"], description: Its id in that layer. `tid` ran it last.}
+              count: {type: integer, description: It stands for so many goroutines with the same stack.}
+              waitsFor:
+                type: string
+                enum: [spin, running, mutex, condition, send, receive, select, read, write, sleep, join, other]
+              frame: {$ref: "#/components/schemas/Frame", description: "The innermost own one, or that of its loop."}
               callee:
                 type: [string, "null"]
-                description: The outermost function of another module that this frame was in.
+                description: The function of others' code that it was in.
         threads: {type: integer, description: All that the trace has.}
         examinedThreads: {type: integer, description: "The last of them, 64 at most."}
       examples:

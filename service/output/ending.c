@@ -46,8 +46,13 @@ static struct td_error *print_other_threads(struct json_object *ending, FILE *ou
 		td_frame_write(td_get_member(thread, "frame", json_type_object), &line);
 		if (td_get_string(thread, "callee"))
 			td_writef(&line, ", in %s", td_get_string(thread, "callee"));
+		if (td_get_u64(thread, "count", 1) > 1)
+			td_writef(&line, ", like %" PRIu64 " more",
+				  td_get_u64(thread, "count", 1) - 1);
 		TD_TRY(td_writer_finish(&line));
-		td_print(out, "   %" PRIu64 " %s", td_get_u64(thread, "tid", 0), line.data);
+		uint64_t goroutine = td_get_u64(thread, "goroutine", 0);
+		td_print(out, "   %s%" PRIu64 " %s", goroutine ? "goroutine " : "",
+			 goroutine ?: td_get_u64(thread, "tid", 0), line.data);
 	}
 	uint64_t examined = td_get_u64(ending, "examinedThreads", 0);
 	if (examined < td_get_u64(ending, "threads", 0))

@@ -109,7 +109,7 @@ static struct td_error *find_lack(struct td_trace *trace, enum td_level level, c
 	}
 	bool exist = false;
 	TD_TRY(td_goroutines_exist(trace, &exist));
-	*ret = exist ? NULL : "no Go program whose functions have names switched to a goroutine";
+	*ret = exist ? NULL : "no Go program of own code ran, or its functions have no names";
 	return NULL;
 }
 

@@ -4,19 +4,21 @@
 #include "base/text.h"
 #include "trace/index/arrays.h"
 #include "trace/replay/goroutine_visits.h"
+#include "trace/replay/own.h"
 
 static bool is_go_module(const struct td_codemap_module *module)
 {
 	return module->elf && td_elf_find_section(module->elf, ".go.buildinfo").bytes.size;
 }
 
-// Adds the ids of the threads that have switched to a goroutine.
+// Adds the ids of the threads that have switched to a goroutine. Those of others' programs, such as
+// Go's compiler, are left out.
 static struct td_error *find_go_threads(struct td_trace *trace, struct td_map *threads)
 {
 	struct td_codemap *code = &trace->source.code;
 	TD_AUTO_VEC TD_VEC(struct td_profile_row) rows = { 0 };
 	for (uint32_t module = 0; module < code->modules.count; module++) {
-		if (!is_go_module(&code->modules.items[module]))
+		if (!is_go_module(&code->modules.items[module]) || !td_is_own_module(trace, module))
 			continue;
 		struct td_functions *functions = NULL;
 		TD_TRY(td_codemap_functions(code, module, &functions));

@@ -1,46 +1,22 @@
 #include "trace/replay/outcome/ending.h"
 
-#include "base/text.h"
-
 #define MAX_FRAMES 30
 #define MAX_LINES 10
 #define MAX_THREADS 64
-// How deep under the system's code another thread's own frame is looked for.
-#define MAX_OTHER_FRAMES 100
 
-static const char *find_callee(const struct td_backtrace_frame *frames, size_t caller)
+static bool is_the_ending(const struct td_ending *ending, const struct td_wait *wait)
 {
-	for (size_t i = caller; i--;)
-		if (frames[i].function && !td_text_equal(frames[i].module, frames[caller].module))
-			return frames[i].function;
-	return NULL;
+	return wait->at.thread.id == ending->thread.id &&
+	       (!wait->goroutine || wait->goroutine->state == TD_GOROUTINE_RUNNING);
 }
 
-// Adds nothing for a thread that had left own code, as one that exited has.
-static struct td_error *add_other(struct td_ending *ending, const struct td_replay_thread *thread)
-{
-	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace stack = { .limit = MAX_OTHER_FRAMES };
-	TD_TRY(td_backtrace_at(thread, thread->instructions - 1, &stack));
-	const struct td_backtrace_frame *frames = stack.frames.items;
-	size_t own = 0;
-	while (own < stack.frames.count && !frames[own].is_own)
-		own++;
-	if (own == stack.frames.count || td_text_equal(frames[0].function, "_exit"))
-		return NULL;
-	return td_vec_push(&ending->others, (struct td_whereabouts){ thread->tid, frames[own],
-								     find_callee(frames, own) });
-}
-
-// In a deadlock, these tell more than the main thread. Of many, the newest are likeliest to live.
+// In a deadlock, these tell more than the main thread.
 static struct td_error *read_others(struct td_trace *trace, struct td_ending *ending)
 {
-	TD_AUTO_VEC struct td_replay_threads threads = { 0 };
-	TD_TRY(td_trace_threads(trace, &threads));
-	ending->threads = threads.count;
-	ending->examined_threads = TD_MIN(threads.count, (size_t)MAX_THREADS);
-	for (size_t i = threads.count - ending->examined_threads; i < threads.count; i++)
-		if (threads.items[i].id != ending->thread.id && threads.items[i].instructions)
-			TD_TRY(add_other(ending, &threads.items[i]));
+	TD_TRY(td_waits_read(trace, MAX_THREADS, &ending->waits));
+	td_vec_each (wait, &ending->waits.list)
+		if (!is_the_ending(ending, wait) && ending->others.count < MAX_THREADS)
+			TD_TRY(td_vec_push(&ending->others, wait));
 	return NULL;
 }
 
@@ -60,5 +36,6 @@ void td_ending_deinit(struct td_ending *ending)
 {
 	td_backtrace_deinit(&ending->stack);
 	td_last_lines_deinit(&ending->lines);
+	td_waits_deinit(&ending->waits);
 	td_vec_free(&ending->others);
 }

@@ -3,21 +3,14 @@
 #pragma once
 
 #include "trace/replay/outcome/lines.h"
-#include "trace/replay/stack/backtrace.h"
-
-// A thread that was still in own code, or in a call from it.
-struct td_whereabouts {
-	uint64_t tid;
-	struct td_backtrace_frame frame; // the innermost own one
-	const char *callee; // the outermost function of another module that it was in, or NULL
-};
+#include "trace/replay/outcome/waits.h"
 
 struct td_ending {
 	struct td_replay_thread thread;
 	struct td_backtrace stack; // at its last instruction
 	struct td_last_lines lines;
-	TD_VEC(struct td_whereabouts) others;
-	uint64_t threads, examined_threads; // of many, only the newest are examined
+	struct td_waits waits;
+	TD_VEC(const struct td_wait *) others; // those of `waits` that `stack` does not show
 };
 
 // Fills a zeroed `ending`. Call td_ending_deinit() even after a failure.

@@ -1,6 +1,7 @@
 #include "trace/replay/outcome/failures.h"
 
 #include "base/text.h"
+#include "trace/replay/outcome/hangs.h"
 
 const char *td_failure_kind_name(enum td_failure_kind kind)
 {
@@ -43,9 +44,10 @@ struct td_error *td_failures_find(struct td_trace *trace, struct td_tests *tests
 				  struct td_trace *const *baselines, size_t baseline_count,
 				  struct td_failures *failures)
 {
-	(void)tests, (void)baselines, (void)baseline_count;
+	(void)baselines, (void)baseline_count;
+	TD_TRY(td_hangs_find(trace, tests, failures));
 	const struct td_recording *recording = &trace->bundle.recording;
-	if (!recording->signal || recording->timed_out)
+	if (failures->total || !recording->signal || recording->timed_out)
 		return NULL;
 	struct td_replay_thread thread;
 	TD_TRY(td_trace_main_thread(trace, &thread));
