@@ -63,11 +63,11 @@ static void test_invoice_is_due_after_90_days(int year)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2) {
-		fputs("usage: calendar_test YEAR\n", stderr);
-		return 2;
-	}
-	test_invoice_is_due_after_90_days(atoi(argv[1]));
+	// $YEAR stands in for the clock: the same command passes in one year and fails in another.
+	const char *year = argc > 1 ? argv[1] : getenv("YEAR");
+	if (!year)
+		year = "2024";
+	test_invoice_is_due_after_90_days(atoi(year));
 	puts("ok");
 	return 0;
 }

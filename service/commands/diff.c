@@ -32,7 +32,7 @@ static struct td_error *take_baseline(struct runs *runs, struct json_object *tra
 	if (!td_get_length(baselines))
 		return td_error_new(
 			TD_NOT_FOUND,
-			"found no passing run named '%s', or of the same program: name a trace to compare with, or keep some with 'record --keep-passing'",
+			"found no passing run of '%s' on its own, target or default branch: name a trace to compare with, or keep some with 'record --keep-passing'",
 			td_get_string(trace, "name") ?: "");
 	struct json_object *best = json_object_array_get_idx(baselines, 0);
 	struct json_object *other = td_get_member(best, "trace", json_type_object);
@@ -48,14 +48,10 @@ static struct td_error *take_baseline(struct runs *runs, struct json_object *tra
 
 static struct td_error *open_against(struct runs *runs, const struct td_arguments *arguments)
 {
-	TD_CLEANUP(td_remote_trace_close) struct td_remote_trace other = { 0 };
-	TD_TRY(td_remote_trace_open(arguments, arguments->operands.items[1], &other));
-	if (!td_text_equal(td_client_url(other.client), td_client_url(runs->here.client)))
-		return td_error_new(TD_BAD_ARGUMENT, "both traces must be on one server");
+	TD_TRY(td_remote_find_other(arguments, &runs->here, arguments->operands.items[1],
+				    &runs->against_id));
 	TD_AUTO_JSON struct json_object *trace = NULL;
-	TD_TRY(td_remote_get(other.client, other.id, "?wait=true", &trace));
-	runs->against_id = TD_TAKE(other.id);
-	return NULL;
+	return td_remote_get(runs->here.client, runs->against_id, "?wait=true", &trace);
 }
 
 // Without a tid the server picks the threads. Only that reply has lines: they cover all threads.
@@ -208,7 +204,7 @@ const struct td_command td_diff_command = {
 	.summary = "Show where a run went another way than a passing one",
 	.details =
 		"TRACE and OTHER are ids, the starts of ids, or URLs. Without OTHER, it takes the\n"
-		"passing run that is most alike in name, command and program.\n",
+		"passing run that the server finds most alike, from the main branch first.\n",
 	.options = options,
 	.run = diff,
 };

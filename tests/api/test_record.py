@@ -204,7 +204,11 @@ def test_a_share_of_passing_runs_is_drawn_afresh_each_time(subject):
 @pytest.mark.parametrize("variables, tags", [
     ({"GITHUB_SHA": "c0", "GITHUB_HEAD_REF": "", "GITHUB_REF_NAME": "main", "GITHUB_JOB": "unit",
       "GITHUB_RUN_ID": "7"}, {"commit": "c0", "branch": "main", "job": "unit", "run": "7"}),
-    ({"GITHUB_HEAD_REF": "fix/a&b", "GITHUB_REF_NAME": "12/merge"}, {"branch": "fix/a&b"}),
+    ({"GITHUB_HEAD_REF": "fix/a&b", "GITHUB_REF_NAME": "12/merge", "GITHUB_BASE_REF": "stable",
+      "GITHUB_EVENT_PATH": "event.json"},
+     {"branch": "fix/a&b", "target-branch": "stable", "default-branch": "trunk"}),
+    ({"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "stable", "CI_DEFAULT_BRANCH": "trunk",
+      "GITHUB_EVENT_PATH": "absent.json"}, {"target-branch": "stable", "default-branch": "trunk"}),
     ({"CI_COMMIT_SHA": "c1", "CI_COMMIT_REF_NAME": "größe", "CI_JOB_NAME": "test: [gcc, 12]",
       "CI_PIPELINE_ID": "8"},
      {"commit": "c1", "branch": "größe", "job": "test: [gcc, 12]", "run": "8"}),
@@ -212,6 +216,7 @@ def test_a_share_of_passing_runs_is_drawn_afresh_each_time(subject):
     ({"CI_JOB_NAME": "x" * 2000, "CI_COMMIT_SHA": "c2"}, {"commit": "c2"}),
 ])
 def test_a_ci_services_variables_become_tags(api, subject, variables, tags):
+    Path("event.json").write_text('{"repository": {"default_branch": "trunk"}}')
     result = record("--push", api.url, subject, "exit", 1, env=variables)
     assert uploaded(api, result.stderr)["tags"] == tags
 
@@ -260,6 +265,7 @@ def test_ctrl_c_is_the_commands_to_handle(api, subject):
         keys.write(b"\x03")
         trace = uploaded(api, finish(process))
     assert process.returncode == 0 and "clean_up" in functions(trace)
+    assert "interrupted" in trace.warnings(), "so that it is no baseline"
 
 
 def test_a_closed_standard_error_changes_nothing(subject):

@@ -45,7 +45,7 @@ def names(api):
 @pytest.mark.parametrize("flags", [[], ["--data", "my data"], ["--data=my data"]])
 def test_only_an_empty_data_folder_gets_the_example(tree, flags):
     with running(tree, *flags, until="  curl ") as api:
-        assert names(api) == ["calendar_test 2000", "calendar_test 2024"]
+        assert names(api) == ["calendar_test"] * 2
         for trace in api.json("/v1/traces")["traces"]:
             assert trace["recording"]["backend"] in ("intel-pt", "translator")
 
