@@ -73,7 +73,9 @@ static void try_prefix(struct ballot *ballot, const char *prefix)
 			asked += strip(&mapping, *voter) != NULL;
 			mapping.found += path != NULL;
 		}
-		if (2 * mapping.found < asked || !mapping.found)
+		// A relative name that matches whole needs no others to vouch for it.
+		bool needs_majority = prefix == OWN_FOLDER || *prefix;
+		if (!mapping.found || (needs_majority && 2 * mapping.found < asked))
 			continue;
 		if (mapping.found > ballot->best.found) {
 			ballot->best = mapping;

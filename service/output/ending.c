@@ -17,6 +17,27 @@ static struct td_error *print_frame(struct json_object *frame, size_t number, bo
 	return NULL;
 }
 
+// One line for several frames. It names the one that is next to own code.
+static struct td_error *print_folded(struct json_object *frames, size_t from, size_t to, FILE *out)
+{
+	TD_AUTO_WRITER struct td_writer line = { 0 };
+	td_frame_write(
+		json_object_array_get_idx(frames, to < td_get_length(frames) ? to - 1 : from),
+		&line);
+	TD_TRY(td_writer_finish(&line));
+	td_print(out, "   #%zu-%zu %s, and %zu more outside own code", from, to - 1, line.data,
+		 to - from - 1);
+	return NULL;
+}
+
+static size_t skip_foreign(struct json_object *frames, size_t at)
+{
+	while (at < td_get_length(frames) &&
+	       !td_get_bool(json_object_array_get_idx(frames, at), "own", false))
+		at++;
+	return at;
+}
+
 static struct td_error *print_stack(struct json_object *stack, FILE *out)
 {
 	struct json_object *frames = td_get_member(stack, "frames", json_type_array);
@@ -26,8 +47,12 @@ static struct td_error *print_stack(struct json_object *stack, FILE *out)
 	size_t own = td_frames_find_own(frames);
 
 	fputs("\nStack at the end, innermost first:\n", out);
-	for (size_t i = 0; i < count; i++)
-		TD_TRY(print_frame(json_object_array_get_idx(frames, i), i, i == own, out));
+	for (size_t i = 0, next; i < count; i = next) {
+		next = own < count ? TD_MAX(skip_foreign(frames, i), i + 1) : i + 1;
+		TD_TRY(next - i > 1 ?
+			       print_folded(frames, i, next, out) :
+			       print_frame(json_object_array_get_idx(frames, i), i, i == own, out));
+	}
 	if (td_get_u64(stack, "depth", 0) > count)
 		td_print(out, "   ... of %s frames", td_format_count(stack, "depth").text);
 	if (!td_get_bool(stack, "complete", true))
