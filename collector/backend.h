@@ -42,6 +42,11 @@ struct td_backend {
 	// `system_path`, which may be "[vdso]" for this kernel's, and the `build_id` if it is
 	// known: the collector finds the files of those that have none.
 	struct td_error *(*snapshot)(void *state, const char *folder, struct td_bundle *bundle);
+
+	// For a backend that notes the command's writes itself; else NULL. See output/keeper.h.
+	struct td_output_log *(*output_log)(void *state);
+	// The tid of a writer in that log, or 0. NULL if writers are tids.
+	uint64_t (*name_writer)(void *state, uint64_t writer);
 };
 
 extern const struct td_backend td_intel_pt_backend;

@@ -112,7 +112,8 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 {
 	*command = (struct td_child){ .detached = config->detached,
 				      .leaves_session = config->leaves_session,
-				      .gate_fd = -1 };
+				      .gate_fd = -1,
+				      .streams = { -1, -1 } };
 	if (config->inheritance)
 		command->inheritance = *config->inheritance;
 	struct stat st;
@@ -158,10 +159,19 @@ static bool detach(void)
 	return setsid() >= 0;
 }
 
+static bool take_streams(const struct td_child *command)
+{
+	for (int i = 0; i < (int)TD_COUNT(command->streams); i++)
+		if (command->streams[i] >= 0 && dup2(command->streams[i], STDOUT_FILENO + i) < 0)
+			return false;
+	return true;
+}
+
 static _Noreturn void run_child(const struct td_child *command, const struct td_launch *launch,
 				const char *directory, int gate_fd)
 {
-	bool is_ready = (!command->detached || detach()) && (!directory || chdir(directory) == 0);
+	bool is_ready = (!command->detached || detach()) && take_streams(command) &&
+			(!directory || chdir(directory) == 0);
 	int cause = errno;
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
@@ -178,6 +188,7 @@ static _Noreturn void run_child(const struct td_child *command, const struct td_
 struct td_error *td_child_hold(struct td_child *command, const struct td_launch *launch,
 			       const char *directory)
 {
+	TD_AUTO_CLOSE int out = command->streams[0], errors = command->streams[1];
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return td_error_os("cannot start the command");

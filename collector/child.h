@@ -13,6 +13,7 @@ struct td_child {
 	bool detached, leaves_session;
 	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
 	int gate_fd;
+	int streams[2]; // its stdout and stderr, or -1; td_child_hold() closes them
 };
 
 // Finds a program as a shell that is in `directory` would; that may be NULL. The caller frees *ret.

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "collector/child.h"
 #include "collector/modules.h"
+#include "collector/output/keeper.h"
 
 #define SERVICE_PERIOD_MS 50
 
@@ -23,6 +24,7 @@ struct td_collector {
 	void *state;
 	struct td_collect_settings settings;
 	struct td_child command;
+	struct td_output_keeper output;
 	TD_VEC(char *) argv;
 	char *directory; // of the command; NULL if it has no path
 	pid_t pid;	 // of the command or the process; 0 for the kernel
@@ -63,6 +65,17 @@ static struct td_error *run_untraced(struct td_collector *collector,
 	return err && is_about_program ? TD_TAKE(why) : TD_TAKE(err);
 }
 
+static struct td_error *keep_output(struct td_collector *collector,
+				    const struct td_collect_config *config)
+{
+	const struct td_backend *backend = collector->backend;
+	TD_TRY(td_output_keeper_init(&collector->output, config,
+				     backend->output_log ? backend->output_log(collector->state) :
+							   NULL));
+	td_output_keeper_take_streams(&collector->output, collector->command.streams);
+	return NULL;
+}
+
 static struct td_error *start_command(struct td_collector *collector,
 				      const struct td_collect_config *config)
 {
@@ -77,6 +90,8 @@ static struct td_error *start_command(struct td_collector *collector,
 						     &collector->state, &collector->backend);
 	if (refusal)
 		return run_untraced(collector, config, &launch, refusal);
+	if (!config->no_output)
+		TD_TRY(keep_output(collector, config));
 	TD_TRY(td_child_hold(&collector->command, &launch, config->directory));
 	collector->pid = collector->command.pid;
 	TD_TRY(collector->backend->arm(collector->state, collector->pid));
@@ -107,6 +122,7 @@ struct td_error *td_collector_start(const struct td_collect_config *config,
 void td_collector_free(struct td_collector *collector)
 {
 	td_child_deinit(&collector->command);
+	td_output_keeper_deinit(&collector->output);
 	if (collector->state)
 		collector->backend->destroy(collector->state);
 	td_vec_each (word, &collector->argv)
@@ -139,6 +155,7 @@ struct td_error *td_collector_poll(struct td_collector *collector, unsigned time
 	for (bool interrupted = false;;) {
 		// In this order, so that the target's last records are taken in.
 		*ret_ended = has_ended(collector);
+		td_output_keeper_service(&collector->output);
 		if (backend)
 			TD_TRY(backend->service(collector->state));
 		uint64_t now_ms = td_monotonic_ms();
@@ -236,6 +253,8 @@ struct td_error *td_collector_snapshot(struct td_collector *collector, const cha
 	TD_TRY(describe_recording(collector, &bundle.recording));
 	TD_TRY(collector->backend->service(collector->state));
 	TD_TRY(collector->backend->snapshot(collector->state, folder, &bundle));
+	TD_TRY(td_output_keeper_attach(&collector->output, folder, collector->backend->name_writer,
+				       collector->state, &bundle));
 	// A process that was attached to may live in a container.
 	TD_TRY(td_modules_locate(&bundle, folder, collector->command.pid ? 0 : collector->pid));
 	*ret = bundle;

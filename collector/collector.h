@@ -35,6 +35,7 @@ struct td_collect_config {
 	uint64_t total_limit_bytes; // for all buffers together
 	bool per_cpu;
 	bool no_tsc;
+	bool no_output; // what a command writes to stdout and stderr is not kept
 	uint64_t psb_period_bytes;
 
 	// With `auto`, a command that cannot be recorded runs all the same. Then the settings name

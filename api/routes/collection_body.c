@@ -177,6 +177,8 @@ static void read_settings(struct td_collect_config *config, struct td_field body
 	config->per_cpu = td_field_bool(td_field_optional(body, "perCpu"));
 	struct td_field tsc = td_field_optional(body, "tsc");
 	config->no_tsc = tsc.value && !td_field_bool(tsc);
+	struct td_field output = td_field_optional(body, "output");
+	config->no_output = output.value && !td_field_bool(output);
 }
 
 static struct td_error *add_tag(struct td_collect_plan *plan, const char *key,
@@ -256,7 +258,7 @@ struct td_error *td_collect_plan_read(struct td_collect_plan *plan, struct json_
 	refuse_other_members(root, TD_CHOICES("command", "directory", "pid", "tids", "kernel",
 					      "backend", "bufferSize", "totalSizeLimit", "perCpu",
 					      "tsc", "psbPeriod", "timeout", "name", "tags",
-					      "source", "sourceRoot", "own", "notOwn"));
+					      "output", "source", "sourceRoot", "own", "notOwn"));
 	read_target(plan, root);
 	read_settings(&plan->config, root);
 	plan->timeout_ms = read_timeout(td_field_optional(root, "timeout"));

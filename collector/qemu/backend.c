@@ -170,6 +170,11 @@ static struct td_error *snapshot(void *state, const char *folder, struct td_bund
 				    folder, bundle);
 }
 
+static struct td_output_log *output_log(void *state)
+{
+	return &((struct emulator *)state)->rings.shared->output;
+}
+
 const struct td_backend td_emulator_backend = {
 	.name = "emulator",
 	.probe = td_emulator_probe,
@@ -183,4 +188,5 @@ const struct td_backend td_emulator_backend = {
 	.add_thread = add_thread,
 	.stop = stop,
 	.snapshot = snapshot,
+	.output_log = output_log,
 };

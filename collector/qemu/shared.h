@@ -9,10 +9,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/output/log.h"
 #include "collector/software/file_identity.h"
 
 // Changes with the layout, so that a plugin from another release is refused.
-#define TD_SHARED_VERSION 1
+#define TD_SHARED_VERSION 2
 
 #define TD_MAX_RINGS 16384
 #define TD_NOTES_BYTES (64u << 20)
@@ -101,6 +102,7 @@ struct td_shared {
 	atomic_bool lost_notes;	     // for lack of room
 	_Atomic uint32_t rings_used; // goes on counting past `ring_count`
 	struct td_ring rings[TD_MAX_RINGS];
+	struct td_output_log output;
 	_Alignas(8) uint8_t notes[TD_NOTES_BYTES];
 	_Alignas(4096) uint8_t data[]; // of each ring in turn
 };

@@ -195,6 +195,16 @@ static struct td_error *take_snapshot(void *state, const char *folder, struct td
 	return td_snapshot_warn_script(bundle, &translator->program);
 }
 
+static struct td_output_log *output_log(void *state)
+{
+	return &((struct translator *)state)->slots.shared->output;
+}
+
+static uint64_t name_writer(void *state, uint64_t writer)
+{
+	return td_translated_threads_writer(&((struct translator *)state)->slots.threads, writer);
+}
+
 const struct td_backend td_translator_backend = {
 	.name = "translator",
 	.probe = td_translator_probe,
@@ -208,4 +218,6 @@ const struct td_backend td_translator_backend = {
 	.add_thread = add_thread,
 	.stop = stop,
 	.snapshot = take_snapshot,
+	.output_log = output_log,
+	.name_writer = name_writer,
 };

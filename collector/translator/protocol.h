@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/output/log.h"
 #include "collector/software/file_identity.h"
 
 // Changes with the layout, so that a run-time from another release is refused.
@@ -140,8 +141,15 @@ struct td_translator_shared {
 	// its end, and when it finds no free slot.
 	_Alignas(64) _Atomic uint32_t doorbell, sleepers;
 
+	struct td_output_log output;
 	struct td_slot slots[];
 };
+
+// A thread's name in that log. Its tid alone may be another's too, in another pid namespace.
+static inline uint64_t td_writer_of(uint32_t process, uint32_t slot, uint32_t tid)
+{
+	return ((uint64_t)process * TD_MAX_SLOTS + slot) << 22 | tid;
+}
 
 // The run-time must leave a program's arguments, environment and descriptors as they are. So it is
 // told where to begin by the path that it is started by, which has a "/." or "//" for each bit.

@@ -16,6 +16,7 @@ void td_translated_threads_deinit(struct td_translated_threads *threads)
 	td_vec_free(&threads->list);
 	td_map_free(&threads->by_tid);
 	td_map_free(&threads->pids_by_process);
+	td_map_free(&threads->tids_by_writer);
 	td_map_free(&threads->taken_pids);
 }
 
@@ -60,6 +61,8 @@ struct td_error *td_translated_threads_add(struct td_translated_threads *threads
 	*thread = (struct td_translated_thread){ pid, tid, message->process, slot };
 	td_packet_track_init(&thread->track, spool);
 	TD_TRY(td_vec_reserve(&threads->list, 1));
+	TD_TRY(td_map_put(&threads->tids_by_writer,
+			  td_writer_of(message->process, slot, message->tid), tid));
 	TD_TRY(td_map_put(&threads->by_tid, tid, (uint32_t)threads->list.count));
 	*ret = threads->list.items[threads->list.count++] = TD_TAKE(thread);
 	return NULL;
@@ -84,4 +87,11 @@ struct td_translated_thread *td_translated_threads_find(struct td_translated_thr
 	TD_LOCK(&threads->lock);
 	uint32_t index = td_map_get(&threads->by_tid, tid);
 	return index == TD_NONE ? NULL : threads->list.items[index];
+}
+
+uint32_t td_translated_threads_writer(struct td_translated_threads *threads, uint64_t writer)
+{
+	TD_LOCK(&threads->lock);
+	uint32_t tid = td_map_get(&threads->tids_by_writer, writer);
+	return tid == TD_NONE ? 0 : tid;
 }

@@ -22,7 +22,7 @@ struct td_translated_thread {
 struct td_translated_threads {
 	pthread_mutex_t lock;
 	TD_VEC(struct td_translated_thread *) list;
-	struct td_map by_tid, pids_by_process;
+	struct td_map by_tid, pids_by_process, tids_by_writer;
 	struct td_map taken_pids;
 	uint32_t spare_ids_used;
 };
@@ -46,3 +46,5 @@ size_t td_translated_threads_count(struct td_translated_threads *threads);
 // NULL if there is none.
 struct td_translated_thread *td_translated_threads_find(struct td_translated_threads *threads,
 							uint64_t tid);
+// The tid of the thread that has this name in the log of output, or 0.
+uint32_t td_translated_threads_writer(struct td_translated_threads *threads, uint64_t writer);

@@ -1,6 +1,6 @@
 # The plugin runs inside QEMU, which has no sanitizer's run-time.
 add_library(td_qemu_plugin MODULE blocks.c exec.c flow.c maps.c process.c signals.c start.c
-  syscalls.c ../invocation.c ../../software/program.c)
+  syscalls.c ../invocation.c ../../output/log.c ../../output/tap.c ../../software/program.c)
 foreach(name error file text vec)
   target_sources(td_qemu_plugin PRIVATE ${PROJECT_SOURCE_DIR}/base/${name}.c)
 endforeach()

@@ -1,7 +1,9 @@
 #include "collector/qemu/plugin/syscalls.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include "collector/output/tap.h"
 #include "collector/qemu/plugin/exec.h"
 #include "collector/qemu/plugin/flow.h"
 #include "collector/qemu/plugin/maps.h"
@@ -30,7 +32,7 @@ static const struct {
 };
 
 // What the return from the current call needs.
-static __thread uint64_t map_length;
+static __thread uint64_t arguments[3];
 static __thread struct td_note *exec_warning;
 static __thread bool is_cloning;
 
@@ -82,9 +84,8 @@ static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint
 	td_flow_update_name();
 	is_cloning = call == CLONE;
 	uint64_t handler;
-	if (call == MAP)
-		map_length = word(a2);
-	else if (call == UNMAP)
+	arguments[0] = word(a1), arguments[1] = word(a2), arguments[2] = word(a3);
+	if (call == UNMAP)
 		td_maps_remove(word(a1), word(a2));
 	else if (call == SIGACTION && a2 && td_guest_read_word(word(a2), &handler))
 		td_signals_set_handler(a1, handler);
@@ -94,15 +95,34 @@ static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint
 		note_exit(call == EXIT_PROCESS);
 }
 
+static long call_kernel(long number, long a, long b, long c, long d)
+{
+	return syscall(number, a, b, c, d);
+}
+
+static void sign(void *thread, struct td_logged_write *write)
+{
+	const struct td_ring *ring = thread;
+	write->writer = ring ? ring->tid : 0;
+	write->tsc = td_guest.shared->tsc ? td_guest_tsc() : 0;
+}
+
 static void on_return(uint64_t id, unsigned cpu, int64_t number, int64_t result)
 {
 	(void)id, (void)cpu;
 	enum call call = identify(number);
 	is_cloning = false;
 	if (call == MAP && (result >= 0 || result < -MAX_ERRNO))
-		td_maps_remove(word((uint64_t)result), map_length);
+		td_maps_remove(word((uint64_t)result), arguments[1]);
 	else if (call == EXEC && exec_warning)
 		exec_warning->kind = TD_NOTE_WITHDRAWN;
+	const struct td_tap tap = { &td_guest.shared->output,
+				    td_guest.bits == 32,
+				    call_kernel,
+				    td_guest_read,
+				    sign,
+				    td_flow_ring() };
+	td_tap_call(&tap, number, arguments, result);
 }
 
 void td_syscalls_register(uint64_t plugin_id)

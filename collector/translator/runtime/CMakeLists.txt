@@ -2,7 +2,7 @@
 # storage, and leaves the vector registers alone. layout.h explains its address.
 enable_language(ASM)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
-add_executable(td_runtime ${sources})
+add_executable(td_runtime ${sources} ../../output/log.c ../../output/tap.c)
 set_target_properties(td_runtime PROPERTIES OUTPUT_NAME tracedepot-translator
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(td_runtime PRIVATE -O2 -ffreestanding -fno-pie -mgeneral-regs-only

@@ -10,6 +10,7 @@
 #include "collector/translator/runtime/syscalls/memory.h"
 #include "collector/translator/runtime/syscalls/rlimits.h"
 #include "collector/translator/runtime/syscalls/self.h"
+#include "collector/translator/runtime/syscalls/writes.h"
 
 #define ENABLE_SHADOW_STACK 0x5001
 
@@ -130,10 +131,12 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 	thread->outcome = TD_CALL_MADE;
 	thread->pc = next;
 	long result = handle(thread, &call);
-	if (thread->outcome == TD_CALL_MADE)
+	if (thread->outcome == TD_CALL_MADE) {
 		registers[TD_RAX] = (uint64_t)result;
-	else
+		td_writes_note(thread, &call, result);
+	} else {
 		thread->pc = address;
+	}
 	if (thread->outcome == TD_CALL_NOT_MADE) {
 		td_stream_undo_disable(thread, mark);
 		return;

@@ -1,0 +1,31 @@
+#include "collector/translator/runtime/syscalls/writes.h"
+
+#include "collector/output/tap.h"
+#include "collector/translator/runtime/clock.h"
+#include "collector/translator/runtime/ring.h"
+
+static long call_kernel(long number, long a, long b, long c, long d)
+{
+	return td_sys(number, a, b, c, d);
+}
+
+static bool peek(uint64_t address, void *to, size_t size)
+{
+	return td_peek(to, address, size);
+}
+
+static void sign(void *context, struct td_logged_write *write)
+{
+	const struct td_guest_thread *thread = context;
+	if (!thread->output.slot)
+		return;
+	uint32_t slot = (uint32_t)(thread->output.slot - td_recorder->slots);
+	write->writer = td_writer_of(thread->process, slot, (uint32_t)td_sys(SYS_gettid));
+	write->tsc = td_recorder->has_time ? td_clock_now() : 0;
+}
+
+void td_writes_note(struct td_guest_thread *thread, const struct td_system_call *call, long result)
+{
+	const struct td_tap tap = { &td_recorder->output, false, call_kernel, peek, sign, thread };
+	td_tap_call(&tap, (uint32_t)call->number, call->arguments, result);
+}
