@@ -2176,6 +2176,7 @@ components:
         totalSizeLimit: {$ref: "#/components/schemas/Size"}
         perCpu: {type: boolean, default: false}
         tsc: {type: boolean, default: true}
+        output: {type: boolean, default: true, description: Whether to keep what the command writes.}
         psbPeriod: {$ref: "#/components/schemas/Size"}
         timeout:
           type: [number, string]

@@ -103,6 +103,7 @@ static struct td_error *read_plan(const struct td_arguments *arguments, struct p
 		.total_limit_bytes = td_option_number(arguments, "total-size-limit"),
 		.per_cpu = td_option_flag(arguments, "per-cpu"),
 		.no_tsc = td_option_flag(arguments, "no-tsc"),
+		.no_output = td_option_flag(arguments, "no-output"),
 		.psb_period_bytes = td_option_number(arguments, "psb-period"),
 		.may_run_untraced = true,
 	};
@@ -249,6 +250,7 @@ static const struct td_option options[] = {
 	{ "pid", "PID", "record a running process", TD_OPTION_NUMBER, .letter = 'p' },
 	{ "tid", "TID[:SIZE]", "only this thread of it, with its buffer's size", TD_OPTION_LIST },
 	{ "kernel", NULL, "record the kernel, on every CPU", TD_OPTION_FLAG },
+	{ "no-output", NULL, "keep no copy of what the command writes", TD_OPTION_FLAG },
 	TD_PROJECT_OPTIONS,
 	{ "quiet", NULL, "print only trouble, and where the trace went", TD_OPTION_FLAG,
 	  .letter = 'q' },
