@@ -138,6 +138,24 @@ def test_daemons_that_start_together_serve_one_repository(cluster, bundle):
         problem(daemon.api.get("/v1/traces"), 401)
 
 
+def test_an_explanation_waits_for_a_baseline_that_is_still_indexing(cluster):
+    def upload(status, wait):
+        run = kit.small_bundle()
+        run.description["tracedepot"] = {"recording": {"command": ["./t"], "exitStatus": status}}
+        return front.api.upload(run, wait=wait)
+
+    front, indexer = cluster.start("--role", "api"), cluster.start("--role", "indexer")
+    failing = upload(1, True)
+    indexer.stop()
+    passing = upload(0, False)
+    assert failing.json("/explanation")["baselines"] == []
+    problem(passing.get("/explanation"), 409)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        waiting = pool.submit(failing.json, "/explanation", wait=True)
+        indexer.start()
+        assert waiting.result()["baselines"] == [passing.id]
+
+
 def test_roles_divide_the_work(cluster, bundle):
     front = cluster.start("--role", "api", "--allow-collect")
     trace = front.api.upload(bundle, wait=False)
