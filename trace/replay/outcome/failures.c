@@ -1,7 +1,9 @@
 #include "trace/replay/outcome/failures.h"
 
-#include "base/text.h"
+#include "trace/replay/harness/bodies.h"
+#include "trace/replay/outcome/clues.h"
 #include "trace/replay/outcome/hangs.h"
+#include "trace/replay/time.h"
 
 const char *td_failure_kind_name(enum td_failure_kind kind)
 {
@@ -16,21 +18,6 @@ const char *td_related_role_name(enum td_related_role role)
 	return names[role];
 }
 
-struct td_error *td_moment_read(const struct td_replay_thread *thread, uint64_t index,
-				struct td_moment *moment)
-{
-	moment->thread = *thread;
-	moment->index = td_thread_clamp(thread, index);
-	moment->stack.limit = TD_MAX_FAILURE_FRAMES;
-	TD_TRY(td_backtrace_at(thread, moment->index, &moment->stack));
-	const struct td_backtrace_frame *frames = moment->stack.frames.items;
-	size_t own = 0;
-	while (own < moment->stack.frames.count && !frames[own].is_own)
-		own++;
-	moment->frame = own < moment->stack.frames.count ? own : 0;
-	return NULL;
-}
-
 void td_failure_deinit(struct td_failure *failure)
 {
 	free(failure->message);
@@ -40,22 +27,185 @@ void td_failure_deinit(struct td_failure *failure)
 	td_vec_free(&failure->related);
 }
 
+static void inquiry_deinit(struct td_inquiry *inquiry)
+{
+	td_survey_deinit(&inquiry->survey);
+	td_transcript_deinit(&inquiry->transcript);
+	td_map_free(&inquiry->death_tests);
+	td_map_free(&inquiry->caller_counts);
+	td_vec_free(&inquiry->clues);
+}
+
+static struct td_error *gather_known(struct td_trace *trace, struct td_inquiry *inquiry)
+{
+	const struct td_recording *recording = &trace->bundle.recording;
+	TD_TRY(td_survey_take(trace, &inquiry->survey));
+	TD_TRY(td_death_tests_find(&inquiry->survey, &inquiry->death_tests));
+	TD_TRY(td_clues_add_reports(inquiry));
+	bool has_ended = (recording->has_exit_status || recording->signal) &&
+			 !recording->timed_out && !inquiry->has_hung;
+	return has_ended && inquiry->survey.threads.count ? td_clues_add_deaths(inquiry) : NULL;
+}
+
+// Whether it ends a child that its parent may have meant to die: one that runs no program of its
+// own, or that a test started.
+static bool is_doubtful(const struct td_inquiry *inquiry, const struct td_clue *clue)
+{
+	const struct td_bundle *bundle = &inquiry->survey.trace->bundle;
+	if (!clue->rule.ends_process)
+		return false;
+	if (clue->test != TD_NONE)
+		return inquiry->tests->list.items[clue->test].ranges.items->thread.pid !=
+		       clue->thread->pid;
+	td_vec_each (process, &bundle->processes) {
+		if (process->pid == clue->thread->pid)
+			return process > bundle->processes.items && !process->exec_tscs.count;
+	}
+	return false;
+}
+
+static size_t count_doubtful(const struct td_inquiry *inquiry)
+{
+	size_t count = 0;
+	td_vec_each (clue, &inquiry->clues)
+		count += is_doubtful(inquiry, clue);
+	return count;
+}
+
+static struct td_error *count_deaths(struct td_trace *baseline, size_t *ret)
+{
+	const struct td_tests none = { 0 };
+	TD_CLEANUP(inquiry_deinit) struct td_inquiry inquiry = { .tests = &none };
+	TD_TRY(gather_known(baseline, &inquiry));
+	*ret = 0;
+	td_vec_each (clue, &inquiry.clues)
+		*ret += clue->rule.ends_process;
+	return NULL;
+}
+
+// Such deaths count if a passing run has fewer or, without one, if nothing else went wrong.
+static struct td_error *weigh_doubtful(struct td_inquiry *inquiry, struct td_trace *baseline)
+{
+	size_t doubtful = count_doubtful(inquiry), expected = 0, kept = 0;
+	if (doubtful && baseline)
+		TD_TRY(count_deaths(baseline, &expected));
+	bool is_kept = !expected && (baseline || doubtful == inquiry->clues.count);
+	is_kept |= expected < doubtful && doubtful == inquiry->clues.count;
+	td_vec_each (clue, &inquiry->clues) {
+		clue->is_inferred |= is_doubtful(inquiry, clue);
+		if (is_kept || !is_doubtful(inquiry, clue))
+			inquiry->clues.items[kept++] = *clue;
+	}
+	inquiry->clues.count = kept;
+	return NULL;
+}
+
+static struct td_error *gather(struct td_trace *trace, struct td_inquiry *inquiry,
+			       struct td_trace *const *baselines, size_t baseline_count)
+{
+	const struct td_recording *recording = &trace->bundle.recording;
+	TD_TRY(td_transcript_read(trace, &inquiry->transcript));
+	TD_TRY(gather_known(trace, inquiry));
+	TD_TRY(td_clues_follow_listings(inquiry));
+	bool has_exited = recording->has_exit_status && !recording->signal &&
+			  !recording->timed_out && !inquiry->has_hung;
+	bool is_explained = inquiry->clues.count > count_doubtful(inquiry);
+	if ((recording->has_exit_status || recording->signal || recording->timed_out) &&
+	    !(inquiry->tests->framework && is_explained))
+		TD_TRY(td_clues_add_inferred(inquiry, baselines, baseline_count,
+					     has_exited && !is_explained));
+	TD_TRY(weigh_doubtful(inquiry, baseline_count ? baselines[0] : NULL));
+	if (has_exited && !inquiry->clues.count && inquiry->survey.threads.count)
+		TD_TRY(td_clues_add_exit(inquiry));
+	return NULL;
+}
+
+static int compare_clues(const void *a, const void *b)
+{
+	const struct td_clue *x = a, *y = b;
+	return TD_COMPARE(x->tsc, y->tsc)			?:
+		       TD_COMPARE(x->thread->id, y->thread->id) ?:
+								  TD_COMPARE(x->index, y->index);
+}
+
+// Only the first of each thread's can be among the first of all, so the others are not timed.
+static struct td_error *put_in_order(struct td_inquiry *inquiry)
+{
+	td_vec_sort(&inquiry->clues, compare_clues);
+	struct td_clue *clues = inquiry->clues.items;
+	if (!inquiry->clues.count || clues->thread == td_vec_last(&inquiry->clues)->thread)
+		return NULL;
+	for (size_t i = 0, earlier = 0; i < inquiry->clues.count; i++) {
+		earlier = i && clues[i].thread == clues[i - 1].thread ? earlier + 1 : 0;
+		clues[i].tsc = UINT64_MAX;
+		if (earlier < 2 * TD_MAX_FAILURES)
+			TD_TRY(td_time_of(clues[i].thread, clues[i].index, &clues[i].tsc));
+	}
+	td_vec_sort(&inquiry->clues, compare_clues);
+	return NULL;
+}
+
+// One failure may be reported in several calls, and then end its process.
+static bool repeats(const struct td_failure *failure, const struct td_clue *clue,
+		    const struct td_failure *last, uint32_t last_site)
+{
+	const struct td_backtrace_frame *a = td_moment_frame(&failure->at);
+	const struct td_backtrace_frame *b = td_moment_frame(&last->at);
+	if (failure->at.thread.id != last->at.thread.id || failure->kind == TD_FAILURE_SANITIZER)
+		return false;
+	return failure->at.index == last->at.index ||
+	       (last_site && clue->site != last_site && a && b && a->entered_at == b->entered_at &&
+		a->file == b->file && a->line == b->line);
+}
+
+static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_tests *tests,
+				      struct td_failures *failures)
+{
+	uint32_t last_site = 0;
+	td_vec_each (clue, &inquiry->clues) {
+		uint32_t test = clue->test;
+		if (failures->list.count < TD_MAX_FAILURES) {
+			TD_TRY(td_vec_push(&failures->list, (struct td_failure){ 0 }));
+			struct td_failure *failure = td_vec_last(&failures->list);
+			TD_TRY(td_clue_place(inquiry, clue, failure));
+			if (failures->list.count > 1 &&
+			    repeats(failure, clue, failure - 1, last_site)) {
+				td_failure_deinit(failure);
+				failures->list.count--;
+				continue;
+			}
+			TD_TRY(td_clue_describe(inquiry, clue, failure));
+			last_site = clue->site;
+			test = failure->test;
+		}
+		failures->total++;
+		if (test != TD_NONE)
+			tests->list.items[test].has_failed = true;
+	}
+	return NULL;
+}
+
 struct td_error *td_failures_find(struct td_trace *trace, struct td_tests *tests,
 				  struct td_trace *const *baselines, size_t baseline_count,
 				  struct td_failures *failures)
 {
-	(void)baselines, (void)baseline_count;
-	TD_TRY(td_hangs_find(trace, tests, failures));
 	const struct td_recording *recording = &trace->bundle.recording;
-	if (failures->total || !recording->signal || recording->timed_out)
+	if (recording->has_exit_status && !recording->exit_status && !recording->signal &&
+	    !recording->timed_out)
 		return NULL;
-	struct td_replay_thread thread;
-	TD_TRY(td_trace_main_thread(trace, &thread));
-	TD_TRY(td_vec_push(&failures->list, (struct td_failure){ TD_FAILURE_CRASH, TD_NONE }));
-	failures->total++;
-	struct td_failure *failure = td_vec_last(&failures->list);
-	TD_TRY_ALLOC(failure->message, td_format("killed by %s", recording->signal));
-	return td_moment_read(&thread, thread.instructions, &failure->at);
+	TD_CLEANUP(td_failures_deinit) struct td_failures hangs = { 0 };
+	TD_TRY(td_hangs_find(trace, tests, &hangs));
+	TD_CLEANUP(inquiry_deinit)
+	struct td_inquiry inquiry = { .tests = tests, .has_hung = hangs.total };
+	TD_TRY(gather(trace, &inquiry, baselines, baseline_count));
+	TD_TRY(put_in_order(&inquiry));
+	TD_TRY(make_failures(&inquiry, tests, failures));
+	failures->total += hangs.total;
+	for (size_t i = 0; i < hangs.list.count && failures->list.count < TD_MAX_FAILURES; i++) {
+		TD_TRY(td_vec_push(&failures->list, hangs.list.items[i]));
+		hangs.list.items[i] = (struct td_failure){ 0 };
+	}
+	return NULL;
 }
 
 void td_failures_deinit(struct td_failures *failures)

@@ -2,6 +2,7 @@
 // harness's loop. It may find none.
 #pragma once
 
+#include "trace/replay/harness/frameworks.h"
 #include "trace/replay/trace.h"
 
 // Instructions of one thread, from `start` to before `end`.
@@ -16,7 +17,8 @@ struct td_test {
 	uint64_t key; // equal for the same test in another run or build
 	// The first is where it began. Others are of its goroutine, threads or child processes.
 	TD_VEC(struct td_test_range) ranges;
-	bool has_failed; // td_failures_find() sets it
+	const struct td_framework *framework; // or NULL
+	bool has_failed;		      // td_failures_find() sets it
 };
 
 // All zeroes is an empty one. No two ranges overlap: a subtest's are cut out of its parent's.
@@ -32,3 +34,6 @@ void td_tests_deinit(struct td_tests *tests);
 
 // The position of the test that ran an instruction, or TD_NONE. `thread` is an id in the index.
 uint32_t td_tests_at(const struct td_tests *tests, uint32_t thread, uint64_t index);
+// The range that holds that instruction, or else the thread's next one; NULL if there is none.
+const struct td_test_range *td_tests_range_from(const struct td_tests *tests, uint32_t thread,
+						uint64_t index);

@@ -1,0 +1,19 @@
+// The tests of an unknown harness that the compiler inlined into their caller.
+#pragma once
+
+#include "trace/replay/harness/watch.h"
+
+struct td_inlined_test {
+	struct td_stint stint; // its thread is the survey's
+	const char *function;  // lives as long as the trace
+};
+
+// A TD_VEC.
+struct td_inlined_tests {
+	struct td_inlined_test *items;
+	size_t count, capacity;
+};
+
+// Appends them by thread and start. Each lasts until the next begins, or until its caller ends.
+TD_MUST_USE struct td_error *td_inlined_tests_find(struct td_survey *survey,
+						   struct td_inlined_tests *tests);

@@ -1,0 +1,128 @@
+#include "trace/replay/harness/watch.h"
+
+#include "trace/index/block_counts.h"
+
+void td_watch_deinit(struct td_watch *watch)
+{
+	td_vec_free(&watch->tags);
+	td_map_free(&watch->zones);
+}
+
+static struct td_error *judge(struct td_watch *watch, uint32_t number)
+{
+	if (number >= watch->tags.count)
+		TD_TRY(td_vec_resize(&watch->tags, number + 1));
+	uint32_t tag = 0;
+	if (number)
+		TD_TRY(watch->judge(watch->context, td_trace_block(watch->survey->trace, number),
+				    &tag));
+	watch->tags.items[number] = tag + 1;
+	return NULL;
+}
+
+static inline struct td_error *find_tag(struct td_watch *watch, uint32_t number, uint32_t *ret)
+{
+	if (TD_UNLIKELY(number >= watch->tags.count || !watch->tags.items[number]))
+		TD_TRY(judge(watch, number));
+	*ret = watch->tags.items[number] - 1;
+	return NULL;
+}
+
+static struct td_error *may_sight(struct td_watch *watch, const struct td_piece *piece, bool *ret)
+{
+	const struct td_survey *survey = watch->survey;
+	uint32_t known = piece->count ? td_map_get(&watch->zones, piece->zone) : false, tag = 0;
+	*ret = known == true;
+	if (known != TD_NONE)
+		return NULL;
+	td_index_each (row, &survey->trace->db, "SELECT blocks FROM zones WHERE id = ?",
+		       piece->zone) {
+		struct td_bytes zone = td_index_blob(&row, 0);
+		for (uint32_t at = 0;
+		     !tag && td_zone_next(&zone, &at) && at < survey->blocks.count;)
+			TD_TRY(find_tag(watch, survey->blocks.items[at].number, &tag));
+	}
+	*ret = tag;
+	return td_map_put(&watch->zones, piece->zone, *ret);
+}
+
+static struct td_error *scan_piece(struct td_watch *watch, struct td_stint stint,
+				   const struct td_piece *piece, size_t limit,
+				   struct td_sightings *sightings)
+{
+	bool is_promising;
+	TD_TRY(may_sight(watch, piece, &is_promising));
+	if (!is_promising)
+		return NULL;
+	TD_AUTO_CURSOR struct td_cursor cursor = { stint.thread };
+	TD_TRY(td_cursor_enter(&cursor, piece));
+	const uint32_t *numbers = cursor.cached->flow.blocks.items;
+	uint64_t index = piece->start;
+	for (uint32_t i = piece->block_from; i < piece->block_to && index < stint.end;
+	     index += td_trace_block(stint.thread->trace, numbers[i++])->count) {
+		if (index < stint.start)
+			continue;
+		struct td_sighting sighting = { index, stint.thread->id, numbers[i] };
+		TD_TRY(find_tag(watch, numbers[i], &sighting.tag));
+		if (TD_LIKELY(!sighting.tag))
+			continue;
+		TD_TRY(td_vec_push(sightings, sighting));
+		if (sightings->count >= limit)
+			break;
+	}
+	return NULL;
+}
+
+struct td_error *td_watch_forward(struct td_watch *watch, struct td_stint stint, size_t limit,
+				  struct td_sightings *sightings)
+{
+	struct td_piece piece;
+	for (bool has = td_piece_at(stint.thread, stint.start, &piece);
+	     has && piece.start < stint.end && sightings->count < limit;
+	     has = td_piece_after(stint.thread, &piece, &piece))
+		TD_TRY(scan_piece(watch, stint, &piece, limit, sightings));
+	return td_index_check(&stint.thread->trace->db);
+}
+
+struct td_error *td_watch_backward(struct td_watch *watch, struct td_stint stint, size_t limit,
+				   struct td_sightings *sightings)
+{
+	TD_AUTO_VEC struct td_sightings found = { 0 };
+	struct td_piece piece;
+	for (bool has = stint.end && td_piece_at(stint.thread, stint.end - 1, &piece);
+	     has && piece.start + piece.count > stint.start && sightings->count < limit;
+	     has = td_piece_before(stint.thread, &piece, &piece)) {
+		found.count = 0;
+		TD_TRY(scan_piece(watch, stint, &piece, SIZE_MAX, &found));
+		for (size_t i = found.count; i-- && sightings->count < limit;)
+			TD_TRY(td_vec_push(sightings, found.items[i]));
+	}
+	return td_index_check(&stint.thread->trace->db);
+}
+
+struct td_error *td_watch_all(struct td_watch *watch, size_t limit, struct td_sightings *sightings)
+{
+	// The search ends with the last of them, and does not begin if there is none.
+	uint64_t left = 0;
+	td_vec_each (block, &watch->survey->blocks) {
+		uint32_t tag;
+		TD_TRY(find_tag(watch, block->number, &tag));
+		left += tag ? block->hits : 0;
+	}
+	limit = TD_MIN(limit, sightings->count + left);
+	td_vec_each (thread, &watch->survey->threads) {
+		if (sightings->count < limit)
+			TD_TRY(td_watch_forward(
+				watch, (struct td_stint){ thread, 0, thread->instructions }, limit,
+				sightings));
+	}
+	return NULL;
+}
+
+struct td_error *td_judge_by_name(void *context, const struct td_block *block, uint32_t *tag)
+{
+	const struct td_wanted_names *wanted = context;
+	*tag = block->is_entry &&
+	       td_name_matches(td_survey_name(wanted->survey, block->function), wanted->patterns);
+	return NULL;
+}
