@@ -1,7 +1,7 @@
 // The search for failures: each source of evidence adds clues, of which failures.c makes failures.
 #pragma once
 
-#include "trace/replay/harness/transcript.h"
+#include "trace/replay/harness/printout.h"
 #include "trace/replay/harness/watch.h"
 #include "trace/replay/outcome/failures.h"
 
@@ -24,7 +24,7 @@ struct td_clue {
 
 struct td_inquiry {
 	struct td_survey survey;
-	struct td_transcript transcript;
+	struct td_printout printout;
 	const struct td_tests *tests;
 	bool has_hung;
 	struct td_map death_tests;   // pids
@@ -46,7 +46,7 @@ TD_MUST_USE struct td_error *td_clues_add_inferred(struct td_inquiry *inquiry,
 // Moves the moment of an inferred clue out of the functions that check and report.
 TD_MUST_USE struct td_error *td_clue_leave_helpers(struct td_inquiry *inquiry,
 						   struct td_moment *moment);
-// Reads the stacks of a sanitizer's report, which begins at a line of the transcript. They give
+// Reads the stacks of a sanitizer's report, which begins at a line of the printout. They give
 // the related events, and the place of a leak.
 TD_MUST_USE struct td_error *td_clue_read_report(struct td_inquiry *inquiry, size_t line,
 						 struct td_failure *failure);

@@ -72,16 +72,15 @@ static bool names_own_frame(const char *text, const struct td_moment *at)
 }
 
 // Failures come in order and take their lines, so the first that is left is the right one.
-static size_t find_line(const struct td_transcript *transcript, const struct td_clue *clue,
+static size_t find_line(const struct td_printout *printout, const struct td_clue *clue,
 			const struct td_moment *at)
 {
 	const char *says = *clue->says ? clue->says : clue->rule.says;
 	says = says ?: clue->rule.says_place ? "*" : NULL;
-	size_t count = transcript->lines.count;
-	size_t first = says ? td_transcript_find(transcript, 0, says) : count;
-	for (size_t line = first; line < count;
-	     line = td_transcript_find(transcript, line + 1, says))
-		if (names_own_frame(transcript->lines.items[line].text, at))
+	size_t count = printout->lines.count;
+	size_t first = says ? td_printout_find(printout, 0, says) : count;
+	for (size_t line = first; line < count; line = td_printout_find(printout, line + 1, says))
+		if (names_own_frame(printout->lines.items[line].text, at))
 			return line;
 	return clue->rule.says_place ? count : first;
 }
@@ -103,13 +102,13 @@ static char *make_fallback(const struct td_trace *trace, const struct td_clue *c
 struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_clue *clue,
 				  struct td_failure *failure)
 {
-	struct td_transcript *transcript = &inquiry->transcript;
-	size_t line = find_line(transcript, clue, &failure->at);
-	if (line == transcript->lines.count) {
+	struct td_printout *printout = &inquiry->printout;
+	size_t line = find_line(printout, clue, &failure->at);
+	if (line == printout->lines.count) {
 		TD_TRY_ALLOC(failure->message, make_fallback(inquiry->survey.trace, clue, failure));
 		return NULL;
 	}
-	TD_TRY(td_transcript_take(transcript, line, clue->rule.more_lines, &failure->message));
+	TD_TRY(td_printout_take(printout, line, clue->rule.more_lines, &failure->message));
 	if (failure->kind != TD_FAILURE_SANITIZER)
 		return NULL;
 	TD_TRY(td_clue_read_report(inquiry, line, failure));

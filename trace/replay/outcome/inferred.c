@@ -60,21 +60,20 @@ static size_t make_pattern(const char *format, char pattern[TD_CLUE_PATTERN_BYTE
 }
 
 // True without any output.
-static bool may_be_printed(const struct td_transcript *transcript, const char *text)
+static bool may_be_printed(const struct td_printout *printout, const char *text)
 {
 	char pattern[TD_CLUE_PATTERN_BYTES];
 	make_pattern(text ?: "", pattern);
-	return !transcript->lines.count ||
-	       td_transcript_find(transcript, 0, pattern) < transcript->lines.count;
+	return !printout->lines.count ||
+	       td_printout_find(printout, 0, pattern) < printout->lines.count;
 }
 
 static enum grade grade_of(const struct inference *inference, const struct td_site *site)
 {
-	const struct td_transcript *transcript = &inference->inquiry->transcript;
+	const struct td_printout *printout = &inference->inquiry->printout;
 	if (site->passing_text)
-		return transcript->lines.count && may_be_printed(transcript, site->text) ?
-			       SAYS_SO :
-			       NO_EVIDENCE;
+		return printout->lines.count && may_be_printed(printout, site->text) ? SAYS_SO :
+										       NO_EVIDENCE;
 	if (td_map_get(&inference->passed, site->key) != TD_NONE ||
 	    site->wording == TD_WORDING_SUMMARY)
 		return NO_EVIDENCE;
@@ -82,7 +81,7 @@ static enum grade grade_of(const struct inference *inference, const struct td_si
 		return COUNTS_ONE;
 	// What is passed on may be only the name of a check that passes.
 	if (site->kind == TD_SITE_PASSES && site->text &&
-	    (!inference->has_baseline || !may_be_printed(transcript, site->text)))
+	    (!inference->has_baseline || !may_be_printed(printout, site->text)))
 		return NO_EVIDENCE;
 	if (site->wording == TD_WORDING_STRONG)
 		return SAYS_SO;
@@ -127,7 +126,7 @@ static struct td_error *add_choices(struct inference *inference, const struct td
 	make_pattern(site->text, failing);
 	make_pattern(site->passing_text, passing);
 	TD_AUTO_VEC TD_VEC(bool) has_failed = { 0 };
-	td_vec_each (line, &inquiry->transcript.lines) {
+	td_vec_each (line, &inquiry->printout.lines) {
 		bool is_failing = td_name_matches(line->text, failing);
 		if (has_failed.count < site->hits &&
 		    (is_failing || td_name_matches(line->text, passing)))

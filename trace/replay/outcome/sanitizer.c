@@ -21,7 +21,7 @@ static const struct {
 // The lines of one stack of a report, innermost first.
 struct printed_stack {
 	struct td_survey *survey;
-	const struct td_transcript_line *lines;
+	const struct td_printout_line *lines;
 	size_t count;
 };
 
@@ -120,9 +120,9 @@ static struct td_error *find_event(const struct printed_stack *stack,
 // The one that follows a line.
 static struct printed_stack stack_after(struct td_inquiry *inquiry, size_t line)
 {
-	const struct td_transcript *transcript = &inquiry->transcript;
-	struct printed_stack stack = { &inquiry->survey, &transcript->lines.items[line + 1] };
-	while (line + 1 + stack.count < transcript->lines.count && stack.count < MAX_STACK_LINES &&
+	const struct td_printout *printout = &inquiry->printout;
+	struct printed_stack stack = { &inquiry->survey, &printout->lines.items[line + 1] };
+	while (line + 1 + stack.count < printout->lines.count && stack.count < MAX_STACK_LINES &&
 	       td_starts_with(stack.lines[stack.count].text, "    #"))
 		stack.count++;
 	return stack;
@@ -155,11 +155,11 @@ static struct td_error *move_to_leak(const struct printed_stack *stack, struct t
 struct td_error *td_clue_read_report(struct td_inquiry *inquiry, size_t line,
 				     struct td_failure *failure)
 {
-	const struct td_transcript_line *lines = inquiry->transcript.lines.items;
+	const struct td_printout_line *lines = inquiry->printout.lines.items;
 	struct printed_stack stack = stack_after(inquiry, line);
 	if (strstr(lines[line].text, " leak of "))
 		return move_to_leak(&stack, failure);
-	size_t end = TD_MIN(inquiry->transcript.lines.count, line + MAX_REPORT_LINES);
+	size_t end = TD_MIN(inquiry->printout.lines.count, line + MAX_REPORT_LINES);
 	while (++line < end &&
 	       !td_name_matches(lines[line].text,
 				"SUMMARY: *|*: runtime error: *|*ERROR: *Sanitizer*")) {

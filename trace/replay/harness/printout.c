@@ -1,4 +1,4 @@
-#include "trace/replay/harness/transcript.h"
+#include "trace/replay/harness/printout.h"
 
 #include <ctype.h>
 
@@ -29,9 +29,9 @@ static void clean(char *text, const char *end)
 	*kept = '\0';
 }
 
-struct td_error *td_transcript_read(struct td_trace *trace, struct td_transcript *transcript)
+struct td_error *td_printout_read(struct td_trace *trace, struct td_printout *printout)
 {
-	struct td_command_output *output = &transcript->output;
+	struct td_command_output *output = &printout->output;
 	TD_TRY(td_command_output_read(trace, TD_BOTH_STREAMS, output));
 	size_t piece = 0, piece_start = 0;
 	for (size_t start = 0, end; start < output->size; start = end + 1) {
@@ -42,37 +42,37 @@ struct td_error *td_transcript_read(struct td_trace *trace, struct td_transcript
 		       piece_start + output->pieces.items[piece].written.bytes.size <= start)
 			piece_start += output->pieces.items[piece++].written.bytes.size;
 		clean(text, output->text + end);
-		TD_TRY(td_vec_push(&transcript->lines, (struct td_transcript_line){ text, piece }));
+		TD_TRY(td_vec_push(&printout->lines, (struct td_printout_line){ text, piece }));
 	}
 	return NULL;
 }
 
-void td_transcript_deinit(struct td_transcript *transcript)
+void td_printout_deinit(struct td_printout *printout)
 {
-	td_command_output_deinit(&transcript->output);
-	td_vec_free(&transcript->lines);
+	td_command_output_deinit(&printout->output);
+	td_vec_free(&printout->lines);
 }
 
-size_t td_transcript_find(const struct td_transcript *transcript, size_t from, const char *patterns)
+size_t td_printout_find(const struct td_printout *printout, size_t from, const char *patterns)
 {
-	const struct td_transcript_line *lines = transcript->lines.items;
-	while (from < transcript->lines.count &&
+	const struct td_printout_line *lines = printout->lines.items;
+	while (from < printout->lines.count &&
 	       (lines[from].is_taken || !td_name_matches(lines[from].text, patterns)))
 		from++;
 	return from;
 }
 
-struct td_error *td_transcript_take(struct td_transcript *transcript, size_t line, unsigned more,
-				    char **ret)
+struct td_error *td_printout_take(struct td_printout *printout, size_t line, unsigned more,
+				  char **ret)
 {
-	struct td_transcript_line *lines = transcript->lines.items;
+	struct td_printout_line *lines = printout->lines.items;
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	const char *first = lines[line].text + strspn(lines[line].text, " \t");
 	// A sanitizer begins with its pid.
 	const char *after_pid = td_starts_with(first, "==") ? strstr(first + 2, "==") : NULL;
 	td_write_text(&out, after_pid ? after_pid + 2 : first);
 	lines[line].is_taken = true;
-	for (size_t i = line + 1; i <= line + more && i < transcript->lines.count &&
+	for (size_t i = line + 1; i <= line + more && i < printout->lines.count &&
 				  !td_name_matches(lines[i].text, message_ends);
 	     i++)
 		td_writef(&out, "\n%s", lines[i].text);
