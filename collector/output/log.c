@@ -60,3 +60,22 @@ void td_output_log_add_bytes(struct td_output_log *log, struct td_logged_write w
 {
 	td_output_log_add(log, write, read_memory, (void *)bytes);
 }
+
+struct td_write_intent *td_output_log_intend(struct td_output_log *log,
+					     struct td_logged_write write, td_write_reader *read,
+					     void *context)
+{
+	uint64_t stamp = td_cell_stamp(log->intents_made++);
+	for (size_t i = 0; i < TD_MAX_INTENTS; i++) {
+		struct td_write_intent *intent = &log->intents[i];
+		if (intent->stamp ||
+		    !atomic_compare_exchange_strong(&intent->stamp, &(uint64_t){ 0 }, stamp - 1))
+			continue;
+		intent->cells_before = log->cells_taken;
+		intent->write = write;
+		bool is_read = read(context, 0, intent->bytes, TD_MIN(write.size, TD_INTENT_BYTES));
+		atomic_store_explicit(&intent->stamp, is_read ? stamp : 0, memory_order_release);
+		return is_read ? intent : NULL;
+	}
+	return NULL;
+}

@@ -14,6 +14,8 @@
 #define TD_CELL_BYTES 64U
 #define TD_HEAD_CELLS ((1U << 20) / TD_CELL_BYTES)
 #define TD_TAIL_CELLS ((2U << 20) / TD_CELL_BYTES)
+#define TD_MAX_INTENTS 64
+#define TD_INTENT_BYTES 4096U
 
 struct td_logged_write {
 	uint64_t writer; // the backend's name for a thread, or 0
@@ -34,6 +36,15 @@ struct td_output_cell {
 	struct td_output_part part;
 };
 
+// The start of a write that is under way. Whoever reads it may kill the writer before the call
+// returns, and those are the words that matter most.
+struct td_write_intent {
+	_Atomic uint64_t stamp; // 0 while it is free, and odd while it is filled
+	uint64_t cells_before;
+	struct td_logged_write write;
+	uint8_t bytes[TD_INTENT_BYTES];
+};
+
 // How a descriptor is known to lead where the command's stdout or stderr does.
 struct td_stream_identity {
 	bool is_wanted;
@@ -47,6 +58,8 @@ struct td_output_log {
 	struct td_stream_identity streams[2];
 	_Alignas(64) _Atomic uint64_t cells_taken;
 	_Atomic uint64_t stream_bytes[4]; // ever written, by enum td_output_stream
+	_Atomic uint64_t intents_made;
+	struct td_write_intent intents[TD_MAX_INTENTS];
 	struct td_output_cell cells[TD_HEAD_CELLS + TD_TAIL_CELLS];
 };
 
@@ -70,3 +83,15 @@ void td_output_log_add(struct td_output_log *log, struct td_logged_write write,
 // For bytes that are in memory.
 void td_output_log_add_bytes(struct td_output_log *log, struct td_logged_write write,
 			     const void *bytes);
+
+// NULL if there is no room, or `read` fails.
+struct td_write_intent *td_output_log_intend(struct td_output_log *log,
+					     struct td_logged_write write, td_write_reader *read,
+					     void *context);
+
+// Comes before the write is added. Accepts NULL.
+static inline void td_write_intent_end(struct td_write_intent *intent)
+{
+	if (intent)
+		atomic_store_explicit(&intent->stamp, 0, memory_order_release);
+}

@@ -206,7 +206,7 @@ static struct td_error *copy_piece(const struct search *search, const struct td_
 				(struct td_bytes){ (const uint8_t *)TD_MASK,
 						   marks[start] & BEGINS_MASK ? strlen(TD_MASK) :
 										0 };
-		if (marks[start] == DROPPED)
+		if (marks[start] & DROPPED)
 			TD_TRY(td_transcript_add_gap(out, piece->stream, end - start));
 		else
 			TD_TRY(td_transcript_add_bytes(out, run, out->size > size_before));

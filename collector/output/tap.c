@@ -7,6 +7,9 @@
 
 #include "base/macros.h"
 
+// The kernel refuses more.
+#define MAX_IOVECS 1024
+
 enum shape {
 	BUFFER,	 // the second argument is the bytes' address
 	VECTOR,	 // or that of their iovecs
@@ -63,17 +66,19 @@ static uint32_t stream_of(const struct td_tap *tap, int fd)
 struct scattered {
 	const struct td_tap *tap;
 	uint64_t address, start, end; // of the current buffer, and its place in the write
-	uint64_t next_iovec;
+	uint64_t next_iovec, iovecs_left;
 };
 
 static bool take_iovec(struct scattered *bytes)
 {
 	size_t word = word_bytes(bytes->tap);
 	uint64_t length;
-	if (!peek_number(bytes->tap, bytes->next_iovec, word, &bytes->address) ||
+	if (!bytes->iovecs_left ||
+	    !peek_number(bytes->tap, bytes->next_iovec, word, &bytes->address) ||
 	    !peek_number(bytes->tap, bytes->next_iovec + word, word, &length))
 		return false;
 	bytes->next_iovec += 2 * word;
+	bytes->iovecs_left--;
 	bytes->start = bytes->end;
 	bytes->end += length;
 	return true;
@@ -95,16 +100,27 @@ static bool read_scattered(void *context, uint32_t offset, void *to, size_t size
 	return true;
 }
 
-static void add_memory(const struct td_tap *tap, struct td_logged_write write, enum shape shape,
-		       uint64_t address)
+static struct scattered find_bytes(const struct td_tap *tap, const struct td_tapped_call *call)
 {
-	struct scattered bytes = { tap, address, .end = shape == BUFFER ? write.size : 0 };
-	if (shape == VECTOR)
-		bytes.next_iovec = address;
-	// In a msghdr, msg_iov follows the address and its length.
-	if (shape == MESSAGE)
-		peek_number(tap, address + 2 * word_bytes(tap), word_bytes(tap), &bytes.next_iovec);
-	td_output_log_add(tap->log, write, read_scattered, &bytes);
+	const uint64_t *arguments = call->arguments;
+	if (call->shape == BUFFER)
+		return (struct scattered){ tap, arguments[1], .end = arguments[2] };
+	struct scattered bytes = { tap, .next_iovec = arguments[1], .iovecs_left = arguments[2] };
+	if (call->shape == MESSAGE) {
+		// In a msghdr, these two follow the address and its length.
+		size_t word = word_bytes(tap);
+		peek_number(tap, arguments[1] + 2 * word, word, &bytes.next_iovec);
+		peek_number(tap, arguments[1] + 3 * word, word, &bytes.iovecs_left);
+	}
+	bytes.iovecs_left = TD_MIN(bytes.iovecs_left, MAX_IOVECS);
+	return bytes;
+}
+
+static uint32_t size_of(struct scattered bytes)
+{
+	while (take_iovec(&bytes))
+		continue;
+	return (uint32_t)TD_MIN(bytes.end, INT32_MAX);
 }
 
 struct file_range {
@@ -136,30 +152,51 @@ static void add_copy(const struct td_tap *tap, struct td_logged_write write, int
 	td_output_log_add(tap->log, write, range.start < 0 ? NULL : read_file, &range);
 }
 
-static void add_call(const struct td_tap *tap, enum shape shape, const uint64_t *arguments,
-		     uint32_t size)
+static const struct writing_call *find_call(const struct td_tap *tap, long number)
 {
-	int fd = (int)arguments[shape == SPLICE ? 2 : shape == TEE];
-	struct td_logged_write write = { .size = size, .stream = stream_of(tap, fd) };
-	if (!write.stream)
-		return;
-	tap->sign(tap->thread, &write);
-	if (shape == SENDFILE || shape == SENDFILE64)
-		add_copy(tap, write, (int)arguments[1], arguments[2],
-			 shape == SENDFILE ? word_bytes(tap) : sizeof(uint64_t));
-	else if (shape == SPLICE || shape == TEE)
-		add_copy(tap, write, (int)arguments[0], shape == SPLICE ? arguments[1] : 0,
-			 sizeof(uint64_t));
-	else
-		add_memory(tap, write, shape, arguments[1]);
+	for (size_t i = 0; number >= 0 && i < TD_COUNT(calls); i++)
+		if (number == (tap->is_32_bit ? calls[i].i386 : calls[i].x86_64))
+			return &calls[i];
+	return NULL;
 }
 
-void td_tap_call(const struct td_tap *tap, long number, const uint64_t *arguments, long result)
+struct td_tapped_call td_tap_begin(const struct td_tap *tap, long number, const uint64_t *arguments)
 {
 	const struct td_stream_identity *streams = tap->log->streams;
-	if (result <= 0 || number < 0 || (!streams[0].is_wanted && !streams[1].is_wanted))
+	const struct writing_call *known = find_call(tap, number);
+	if (!known || (!streams[0].is_wanted && !streams[1].is_wanted))
+		return (struct td_tapped_call){ 0 };
+	struct td_tapped_call call = { .shape = known->shape,
+				       .arguments = { arguments[0], arguments[1], arguments[2] } };
+	call.write.stream =
+		stream_of(tap, (int)arguments[call.shape == SPLICE ? 2 : call.shape == TEE]);
+	if (!call.write.stream)
+		return call;
+	tap->sign(tap->thread, &call.write);
+	if (call.shape <= MESSAGE) {
+		struct scattered bytes = find_bytes(tap, &call);
+		call.write.size = size_of(bytes);
+		call.intent = td_output_log_intend(tap->log, call.write, read_scattered, &bytes);
+	}
+	return call;
+}
+
+void td_tap_end(const struct td_tap *tap, const struct td_tapped_call *call, long result)
+{
+	td_write_intent_end(call->intent);
+	if (!call->write.stream || result <= 0)
 		return;
-	for (const struct writing_call *call = calls; call < calls + TD_COUNT(calls); call++)
-		if (number == (tap->is_32_bit ? call->i386 : call->x86_64))
-			add_call(tap, call->shape, arguments, (uint32_t)result);
+	struct td_logged_write write = call->write;
+	write.size = (uint32_t)result;
+	const uint64_t *arguments = call->arguments;
+	if (call->shape <= MESSAGE) {
+		struct scattered bytes = find_bytes(tap, call);
+		td_output_log_add(tap->log, write, read_scattered, &bytes);
+	} else if (call->shape == SPLICE || call->shape == TEE) {
+		add_copy(tap, write, (int)arguments[0], call->shape == SPLICE ? arguments[1] : 0,
+			 sizeof(uint64_t));
+	} else {
+		add_copy(tap, write, (int)arguments[1], arguments[2],
+			 call->shape == SENDFILE ? word_bytes(tap) : sizeof(uint64_t));
+	}
 }

@@ -1,5 +1,5 @@
 // Notes what a program's system calls wrote to the command's stdout and stderr. It runs in the
-// program's own process, after the call, so the streams stay as they are. It needs no libc.
+// program's own process, around the call, so the streams stay as they are. It needs no libc.
 #pragma once
 
 #include "collector/output/log.h"
@@ -17,5 +17,16 @@ struct td_tap {
 	void *thread;
 };
 
-// Takes any call that has returned, with its first three arguments.
-void td_tap_call(const struct td_tap *tap, long number, const uint64_t *arguments, long result);
+// A call on its way. All zeroes is one that writes no output.
+struct td_tapped_call {
+	struct td_logged_write write;
+	unsigned shape;
+	uint64_t arguments[3];
+	struct td_write_intent *intent;
+};
+
+// Takes any call, with its first three arguments.
+struct td_tapped_call td_tap_begin(const struct td_tap *tap, long number,
+				   const uint64_t *arguments);
+// `result` is 0 for a call that was not made.
+void td_tap_end(const struct td_tap *tap, const struct td_tapped_call *call, long result);

@@ -10,6 +10,15 @@ struct parts {
 	size_t count, capacity;
 };
 
+struct intents {
+	TD_VEC(struct td_write_intent) list; // the latest first
+};
+
+static void intents_deinit(struct intents *intents)
+{
+	td_vec_free(&intents->list);
+}
+
 struct td_error *td_transcript_add_bytes(struct td_transcript *transcript, struct td_written write,
 					 bool is_same_write)
 {
@@ -41,6 +50,11 @@ struct td_error *td_transcript_add_gap(struct td_transcript *transcript,
 			   (struct td_written){ .stream = stream, .omitted_bytes = size });
 }
 
+static bool has_stream(const struct td_logged_write *write)
+{
+	return write->stream >= TD_STDOUT && write->stream <= TD_BOTH_STREAMS;
+}
+
 static struct td_error *copy_cells(const struct td_output_log *log, uint64_t from, uint64_t to,
 				   struct parts *parts)
 {
@@ -51,10 +65,52 @@ static struct td_error *copy_cells(const struct td_output_log *log, uint64_t fro
 			continue;
 		struct td_output_part part = cell->part;
 		atomic_thread_fence(memory_order_acquire);
-		if (cell->stamp != td_cell_stamp(number) || part.write.stream < TD_STDOUT ||
-		    part.write.stream > TD_BOTH_STREAMS || part.offset > part.write.size)
+		if (cell->stamp != td_cell_stamp(number) || !has_stream(&part.write) ||
+		    part.offset > part.write.size)
 			continue;
 		parts->items[parts->count++] = (struct numbered_part){ number - part.place, part };
+	}
+	return NULL;
+}
+
+static int compare_intents(const void *left, const void *right)
+{
+	const struct td_write_intent *a = left, *b = right;
+	return TD_COMPARE(b->cells_before, a->cells_before) ?:
+							      TD_COMPARE(b->write.tsc, a->write.tsc);
+}
+
+// It comes after the cells, so that no write is seen in both forms.
+static struct td_error *copy_intents(const struct td_output_log *log, struct intents *intents)
+{
+	for (size_t i = 0; i < TD_MAX_INTENTS; i++) {
+		const struct td_write_intent *intent = &log->intents[i];
+		uint64_t stamp = intent->stamp;
+		if (!stamp || stamp % 2)
+			continue;
+		TD_TRY(td_vec_push(&intents->list, *intent));
+		atomic_thread_fence(memory_order_acquire);
+		if (intent->stamp != stamp || !has_stream(&td_vec_last(&intents->list)->write))
+			intents->list.count--;
+	}
+	td_vec_sort(&intents->list, compare_intents);
+	return NULL;
+}
+
+// Adds and drops those that were made before this cell was taken.
+static struct td_error *add_intents(struct intents *intents, uint64_t cell,
+				    struct td_transcript *transcript)
+{
+	while (intents->list.count && td_vec_last(&intents->list)->cells_before <= cell) {
+		const struct td_write_intent *intent = &intents->list.items[--intents->list.count];
+		const struct td_logged_write *write = &intent->write;
+		const struct td_written piece = {
+			write->stream, write->writer, write->tsc,
+			.bytes = { intent->bytes, TD_MIN(write->size, TD_INTENT_BYTES) }
+		};
+		TD_TRY(td_transcript_add_bytes(transcript, piece, false));
+		TD_TRY(td_transcript_add_gap(transcript, piece.stream,
+					     write->size - piece.bytes.size));
 	}
 	return NULL;
 }
@@ -114,14 +170,19 @@ struct td_error *td_transcript_read(const struct td_output_log *log, struct td_t
 	size_t head_count = parts.count;
 	TD_TRY(copy_cells(log, tail_start, end, &parts));
 	bool has_wrapped = log->cells_taken > TD_HEAD_CELLS + TD_TAIL_CELLS;
+	TD_CLEANUP(intents_deinit) struct intents intents = { 0 };
+	TD_TRY(copy_intents(log, &intents));
 
-	TD_TRY_ALLOC(ret->bytes, malloc(parts.count * TD_CELL_BYTES + 1));
-	for (size_t i = 0; i < head_count; i++)
-		TD_TRY(add_part(&parts, i, ret));
-	if (has_wrapped)
-		TD_TRY(add_lost_writes(log, &parts, ret));
-	for (size_t i = head_count; i < parts.count; i++)
-		TD_TRY(add_part(&parts, i, ret));
+	TD_TRY_ALLOC(ret->bytes, malloc(parts.count * TD_CELL_BYTES +
+					intents.list.count * TD_INTENT_BYTES + 1));
+	for (size_t i = 0; i <= parts.count; i++) {
+		if (i == head_count && has_wrapped)
+			TD_TRY(add_lost_writes(log, &parts, ret));
+		TD_TRY(add_intents(&intents,
+				   i < parts.count ? parts.items[i].first_cell : UINT64_MAX, ret));
+		if (i < parts.count)
+			TD_TRY(add_part(&parts, i, ret));
+	}
 	return NULL;
 }
 

@@ -32,7 +32,8 @@ static const struct {
 };
 
 // What the return from the current call needs.
-static __thread uint64_t arguments[3];
+static __thread uint64_t map_length;
+static __thread struct td_tapped_call tapped;
 static __thread struct td_note *exec_warning;
 static __thread bool is_cloning;
 
@@ -75,26 +76,6 @@ static void note_exit(bool ends_process)
 		ring->ending_tsc = td_guest_tsc();
 }
 
-static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint64_t a2,
-		    uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
-{
-	(void)id, (void)cpu, (void)a4, (void)a5, (void)a6, (void)a7, (void)a8;
-	enum call call = identify(number);
-	td_flow_leave(call == SIGNAL_RETURN);
-	td_flow_update_name();
-	is_cloning = call == CLONE;
-	uint64_t handler;
-	arguments[0] = word(a1), arguments[1] = word(a2), arguments[2] = word(a3);
-	if (call == UNMAP)
-		td_maps_remove(word(a1), word(a2));
-	else if (call == SIGACTION && a2 && td_guest_read_word(word(a2), &handler))
-		td_signals_set_handler(a1, handler);
-	else if (call == EXEC)
-		exec_warning = td_exec_follow(word(a1), word(a2), word(a3));
-	else if (call == EXIT_THREAD || call == EXIT_PROCESS)
-		note_exit(call == EXIT_PROCESS);
-}
-
 static long call_kernel(long number, long a, long b, long c, long d)
 {
 	return syscall(number, a, b, c, d);
@@ -107,22 +88,50 @@ static void sign(void *thread, struct td_logged_write *write)
 	write->tsc = td_guest.shared->tsc ? td_guest_tsc() : 0;
 }
 
+static struct td_tap make_tap(void)
+{
+	return (struct td_tap){ &td_guest.shared->output,
+				td_guest.bits == 32,
+				call_kernel,
+				td_guest_read,
+				sign,
+				td_flow_ring() };
+}
+
+static void on_call(uint64_t id, unsigned cpu, int64_t number, uint64_t a1, uint64_t a2,
+		    uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
+{
+	(void)id, (void)cpu, (void)a4, (void)a5, (void)a6, (void)a7, (void)a8;
+	enum call call = identify(number);
+	td_flow_leave(call == SIGNAL_RETURN);
+	td_flow_update_name();
+	is_cloning = call == CLONE;
+	uint64_t handler;
+	if (call == MAP)
+		map_length = word(a2);
+	else if (call == UNMAP)
+		td_maps_remove(word(a1), word(a2));
+	else if (call == SIGACTION && a2 && td_guest_read_word(word(a2), &handler))
+		td_signals_set_handler(a1, handler);
+	else if (call == EXEC)
+		exec_warning = td_exec_follow(word(a1), word(a2), word(a3));
+	else if (call == EXIT_THREAD || call == EXIT_PROCESS)
+		note_exit(call == EXIT_PROCESS);
+	const struct td_tap tap = make_tap();
+	tapped = td_tap_begin(&tap, number, (uint64_t[]){ word(a1), word(a2), word(a3) });
+}
+
 static void on_return(uint64_t id, unsigned cpu, int64_t number, int64_t result)
 {
 	(void)id, (void)cpu;
 	enum call call = identify(number);
 	is_cloning = false;
 	if (call == MAP && (result >= 0 || result < -MAX_ERRNO))
-		td_maps_remove(word((uint64_t)result), arguments[1]);
+		td_maps_remove(word((uint64_t)result), map_length);
 	else if (call == EXEC && exec_warning)
 		exec_warning->kind = TD_NOTE_WITHDRAWN;
-	const struct td_tap tap = { &td_guest.shared->output,
-				    td_guest.bits == 32,
-				    call_kernel,
-				    td_guest_read,
-				    sign,
-				    td_flow_ring() };
-	td_tap_call(&tap, number, arguments, result);
+	const struct td_tap tap = make_tap();
+	td_tap_end(&tap, &tapped, result);
 }
 
 void td_syscalls_register(uint64_t plugin_id)

@@ -130,13 +130,14 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 	uint8_t *mark = td_stream_disable(thread);
 	thread->outcome = TD_CALL_MADE;
 	thread->pc = next;
+	const struct td_tap tap = td_tap_of(thread);
+	struct td_tapped_call tapped = td_tap_begin(&tap, (uint32_t)call.number, call.arguments);
 	long result = handle(thread, &call);
-	if (thread->outcome == TD_CALL_MADE) {
+	td_tap_end(&tap, &tapped, thread->outcome == TD_CALL_MADE ? result : 0);
+	if (thread->outcome == TD_CALL_MADE)
 		registers[TD_RAX] = (uint64_t)result;
-		td_writes_note(thread, &call, result);
-	} else {
+	else
 		thread->pc = address;
-	}
 	if (thread->outcome == TD_CALL_NOT_MADE) {
 		td_stream_undo_disable(thread, mark);
 		return;

@@ -1,6 +1,5 @@
 #include "collector/translator/runtime/syscalls/writes.h"
 
-#include "collector/output/tap.h"
 #include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/ring.h"
 
@@ -24,8 +23,7 @@ static void sign(void *context, struct td_logged_write *write)
 	write->tsc = td_recorder->has_time ? td_clock_now() : 0;
 }
 
-void td_writes_note(struct td_guest_thread *thread, const struct td_system_call *call, long result)
+struct td_tap td_tap_of(struct td_guest_thread *thread)
 {
-	const struct td_tap tap = { &td_recorder->output, false, call_kernel, peek, sign, thread };
-	td_tap_call(&tap, (uint32_t)call->number, call->arguments, result);
+	return (struct td_tap){ &td_recorder->output, false, call_kernel, peek, sign, thread };
 }

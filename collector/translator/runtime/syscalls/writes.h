@@ -1,7 +1,7 @@
-// Notes the program's output in the recorder's log.
+// How the run-time notes the program's output in the recorder's log.
 #pragma once
 
-#include "collector/translator/runtime/switch.h"
+#include "collector/output/tap.h"
+#include "collector/translator/runtime/thread.h"
 
-// Takes any call that has been made.
-void td_writes_note(struct td_guest_thread *thread, const struct td_system_call *call, long result);
+struct td_tap td_tap_of(struct td_guest_thread *thread);
