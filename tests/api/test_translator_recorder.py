@@ -146,3 +146,10 @@ def test_a_child_that_cannot_be_translated_runs_and_is_named(api):
     run = Run("sh", "-c", f"{bare(32)}; {bare(32)}; exit 4", backend="translator")
     assert run.result.returncode == 4 and run.result.stderr.count(str(bare(32))) == 1
     assert str(bare(32)) in run.upload(api).warnings()["untraced-exec"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_child_of_another_user_is_named_though_it_had_capabilities_until_its_exec(api):
+    run = Run("setpriv", "--reuid=65534", "/bin/true", backend="translator")
+    assert run.result.returncode == 0
+    assert "another user" in run.upload(api).warnings()["untraced-exec"]

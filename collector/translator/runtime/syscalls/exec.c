@@ -105,7 +105,10 @@ static const char *find_obstacle(const struct td_guest_thread *thread)
 		return "the recording had no room for it";
 	if (thread->is_ptraced)
 		return "it is being debugged";
-	if (td_sys(SYS_shmctl, td_segment, IPC_STAT, &segment))
+	// Capabilities that let another user see the segment now are lost in the exec.
+	long user = td_sys(SYS_geteuid);
+	if (td_sys(SYS_shmctl, td_segment, IPC_STAT, &segment) ||
+	    (user && user != segment.shm_perm.uid))
 		return "it runs as another user, or in another IPC namespace";
 	return NULL;
 }
