@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -173,21 +174,39 @@ static struct td_error *write_file(void *context, const void *data, size_t size)
 }
 
 // A file that was made with O_TMPFILE belongs to nobody else, so it needs only a name.
-static bool adopt(const struct folder *folder, const struct td_layout_file *file,
-		  const struct td_files *files)
+static bool adopt(const struct folder *folder, const char *path, int fd)
+{
+	TD_CLEANUP(td_error_freep) struct td_error *err = make_parents(folder->dir_fd, path);
+	TD_AUTO_FREE char *source = td_format("/proc/self/fd/%d", fd);
+	return !err && source &&
+	       linkat(AT_FDCWD, source, folder->dir_fd, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+// As save_file() does, but the bytes stay in the kernel.
+static struct td_error *place_file(const struct td_pack_target *target,
+				   const struct td_layout *layout,
+				   const struct td_layout_file *file, const struct td_files *files)
 {
 	if (!file->key || file->is_filtered)
-		return false;
+		return save_file(target, layout, file, files);
+	struct folder *folder = target->context;
 	TD_AUTO_CLOSE int fd = -1;
-	TD_CLEANUP(td_error_freep)
-	struct td_error *err = files->open(files->context, file->key, &fd);
+	TD_TRY(files->open(files->context, file->key, &fd));
 	struct stat st;
-	if (err || fstat(fd, &st) < 0 || st.st_nlink ||
-	    (err = make_parents(folder->dir_fd, file->path)))
-		return false;
-	TD_AUTO_FREE char *source = td_format("/proc/self/fd/%d", fd);
-	return source &&
-	       linkat(AT_FDCWD, source, folder->dir_fd, file->path, AT_SYMLINK_FOLLOW) == 0;
+	if (fstat(fd, &st) < 0)
+		return td_error_os("cannot read the file");
+	if (!st.st_nlink && adopt(folder, file->path, fd))
+		return NULL;
+	TD_TRY(begin_file(folder, file->path, (uint64_t)st.st_size));
+	for (off_t done = 0; done < st.st_size;) {
+		ssize_t sent = TEMP_FAILURE_RETRY(
+			sendfile(folder->file_fd, fd, &done, (size_t)(st.st_size - done)));
+		if (sent < 0)
+			return td_error_os("cannot write");
+		if (sent == 0)
+			return td_error_new(TD_UNAVAILABLE, "the file shrank while it was read");
+	}
+	return NULL;
 }
 
 struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_files *files,
@@ -204,11 +223,9 @@ struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_
 		return td_error_os("cannot open the folder '%s'", path);
 	const struct td_pack_target target = { begin_file, write_file, &folder };
 	// The description comes last, so that a save that fails does not look like a bundle.
-	td_vec_each (file, &layout.files) {
-		if (!adopt(&folder, file, files))
-			TD_TRY(td_error_wrap(save_file(&target, &layout, file, files),
-					     "cannot save %s", file->path));
-	}
+	td_vec_each (file, &layout.files)
+		TD_TRY(td_error_wrap(place_file(&target, &layout, file, files), "cannot save %s",
+				     file->path));
 	TD_TRY(save_description(&target, &layout));
 	return end_file(&folder);
 }
