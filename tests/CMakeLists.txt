@@ -21,6 +21,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} td_unit_helpers)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_sources(shapes_test PRIVATE ../collector/translator/runtime/code/shapes.c)
 set_tests_properties(intel_pt_hardware_test PROPERTIES SKIP_RETURN_CODE 77)
 
 add_executable(libipt_baseline bench/libipt_baseline.c)

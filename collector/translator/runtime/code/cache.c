@@ -113,9 +113,13 @@ bool td_cache_prepare(struct td_guest_thread *thread)
 
 void *td_cache_allocate(size_t size)
 {
-	void *memory = td_cache.data.at;
-	td_cache.data.at += td_round_up(size, 8);
-	return td_fill_bytes(memory, 0, size);
+	uint64_t *words = (uint64_t *)td_cache.data.at;
+	size_t count = td_round_up(size, 8) / 8;
+	td_cache.data.at = (uint8_t *)(words + count);
+	// For so few, this is quicker than a string instruction.
+	while (count)
+		words[--count] = 0;
+	return words;
 }
 
 void td_cache_add(const struct td_fragment *fragment)

@@ -3,6 +3,7 @@
 #include <Zydis/Decoder.h>
 #include <asm/prctl.h>
 
+#include "collector/translator/runtime/code/shapes.h"
 #include "collector/translator/runtime/loading/library.h"
 
 static __typeof__(ZydisDecoderDecodeInstruction) *decode_instruction;
@@ -156,30 +157,51 @@ static bool is_odd(const struct td_guest_instruction *instruction)
 	       (instruction->flow == TD_FLOW_RETURN && zydis->raw.imm[0].size);
 }
 
-bool td_decode_instruction(const uint8_t *bytes, size_t size, uint64_t address,
-			   bool asks_for_writes, struct td_guest_instruction *ret)
+static void place(struct td_guest_instruction *instruction, const uint8_t *bytes, uint64_t address)
+{
+	const ZydisDecodedInstruction *zydis = &instruction->zydis;
+	instruction->address = address;
+	instruction->bytes = bytes;
+	uint64_t next = td_next_address(instruction), target = 0;
+	if (zydis->raw.imm[0].is_relative)
+		target = next + zydis->raw.imm[0].value.u;
+	else if (instruction->is_relative)
+		target = next + (uint64_t)zydis->raw.disp.value;
+	if (instruction->is_relative && zydis->address_width == 32)
+		target &= UINT32_MAX;
+	instruction->target = target;
+}
+
+static bool decode(const uint8_t *bytes, size_t size, uint64_t address, bool asks_for_writes,
+		   struct td_guest_instruction *ret)
 {
 	const ZydisDecodedInstruction *zydis = &ret->zydis;
 	ZydisDecoderContext context;
 	if (!ZYAN_SUCCESS(decode_instruction(&decoder, &context, bytes, size, &ret->zydis)))
 		return false;
-	ret->address = address;
-	ret->bytes = bytes;
 	ret->flow = flow_of(zydis);
 	ret->is_odd = is_odd(ret);
 	ret->may_write_code = false;
 	ret->registers = 0;
 	ret->is_relative = zydis->attributes & ZYDIS_ATTRIB_HAS_MODRM && !zydis->raw.modrm.mod &&
 			   zydis->raw.modrm.rm == TD_RBP && zydis->raw.disp.size;
-	ret->target = 0;
-	if (zydis->raw.imm[0].is_relative)
-		ret->target = td_next_address(ret) + zydis->raw.imm[0].value.u;
-	else if (ret->is_relative)
-		ret->target = td_next_address(ret) + (uint64_t)zydis->raw.disp.value;
-	if (ret->is_relative && zydis->address_width == 32)
-		ret->target &= UINT32_MAX;
+	place(ret, bytes, address);
 	if (asks_for_writes || ret->is_relative || may_use_r10_or_r11(zydis))
 		read_operands(&context, ret);
+	return true;
+}
+
+bool td_decode_instruction(const uint8_t *bytes, size_t size, uint64_t address,
+			   bool asks_for_writes, struct td_guest_instruction *ret)
+{
+	if (asks_for_writes)
+		return decode(bytes, size, address, true, ret);
+	if (td_shapes_find(bytes, size, ret))
+		place(ret, bytes, address);
+	else if (decode(bytes, size, address, false, ret))
+		td_shapes_add(ret);
+	else
+		return false;
 	return true;
 }
 
@@ -191,7 +213,7 @@ bool td_decode_at(uint64_t address, struct td_guest_instruction *ret)
 		size++;
 	struct td_decoder_session session;
 	td_decoder_enter(&session);
-	bool is_decoded = size && td_decode_instruction(bytes, size, address, false, ret);
+	bool is_decoded = size && decode(bytes, size, address, false, ret);
 	td_decoder_leave(&session);
 	ret->bytes = NULL;
 	return is_decoded;

@@ -29,6 +29,8 @@ struct td_guest_instruction {
 	bool may_write_code; // known only if asked for
 	// A bit for each register that it uses. Unless it is relative, only %r10 and %r11 are sure.
 	unsigned registers;
+	// Unless it is relative, or an indirect or far branch, this may have only the length, the
+	// mnemonic, the opcode and the first immediate: see shapes.h.
 	ZydisDecodedInstruction zydis;
 };
 
@@ -49,7 +51,7 @@ struct td_decoder_session {
 void td_decoder_enter(struct td_decoder_session *session);
 void td_decoder_leave(const struct td_decoder_session *session);
 
-// Between those two. It borrows `bytes`.
+// Between those two, and with the lock. It borrows `bytes`.
 bool td_decode_instruction(const uint8_t *bytes, size_t size, uint64_t address,
 			   bool asks_for_writes, struct td_guest_instruction *ret);
 

@@ -14,16 +14,27 @@ static inline uint32_t td_here(const struct td_arena *code)
 
 static inline void td_emit_bytes(struct td_arena *code, const void *bytes, size_t size)
 {
-	// For so few, this is quicker than a string instruction.
-	for (const volatile uint8_t *byte = bytes; size--;)
-		*code->at++ = *byte++;
+	// For so few, this is quicker than a string instruction. The last two words may overlap.
+	const uint8_t *from = bytes;
+	uint8_t *to = code->at;
+	code->at += size;
+	if (size >= 4) {
+		for (size_t i = 0; i + 4 < size; i += 4)
+			td_copy_bytes(to + i, from + i, 4);
+		td_copy_bytes(to + size - 4, from + size - 4, 4);
+	} else if (size) {
+		to[0] = from[0];
+		to[size / 2] = from[size / 2];
+		to[size - 1] = from[size - 1];
+	}
 }
 
-// Little-endian.
+// Little-endian. It stores all of `value`, for what lies beyond is not code yet.
 static inline void td_emit_number(struct td_arena *code, uint64_t value, size_t size)
 {
-	for (; size--; value >>= 8)
-		*code->at++ = (uint8_t)value;
+	uint8_t *to = code->at;
+	td_copy_bytes(to, &value, sizeof(value));
+	code->at = to + size;
 }
 
 // An instruction between a register, or an extension of its opcode, and the thread's state.
