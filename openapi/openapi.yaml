@@ -2340,7 +2340,7 @@ components:
     Own:
       type: boolean
       description: >-
-        Whether it is the user's own code, and not the system's libraries, headers or start-up code.
+        Whether it is the user's own code, and not the system's, a run-time's or a test framework's.
 
     Caveat:
       type: [string, "null"]

@@ -157,6 +157,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
         trace.get("/threads/main/lines"),
         trace.get("/ending"),
+        trace.get("/source"),
         trace.get("/threads/main/raw"),
         trace.get("/profile", headers={"If-None-Match": "*"}),
         *(trace.get("/threads/main/search", function=name) for name in ("parse", "prase")),

@@ -57,6 +57,7 @@ const char *const td_foreign_files[] = {
 	"boost/**.[hi]pp", "libs/test/src",
 	// cmocka, Unity and Check. Check's users name their files as it does, so its folder counts.
 	"cmocka.[ch]", "unity.[ch]", "unity_fixture.[ch]", "unity_memory.[ch]", "cmock.[ch]",
+	"unity_*internals.h",
 	"check/src/check*", "check-[0-9]*/src", "check-src/src", "libcheck/**check*.[ch]",
 	NULL,
 };
