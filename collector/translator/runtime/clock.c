@@ -27,7 +27,9 @@ uint64_t td_clock_now(void)
 
 uint64_t td_clock_next(void)
 {
-	return latest = td_clock_now() + 1;
+	uint64_t time = td_clock_now() + 1;
+	latest = time;
+	return time;
 }
 
 uint64_t td_clock_of_fork(void)

@@ -50,7 +50,7 @@ void td_restore_vectors(const struct td_vectors *vectors);
 
 struct td_link;
 
-_Noreturn void td_start(uint64_t *stack);
+_Noreturn void td_start(uint64_t *base);
 // Returns where to go on in the cache. `link` may be NULL or TD_MISSED.
 uint64_t td_dispatch(struct td_guest_thread *thread, struct td_link *link);
 _Noreturn void td_thread_begin(struct td_guest_thread *thread, uint64_t stack);

@@ -1,7 +1,6 @@
 #include "collector/translator/runtime/system.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <linux/limits.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>

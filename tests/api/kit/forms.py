@@ -420,7 +420,8 @@ def generate(folder, seed, names, count):
                                     f'.data; output_path: .asciz "{folder}/states"\n')
     subprocess.run(["as", "-g", "-o", "forms.o", "forms.s"], cwd=folder, check=True)
     subprocess.run(["ld", "--no-warn-rwx-segments", "-znoexecstack", "--build-id", "-oforms",
-                    "forms.o", f"-Ttext-segment={generator.choice(BASES):#x}"], cwd=folder, check=True)
+                    "forms.o", f"-Ttext-segment={generator.choice(BASES):#x}"],
+                   cwd=folder, check=True)
     return folder / "forms"
 
 

@@ -1,6 +1,5 @@
 #include "collector/translator/runtime/loading/image.h"
 
-#include <limits.h>
 #include <sys/mman.h>
 
 static bool read_exactly(int fd, void *ret, size_t size, uint64_t offset)

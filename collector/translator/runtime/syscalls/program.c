@@ -1,7 +1,6 @@
 #include "collector/translator/runtime/syscalls/program.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -77,6 +77,8 @@ static void become(const char *habit)
 int main(int argc, char **argv)
 {
 	arguments = argv;
+	// Some crash, and a recorder that is built with a sanitizer has lowered this already.
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	setvbuf(stdout, NULL, _IONBF, 0);
 	((void (*)(void))dlsym(RTLD_DEFAULT, argv[1]))();
 	return 0;

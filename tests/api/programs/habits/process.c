@@ -84,10 +84,8 @@ HABIT(proc_shows_no_company)
 HABIT(proc_maps_has_the_program_and_its_stack)
 {
 	char line[4096], modes[8];
-	const uintptr_t places[] = {
-		(uintptr_t)greet,     (uintptr_t)&arguments,	  (uintptr_t)line,
-		getauxval(AT_SYSINFO_EHDR), getauxval(AT_BASE)
-	};
+	const uintptr_t places[] = { (uintptr_t)greet, (uintptr_t)&arguments, (uintptr_t)line,
+				     getauxval(AT_SYSINFO_EHDR), getauxval(AT_BASE) };
 	for (int i = 0; i < 5; i++) {
 		FILE *maps = fopen("/proc/self/maps", "r");
 		for (uintptr_t low, high; fgets(line, sizeof(line), maps);) {

@@ -128,7 +128,7 @@ HABIT(pending_signals_come_in_order)
 {
 	block(SIG_BLOCK, -1);
 	const int signals[] = { SIGRTMAX, SIGUSR2, SIGRTMIN, SIGRTMAX,
-				SIGUSR1,  SIGUSR2, SIGHUP, SIGRTMIN };
+				SIGUSR1,  SIGUSR2, SIGHUP,   SIGRTMIN };
 	for (int i = 0; i < 8; i++) {
 		handle(signals[i], tell, SA_SIGINFO | (i == 7 ? SA_NODEFER : 0));
 		sigqueue(getpid(), signals[i], (union sigval){ i });
