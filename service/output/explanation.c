@@ -1,6 +1,7 @@
 // No line begins with a program's own text, which a CI service might take for a command.
 #include "service/output/explanation.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -9,9 +10,9 @@
 #include "service/output/frames.h"
 #include "service/output/print.h"
 
-#define MAX_MESSAGE_LINES 5
+#define MAX_MESSAGE_LINES 7
 #define MAX_TEXT_BYTES 200
-#define MAX_GIST_BYTES 80
+#define MAX_GIST_BYTES 120
 #define MAX_STACK_LINES 4
 #define MAX_OTHER_FAILURES 4U
 #define MAX_OTHER_WAITS 12U
@@ -58,6 +59,20 @@ static struct td_error *take_line(const char **text, size_t max_bytes, struct td
 	return NULL;
 }
 
+// The start of a text, on one line.
+static struct td_error *write_gist(const char *text, struct td_writer *out)
+{
+	TD_AUTO_WRITER struct td_writer words = { 0 };
+	for (const char *c = text; *c && words.size <= 2 * (size_t)MAX_GIST_BYTES; c++)
+		if (!isspace((unsigned char)*c))
+			td_write_char(&words, *c);
+		else if (c[1] && !isspace((unsigned char)c[1]))
+			td_write_char(&words, ' ');
+	TD_TRY(td_writer_finish(&words));
+	const char *line = words.data;
+	return take_line(&line, MAX_GIST_BYTES, out);
+}
+
 static struct td_error *print_message(const char *message, FILE *out)
 {
 	for (size_t i = 1; i <= MAX_MESSAGE_LINES && *message; i++) {
@@ -80,7 +95,7 @@ static const char *describe_kind(struct json_object *failure)
 		{ "panic", "a panic" },
 		{ "sanitizer", "a sanitizer's report" },
 		{ "hang", "a hang" },
-		{ "exit", "the command exited with an error" },
+		{ "exit", "no failed check or crash was found" },
 	};
 	const char *kind = td_get_string(failure, "kind");
 	if (td_get_bool(failure, "inferred", false) && td_text_equal(kind, "check"))
@@ -137,7 +152,7 @@ static struct td_error *write_whereabouts(struct json_object *failure, struct td
 {
 	td_place_write(frame_of(failure), line);
 	const char *callee = callee_of(failure);
-	if (!callee)
+	if (!callee || strstr(td_get_string(failure, "message") ?: "", callee))
 		return NULL;
 	td_write_text(line, ", inside ");
 	return take_line(&callee, MAX_GIST_BYTES, line);
@@ -184,7 +199,9 @@ static struct td_error *print_failure(struct json_object *explanation, struct js
 {
 	TD_TRY(print_headline(explanation, failure, out));
 	TD_TRY(print_message(td_get_string(failure, "message") ?: "", out));
-	if (!frame_of(failure))
+	// How the system's code exits says nothing.
+	if (!frame_of(failure) || (td_text_equal(td_get_string(failure, "kind"), "exit") &&
+				   !td_get_bool(frame_of(failure), "own", false)))
 		return NULL;
 	TD_AUTO_WRITER struct td_writer line = { 0 };
 	td_write_text(&line, "  in ");
@@ -213,7 +230,7 @@ static struct td_error *print_in_brief(struct json_object *failure, FILE *out)
 	}
 	const char *message = td_get_string(failure, "message") ?: "";
 	td_write_text(&line, *message ? ": " : "");
-	TD_TRY(take_line(&message, MAX_GIST_BYTES, &line));
+	TD_TRY(write_gist(message, &line));
 	return print_written(&line, out);
 }
 
