@@ -53,7 +53,8 @@ def kept(run: Run) -> dict[str, dict]:
     """The bundle's source files by path, each with its `data`."""
     assert run.result.returncode == 0, run.result.stderr
     sources = json.loads((run.folder / "trace.json").read_text())["tracedepot"].get("sources", [])
-    return {row["path"]: {**row, "data": (run.folder / row["file"]).read_bytes()} for row in sources}
+    return {row["path"]: {**row, "data": (run.folder / row["file"]).read_bytes()}
+            for row in sources}
 
 
 def names(run: Run, tree: Path) -> list[str]:
@@ -199,8 +200,8 @@ def test_a_file_past_the_limit_is_left_out_with_a_warning(tmp_path):
 def test_a_collection_keeps_source(app, start_daemon):
     api = start_daemon("--allow-collect").api
     body = {"command": [str(app)], "directory": str(app.parent), "notOwn": ["ext"]}
-    faults = problem(api.post("/v1/collections", json={**body, "own": ["/"], "sourceRoot": "/no/such"}),
-                     400)["errors"]
+    wrong = {**body, "own": ["/"], "sourceRoot": "/no/such"}
+    faults = problem(api.post("/v1/collections", json=wrong), 400)["errors"]
     assert {fault["pointer"] for fault in faults} == {"/own/0", "/sourceRoot"}
     path = "/v1/collections/" + api.post("/v1/collections", json=body).json()["id"]
     trace = "/v1/traces/" + wait_until(lambda: api.json(path)["traceId"], "the trace")

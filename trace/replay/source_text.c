@@ -92,10 +92,12 @@ struct td_error *td_source_text_get(struct td_trace *trace, const char *file,
 				    const struct td_source_text **ret)
 {
 	*ret = NULL;
-	if (!file || !trace->bundle.attachments.sources.count)
+	if (!file)
 		return NULL;
 	if (!trace->texts)
 		TD_TRY(list_files(trace));
+	if (!trace->texts->files.count)
+		return NULL;
 	struct kept_file key = { &(struct td_source_file){ .path = (char *)file } };
 	struct kept_file *kept = bsearch(&key, trace->texts->files.items, trace->texts->files.count,
 					 sizeof(key), compare_files);
