@@ -20,8 +20,8 @@ struct td_collect_config {
 
 	char *const *command;  // ends with NULL; looked up in PATH
 	const char *directory; // to run it in, or NULL
-	// The command gets no standard streams, and a process group of its own. Otherwise it shares
-	// the caller's.
+	// The command's standard streams lead nowhere, and it has a process group of its own.
+	// Otherwise it shares the caller's.
 	bool detached;
 	// The caller moves to a new session before the command runs, and leaves it in the old one.
 	bool leaves_session;

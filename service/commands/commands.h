@@ -10,6 +10,7 @@ extern const struct td_command td_pull_command;
 extern const struct td_command td_list_command;
 extern const struct td_command td_show_command;
 extern const struct td_command td_explain_command;
+extern const struct td_command td_output_command;
 extern const struct td_command td_diff_command;
 extern const struct td_command td_delete_command;
 extern const struct td_command td_reindex_command;

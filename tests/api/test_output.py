@@ -160,3 +160,14 @@ def test_it_survives_a_folder_and_every_download(api, writer):
     for query in [{"format": "zip"}, {"format": "tar.zst", "compact": True}]:
         again = api.upload(trace.get("/bundle", **query).content)
         assert pieces(again) == pieces(trace) and text(again) == b"one\ntwo\nthree\n"
+
+
+def test_the_command_prints_it_and_spares_a_terminal(api):
+    trace = pushed(api, "sh", "-c", r"printf 'a\t\033[2Jb\r\n'; echo c >&2")[1]
+    words = [kit.BINARY, "output", trace["id"], "--server", api.url]
+    assert subprocess.check_output([*words, "--stream", "stdout"],
+                                   env=environment()) == b"a\t\033[2Jb\r\n"
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", 0) as screen, open(theirs, "wb") as terminal:
+        subprocess.run(words, stdout=terminal, env=environment(), check=True)
+        assert screen.readline() + screen.readline() == b"a\t?[2Jb\r\nc\r\n"

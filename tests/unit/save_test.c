@@ -101,6 +101,9 @@ static void restore_keys(struct saved *saved)
 		restore_key(saved, &cpu->switches_file);
 	}
 	restore_key(saved, &saved->bundle.patches_file);
+	restore_key(saved, &saved->bundle.attachments.output_file);
+	td_vec_each (source, &saved->bundle.attachments.sources)
+		restore_key(saved, &source->file);
 }
 
 static void a_stored_bundle_reads_back_unchanged(void **state)

@@ -54,6 +54,22 @@ static uint32_t add_module(struct maker *maker)
 	return (uint32_t)maker->bundle.modules.count - 1;
 }
 
+static void fill_attachments(struct maker *maker, struct td_attachments *attachments)
+{
+	attachments->output_file = extra(maker, 2) ? key(maker) : NULL;
+	for (int i = (int)extra(maker, 4); i; i--) {
+		TD_AUTO_FREE char *name = text(maker);
+		const struct td_source_file source = { td_format("%d/%s", i, name), key(maker),
+						       (unsigned)below(maker, 3) };
+		assert_ok(td_vec_push(&attachments->sources, source));
+	}
+	attachments->project.root = extra_text(maker);
+	while (extra(maker, 4))
+		assert_ok(td_vec_push(&attachments->project.own, text(maker)));
+	while (extra(maker, 4))
+		assert_ok(td_vec_push(&attachments->project.not_own, text(maker)));
+}
+
 static void fill_space(struct maker *maker, struct td_space *space, uint64_t count)
 {
 	assert_ok(td_vec_resize(&space->mappings, count));
@@ -150,6 +166,7 @@ struct td_bundle random_bundle(uint64_t *seed)
 	}
 	if (extra(&maker, 2))
 		bundle->patches_file = key(&maker);
+	fill_attachments(&maker, &bundle->attachments);
 	fill_recording(&maker, &bundle->recording);
 	while (extra(&maker, 2))
 		assert_ok(td_warn(&bundle->warnings, "lost-data", "%d%%", (int)below(&maker, 99)));
@@ -261,6 +278,22 @@ static void same_warning(const struct td_warning *a, const struct td_warning *b)
 	SAME_TEXT(detail);
 }
 
+static void same_source(const struct td_source_file *a, const struct td_source_file *b)
+{
+	SAME_TEXT(path);
+	SAME_TEXT(file);
+	SAME(staleness);
+}
+
+static void same_attachments(const struct td_attachments *a, const struct td_attachments *b)
+{
+	SAME_TEXT(output_file);
+	SAME_ITEMS(sources, same_source);
+	SAME_TEXT(project.root);
+	SAME_ITEMS(project.own, same_word);
+	SAME_ITEMS(project.not_own, same_word);
+}
+
 void assert_bundles_equal(const struct td_bundle *a, const struct td_bundle *b)
 {
 	SAME(mode);
@@ -274,6 +307,7 @@ void assert_bundles_equal(const struct td_bundle *a, const struct td_bundle *b)
 	SAME_ITEMS(processes, same_process);
 	SAME_ITEMS(cpus, same_cpu);
 	SAME_ITEMS(kernel.mappings, same_mapping);
+	same_attachments(&a->attachments, &b->attachments);
 	same_recording(&a->recording, &b->recording);
 	SAME_ITEMS(warnings.list, same_warning);
 }
