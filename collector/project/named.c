@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "trace/symbols/lines.h"
 #include "trace/symbols/units.h"
 
 struct reader {
@@ -30,6 +31,19 @@ static size_t measure_folder(const char *folder, const char *path)
 	return length && td_starts_with(path, folder) && path[length] == '/' ? length + 1 : 0;
 }
 
+static struct td_error *find_file(struct td_named_files *files, const char *folder,
+				  const char *path, struct td_named_file **ret)
+{
+	uint32_t number = 0;
+	TD_TRY(td_names_intern(&files->paths, path, &number));
+	if (number == files->list.count)
+		TD_TRY(td_vec_push(&files->list,
+				   (struct td_named_file){ files->paths.list.items[number],
+							   measure_folder(folder, path) }));
+	*ret = &files->list.items[number];
+	return NULL;
+}
+
 static struct td_error *read_unit(void *context, Dwarf_Die *unit,
 				  const struct td_line_sections *sections)
 {
@@ -41,16 +55,11 @@ static struct td_error *read_unit(void *context, Dwarf_Die *unit,
 	TD_TRY(td_unit_open_table(unit, sections, &table));
 	for (uint64_t i = 0; i < td_line_table_file_count(table); i++) {
 		const char *path = NULL;
-		uint32_t number = 0;
+		struct td_named_file *file = NULL;
 		TD_TRY(td_line_table_path(table, i, &path));
 		if (!path)
 			continue;
-		TD_TRY(td_names_intern(&files->paths, path, &number));
-		if (number == files->list.count)
-			TD_TRY(td_vec_push(&files->list,
-					   (struct td_named_file){ files->paths.list.items[number],
-								   measure_folder(folder, path) }));
-		struct td_named_file *file = &files->list.items[number];
+		TD_TRY(find_file(files, folder, path, &file));
 		const uint8_t *md5 = td_line_table_md5(table, i);
 		if (md5 && (!file->has_md5 || (unit_has_run && !file->has_run)))
 			memcpy(file->md5, md5, sizeof(file->md5));
@@ -60,9 +69,31 @@ static struct td_error *read_unit(void *context, Dwarf_Die *unit,
 	return NULL;
 }
 
+static struct td_error *take_range(void *context, const struct td_line_range *range)
+{
+	struct td_named_file *file = NULL;
+	TD_TRY(find_file(context, "", range->file, &file));
+	file->has_run = true;
+	return NULL;
+}
+
+// Go's table has no list of a package's files, so those of the code that ran are taken.
+static struct td_error *read_go_table(struct td_elf *elf, const struct td_intervals *ran,
+				      struct td_named_files *files)
+{
+	TD_AUTO_VEC TD_VEC(struct td_address_range) wanted = { 0 };
+	td_vec_each (interval, ran)
+		TD_TRY(td_vec_push(&wanted,
+				   (struct td_address_range){ interval->start, interval->end }));
+	return td_lines_visit(elf, wanted.items, wanted.count,
+			      &(struct td_line_visitor){ take_range, files });
+}
+
 struct td_error *td_named_files_read(struct td_elf *elf, const struct td_intervals *ran,
 				     struct td_named_files *files)
 {
+	if (!elf->has_debug_info)
+		return read_go_table(elf, ran, files);
 	struct reader reader = { ran, files };
 	return td_units_visit(elf, &(struct td_unit_visitor){ read_unit, &reader });
 }

@@ -53,7 +53,7 @@ static struct td_error *add_module(struct keeper *keeper, uint32_t number)
 	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
 	if (fd >= 0)
 		td_error_free(td_elf_open(fd, &elf));
-	if (!elf || !elf->has_debug_info)
+	if (!elf || !(elf->has_debug_info || elf->has_go_table))
 		return NULL;
 	TD_TRY(td_vec_push(&keeper->modules, (struct built){ number, .time = status.st_mtim }));
 	td_vec_last(&keeper->modules)->dwarf = TD_TAKE(elf);

@@ -94,5 +94,6 @@ def test_a_go_deadlock_shows_the_sender_first(daemon):
     ("Spins", [("spin", "spins in the loop at line 24$"), ("leak", "")]),
 ])
 def test_a_go_test_that_times_out(api, test, expected):
-    program = build_with("late_test.go", "go", "test", "-c")
-    assert_hangs(record(api, program, "-test.timeout=300ms", f"-test.run=Leaks|{test}"), *expected)
+    # Stripped, as `go test` runs it.
+    program = build_with("late_test.go", "go", "test", "-c", "-ldflags=-s -w")
+    assert_hangs(record(api, program, "-test.timeout=100ms", f"-test.run=Leaks|{test}"), *expected)

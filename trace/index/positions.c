@@ -141,7 +141,9 @@ struct td_elf *td_dwarf_of(const struct td_codemap_module *module)
 {
 	if (module->debug && module->debug->has_debug_info)
 		return module->debug;
-	return module->elf && module->elf->has_debug_info ? module->elf : NULL;
+	return module->elf && (module->elf->has_debug_info || module->elf->has_go_table) ?
+		       module->elf :
+		       NULL;
 }
 
 // `ran` is sorted, and all of one module.

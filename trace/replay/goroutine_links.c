@@ -121,6 +121,12 @@ static struct ticket dequeue(const struct linker *linker, struct queue *queue)
 	return ticket;
 }
 
+// The emulator cannot always tell to the instruction where a signal came.
+static bool returns_to(const struct td_caller *caller, uint64_t address)
+{
+	return caller->is_interrupted || caller->resume == address;
+}
+
 // Takes from `*stack` the frames that the visit arrived in, and tells whether they were there.
 static bool unwind(const struct linker *linker, const struct td_visit *visit, uint32_t *stack)
 {
@@ -138,7 +144,7 @@ static bool unwind(const struct linker *linker, const struct td_visit *visit, ui
 	}
 	// A goroutine's first function returns to runtime.goexit, which never called it.
 	for (; arrival < visit->arrivals.to && *stack < TD_NO_CALLERS; arrival++) {
-		if (callers[*stack].resume != linker->visits->arrivals.items[arrival])
+		if (!returns_to(&callers[*stack], linker->visits->arrivals.items[arrival]))
 			return false;
 		*stack = callers[*stack].outer;
 	}
@@ -154,8 +160,8 @@ static bool may_resume(const struct linker *linker, const struct td_visit *visit
 	if (state != TD_GOROUTINE_WAITING && state != TD_GOROUTINE_RUNNABLE)
 		return false;
 	while (calls.from < calls.to && arrivals.from < arrivals.to)
-		if (visits->calls.items[--calls.to].resume !=
-		    visits->arrivals.items[arrivals.from++])
+		if (!returns_to(&visits->calls.items[--calls.to],
+				visits->arrivals.items[arrivals.from++]))
 			return false;
 	return true;
 }
@@ -203,6 +209,9 @@ static uint32_t take_parked(struct linker *linker, uint32_t visit, bool is_doubt
 			linker->queues.items[*chosen].doubts_place = true;
 		chosen = &linker->occupied.items[i];
 	}
+	// It is one of them all the same, or one whose stack is not what it was taken to be.
+	for (size_t i = count - tried; i < count && !chosen; i++)
+		linker->queues.items[linker->occupied.items[i]].doubts_place = true;
 	if (!chosen)
 		return TD_NONE;
 	struct queue *queue = &linker->queues.items[*chosen];

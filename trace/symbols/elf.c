@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "trace/symbols/go_table.h"
 #include "trace/symbols/intervals.h"
 
 // LLDB takes a shorter note for no build id at all.
@@ -190,6 +191,7 @@ struct td_error *td_elf_open(int fd, struct td_elf **ret)
 	TD_TRY(read_sections(elf, &code_was_removed));
 	TD_TRY(read_segments(elf, code_was_removed));
 	read_build_id(elf);
+	elf->has_go_table = td_go_table_find(elf, &(struct td_go_table){ 0 });
 	if (elf_cntl(elf->handle, ELF_C_FDREAD) < 0)
 		return damaged();
 	*ret = TD_TAKE(elf);

@@ -19,6 +19,7 @@ struct td_elf {
 	bool has_gnu_build_id;
 	bool is_x86, is_32_bit;
 	bool has_debug_info;
+	bool has_go_table;	     // which gives source lines without it; see go_table.h
 	uint64_t first_load_address; // what LLDB's `loadAddress` places
 	uint64_t entry;
 	// The executable segments. A separate debug file has none.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "trace/symbols/demangle.h"
 #include "trace/symbols/eh_frame.h"
+#include "trace/symbols/go_table.h"
 #include "trace/symbols/plt.h"
 
 // In .gnu.version: new programs cannot link to this version of the symbol.
@@ -109,6 +110,21 @@ static struct td_error *add_symbols(struct collector *collector, const struct td
 	return NULL;
 }
 
+static struct td_error *add_go_functions(struct collector *collector, const struct td_elf *elf)
+{
+	struct td_go_table table;
+	if (!td_go_table_find(elf, &table))
+		return NULL;
+	struct td_go_function function;
+	for (uint64_t i = 0; i < table.function_count; i++)
+		if (td_go_table_function(&table, i, &function))
+			TD_TRY(add(collector,
+				   (struct td_hint){ function.start, function.end - function.start,
+						     function.name, .kind = TD_HINT_FUNCTION,
+						     .obscurity = UINT8_MAX }));
+	return NULL;
+}
+
 static struct td_error *add_stub(void *context, const struct td_plt_stub *stub)
 {
 	struct collector *collector = context;
@@ -136,6 +152,8 @@ struct td_error *td_hints_collect(const struct td_elf *elf, const struct td_elf 
 		TD_TRY(add_symbols(&collector, files[i], SHT_SYMTAB));
 		TD_TRY(add_symbols(&collector, files[i], SHT_DYNSYM));
 	}
+	if (!find_section(elf, SHT_SYMTAB, &(GElf_Shdr){ 0 }))
+		TD_TRY(add_go_functions(&collector, elf));
 	TD_TRY(td_plt_visit(elf, &(struct td_plt_visitor){ add_stub, &collector }));
 	TD_TRY(td_eh_frame_visit(elf, &(struct td_fde_visitor){ add_fde, &collector }));
 	TD_TRY(add(&collector, (struct td_hint){ elf->entry, .kind = TD_HINT_BOUNDARY }));

@@ -3,6 +3,7 @@
 #include "trace/symbols/lines.h"
 
 #include "trace/symbols/die_names.h"
+#include "trace/symbols/go_lines.h"
 #include "trace/symbols/units.h"
 
 #define MAX_WANTED_BYTES UINT32_MAX
@@ -289,6 +290,9 @@ static struct td_error *read_unit(void *context, Dwarf_Die *unit,
 struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_range *wanted,
 				size_t count, const struct td_line_visitor *visitor)
 {
+	struct td_go_table table;
+	if (!elf->has_debug_info && td_go_table_find(elf, &table))
+		return td_go_lines_visit(&table, wanted, count, visitor);
 	if (!elf->has_debug_info || !count)
 		return NULL;
 	TD_CLEANUP(reader_deinit) struct reader reader = { visitor };

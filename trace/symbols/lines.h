@@ -1,4 +1,4 @@
-// Source positions from DWARF. Addresses are the file's own.
+// Source positions from DWARF, or without that, from Go's own table. Addresses are the file's own.
 #pragma once
 
 #include "trace/symbols/elf.h"

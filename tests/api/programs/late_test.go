@@ -21,6 +21,6 @@ func TestWaits(t *testing.T) {
 }
 
 func TestSpins(t *testing.T) {
-	for atomic.LoadInt32(&done) == 0 { // spin
+	for atomic.AddInt32(&done, 0) == 0 { // spin
 	}
 }

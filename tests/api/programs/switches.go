@@ -61,7 +61,7 @@ func markPreempted() { atomic.AddInt64(&sink, 4) }
 
 //go:noinline
 func busy() {
-	for atomic.LoadInt32(&stop) == 0 {
+	for atomic.AddInt32(&stop, 0) == 0 {
 	}
 	markPreempted()
 }

@@ -106,11 +106,24 @@ static void wait_deinit(struct td_wait *wait)
 	td_backtrace_deinit(&wait->at.stack);
 }
 
+// Replaces `moment`. Unlike td_moment_read(), it does not look back for own code that has returned.
+static struct td_error *read_moment(const struct td_replay_thread *thread, uint64_t index,
+				    struct td_moment *moment)
+{
+	td_backtrace_deinit(&moment->stack);
+	*moment = (struct td_moment){
+		*thread, index, { .limit = TD_MAX_FAILURE_FRAMES }, .is_reached = true
+	};
+	TD_TRY(td_backtrace_at(thread, index, &moment->stack));
+	while (td_moment_frame(moment) && !td_moment_frame(moment)->is_own)
+		moment->frame++;
+	return NULL;
+}
+
 // Takes over `wait`, unless it had left own code, as a thread that exited has.
 static struct td_error *add_wait(struct td_waits *waits, struct td_wait *wait)
 {
-	const struct td_backtrace_frame *frame = td_moment_frame(&wait->at);
-	if (!frame || !frame->is_own || ends_process(&wait->at.stack) ||
+	if (!td_moment_frame(&wait->at) || ends_process(&wait->at.stack) ||
 	    has_frame(&wait->at.stack, "pthread_exit"))
 		return NULL;
 	TD_TRY(classify(wait));
@@ -130,9 +143,7 @@ static struct td_error *go_before_handler(struct td_moment *moment)
 	if (!entry)
 		return NULL;
 	struct td_replay_thread thread = moment->thread;
-	td_backtrace_deinit(&moment->stack);
-	*moment = (struct td_moment){ 0 };
-	return td_moment_read(&thread, entry - 1, moment);
+	return read_moment(&thread, entry - 1, moment);
 }
 
 static struct td_error *add_thread(struct td_waits *waits, const struct td_goroutines *goroutines,
@@ -140,7 +151,7 @@ static struct td_error *add_thread(struct td_waits *waits, const struct td_gorou
 {
 	uint64_t last = thread->instructions - 1;
 	TD_CLEANUP(wait_deinit) struct td_wait wait = { .count = 1 };
-	TD_TRY(td_moment_read(thread, last, &wait.at));
+	TD_TRY(read_moment(thread, last, &wait.at));
 	if (td_was_cut_off(thread->trace) && ends_process(&wait.at.stack))
 		TD_TRY(go_before_handler(&wait.at));
 	uint32_t end = find_end(&wait.at.stack), known = td_map_get(&waits->ends, thread->pid);
@@ -160,8 +171,8 @@ static struct td_error *add_goroutine(struct td_waits *waits,
 	struct td_wait wait = { .goroutine = goroutine,
 				.goroutine_id = number + 1,
 				.count = count };
-	TD_TRY(td_moment_read(&goroutines->threads.items[last->thread],
-			      last->start + last->count - 1, &wait.at));
+	TD_TRY(read_moment(&goroutines->threads.items[last->thread], last->start + last->count - 1,
+			   &wait.at));
 	return add_wait(waits, &wait);
 }
 
