@@ -69,7 +69,7 @@ static void follow_instruction(struct td_operands *state,
 			continue;
 		uint64_t address;
 		if (find_address(instruction, operand, at, &address))
-			state->written = address;
+			state->written = address, state->written_at = state->instructions;
 		if (register_of(operand) >= 0)
 			state->registers[register_of(operand)] =
 				i ? (struct td_register){ TD_REGISTER_UNKNOWN } : result;
@@ -84,7 +84,7 @@ void td_operands_follow(struct td_operands *operands, struct td_bytes code, uint
 	ZydisDecodedOperand decoded[ZYDIS_MAX_OPERAND_COUNT] = { 0 };
 	for (size_t at = 0; ZYAN_SUCCESS(ZydisDecoderDecodeFull(
 		     &decoder, code.data + at, code.size - at, &instruction, decoded));
-	     at += instruction.length)
+	     at += instruction.length, operands->instructions++)
 		follow_instruction(operands, &instruction, decoded, address + at);
 }
 

@@ -23,8 +23,9 @@ struct td_operands {
 	struct td_register registers[TD_REGISTERS];
 	uint64_t constants[TD_MAX_CONSTANTS]; // the first that may be addresses, wherever they went
 	unsigned constant_count;
-	uint64_t written; // the latest address that was written to, or 0
-	bool adds_one;	  // to anything
+	uint64_t written;		   // the latest address that was written to, or 0
+	unsigned instructions, written_at; // how many there were, in all and before that write
+	bool adds_one;			   // to anything
 };
 
 // In the order of the System V ABI, from 0.

@@ -76,7 +76,7 @@ static struct td_error *read_calls(struct td_survey *survey, struct td_map *call
 {
 	td_vec_each (ran, &survey->blocks) {
 		const struct td_block *block = td_trace_block(survey->trace, ran->number);
-		if (block->exit == TD_EXIT_INDIRECT_CALL && ran->hits >= MIN_LOOP_CHILDREN)
+		if (block->exit == TD_EXIT_INDIRECT_CALL)
 			TD_TRY(td_map_put(dispatchers, block->function, true));
 		if (!ran->number || (block->exit != TD_EXIT_CALL && block->exit != TD_EXIT_JUMP))
 			continue;

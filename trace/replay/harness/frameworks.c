@@ -23,7 +23,8 @@ const struct td_framework td_frameworks[] = {
 	  .listing = "*:F:*:%s:*|*:E:*:%s:*" },
 	{ "libtest", "test::__rust_begin_short_backtrace*", .runs_one = true, .head = "::*",
 	  .tail = "::{*", .listing = "    %s" },
-	{ "Go", "testing.tRunner", .runs_one = true, .head = ".Test*|.Fuzz*" },
+	{ "Go", "testing.tRunner", .runs_one = true, .head = ".Test*|.Fuzz*",
+	  .heading = "*--- FAIL: *|=== RUN *|=== CONT *|=== NAME *" },
 };
 const size_t td_framework_count = TD_COUNT(td_frameworks);
 

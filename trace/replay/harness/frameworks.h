@@ -26,6 +26,8 @@ struct td_framework {
 	const char *announcement; // what follows this, on a line of the output
 	bool is_quoted;		  // the first string in the source of its function's head
 	const char *head, *tail;  // its function's, from a match of one to a match of the other
+	// A line above a failure's message, and less indented, whose third word is a better name.
+	const char *heading;
 
 	// Where a test may be meant to panic or crash: the line that says that it failed, with %s
 	// for its name.

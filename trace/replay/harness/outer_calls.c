@@ -5,6 +5,8 @@
 // So much is replayed at once, for the ends of the short calls that begin in it.
 #define WINDOW (128 << 10)
 
+#define MAX_TAIL_CALLS 8
+
 struct search {
 	const struct td_map *wanted;
 	struct td_watch watch;
@@ -112,4 +114,24 @@ struct td_error *td_outer_calls_find(struct td_survey *survey, const struct td_m
 	}
 	td_watch_deinit(&search.watch);
 	return err;
+}
+
+struct td_error *td_call_follow_tail(struct td_outer_call *call)
+{
+	struct td_stint *stint = &call->stint;
+	TD_AUTO_CURSOR struct td_cursor cursor = { stint->thread };
+	TD_AUTO_VEC struct td_calls frames = { 0 };
+	for (int i = 0; i < MAX_TAIL_CALLS && stint->end < stint->thread->instructions; i++) {
+		struct td_cursor_item last;
+		TD_TRY(td_cursor_block_at(&cursor, stint->end - 1, &last));
+		if (td_trace_block(stint->thread->trace, last.block)->exit == TD_EXIT_RETURN)
+			break;
+		struct td_call_filter next = { stint->end, stint->end + 1 };
+		TD_TRY(td_frames_collect(stint->thread, &next, &frames, NULL));
+		if (!frames.count || td_vec_last(&frames)->frame.start != stint->end ||
+		    !td_vec_last(&frames)->frame.entered)
+			break;
+		stint->end = td_vec_last(&frames)->end;
+	}
+	return NULL;
 }

@@ -21,3 +21,6 @@ struct td_outer_calls {
 TD_MUST_USE struct td_error *td_outer_calls_find(struct td_survey *survey,
 						 const struct td_map *wanted,
 						 struct td_outer_calls *calls);
+
+// Lengthens a call by the tail calls that took its frame's place.
+TD_MUST_USE struct td_error *td_call_follow_tail(struct td_outer_call *call);

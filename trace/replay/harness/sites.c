@@ -127,7 +127,7 @@ static void read_arguments(const struct finder *finder, const struct td_block *b
 		if (!site->text || (wording > site->wording && !strpbrk(text + 1, " ") &&
 				    site->wording != TD_WORDING_SUMMARY))
 			site->text = text, site->wording = wording;
-		site->names_check |= !!site->last;
+		site->names_check |= site->last && site->text != text;
 		site->last = text;
 		site->key = mix(site->key, text);
 	}
@@ -186,18 +186,19 @@ static struct td_error *add_sites(struct finder *finder, const struct td_surveye
 {
 	struct td_survey *survey = finder->survey;
 	const struct td_block *block = td_trace_block(survey->trace, ran->number);
-	struct td_site site = { ran->number, ran->hits,
+	struct td_site site = { ran->number, ran->hits, block->count - 1U,
 				mix(0, td_survey_name(survey, block->function)),
 				.wording = TD_WORDING_NEUTRAL };
 	struct td_operands operands = { 0 };
 	uint32_t callee;
 	TD_TRY(follow_to_call(survey->trace, block, &operands, &callee));
 	const char *counter = NULL;
-	if (operands.written && operands.adds_one)
+	if (operands.written && operands.adds_one && operands.written_at < block->count)
 		TD_TRY(is_counter(finder, block, operands.written, &counter));
 	if (counter) {
 		struct td_site count = site;
 		count.kind = TD_SITE_COUNTS;
+		count.instruction = operands.written_at;
 		count.key = mix(count.key, counter);
 		TD_TRY(mix_line(survey->trace, block, &count.key));
 		TD_TRY(td_vec_push(sites, count));

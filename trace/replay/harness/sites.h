@@ -23,7 +23,8 @@ enum td_site_kind {
 struct td_site {
 	uint32_t block;
 	uint64_t hits;
-	uint64_t key; // equal in another build
+	unsigned instruction; // in the block, at which to show it
+	uint64_t key;	      // equal in another build
 	enum td_site_kind kind;
 	enum td_wording wording;
 	const char *text; // its most telling literal, or NULL

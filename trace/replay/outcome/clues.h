@@ -25,7 +25,7 @@ struct td_clue {
 struct td_inquiry {
 	struct td_survey survey;
 	struct td_printout printout;
-	const struct td_tests *tests;
+	struct td_tests *tests;
 	bool has_hung;
 	struct td_map death_tests;   // pids
 	struct td_map caller_counts; // by the hash of a function's name

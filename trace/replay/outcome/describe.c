@@ -85,6 +85,33 @@ static size_t find_line(const struct td_printout *printout, const struct td_clue
 	return clue->rule.says_place ? count : first;
 }
 
+// The function of one of Go's subtests does not tell its name.
+static struct td_error *rename_test(const struct td_printout *printout, size_t line,
+				    struct td_test *test)
+{
+	const struct td_printout_line *lines = printout->lines.items;
+	const char *heading = test->framework ? test->framework->heading : NULL;
+	size_t indent = strspn(lines[line].text, " ");
+	while (heading && indent && line--) {
+		const char *text = lines[line].text;
+		if (strspn(text, " ") >= indent)
+			continue;
+		if (!td_name_matches(text, heading))
+			break;
+		for (int word = 0; word < 2; word++) {
+			text += strspn(text, " ");
+			text += strcspn(text, " ");
+		}
+		text += strspn(text, " ");
+		char *name;
+		TD_TRY_ALLOC(name, strndup(text, strcspn(text, " ")));
+		free(test->name);
+		test->name = name;
+		break;
+	}
+	return NULL;
+}
+
 static char *make_fallback(const struct td_trace *trace, const struct td_clue *clue,
 			   const struct td_failure *failure)
 {
@@ -109,6 +136,8 @@ struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_cl
 		return NULL;
 	}
 	TD_TRY(td_printout_take(printout, line, clue->rule.more_lines, &failure->message));
+	if (failure->test != TD_NONE)
+		TD_TRY(rename_test(printout, line, &inquiry->tests->list.items[failure->test]));
 	if (failure->kind != TD_FAILURE_SANITIZER)
 		return NULL;
 	TD_TRY(td_clue_read_report(inquiry, line, failure));

@@ -74,7 +74,7 @@ static size_t count_doubtful(const struct td_inquiry *inquiry)
 
 static struct td_error *count_deaths(struct td_trace *baseline, size_t *ret)
 {
-	const struct td_tests none = { 0 };
+	struct td_tests none = { 0 };
 	TD_CLEANUP(inquiry_deinit) struct td_inquiry inquiry = { .tests = &none };
 	TD_TRY(gather_known(baseline, &inquiry));
 	*ret = 0;
@@ -158,8 +158,7 @@ static bool repeats(const struct td_failure *failure, const struct td_clue *clue
 		a->file == b->file && a->line == b->line);
 }
 
-static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_tests *tests,
-				      struct td_failures *failures)
+static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_failures *failures)
 {
 	uint32_t last_site = 0;
 	td_vec_each (clue, &inquiry->clues) {
@@ -180,7 +179,7 @@ static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_test
 		}
 		failures->total++;
 		if (test != TD_NONE)
-			tests->list.items[test].has_failed = true;
+			inquiry->tests->list.items[test].has_failed = true;
 	}
 	return NULL;
 }
@@ -199,7 +198,7 @@ struct td_error *td_failures_find(struct td_trace *trace, struct td_tests *tests
 	struct td_inquiry inquiry = { .tests = tests, .has_hung = hangs.total };
 	TD_TRY(gather(trace, &inquiry, baselines, baseline_count));
 	TD_TRY(put_in_order(&inquiry));
-	TD_TRY(make_failures(&inquiry, tests, failures));
+	TD_TRY(make_failures(&inquiry, failures));
 	failures->total += hangs.total;
 	for (size_t i = 0; i < hangs.list.count && failures->list.count < TD_MAX_FAILURES; i++) {
 		TD_TRY(td_vec_push(&failures->list, hangs.list.items[i]));

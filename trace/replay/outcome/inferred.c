@@ -104,8 +104,7 @@ static struct td_error *add_clue(struct inference *inference, const struct td_si
 	const struct td_site *site = &inference->sites.items[sighting->tag - 1];
 	struct td_clue clue = {
 		.thread = &inquiry->survey.threads.items[sighting->thread],
-		.index = sighting->index +
-			 td_trace_block(inquiry->survey.trace, sighting->block)->count - 1,
+		.index = sighting->index + site->instruction,
 		.test = td_tests_at(inquiry->tests, sighting->thread, sighting->index),
 		.is_inferred = true,
 		.site = sighting->tag,

@@ -19,6 +19,7 @@
 struct cutter {
 	struct td_survey survey;
 	struct td_tests *tests;
+	struct td_map goroutines;	      // those that were looked through
 	struct td_map death_tests;	      // pids
 	const struct td_framework *framework; // the one being looked for, or NULL
 };
@@ -26,6 +27,7 @@ struct cutter {
 static void cutter_deinit(struct cutter *cutter)
 {
 	td_survey_deinit(&cutter->survey);
+	td_map_free(&cutter->goroutines);
 	td_map_free(&cutter->death_tests);
 }
 
@@ -91,17 +93,22 @@ static struct td_error *name_body(struct cutter *cutter, const struct td_sightin
 }
 
 // Looks through a call of the runner, and on through its goroutine if it is one's.
-static struct td_error *find_body(struct td_watch *watch, struct td_stint stint,
-				  struct td_sightings *body)
+static struct td_error *find_body(struct cutter *cutter, struct td_watch *watch,
+				  struct td_stint stint, struct td_sightings *body)
 {
 	const struct td_goroutines *goroutines;
 	TD_TRY(td_goroutines_get(stint.thread->trace, &goroutines));
 	const struct td_stretch *stretch = td_stretch_at(goroutines, stint.thread->id, stint.start);
 	if (!stretch)
 		return td_watch_forward(watch, stint, 1, body);
+	// The runner's frame comes again after each switch.
+	if (td_map_get(&cutter->goroutines, stretch->goroutine) != TD_NONE)
+		return NULL;
+	TD_TRY(td_map_put(&cutter->goroutines, stretch->goroutine, true));
 	for (int i = 0; i < MAX_STRETCHES_TO_BODY && !body->count; i++) {
 		stint = (struct td_stint){ &goroutines->threads.items[stretch->thread],
-					   stretch->start, stretch->start + stretch->count };
+					   i ? stretch->start : stint.start,
+					   stretch->start + stretch->count };
 		TD_TRY(td_watch_forward(watch, stint, 1, body));
 		if (stretch->next == TD_NONE)
 			break;
@@ -117,14 +124,19 @@ static struct td_error *add_calls(struct cutter *cutter, const struct td_map *bo
 	TD_AUTO_VEC struct td_outer_calls calls = { 0 };
 	TD_AUTO_WATCH struct td_watch watch = { survey, judge_body, cutter };
 	TD_TRY(td_outer_calls_find(survey, bodies, &calls));
+	struct td_stint last = { 0 };
 	td_vec_each (call, &calls) {
 		const char *function = td_survey_name(survey, call->function);
+		if (call->stint.thread == last.thread && call->stint.start < last.end)
+			continue;
 		if (!cutter->framework || !cutter->framework->runs_one) {
+			TD_TRY(td_call_follow_tail(call));
+			last = call->stint;
 			TD_TRY(add_test(cutter, call->stint, function, call->stint.start));
 			continue;
 		}
 		TD_AUTO_VEC struct td_sightings body = { 0 };
-		TD_TRY(find_body(&watch, call->stint, &body));
+		TD_TRY(find_body(cutter, &watch, call->stint, &body));
 		if (!body.count)
 			continue;
 		TD_TRY(name_body(cutter, body.items, &function));
