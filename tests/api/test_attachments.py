@@ -33,7 +33,8 @@ def test_they_come_back_and_pass_fsck(start_daemon, attached):
     back = kit.Bundle.unpack(trace.get("/bundle").content)
     kept = back.description["tracedepot"]
     assert kept["project"] == PROJECT and back.files[kept["output"]] == OUTPUT
-    assert [(row["path"], back.files[row["file"]], row.get("stale")) for row in kept["sources"]] == [
+    sources = kept["sources"]
+    assert [(row["path"], back.files[row["file"]], row.get("stale")) for row in sources] == [
         ("/src/x/a.c", b"int a;\n", None), ("/src/y/a.c", b"int b;\n", "newer")]
     assert trace.json("/output?stream=stderr")["pieces"] == [
         {"stream": None, "tid": None, "index": None, "text": "hi\n"}]

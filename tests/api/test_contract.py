@@ -10,6 +10,7 @@ import yaml
 
 import kit
 from kit.ftrace import small_tracefs
+from test_attachments import OUTPUT
 
 PATH = kit.ROOT / "openapi/openapi.yaml"
 DOCUMENT = yaml.safe_load(PATH.read_text())
@@ -126,6 +127,8 @@ def test_the_daemon_serves_the_contract_of_its_version(api):
 def test_every_operation_replies_as_the_contract_says(api, bundle):
     program = kit.demo()
     cpus = api.upload(kit.kernel_bundle(kit.record(kit.kernel(), 500, tid=3, timed=True)))
+    bundle.files["output"] = OUTPUT
+    bundle.description.setdefault("tracedepot", {})["output"] = "output"
     upload = api.post("/v1/traces", bundle, tag="branch:main")
     trace = kit.Trace(api, upload.json()).refresh()
     ftrace = api.upload(small_tracefs().tar())
@@ -157,6 +160,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         *(trace.get("/bundle", format=form) for form in ("tar", "tar.gz", "tar.zst", "zip")),
         trace.get("/threads/main/lines"),
         trace.get("/ending"),
+        *(trace.get("/output", format=form) for form in ("json", "text")),
         trace.get("/source"),
         trace.get("/threads/main/raw"),
         trace.get("/profile", headers={"If-None-Match": "*"}),

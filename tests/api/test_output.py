@@ -101,7 +101,8 @@ def test_a_terminal_stays_the_same_one(api, writer):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 97, 0, 0))
     subprocess.run([kit.BINARY, "record", "-q", "--backend", "translator", "--push", api.url,
-                    writer, "describe"], stdout=theirs, stderr=theirs, env=environment(), check=True)
+                    writer, "describe"], stdout=theirs, stderr=theirs, env=environment(),
+                   check=True)
     line = f"{os.fstat(theirs).st_ino} {fcntl.fcntl(theirs, fcntl.F_GETFL) & 0x7fff:x} 1 97\n"
     os.close(theirs)
     with open(ours, "rb", 0) as screen:
@@ -114,8 +115,8 @@ def test_a_terminal_stays_the_same_one(api, writer):
 def test_the_start_and_the_end_of_a_long_output_are_kept(api, writer):
     stdout, trace = pushed(api, "--backend", "translator", "--buffer-size", "64K",
                            "sh", "-c", f"{writer} lines 1000 >file; cat $(yes file | head -600)")
-    head, omitted, tail = re.fullmatch(r"(.*)\[tracedepot: (\d+) bytes of stdout are left out\]\n(.*)",
-                                       text(trace).decode(), re.S).groups()
+    head, omitted, tail = re.split(r"\[tracedepot: (\d+) bytes of stdout are left out\]\n",
+                                   text(trace).decode())
     assert stdout.startswith(head) and stdout.endswith(tail)
     assert (len(head), len(tail), int(omitted)) == (MIB, 2 * MIB, len(stdout) - 3 * MIB)
 

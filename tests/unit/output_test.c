@@ -133,7 +133,7 @@ static void a_secret_is_masked_however_it_is_split(void **state)
 static void no_part_of_a_secret_stays_at_a_cut(void **state)
 {
 	(void)state;
-	size_t size = HEAD_BYTES + 1024 + TAIL_BYTES, length = strlen(SECRET);
+	size_t size = HEAD_BYTES + 1024 + TAIL_BYTES, length = sizeof(SECRET) - 1;
 	TD_AUTO_FREE char *text = malloc(size);
 	TD_AUTO_FREE struct td_output_log *log = aligned_alloc(64, sizeof(*log));
 	for (size_t before = 1; before < length; before += 4) {

@@ -1,7 +1,9 @@
 #include "trace/bundle/attachments.h"
 
+#include "base/number.h"
 #include "base/text.h"
 #include "trace/bundle/listing.h"
+#include "trace/bundle/output_file.h"
 #include "trace/bundle/reader.h"
 
 static void words_deinit(struct td_word_list *words)
@@ -161,4 +163,70 @@ void td_read_attachments(struct td_reader *reader, struct td_field extension)
 	read_patterns(reader, td_reader_optional(reader, project, "notOwn"),
 		      &attachments->project.not_own);
 	read_sources(reader, td_field_optional(extension, "sources"));
+}
+
+static struct td_error *check_output(struct td_bytes file)
+{
+	TD_AUTO_VEC struct td_written_list pieces = { 0 };
+	return td_output_file_read(file, &pieces);
+}
+
+static struct td_error *check_source(struct td_reader *reader, size_t size, bool is_outside)
+{
+	// Nothing tells source from any other text, so a description must not fetch it.
+	if (is_outside)
+		return td_error_new(TD_INVALID,
+				    "it leads out of the bundle's folder; copy the file in");
+	if (size > TD_MAX_SOURCE_BYTES)
+		return td_error_new(TD_INVALID, "a source file is limited to %s; leave it out",
+				    td_format_size(TD_MAX_SOURCE_BYTES).text);
+	bool had_room = reader->source_bytes <= TD_MAX_ALL_SOURCES_BYTES;
+	reader->source_bytes += size;
+	if (had_room && reader->source_bytes > TD_MAX_ALL_SOURCES_BYTES)
+		return td_error_new(TD_INVALID,
+				    "all source files together are limited to %s; leave some out",
+				    td_format_size(TD_MAX_ALL_SOURCES_BYTES).text);
+	return NULL;
+}
+
+struct td_error *td_check_attachment(struct td_reader *reader, const struct td_data_use *use,
+				     const struct td_files *files, const char *key, bool is_outside)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
+	TD_TRY(td_files_map(files, key, &file));
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = use->format == TD_OUTPUT_FILE ?
+				       check_output(file) :
+				       check_source(reader, file.size, is_outside);
+	if (!err || err->code != TD_INVALID)
+		return TD_TAKE(err);
+	td_faults_add(&reader->faults, use->pointer.text, "\"%s\": %s", *use->file, err->message);
+	return NULL;
+}
+
+struct td_error *td_drop_attachment(struct td_reader *reader, const struct td_data_use *use)
+{
+	TD_AUTO_FREE char *path = TD_TAKE(*use->file);
+	if (use->format == TD_SOURCE_FILE)
+		return NULL;
+	return td_warn(reader->warnings, "missing-attachment",
+		       "the command's output, \"%s\", is not in the bundle", path);
+}
+
+struct td_error *td_forget_dropped_sources(struct td_reader *reader)
+{
+	__auto_type sources = &reader->bundle.attachments.sources;
+	size_t listed = sources->count, kept = 0;
+	td_vec_each (source, sources) {
+		if (source->file)
+			sources->items[kept++] = *source;
+		else
+			free(source->path);
+	}
+	sources->count = kept;
+	if (kept == listed)
+		return NULL;
+	return td_warn(reader->warnings, "missing-attachment",
+		       "the bundle lacks %zu of the %zu source files that it lists", listed - kept,
+		       listed);
 }

@@ -37,8 +37,9 @@ struct td_reader {
 	struct td_faults faults;
 	TD_VEC(struct td_data_use) data_uses;
 	TD_VEC(struct td_module_use) module_uses;
-	size_t table_size; // the first modules of the bundle are those of the table
-	size_t suspicions; // only the first few get a warning
+	size_t table_size;     // the first modules of the bundle are those of the table
+	uint64_t source_bytes; // of the source files that have been checked
+	size_t suspicions;     // only the first few get a warning
 	struct td_map modules_by_hash, pids, tids, cpu_ids;
 };
 
@@ -84,5 +85,15 @@ void td_read_exec_times(const struct td_reader *reader, struct td_field extensio
 			struct td_process *process);
 void td_read_root_extension(struct td_field extension, struct td_bundle *bundle);
 
-// The part in attachments.c.
+// The parts in attachments.c. All but the first are for resolving, and need `warnings`.
 void td_read_attachments(struct td_reader *reader, struct td_field extension);
+// `is_outside` says that the file with this key is not in the description's folder.
+TD_MUST_USE struct td_error *td_check_attachment(struct td_reader *reader,
+						 const struct td_data_use *use,
+						 const struct td_files *files, const char *key,
+						 bool is_outside);
+// For one that is not there. People delete them before they share a bundle, so that is no fault.
+TD_MUST_USE struct td_error *td_drop_attachment(struct td_reader *reader,
+						const struct td_data_use *use);
+// Comes last, as it moves the others.
+TD_MUST_USE struct td_error *td_forget_dropped_sources(struct td_reader *reader);

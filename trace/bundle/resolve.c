@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/number.h"
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/claims.h"
-#include "trace/bundle/output_file.h"
 #include "trace/bundle/patch_file.h"
 #include "trace/bundle/psb.h"
 #include "trace/bundle/reader.h"
@@ -27,8 +25,6 @@ struct resolver {
 	struct td_claims claims;
 	TD_VEC(struct verdict) verdicts; // one for each module
 	struct td_map sound_switches;	 // hashes of the keys that were checked
-	uint64_t source_bytes;
-	size_t missing_sources;
 };
 
 static void resolver_deinit(struct resolver *resolver)
@@ -135,85 +131,14 @@ static struct td_error *check_packets(struct resolver *resolver, const struct td
 	return NULL;
 }
 
-static struct td_error *check_output(struct resolver *resolver, const struct td_data_use *use,
-				     const char *key)
-{
-	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
-	TD_AUTO_VEC struct td_written_list pieces = { 0 };
-	TD_TRY(td_files_map(resolver->options->files, key, &file));
-	TD_CLEANUP(td_error_freep) struct td_error *err = td_output_file_read(file, &pieces);
-	if (err && err->code != TD_INVALID)
-		return TD_TAKE(err);
-	if (err)
-		td_faults_add(&resolver->reader.faults, use->pointer.text, "\"%s\": %s", *use->file,
-			      err->message);
-	return NULL;
-}
-
-// Nothing tells source from any other text, so a description must not fetch it from elsewhere.
-static struct td_error *check_source(struct resolver *resolver, const struct td_data_use *use,
-				     const char *key, bool is_outside)
-{
-	struct td_faults *faults = &resolver->reader.faults;
-	if (is_outside) {
-		td_faults_add(faults, use->pointer.text,
-			      "\"%s\" leads out of the bundle's folder; copy the file into it",
-			      *use->file);
-		return NULL;
-	}
-	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
-	TD_TRY(td_files_map(resolver->options->files, key, &file));
-	bool had_room = resolver->source_bytes <= TD_MAX_ALL_SOURCES_BYTES;
-	resolver->source_bytes += file.size;
-	if (file.size > TD_MAX_SOURCE_BYTES)
-		td_faults_add(faults, use->pointer.text,
-			      "\"%s\" is over %s, the limit for a source file; leave it out",
-			      *use->file, td_format_size(TD_MAX_SOURCE_BYTES).text);
-	else if (had_room && resolver->source_bytes > TD_MAX_ALL_SOURCES_BYTES)
-		td_faults_add(
-			faults, use->pointer.text,
-			"with \"%s\" the source files are over their limit of %s; leave some out",
-			*use->file, td_format_size(TD_MAX_ALL_SOURCES_BYTES).text);
-	return NULL;
-}
-
-// People delete these before they share a bundle, and the trace is whole without them.
-static struct td_error *drop_attachment(struct resolver *resolver, const struct td_data_use *use)
-{
-	TD_AUTO_FREE char *path = TD_TAKE(*use->file);
-	if (use->format == TD_OUTPUT_FILE)
-		return td_warn(resolver->warnings, "missing-attachment",
-			       "the command's output, \"%s\", is not in the bundle", path);
-	resolver->missing_sources++;
-	return NULL;
-}
-
-static struct td_error *forget_missing_sources(struct resolver *resolver)
-{
-	if (!resolver->missing_sources)
-		return NULL;
-	__auto_type sources = &resolver->reader.bundle.attachments.sources;
-	size_t listed = sources->count, kept = 0;
-	td_vec_each (source, sources) {
-		if (source->file)
-			sources->items[kept++] = *source;
-		else
-			free(source->path);
-	}
-	sources->count = kept;
-	return td_warn(resolver->warnings, "missing-attachment",
-		       "the bundle lacks %zu of the %zu source files that it lists",
-		       resolver->missing_sources, listed);
-}
-
 static struct td_error *resolve_data(struct resolver *resolver, const struct td_data_use *use)
 {
 	struct td_faults *faults = &resolver->reader.faults;
 	TD_CLEANUP(td_path_place_deinit) struct td_path_place place = { 0 };
 	TD_TRY(locate(resolver, *use->file, &place));
-	if (!place.key && !place.doubt &&
-	    (use->format == TD_OUTPUT_FILE || use->format == TD_SOURCE_FILE))
-		return drop_attachment(resolver, use);
+	bool is_attachment = use->format == TD_OUTPUT_FILE || use->format == TD_SOURCE_FILE;
+	if (is_attachment && !place.key && !place.doubt)
+		return td_drop_attachment(&resolver->reader, use);
 	if (place.doubt)
 		td_faults_add(faults, use->pointer.text,
 			      "%s; give the path from the description's folder", place.doubt);
@@ -229,10 +154,9 @@ static struct td_error *resolve_data(struct resolver *resolver, const struct td_
 	bool is_outside = home && !td_starts_with(place.key, home);
 	if (use->format == TD_PATCHES_FILE)
 		TD_TRY(check_patches(resolver, use, place.key));
-	else if (use->format == TD_OUTPUT_FILE)
-		TD_TRY(check_output(resolver, use, place.key));
-	else if (use->format == TD_SOURCE_FILE)
-		TD_TRY(check_source(resolver, use, place.key, is_outside));
+	else if (is_attachment)
+		TD_TRY(td_check_attachment(&resolver->reader, use, resolver->options->files,
+					   place.key, is_outside));
 	else if (use->format == TD_SWITCHES_FILE &&
 		 (is_outside || resolver->reader.bundle.mode == TD_PER_CPU))
 		TD_TRY(check_switches(resolver, use, place.key));
@@ -376,7 +300,7 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 	TD_TRY(stake_claims(&resolver));
 	td_vec_each (use, &resolver.reader.data_uses)
 		TD_TRY(resolve_data(&resolver, use));
-	TD_TRY(forget_missing_sources(&resolver));
+	TD_TRY(td_forget_dropped_sources(&resolver.reader));
 	TD_TRY(resolve_modules(&resolver));
 	return td_reader_take_bundle(&resolver.reader, ret);
 }

@@ -16,10 +16,12 @@ static bool peek(uint64_t address, void *to, size_t size)
 static void sign(void *context, struct td_logged_write *write)
 {
 	const struct td_guest_thread *thread = context;
-	if (!thread->output.slot)
+	const struct td_slot *slot = thread->output.slot;
+	if (!slot)
 		return;
-	uint32_t slot = (uint32_t)(thread->output.slot - td_recorder->slots);
-	write->writer = td_writer_of(thread->process, slot, (uint32_t)td_sys(SYS_gettid));
+	uint32_t tid = slot->tid;
+	write->writer = td_writer_of(thread->process, (uint32_t)(slot - td_recorder->slots),
+				     tid ?: (uint32_t)td_sys(SYS_gettid));
 	write->tsc = td_recorder->has_time ? td_clock_now() : 0;
 }
 
