@@ -15,8 +15,8 @@ enum td_ip_opcode { TD_OP_PGD = 0x01, TD_OP_TIP = 0x0d, TD_OP_PGE = 0x11, TD_OP_
 #define TD_HALF_PSB ((struct td_encoded){ 0x8202820282028202, 8 })
 #define TD_PSBEND ((struct td_encoded){ 0x2302, 2 })
 #define TD_PGD_WITHOUT_IP ((struct td_encoded){ TD_OP_PGD, 1 })
-// As a last IP, this shares no bits with a user's address, so that nothing is compressed.
-#define TD_NO_LAST_IP UINT64_MAX
+// As a last IP, this is far from any canonical address, so that nothing is compressed.
+#define TD_NO_LAST_IP (UINT64_C(1) << 55)
 
 static inline struct td_encoded td_encode_ip(enum td_ip_opcode opcode, uint64_t ip, uint64_t last)
 {

@@ -45,6 +45,10 @@ def test_each_form(api, tmp_path, name, number):
     check(api, tmp_path, f"{name} {number}", [name], 50)
 
 
+def test_a_psb_just_after_a_jump_to_the_top_of_memory(api, tmp_path):
+    check(api, tmp_path, "faults 8", ["faults"], 50)
+
+
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))
 @pytest.mark.parametrize("arguments", [[], ["hail"]], ids=["calm", "with signals"])
 def test_mixtures_of_forms(api, tmp_path, arguments, seed):
