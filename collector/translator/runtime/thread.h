@@ -9,7 +9,7 @@
 #include "collector/translator/runtime/system.h"
 
 // As instructions number them.
-enum td_register {
+enum td_guest_register {
 	TD_RAX,
 	TD_RCX,
 	TD_RDX,

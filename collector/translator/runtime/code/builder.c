@@ -28,7 +28,8 @@ static void copy_with_new_distance(const struct td_guest_instruction *instructio
 }
 
 // From the ModRM byte on, with `base` in place of the displacement.
-static void copy_operands(const struct td_guest_instruction *instruction, enum td_register base)
+static void copy_operands(const struct td_guest_instruction *instruction,
+			  enum td_guest_register base)
 {
 	const ZydisDecodedInstruction *zydis = &instruction->zydis;
 	size_t rest = zydis->raw.disp.offset + 4U;
@@ -84,7 +85,7 @@ static void copy_by_borrowing(struct td_builder *builder,
 {
 	// %rsp and %rbp are encoded otherwise. No instruction uses all of the other six.
 	unsigned unusable = instruction->registers | 1U << TD_RSP | 1U << TD_RBP;
-	enum td_register base = (enum td_register)__builtin_ctz(~unusable);
+	enum td_guest_register base = (enum td_guest_register)__builtin_ctz(~unusable);
 	td_emit_store(hot, base, TD_AT_SPILL);
 	if (builder->sequence)
 		td_emit_store_byte(hot, TD_AT_BORROWED, base);

@@ -16,7 +16,7 @@ struct td_builder {
 
 // The next instruction that is emitted begins the program's at `address`.
 static inline void td_builder_point(struct td_builder *builder, uint64_t address,
-				    enum td_register borrowed)
+				    enum td_guest_register borrowed)
 {
 	struct td_fragment *fragment = &builder->fragment;
 	builder->points[fragment->point_count++] = (struct td_point){

@@ -22,12 +22,12 @@ void td_emit_on_thread(struct td_arena *code, bool is_wide, unsigned opcode, uns
 	td_emit_number(code, offset, 4);
 }
 
-void td_emit_load(struct td_arena *code, enum td_register reg, unsigned offset)
+void td_emit_load(struct td_arena *code, enum td_guest_register reg, unsigned offset)
 {
 	td_emit_on_thread(code, true, 0x8b, reg, offset);
 }
 
-void td_emit_store(struct td_arena *code, enum td_register reg, unsigned offset)
+void td_emit_store(struct td_arena *code, enum td_guest_register reg, unsigned offset)
 {
 	td_emit_on_thread(code, true, 0x89, reg, offset);
 }
@@ -38,7 +38,7 @@ void td_emit_store_byte(struct td_arena *code, unsigned offset, unsigned value)
 	td_emit_number(code, value, 1);
 }
 
-void td_emit_constant(struct td_arena *code, enum td_register reg, uint64_t value)
+void td_emit_constant(struct td_arena *code, enum td_guest_register reg, uint64_t value)
 {
 	bool is_wide = value > UINT32_MAX;
 	if (is_wide || reg >= 8)

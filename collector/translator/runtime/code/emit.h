@@ -40,10 +40,10 @@ static inline void td_emit_number(struct td_arena *code, uint64_t value, size_t 
 // An instruction between a register, or an extension of its opcode, and the thread's state.
 void td_emit_on_thread(struct td_arena *code, bool is_wide, unsigned opcode, unsigned reg,
 		       unsigned offset);
-void td_emit_load(struct td_arena *code, enum td_register reg, unsigned offset);
-void td_emit_store(struct td_arena *code, enum td_register reg, unsigned offset);
+void td_emit_load(struct td_arena *code, enum td_guest_register reg, unsigned offset);
+void td_emit_store(struct td_arena *code, enum td_guest_register reg, unsigned offset);
 void td_emit_store_byte(struct td_arena *code, unsigned offset, unsigned value);
-void td_emit_constant(struct td_arena *code, enum td_register reg, uint64_t value);
+void td_emit_constant(struct td_arena *code, enum td_guest_register reg, uint64_t value);
 // The displacement that ends a jump or a call.
 void td_emit_distance(struct td_arena *code, uint32_t target);
 void td_emit_jump(struct td_arena *code, uint32_t target);

@@ -164,7 +164,7 @@ static uint8_t *emit_call_and_landing(uint64_t return_address)
 }
 
 // Swaps the cache's return address on the stack for the program's, by way of `scratch`.
-static void emit_push_return(uint8_t *call, uint64_t return_address, enum td_register scratch)
+static void emit_push_return(uint8_t *call, uint64_t return_address, enum td_guest_register scratch)
 {
 	*(uint32_t *)(call - 4) = (uint32_t)(hot->at - call);
 	td_emit_on_thread(hot, false, 0x0fb6, scratch, TD_AT_RETURN_TOP); // movzbl
