@@ -672,15 +672,23 @@ paths:
           schema: {type: string}
         - name: module
           in: query
-          description: Compares only these modules. By default, all but the system's libraries.
+          description: Compares only these modules. By default, own code; a module that is not own is compared whole.
           schema: {type: array, items: {type: string}}
+        - name: path
+          in: query
+          description: Compares only the source files that have one of these in their path, as whole names, own or not.
+          schema: {type: array, items: {type: string}}
+        - name: from
+          in: query
+          description: Begins where each thread first enters this function, and leaves out the pairs that do not.
+          schema: {type: string}
         - name: tid
           in: query
-          description: The thread of this trace. By default `main`, or the counterpart of the other thread if only that one is named or failed.
+          description: Compares only this thread of this trace. By default, every thread or goroutine that has a counterpart.
           schema: {type: string}
         - name: againstTid
           in: query
-          description: The thread of the other trace. By default the counterpart of `tid`, in the order of creation.
+          description: The same for the other trace. With only one of the two, the other is its counterpart.
           schema: {type: string}
         - name: start
           in: query
@@ -2473,26 +2481,49 @@ components:
       examples:
         - {index: 84101, complete: true, caveat: null}
 
+    DiffPair:
+      type: object
+      description: Two threads or goroutines that were compared.
+      required: [tid, againstTid, goroutine, againstGoroutine, stopped, unpairedCalls]
+      properties:
+        tid: {type: integer, description: "The thread of this trace, or the one on which the goroutine began."}
+        againstTid: {type: integer, description: That of the other trace.}
+        goroutine: {type: [integer, "null"], description: Its id in the layer of goroutines.}
+        againstGoroutine: {type: [integer, "null"]}
+        stopped: {$ref: "#/components/schemas/DiffStop"}
+        unpairedCalls: {type: integer, description: "Callbacks, signal handlers and calls by edited lines that only one run had."}
+
+    DiffStop:
+      type: object
+      description: Why and where a comparison stopped.
+      required: [reason, tid, againstTid, index, againstIndex, certain]
+      properties:
+        reason: {type: string, enum: [both-ended, ended-here, ended-there, gap, unaligned, no-code, limit, too-long]}
+        tid: {type: integer}
+        againstTid: {type: integer}
+        index: {type: integer}
+        againstIndex: {type: integer}
+        certain: {type: boolean, description: False after a gap or an unknown start.}
+
     Diff:
       type: object
-      required: [tid, againstTid, comparedBy, stopped, unpairedCalls, divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal, caveat, againstCaveat]
+      description: The members that a `DiffPair` has too are those of the first pair.
+      required: [tid, againstTid, goroutine, againstGoroutine, comparedBy, stopped, unpairedCalls, pairs, unpairedHere, unpairedThere,
+                 divergences, onlyHere, onlyHereTotal, onlyThere, onlyThereTotal, caveat, againstCaveat]
       properties:
-        tid: {type: integer, description: The thread of this trace that was compared.}
-        againstTid: {type: integer, description: That of the other trace.}
+        tid: {type: integer}
+        againstTid: {type: integer}
+        goroutine: {type: [integer, "null"]}
+        againstGoroutine: {type: [integer, "null"]}
         comparedBy:
           type: [string, "null"]
           enum: [address, line, function, null]
           description: The least exact way that any module needed, or `null` if none ran.
-        stopped:
-          type: object
-          description: Why and where the comparison stopped.
-          required: [reason, index, againstIndex, certain]
-          properties:
-            reason: {type: string, enum: [both-ended, ended-here, ended-there, gap, unaligned, no-code, limit, too-long]}
-            index: {type: integer}
-            againstIndex: {type: integer}
-            certain: {type: boolean, description: As in a divergence.}
-        unpairedCalls: {type: integer, description: Callbacks and signal handlers that only one run had.}
+        stopped: {$ref: "#/components/schemas/DiffStop"}
+        unpairedCalls: {type: integer}
+        pairs: {type: array, items: {$ref: "#/components/schemas/DiffPair"}, description: The one that failed comes first.}
+        unpairedHere: {type: integer, description: "Threads or goroutines that ran compared code, and have no counterpart."}
+        unpairedThere: {type: integer}
         divergences: {type: array, items: {$ref: "#/components/schemas/Divergence"}}
         onlyHere: {type: array, items: {$ref: "#/components/schemas/DiffLine"}, description: "Of all threads, by file and line."}
         onlyHereTotal: {type: integer}
@@ -2510,10 +2541,23 @@ components:
           caveat: null
           againstCaveat: null
           comparedBy: address
-          stopped: {reason: limit, index: 86066, againstIndex: 86071, certain: true}
+          goroutine: null
+          againstGoroutine: null
+          stopped: {reason: limit, tid: 4102, againstTid: 3987, index: 86066, againstIndex: 86071, certain: true}
           unpairedCalls: 0
+          pairs:
+            - {tid: 4102, againstTid: 3987, goroutine: null, againstGoroutine: null, unpairedCalls: 0,
+               stopped: {reason: limit, tid: 4102, againstTid: 3987, index: 86066, againstIndex: 86071, certain: true}}
+          unpairedHere: 0
+          unpairedThere: 0
           divergences:
-            - index: 84100
+            - pair: 0
+              tid: 4102
+              againstTid: 3987
+              count: 1
+              doubt: null
+              frame: 0
+              index: 84100
               againstIndex: 84100
               module: calendar_test
               function: make_calendar
@@ -2537,17 +2581,24 @@ components:
 
     Divergence:
       type: object
-      required: [index, againstIndex, module, function, file, line, certain, depth, stack]
+      required: [pair, tid, againstTid, index, againstIndex, count, module, function, file, line, certain, doubt, frame, depth, stack]
       properties:
-        index: {type: integer, description: The branch.}
+        pair: {type: integer, description: Its place in `pairs`.}
+        tid: {type: integer}
+        againstTid: {type: integer}
+        count: {type: integer, description: How often the pair parted at this branch.}
+        index: {type: integer, description: "The branch, the first time."}
         againstIndex: {type: integer, description: The same branch in the other trace.}
         module: {type: string}
         function: {type: [string, "null"]}
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
-        certain:
-          type: boolean
-          description: False after a gap or a start in mid-run, where the runs may be in different rounds of a loop.
+        certain: {type: boolean, description: Whether `doubt` is null.}
+        doubt:
+          type: [string, "null"]
+          enum: [round, optimiser, null]
+          description: The runs may be in different rounds of a loop, or the builds order the function's branches differently.
+        frame: {type: integer, description: "The place in `stack` of `file` and `line`: the innermost frame that is compared."}
         depth: {type: integer, description: All the frames.}
         stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: The innermost 64.}
 

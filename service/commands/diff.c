@@ -7,11 +7,12 @@
 #include "service/output/frames.h"
 #include "service/output/print.h"
 
-#define MAX_THREADS 32
-#define MAX_DIVERGENCES 3 // of each thread
+#define MAX_PAIRS 8
+#define MAX_DIVERGENCES 5 // of each pair
 #define MAX_LINES 20
-#define UNCERTAIN \
+#define OTHER_ROUND \
 	"uncertain: after a gap or a lost start, the runs may be in different rounds of a loop"
+#define OPTIMISER "uncertain: the builds order this function's branches differently"
 
 struct runs {
 	struct td_remote_trace here;
@@ -54,15 +55,20 @@ static struct td_error *open_against(struct runs *runs, const struct td_argument
 	return td_remote_get(runs->here.client, runs->against_id, "?wait=true", &trace);
 }
 
-// Without a tid the server picks the threads. Only that reply has lines: they cover all threads.
-static struct td_error *compare(const struct runs *runs, const uint64_t *tid,
+static struct td_error *compare(const struct runs *runs, const struct td_arguments *arguments,
 				struct json_object **ret)
 {
 	TD_AUTO_WRITER struct td_writer query = { 0 };
-	td_writef(&query, "/diff?limit=%d&lineLimit=%d&against=", MAX_DIVERGENCES, tid ? 0 : 10000);
+	td_write_text(&query, "/diff?lineLimit=10000&against=");
 	td_target_escape(&query, runs->against_id);
-	if (tid)
-		td_writef(&query, "&tid=%" PRIu64, *tid);
+	static const char *const names[] = { "module", "path", "tid", "from" };
+	for (size_t i = 0; i < TD_COUNT(names); i++) {
+		const char *value;
+		for (size_t n = 0; (value = td_option_item(arguments, names[i], n)); n++) {
+			td_writef(&query, "&%s=", names[i]);
+			td_target_escape(&query, value);
+		}
+	}
 	TD_TRY(td_writer_finish(&query));
 	return td_remote_get(runs->here.client, runs->here.id, query.data, ret);
 }
@@ -71,9 +77,9 @@ static struct td_error *compare(const struct runs *runs, const uint64_t *tid,
 static struct td_error *print_divergence(struct json_object *divergence)
 {
 	struct json_object *stack = td_get_member(divergence, "stack", json_type_array);
-	size_t own = td_frames_find_own(stack), count = td_get_length(stack);
-	size_t first = own < count ? own : 0;
-	for (size_t i = first; i < TD_MIN(count, first + 2); i++) {
+	size_t first = td_get_u64(divergence, "frame", 0);
+	uint64_t count = td_get_u64(divergence, "count", 1);
+	for (size_t i = first; i < TD_MIN(td_get_length(stack), first + 2); i++) {
 		TD_AUTO_WRITER struct td_writer line = { 0 };
 		struct json_object *frame = json_object_array_get_idx(stack, i);
 		if (i == first)
@@ -84,11 +90,15 @@ static struct td_error *print_divergence(struct json_object *divergence)
 		else
 			break;
 		td_frame_write(frame, &line);
+		if (i == first && count > 1)
+			td_writef(&line, " (%" PRIu64 " times)", count);
 		TD_TRY(td_writer_finish(&line));
 		td_print(stdout, "%s", line.data);
 	}
-	if (!td_get_bool(divergence, "certain", true))
-		td_print(stdout, "      " UNCERTAIN);
+	const char *doubt = td_get_string(divergence, "doubt");
+	if (doubt)
+		td_print(stdout, "      %s",
+			 td_text_equal(doubt, "round") ? OTHER_ROUND : OPTIMISER);
 	return NULL;
 }
 
@@ -99,9 +109,9 @@ static const char *explain_stop(const char *reason)
 		{ "ended-here", "this one ended first" },
 		{ "ended-there", "the other ended first" },
 		{ "gap", "followed up to a gap" },
-		{ "unaligned", "they begin at different places; try a larger --buffer-size" },
-		{ "no-code", "one ran only the system's code" },
-		{ "limit", "there are more" },
+		{ "unaligned", "found no place from which both go alike" },
+		{ "no-code", "one ran none of the code that is compared" },
+		{ "limit", "followed up to the limit of divergences" },
 		{ "too-long", "too long to follow to the end" },
 	};
 	for (size_t i = 0; i < TD_COUNT(texts); i++)
@@ -110,18 +120,59 @@ static const char *explain_stop(const char *reason)
 	return reason ?: "?";
 }
 
-static struct td_error *print_thread(struct json_object *reply)
+// The divergences of one pair, which lie together in the reply.
+struct found {
+	struct json_object *all;
+	size_t start, count;
+};
+
+static struct td_error *print_pair(struct json_object *pair, struct found found)
 {
-	struct json_object *found = td_get_member(reply, "divergences", json_type_array);
-	struct json_object *stopped = td_get_member(reply, "stopped", json_type_object);
-	td_print(stdout, "Thread %" PRIu64 " against %" PRIu64 ": %s (%s)",
-		 td_get_u64(reply, "tid", 0), td_get_u64(reply, "againstTid", 0),
-		 td_get_length(found) ? "went another way" : "no divergence found",
+	struct json_object *stopped = td_get_member(pair, "stopped", json_type_object);
+	bool is_goroutine = td_get_u64(pair, "goroutine", 0);
+	td_print(stdout, "%s %" PRIu64 " against %" PRIu64 ": %s (%s)",
+		 is_goroutine ? "Goroutine" : "Thread",
+		 td_get_u64(pair, is_goroutine ? "goroutine" : "tid", 0),
+		 td_get_u64(pair, is_goroutine ? "againstGoroutine" : "againstTid", 0),
+		 found.count ? "went another way" : "no divergence found",
 		 explain_stop(td_get_string(stopped, "reason")));
-	if (!td_get_length(found) && !td_get_bool(stopped, "certain", true))
-		td_print(stdout, "   " UNCERTAIN);
-	for (size_t i = 0; i < td_get_length(found); i++)
-		TD_TRY(print_divergence(json_object_array_get_idx(found, i)));
+	if (!found.count && !td_get_bool(stopped, "certain", true))
+		td_print(stdout, "   " OTHER_ROUND);
+	for (size_t i = 0; i < TD_MIN(found.count, MAX_DIVERGENCES); i++)
+		TD_TRY(print_divergence(json_object_array_get_idx(found.all, found.start + i)));
+	if (found.count > MAX_DIVERGENCES)
+		td_print(stdout, "   ... and %zu more", found.count - MAX_DIVERGENCES);
+	return NULL;
+}
+
+// Of many pairs, only the first and those that diverged are shown.
+static struct td_error *print_pairs(struct json_object *reply)
+{
+	struct json_object *pairs = td_get_member(reply, "pairs", json_type_array);
+	struct found found = { td_get_member(reply, "divergences", json_type_array) };
+	size_t total = td_get_length(pairs), shown = 0, diverged = 0;
+	for (size_t i = 0; i < total; i++, found.start += found.count) {
+		found.count = 0;
+		while (found.start + found.count < td_get_length(found.all) &&
+		       td_get_u64(json_object_array_get_idx(found.all, found.start + found.count),
+				  "pair", 0) == i)
+			found.count++;
+		if (shown == MAX_PAIRS || (i && total > MAX_PAIRS && !found.count)) {
+			diverged += found.count > 0;
+			continue;
+		}
+		shown++;
+		TD_TRY(print_pair(json_object_array_get_idx(pairs, i), found));
+	}
+	if (shown < total)
+		td_print(stdout, "Other pairs: %zu, of which %zu went another way", total - shown,
+			 diverged);
+	uint64_t here = td_get_u64(reply, "unpairedHere", 0),
+		 there = td_get_u64(reply, "unpairedThere", 0);
+	if (here || there)
+		td_print(stdout,
+			 "Without a counterpart: %" PRIu64 " in this run, %" PRIu64 " in the other",
+			 here, there);
 	return NULL;
 }
 
@@ -134,7 +185,7 @@ static void print_lines(struct json_object *reply, const char *key, const char *
 	for (size_t i = 0; i < td_get_length(lines); i++) {
 		struct json_object *line = json_object_array_get_idx(lines, i);
 		const char *file = td_get_string(line, "file") ?: "?";
-		if (!td_get_bool(line, "own", false) || count++ >= MAX_LINES)
+		if (count++ >= MAX_LINES)
 			continue;
 		if (count == 1) {
 			putchar('\n');
@@ -154,29 +205,18 @@ static void print_lines(struct json_object *reply, const char *key, const char *
 		td_print(stdout, "   (%s)", caveat);
 }
 
-static struct td_error *print_comparison(const struct runs *runs)
+static struct td_error *print_comparison(const struct runs *runs,
+					 const struct td_arguments *arguments)
 {
-	TD_AUTO_JSON struct json_object *first = NULL, *page = NULL;
-	TD_TRY(compare(runs, NULL, &first));
-	TD_TRY(td_remote_get(runs->here.client, runs->here.id, "/threads?limit=1000", &page));
+	TD_AUTO_JSON struct json_object *reply = NULL;
+	TD_TRY(compare(runs, arguments, &reply));
 	td_print(stdout, "Compared by %s: %s" TD_DASHBOARD_PATH "/%s/compare?against=%s",
-		 td_get_string(first, "comparedBy") ?: "nothing", td_client_url(runs->here.client),
+		 td_get_string(reply, "comparedBy") ?: "nothing", td_client_url(runs->here.client),
 		 runs->here.id, runs->against_id);
 	putchar('\n');
-	TD_TRY(print_thread(first));
-	struct json_object *threads = td_get_member(page, "threads", json_type_array);
-	for (size_t i = 0; i < TD_MIN(td_get_length(threads), MAX_THREADS); i++) {
-		uint64_t tid = td_get_u64(json_object_array_get_idx(threads, i), "tid", 0);
-		if (tid == td_get_u64(first, "tid", 0))
-			continue;
-		TD_AUTO_JSON struct json_object *reply = NULL;
-		TD_TRY(compare(runs, &tid, &reply));
-		TD_TRY(print_thread(reply));
-	}
-	if (td_get_length(threads) > MAX_THREADS)
-		td_print(stdout, "Threads after the first %d were not compared.", MAX_THREADS);
-	print_lines(first, "onlyHere", runs->here.id, td_get_string(first, "againstCaveat"));
-	print_lines(first, "onlyThere", runs->against_id, td_get_string(first, "caveat"));
+	TD_TRY(print_pairs(reply));
+	print_lines(reply, "onlyHere", runs->here.id, td_get_string(reply, "againstCaveat"));
+	print_lines(reply, "onlyThere", runs->against_id, td_get_string(reply, "caveat"));
 	return NULL;
 }
 
@@ -188,10 +228,14 @@ static struct td_error *diff(const struct td_arguments *arguments)
 	TD_TRY(td_remote_get(runs.here.client, runs.here.id, "?wait=true", &trace));
 	TD_TRY(arguments->operands.count > 1 ? open_against(&runs, arguments) :
 					       take_baseline(&runs, trace));
-	return print_comparison(&runs);
+	return print_comparison(&runs, arguments);
 }
 
 static const struct td_option options[] = {
+	{ "module", "NAME", "compare only this module; a system library too", TD_OPTION_LIST },
+	{ "path", "PATH", "compare only this source file or folder, own or not", TD_OPTION_LIST },
+	{ "tid", "TID", "compare only this thread of TRACE, with its counterpart" },
+	{ "from", "FUNCTION", "begin where each run first enters this function" },
 	TD_REMOTE_OPTIONS,
 	{ 0 },
 };

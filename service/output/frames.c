@@ -13,8 +13,10 @@ size_t td_frames_find_own(struct json_object *frames)
 
 void td_frame_write(struct json_object *frame, struct td_writer *out)
 {
-	const char *name = td_get_string(frame, "function") ?: td_get_string(frame, "address");
-	td_writef(out, "%s`%s", td_get_string(frame, "module") ?: "?", name ?: "?");
+	const char *name = td_get_string(frame, "function");
+	const char *offset = name ? NULL : td_get_string(frame, "moduleAddress");
+	td_writef(out, "%s%c%s", td_get_string(frame, "module") ?: "?", offset ? '+' : '`',
+		  name ?: offset ?: "?");
 	if (td_get_bool(frame, "inlined", false))
 		td_write_text(out, " [inlined]");
 	if (td_get_string(frame, "file"))

@@ -39,8 +39,10 @@ def run(shared_daemon, tmp_path_factory):
         return folder / "forks"
 
     @functools.cache
-    def record(options="-", source=SOURCE, flags="-g", loader=()):
-        return Run(*loader, build(source, flags), options).upload(shared_daemon.api)
+    def record(options="-", source=SOURCE, flags="-g", loader=(), keeps_source=True):
+        program = build(source, flags)
+        kept = [f"--source-root={program.parent}"] if keeps_source else ["--no-source"]
+        return Run(*loader, program, options, flags=kept).upload(shared_daemon.api)
     return record
 
 
@@ -95,14 +97,18 @@ def test_lines_that_only_moved_do_not_count(run):
     assert reply["onlyHereTotal"] == 3 and reply["onlyThere"] == []
 
 
-def test_an_edit_inside_a_function(run):
+@pytest.mark.parametrize("keeps_source", [True, False])
+def test_an_edit_inside_a_function(run, keeps_source):
+    run = functools.partial(run, keeps_source=keeps_source)
     commented = SOURCE.replace("// edit\n", "// edit\n\n\n")
     assert not differences(diff(run("1", commented), run("1")))
-    edited = SOURCE.replace("// edit\n", "\n\tsink = 7 * flag; // new\n")
+    edited = SOURCE.replace("// edit\n", "\n\tsink = 7 * has(flag); // new\n")
     reply = diff(run("1", edited), run("1"))
     assert places(reply["onlyHere"]) == [("first", line("new", edited))]
-    assert reply["onlyThere"] == [] and reply["divergences"][0]["function"] == "first"
+    assert reply["onlyThere"] == reply["divergences"] == [] and reply["unpairedCalls"] == 1
     assert diff(run("1"), run("1", edited))["onlyThere"] == reply["onlyHere"]
+    fork, = diff(run("1", edited), run())["divergences"]
+    assert (fork["line"], fork["certain"]) == (line("first", edited), True)
 
 
 def test_a_build_without_lines_is_compared_by_function(run):
@@ -113,9 +119,14 @@ def test_a_build_without_lines_is_compared_by_function(run):
 
 def test_other_threads(run):
     here, there = run("t"), run()
-    assert diff(here, there)["divergences"] == []
-    reply = diff(here, there, tid=max(here.threads()), againstTid=max(there.threads()))
-    assert places(reply["divergences"]) == [("first", line("first"))]
+    assert diff(here, there, tid="main")["divergences"] == []
+    workers = {"tid": max(here.threads()), "againstTid": max(there.threads())}
+    for query in {}, workers:
+        reply = diff(here, there, **query)
+        fork, = reply["divergences"]
+        assert fork["line"] == line("first")
+        for row in fork, reply["pairs"][fork["pair"]]:
+            assert workers.items() <= row.items()
 
 
 def test_a_system_library_is_compared_if_named(run):
@@ -141,7 +152,14 @@ def test_a_start_in_mid_run_must_line_up(run):
     assert (reply["divergences"], reply["stopped"]["reason"]) == ([], "unaligned")
     again, = diff(here, there, start=fork["index"],
                   againstStart=fork["againstIndex"])["divergences"]
-    assert again == {**fork, "certain": False}
+    assert again == {**fork, "certain": False, "doubt": "round"}
+
+
+def test_a_start_from_a_function(run):
+    reply = diff(run("12"), run(), **{"from": "recurse"})
+    assert [(row["line"], row["certain"]) for row in reply["divergences"]] == [
+        (line("inlined"), True)]
+    assert len(reply["pairs"]) == 1
 
 
 def test_a_gap_is_no_divergence(api, run):
@@ -163,5 +181,8 @@ def test_bad_requests(run):
     trace = run()
     assert "against" in problem(trace.get("/diff"), 400)["detail"]
     assert "nope" in problem(trace.get("/diff", against=trace.id, module="nope"), 400)["detail"]
+    for name in "path", "from":
+        reply = trace.get(f"/diff?against={trace.id}&{name}=orks")
+        assert "orks" in problem(reply, 400)["detail"]
     problem(trace.get("/diff", against="nope"), 404)
     problem(trace.get("/diff", against=trace.id, againstTid=1), 404)

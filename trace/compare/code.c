@@ -2,18 +2,9 @@
 
 #include "base/text.h"
 #include "trace/index/arrays.h"
-#include "trace/replay/cursor.h"
 #include "trace/replay/own.h"
-
-static uint64_t mix(uint64_t key, uint64_t more)
-{
-	return td_map_hash((const uint64_t[]){ key, more }, 2 * sizeof(uint64_t));
-}
-
-static uint64_t text_key(const char *text)
-{
-	return text ? td_map_hash(text, strlen(text)) : 0;
-}
+#include "trace/replay/places.h"
+#include "trace/symbols/lines.h"
 
 // 0 for a missing module.
 static uint64_t build_key(const struct td_trace *trace, size_t module)
@@ -21,7 +12,7 @@ static uint64_t build_key(const struct td_trace *trace, size_t module)
 	const struct td_elf *elf = trace->source.code.modules.items[module].elf;
 	if (!elf)
 		return 0;
-	return text_key(*elf->build_id ? elf->build_id : trace->bundle.modules.items[module].file);
+	return td_key_of(*elf->build_id ? elf->build_id : trace->bundle.modules.items[module].file);
 }
 
 static bool has_build(const struct td_trace *trace, uint64_t build)
@@ -62,126 +53,221 @@ static enum td_diff_way choose_way(struct td_trace *trace, size_t module, struct
 		       TD_DIFF_BY_FUNCTION;
 }
 
-static bool is_wanted(const struct td_trace *trace, uint32_t module,
-		      const struct td_diff_scope *scope)
+// Of the places at which an inlined function was called, from the innermost outwards.
+static struct td_error *find_caller(struct td_diff_code *code, uint32_t module, uint32_t inlining,
+				    struct td_diff_position *ret)
 {
-	const char *path = trace->bundle.modules.items[module].system_path;
-	td_vec_each (name, &scope->modules) {
-		if (td_text_equal(td_base_name(path), *name))
-			return true;
+	uint64_t id = td_key_mix(module, inlining);
+	uint32_t known = td_map_get(&code->caller_by_inlining, id);
+	if (known != TD_NONE) {
+		*ret = code->callers.items[known];
+		return NULL;
 	}
-	return !scope->modules.count && td_is_own_module(trace, module);
+	struct td_diff_position caller = { 0 };
+	bool is_compared = false; // the function of the level, by its call of the one before
+	for (struct td_inlining level = { .parent = inlining }; level.parent;) {
+		bool is_first = level.parent == inlining;
+		TD_TRY(td_place_inlining(code->trace, level.parent, &level));
+		uint64_t function = td_key_of(level.function);
+		TD_TRY(td_map_put(&code->inlined, td_key_mix(inlining, function), 0));
+		caller.outermost = is_first || is_compared ? function : caller.outermost;
+		is_compared =
+			level.call_file && td_diff_scope_has_frame(code->scope, code->trace, module,
+								   level.call_file, NULL);
+		if (is_compared && !caller.file) {
+			caller.file = level.call_file;
+			caller.line = level.call_line;
+		}
+	}
+	*ret = caller;
+	TD_TRY(td_vec_push(&code->callers, caller));
+	return td_map_put(&code->caller_by_inlining, id, (uint32_t)code->callers.count - 1);
 }
 
-void td_diff_line_name(struct td_diff_line *line, const char *function)
+struct td_error *td_diff_code_position(struct td_diff_code *code, uint32_t module,
+				       const struct td_place *place, struct td_diff_position *ret)
 {
-	line->key = text_key(function);
-	line->origin = mix(line->key, text_key(line->file));
-}
-
-static struct td_error *find_line(struct td_diff_code *code, uint32_t module, uint64_t address,
-				  struct td_diff_line *ret)
-{
-	struct td_place place;
-	TD_TRY(td_place_find(code->trace, module, address, &place));
-	struct td_inlining source = { place.function };
-	if (place.inlining)
-		TD_TRY(td_place_inlining(code->trace, place.inlining, &source));
-	*ret = (struct td_diff_line){ .module = place.module,
-				      .function = place.function,
-				      .file = place.file,
-				      .line = place.line,
-				      .is_own = td_is_own_line(code->trace, module, place.file) };
-	td_diff_line_name(ret, source.function);
-	if (code->modules.items[module].way == TD_DIFF_BY_ADDRESS)
-		ret->key = ret->origin;
+	*ret = (struct td_diff_position){ 0 };
+	if (place->inlining)
+		TD_TRY(find_caller(code, module, place->inlining, ret));
+	if (place->file &&
+	    td_diff_scope_has_frame(code->scope, code->trace, module, place->file, place->function))
+		*ret = (struct td_diff_position){ place->file, place->line, true, ret->outermost };
 	return NULL;
 }
 
-uint64_t td_diff_line_key(const struct td_diff_code *code, const struct td_diff_line *line)
+const struct td_diff_function *td_diff_code_function(const struct td_diff_code *code,
+						     uint32_t module, uint64_t entry)
 {
-	uint32_t first = td_map_get(&code->first_line_by_origin, line->origin);
-	return mix(line->key, first == TD_NONE ? line->line : line->line - first);
+	uint32_t number = td_map_get(&code->function_by_place, td_key_mix(module, entry));
+	return number == TD_NONE ? NULL : &code->functions.items[number];
 }
 
-uint64_t td_diff_line_identity(const struct td_diff_line *line)
+// It is added if it is compared itself, or has a compared function inlined: `inlined` is its key.
+static struct td_error *add_function(struct td_diff_code *code, uint32_t module, uint64_t entry,
+				     uint64_t inlined)
 {
-	return mix(line->origin, line->line);
-}
-
-static uint64_t matched_key(const struct td_diff_code *code, const struct td_diff_line *line)
-{
-	uint64_t key = td_diff_line_key(code, line);
-	uint32_t match = td_map_get(&code->new_key_by_old, key);
-	return match == TD_NONE ? key : code->new_keys.items[match];
-}
-
-static struct td_error *add_line(struct td_diff_code *code, struct td_map *seen, uint32_t module,
-				 uint64_t address)
-{
-	struct td_diff_line line;
-	TD_TRY(find_line(code, module, address, &line));
-	uint64_t identity = td_diff_line_identity(&line);
-	if (!line.line || td_map_get(seen, identity) != TD_NONE)
+	if (td_diff_code_function(code, module, entry))
 		return NULL;
-	if (code->modules.items[module].way == TD_DIFF_BY_LINE &&
-	    line.line < td_map_get(&code->first_line_by_origin, line.origin))
-		TD_TRY(td_map_put(&code->first_line_by_origin, line.origin, line.line));
+	const struct td_diff_module *owner = &code->modules.items[module];
+	struct td_place place;
+	TD_TRY(td_place_find(code->trace, module, entry, &place));
+	if (!place.function && owner->way != TD_DIFF_BY_ADDRESS)
+		return NULL;
+	struct td_inlining level = { .call_file = place.file, .parent = place.inlining };
+	while (level.parent)
+		TD_TRY(td_place_inlining(code->trace, level.parent, &level));
+	struct td_diff_function function = {
+		.module = module,
+		.entry = entry,
+		.key = td_key_of(place.function) ?: td_key_mix(owner->build, entry),
+		.is_compared = td_diff_scope_has_frame(code->scope, code->trace, module,
+						       level.call_file, place.function),
+		.has_lines = (place.file || inlined) && owner->way != TD_DIFF_BY_FUNCTION,
+	};
+	function.own_key = function.is_compared ? function.key : inlined;
+	if (!function.own_key)
+		return NULL;
+	TD_TRY(td_vec_push(&code->functions, function));
+	TD_TRY(td_map_put(&code->own_keys, function.own_key, 0));
+	return td_map_put(&code->function_by_place, td_key_mix(module, entry),
+			  (uint32_t)code->functions.count - 1);
+}
+
+// Whether a stub binds its symbol depends on earlier calls, so all of the PLT is left out.
+static struct td_error *add_functions(struct td_diff_code *code)
+{
+	TD_AUTO_VEC TD_VEC(struct td_profile_row) rows = { 0 };
+	TD_CLEANUP(td_map_free) struct td_map seen = { 0 };
+	TD_TRY(td_trace_read_array(code->trace, "profile", &rows));
+	td_vec_each (row, &rows) {
+		uint64_t place = td_key_mix(row->module, row->entry);
+		if (!code->modules.items[row->module].way || td_keys_have(&seen, place))
+			continue;
+		TD_TRY(td_map_put(&seen, place, 0));
+		code->modules.items[row->module].ran = true;
+		struct td_functions *functions;
+		TD_TRY(td_codemap_functions(&code->trace->source.code, row->module, &functions));
+		if (!td_functions_is_stub(functions,
+					  td_functions_find(functions, row->entry).function))
+			TD_TRY(add_function(code, row->module, row->entry, 0));
+	}
+	return NULL;
+}
+
+static struct td_error *add_line(struct td_diff_code *code, uint32_t module, uint64_t address,
+				 const struct td_diff_position *position, struct td_map *seen)
+{
+	struct td_place place;
+	TD_TRY(td_place_find(code->trace, module, address, &place));
+	TD_TRY(add_function(code, module, place.entry,
+			    position->outermost ?: td_key_of(place.function)));
+	uint64_t identity = td_line_identity(td_key_of(position->file), position->line);
+	if (td_keys_have(seen, identity))
+		return NULL;
 	TD_TRY(td_map_put(seen, identity, 0));
-	return td_vec_push(&code->lines, line);
+	bool is_own = td_is_own_line(code->trace, module, position->file);
+	return td_vec_push(&code->lines,
+			   (struct td_diff_line){ identity, place.module, place.function,
+						  position->file, position->line, is_own });
 }
 
-static struct td_error *add_lines(struct td_diff_code *code, struct td_map *seen,
-				  const struct td_ran_block *block)
+// A TD_VEC, by start. They may overlap.
+struct ran_ranges {
+	struct td_address_range *items;
+	size_t count, capacity;
+};
+
+// The index also has the lines of some code that did not run.
+static struct td_error *add_lines(struct td_diff_code *code, uint32_t module, struct td_map *seen,
+				  const struct ran_ranges *ran)
 {
-	const struct td_region *region = &code->trace->source.code.regions.items[block->region];
-	struct td_diff_module *module = &code->modules.items[region->module];
-	module->ran = true;
-	if (!module->way || module->way == TD_DIFF_BY_FUNCTION)
-		return NULL;
-	uint64_t start = block->address - region->bias;
-	TD_TRY(add_line(code, seen, region->module, start));
-	td_index_each (row, &code->trace->db,
-		       "SELECT start FROM lines WHERE module = ? AND start > ? AND start < ?",
-		       region->module, td_index_address_key(start),
-		       td_index_address_key(start + block->size))
-		TD_TRY(add_line(code, seen, region->module,
-				td_index_address_key(td_index_u64(&row, 0))));
+	struct td_trace *trace = code->trace;
+	size_t next = 0;
+	td_index_each (
+		row, &trace->db,
+		"SELECT start, size, file, line, inlining FROM lines WHERE module = ? ORDER BY start",
+		module) {
+		uint64_t start = td_index_address_key(td_index_u64(&row, 0));
+		while (next < ran->count && ran->items[next].end <= start)
+			next++;
+		if (next == ran->count || ran->items[next].start >= start + td_index_u64(&row, 1))
+			continue;
+		struct td_place place = { .line = td_index_u32(&row, 3),
+					  .inlining = td_index_u32(&row, 4) };
+		struct td_diff_position position;
+		TD_TRY(td_place_file(trace, td_index_u32(&row, 2), &place.file));
+		TD_TRY(td_diff_code_position(code, module, &place, &position));
+		if (position.file)
+			TD_TRY(add_line(code, module, TD_MAX(start, ran->items[next].start),
+					&position, seen));
+	}
+	return NULL;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	const struct td_address_range *x = a, *y = b;
+	return TD_COMPARE(x->start, y->start);
+}
+
+static struct td_error *add_all_lines(struct td_diff_code *code)
+{
+	TD_AUTO_VEC TD_VEC(struct td_ran_block) blocks = { 0 };
+	TD_CLEANUP(td_map_free) struct td_map seen = { 0 };
+	TD_TRY(td_trace_read_array(code->trace, "blocks", &blocks));
+	for (uint32_t i = 0; i < code->modules.count; i++) {
+		enum td_diff_way way = code->modules.items[i].way;
+		if (way != TD_DIFF_BY_ADDRESS && way != TD_DIFF_BY_LINE)
+			continue;
+		TD_AUTO_VEC struct ran_ranges ran = { 0 };
+		td_vec_each (block, &blocks) {
+			const struct td_region *region =
+				&code->trace->source.code.regions.items[block->region];
+			uint64_t start = block->address - region->bias;
+			if (region->module == i)
+				TD_TRY(td_vec_push(&ran, (struct td_address_range){
+								 start, start + block->size }));
+		}
+		td_vec_sort(&ran, compare_ranges);
+		TD_TRY(add_lines(code, i, &seen, &ran));
+	}
 	return NULL;
 }
 
 int td_diff_line_compare(const void *a, const void *b)
 {
 	const struct td_diff_line *x = a, *y = b;
-	return strcmp(x->file ?: "", y->file ?: "") ?:
-		       TD_COMPARE(x->line, y->line) ?:
-						      TD_COMPARE(x->origin, y->origin);
+	return strcmp(x->file, y->file) ?: TD_COMPARE(x->line, y->line);
 }
 
-struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other,
-				   const struct td_diff_scope *scope)
+struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other)
 {
 	struct td_trace *trace = code->trace;
+	TD_TRY(td_trace_threads(trace, &code->threads));
 	TD_TRY(td_vec_resize(&code->modules, trace->bundle.modules.count));
-	for (size_t i = 0; i < code->modules.count; i++) {
+	for (uint32_t i = 0; i < code->modules.count; i++) {
 		struct td_diff_module *module = &code->modules.items[i];
 		module->build = build_key(trace, i);
-		if (is_wanted(trace, (uint32_t)i, scope))
+		if (module->build && td_diff_scope_has_module(code->scope, trace, i))
 			module->way = choose_way(trace, i, other);
 	}
-	TD_AUTO_VEC TD_VEC(struct td_ran_block) ran = { 0 };
-	TD_CLEANUP(td_map_free) struct td_map seen = { 0 };
-	TD_TRY(td_trace_read_array(trace, "blocks", &ran));
-	td_vec_each (block, &ran)
-		TD_TRY(add_lines(code, &seen, block));
+	TD_TRY(add_functions(code));
+	TD_TRY(add_all_lines(code));
 	td_vec_sort(&code->lines, td_diff_line_compare);
 	return NULL;
+}
+
+struct td_line_match td_diff_code_match(const struct td_diff_code *code, uint64_t identity)
+{
+	uint32_t number = td_map_get(&code->match_by_line, identity);
+	return number == TD_NONE ? (struct td_line_match){ identity } : code->matches.items[number];
 }
 
 struct td_error *td_diff_code_key_lines(struct td_diff_code *code)
 {
 	td_vec_each (line, &code->lines) {
-		line->key = matched_key(code, line);
+		line->key = td_diff_code_match(code, line->key).key;
 		TD_TRY(td_map_put(&code->line_by_key, line->key, 0));
 	}
 	return NULL;
@@ -189,68 +275,17 @@ struct td_error *td_diff_code_key_lines(struct td_diff_code *code)
 
 void td_diff_code_deinit(struct td_diff_code *code)
 {
+	td_vec_free(&code->threads);
 	td_vec_free(&code->modules);
+	td_vec_free(&code->functions);
+	td_map_free(&code->function_by_place);
+	td_map_free(&code->own_keys);
 	td_vec_free(&code->lines);
-	td_vec_free(&code->blocks);
-	td_vec_free(&code->parts);
-	td_vec_free(&code->new_keys);
-	td_map_free(&code->new_key_by_old);
 	td_map_free(&code->line_by_key);
-	td_map_free(&code->first_line_by_origin);
-}
-
-// An instruction without a line stays with the one before.
-static struct td_error *split_by_line(struct td_diff_code *code, const struct td_block *block)
-{
-	const struct td_region *region = td_trace_region(code->trace, block);
-	uint64_t address = block->address - region->bias;
-	for (uint32_t i = 0; i < block->count; address += block->lengths[i++]) {
-		struct td_diff_line line;
-		TD_TRY(find_line(code, region->module, address, &line));
-		uint64_t key = line.line ? matched_key(code, &line) : 0;
-		if (!i || (key && key != td_vec_last(&code->parts)->key))
-			TD_TRY(td_vec_push(&code->parts, (struct td_diff_part){ key }));
-		td_vec_last(&code->parts)->end = i + 1;
-	}
-	return NULL;
-}
-
-// Whether a stub binds its symbol depends on earlier calls, so all of the PLT is left out.
-static bool is_stub(const struct td_source *source, const struct td_block *block)
-{
-	const struct td_function *function = &source->blocks.functions[block->function];
-	return td_functions_is_stub(source->code.modules.items[function->module].functions,
-				    function->number);
-}
-
-struct td_error *td_diff_code_learn(struct td_diff_code *code, uint32_t number)
-{
-	if (number >= code->blocks.count)
-		TD_TRY(td_vec_resize(&code->blocks, number + 1));
-	struct td_diff_block *known = &code->blocks.items[number];
-	const struct td_block *block = td_trace_block(code->trace, number);
-	const struct td_region *region = td_trace_region(code->trace, block);
-	const struct td_diff_module *module = &code->modules.items[region->module];
-	known->is_known = true;
-	if (!module->way)
-		return NULL;
-	struct td_place place;
-	uint64_t address = block->address - region->bias;
-	TD_TRY(td_place_find(code->trace, region->module, address, &place));
-	known->is_by_address = module->way == TD_DIFF_BY_ADDRESS;
-	if (is_stub(&code->trace->source, block) || (!place.function && !known->is_by_address))
-		return NULL;
-	known->first_part = (uint32_t)code->parts.count;
-	if (known->is_by_address) {
-		known->function_key = mix(module->build, place.entry);
-		TD_TRY(td_vec_push(&code->parts, (struct td_diff_part){ mix(module->build, address),
-									block->count }));
-	} else {
-		known->function_key = text_key(place.function);
-		TD_TRY(module->way == TD_DIFF_BY_LINE ?
-			       split_by_line(code, block) :
-			       td_vec_push(&code->parts, (struct td_diff_part){ 0, block->count }));
-	}
-	known->part_count = (uint8_t)(code->parts.count - known->first_part);
-	return NULL;
+	td_vec_free(&code->matches);
+	td_map_free(&code->match_by_line);
+	td_map_free(&code->outline);
+	td_vec_free(&code->callers);
+	td_map_free(&code->caller_by_inlining);
+	td_map_free(&code->inlined);
 }

@@ -1,13 +1,13 @@
 #include "trace/compare/diff.h"
 
 #include "trace/compare/follow.h"
-#include "trace/compare/outline.h"
+#include "trace/compare/matching.h"
 
-static struct td_error *match_code(struct td_diff_pair *pair, const struct td_diff_scope *scope)
+static struct td_error *match_code(struct td_diff_pair *pair)
 {
-	TD_TRY(td_diff_code_load(&pair->here, pair->there.trace, scope));
-	TD_TRY(td_diff_code_load(&pair->there, pair->here.trace, scope));
-	TD_TRY(td_outlines_match(&pair->here, &pair->there));
+	TD_TRY(td_diff_code_load(&pair->here, pair->there.trace));
+	TD_TRY(td_diff_code_load(&pair->there, pair->here.trace));
+	TD_TRY(td_lines_match(&pair->here, &pair->there));
 	TD_TRY(td_diff_code_key_lines(&pair->here));
 	return td_diff_code_key_lines(&pair->there);
 }
@@ -17,9 +17,9 @@ struct td_error *td_diff_init(struct td_diff *diff, struct td_trace *trace,
 			      const struct td_diff_scope *scope)
 {
 	for (size_t i = 0; i < other_count; i++) {
-		struct td_diff_pair pair = { .here.trace = trace, .there.trace = others[i] };
+		struct td_diff_pair pair = { { trace, scope }, { others[i], scope } };
 		TD_TRY(td_vec_push(&diff->pairs, pair));
-		TD_TRY(match_code(td_vec_last(&diff->pairs), scope));
+		TD_TRY(match_code(td_vec_last(&diff->pairs)));
 	}
 	return NULL;
 }
@@ -27,6 +27,8 @@ struct td_error *td_diff_init(struct td_diff *diff, struct td_trace *trace,
 void td_diff_deinit(struct td_diff *diff)
 {
 	td_vec_each (pair, &diff->pairs) {
+		td_diff_parts_deinit(&pair->here_parts);
+		td_diff_parts_deinit(&pair->there_parts);
 		td_diff_code_deinit(&pair->here);
 		td_diff_code_deinit(&pair->there);
 	}
@@ -49,12 +51,12 @@ enum td_diff_way td_diff_loosest_way(const struct td_diff_pair *pair)
 
 struct td_error *td_diff_compare(struct td_diff_pair *pair, struct td_comparison *comparison)
 {
-	TD_CLEANUP(td_path_deinit)
-	struct td_path here = { .code = &pair->here, .thread = comparison->threads.here };
-	TD_CLEANUP(td_path_deinit)
-	struct td_path there = { .code = &pair->there, .thread = comparison->threads.there };
-	TD_TRY(td_path_start(&here, comparison->start));
-	TD_TRY(td_path_start(&there, comparison->against_start));
+	pair->here_parts.code = &pair->here;
+	pair->there_parts.code = &pair->there;
+	TD_CLEANUP(td_path_deinit) struct td_path here = { &pair->here_parts };
+	TD_CLEANUP(td_path_deinit) struct td_path there = { &pair->there_parts };
+	TD_TRY(td_path_start(&here, &comparison->here));
+	TD_TRY(td_path_start(&there, &comparison->there));
 	return td_paths_follow(&here, &there, comparison);
 }
 
@@ -68,21 +70,26 @@ static bool has_run(const struct td_diff_code *code, const struct td_diff_line *
 	return td_map_get(&code->line_by_key, line_of_other->key) != TD_NONE;
 }
 
-// A key holds within one pair, so lines are told apart by their identity.
+// A key holds only within one pair.
+static uint64_t identity_of(const struct td_diff_line *line)
+{
+	return td_line_identity(td_key_of(line->file), line->line);
+}
+
 struct td_error *td_diff_only_here(const struct td_diff *diff, struct td_diff_lines *lines)
 {
 	TD_CLEANUP(td_map_free) struct td_map settled = { 0 }; // another ran it, or it is listed
 	td_vec_each (pair, &diff->pairs) {
 		td_vec_each (line, &pair->here.lines) {
 			if (has_run(&pair->there, line))
-				TD_TRY(td_map_put(&settled, td_diff_line_identity(line), 0));
+				TD_TRY(td_map_put(&settled, identity_of(line), 0));
 		}
 	}
 	td_vec_each (pair, &diff->pairs) {
 		td_vec_each (line, &pair->here.lines) {
-			if (td_map_get(&settled, td_diff_line_identity(line)) != TD_NONE)
+			if (td_map_get(&settled, identity_of(line)) != TD_NONE)
 				continue;
-			TD_TRY(td_map_put(&settled, td_diff_line_identity(line), 0));
+			TD_TRY(td_map_put(&settled, identity_of(line), 0));
 			TD_TRY(td_vec_push(&lines->list, *line));
 		}
 	}

@@ -1,15 +1,16 @@
 // One run beside others: where its threads went another way, and the lines that only it ran.
 #pragma once
 
-#include "trace/compare/code.h"
-#include "trace/compare/threads.h"
+#include "trace/compare/parts.h"
+#include "trace/compare/strand.h"
 
 // The code of the run and of one other, with keys that agree.
 struct td_diff_pair {
 	struct td_diff_code here, there;
+	struct td_diff_parts here_parts, there_parts;
 };
 
-// All zeroes is an empty one. The traces must outlive it.
+// All zeroes is an empty one. The traces and the scope must outlive it.
 struct td_diff {
 	TD_VEC(struct td_diff_pair) pairs; // one for each other run, in their order
 };
@@ -22,9 +23,18 @@ void td_diff_deinit(struct td_diff *diff);
 // The least exact way that a module which ran needs. TD_DIFF_LEFT_OUT if none is compared.
 enum td_diff_way td_diff_loosest_way(const struct td_diff_pair *pair);
 
+// Why a divergence may be none.
+enum td_doubt {
+	TD_DOUBT_NONE,
+	TD_DOUBT_ROUND,	    // after a gap or an unknown start, a loop may be in another round
+	TD_DOUBT_OPTIMISER, // the builds arrange the function's branches differently
+};
+
+// A branch that went two ways.
 struct td_divergence {
-	uint64_t index, against_index;
-	bool is_certain; // no gap and no unknown start came before it
+	struct td_spot here, there; // the first time
+	uint64_t count;
+	enum td_doubt doubt;
 };
 
 // Why a comparison stopped.
@@ -33,27 +43,35 @@ enum td_diff_stop {
 	TD_DIFF_BOTH_ENDED,
 	TD_DIFF_ENDED_HERE,
 	TD_DIFF_ENDED_THERE,
-	TD_DIFF_GAP,	   // in one run alone
-	TD_DIFF_UNALIGNED, // the runs begin, or go on after a gap, at different places
+	TD_DIFF_GAP,	   // in one run, after which they have nothing in common
+	TD_DIFF_UNALIGNED, // the runs begin at different places, and no common one was found
 	TD_DIFF_NO_CODE,   // a thread ran none of the code that is compared
 	TD_DIFF_LIMIT,	   // there are more divergences
 	TD_DIFF_TOO_LONG,
 };
 
+// What is known of the starts of two strands. It does not matter where both begin a thread.
+enum td_diff_start {
+	TD_START_FIND,	// nothing, so the first place that they have in common is sought
+	TD_START_GIVEN, // they must be at one place, but may be in different rounds of a loop
+	TD_START_SAME,	// they stand for each other, as the starts of two tests do
+};
+
 // Set the first four members, and zero the others.
 struct td_comparison {
-	struct td_thread_pair threads;
-	uint64_t start, against_start;
+	struct td_strand here, there;
+	enum td_diff_start start;
 	uint64_t limit; // of divergences
 
 	TD_VEC(struct td_divergence) divergences;
-	uint64_t unpaired_calls; // callbacks and handlers that only one run had
+	uint64_t unpaired_calls; // of callbacks, handlers and edited lines, that only one run had
+	uint64_t instructions;	 // that the longer strand was followed for
 	enum td_diff_stop stop;
-	uint64_t stop_index, against_stop_index;
-	bool is_certain; // of the stop
+	struct td_spot stop_here, stop_there;
+	bool is_certain; // of the stop: no gap and no unknown start came before it
 };
 
-// The threads are those of the pair's two runs. A pair serves any number of comparisons.
+// The strands are those of the pair's two runs. A pair serves any number of comparisons.
 TD_MUST_USE struct td_error *td_diff_compare(struct td_diff_pair *pair,
 					     struct td_comparison *comparison);
 void td_comparison_deinit(struct td_comparison *comparison);

@@ -1,8 +1,7 @@
 // Where two runs went different ways, and the lines that ran in only one.
 #include <json-c/json.h>
 
-#include "base/text.h"
-#include "trace/compare/diff.h"
+#include "trace/compare/survey.h"
 #include "trace/questions/arguments.h"
 #include "trace/questions/query.h"
 #include "trace/questions/stack.h"
@@ -28,73 +27,71 @@ static const char *const stop_names[] = {
 	[TD_DIFF_TOO_LONG] = "too-long",
 };
 
-static bool has_module(const struct td_trace *trace, const char *name)
-{
-	td_vec_each (module, &trace->bundle.modules) {
-		if (td_text_equal(td_base_name(module->system_path), name))
-			return true;
-	}
-	return false;
-}
+static const char *const doubt_names[] = {
+	[TD_DOUBT_ROUND] = "round",
+	[TD_DOUBT_OPTIMISER] = "optimiser",
+};
 
 static struct td_error *read_scope(const struct td_query *query, struct td_diff_scope *scope)
 {
-	struct json_object *names = json_object_object_get(query->args, "module");
-	for (size_t i = 0; i < td_get_length(names); i++) {
-		const char *name = json_object_get_string(json_object_array_get_idx(names, i));
-		if (!has_module(query->trace, name) && !has_module(query->against[0], name))
-			return td_error_new(
-				TD_BAD_ARGUMENT,
-				"neither trace has a module \"%.80s\"; give a \"name\" from /modules",
-				name);
-		TD_TRY(td_vec_push(&scope->modules, name));
-	}
-	return NULL;
+	struct json_object *modules = json_object_object_get(query->args, "module");
+	struct json_object *paths = json_object_object_get(query->args, "path");
+	for (size_t i = 0; i < td_get_length(modules); i++)
+		TD_TRY(td_vec_push(&scope->modules,
+				   json_object_get_string(json_object_array_get_idx(modules, i))));
+	for (size_t i = 0; i < td_get_length(paths); i++)
+		TD_TRY(td_vec_push(&scope->paths,
+				   json_object_get_string(json_object_array_get_idx(paths, i))));
+	return td_diff_scope_check(scope, query->trace, query->against[0]);
 }
 
-// A thread that is not named is the counterpart of the other.
-static struct td_error *read_threads(const struct td_query *query, struct td_thread_pair *ret)
-{
-	const char *tid = td_get_string(query->args, "tid");
-	const char *against_tid = td_get_string(query->args, "againstTid");
-	if (!tid && !against_tid)
-		return td_thread_pair_default(query->trace, query->against[0], ret);
-	TD_TRY(td_read_thread(query->trace, tid, &ret->here));
-	TD_TRY(td_read_thread(query->against[0], against_tid, &ret->there));
-	if (!tid)
-		return td_thread_counterpart(&ret->there, query->trace, &ret->here);
-	return against_tid ? NULL :
-			     td_thread_counterpart(&ret->here, query->against[0], &ret->there);
-}
-
-static struct td_error *read_comparison(const struct td_query *query, struct td_comparison *ret)
+static struct td_error *read_survey(const struct td_query *query, struct td_diff_survey *survey)
 {
 	struct json_object *args = query->args;
-	TD_TRY(read_threads(query, &ret->threads));
-	ret->start = td_thread_index(&ret->threads.here, td_get_i64(args, "start", 0));
-	ret->against_start =
-		td_thread_index(&ret->threads.there, td_get_i64(args, "againstStart", 0));
-	ret->limit = td_get_u64(args, "limit", DEFAULT_LIMIT);
+	const char *tid = td_get_string(args, "tid");
+	const char *against_tid = td_get_string(args, "againstTid");
+	if (tid)
+		TD_TRY(td_read_thread(query->trace, tid, &survey->here.thread));
+	if (against_tid)
+		TD_TRY(td_read_thread(query->against[0], against_tid, &survey->there.thread));
+	survey->start = td_get_i64(args, "start", 0);
+	survey->against_start = td_get_i64(args, "againstStart", 0);
+	survey->has_starts = survey->start || survey->against_start;
+	survey->from = td_get_string(args, "from");
+	survey->limit = td_get_u64(args, "limit", DEFAULT_LIMIT);
 	return NULL;
 }
 
-static struct td_error *write_divergence(struct td_json *json,
-					 const struct td_replay_thread *thread,
-					 const struct td_divergence *divergence)
+static void write_spots(struct td_json *json, const struct td_diff_pair *pair, struct td_spot here,
+			struct td_spot there)
+{
+	td_json_u64(json, "tid", pair->here.threads.items[here.thread].tid);
+	td_json_u64(json, "againstTid", pair->there.threads.items[there.thread].tid);
+	td_json_u64(json, "index", here.index);
+	td_json_u64(json, "againstIndex", there.index);
+}
+
+static struct td_error *write_divergence(struct td_json *json, struct td_diff_pair *pair,
+					 size_t number, const struct td_divergence *divergence)
 {
 	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { .limit = MAX_FRAMES };
-	TD_TRY(td_backtrace_at(thread, divergence->index, &backtrace));
+	TD_TRY(td_backtrace_at(&pair->here.threads.items[divergence->here.thread],
+			       divergence->here.index, &backtrace));
 	if (!backtrace.frames.count)
 		return td_error_new(TD_INTERNAL, "the index has no stack for a branch that ran");
-	const struct td_backtrace_frame *inner = backtrace.frames.items;
+	size_t shown = td_diff_scope_find_frame(pair->here.scope, &backtrace);
+	const struct td_backtrace_frame *frame = &backtrace.frames.items[shown];
 	td_json_begin_object(json, NULL);
-	td_json_u64(json, "index", divergence->index);
-	td_json_u64(json, "againstIndex", divergence->against_index);
-	td_json_string(json, "module", inner->module);
+	td_json_u64(json, "pair", number);
+	write_spots(json, pair, divergence->here, divergence->there);
+	td_json_u64(json, "count", divergence->count);
+	td_json_string(json, "module", frame->module);
 	td_json_string(json, "function", backtrace.function);
-	td_json_string(json, "file", inner->file);
-	td_json_u64_if(json, "line", inner->line, inner->line);
-	td_json_bool(json, "certain", divergence->is_certain);
+	td_json_string(json, "file", frame->file);
+	td_json_u64_if(json, "line", frame->line, frame->line);
+	td_json_bool(json, "certain", !divergence->doubt);
+	td_json_string(json, "doubt", doubt_names[divergence->doubt]);
+	td_json_u64(json, "frame", shown);
 	td_json_u64(json, "depth", backtrace.depth);
 	td_backtrace_write(&backtrace, json, "stack");
 	td_json_end_object(json);
@@ -134,29 +131,48 @@ static struct td_error *write_only(struct td_json *json, const struct td_diff *d
 static void write_outcome(struct td_json *json, const struct td_diff_pair *pair,
 			  const struct td_comparison *comparison)
 {
-	td_json_u64(json, "tid", comparison->threads.here.tid);
-	td_json_u64(json, "againstTid", comparison->threads.there.tid);
-	td_json_string(json, "comparedBy", way_names[td_diff_loosest_way(pair)]);
+	td_json_u64(json, "tid", comparison->here.thread.tid);
+	td_json_u64(json, "againstTid", comparison->there.thread.tid);
+	td_json_u64_if(json, "goroutine", comparison->here.goroutine, comparison->here.goroutine);
+	td_json_u64_if(json, "againstGoroutine", comparison->there.goroutine,
+		       comparison->there.goroutine);
 	td_json_begin_object(json, "stopped");
 	td_json_string(json, "reason", stop_names[comparison->stop]);
-	td_json_u64(json, "index", comparison->stop_index);
-	td_json_u64(json, "againstIndex", comparison->against_stop_index);
+	write_spots(json, pair, comparison->stop_here, comparison->stop_there);
 	td_json_bool(json, "certain", comparison->is_certain);
 	td_json_end_object(json);
 	td_json_u64(json, "unpairedCalls", comparison->unpaired_calls);
 }
 
+static struct td_error *write_survey(struct td_json *json, struct td_diff_pair *pair,
+				     const struct td_diff_survey *survey)
+{
+	write_outcome(json, pair, survey->comparisons.items);
+	td_json_begin_array(json, "pairs");
+	td_vec_each (comparison, &survey->comparisons) {
+		td_json_begin_object(json, NULL);
+		write_outcome(json, pair, comparison);
+		td_json_end_object(json);
+	}
+	td_json_end_array(json);
+	td_json_u64(json, "unpairedHere", survey->unpaired_here);
+	td_json_u64(json, "unpairedThere", survey->unpaired_there);
+	td_json_begin_array(json, "divergences");
+	for (size_t i = 0; i < survey->comparisons.count && !json->out->error; i++) {
+		td_vec_each (divergence, &survey->comparisons.items[i].divergences)
+			TD_TRY(write_divergence(json, pair, i, divergence));
+	}
+	td_json_end_array(json);
+	return NULL;
+}
+
 static struct td_error *write_reply(const struct td_query *query, const struct td_diff *diff,
-				    const struct td_comparison *comparison)
+				    const struct td_diff_survey *survey)
 {
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
-	write_outcome(&json, diff->pairs.items, comparison);
-	td_json_begin_array(&json, "divergences");
-	for (size_t i = 0; i < comparison->divergences.count && !query->out->error; i++)
-		TD_TRY(write_divergence(&json, &comparison->threads.here,
-					&comparison->divergences.items[i]));
-	td_json_end_array(&json);
+	td_json_string(&json, "comparedBy", way_names[td_diff_loosest_way(diff->pairs.items)]);
+	TD_TRY(write_survey(&json, diff->pairs.items, survey));
 	TD_TRY(write_only(&json, diff, td_get_u64(query->args, "lineLimit", DEFAULT_LINE_LIMIT)));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_string(&json, "againstCaveat", td_omissions_caveat(query->against[0]->omissions));
@@ -167,14 +183,14 @@ static struct td_error *write_reply(const struct td_query *query, const struct t
 static struct td_error *answer_diff(const struct td_query *query)
 {
 	TD_CLEANUP(td_diff_scope_deinit) struct td_diff_scope scope = { 0 };
-	TD_CLEANUP(td_comparison_deinit) struct td_comparison comparison = { 0 };
+	TD_CLEANUP(td_diff_survey_deinit) struct td_diff_survey survey = { 0 };
 	TD_TRY(read_scope(query, &scope));
-	TD_TRY(read_comparison(query, &comparison));
+	TD_TRY(read_survey(query, &survey));
 
 	TD_CLEANUP(td_diff_deinit) struct td_diff diff = { 0 };
 	TD_TRY(td_diff_init(&diff, query->trace, &query->against[0], 1, &scope));
-	TD_TRY(td_diff_compare(diff.pairs.items, &comparison));
-	return write_reply(query, &diff, &comparison);
+	TD_TRY(td_diff_survey_run(&survey, diff.pairs.items));
+	return write_reply(query, &diff, &survey);
 }
 
 static struct td_error *check_diff(struct json_object *args, const char *format)
@@ -189,6 +205,8 @@ static struct td_error *check_diff(struct json_object *args, const char *format)
 static const struct td_parameter parameters[] = {
 	{ "against", TD_STRING },
 	{ "module", TD_STRING, .repeated = true },
+	{ "path", TD_STRING, .repeated = true },
+	{ "from", TD_STRING },
 	{ "tid", TD_STRING },
 	{ "againstTid", TD_STRING },
 	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },

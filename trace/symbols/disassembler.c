@@ -99,3 +99,50 @@ bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum 
 	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
 	return true;
 }
+
+static bool is_filler(const ZydisDecodedInstruction *instruction,
+		      const ZydisDecodedOperand *operands)
+{
+	switch (instruction->meta.category) {
+	case ZYDIS_CATEGORY_NOP:
+	case ZYDIS_CATEGORY_WIDENOP:
+	case ZYDIS_CATEGORY_PUSH:
+	case ZYDIS_CATEGORY_POP:
+	case ZYDIS_CATEGORY_RET:
+		return true;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return instruction->raw.imm[0].is_relative;
+	case ZYDIS_CATEGORY_DATAXFER:
+		for (size_t i = 0; i < instruction->operand_count_visible; i++) {
+			if (operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER &&
+			    (operands[i].type != ZYDIS_OPERAND_TYPE_MEMORY ||
+			     operands[i].mem.base != ZYDIS_REGISTER_RSP))
+				return false;
+		}
+		return true;
+	default:
+		return instruction->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+		       (instruction->operand_count_visible &&
+			operands->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			operands->reg.value == ZYDIS_REGISTER_RSP);
+	}
+}
+
+bool td_instruction_classify(struct td_bytes code, unsigned bits, struct td_instruction_kind *ret)
+{
+	ZydisDecodedInstruction instruction;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	if (!decode(code, bits, &instruction, operands))
+		return false;
+	bool jumps =
+		instruction.raw.imm[0].is_relative && instruction.mnemonic != ZYDIS_MNEMONIC_CALL;
+	bool is_jcc = jumps && (instruction.opcode >> 4 == 0x7 || instruction.opcode >> 4 == 0x8);
+	*ret = (struct td_instruction_kind){ .mnemonic = (uint16_t)instruction.mnemonic,
+					     .length = instruction.length,
+					     .condition =
+						     is_jcc ? 16 | (instruction.opcode & 15) : 0,
+					     .is_filler = is_filler(&instruction, operands),
+					     .distance =
+						     jumps ? instruction.raw.imm[0].value.s : 0 };
+	return true;
+}

@@ -10,8 +10,8 @@ import { outcomeBadge } from '../../lib/trace.js';
 /**
  * @typedef {{ trace: import('../../lib/api.js').Trace, tid: string }} Run
  * @typedef {{ module: string, function: string | null, file: string | null, line: number | null }} Place
- * @typedef {Place & { index: number, againstIndex: number, certain: boolean, depth: number,
- *   stack: import('../../lib/frames.js').Frame[] }} Divergence
+ * @typedef {Place & { tid: number, againstTid: number, index: number, againstIndex: number, count: number,
+ *   doubt: string | null, frame: number, depth: number, stack: import('../../lib/frames.js').Frame[] }} Divergence
  */
 
 const INSTRUCTIONS_AHEAD = 200;
@@ -29,10 +29,10 @@ export function timelineLink({ trace, tid }, at) {
 export const placeName = (place) => fileLine(place) || place.module;
 
 /**
- * The innermost, which may be inlined: the one that its line is in.
+ * The one that its line is in, which may be inlined.
  * @param {Divergence} divergence
  */
-export const functionOf = (divergence) => divergence.stack[0]?.function ?? divergence.function ?? 'code without a symbol';
+export const functionOf = (divergence) => divergence.stack[divergence.frame]?.function ?? divergence.function ?? 'code without a symbol';
 
 /**
  * The lines that a run went through after an instruction.
@@ -81,9 +81,11 @@ export function describe(divergence, number, [here, there], signal) {
     h('header', null,
       h('p', { class: 'muted' }, number === 1 ? 'The runs first went different ways at' : `Divergence ${number}, which may follow from an earlier one`),
       h('h2', null, placeName(divergence), h('span', { class: 'muted' }, ' in '), functionOf(divergence)),
-      file && h('p', { class: 'muted mono' }, `${file}:${line}`)),
-    !divergence.certain && h('p', { class: 'warn' },
-      'After a gap or a start in mid-run, the runs may have been in different rounds of a loop.'),
+      file && h('p', { class: 'muted mono' }, `${file}:${line}`),
+      divergence.count > 1 && h('p', { class: 'muted' }, `The runs parted here ${count(divergence.count)} times. This is the first.`)),
+    divergence.doubt && h('p', { class: 'warn' }, divergence.doubt === 'optimiser'
+      ? 'The builds order this function’s branches differently, so another branch may have decided.'
+      : 'After a gap or a start in mid-run, the runs may have been in different rounds of a loop.'),
     h('div', { class: 'runs' },
       side('This run', here, divergence.index, signal),
       side('The other run', there, divergence.againstIndex, signal)),

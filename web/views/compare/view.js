@@ -17,7 +17,8 @@ import { describe, functionOf, placeName, timelineLink } from './divergence.js';
  * @property {number} tid
  * @property {number} againstTid
  * @property {string | null} comparedBy
- * @property {{ reason: string, index: number, againstIndex: number, certain: boolean }} stopped
+ * @property {object[]} pairs
+ * @property {{ reason: string, tid: number, againstTid: number, index: number, againstIndex: number, certain: boolean }} stopped
  * @property {number} unpairedCalls
  * @property {import('./divergence.js').Divergence[]} divergences
  * @property {Place[]} onlyHere
@@ -31,8 +32,8 @@ import { describe, functionOf, placeName, timelineLink } from './divergence.js';
 /** @type {Record<string, string>} */
 const METHODS = {
   address: 'Both runs are of the same build, so every branch was compared.',
-  line: 'The builds differ, so they were compared by function and line. Edits may show as differences.',
-  function: 'The builds differ and one has no line information, so only the functions that ran were compared.',
+  line: 'The builds differ, so functions whose code changed were compared by line.',
+  function: 'The builds differ and one has no line information, so functions whose code changed were compared by their calls.',
 };
 
 /** @type {Record<string, string>} */
@@ -41,19 +42,19 @@ const STOPS = {
   'ended-here': 'The comparison stopped where this run ended; the other went on.',
   'ended-there': 'The comparison stopped where the other run ended; this one went on.',
   gap: 'The comparison stopped where one trace lost packets or switched stacks. To go on, start both at the same point after it.',
-  unaligned: 'The traces begin, or go on after a gap, at different places, as rings that wrapped do. Start both at the same point, such as an entry of one function.',
-  'no-code': 'One thread ran none of the compared modules. Choose other threads or modules.',
+  unaligned: 'The traces begin, or go on after a gap, at different places, and no place was found from which both go alike. Start both at the same point, such as an entry of one function.',
+  'no-code': 'One thread ran none of the compared code. Choose other threads or modules.',
   limit: 'There are more divergences than are listed.',
   'too-long': 'The comparison stopped at its limit of instructions. Start both runs later to go on.',
 };
 
 /** Each parameter of the diff that can be set: its label, and what its absence means. */
 const OPTIONS = {
-  tid: ['Thread', 'main'],
+  tid: ['Thread', 'all'],
   start: ['from', '0'],
   againstTid: ['Other thread', 'paired'],
   againstStart: ['from', '0'],
-  module: ['Module', 'all but the system’s'],
+  module: ['Module', 'own code'],
 };
 
 export const keys = [['↑ ↓', 'Choose a divergence, in their list']];
@@ -112,17 +113,25 @@ function onlyIn(title, { trace }, lines, total, caveat, signal) {
 }
 
 /**
+ * @param {Run[]} runs
+ * @param {{ tid: number, againstTid: number }} threads
+ */
+const onThreads = ([here, there], { tid, againstTid }) => [{ ...here, tid: String(tid) }, { ...there, tid: String(againstTid) }];
+
+/**
  * @param {Diff} diff
  * @param {Run[]} runs
  */
-function method({ comparedBy, stopped, unpairedCalls }, [here, there]) {
+function method({ comparedBy, stopped, unpairedCalls, pairs }, runs) {
+  const [here, there] = onThreads(runs, stopped);
   return h('section', { class: 'method' }, h('h3', null, 'How they were compared'),
     comparedBy && h('p', null, METHODS[comparedBy]),
+    pairs.length > 1 && h('p', null, `${count(pairs.length)} pairs of threads or goroutines were compared. Of the first pair:`),
     h('p', null, STOPS[stopped.reason] ?? `The comparison stopped: ${stopped.reason}.`),
     !stopped.certain && h('p', { class: 'warn' }, 'After a gap or a lost start, the runs may have been in different rounds of a loop.'),
     h('p', null, 'It reached instruction ', h('a', { href: timelineLink(here, stopped.index) }, count(stopped.index)),
       ' here and ', h('a', { href: timelineLink(there, stopped.againstIndex) }, count(stopped.againstIndex)), ' there.'),
-    unpairedCalls > 0 && h('p', null, `It passed over ${plural(unpairedCalls, 'call')} of callbacks or signal handlers that only one run had.`));
+    unpairedCalls > 0 && h('p', null, `It passed over ${plural(unpairedCalls, 'call')} of callbacks, signal handlers or edited lines that only one run had.`));
 }
 
 /**
@@ -143,7 +152,7 @@ function result(diff, runs, chosen, signal) {
     replaceQuery({ n: at ? at + 1 : null });
     shown.abort();
     shown = new AbortController();
-    fill(detail, describe(divergences[at], at + 1, runs, AbortSignal.any([signal, shown.signal])));
+    fill(detail, describe(divergences[at], at + 1, onThreads(runs, divergences[at]), AbortSignal.any([signal, shown.signal])));
   }
   const list = h('div', { class: 'divergences' }, buttons);
   chooseByArrows(list, 'button');
@@ -177,7 +186,6 @@ export async function show(context) {
     bars = toolbar(runs, options);
     fill(root, bars, loading('Following both runs…'));
     const diff = await get(`/v1/traces/${trace.id}/diff`, { against, ...options }, signal);
-    [runs[0].tid, runs[1].tid] = [String(diff.tid), String(diff.againstTid)];
     fill(root, bars, result(diff, runs, Number(query.get('n')), signal));
   } catch (error) {
     fill(root, bars, failure(error, () => show(context)));
