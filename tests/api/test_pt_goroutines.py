@@ -111,3 +111,13 @@ def test_the_walker_reads_the_notes_as_libipt_does(api, start_daemon):
     assert walked["libiptBytes"] < walked["packetBytes"] / 2 and not walked["errors"]
     assert walked.json("/layers/goroutines", dead=True) == forced.json(
         "/layers/goroutines", dead=True)
+
+
+@pytest.mark.parametrize("flag", ["--no-tsc", "--buffer-size=16K"])
+def test_a_stack_is_never_wrong_where_the_trace_lacks_something(api, flag):
+    trace = Run(build_with(SOURCE, "go", "build"), flags=[flag], backend="translator").upload(api)
+    assert trace.json("/layers/goroutines")["threads"]
+    for side in ("left", "right"):
+        for tid, index in entries(trace, f"main.mark{side.title()}"):
+            frames = trace.json(f"/threads/{tid}/stack", at=index)["frames"]
+            assert [frame["function"] for frame in frames[2:3]] in ([], [f"main.{side}"])

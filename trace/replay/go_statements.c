@@ -3,10 +3,10 @@
 #include "trace/replay/go_statements.h"
 
 #include "trace/pt/packet.h"
+#include "trace/pt/probe.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/places.h"
 
-#define MAX_LEAD_BYTES 1024
 #define LEA_BYTES 7
 
 // The operand of `lea DISTANCE(%rip), REGISTER`, or 0 for other bytes.
@@ -32,21 +32,37 @@ static uint64_t read_constant(const struct td_elf *elf, uint64_t address)
 	return address;
 }
 
-struct td_error *td_go_statement_function(struct td_trace *trace, uint32_t site, uint32_t *ret)
+// The last function whose closure the block loads, as the file's own address; or 0.
+static uint64_t find_loaded_function(const struct td_trace *trace, const struct td_block *block)
+{
+	const struct td_region *region = td_trace_region(trace, block);
+	const struct td_codemap_module *module = &trace->source.code.modules.items[region->module];
+	uint64_t address = block->address, found = 0;
+	for (unsigned i = 0; i < block->count; address += block->lengths[i++]) {
+		uint8_t code[LEA_BYTES] = { 0 };
+		td_region_read(region, address, code, sizeof(code));
+		uint64_t target = loaded_address(code, address - region->bias);
+		target = target ? read_constant(module->elf, target) : 0;
+		if (target + region->bias - region->start < region->end - region->start &&
+		    td_functions_find(module->functions, target).start == target)
+			found = target;
+	}
+	return found;
+}
+
+struct td_error *td_go_statement_function(struct td_trace *trace, uint32_t site,
+					  const struct td_recent_blocks *recent, uint32_t *ret)
 {
 	const struct td_block *call = td_trace_block(trace, site);
-	const struct td_region *region = td_trace_region(trace, call);
-	const struct td_codemap_module *module = &trace->source.code.modules.items[region->module];
-	uint64_t first = region->start - region->bias, size = region->end - region->start;
-	uint64_t end = td_block_last_address(call) - region->bias;
-	uint64_t start = TD_MAX(td_functions_find(module->functions, end).start, first);
 	*ret = TD_NONE;
-	for (uint64_t back = LEA_BYTES; back <= TD_MIN(end - start, MAX_LEAD_BYTES); back++) {
-		uint64_t target = loaded_address(region->bytes + (end - back - first), end - back);
-		target = target ? read_constant(module->elf, target) : 0;
-		if (target - first < size &&
-		    td_functions_find(module->functions, target).start == target)
-			return td_blocks_function(&trace->source.blocks, region->module, target,
+	for (size_t back = 1; back <= TD_MIN(recent->count, (size_t)TD_RECENT_BLOCKS); back++) {
+		const struct td_block *block = td_trace_block(
+			trace, recent->items[(recent->count - back) % TD_RECENT_BLOCKS]);
+		uint64_t entry =
+			block->function == call->function ? find_loaded_function(trace, block) : 0;
+		if (entry)
+			return td_blocks_function(&trace->source.blocks,
+						  td_trace_region(trace, block)->module, entry,
 						  ret);
 	}
 	return NULL;

@@ -2,6 +2,7 @@
 // parked. A visit without a note takes a parked goroutine whose stack fits where it returned to.
 #include "base/heap.h"
 #include "trace/replay/cursor.h"
+#include "trace/replay/goroutine_queues.h"
 #include "trace/replay/goroutine_visits.h"
 #include "trace/replay/places.h"
 
@@ -10,22 +11,6 @@
 #define MAX_DELAYS 64
 // Different stacks that are tried for one visit.
 #define MAX_CANDIDATES 1024
-
-// What waits for a visit, oldest first: goroutines with one stack, or `go` statements for one
-// function.
-struct queue {
-	uint64_t pid;
-	uint32_t stack;
-	uint32_t first, last; // tickets; `first` is TD_NONE in an empty one
-	// Until it is empty again, it is not known which goroutine a ticket stands for; nor which
-	// stack, or which statement.
-	bool doubts_goroutine, doubts_place;
-	bool was_drawn_from;
-};
-
-struct ticket {
-	uint32_t goroutine, site, next;
-};
 
 struct parked {
 	uint32_t stack;
@@ -45,24 +30,20 @@ struct linker {
 	struct td_goroutines *goroutines;
 	TD_VEC(struct event) events;  // a heap
 	TD_VEC(struct parked) parked; // by goroutine
-	TD_VEC(struct queue) queues;
-	TD_VEC(struct ticket) tickets;
+	struct td_queues by_stack, by_function;
 	TD_VEC(uint32_t) occupied; // the queues that have goroutines
-	// Keys of the last three begin with the pid.
-	struct td_map stacks, by_note, queue_by_stack, queue_by_function;
+	struct td_map stacks, by_note;
 };
 
 static void linker_deinit(struct linker *linker)
 {
 	td_vec_free(&linker->events);
 	td_vec_free(&linker->parked);
-	td_vec_free(&linker->queues);
-	td_vec_free(&linker->tickets);
 	td_vec_free(&linker->occupied);
 	td_map_free(&linker->stacks);
 	td_map_free(&linker->by_note);
-	td_map_free(&linker->queue_by_stack);
-	td_map_free(&linker->queue_by_function);
+	td_queues_deinit(&linker->by_stack);
+	td_queues_deinit(&linker->by_function);
 }
 
 static bool precedes(struct event a, struct event b)
@@ -82,43 +63,6 @@ static bool is_followed(const struct linker *linker, uint32_t visit)
 {
 	const struct td_stretch *stretch = &linker->goroutines->stretches.items[visit];
 	return visit + 1 < linker->visits->list.count && stretch[1].thread == stretch->thread;
-}
-
-static struct td_error *find_queue(struct linker *linker, struct td_map *map, uint64_t pid,
-				   uint32_t key, struct queue **ret)
-{
-	uint32_t number = td_map_get(map, pid << 32 | key);
-	if (number == TD_NONE) {
-		number = (uint32_t)linker->queues.count;
-		TD_TRY(td_vec_push(&linker->queues, (struct queue){ pid, key, TD_NONE }));
-		TD_TRY(td_map_put(map, pid << 32 | key, number));
-	}
-	*ret = &linker->queues.items[number];
-	return NULL;
-}
-
-static struct td_error *enqueue(struct linker *linker, struct queue *queue, uint32_t goroutine,
-				uint32_t site)
-{
-	uint32_t number = (uint32_t)linker->tickets.count;
-	TD_TRY(td_vec_push(&linker->tickets, (struct ticket){ goroutine, site, TD_NONE }));
-	if (queue->first == TD_NONE) {
-		*queue = (struct queue){ queue->pid, queue->stack, number, number };
-		return NULL;
-	}
-	struct ticket *last = &linker->tickets.items[queue->last];
-	queue->doubts_goroutine |= last->goroutine != goroutine;
-	queue->doubts_place |= last->site != site;
-	last->next = queue->last = number;
-	return NULL;
-}
-
-static struct ticket dequeue(const struct linker *linker, struct queue *queue)
-{
-	struct ticket ticket = linker->tickets.items[queue->first];
-	queue->first = ticket.next;
-	queue->was_drawn_from = true;
-	return ticket;
 }
 
 // The emulator cannot always tell to the instruction where a signal came.
@@ -186,9 +130,9 @@ static uint64_t find_rival(const struct linker *linker)
 	return 0;
 }
 
-static bool fits(const struct linker *linker, uint32_t visit, const struct queue *queue)
+static bool fits(const struct linker *linker, uint32_t visit, const struct td_queue *queue)
 {
-	uint32_t stack = queue->stack;
+	uint32_t stack = queue->key;
 	return queue->pid == pid_of(linker, visit) &&
 	       unwind(linker, &linker->visits->list.items[visit], &stack);
 }
@@ -200,22 +144,22 @@ static uint32_t take_parked(struct linker *linker, uint32_t visit, bool is_doubt
 	uint32_t *chosen = NULL;
 	is_doubtful |= tried < count;
 	for (size_t i = count - tried; i < count; i++) {
-		struct queue *queue = &linker->queues.items[linker->occupied.items[i]];
+		struct td_queue *queue = &linker->by_stack.list.items[linker->occupied.items[i]];
 		if (!fits(linker, visit, queue))
 			continue;
 		is_doubtful |= chosen != NULL;
 		queue->doubts_place |= is_doubtful;
 		if (chosen)
-			linker->queues.items[*chosen].doubts_place = true;
+			linker->by_stack.list.items[*chosen].doubts_place = true;
 		chosen = &linker->occupied.items[i];
 	}
 	// It is one of them all the same, or one whose stack is not what it was taken to be.
 	for (size_t i = count - tried; i < count && !chosen; i++)
-		linker->queues.items[linker->occupied.items[i]].doubts_place = true;
+		linker->by_stack.list.items[linker->occupied.items[i]].doubts_place = true;
 	if (!chosen)
 		return TD_NONE;
-	struct queue *queue = &linker->queues.items[*chosen];
-	uint32_t goroutine = dequeue(linker, queue).goroutine;
+	struct td_queue *queue = &linker->by_stack.list.items[*chosen];
+	uint32_t goroutine = td_queue_take(&linker->by_stack, queue).goroutine;
 	struct parked *parked = &linker->parked.items[goroutine];
 	parked->doubts_stack |= queue->doubts_place;
 	parked->doubts_goroutine |= queue->doubts_goroutine || queue->doubts_place;
@@ -231,11 +175,11 @@ static struct td_error *find_origin(struct linker *linker, uint32_t function,
 	struct td_place place;
 	TD_TRY(td_place_find(linker->trace, entered->module, entered->entry, &place));
 	goroutine->function = place.function;
-	struct queue *queue = NULL;
-	TD_TRY(find_queue(linker, &linker->queue_by_function, goroutine->pid, function, &queue));
+	struct td_queue *queue = NULL;
+	TD_TRY(td_queue_find(&linker->by_function, goroutine->pid, function, &queue));
 	if (queue->first == TD_NONE)
 		return NULL;
-	struct ticket ticket = dequeue(linker, queue);
+	struct td_ticket ticket = td_queue_take(&linker->by_function, queue);
 	if (!queue->doubts_goroutine)
 		goroutine->creator = ticket.goroutine;
 	if (!queue->doubts_place)
@@ -282,13 +226,20 @@ static struct td_error *add_statements(struct linker *linker, uint32_t number)
 	for (; items.from < items.to; items.from++) {
 		const struct td_go_statement *statement =
 			&linker->visits->statements.items[items.from];
-		struct queue *queue = NULL;
-		TD_TRY(find_queue(linker, &linker->queue_by_function, pid_of(linker, number),
-				  statement->function, &queue));
-		TD_TRY(enqueue(linker, queue, stretch->is_certain ? stretch->goroutine : TD_NONE,
-			       statement->site));
+		struct td_queue *queue = NULL;
+		TD_TRY(td_queue_find(&linker->by_function, pid_of(linker, number),
+				     statement->function, &queue));
+		TD_TRY(td_queue_add(&linker->by_function, queue,
+				    stretch->is_certain ? stretch->goroutine : TD_NONE,
+				    statement->site));
 	}
 	return NULL;
+}
+
+static bool may_have_run_unseen(const struct linker *linker, const struct td_goroutine *goroutine)
+{
+	return linker->visits->list.items[goroutine->last].left_tsc <
+	       linker->visits->whole_from_tsc;
 }
 
 static struct td_error *start_visit(struct linker *linker, uint32_t number, bool has_rival)
@@ -304,7 +255,8 @@ static struct td_error *start_visit(struct linker *linker, uint32_t number, bool
 				  stretch->goroutine));
 	struct td_goroutine *goroutine = &linker->goroutines->all.items[stretch->goroutine];
 	struct parked *parked = &linker->parked.items[stretch->goroutine];
-	if (!unwind(linker, visit, &parked->stack))
+	if ((visit->kind == TD_VISIT_RESUMES && may_have_run_unseen(linker, goroutine)) ||
+	    !unwind(linker, visit, &parked->stack))
 		parked->stack = TD_UNKNOWN_CALLERS;
 	stretch->callers = parked->doubts_stack ? TD_UNKNOWN_CALLERS : parked->stack;
 	stretch->is_certain = !parked->doubts_goroutine;
@@ -342,12 +294,12 @@ static struct td_error *end_visit(struct linker *linker, uint32_t number)
 	if (visit->has_note ||
 	    (stretch->state != TD_GOROUTINE_WAITING && stretch->state != TD_GOROUTINE_RUNNABLE))
 		return NULL;
-	struct queue *queue = NULL;
-	TD_TRY(find_queue(linker, &linker->queue_by_stack, pid_of(linker, number), parked->stack,
-			  &queue));
+	struct td_queue *queue = NULL;
+	TD_TRY(td_queue_find(&linker->by_stack, pid_of(linker, number), parked->stack, &queue));
 	if (queue->first == TD_NONE)
-		TD_TRY(td_vec_push(&linker->occupied, (uint32_t)(queue - linker->queues.items)));
-	TD_TRY(enqueue(linker, queue, stretch->goroutine, TD_NO_BLOCK));
+		TD_TRY(td_vec_push(&linker->occupied,
+				   (uint32_t)(queue - linker->by_stack.list.items)));
+	TD_TRY(td_queue_add(&linker->by_stack, queue, stretch->goroutine, TD_NO_BLOCK));
 	queue->doubts_place |= parked->doubts_stack;
 	return NULL;
 }
@@ -356,7 +308,7 @@ static bool has_candidate(const struct linker *linker, uint32_t visit)
 {
 	size_t count = linker->occupied.count;
 	for (size_t i = count - TD_MIN(count, (size_t)MAX_CANDIDATES); i < count; i++)
-		if (fits(linker, visit, &linker->queues.items[linker->occupied.items[i]]))
+		if (fits(linker, visit, &linker->by_stack.list.items[linker->occupied.items[i]]))
 			return true;
 	return false;
 }
@@ -388,11 +340,17 @@ static struct td_error *take_event(struct linker *linker)
 // Those that are left in a queue may as well be those that were taken from it.
 static void doubt_the_rest(struct linker *linker)
 {
+	td_vec_each (goroutine, &linker->goroutines->all)
+		if (goroutine->state != TD_GOROUTINE_DEAD &&
+		    goroutine->state != TD_GOROUTINE_RUNNING &&
+		    may_have_run_unseen(linker, goroutine))
+			goroutine->is_certain = false;
 	td_vec_each (number, &linker->occupied) {
-		struct queue *queue = &linker->queues.items[*number];
+		struct td_queue *queue = &linker->by_stack.list.items[*number];
 		while (queue->first != TD_NONE && (queue->doubts_place || queue->was_drawn_from))
-			linker->goroutines->all.items[dequeue(linker, queue).goroutine].is_certain =
-				false;
+			linker->goroutines->all
+				.items[td_queue_take(&linker->by_stack, queue).goroutine]
+				.is_certain = false;
 	}
 }
 

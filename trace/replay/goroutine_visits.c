@@ -15,8 +15,9 @@ struct scan {
 	struct td_visits *visits;
 	struct td_goroutines *goroutines;
 	struct td_stack stack;
+	struct td_recent_blocks recent;
 	TD_VEC(uint8_t) roles;	  // by function
-	struct td_map statements; // from a site to its function, plus 1
+	struct td_map statements; // from a site to its function
 	bool is_open;		  // the last visit
 	size_t timed;		  // the visits before this have their `latest_tsc`
 	struct td_visit next;	  // as far as marks and the scheduler's frames tell
@@ -166,6 +167,8 @@ static struct td_error *open_visit(struct scan *scan, uint64_t index, const stru
 		return NULL;
 	if (frame->entered)
 		visit.kind = TD_VISIT_BEGINS;
+	// Without time, notes do not tell which of two threads ran a goroutine first.
+	visit.has_note &= visit.earliest_tsc != 0;
 	visit.function = frame->function;
 	visit.left_tsc = visit.earliest_tsc;
 	visit.latest_tsc = UINT64_MAX;
@@ -182,11 +185,12 @@ static struct td_error *open_visit(struct scan *scan, uint64_t index, const stru
 
 static struct td_error *add_statement(struct scan *scan, uint32_t site)
 {
-	uint32_t known = td_map_get(&scan->statements, site), function = known - 1;
-	if (known == TD_NONE) {
-		TD_TRY(td_go_statement_function(scan->thread->trace, site, &function));
-		TD_TRY(td_map_put(&scan->statements, site, function + 1));
-	}
+	uint32_t function = td_map_get(&scan->statements, site);
+	if (function == TD_NONE)
+		TD_TRY(td_go_statement_function(scan->thread->trace, site, &scan->recent,
+						&function));
+	if (function != TD_NONE)
+		TD_TRY(td_map_put(&scan->statements, site, function));
 	return td_vec_push(&scan->visits->statements, (struct td_go_statement){ site, function });
 }
 
@@ -212,11 +216,15 @@ static struct td_error *take_block(struct scan *scan, const struct td_cursor_ite
 	bool returns = from->exit == TD_EXIT_RETURN && stack->frames.count == 1;
 	if (TD_UNLIKELY(switches))
 		TD_TRY(prepare_switch(scan, item->index));
+	scan->recent.items[scan->recent.count++ % TD_RECENT_BLOCKS] = item->block;
 	TD_TRY(td_stack_step(stack, item->index, item->block));
 	if (TD_UNLIKELY(stack->blocks->function_count > scan->roles.count))
 		TD_TRY(td_vec_resize(&scan->roles, stack->blocks->function_count));
 	if (TD_UNLIKELY(stack->era_start == item->index)) {
 		scan->visits->has_gaps |= !switches && item->index;
+		if (!switches && !stack->is_complete && scan->thread->trace->omissions)
+			scan->visits->whole_from_tsc =
+				TD_MAX(scan->visits->whole_from_tsc, scan->next.earliest_tsc);
 		if (scan->is_open)
 			close_visit(scan, item->index, item->index, TD_GOROUTINE_LOST);
 		if (switches && scan->next_is_goroutine)

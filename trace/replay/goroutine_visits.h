@@ -40,6 +40,8 @@ struct td_visits {
 	TD_VEC(struct td_caller) calls; // without `outer`
 	TD_VEC(struct td_go_statement) statements;
 	bool has_gaps;
+	uint64_t whole_from_tsc; // before it, a goroutine may have run in a part that the trace
+				 // lacks
 };
 
 void td_visits_deinit(struct td_visits *visits);

@@ -52,7 +52,7 @@ struct td_goroutine {
 	uint32_t stack; // with which it was last left
 	uint64_t instructions;
 	enum td_goroutine_state state; // at the trace's end
-	bool is_certain;	       // all its stretches are
+	bool is_certain;	       // all its stretches are, and its state
 };
 
 struct td_goroutines {

@@ -289,10 +289,11 @@ static struct td_error *take_while_on(struct td_walk *walk, enum td_packet_type 
 	}
 }
 
-// Only a PTW of four bytes with no FUP, just before tracing goes on: the translator's note.
+// Only a PTW of four bytes with no FUP, before tracing goes on again: the translator's note.
 static struct td_error *take_note(struct td_walk *walk, const uint8_t *packet)
 {
-	if (packet[1] != 0x12 || peek_packet(walk) != TD_PACKET_PGE)
+	enum td_packet_type next = peek_packet(walk);
+	if (packet[1] != 0x12 || (next != TD_PACKET_PGE && next != TD_PACKET_CUT))
 		return give_up(walk);
 	return td_flow_mark(walk->decoder->flow,
 			    (struct td_mark){ .kind = TD_MARK_PTWRITE,

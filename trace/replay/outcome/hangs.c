@@ -96,7 +96,7 @@ static void describe(const struct suspect *suspect, uint32_t end, struct td_writ
 						 "the run was cut off");
 	// The id would be taken for the one in Go's own traceback.
 	if (wait->goroutine)
-		td_writef(out, "a goroutine");
+		td_writef(out, "a goroutine%s", wait->goroutine->is_certain ? "" : " probably");
 	else
 		td_writef(out, "thread %" PRIu64, wait->at.thread.tid);
 	td_writef(out, " %s", td_wait_kind_phrase(wait->kind));
