@@ -1,5 +1,6 @@
 """A program cannot tell that it runs under the translator, and its trace has no gap."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -28,6 +29,8 @@ SCRIPTS = {
     "node": ["node", "-e", "let sum = 0; for (let i = 0; i < 3e5; i++) sum += i % 7;"
                            "require('child_process').exec('echo child', (_, text) =>"
                            "console.log(sum, text, process.execPath))"]}
+costly = pytest.mark.skipif("TRACEDEPOT_TEST_ROUNDS" not in os.environ,
+                            reason="it takes seconds: set TRACEDEPOT_TEST_ROUNDS=1")
 
 
 def need(tool):
@@ -89,7 +92,7 @@ def test_sanitizers_give_their_verdicts(same_as_alone, sanitizer, report):
     assert recorded.returncode == alone.returncode
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", ["sh", "python", "perl", pytest.param("node", marks=costly)])
 def test_interpreters(same_as_alone, name):
     need(SCRIPTS[name][0])
     assert same_as_alone(*SCRIPTS[name]).stdout
@@ -100,16 +103,19 @@ def test_cpp_exceptions(same_as_alone, compiled):
     assert same_as_alone(program).stdout.count("bottom") == 2
 
 
+@costly
 def test_go(same_as_alone, compiled):
     program = compiled("go", "build", "-o", "program", FOLDER / "preempted.go")
     assert "nil pointer" in same_as_alone(program).stdout
 
 
+@costly
 def test_rust(same_as_alone, compiled):
     program = compiled("rustc", "-o", "program", FOLDER / "panics.rs")
     assert "overflowed its stack" in same_as_alone(program).stderr
 
 
+@costly
 def test_the_jvm(same_as_alone, compiled):
     compiled("javac", "-d", ".", FOLDER / "Nulls.java")
     assert same_as_alone("java", "Nulls").stdout == "399985\n"
