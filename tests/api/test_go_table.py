@@ -14,7 +14,8 @@ def positions(trace, tid):
 
 
 def frames(trace, tid, index):
-    return [(frame["function"].removesuffix(".abi0"), frame["file"], frame["line"], frame["inlined"])
+    return [(frame["function"].removesuffix(".abi0"), frame["file"], frame["line"],
+             frame["inlined"])
             for frame in trace.json(f"/threads/{tid}/stack", at=index)["frames"]]
 
 

@@ -86,7 +86,8 @@ def test_a_go_deadlock_shows_the_sender_first(daemon):
                  ("idle", "like 3 more$"), ("join", r"in sync.\(\*WaitGroup\).Wait$"))
     assert not any(frame["own"] for frame in trace.json("/ending")["stack"]["frames"])
     text = run_command("show", trace.id, "--server", daemon.url).stdout
-    assert re.search(r"goroutine \d+ asleep`main.report at .*asleep.go:12, in runtime.chansend", text)
+    assert re.search(r"goroutine \d+ asleep`main.report at .*asleep.go:12, in runtime.chansend",
+                     text)
 
 
 @pytest.mark.parametrize("test, expected", [

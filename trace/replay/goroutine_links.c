@@ -66,15 +66,15 @@ static bool is_followed(const struct linker *linker, uint32_t visit)
 }
 
 // The emulator cannot always tell to the instruction where a signal came.
-static bool returns_to(const struct td_caller *caller, uint64_t address)
+static bool returns_to(const struct td_parked_caller *caller, uint64_t address)
 {
 	return caller->is_interrupted || caller->resume == address;
 }
 
 // Takes from `*stack` the frames that the visit arrived in, and tells whether they were there.
-static bool unwind(const struct linker *linker, const struct td_visit *visit, uint32_t *stack)
+static bool unwind(const struct linker *linker, const struct td_go_visit *visit, uint32_t *stack)
 {
-	const struct td_caller *callers = linker->goroutines->callers.items;
+	const struct td_parked_caller *callers = linker->goroutines->callers.items;
 	uint32_t arrival = visit->arrivals.from + (visit->kind == TD_VISIT_BEGINS);
 	// A recovered panic goes on in an outer frame, and not after its call.
 	if (visit->kind == TD_VISIT_GOES_ON) {
@@ -96,7 +96,7 @@ static bool unwind(const struct linker *linker, const struct td_visit *visit, ui
 }
 
 // Whether `visit` may resume what `rival` parked, by the calls that the rival shows.
-static bool may_resume(const struct linker *linker, const struct td_visit *visit, uint32_t rival)
+static bool may_resume(const struct linker *linker, const struct td_go_visit *visit, uint32_t rival)
 {
 	const struct td_visits *visits = linker->visits;
 	uint8_t state = linker->goroutines->stretches.items[rival].state;
@@ -115,7 +115,7 @@ static bool may_resume(const struct linker *linker, const struct td_visit *visit
 static uint64_t find_rival(const struct linker *linker)
 {
 	const struct event *own = linker->events.items;
-	const struct td_visit *visits = linker->visits->list.items, *visit = &visits[own->visit];
+	const struct td_go_visit *visits = linker->visits->list.items, *visit = &visits[own->visit];
 	td_vec_each (other, &linker->events) {
 		if (other == own || pid_of(linker, other->visit) != pid_of(linker, own->visit))
 			continue;
@@ -189,7 +189,7 @@ static struct td_error *find_origin(struct linker *linker, uint32_t function,
 
 static struct td_error *add_goroutine(struct linker *linker, uint32_t number, uint32_t *ret)
 {
-	const struct td_visit *visit = &linker->visits->list.items[number];
+	const struct td_go_visit *visit = &linker->visits->list.items[number];
 	bool begins = visit->kind == TD_VISIT_BEGINS;
 	struct td_goroutine goroutine = { pid_of(linker, number), .creator = TD_NONE,
 					  .first = number, .last = number, .is_certain = true };
@@ -205,7 +205,7 @@ static struct td_error *add_goroutine(struct linker *linker, uint32_t number, ui
 // TD_NONE for one that has not been met.
 static uint32_t find_goroutine(struct linker *linker, uint32_t number, bool has_rival)
 {
-	const struct td_visit *visit = &linker->visits->list.items[number];
+	const struct td_go_visit *visit = &linker->visits->list.items[number];
 	if (visit->kind == TD_VISIT_BEGINS)
 		return TD_NONE;
 	if (visit->kind == TD_VISIT_GOES_ON)
@@ -244,7 +244,7 @@ static bool may_have_run_unseen(const struct linker *linker, const struct td_gor
 
 static struct td_error *start_visit(struct linker *linker, uint32_t number, bool has_rival)
 {
-	const struct td_visit *visit = &linker->visits->list.items[number];
+	const struct td_go_visit *visit = &linker->visits->list.items[number];
 	struct td_stretch *stretches = linker->goroutines->stretches.items;
 	struct td_stretch *stretch = &stretches[number];
 	stretch->goroutine = find_goroutine(linker, number, has_rival);
@@ -269,7 +269,8 @@ static struct td_error *start_visit(struct linker *linker, uint32_t number, bool
 	return add_statements(linker, number);
 }
 
-static struct td_error *push_caller(struct linker *linker, struct td_caller caller, uint32_t *stack)
+static struct td_error *push_caller(struct linker *linker, struct td_parked_caller caller,
+				    uint32_t *stack)
 {
 	uint64_t key = (uint64_t)*stack << 32 | caller.site << 1 | caller.is_interrupted;
 	caller.outer = *stack;
@@ -283,7 +284,7 @@ static struct td_error *push_caller(struct linker *linker, struct td_caller call
 
 static struct td_error *end_visit(struct linker *linker, uint32_t number)
 {
-	const struct td_visit *visit = &linker->visits->list.items[number];
+	const struct td_go_visit *visit = &linker->visits->list.items[number];
 	const struct td_stretch *stretch = &linker->goroutines->stretches.items[number];
 	struct parked *parked = &linker->parked.items[stretch->goroutine];
 	if (stretch->state == TD_GOROUTINE_LOST)
@@ -317,7 +318,7 @@ static bool has_candidate(const struct linker *linker, uint32_t visit)
 static struct td_error *take_event(struct linker *linker)
 {
 	struct event *event = linker->events.items;
-	const struct td_visit *visit = &linker->visits->list.items[event->visit];
+	const struct td_go_visit *visit = &linker->visits->list.items[event->visit];
 	if (event->is_end) {
 		TD_TRY(end_visit(linker, event->visit));
 		if (is_followed(linker, event->visit))

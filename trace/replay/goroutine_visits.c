@@ -20,7 +20,7 @@ struct scan {
 	struct td_map statements; // from a site to its function
 	bool is_open;		  // the last visit
 	size_t timed;		  // the visits before this have their `latest_tsc`
-	struct td_visit next;	  // as far as marks and the scheduler's frames tell
+	struct td_go_visit next;  // as far as marks and the scheduler's frames tell
 	bool next_is_goroutine;
 };
 
@@ -104,7 +104,7 @@ static enum td_goroutine_state state_after(struct scan *scan, size_t leaver)
 static void close_visit(struct scan *scan, uint64_t end, uint64_t index,
 			enum td_goroutine_state state)
 {
-	struct td_visit *visit = td_vec_last(&scan->visits->list);
+	struct td_go_visit *visit = td_vec_last(&scan->visits->list);
 	struct td_stretch *stretch = td_vec_last(&scan->goroutines->stretches);
 	visit->arrivals.to = (uint32_t)scan->visits->arrivals.count;
 	visit->calls.to = (uint32_t)scan->visits->calls.count;
@@ -126,10 +126,10 @@ static struct td_error *leave(struct scan *scan, uint64_t index, enum td_gorouti
 		return NULL;
 	}
 	for (const struct td_frame *frame = frames + 1; frame <= frames + leaver; frame++)
-		TD_TRY(td_vec_push(
-			&scan->visits->calls,
-			(struct td_caller){ frame->resume, frame->site,
-					    .is_interrupted = frame->kind >= TD_FRAME_HANDLER }));
+		TD_TRY(td_vec_push(&scan->visits->calls,
+				   (struct td_parked_caller){
+					   frame->resume, frame->site,
+					   .is_interrupted = frame->kind >= TD_FRAME_HANDLER }));
 	close_visit(scan, frames[leaver].start, index, state_after(scan, leaver));
 	return NULL;
 }
@@ -161,7 +161,7 @@ static struct td_error *open_visit(struct scan *scan, uint64_t index, const stru
 {
 	struct td_visits *visits = scan->visits;
 	const struct td_frame *frame = scan->stack.frames.items;
-	struct td_visit visit = scan->next;
+	struct td_go_visit visit = scan->next;
 	scan->goroutines->is_cut |= visits->list.count == TD_MAX_STRETCHES;
 	if (scan->goroutines->is_cut)
 		return NULL;
@@ -197,7 +197,7 @@ static struct td_error *add_statement(struct scan *scan, uint32_t site)
 static struct td_error *take_entry(struct scan *scan, uint64_t index)
 {
 	const struct td_frame *top = td_vec_last(&scan->stack.frames);
-	struct td_visit *visit = td_vec_last(&scan->visits->list);
+	struct td_go_visit *visit = td_vec_last(&scan->visits->list);
 	enum role role = role_of(scan, top->function);
 	if (role == LEAVES && !visit->has_note)
 		visit->left_tsc = scan->next.earliest_tsc;

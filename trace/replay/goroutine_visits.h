@@ -15,7 +15,7 @@ enum td_visit_kind {
 	TD_VISIT_GOES_ON, // with the goroutine of the visit before, as after growing its stack
 };
 
-struct td_visit {
+struct td_go_visit {
 	enum td_visit_kind kind;
 	uint32_t function; // in which it arrived
 	uint32_t note;	   // Go's record of the goroutine, which it reuses once that is dead
@@ -35,9 +35,9 @@ struct td_go_statement {
 
 // All zeroes is an empty one.
 struct td_visits {
-	TD_VEC(struct td_visit) list; // one for each stretch
+	TD_VEC(struct td_go_visit) list; // one for each stretch
 	TD_VEC(uint64_t) arrivals;
-	TD_VEC(struct td_caller) calls; // without `outer`
+	TD_VEC(struct td_parked_caller) calls; // without `outer`
 	TD_VEC(struct td_go_statement) statements;
 	bool has_gaps;
 	uint64_t whole_from_tsc; // before it, a goroutine may have run in a part that the trace

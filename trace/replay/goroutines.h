@@ -22,7 +22,7 @@ const char *td_goroutine_state_name(enum td_goroutine_state state);
 #define TD_NO_CALLERS (TD_NONE - 1)
 #define TD_UNKNOWN_CALLERS TD_NONE
 
-struct td_caller {
+struct td_parked_caller {
 	uint64_t resume; // the address at which it goes on
 	uint32_t site;	 // a block, at whose last instruction it stands
 	uint32_t outer;	 // a stack
@@ -58,7 +58,7 @@ struct td_goroutine {
 struct td_goroutines {
 	TD_VEC(struct td_goroutine) all;     // in the order in which they first ran
 	TD_VEC(struct td_stretch) stretches; // by thread and start
-	TD_VEC(struct td_caller) callers;
+	TD_VEC(struct td_parked_caller) callers;
 	struct td_replay_threads threads; // by id
 	bool is_cut;			  // past TD_MAX_STRETCHES, switches were not followed
 };

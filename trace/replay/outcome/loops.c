@@ -130,7 +130,7 @@ struct td_error *td_loop_find(const struct td_replay_thread *thread,
 	else
 		TD_TRY(add_history(thread, 0, stack->at, &history));
 	*ret = (struct td_loop){ 0 };
-	for (size_t i = 0; i < stack->frames.count && !ret->is_found; i++) {
+	for (size_t i = 0; history.count && i < stack->frames.count && !ret->is_found; i++) {
 		const struct td_backtrace_frame *frame = &stack->frames.items[i];
 		uint64_t age = frame->has_entry ? stack->at + 1 - frame->entered_at : UINT64_MAX;
 		bool only_jumps = !i && td_trace_block(thread->trace, history.items->block)->exit ==

@@ -112,7 +112,7 @@ static struct td_error *add_parked_callers(struct td_trace *trace, const struct 
 	const struct td_closed_frame call = { { stretch->start }, stretch->era_end };
 	uint32_t stack = stretch->callers;
 	while (stack < TD_NO_CALLERS) {
-		const struct td_caller *caller = &trace->goroutines->callers.items[stack];
+		const struct td_parked_caller *caller = &trace->goroutines->callers.items[stack];
 		TD_TRY(add_caller(trace, &call, caller->site, !caller->is_interrupted, counts,
 				  backtrace));
 		stack = caller->outer;
