@@ -150,26 +150,48 @@ static struct td_error *add_loop_children(const struct paths *paths, struct td_m
 	return NULL;
 }
 
-struct td_error *td_bodies_guess(struct td_survey *survey, struct td_map *bodies)
+bool td_may_be_test(const char *function, const char *file, bool is_lenient)
+{
+	if (!is_lenient)
+		return td_name_matches(function, td_test_names);
+	return function && file && td_name_matches(td_base_name(file), "*test*|*Test*") &&
+	       !td_name_matches(function, "*main|run*|Run*|*uite*|*_all|all_*|*::*|_*") &&
+	       !td_name_matches(function, td_fixture_names);
+}
+
+// A function that runs more than once is a helper.
+static struct td_error *is_lone_test(struct td_survey *survey, uint32_t row, bool is_lenient,
+				     bool *ret)
+{
+	const struct td_profile_row *profile = &survey->profile.items[row];
+	*ret = profile->calls == 1;
+	if (*ret)
+		TD_TRY(td_survey_is_own(survey, survey->row_functions.items[row], ret));
+	struct td_place place = { 0 };
+	if (*ret)
+		TD_TRY(td_place_find(survey->trace, profile->module, profile->entry, &place));
+	*ret = td_may_be_test(place.function, place.file, is_lenient);
+	return NULL;
+}
+
+struct td_error *td_bodies_guess(struct td_survey *survey, bool is_lenient, struct td_map *bodies)
 {
 	TD_CLEANUP(paths_deinit) struct paths paths = { survey };
 	TD_TRY(td_trace_read_array(survey->trace, "contexts", &paths.contexts));
 	TD_TRY(add_loop_children(&paths, bodies));
 	if (bodies->count)
 		return NULL;
-	// One that runs more than once is a helper, and one that calls tests is a suite.
+	// One that calls others named as tests are is a suite.
 	TD_CLEANUP(td_map_free) struct td_map suites = { 0 };
 	TD_AUTO_VEC TD_VEC(uint32_t) named = { 0 };
 	td_vec_each (context, &paths.contexts) {
 		uint32_t function = function_of(&paths, context);
-		bool is_test = survey->profile.items[context->row].calls == 1 &&
-			       td_survey_is_named(survey, function, td_test_names);
-		if (is_test)
-			TD_TRY(td_survey_is_own(survey, function, &is_test));
+		bool is_test;
+		TD_TRY(is_lone_test(survey, context->row, is_lenient, &is_test));
 		if (!is_test)
 			continue;
 		TD_TRY(td_vec_push(&named, function));
-		if (parent_of(&paths, context))
+		if (!is_lenient && parent_of(&paths, context))
 			TD_TRY(td_map_put(&suites, function_of(&paths, parent_of(&paths, context)),
 					  true));
 	}

@@ -14,6 +14,6 @@ struct td_inlined_tests {
 	size_t count, capacity;
 };
 
-// Appends them by thread and start. Each lasts until the next begins, or until its caller ends.
-TD_MUST_USE struct td_error *td_inlined_tests_find(struct td_survey *survey,
+// Appends them by thread and start. See td_may_be_test() for `is_lenient`.
+TD_MUST_USE struct td_error *td_inlined_tests_find(struct td_survey *survey, bool is_lenient,
 						   struct td_inlined_tests *tests);

@@ -8,6 +8,8 @@
 #define MAX_JUMPS 2
 // Own functions between a site and the library's printing.
 #define MAX_PRINTER_DEPTH 2
+// Of the checked forms of printf().
+#define HIGHEST_FLAG 2
 
 static const char printers[] =
 	"printf|fprintf|dprintf|vprintf|vfprintf|__printf_chk|__fprintf_chk|__v*printf_chk|puts|fputs|"
@@ -115,6 +117,9 @@ static void read_arguments(const struct finder *finder, const struct td_block *b
 	for (unsigned i = 0; i < TD_ARGUMENTS; i++) {
 		struct td_register held = td_argument(operands, i);
 		const char *text = literal_in(elf, held) ?: find_kept(finder, block, held);
+		site->texts[i] = text;
+		if (!text && held.state == TD_REGISTER_CONSTANT)
+			site->numbers[i] = (uint32_t)held.value;
 		if (!text)
 			continue;
 		// A path may differ between builds.
@@ -127,11 +132,14 @@ static void read_arguments(const struct finder *finder, const struct td_block *b
 		if (!site->text || (wording > site->wording && !strpbrk(text + 1, " ") &&
 				    site->wording != TD_WORDING_SUMMARY))
 			site->text = text, site->wording = wording;
-		site->names_check |= site->last && site->text != text;
-		site->last = text;
+		site->names_check |= site->text != text;
 		site->key = mix(site->key, text);
 	}
-	site->names_check |= names_file;
+	// With a file but no line, it is a helper into which the compiler moved the file.
+	bool has_line = false;
+	for (unsigned i = 0; i < TD_ARGUMENTS; i++)
+		has_line |= site->numbers[i] > HIGHEST_FLAG;
+	site->names_check = names_file ? has_line : site->names_check;
 	if (names_file && site->wording != TD_WORDING_SUMMARY)
 		site->wording = site->kind == TD_SITE_PRINTS ?
 					TD_WORDING_STRONG :

@@ -2,6 +2,7 @@
 // no data, so the texts are the literals that the code names.
 #pragma once
 
+#include "base/writer.h"
 #include "trace/replay/harness/survey.h"
 
 // How surely a text or a name tells of a failed check.
@@ -28,8 +29,10 @@ struct td_site {
 	enum td_site_kind kind;
 	enum td_wording wording;
 	const char *text; // its most telling literal, or NULL
-	const char *last; // its last literal, or NULL
-	bool names_check; // it has a source file's name, or several literals
+	// Its literals and small constants, by the place of the argument; else NULL and 0.
+	const char *texts[TD_ARGUMENTS];
+	uint32_t numbers[TD_ARGUMENTS];
+	bool names_check; // it has a source file's name and a line, or else several literals
 	// It chooses between two words without a branch, and this is the one for a pass; or NULL.
 	const char *passing_text;
 };
@@ -42,3 +45,6 @@ struct td_sites {
 
 // Appends those that ran. Their strings live as long as the trace.
 TD_MUST_USE struct td_error *td_sites_find(struct td_survey *survey, struct td_sites *sites);
+
+// What it prints or passes, with "?" for what only the data knows. Empty without a literal.
+void td_site_render(const struct td_site *site, struct td_writer *out);

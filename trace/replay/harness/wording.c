@@ -85,3 +85,24 @@ enum td_wording td_wording_of(const char *text)
 	}
 	return speaks_of_passing ? TD_WORDING_SUMMARY : wording;
 }
+
+void td_site_render(const struct td_site *site, struct td_writer *out)
+{
+	unsigned place = 0;
+	while (place < TD_ARGUMENTS && (!site->texts[place] || site->texts[place] != site->text))
+		place++;
+	for (const char *at = site->text ?: ""; *at; at++) {
+		if (*at != '%' || site->kind != TD_SITE_PRINTS || !at[1] || *++at == '%') {
+			td_write_char(out, *at);
+			continue;
+		}
+		while (at[1] && strchr("-+#.0123456789lhzj", *at))
+			at++;
+		if (++place < TD_ARGUMENTS && site->texts[place])
+			td_write_text(out, site->texts[place]);
+		else if (place < TD_ARGUMENTS && site->numbers[place] && strchr("diu", *at))
+			td_write_decimal(out, site->numbers[place]);
+		else
+			td_write_char(out, '?');
+	}
+}

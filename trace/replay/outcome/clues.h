@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/replay/harness/printout.h"
+#include "trace/replay/harness/sites.h"
 #include "trace/replay/harness/watch.h"
 #include "trace/replay/outcome/failures.h"
 
@@ -17,7 +18,7 @@ struct td_clue {
 	uint64_t tsc;	     // or 0
 	bool is_inferred;
 	// Of an unknown harness.
-	uint32_t site;			  // tells the places in its code apart
+	const struct td_site *site;	  // the inquiry's, or NULL
 	bool may_be_in_helper;		  // the check may be at a caller
 	char says[TD_CLUE_PATTERN_BYTES]; // in place of the rule's, unless it is empty
 };
@@ -26,6 +27,7 @@ struct td_inquiry {
 	struct td_survey survey;
 	struct td_printout printout;
 	struct td_tests *tests;
+	struct td_sites sites;
 	bool has_hung;
 	struct td_map death_tests;   // pids
 	struct td_map caller_counts; // by the hash of a function's name
@@ -45,6 +47,7 @@ TD_MUST_USE struct td_error *td_clues_add_inferred(struct td_inquiry *inquiry,
 
 // Moves the moment of an inferred clue out of the functions that check and report.
 TD_MUST_USE struct td_error *td_clue_leave_helpers(struct td_inquiry *inquiry,
+						   const struct td_site *site,
 						   struct td_moment *moment);
 // Reads the stacks of a sanitizer's report, which begins at a line of the printout. They give
 // the related events, and the place of a leak.

@@ -58,7 +58,7 @@ struct td_error *td_clue_place(struct td_inquiry *inquiry, const struct td_clue 
 	    (failure->kind == TD_FAILURE_CHECK || failure->kind == TD_FAILURE_EXCEPTION))
 		failure->kind = TD_FAILURE_CRASH;
 	if (clue->may_be_in_helper)
-		TD_TRY(td_clue_leave_helpers(inquiry, at));
+		TD_TRY(td_clue_leave_helpers(inquiry, clue->site, at));
 	return find_test(inquiry, failure);
 }
 
@@ -123,7 +123,14 @@ static char *make_fallback(const struct td_trace *trace, const struct td_clue *c
 		return td_format("killed by %s", recording->signal);
 	if (failure->kind != clue->rule.kind)
 		return strdup("the test got a signal");
-	return td_trimmed(clue->rule.fallback ?: "a check failed");
+	// A program that aborts loses what stdio had buffered.
+	TD_AUTO_WRITER struct td_writer said = { 0 };
+	if (clue->site && clue->site->text)
+		td_site_render(clue->site, &said);
+	else
+		td_write_text(&said, clue->rule.fallback ?: "a check failed");
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_writer_finish(&said);
+	return err ? NULL : td_trimmed(said.data);
 }
 
 struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_clue *clue,

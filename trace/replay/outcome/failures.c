@@ -5,6 +5,10 @@
 #include "trace/replay/outcome/hangs.h"
 #include "trace/replay/time.h"
 
+#define MAX_REPORT_INSTRUCTIONS 200000
+// Two sites so close are one, which jumps to a call that it shares.
+#define MAX_JUMP_INSTRUCTIONS 32
+
 const char *td_failure_kind_name(enum td_failure_kind kind)
 {
 	static const char *const names[] = { "check",	  "crash", "exception", "panic",
@@ -33,6 +37,7 @@ static void inquiry_deinit(struct td_inquiry *inquiry)
 	td_printout_deinit(&inquiry->printout);
 	td_map_free(&inquiry->death_tests);
 	td_map_free(&inquiry->caller_counts);
+	td_vec_free(&inquiry->sites);
 	td_vec_free(&inquiry->clues);
 }
 
@@ -145,14 +150,32 @@ static struct td_error *put_in_order(struct td_inquiry *inquiry)
 	return NULL;
 }
 
+// Whether own code aborted in the call that had just reported a check.
+static bool is_bailing_out(const struct td_moment *at, const struct td_moment *report)
+{
+	const struct td_backtrace_frame *frame = td_moment_frame(at);
+	bool aborts = false, was_there = false;
+	for (size_t i = 0; i < at->frame; i++)
+		aborts |= td_name_matches(at->stack.frames.items[i].function, "*abort");
+	td_vec_each (former, &report->stack.frames)
+		was_there |= frame && former->entered_at == frame->entered_at;
+	return aborts && was_there && at->index - report->index < MAX_REPORT_INSTRUCTIONS;
+}
+
 // One failure may be reported in several calls, and then end its process.
 static bool repeats(const struct td_failure *failure, const struct td_clue *clue,
-		    const struct td_failure *last, uint32_t last_site)
+		    const struct td_failure *last, const struct td_clue *last_clue)
 {
 	const struct td_backtrace_frame *a = td_moment_frame(&failure->at);
 	const struct td_backtrace_frame *b = td_moment_frame(&last->at);
 	if (failure->at.thread.id != last->at.thread.id || failure->kind == TD_FAILURE_SANITIZER)
 		return false;
+	const struct td_site *last_site = last_clue->site;
+	if (last_site && clue->site && clue->site != last_site &&
+	    clue->index - last_clue->index < MAX_JUMP_INSTRUCTIONS)
+		return true;
+	if (last_site && failure->kind == TD_FAILURE_CRASH)
+		return is_bailing_out(&failure->at, &last->at);
 	return failure->at.index == last->at.index ||
 	       (last_site && clue->site != last_site && a && b && a->entered_at == b->entered_at &&
 		a->file == b->file && a->line == b->line);
@@ -160,21 +183,20 @@ static bool repeats(const struct td_failure *failure, const struct td_clue *clue
 
 static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_failures *failures)
 {
-	uint32_t last_site = 0;
+	const struct td_clue *last = NULL;
 	td_vec_each (clue, &inquiry->clues) {
 		uint32_t test = clue->test;
 		if (failures->list.count < TD_MAX_FAILURES) {
 			TD_TRY(td_vec_push(&failures->list, (struct td_failure){ 0 }));
 			struct td_failure *failure = td_vec_last(&failures->list);
 			TD_TRY(td_clue_place(inquiry, clue, failure));
-			if (failures->list.count > 1 &&
-			    repeats(failure, clue, failure - 1, last_site)) {
+			if (last && repeats(failure, clue, failure - 1, last)) {
 				td_failure_deinit(failure);
 				failures->list.count--;
 				continue;
 			}
 			TD_TRY(td_clue_describe(inquiry, clue, failure));
-			last_site = clue->site;
+			last = clue;
 			test = failure->test;
 		}
 		failures->total++;

@@ -1,19 +1,16 @@
 // Clues from a harness that nobody knows: where own code printed or counted a failure, at a place
 // that passing runs did not reach. The call is the clue, so stdio's buffering does not matter.
 
-#include "base/text.h"
 #include "trace/replay/harness/sites.h"
 #include "trace/replay/outcome/clues.h"
 
 #define MAX_BASELINES 2
-#define MAX_HELPER_DEPTH 4
 
 // The best grade that any site has is taken, and no other.
 enum grade { SAYS_SO, COUNTS_ONE, HINTS, IS_NEW, NO_EVIDENCE };
 
 struct inference {
 	struct td_inquiry *inquiry;
-	struct td_sites sites;
 	struct td_map passed; // the keys of the sites that baselines reached
 	bool has_baseline;
 	struct td_map chosen; // by the address of a block: its place in `sites`
@@ -21,7 +18,6 @@ struct inference {
 
 static void inference_deinit(struct inference *inference)
 {
-	td_vec_free(&inference->sites);
 	td_map_free(&inference->passed);
 	td_map_free(&inference->chosen);
 }
@@ -101,18 +97,16 @@ static struct td_error *add_clue(struct inference *inference, const struct td_si
 				 enum grade grade)
 {
 	struct td_inquiry *inquiry = inference->inquiry;
-	const struct td_site *site = &inference->sites.items[sighting->tag - 1];
+	const struct td_site *site = &inference->inquiry->sites.items[sighting->tag - 1];
 	struct td_clue clue = {
 		.thread = &inquiry->survey.threads.items[sighting->thread],
 		.index = sighting->index + site->instruction,
 		.test = td_tests_at(inquiry->tests, sighting->thread, sighting->index),
 		.is_inferred = true,
-		.site = sighting->tag,
-		.may_be_in_helper = grade <= COUNTS_ONE && !site->names_check,
+		.site = site,
+		.may_be_in_helper = grade <= COUNTS_ONE,
 	};
 	clue.rule.says_place = !site->text || !make_pattern(site->text, clue.says);
-	if (site->last && !strchr(site->last, '%'))
-		clue.rule.fallback = site->last;
 	return td_vec_push(&inquiry->clues, clue);
 }
 
@@ -145,14 +139,14 @@ static struct td_error *choose(struct inference *inference, const struct td_site
 {
 	return td_map_put(&inference->chosen,
 			  td_trace_block(inference->inquiry->survey.trace, site->block)->address,
-			  (uint32_t)(site - inference->sites.items));
+			  (uint32_t)(site - inference->inquiry->sites.items));
 }
 
 static struct td_error *add_grade(struct inference *inference, enum grade grade)
 {
 	struct td_inquiry *inquiry = inference->inquiry;
 	td_map_free(&inference->chosen);
-	td_vec_each (site, &inference->sites) {
+	td_vec_each (site, &inference->inquiry->sites) {
 		if (!site->passing_text && grade_of(inference, site) == grade)
 			TD_TRY(choose(inference, site));
 	}
@@ -161,7 +155,7 @@ static struct td_error *add_grade(struct inference *inference, enum grade grade)
 	TD_TRY(td_watch_all(&watch, TD_MAX_CLUES, &sightings));
 	td_vec_each (sighting, &sightings)
 		TD_TRY(add_clue(inference, sighting, grade));
-	td_vec_each (site, &inference->sites) {
+	td_vec_each (site, &inference->inquiry->sites) {
 		if (sightings.count || !site->passing_text || grade_of(inference, site) != grade)
 			continue;
 		td_map_free(&inference->chosen);
@@ -176,73 +170,14 @@ struct td_error *td_clues_add_inferred(struct td_inquiry *inquiry,
 				       bool is_last_resort)
 {
 	TD_CLEANUP(inference_deinit) struct inference inference = { inquiry };
-	TD_TRY(td_sites_find(&inquiry->survey, &inference.sites));
+	TD_TRY(td_sites_find(&inquiry->survey, &inquiry->sites));
 	for (size_t i = 0;
-	     inference.sites.count && i < TD_MIN(baseline_count, (size_t)MAX_BASELINES); i++)
+	     inquiry->sites.count && i < TD_MIN(baseline_count, (size_t)MAX_BASELINES); i++)
 		TD_TRY(read_baseline(&inference, baselines[i]));
 	size_t before = inquiry->clues.count;
 	for (enum grade grade = SAYS_SO;
 	     grade <= (is_last_resort ? IS_NEW : COUNTS_ONE) && inquiry->clues.count == before;
 	     grade++)
 		TD_TRY(add_grade(&inference, grade));
-	return NULL;
-}
-
-// Overloads and the instances of a template count as one function.
-static bool is_same_function(const char *a, const char *b)
-{
-	size_t length = a ? strcspn(a, "<") : 0;
-	return a && b && length == strcspn(b, "<") && !strncmp(a, b, length);
-}
-
-static struct td_error *count_callers(struct td_survey *survey, const char *function, size_t *ret)
-{
-	struct td_trace *trace = survey->trace;
-	TD_CLEANUP(td_map_free) struct td_map calls = { 0 };
-	td_vec_each (ran, &survey->blocks) {
-		const struct td_block *block = td_trace_block(trace, ran->number);
-		uint32_t number = TD_NO_BLOCK;
-		if (ran->number)
-			TD_TRY(td_block_target(trace, block, &number));
-		const struct td_block *target = td_trace_block(trace, number);
-		if (number && target->is_entry &&
-		    is_same_function(function, td_survey_name(survey, target->function)))
-			TD_TRY(td_map_put(&calls, td_block_end(block), true));
-	}
-	*ret = calls.count;
-	td_index_each (row, &trace->db,
-		       "SELECT DISTINCT function, call_file, call_line FROM inlinings")
-		*ret += is_same_function(function, td_index_text(&row, 0));
-	return td_index_check(&trace->db);
-}
-
-// A function that reports for several callers is not the check, nor is one that is named so.
-static struct td_error *is_helper(struct td_inquiry *inquiry, const char *function,
-				  const char *callee, bool *ret)
-{
-	*ret = is_same_function(function, callee) ||
-	       (td_name_matches(function, "*fail*|*Fail*|*ssert*|*xpect*|*eport*") &&
-		!td_name_matches(function, td_test_names));
-	if (*ret || callee || !function)
-		return NULL;
-	uint64_t key = td_map_hash(function, strlen(function));
-	size_t callers = td_map_get(&inquiry->caller_counts, key);
-	if (callers == TD_NONE)
-		TD_TRY(count_callers(&inquiry->survey, function, &callers));
-	*ret = callers > 1;
-	return td_map_put(&inquiry->caller_counts, key, (uint32_t)callers);
-}
-
-struct td_error *td_clue_leave_helpers(struct td_inquiry *inquiry, struct td_moment *moment)
-{
-	const char *callee = NULL;
-	bool goes_on = td_moment_frame(moment);
-	for (int depth = 0; goes_on && depth < MAX_HELPER_DEPTH; depth++) {
-		const char *function = td_moment_frame(moment)->function;
-		TD_TRY(is_helper(inquiry, function, callee, &goes_on));
-		if (goes_on)
-			TD_TRY(td_moment_climb(moment, &goes_on));
-		callee = function;
-	}
 	return NULL;
 }

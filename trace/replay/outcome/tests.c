@@ -14,7 +14,7 @@
 // A goroutine may be switched out so often before it reaches its test's function.
 #define MAX_STRETCHES_TO_BODY 16
 #define MAX_INLINED_FRAMES 32
-#define MAX_MAIN_TO_TESTS 50
+#define MAX_OWN_CODE_TO_TESTS 10
 
 struct cutter {
 	struct td_survey survey;
@@ -159,41 +159,61 @@ static struct td_error *cut_by_framework(struct cutter *cutter)
 	return add_calls(cutter, &bodies);
 }
 
-// Functions that only happen to be named as tests are make up little of main().
-static bool is_plausible(const struct cutter *cutter)
-{
-	const struct td_survey *survey = &cutter->survey;
-	uint64_t in_tests = 0, in_main = 0;
-	td_vec_each (test, &cutter->tests->list)
-		in_tests += test->ranges.items->end - test->ranges.items->start;
-	for (size_t i = 0; cutter->tests->list.count && i < survey->profile.count; i++)
-		if (survey->profile.items[i].thread ==
-			    cutter->tests->list.items->ranges.items->thread.id &&
-		    td_survey_is_named(survey, survey->row_functions.items[i], "main"))
-			in_main = survey->profile.items[i].total_instructions;
-	return in_tests >= in_main / MAX_MAIN_TO_TESTS;
-}
-
-static struct td_error *cut_by_guess(struct cutter *cutter)
-{
-	TD_CLEANUP(td_map_free) struct td_map bodies = { 0 };
-	TD_AUTO_VEC struct td_inlined_tests inlined = { 0 };
-	TD_TRY(td_bodies_guess(&cutter->survey, &bodies));
-	TD_TRY(add_calls(cutter, &bodies));
-	TD_TRY(td_inlined_tests_find(&cutter->survey, &inlined));
-	td_vec_each (test, &inlined)
-		TD_TRY(add_test(cutter, test->stint, test->function, test->stint.start));
-	if (!is_plausible(cutter))
-		td_tests_deinit(cutter->tests);
-	return NULL;
-}
-
 static int compare_ranges(const void *a, const void *b)
 {
 	const struct td_test_range *x = a, *y = b;
 	return TD_COMPARE(x->thread.id, y->thread.id) ?:
 		       TD_COMPARE(x->start, y->start) ?:
 							TD_COMPARE(y->end, x->end);
+}
+
+static struct td_error *gather_ranges(struct td_tests *tests)
+{
+	tests->ranges.count = 0;
+	td_vec_each (test, &tests->list) {
+		td_vec_each (range, &test->ranges)
+			TD_TRY(td_vec_push(&tests->ranges, *range));
+	}
+	td_vec_sort(&tests->ranges, compare_ranges);
+	return NULL;
+}
+
+// Functions that only happen to be named as tests are make up little of what own code ran.
+static struct td_error *drop_if_implausible(struct cutter *cutter)
+{
+	struct td_survey *survey = &cutter->survey;
+	TD_CLEANUP(td_map_free) struct td_map threads = { 0 };
+	uint64_t in_tests = 0, in_own_code = 0;
+	td_vec_each (test, &cutter->tests->list) {
+		in_tests += test->ranges.items->end - test->ranges.items->start;
+		TD_TRY(td_map_put(&threads, test->ranges.items->thread.id, true));
+	}
+	for (size_t i = 0; i < survey->profile.count; i++) {
+		bool is_own = false;
+		if (td_map_get(&threads, survey->profile.items[i].thread) != TD_NONE)
+			TD_TRY(td_survey_is_own(survey, survey->row_functions.items[i], &is_own));
+		in_own_code += is_own ? survey->profile.items[i].self_instructions : 0;
+	}
+	if (in_tests < in_own_code / MAX_OWN_CODE_TO_TESTS)
+		td_tests_deinit(cutter->tests);
+	return NULL;
+}
+
+static struct td_error *cut_by_guess(struct cutter *cutter, bool is_lenient)
+{
+	TD_CLEANUP(td_map_free) struct td_map bodies = { 0 };
+	TD_AUTO_VEC struct td_inlined_tests inlined = { 0 };
+	TD_TRY(td_bodies_guess(&cutter->survey, is_lenient, &bodies));
+	TD_TRY(add_calls(cutter, &bodies));
+	TD_TRY(td_inlined_tests_find(&cutter->survey, is_lenient, &inlined));
+	// What is inlined into a test is part of it.
+	TD_TRY(gather_ranges(cutter->tests));
+	td_vec_each (test, &inlined) {
+		if (td_tests_at(cutter->tests, test->stint.thread->id, test->stint.start) ==
+		    TD_NONE)
+			TD_TRY(add_test(cutter, test->stint, test->function, test->stint.start));
+	}
+	return drop_if_implausible(cutter);
 }
 
 static int compare_places(const void *a, const void *b)
@@ -230,17 +250,6 @@ static struct td_error *put_in_order(struct td_tests *tests)
 	return NULL;
 }
 
-static struct td_error *gather_ranges(struct td_tests *tests)
-{
-	tests->ranges.count = 0;
-	td_vec_each (test, &tests->list) {
-		td_vec_each (range, &test->ranges)
-			TD_TRY(td_vec_push(&tests->ranges, *range));
-	}
-	td_vec_sort(&tests->ranges, compare_ranges);
-	return NULL;
-}
-
 struct td_error *td_tests_find(struct td_trace *trace, struct td_tests *tests)
 {
 	TD_CLEANUP(cutter_deinit) struct cutter cutter = { .tests = tests };
@@ -251,8 +260,9 @@ struct td_error *td_tests_find(struct td_trace *trace, struct td_tests *tests)
 		TD_TRY(cut_by_framework(&cutter));
 	}
 	cutter.framework = NULL;
-	if (!tests->framework)
-		TD_TRY(cut_by_guess(&cutter));
+	for (int is_lenient = 0; is_lenient < 2 && !tests->framework && !tests->list.count;
+	     is_lenient++)
+		TD_TRY(cut_by_guess(&cutter, is_lenient));
 	if (!tests->list.count)
 		return NULL;
 	TD_TRY(put_in_order(tests));
