@@ -1,7 +1,6 @@
 """Which failures an explanation finds in real programs, and where it places them."""
 
 import functools
-import os
 import re
 import shutil
 import subprocess
@@ -40,7 +39,7 @@ def linked(source: str, header: str, *libraries: str) -> Path:
     if not shutil.which(compiler) or not Path("/usr/include", header).exists():
         pytest.skip(f"{compiler} or {header} is not installed")
     path = Path(SCRATCH.name, Path(source).stem)
-    subprocess.run([compiler, "-g", "-w", *os.environ.get("OPT", "").split(), "-o", path, FOLDER / source, *libraries, "-pthread"],
+    subprocess.run([compiler, "-g", "-w", "-o", path, FOLDER / source, *libraries, "-pthread"],
                    check=True)
     return path
 

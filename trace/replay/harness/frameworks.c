@@ -54,12 +54,12 @@ const struct td_rule td_rules[] = {
 	  .origin = THROW, .says = "due to unexpected exception*", .more_lines = 4,
 	  .fallback = UNEXPECTED },
 
-	// doctest looks for a debugger only when a check has failed. A message's severity is 2 for
-	// FAIL_CHECK(), and 4 for FAIL().
+	// doctest looks for a debugger when a check has failed, and after FAIL() and MESSAGE()
+	// alike.
 	{ "doctest::*isDebuggerActive", .other_caller = "doctest::detail::MessageBuilder::log",
 	  .says = "*ERROR: *", .more_lines = 6 },
-	{ "doctest::detail::MessageBuilder::MessageBuilder", .argument = 4,
-	  .values = VALUE(2) | VALUE(4), .says = "*ERROR: *", .more_lines = 6 },
+	{ "doctest::*isDebuggerActive", .caller = "doctest::detail::MessageBuilder::log",
+	  .says = "*ERROR: *", .says_place = true, .needs_message = true, .more_lines = 6 },
 	{ "doctest::*Reporter::test_case_exception", .kind = TD_FAILURE_EXCEPTION, .origin = THROW,
 	  .ends_test = true, .says = "*ERROR: test case *", .fallback = UNEXPECTED },
 

@@ -64,6 +64,7 @@ struct td_rule {
 
 	const char *says;     // the first line of its message in the output
 	bool says_place;      // such a line is its message only with the right file and line
+	bool needs_message;   // without such a line, it is no failure
 	unsigned more_lines;  // of the message, at most
 	const char *fallback; // the message, if the output does not have it
 };

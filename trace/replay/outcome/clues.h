@@ -59,6 +59,7 @@ TD_MUST_USE struct td_error *td_clues_follow_listings(struct td_inquiry *inquiry
 // Fills a zeroed failure, but for its message. Call td_failure_deinit() even after an error.
 TD_MUST_USE struct td_error *td_clue_place(struct td_inquiry *inquiry, const struct td_clue *clue,
 					   struct td_failure *failure);
+// Gives it its message, unless the rule needs one from the output and there is none.
 TD_MUST_USE struct td_error *td_clue_describe(struct td_inquiry *inquiry,
 					      const struct td_clue *clue,
 					      struct td_failure *failure);

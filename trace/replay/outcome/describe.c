@@ -139,7 +139,9 @@ struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_cl
 	struct td_printout *printout = &inquiry->printout;
 	size_t line = find_line(printout, clue, &failure->at);
 	if (line == printout->lines.count) {
-		TD_TRY_ALLOC(failure->message, make_fallback(inquiry->survey.trace, clue, failure));
+		if (!clue->rule.needs_message)
+			TD_TRY_ALLOC(failure->message,
+				     make_fallback(inquiry->survey.trace, clue, failure));
 		return NULL;
 	}
 	TD_TRY(td_printout_take(printout, line, clue->rule.more_lines, &failure->message));

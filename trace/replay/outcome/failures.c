@@ -5,6 +5,7 @@
 #include "trace/replay/outcome/hangs.h"
 #include "trace/replay/time.h"
 
+#define MAX_CLUES_IN_VAIN 200
 #define MAX_REPORT_INSTRUCTIONS 200000
 // Two sites so close are one, which jumps to a call that it shares.
 #define MAX_JUMP_INSTRUCTIONS 32
@@ -176,28 +177,44 @@ static bool repeats(const struct td_failure *failure, const struct td_clue *clue
 		return true;
 	if (last_site && failure->kind == TD_FAILURE_CRASH)
 		return is_bailing_out(&failure->at, &last->at);
-	return failure->at.index == last->at.index ||
+	return (failure->at.is_reached && failure->at.index == last->at.index) ||
 	       (last_site && clue->site != last_site && a && b && a->entered_at == b->entered_at &&
 		a->file == b->file && a->line == b->line);
+}
+
+// Leaves the list as it is if the clue turns out to be no failure of its own.
+static struct td_error *add_failure(struct td_inquiry *inquiry, const struct td_clue *clue,
+				    const struct td_clue *last, struct td_failures *failures)
+{
+	TD_TRY(td_vec_push(&failures->list, (struct td_failure){ 0 }));
+	struct td_failure *failure = td_vec_last(&failures->list);
+	TD_TRY(td_clue_place(inquiry, clue, failure));
+	if (!last || !repeats(failure, clue, failure - 1, last))
+		TD_TRY(td_clue_describe(inquiry, clue, failure));
+	if (!failure->message) {
+		td_failure_deinit(failure);
+		failures->list.count--;
+	}
+	return NULL;
 }
 
 static struct td_error *make_failures(struct td_inquiry *inquiry, struct td_failures *failures)
 {
 	const struct td_clue *last = NULL;
+	size_t in_vain = 0;
 	td_vec_each (clue, &inquiry->clues) {
 		uint32_t test = clue->test;
-		if (failures->list.count < TD_MAX_FAILURES) {
-			TD_TRY(td_vec_push(&failures->list, (struct td_failure){ 0 }));
-			struct td_failure *failure = td_vec_last(&failures->list);
-			TD_TRY(td_clue_place(inquiry, clue, failure));
-			if (last && repeats(failure, clue, failure - 1, last)) {
-				td_failure_deinit(failure);
-				failures->list.count--;
+		size_t count = failures->list.count;
+		if (clue->rule.needs_message &&
+		    (count == TD_MAX_FAILURES || in_vain >= MAX_CLUES_IN_VAIN))
+			continue;
+		if (count < TD_MAX_FAILURES) {
+			TD_TRY(add_failure(inquiry, clue, last, failures));
+			in_vain += failures->list.count == count;
+			if (failures->list.count == count)
 				continue;
-			}
-			TD_TRY(td_clue_describe(inquiry, clue, failure));
 			last = clue;
-			test = failure->test;
+			test = td_vec_last(&failures->list)->test;
 		}
 		failures->total++;
 		if (test != TD_NONE)

@@ -21,5 +21,6 @@ BOOST_AUTO_TEST_CASE(counts) {
 BOOST_AUTO_TEST_CASE(throws) { refuse("out of stock"); }
 
 BOOST_AUTO_TEST_CASE(crashes) {
-	*(volatile int *)8 = 0; // crash crashes: memory access violation
+	volatile int *volatile nowhere = 0;
+	*nowhere = 0; // crash crashes: memory access violation
 }

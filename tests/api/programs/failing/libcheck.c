@@ -10,7 +10,8 @@ START_TEST(counts) {
 } END_TEST
 
 START_TEST(crashes) {
-	*(volatile int *)8 = 0; // crash crashes: crashed
+	volatile int *volatile nowhere = 0;
+	*nowhere = 0; // crash crashes: crashed
 } END_TEST
 
 int main(void) {

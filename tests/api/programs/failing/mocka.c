@@ -13,7 +13,8 @@ static void counts(void **state) {
 }
 
 static void crashes(void **state) {
-	*(volatile int *)8 = 0; // crash crashes: Segmentation fault
+	volatile int *volatile nowhere = 0;
+	*nowhere = 0; // crash crashes: Segmentation fault
 }
 
 int main(void) {
