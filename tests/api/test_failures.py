@@ -46,11 +46,12 @@ def linked(source: str, header: str, *libraries: str) -> Path:
 
 def assert_as_marked(reply: dict, source: str) -> None:
     """A line that fails ends in `// KIND TEST: PART OF THE MESSAGE`."""
-    marks = {n: found.groups() for n, line in enumerate((FOLDER / source).read_text().split("\n"), 1)
+    lines = (FOLDER / source).read_text().splitlines()
+    marks = {n: found.groups() for n, line in enumerate(lines, 1)
              if (found := re.search(r"// (check|crash|exception|panic) (.*?): (.*)", line))}
     failures = sorted(reply["failures"], key=lambda failure: failure["line"] or 0)
-    assert [(Path(f["file"] or "").name, f["line"], f["kind"], f["test"] or "-") for f in failures] == \
-        [(source, line, kind, test) for line, (kind, test, _) in marks.items()]
+    assert [(Path(f["file"] or "").name, f["line"], f["kind"], f["test"] or "-")
+            for f in failures] == [(source, n, kind, test) for n, (kind, test, _) in marks.items()]
     for failure in failures:
         assert marks[failure["line"]][2] in failure["message"]
         assert not failure["inferred"] or failure["kind"] == "crash"
@@ -129,13 +130,13 @@ def test_a_crash_under_a_wrapper(api):
     ("address", "again", "again", "double-free", ["free", "allocation"]),
     ("address", "leak", "allocation", "leak of 4 byte", []),
     ("undefined", "overflow", "overflow", "signed integer overflow", []),
-    ("thread", "race", None, "data race", ["race"]),
+    ("thread", "race", "again in another thread", "data race", ["race"]),
 ])
 def test_a_sanitizer(api, sanitizer, scene, place, message, related):
     program = build("failing/unsound", "-O0", f"-fsanitize={sanitizer}", "-fno-sanitize-recover")
     failure = explain(api, program, scene, ASAN_OPTIONS="symbolize=0")["failures"][0]
     assert failure["kind"] == "sanitizer" and message in failure["message"]
-    assert not place or failure["line"] == line_of("unsound.c", place)
+    assert failure["line"] == line_of("unsound.c", place)
     assert [(event["role"], event["line"]) for event in failure["related"]] == \
         [(role, line_of("unsound.c", role)) for role in related]
     for event in failure["related"][:scene == "use"]:

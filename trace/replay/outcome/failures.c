@@ -177,7 +177,8 @@ static bool repeats(const struct td_failure *failure, const struct td_clue *clue
 		return true;
 	if (last_site && failure->kind == TD_FAILURE_CRASH)
 		return is_bailing_out(&failure->at, &last->at);
-	return (failure->at.is_reached && failure->at.index == last->at.index) ||
+	bool is_placed = failure->at.is_reached || last->kind == TD_FAILURE_CRASH;
+	return (is_placed && failure->at.index == last->at.index) ||
 	       (last_site && clue->site != last_site && a && b && a->entered_at == b->entered_at &&
 		a->file == b->file && a->line == b->line);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int *volatile kept, shared;
+int *volatile kept, shared, is_written;
 
 static void release(int *block) {
 	free(block); // free
@@ -12,6 +12,7 @@ static void release(int *block) {
 
 static void *race(void *unused) {
 	shared = 1; // race
+	__atomic_store_n(&is_written, 1, __ATOMIC_RELAXED);
 	return NULL;
 }
 
@@ -29,8 +30,8 @@ int main(int argc, char **argv) {
 		return INT_MAX + argc; // overflow
 	pthread_t thread;
 	pthread_create(&thread, NULL, race, NULL);
-	while (!__atomic_load_n(&shared, __ATOMIC_RELAXED))
+	while (!__atomic_load_n(&is_written, __ATOMIC_RELAXED))
 		;
-	shared = 2;
+	shared = 2; // again in another thread
 	return pthread_join(thread, NULL);
 }
