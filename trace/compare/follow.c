@@ -18,6 +18,7 @@ struct follower {
 
 static void follower_deinit(struct follower *follower)
 {
+	td_legs_reset(&follower->legs);
 	td_map_free(&follower->divergence_by_branch);
 }
 
@@ -29,7 +30,7 @@ static struct td_spot latest_spot(const struct td_path *path)
 // Both paths are at the same place.
 static struct td_error *begin_legs(struct follower *follower)
 {
-	follower->legs = (struct td_legs){ 0 };
+	td_legs_reset(&follower->legs);
 	struct td_path *paths[] = { follower->here, follower->there };
 	for (size_t i = 0; i < TD_COUNT(paths); i++) {
 		follower->origins[i] = latest_spot(paths[i]);
@@ -68,6 +69,10 @@ static struct td_error *note(struct follower *follower, struct td_parting partin
 	}
 	if (comparison->divergences.count == comparison->limit) {
 		comparison->stop = TD_DIFF_LIMIT;
+		comparison->stop_here =
+			(struct td_spot){ parting.here.thread, parting.here.index + 1 };
+		comparison->stop_there =
+			(struct td_spot){ parting.there.thread, parting.there.index + 1 };
 		return NULL;
 	}
 	enum td_doubt doubt = parting.is_direct ? TD_DOUBT_NONE : TD_DOUBT_OPTIMISER;
@@ -94,15 +99,6 @@ static bool agree(const struct td_move *a, const struct td_move *b)
 	if (td_move_enters(a))
 		return td_move_enters(b) && a->key == b->key;
 	return a->kind == TD_MOVE_RETURN && b->kind == TD_MOVE_RETURN;
-}
-
-static bool is_inlined_in(const struct td_path *other, const struct td_move *move)
-{
-	for (size_t i = other->leg.count; move->kind <= TD_MOVE_CALLBACK && i--;) {
-		if (td_diff_part_is_in(other->parts, td_path_part(other, i), move->key))
-			return true;
-	}
-	return false;
 }
 
 static const struct td_diff_part *call_site(const struct td_path *path)
@@ -252,9 +248,10 @@ static struct td_error *reconcile(struct follower *follower, bool *ret)
 	struct td_path *paths[] = { follower->here, follower->there };
 	*ret = true;
 	for (size_t i = 0; i < TD_COUNT(paths); i++) {
-		// Only another build, which has an outline, can have inlined differently.
-		if (paths[i]->parts->code->outline.count &&
-		    is_inlined_in(paths[!i], &paths[i]->move)) {
+		bool is_inlined;
+		TD_TRY(td_legs_find_inlined(&follower->legs, paths[!i], &paths[i]->move,
+					    &is_inlined));
+		if (is_inlined) {
 			td_vec_last(&paths[i]->calls)->is_inlined = true;
 			return td_path_next(paths[i]);
 		}
@@ -331,8 +328,6 @@ struct td_error *td_paths_follow(struct td_path *here, struct td_path *there,
 	TD_TRY(start(&follower));
 	while (comparison->stop == TD_DIFF_GOES_ON)
 		TD_TRY(advance(&follower));
-	if (comparison->stop == TD_DIFF_LIMIT)
-		stop(&follower, TD_DIFF_LIMIT);
 	comparison->instructions = TD_MAX(here->reader.instructions, there->reader.instructions);
 	return NULL;
 }

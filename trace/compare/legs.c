@@ -32,6 +32,30 @@ struct td_parting td_legs_compare_choices(struct td_legs *legs, const struct td_
 	return (struct td_parting){ 0 };
 }
 
+void td_legs_reset(struct td_legs *legs)
+{
+	if (legs->searched.capacity)
+		td_map_free(&legs->searched);
+	*legs = (struct td_legs){ 0 };
+}
+
+struct td_error *td_legs_find_inlined(struct td_legs *legs, const struct td_path *other,
+				      const struct td_move *move, bool *ret)
+{
+	*ret = false;
+	// Only another build, which has an outline, can have inlined differently.
+	if (move->kind > TD_MOVE_CALLBACK || !other->parts->code->outline.count)
+		return NULL;
+	uint64_t search = td_key_mix((uintptr_t)other, move->key);
+	uint32_t visit =
+		td_keys_have(&legs->searched, search) ? td_map_get(&legs->searched, search) : 0;
+	while (visit < other->leg.count &&
+	       !td_diff_part_is_in(other->parts, td_path_part(other, visit), move->key))
+		visit++;
+	*ret = visit < other->leg.count;
+	return td_map_put(&legs->searched, search, visit);
+}
+
 static void drop_visits(struct td_path *path, size_t *count)
 {
 	path->leg.count -= *count;
@@ -44,6 +68,7 @@ static void drop_visits(struct td_path *path, size_t *count)
 void td_legs_make_room(struct td_legs *legs, struct td_path *here, struct td_path *there)
 {
 	legs->is_partial = true;
+	td_map_free(&legs->searched);
 	if (!legs->is_loose) {
 		drop_visits(here, &legs->here);
 		drop_visits(there, &legs->there);

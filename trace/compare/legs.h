@@ -21,10 +21,18 @@ bool td_leg_reach_own_choice(const struct td_path *path, size_t *visit);
 
 // How far two legs were compared. All zeroes is their start.
 struct td_legs {
-	size_t here, there; // visits whose choices agree
-	bool is_loose;	    // the next choices are not at the same site
-	bool is_partial;    // visits were dropped
+	size_t here, there;	// visits whose choices agree
+	bool is_loose;		// the next choices are not at the same site
+	bool is_partial;	// visits were dropped
+	struct td_map searched; // for a leg and a function: the visits that are not in it
 };
+
+// Frees it, and goes back to the start.
+void td_legs_reset(struct td_legs *legs);
+
+// Whether the function that one path enters by `move` is inlined in the leg of the `other`.
+TD_MUST_USE struct td_error *td_legs_find_inlined(struct td_legs *legs, const struct td_path *other,
+						  const struct td_move *move, bool *ret);
 
 // Goes on from where the last call stopped.
 struct td_parting td_legs_compare_choices(struct td_legs *legs, const struct td_path *here,
