@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "trace/replay/harness/printout.h"
+#include "trace/replay/harness/console.h"
 #include "trace/replay/harness/sites.h"
 
 #define MAX_PATTERN_BYTES 12

@@ -96,8 +96,8 @@ struct td_error *td_inlined_tests_find(struct td_survey *survey, bool is_lenient
 		if (is_own)
 			TD_TRY(note_block(&search, block, is_lenient));
 	}
-	TD_AUTO_WATCH struct td_watch watch = { survey, judge_block, &search };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { survey, judge_block, &search };
 	TD_AUTO_VEC struct td_sightings sightings = { 0 };
-	TD_TRY(td_watch_all(&watch, MAX_SIGHTINGS, &sightings));
+	TD_TRY(td_lookout_all(&lookout, MAX_SIGHTINGS, &sightings));
 	return add_tests(survey, &sightings, tests);
 }

@@ -1,7 +1,7 @@
 // The tests of an unknown harness that the compiler inlined into their caller.
 #pragma once
 
-#include "trace/replay/harness/watch.h"
+#include "trace/replay/harness/lookout.h"
 
 struct td_inlined_test {
 	struct td_stint stint; // its thread is the survey's

@@ -9,7 +9,7 @@
 
 struct search {
 	const struct td_map *wanted;
-	struct td_watch watch;
+	struct td_lookout lookout;
 	struct td_outer_calls *calls;
 	uint64_t missing; // of the thread's calls, those that are not yet accounted for
 };
@@ -37,7 +37,7 @@ static struct td_error *add_short_calls(struct search *search, struct td_stint g
 	while (search->missing && gap.start < gap.end &&
 	       search->calls->count < TD_MAX_OUTER_CALLS) {
 		next.count = 0;
-		TD_TRY(td_watch_forward(&search->watch, gap, 1, &next));
+		TD_TRY(td_lookout_forward(&search->lookout, gap, 1, &next));
 		if (!next.count)
 			break;
 		gap.start = next.items->index;
@@ -112,7 +112,7 @@ struct td_error *td_outer_calls_find(struct td_survey *survey, const struct td_m
 		if (search.missing)
 			err = search_thread(&search, &survey->threads.items[i]);
 	}
-	td_watch_deinit(&search.watch);
+	td_lookout_deinit(&search.lookout);
 	return err;
 }
 

@@ -2,7 +2,7 @@
 // between those is decoded.
 #pragma once
 
-#include "trace/replay/harness/watch.h"
+#include "trace/replay/harness/lookout.h"
 
 #define TD_MAX_OUTER_CALLS 100000
 

@@ -1,9 +1,9 @@
 // The search for failures: each source of evidence adds clues, of which failures.c makes failures.
 #pragma once
 
-#include "trace/replay/harness/printout.h"
+#include "trace/replay/harness/console.h"
+#include "trace/replay/harness/lookout.h"
 #include "trace/replay/harness/sites.h"
-#include "trace/replay/harness/watch.h"
 #include "trace/replay/outcome/failures.h"
 
 // No source adds more.
@@ -25,7 +25,7 @@ struct td_clue {
 
 struct td_inquiry {
 	struct td_survey survey;
-	struct td_printout printout;
+	struct td_console console;
 	struct td_tests *tests;
 	struct td_sites sites;
 	bool has_hung;
@@ -49,7 +49,7 @@ TD_MUST_USE struct td_error *td_clues_add_inferred(struct td_inquiry *inquiry,
 TD_MUST_USE struct td_error *td_clue_leave_helpers(struct td_inquiry *inquiry,
 						   const struct td_site *site,
 						   struct td_moment *moment);
-// Reads the stacks of a sanitizer's report, which begins at a line of the printout. They give
+// Reads the stacks of a sanitizer's report, which begins at a line of the console. They give
 // the related events, and the place of a leak.
 TD_MUST_USE struct td_error *td_clue_read_report(struct td_inquiry *inquiry, size_t line,
 						 struct td_failure *failure);

@@ -163,9 +163,9 @@ struct td_error *td_clues_add_exit(struct td_inquiry *inquiry)
 	struct td_survey *survey = &inquiry->survey;
 	const struct td_rule rule = { .kind = TD_FAILURE_EXIT };
 	const struct td_replay_thread *thread = &survey->threads.items[survey->trace->main_thread];
-	TD_AUTO_WATCH struct td_watch watch = { survey, judge_exit, survey };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { survey, judge_exit, survey };
 	TD_AUTO_VEC struct td_sightings calls = { 0 };
-	TD_TRY(td_watch_all(&watch, 1, &calls));
+	TD_TRY(td_lookout_all(&lookout, 1, &calls));
 	if (calls.count)
 		return add_end(inquiry, &survey->threads.items[calls.items->thread],
 			       calls.items->index +

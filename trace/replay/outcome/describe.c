@@ -20,10 +20,10 @@ static struct td_error *find_origin(struct td_inquiry *inquiry, const struct td_
 {
 	uint64_t floor = floor_of(inquiry, clue);
 	struct td_wanted_names wanted = { &inquiry->survey, clue->rule.origin };
-	TD_AUTO_WATCH struct td_watch watch = { &inquiry->survey, td_judge_by_name, &wanted };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { &inquiry->survey, td_judge_by_name, &wanted };
 	TD_AUTO_VEC struct td_sightings origins = { 0 };
-	TD_TRY(td_watch_backward(&watch, (struct td_stint){ clue->thread, floor, clue->index },
-				 MAX_ORIGINS, &origins));
+	TD_TRY(td_lookout_backward(&lookout, (struct td_stint){ clue->thread, floor, clue->index },
+				   MAX_ORIGINS, &origins));
 	at->is_reached = false;
 	for (size_t i = 0; i < origins.count && !at->is_reached; i++)
 		TD_TRY(td_moment_read_within(clue->thread, floor, origins.items[i].index, at));
@@ -72,24 +72,24 @@ static bool names_own_frame(const char *text, const struct td_moment *at)
 }
 
 // Failures come in order and take their lines, so the first that is left is the right one.
-static size_t find_line(const struct td_printout *printout, const struct td_clue *clue,
+static size_t find_line(const struct td_console *console, const struct td_clue *clue,
 			const struct td_moment *at)
 {
 	const char *says = *clue->says ? clue->says : clue->rule.says;
 	says = says ?: clue->rule.says_place ? "*" : NULL;
-	size_t count = printout->lines.count;
-	size_t first = says ? td_printout_find(printout, 0, says) : count;
-	for (size_t line = first; line < count; line = td_printout_find(printout, line + 1, says))
-		if (names_own_frame(printout->lines.items[line].text, at))
+	size_t count = console->lines.count;
+	size_t first = says ? td_console_find(console, 0, says) : count;
+	for (size_t line = first; line < count; line = td_console_find(console, line + 1, says))
+		if (names_own_frame(console->lines.items[line].text, at))
 			return line;
 	return clue->rule.says_place ? count : first;
 }
 
 // The function of one of Go's subtests does not tell its name.
-static struct td_error *rename_test(const struct td_printout *printout, size_t line,
+static struct td_error *rename_test(const struct td_console *console, size_t line,
 				    struct td_test *test)
 {
-	const struct td_printout_line *lines = printout->lines.items;
+	const struct td_console_line *lines = console->lines.items;
 	const char *heading = test->framework ? test->framework->heading : NULL;
 	size_t indent = strspn(lines[line].text, " ");
 	while (heading && indent && line--) {
@@ -136,17 +136,17 @@ static char *make_fallback(const struct td_trace *trace, const struct td_clue *c
 struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_clue *clue,
 				  struct td_failure *failure)
 {
-	struct td_printout *printout = &inquiry->printout;
-	size_t line = find_line(printout, clue, &failure->at);
-	if (line == printout->lines.count) {
+	struct td_console *console = &inquiry->console;
+	size_t line = find_line(console, clue, &failure->at);
+	if (line == console->lines.count) {
 		if (!clue->rule.needs_message)
 			TD_TRY_ALLOC(failure->message,
 				     make_fallback(inquiry->survey.trace, clue, failure));
 		return NULL;
 	}
-	TD_TRY(td_printout_take(printout, line, clue->rule.more_lines, &failure->message));
+	TD_TRY(td_console_take(console, line, clue->rule.more_lines, &failure->message));
 	if (failure->test != TD_NONE)
-		TD_TRY(rename_test(printout, line, &inquiry->tests->list.items[failure->test]));
+		TD_TRY(rename_test(console, line, &inquiry->tests->list.items[failure->test]));
 	if (failure->kind != TD_FAILURE_SANITIZER)
 		return NULL;
 	TD_TRY(td_clue_read_report(inquiry, line, failure));

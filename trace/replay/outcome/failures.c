@@ -35,7 +35,7 @@ void td_failure_deinit(struct td_failure *failure)
 static void inquiry_deinit(struct td_inquiry *inquiry)
 {
 	td_survey_deinit(&inquiry->survey);
-	td_printout_deinit(&inquiry->printout);
+	td_console_deinit(&inquiry->console);
 	td_map_free(&inquiry->death_tests);
 	td_map_free(&inquiry->caller_counts);
 	td_vec_free(&inquiry->sites);
@@ -110,7 +110,7 @@ static struct td_error *gather(struct td_trace *trace, struct td_inquiry *inquir
 			       struct td_trace *const *baselines, size_t baseline_count)
 {
 	const struct td_recording *recording = &trace->bundle.recording;
-	TD_TRY(td_printout_read(trace, &inquiry->printout));
+	TD_TRY(td_console_read(trace, &inquiry->console));
 	TD_TRY(gather_known(trace, inquiry));
 	TD_TRY(td_clues_follow_listings(inquiry));
 	bool has_exited = recording->has_exit_status && !recording->signal &&

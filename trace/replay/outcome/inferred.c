@@ -56,20 +56,19 @@ static size_t make_pattern(const char *format, char pattern[TD_CLUE_PATTERN_BYTE
 }
 
 // True without any output.
-static bool may_be_printed(const struct td_printout *printout, const char *text)
+static bool may_be_printed(const struct td_console *console, const char *text)
 {
 	char pattern[TD_CLUE_PATTERN_BYTES];
 	make_pattern(text ?: "", pattern);
-	return !printout->lines.count ||
-	       td_printout_find(printout, 0, pattern) < printout->lines.count;
+	return !console->lines.count || td_console_find(console, 0, pattern) < console->lines.count;
 }
 
 static enum grade grade_of(const struct inference *inference, const struct td_site *site)
 {
-	const struct td_printout *printout = &inference->inquiry->printout;
+	const struct td_console *console = &inference->inquiry->console;
 	if (site->passing_text)
-		return printout->lines.count && may_be_printed(printout, site->text) ? SAYS_SO :
-										       NO_EVIDENCE;
+		return console->lines.count && may_be_printed(console, site->text) ? SAYS_SO :
+										     NO_EVIDENCE;
 	if (td_map_get(&inference->passed, site->key) != TD_NONE ||
 	    site->wording == TD_WORDING_SUMMARY)
 		return NO_EVIDENCE;
@@ -77,7 +76,7 @@ static enum grade grade_of(const struct inference *inference, const struct td_si
 		return COUNTS_ONE;
 	// What is passed on may be only the name of a check that passes.
 	if (site->kind == TD_SITE_PASSES && site->text &&
-	    (!inference->has_baseline || !may_be_printed(printout, site->text)))
+	    (!inference->has_baseline || !may_be_printed(console, site->text)))
 		return NO_EVIDENCE;
 	if (site->wording == TD_WORDING_STRONG)
 		return SAYS_SO;
@@ -119,16 +118,16 @@ static struct td_error *add_choices(struct inference *inference, const struct td
 	make_pattern(site->text, failing);
 	make_pattern(site->passing_text, passing);
 	TD_AUTO_VEC TD_VEC(bool) has_failed = { 0 };
-	td_vec_each (line, &inquiry->printout.lines) {
+	td_vec_each (line, &inquiry->console.lines) {
 		bool is_failing = td_name_matches(line->text, failing);
 		if (has_failed.count < site->hits &&
 		    (is_failing || td_name_matches(line->text, passing)))
 			TD_TRY(td_vec_push(&has_failed, is_failing));
 	}
-	TD_AUTO_WATCH struct td_watch watch = { &inquiry->survey, judge_block, inference };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { &inquiry->survey, judge_block, inference };
 	TD_AUTO_VEC struct td_sightings runs = { 0 };
 	if (has_failed.count == site->hits)
-		TD_TRY(td_watch_all(&watch, site->hits, &runs));
+		TD_TRY(td_lookout_all(&lookout, site->hits, &runs));
 	for (size_t i = 0; i < runs.count && inquiry->clues.count < TD_MAX_CLUES; i++)
 		if (has_failed.items[i])
 			TD_TRY(add_clue(inference, &runs.items[i], SAYS_SO));
@@ -150,9 +149,9 @@ static struct td_error *add_grade(struct inference *inference, enum grade grade)
 		if (!site->passing_text && grade_of(inference, site) == grade)
 			TD_TRY(choose(inference, site));
 	}
-	TD_AUTO_WATCH struct td_watch watch = { &inquiry->survey, judge_block, inference };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { &inquiry->survey, judge_block, inference };
 	TD_AUTO_VEC struct td_sightings sightings = { 0 };
-	TD_TRY(td_watch_all(&watch, TD_MAX_CLUES, &sightings));
+	TD_TRY(td_lookout_all(&lookout, TD_MAX_CLUES, &sightings));
 	td_vec_each (sighting, &sightings)
 		TD_TRY(add_clue(inference, sighting, grade));
 	td_vec_each (site, &inference->inquiry->sites) {

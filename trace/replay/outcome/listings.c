@@ -45,9 +45,9 @@ static struct td_error *find_listed(const struct td_inquiry *inquiry,
 	TD_AUTO_VEC struct listed_lines lines = { 0 };
 	TD_TRY(make_pattern(framework->listing, "*", &any));
 	// The list comes last.
-	for (size_t i = inquiry->printout.lines.count; i-- && lines.count < MAX_LISTED_LINES;)
-		if (td_name_matches(inquiry->printout.lines.items[i].text, any.data))
-			TD_TRY(td_vec_push(&lines, inquiry->printout.lines.items[i].text));
+	for (size_t i = inquiry->console.lines.count; i-- && lines.count < MAX_LISTED_LINES;)
+		if (td_name_matches(inquiry->console.lines.items[i].text, any.data))
+			TD_TRY(td_vec_push(&lines, inquiry->console.lines.items[i].text));
 	for (uint32_t i = 0; lines.count && i < inquiry->tests->list.count; i++) {
 		bool has_failed = false;
 		if (inquiry->tests->list.items[i].framework == framework)

@@ -113,9 +113,9 @@ static struct td_error *apply(struct reader *reader, const struct td_sighting *s
 struct td_error *td_clues_add_reports(struct td_inquiry *inquiry)
 {
 	TD_CLEANUP(reader_deinit) struct reader reader = { inquiry };
-	TD_AUTO_WATCH struct td_watch watch = { &inquiry->survey, judge_block, &reader };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { &inquiry->survey, judge_block, &reader };
 	TD_AUTO_VEC struct td_sightings sightings = { 0 };
-	TD_TRY(td_watch_all(&watch, TD_MAX_CLUES, &sightings));
+	TD_TRY(td_lookout_all(&lookout, TD_MAX_CLUES, &sightings));
 	td_vec_each (sighting, &sightings) {
 		for (size_t i = 0; i < td_rule_count; i++)
 			if (reader.sets.items[sighting->tag - 1] >> i & 1)

@@ -21,7 +21,7 @@ static const struct {
 // The lines of one stack of a report, innermost first.
 struct printed_stack {
 	struct td_survey *survey;
-	const struct td_printout_line *lines;
+	const struct td_console_line *lines;
 	size_t count;
 };
 
@@ -71,11 +71,11 @@ static bool has_callers(const struct printed_stack *stack, const struct td_momen
 }
 
 // Leaves `found` as it is if the place did not run in the stint.
-static struct td_error *find_in(struct td_watch *watch, const struct printed_stack *stack,
+static struct td_error *find_in(struct td_lookout *lookout, const struct printed_stack *stack,
 				struct td_stint stint, struct td_moment *found)
 {
 	TD_AUTO_VEC struct td_sightings runs = { 0 };
-	TD_TRY(td_watch_backward(watch, stint, MAX_TRIES, &runs));
+	TD_TRY(td_lookout_backward(lookout, stint, MAX_TRIES, &runs));
 	// Without a better one, the latest is read again.
 	for (size_t i = 0; runs.count && i <= runs.count; i++) {
 		const struct td_sighting *run = &runs.items[i % runs.count];
@@ -103,14 +103,14 @@ static struct td_error *find_event(const struct printed_stack *stack,
 					   &tag));
 		innermost.count = tag ?: innermost.count;
 	}
-	TD_AUTO_WATCH struct td_watch watch = { survey, judge_block, &innermost };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { survey, judge_block, &innermost };
 	if (!is_elsewhere)
-		TD_TRY(find_in(&watch, stack,
+		TD_TRY(find_in(&lookout, stack,
 			       (struct td_stint){ &before->thread, 0, before->index }, found));
 	td_vec_each (thread, &survey->threads) {
 		if (!found->stack.frames.count && thread->pid == before->thread.pid &&
 		    thread->id != before->thread.id)
-			TD_TRY(find_in(&watch, stack,
+			TD_TRY(find_in(&lookout, stack,
 				       (struct td_stint){ thread, 0, thread->instructions },
 				       found));
 	}
@@ -120,9 +120,9 @@ static struct td_error *find_event(const struct printed_stack *stack,
 // The one that follows a line.
 static struct printed_stack stack_after(struct td_inquiry *inquiry, size_t line)
 {
-	const struct td_printout *printout = &inquiry->printout;
-	struct printed_stack stack = { &inquiry->survey, &printout->lines.items[line + 1] };
-	while (line + 1 + stack.count < printout->lines.count && stack.count < MAX_STACK_LINES &&
+	const struct td_console *console = &inquiry->console;
+	struct printed_stack stack = { &inquiry->survey, &console->lines.items[line + 1] };
+	while (line + 1 + stack.count < console->lines.count && stack.count < MAX_STACK_LINES &&
 	       td_starts_with(stack.lines[stack.count].text, "    #"))
 		stack.count++;
 	return stack;
@@ -155,11 +155,11 @@ static struct td_error *move_to_leak(const struct printed_stack *stack, struct t
 struct td_error *td_clue_read_report(struct td_inquiry *inquiry, size_t line,
 				     struct td_failure *failure)
 {
-	const struct td_printout_line *lines = inquiry->printout.lines.items;
+	const struct td_console_line *lines = inquiry->console.lines.items;
 	struct printed_stack stack = stack_after(inquiry, line);
 	if (strstr(lines[line].text, " leak of "))
 		return move_to_leak(&stack, failure);
-	size_t end = TD_MIN(inquiry->printout.lines.count, line + MAX_REPORT_LINES);
+	size_t end = TD_MIN(inquiry->console.lines.count, line + MAX_REPORT_LINES);
 	while (++line < end &&
 	       !td_name_matches(lines[line].text,
 				"SUMMARY: *|*: runtime error: *|*ERROR: *Sanitizer*")) {

@@ -1,7 +1,7 @@
 #include "trace/replay/outcome/test_names.h"
 
 #include "base/text.h"
-#include "trace/replay/harness/printout.h"
+#include "trace/replay/harness/console.h"
 #include "trace/replay/source_text.h"
 
 #define MAX_NAME_BYTES 300
@@ -109,19 +109,19 @@ static struct td_error *rename_by_place(struct td_trace *trace, struct td_tests 
 static struct td_error *take_announced(struct td_trace *trace, struct td_tests *tests,
 				       const char *announcement)
 {
-	TD_CLEANUP(td_printout_deinit) struct td_printout printout = { 0 };
-	TD_TRY(td_printout_read(trace, &printout));
+	TD_CLEANUP(td_console_deinit) struct td_console console = { 0 };
+	TD_TRY(td_console_read(trace, &console));
 	size_t test_count = 0, line_count = 0;
 	td_vec_each (test, &tests->list)
 		test_count += is_announced(test, announcement);
-	td_vec_each (line, &printout.lines)
+	td_vec_each (line, &console.lines)
 		line_count += !!strstr(line->text, announcement);
 	struct td_test *next = tests->list.items;
-	td_vec_each (line, &printout.lines) {
+	td_vec_each (line, &console.lines) {
 		const char *text = strstr(line->text, announcement);
 		if (text && test_count != line_count) {
 			TD_TRY(rename_by_place(trace, tests, announcement, text,
-					       &printout.output.pieces.items[line->piece]));
+					       &console.output.pieces.items[line->piece]));
 		} else if (text) {
 			while (!is_announced(next, announcement))
 				next++;

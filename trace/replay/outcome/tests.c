@@ -93,14 +93,14 @@ static struct td_error *name_body(struct cutter *cutter, const struct td_sightin
 }
 
 // Looks through a call of the runner, and on through its goroutine if it is one's.
-static struct td_error *find_body(struct cutter *cutter, struct td_watch *watch,
+static struct td_error *find_body(struct cutter *cutter, struct td_lookout *lookout,
 				  struct td_stint stint, struct td_sightings *body)
 {
 	const struct td_goroutines *goroutines;
-	TD_TRY(td_goroutines_get(stint.thread->trace, &goroutines));
+	TD_TRY(td_goroutines_get(cutter->survey.trace, &goroutines));
 	const struct td_stretch *stretch = td_stretch_at(goroutines, stint.thread->id, stint.start);
 	if (!stretch)
-		return td_watch_forward(watch, stint, 1, body);
+		return td_lookout_forward(lookout, stint, 1, body);
 	// The runner's frame comes again after each switch.
 	if (td_map_get(&cutter->goroutines, stretch->goroutine) != TD_NONE)
 		return NULL;
@@ -109,7 +109,7 @@ static struct td_error *find_body(struct cutter *cutter, struct td_watch *watch,
 		stint = (struct td_stint){ &goroutines->threads.items[stretch->thread],
 					   i ? stretch->start : stint.start,
 					   stretch->start + stretch->count };
-		TD_TRY(td_watch_forward(watch, stint, 1, body));
+		TD_TRY(td_lookout_forward(lookout, stint, 1, body));
 		if (stretch->next == TD_NONE)
 			break;
 		stretch = &goroutines->stretches.items[stretch->next];
@@ -122,12 +122,12 @@ static struct td_error *add_calls(struct cutter *cutter, const struct td_map *bo
 {
 	struct td_survey *survey = &cutter->survey;
 	TD_AUTO_VEC struct td_outer_calls calls = { 0 };
-	TD_AUTO_WATCH struct td_watch watch = { survey, judge_body, cutter };
+	TD_AUTO_LOOKOUT struct td_lookout lookout = { survey, judge_body, cutter };
 	TD_TRY(td_outer_calls_find(survey, bodies, &calls));
 	struct td_stint last = { 0 };
 	td_vec_each (call, &calls) {
 		const char *function = td_survey_name(survey, call->function);
-		if (call->stint.thread == last.thread && call->stint.start < last.end)
+		if (call->stint.start < last.end && call->stint.thread->id == last.thread->id)
 			continue;
 		if (!cutter->framework || !cutter->framework->runs_one) {
 			TD_TRY(td_call_follow_tail(call));
@@ -136,7 +136,7 @@ static struct td_error *add_calls(struct cutter *cutter, const struct td_map *bo
 			continue;
 		}
 		TD_AUTO_VEC struct td_sightings body = { 0 };
-		TD_TRY(find_body(cutter, &watch, call->stint, &body));
+		TD_TRY(find_body(cutter, &lookout, call->stint, &body));
 		if (!body.count)
 			continue;
 		TD_TRY(name_body(cutter, body.items, &function));

@@ -1,37 +1,38 @@
-#include "trace/replay/harness/watch.h"
+#include "trace/replay/harness/lookout.h"
 
 #include "trace/index/block_counts.h"
 
-void td_watch_deinit(struct td_watch *watch)
+void td_lookout_deinit(struct td_lookout *lookout)
 {
-	td_vec_free(&watch->tags);
-	td_map_free(&watch->zones);
+	td_vec_free(&lookout->tags);
+	td_map_free(&lookout->zones);
 }
 
-static struct td_error *judge(struct td_watch *watch, uint32_t number)
+static struct td_error *judge(struct td_lookout *lookout, uint32_t number)
 {
-	if (number >= watch->tags.count)
-		TD_TRY(td_vec_resize(&watch->tags, number + 1));
+	if (number >= lookout->tags.count)
+		TD_TRY(td_vec_resize(&lookout->tags, number + 1));
 	uint32_t tag = 0;
 	if (number)
-		TD_TRY(watch->judge(watch->context, td_trace_block(watch->survey->trace, number),
-				    &tag));
+		TD_TRY(lookout->judge(lookout->context,
+				      td_trace_block(lookout->survey->trace, number), &tag));
 	watch->tags.items[number] = tag + 1;
 	return NULL;
 }
 
-static inline struct td_error *find_tag(struct td_watch *watch, uint32_t number, uint32_t *ret)
+static inline struct td_error *find_tag(struct td_lookout *lookout, uint32_t number, uint32_t *ret)
 {
-	if (TD_UNLIKELY(number >= watch->tags.count || !watch->tags.items[number]))
-		TD_TRY(judge(watch, number));
-	*ret = watch->tags.items[number] - 1;
+	if (TD_UNLIKELY(number >= lookout->tags.count || !lookout->tags.items[number]))
+		TD_TRY(judge(lookout, number));
+	*ret = lookout->tags.items[number] - 1;
 	return NULL;
 }
 
-static struct td_error *may_sight(struct td_watch *watch, const struct td_piece *piece, bool *ret)
+static struct td_error *may_sight(struct td_lookout *lookout, const struct td_piece *piece,
+				  bool *ret)
 {
-	const struct td_survey *survey = watch->survey;
-	uint32_t known = piece->count ? td_map_get(&watch->zones, piece->zone) : false, tag = 0;
+	const struct td_survey *survey = lookout->survey;
+	uint32_t known = piece->count ? td_map_get(&lookout->zones, piece->zone) : false, tag = 0;
 	*ret = known == true;
 	if (known != TD_NONE)
 		return NULL;
@@ -40,18 +41,18 @@ static struct td_error *may_sight(struct td_watch *watch, const struct td_piece 
 		struct td_bytes zone = td_index_blob(&row, 0);
 		for (uint32_t at = 0;
 		     !tag && td_zone_next(&zone, &at) && at < survey->blocks.count;)
-			TD_TRY(find_tag(watch, survey->blocks.items[at].number, &tag));
+			TD_TRY(find_tag(lookout, survey->blocks.items[at].number, &tag));
 	}
 	*ret = tag;
-	return td_map_put(&watch->zones, piece->zone, *ret);
+	return td_map_put(&lookout->zones, piece->zone, *ret);
 }
 
-static struct td_error *scan_piece(struct td_watch *watch, struct td_stint stint,
+static struct td_error *scan_piece(struct td_lookout *lookout, struct td_stint stint,
 				   const struct td_piece *piece, size_t limit,
 				   struct td_sightings *sightings)
 {
 	bool is_promising;
-	TD_TRY(may_sight(watch, piece, &is_promising));
+	TD_TRY(may_sight(lookout, piece, &is_promising));
 	if (!is_promising)
 		return NULL;
 	TD_AUTO_CURSOR struct td_cursor cursor = { stint.thread };
@@ -63,7 +64,7 @@ static struct td_error *scan_piece(struct td_watch *watch, struct td_stint stint
 		if (index < stint.start)
 			continue;
 		struct td_sighting sighting = { index, stint.thread->id, numbers[i] };
-		TD_TRY(find_tag(watch, numbers[i], &sighting.tag));
+		TD_TRY(find_tag(lookout, numbers[i], &sighting.tag));
 		if (TD_LIKELY(!sighting.tag))
 			continue;
 		TD_TRY(td_vec_push(sightings, sighting));
@@ -73,19 +74,19 @@ static struct td_error *scan_piece(struct td_watch *watch, struct td_stint stint
 	return NULL;
 }
 
-struct td_error *td_watch_forward(struct td_watch *watch, struct td_stint stint, size_t limit,
-				  struct td_sightings *sightings)
+struct td_error *td_lookout_forward(struct td_lookout *lookout, struct td_stint stint, size_t limit,
+				    struct td_sightings *sightings)
 {
 	struct td_piece piece;
 	for (bool has = td_piece_at(stint.thread, stint.start, &piece);
 	     has && piece.start < stint.end && sightings->count < limit;
 	     has = td_piece_after(stint.thread, &piece, &piece))
-		TD_TRY(scan_piece(watch, stint, &piece, limit, sightings));
+		TD_TRY(scan_piece(lookout, stint, &piece, limit, sightings));
 	return td_index_check(&stint.thread->trace->db);
 }
 
-struct td_error *td_watch_backward(struct td_watch *watch, struct td_stint stint, size_t limit,
-				   struct td_sightings *sightings)
+struct td_error *td_lookout_backward(struct td_lookout *lookout, struct td_stint stint,
+				     size_t limit, struct td_sightings *sightings)
 {
 	TD_AUTO_VEC struct td_sightings found = { 0 };
 	struct td_piece piece;
@@ -93,26 +94,27 @@ struct td_error *td_watch_backward(struct td_watch *watch, struct td_stint stint
 	     has && piece.start + piece.count > stint.start && sightings->count < limit;
 	     has = td_piece_before(stint.thread, &piece, &piece)) {
 		found.count = 0;
-		TD_TRY(scan_piece(watch, stint, &piece, SIZE_MAX, &found));
+		TD_TRY(scan_piece(lookout, stint, &piece, SIZE_MAX, &found));
 		for (size_t i = found.count; i-- && sightings->count < limit;)
 			TD_TRY(td_vec_push(sightings, found.items[i]));
 	}
 	return td_index_check(&stint.thread->trace->db);
 }
 
-struct td_error *td_watch_all(struct td_watch *watch, size_t limit, struct td_sightings *sightings)
+struct td_error *td_lookout_all(struct td_lookout *lookout, size_t limit,
+				struct td_sightings *sightings)
 {
 	// The search ends with the last of them, and does not begin if there is none.
 	uint64_t left = 0;
-	td_vec_each (block, &watch->survey->blocks) {
+	td_vec_each (block, &lookout->survey->blocks) {
 		uint32_t tag;
-		TD_TRY(find_tag(watch, block->number, &tag));
+		TD_TRY(find_tag(lookout, block->number, &tag));
 		left += tag ? block->hits : 0;
 	}
 	limit = TD_MIN(limit, sightings->count + left);
-	td_vec_each (thread, &watch->survey->threads) {
+	td_vec_each (thread, &lookout->survey->threads) {
 		if (sightings->count < limit)
-			TD_TRY(td_watch_forward(
+			TD_TRY(td_lookout_forward(
 				watch, (struct td_stint){ thread, 0, thread->instructions }, limit,
 				sightings));
 	}

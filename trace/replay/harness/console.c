@@ -1,4 +1,4 @@
-#include "trace/replay/harness/printout.h"
+#include "trace/replay/harness/console.h"
 
 #include <ctype.h>
 
@@ -29,9 +29,9 @@ static void clean(char *text, const char *end)
 	*kept = '\0';
 }
 
-struct td_error *td_printout_read(struct td_trace *trace, struct td_printout *printout)
+struct td_error *td_console_read(struct td_trace *trace, struct td_console *console)
 {
-	struct td_command_output *output = &printout->output;
+	struct td_command_output *output = &console->output;
 	TD_TRY(td_command_output_read(trace, TD_BOTH_STREAMS, output));
 	size_t piece = 0, piece_start = 0;
 	for (size_t start = 0, end; start < output->size; start = end + 1) {
@@ -42,37 +42,36 @@ struct td_error *td_printout_read(struct td_trace *trace, struct td_printout *pr
 		       piece_start + output->pieces.items[piece].written.bytes.size <= start)
 			piece_start += output->pieces.items[piece++].written.bytes.size;
 		clean(text, output->text + end);
-		TD_TRY(td_vec_push(&printout->lines, (struct td_printout_line){ text, piece }));
+		TD_TRY(td_vec_push(&console->lines, (struct td_console_line){ text, piece }));
 	}
 	return NULL;
 }
 
-void td_printout_deinit(struct td_printout *printout)
+void td_console_deinit(struct td_console *console)
 {
-	td_command_output_deinit(&printout->output);
-	td_vec_free(&printout->lines);
+	td_command_output_deinit(&console->output);
+	td_vec_free(&console->lines);
 }
 
-size_t td_printout_find(const struct td_printout *printout, size_t from, const char *patterns)
+size_t td_console_find(const struct td_console *console, size_t from, const char *patterns)
 {
-	const struct td_printout_line *lines = printout->lines.items;
-	while (from < printout->lines.count &&
+	const struct td_console_line *lines = console->lines.items;
+	while (from < console->lines.count &&
 	       (lines[from].is_taken || !td_name_matches(lines[from].text, patterns)))
 		from++;
 	return from;
 }
 
-struct td_error *td_printout_take(struct td_printout *printout, size_t line, unsigned more,
-				  char **ret)
+struct td_error *td_console_take(struct td_console *console, size_t line, unsigned more, char **ret)
 {
-	struct td_printout_line *lines = printout->lines.items;
+	struct td_console_line *lines = console->lines.items;
 	TD_AUTO_WRITER struct td_writer out = { 0 };
 	const char *first = lines[line].text + strspn(lines[line].text, " \t");
 	// A sanitizer begins with its pid.
 	const char *after_pid = td_starts_with(first, "==") ? strstr(first + 2, "==") : NULL;
 	td_write_text(&out, after_pid ? after_pid + 2 : first);
 	lines[line].is_taken = true;
-	for (size_t i = line + 1; i <= line + more && i < printout->lines.count &&
+	for (size_t i = line + 1; i <= line + more && i < console->lines.count &&
 				  !td_name_matches(lines[i].text, message_ends);
 	     i++)
 		td_writef(&out, "\n%s", lines[i].text);

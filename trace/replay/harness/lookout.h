@@ -16,7 +16,7 @@ struct td_sightings {
 };
 
 // Set the first three members, and zero the others.
-struct td_watch {
+struct td_lookout {
 	struct td_survey *survey;
 	// Asked once about a block, when that is needed. A tag of 0, as it comes, is for no
 	// interest.
@@ -26,8 +26,8 @@ struct td_watch {
 	struct td_map zones;   // whether each has a block with a tag
 };
 
-void td_watch_deinit(struct td_watch *watch);
-#define TD_AUTO_WATCH TD_CLEANUP(td_watch_deinit)
+void td_lookout_deinit(struct td_lookout *lookout);
+#define TD_AUTO_LOOKOUT TD_CLEANUP(td_lookout_deinit)
 
 // Instructions of one thread, from `start` to before `end`.
 struct td_stint {
@@ -36,13 +36,13 @@ struct td_stint {
 };
 
 // Each appends the sightings in a stint, in its own direction, until there are `limit` in all.
-TD_MUST_USE struct td_error *td_watch_forward(struct td_watch *watch, struct td_stint stint,
-					      size_t limit, struct td_sightings *sightings);
-TD_MUST_USE struct td_error *td_watch_backward(struct td_watch *watch, struct td_stint stint,
-					       size_t limit, struct td_sightings *sightings);
+TD_MUST_USE struct td_error *td_lookout_forward(struct td_lookout *lookout, struct td_stint stint,
+						size_t limit, struct td_sightings *sightings);
+TD_MUST_USE struct td_error *td_lookout_backward(struct td_lookout *lookout, struct td_stint stint,
+						 size_t limit, struct td_sightings *sightings);
 // Forwards through each thread in turn.
-TD_MUST_USE struct td_error *td_watch_all(struct td_watch *watch, size_t limit,
-					  struct td_sightings *sightings);
+TD_MUST_USE struct td_error *td_lookout_all(struct td_lookout *lookout, size_t limit,
+					    struct td_sightings *sightings);
 
 // A judge that tags the entries of the functions of some names. Its context is this.
 struct td_wanted_names {
