@@ -16,7 +16,7 @@ static struct td_error *judge(struct td_lookout *lookout, uint32_t number)
 	if (number)
 		TD_TRY(lookout->judge(lookout->context,
 				      td_trace_block(lookout->survey->trace, number), &tag));
-	watch->tags.items[number] = tag + 1;
+	lookout->tags.items[number] = tag + 1;
 	return NULL;
 }
 
@@ -115,8 +115,8 @@ struct td_error *td_lookout_all(struct td_lookout *lookout, size_t limit,
 	td_vec_each (thread, &lookout->survey->threads) {
 		if (sightings->count < limit)
 			TD_TRY(td_lookout_forward(
-				watch, (struct td_stint){ thread, 0, thread->instructions }, limit,
-				sightings));
+				lookout, (struct td_stint){ thread, 0, thread->instructions },
+				limit, sightings));
 	}
 	return NULL;
 }
