@@ -1581,6 +1581,25 @@ paths:
         "403": {$ref: "#/components/responses/Refused"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/client:
+    get:
+      tags: [Service]
+      operationId: downloadClient
+      summary: Download the client, for any x86-64 Linux with glibc
+      description: >-
+        A tar.gz with the program `tracedepot-client/bin/tracedepot` and its libraries. Any token
+        will do. The ETag is the archive's SHA-256. A server that was built without the archive
+        answers 404, and says how to make it.
+      parameters:
+        - $ref: "#/components/parameters/range"
+      responses:
+        "200": {$ref: "#/components/responses/File"}
+        "206": {$ref: "#/components/responses/FilePart"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/BadRange"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /openapi.yaml:
     get:
       tags: [Service]

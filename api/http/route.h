@@ -35,6 +35,7 @@ struct td_route {
 
 extern const struct td_route td_service_routes[];
 extern const struct td_route td_dashboard_routes[];
+extern const struct td_route td_client_routes[];
 extern const struct td_route td_access_routes[];
 extern const struct td_route td_trace_routes[];
 extern const struct td_route td_upload_routes[];

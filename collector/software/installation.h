@@ -1,4 +1,4 @@
-// Finding the files that are loaded into traced programs.
+// Finding the files that are installed with this program.
 #pragma once
 
 #include "base/error.h"

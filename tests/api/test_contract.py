@@ -179,6 +179,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
     ]
     assert [reply.url for reply in replies if not reply.ok] == []
     replies += map(ftrace.get, ("/kernel/log", "/layers/tasks"))  # only a dump has these
+    replies.append(api.get("/v1/client"))  # not every build has one
     assert set(map(check_reply, replies)) == set(OPERATIONS) - COLLECTION_OPERATIONS
 
 
