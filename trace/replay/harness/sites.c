@@ -141,7 +141,7 @@ static void read_arguments(const struct finder *finder, const struct td_block *b
 		has_line |= site->numbers[i] > HIGHEST_FLAG;
 	site->names_check = names_file ? has_line : site->names_check;
 	if (names_file && site->wording != TD_WORDING_SUMMARY)
-		site->wording = site->kind == TD_SITE_PRINTS ?
+		site->wording = site->kind == TD_SITE_PRINTS && has_line ?
 					TD_WORDING_STRONG :
 					TD_MAX(site->wording, TD_WORDING_WEAK);
 }

@@ -85,6 +85,18 @@ static size_t find_line(const struct td_console *console, const struct td_clue *
 	return clue->rule.says_place ? count : first;
 }
 
+// Go names the caller of a function that declares itself a helper.
+static struct td_error *climb_to_named(const char *text, struct td_moment *at)
+{
+	for (bool goes_on = names_own_frame(text, at); goes_on;) {
+		const struct td_backtrace_frame *frame = td_moment_frame(at);
+		goes_on = !td_text_names_place(text, frame->file, frame->line);
+		if (goes_on)
+			TD_TRY(td_moment_climb(at, &goes_on));
+	}
+	return NULL;
+}
+
 // The function of one of Go's subtests does not tell its name.
 static struct td_error *rename_test(const struct td_console *console, size_t line,
 				    struct td_test *test)
@@ -145,6 +157,8 @@ struct td_error *td_clue_describe(struct td_inquiry *inquiry, const struct td_cl
 		return NULL;
 	}
 	TD_TRY(td_console_take(console, line, clue->rule.more_lines, &failure->message));
+	if (clue->rule.says_place)
+		TD_TRY(climb_to_named(console->lines.items[line].text, &failure->at));
 	if (failure->test != TD_NONE)
 		TD_TRY(rename_test(console, line, &inquiry->tests->list.items[failure->test]));
 	if (failure->kind != TD_FAILURE_SANITIZER)
