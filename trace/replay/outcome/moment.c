@@ -151,8 +151,9 @@ struct td_error *td_moment_climb(struct td_moment *moment, bool *ret_has_moved)
 {
 	const struct td_backtrace_frame *frame = td_moment_frame(moment);
 	size_t own = next_own(&moment->stack, moment->frame + 1);
-	*ret_has_moved = frame && own <= next_real(&moment->stack, moment->frame) &&
-			 own < moment->stack.frames.count;
+	// After a switch of stacks, the call is not known, though the caller may be.
+	*ret_has_moved = frame && own < moment->stack.frames.count &&
+			 (own <= next_real(&moment->stack, moment->frame) || !frame->has_entry);
 	if (*ret_has_moved)
 		moment->frame = own;
 	else if (frame && frame->has_entry && frame->entered_at)
