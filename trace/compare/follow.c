@@ -264,6 +264,22 @@ static struct td_error *reconcile(struct follower *follower, bool *ret)
 	return *ret ? part_at_callbacks(follower) : NULL;
 }
 
+// The legs end in different moves, though their lines show no reason.
+static struct td_error *part_at_moves(struct follower *follower)
+{
+	struct td_path *here = follower->here, *there = follower->there;
+	// Without a choice in the legs, a call before them came back in two ways.
+	struct td_parting parting = { true, follower->origins[0], follower->origins[1],
+				      td_key_mix(here->move.key, there->move.key),
+				      .is_direct = !here->parts->code->outline.count };
+	TD_TRY(td_legs_find_last_choice(here, there, &parting));
+	if (!parting.is_direct && call_site(here) && td_leg_ends_in_lost_line(here, there))
+		return pass_over(follower, here);
+	if (!parting.is_direct && call_site(there) && td_leg_ends_in_lost_line(there, here))
+		return pass_over(follower, there);
+	return diverge(follower, parting);
+}
+
 static struct td_error *advance(struct follower *follower)
 {
 	struct td_path *here = follower->here, *there = follower->there;
@@ -283,12 +299,7 @@ static struct td_error *advance(struct follower *follower)
 		return make_room(follower);
 	if (here->move.kind >= TD_MOVE_GAP || there->move.kind >= TD_MOVE_GAP)
 		return meet_end(follower);
-	// Without a choice in the legs, a call before them came back in two ways.
-	parting = (struct td_parting){ true, follower->origins[0], follower->origins[1],
-				       td_key_mix(here->move.key, there->move.key),
-				       !follower->legs.is_loose };
-	TD_TRY(td_legs_find_last_choice(here, there, &parting));
-	return diverge(follower, parting);
+	return part_at_moves(follower);
 }
 
 static struct td_error *start(struct follower *follower)

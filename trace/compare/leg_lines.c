@@ -177,12 +177,29 @@ static struct fork first_fork(const struct summary *here, size_t ours, const str
 	return (a.is_direct == b.is_direct ? a.here <= b.here : a.is_direct) ? a : b;
 }
 
+// One build then knows the arguments of the function that it inlined, and may skip some checks.
+static bool inline_differently(const struct summary *here, const struct summary *there)
+{
+	return here->function_count > 1 || there->function_count > 1;
+}
+
 static bool went_alike(const struct summary *here, const struct summary *there, struct fork fork)
 {
 	const struct td_diff_part *part = td_path_part(here->path, fork.here);
 	unsigned held = td_path_held(here->path, fork.here);
 	return held && held == td_path_held(there->path, fork.there) && !part->is_edited &&
-	       tally_of(here, part->line)->choices == tally_of(there, part->line)->choices;
+	       (inline_differently(here, there) ||
+		tally_of(here, part->line)->choices == tally_of(there, part->line)->choices);
+}
+
+// A line may have several jumps, and the builds need not keep the same ones.
+static bool is_sure(const struct summary *here, const struct summary *there, struct fork fork)
+{
+	const struct td_diff_part *ours = td_path_part(here->path, fork.here);
+	const struct td_diff_part *theirs = td_path_part(there->path, fork.there);
+	return fork.is_direct && !went_alike(here, there, fork) &&
+	       !inline_differently(here, there) &&
+	       (ours->is_edited || ours->condition / 2 == theirs->condition / 2);
 }
 
 static bool has_edited_choice(const struct td_path *path, size_t from)
@@ -198,11 +215,10 @@ static bool has_edited_choice(const struct td_path *path, size_t from)
 static void judge(const struct summary *here, const struct summary *there, struct fork fork,
 		  struct td_parting *ret)
 {
-	bool is_alike = went_alike(here, there, fork);
-	if (!is_alike || has_edited_choice(here->path, fork.here) ||
+	if (!went_alike(here, there, fork) || has_edited_choice(here->path, fork.here) ||
 	    has_edited_choice(there->path, fork.there))
 		*ret = td_parting_at(here->path, fork.here, there->path, fork.there,
-				     fork.is_direct && !is_alike);
+				     is_sure(here, there, fork));
 }
 
 static size_t count_same_sites(const struct td_path *here, const struct td_path *there)
@@ -288,7 +304,15 @@ struct td_error *td_legs_find_last_choice(const struct td_path *here, const stru
 	if (last == NOWHERE)
 		return NULL;
 	struct fork fork = first_fork(&a, last, &b, NOWHERE);
-	*ret = td_parting_at(here, fork.here, there, fork.there,
-			     fork.is_direct && !went_alike(&a, &b, fork));
+	*ret = td_parting_at(here, fork.here, there, fork.there, is_sure(&a, &b, fork));
 	return NULL;
+}
+
+bool td_leg_ends_in_lost_line(const struct td_path *path, const struct td_path *other)
+{
+	const struct td_map *outline = &other->parts->code->outline;
+	if (!outline->count || !path->leg.count)
+		return false;
+	const struct td_diff_part *part = td_path_part(path, path->leg.count - 1);
+	return part->line && !td_keys_have(outline, td_key_mix(part->function, part->line));
 }

@@ -15,3 +15,7 @@ TD_MUST_USE struct td_error *td_legs_compare_lines(const struct td_path *here,
 TD_MUST_USE struct td_error *td_legs_find_last_choice(const struct td_path *here,
 						      const struct td_path *there,
 						      struct td_parting *ret);
+
+// Whether the leg's last line has no code in the build of the `other`, whose compiler may have
+// found that it does nothing.
+bool td_leg_ends_in_lost_line(const struct td_path *path, const struct td_path *other);
