@@ -16,7 +16,7 @@ void td_frame_write(struct json_object *frame, struct td_writer *out)
 	const char *name = td_get_string(frame, "function");
 	const char *offset = name ? NULL : td_get_string(frame, "moduleAddress");
 	td_writef(out, "%s%c%s", td_get_string(frame, "module") ?: "?", offset ? '+' : '`',
-		  name ?: offset ?: "?");
+		  (name ?: offset) ?: "?");
 	if (td_get_bool(frame, "inlined", false))
 		td_write_text(out, " [inlined]");
 	if (td_get_string(frame, "file"))

@@ -54,8 +54,10 @@ def run(shared_daemon, tmp_path_factory):
 def test_edits_hide_no_divergence_and_make_none(run, seed):
     source = edited(seed)
     assert forks(run("-", source), run()) == forks(run(), run("-", source)) == []
-    assert forks(run("lr", source), run()) == [
-        (line("limit", source), 5, None), (line("rounds", source), 1, None)]
+    limit, rounds = forks(run("lr", source), run())
+    assert limit == (line("limit", source), 5, None)
+    # The compiler may end the loop by another test.
+    assert rounds in [(line("rounds", source), 1, doubt) for doubt in (None, "optimiser")]
 
 
 def test_inlined_headers_are_compared_only_if_named(run):

@@ -35,7 +35,7 @@ static struct td_bytes code_of(const struct side *side, uint32_t start, uint32_t
 
 static bool are_equal(struct td_bytes a, struct td_bytes b)
 {
-	return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+	return a.size == b.size && (!a.data || !b.data || !memcmp(a.data, b.data, a.size));
 }
 
 static struct td_error *read_side(struct side *side, const char *name)

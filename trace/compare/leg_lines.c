@@ -47,7 +47,7 @@ static struct td_error *summarise(struct summary *summary)
 		note_function(summary, part->function);
 		if (!part->line)
 			continue;
-		if (!tally_of(summary, part->line)) {
+		if (!td_keys_have(&summary->tally_by_line, part->line)) {
 			TD_TRY(td_vec_push(&summary->tallies, (struct tally){ part->line }));
 			TD_TRY(td_map_put(&summary->tally_by_line, part->line,
 					  (uint32_t)summary->tallies.count - 1));

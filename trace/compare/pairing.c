@@ -48,6 +48,8 @@ static struct td_error *add_threads(struct side *side, const struct td_map *go_p
 	TD_AUTO_VEC TD_VEC(struct td_profile_row) rows = { 0 };
 	TD_TRY(td_trace_read_array(side->code->trace, "profile", &rows));
 	td_vec_each (row, &rows) {
+		if (row->thread >= side->runners.count)
+			continue;
 		struct runner *runner = &side->runners.items[row->thread];
 		if (!td_keys_have(go_pids, runner->strand.thread.pid))
 			TD_TRY(add_function(side, runner, row->module, row->entry));

@@ -56,8 +56,9 @@ static bool find_resumed(const struct td_path *path, size_t *ret)
 	if (!path->block.function || current_block(path)->is_entry ||
 	    td_vec_last(&path->stack.frames)->kind != TD_FRAME_OUTERMOST)
 		return false;
-	for (*ret = path->suspended; (*ret)--;) {
-		if (path->calls.items[*ret].function == path->block.function->key)
+	const struct td_path_call *calls = path->calls.items;
+	for (*ret = path->suspended; calls && (*ret)--;) {
+		if (calls[*ret].function == path->block.function->key)
 			return true;
 	}
 	return false;
