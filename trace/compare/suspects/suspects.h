@@ -4,6 +4,7 @@
 #include "trace/replay/trace.h"
 
 #define TD_MAX_SUSPECTS 10
+#define TD_MAX_FORMER_LINES 20
 
 struct td_tests;
 struct td_failures;
