@@ -80,7 +80,7 @@ def test_an_uploader_gains_from_a_baseline_that_it_cannot_read(start_daemon, tmp
     kit.problem(ci.get(path, against=good), 403)
 
     _, own = record(daemon, tmp_path / "c", GOOD, token=ci.secret)
-    assert ci.json(path, against=own)["baselines"] == [own]
+    assert ci.json(path, against=own, wait=True)["baselines"] == [own]
 
 
 @pytest.mark.local_folder

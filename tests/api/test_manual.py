@@ -20,13 +20,19 @@ def shell(commands, **options):
                                    env=environment(), timeout=60, **options)
 
 
+def steady(text):
+    """Without the ids, ports and counts that differ from one run to the next."""
+    return re.sub(r"\b[0-9a-f]{16}\b|127.0.0.1:\d+|[\d,]+ instructions", "*", text)
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/walkthrough.md"])
 def test_the_commands_find_the_examples_bug(start_daemon, name):
     page, url = kit.ROOT / name, start_daemon().api.url
     subprocess.run([kit.ROOT / "examples/record", url, kit.BINARY], check=True, env=environment(),
                    timeout=60)
     commands = blocks(page, "sh").replace("http://127.0.0.1:8734", url)
-    assert shell(commands) == blocks(page, "text") != ""
+    printed = shell(commands.replace("build/tracedepot", str(kit.BINARY)), cwd=kit.ROOT)
+    assert steady(printed) == steady(blocks(page, "text")) != ""
 
 
 def test_the_readmes_line_for_ci_keeps_a_failing_test(start_daemon, tmp_path):
