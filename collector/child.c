@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <paths.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -173,6 +174,9 @@ static _Noreturn void run_child(const struct td_child *command, const struct td_
 	bool is_ready = (!command->detached || detach()) && take_streams(command) &&
 			(!directory || chdir(directory) == 0);
 	int cause = errno;
+	// If the parent has died before this, the gate does not open.
+	if (command->dies_with_parent)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(CANNOT_EXECUTE);
@@ -229,6 +233,14 @@ void td_child_signal(const struct td_child *command, int signal)
 	// The group does not exist until the child has made it.
 	if (command->pid && (!command->detached || kill(-command->pid, signal) < 0))
 		kill(command->pid, signal);
+}
+
+bool td_child_is_stopped(const struct td_child *command)
+{
+	siginfo_t stop = { 0 };
+	return command->pid &&
+	       waitid(P_PID, (id_t)command->pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+	       stop.si_pid;
 }
 
 bool td_child_wait_status(const struct td_child *command, int *ret)

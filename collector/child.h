@@ -11,6 +11,7 @@ struct td_child {
 	TD_VEC(char *) shell_words; // then its arguments, likewise
 	struct td_inheritance inheritance;
 	bool detached, leaves_session;
+	bool dies_with_parent; // may be set before td_child_hold()
 	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
 	int gate_fd;
 	int streams[2]; // its stdout and stderr, or -1; td_child_hold() closes them
@@ -35,5 +36,6 @@ TD_MUST_USE struct td_error *td_child_release(struct td_child *command);
 
 // A detached command's whole process group gets the signal.
 void td_child_signal(const struct td_child *command, int signal);
+bool td_child_is_stopped(const struct td_child *command);
 // False if it has not ended.
 bool td_child_wait_status(const struct td_child *command, int *ret);

@@ -25,10 +25,9 @@ struct td_collector {
 	struct td_collect_settings settings;
 	struct td_child command;
 	struct td_output_keeper output;
-	TD_VEC(char *) argv;
-	char *directory; // of the command; NULL if it has no path
-	pid_t pid;	 // of the command or the process; 0 for the kernel
-	int exit_fd;	 // turns readable when that ends; -1 on a kernel without pidfds
+	struct td_recording described; // only the command and its directory
+	pid_t pid;		       // of the command or the process; 0 for the kernel
+	int exit_fd; // turns readable when that ends; -1 on a kernel without pidfds
 };
 
 static struct td_error *check_target(const struct td_collect_config *config)
@@ -76,14 +75,21 @@ static struct td_error *keep_output(struct td_collector *collector,
 	return NULL;
 }
 
+struct td_error *td_command_describe(const struct td_collect_config *config,
+				     struct td_recording *recording)
+{
+	for (char *const *word = config->command; *word; word++) {
+		TD_TRY(td_vec_push(&recording->command, NULL));
+		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
+	}
+	recording->directory = realpath(config->directory ?: ".", NULL);
+	return td_mask_words(recording->command.items, recording->command.count);
+}
+
 static struct td_error *start_command(struct td_collector *collector,
 				      const struct td_collect_config *config)
 {
-	for (char *const *word = config->command; *word; word++) {
-		TD_TRY(td_vec_push(&collector->argv, NULL));
-		TD_TRY_ALLOC(*td_vec_last(&collector->argv), strdup(*word));
-	}
-	collector->directory = realpath(config->directory ?: ".", NULL);
+	TD_TRY(td_command_describe(config, &collector->described));
 	struct td_launch launch;
 	TD_TRY(td_child_init(&collector->command, config, &launch));
 	struct td_error *refusal = td_backend_create(config, &launch, &collector->settings,
@@ -125,10 +131,7 @@ void td_collector_free(struct td_collector *collector)
 	td_output_keeper_deinit(&collector->output);
 	if (collector->state)
 		collector->backend->destroy(collector->state);
-	td_vec_each (word, &collector->argv)
-		free(*word);
-	td_vec_free(&collector->argv);
-	free(collector->directory);
+	td_recording_deinit(&collector->described);
 	td_closep(&collector->exit_fd);
 	free(collector);
 }
@@ -236,13 +239,12 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 	char host[HOST_NAME_MAX + 1] = "";
 	if (gethostname(host, sizeof(host) - 1) == 0)
 		TD_TRY_ALLOC(recording->host, strdup(host));
-	td_vec_each (word, &collector->argv) {
+	td_vec_each (word, &collector->described.command) {
 		TD_TRY(td_vec_push(&recording->command, NULL));
 		TD_TRY_ALLOC(*td_vec_last(&recording->command), strdup(*word));
 	}
-	TD_TRY(td_mask_words(recording->command.items, recording->command.count));
-	if (collector->directory)
-		TD_TRY_ALLOC(recording->directory, strdup(collector->directory));
+	if (collector->described.directory)
+		TD_TRY_ALLOC(recording->directory, strdup(collector->described.directory));
 	return note_ending(collector, recording);
 }
 

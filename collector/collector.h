@@ -70,6 +70,10 @@ struct td_collect_sources {
 
 enum td_data_kind { TD_DATA_IPT, TD_DATA_SIDEBAND };
 
+// Fills in the command, without its secrets, and its directory, as its trace would have them.
+TD_MUST_USE struct td_error *td_command_describe(const struct td_collect_config *config,
+						 struct td_recording *recording);
+
 struct td_collector;
 
 // Returns once tracing is armed. The configuration is needed only during the call. A command that

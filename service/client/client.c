@@ -3,11 +3,13 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <curl/curl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "api/http/problem.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -31,6 +33,7 @@ struct td_client {
 	bool is_loopback;
 	uint64_t stall_ms;	      // 0 for no limit
 	const atomic_bool *cancelled; // or NULL
+	uint64_t deadline_ms;	      // 0 for none
 };
 
 // One attempt at a call.
@@ -180,6 +183,18 @@ void td_client_set_patience(struct td_client *client, uint64_t stall_ms,
 	client->cancelled = cancelled;
 }
 
+void td_client_set_deadline(struct td_client *client, uint64_t monotonic_ms)
+{
+	client->deadline_ms = monotonic_ms;
+}
+
+static uint64_t time_left_ms(const struct td_client *client)
+{
+	if (!client->deadline_ms)
+		return UINT64_MAX;
+	return client->deadline_ms - TD_MIN(client->deadline_ms, td_monotonic_ms());
+}
+
 static bool is_cancelled(const struct td_client *client)
 {
 	return client->cancelled && *client->cancelled;
@@ -288,6 +303,9 @@ static void configure(const struct td_client *client, const char *url, struct cu
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, client->stall_ms ? 0L : 1L);
+	if (client->deadline_ms)
+		curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+				 (long)TD_MIN(time_left_ms(client), (uint64_t)INT_MAX - 1) + 1);
 	if (client->trusted_path)
 		curl_easy_setopt(curl, CURLOPT_CAINFO, client->trusted_path);
 	if (client->is_loopback)
@@ -327,6 +345,9 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 				    client->trusted_path);
 	if (cause && is_cancelled(client))
 		return td_error_new(TD_UNAVAILABLE, "the request to %s was interrupted",
+				    client->url);
+	if (cause && !time_left_ms(client))
+		return td_error_new(TD_UNAVAILABLE, "%s took longer than --server-timeout allows",
 				    client->url);
 	if (cause && transfer->has_stalled)
 		return td_error_new(TD_UNAVAILABLE, "%s has not responded for %g s", client->url,
@@ -387,7 +408,9 @@ struct td_error *td_client_call(struct td_client *client, const struct td_call *
 		td_writer_deinit(&transfer.problem);
 		// What has gone to a sink cannot be taken back.
 		if (!err || err->code != TD_UNAVAILABLE || attempt == call->retries ||
-		    is_cancelled(client) || (transfer.has_written && out->sink))
+		    is_cancelled(client) ||
+		    time_left_ms(client) <= pause_seconds * UINT64_C(1000) ||
+		    (transfer.has_written && out->sink))
 			return err;
 		td_print(stderr, "tracedepot: %s (trying again in %u s)", err->message,
 			 pause_seconds);

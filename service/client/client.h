@@ -30,6 +30,9 @@ const char *td_client_url(const struct td_client *client);
 void td_client_set_patience(struct td_client *client, uint64_t stall_ms,
 			    const atomic_bool *cancelled);
 
+// Calls fail, and are not retried, from that time of td_monotonic_ms() on. 0 is never.
+void td_client_set_deadline(struct td_client *client, uint64_t monotonic_ms);
+
 // A request body of any length.
 struct td_body {
 	// Runs on a thread of its own, afresh for each attempt. If it fails, the request is broken

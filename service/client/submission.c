@@ -69,12 +69,12 @@ void td_submission_deinit(struct td_submission *submission)
 	json_object_put(submission->ci_event);
 }
 
-static bool has_tag(const struct td_tag_list *tags, const char *key)
+static const char *find_tag(const struct td_tag_list *tags, const char *key)
 {
 	for (size_t i = 0; i < tags->count; i++)
 		if (td_text_equal(tags->items[i].key, key))
-			return true;
-	return false;
+			return tags->items[i].value;
+	return NULL;
 }
 
 // Copies the key, and borrows the value.
@@ -92,7 +92,7 @@ struct td_error *td_submission_add_labels(struct td_submission *submission,
 	struct td_tag_list *tags = &submission->tags;
 	submission->name = submission->name ?: labels->name;
 	td_vec_each (label, &labels->tags)
-		if (!has_tag(tags, label->key))
+		if (!find_tag(tags, label->key))
 			TD_TRY(add_tag(tags, (struct td_tag){ label->key, label->value }));
 	return td_labels_check(submission->name, tags->items, tags->count);
 }
@@ -100,7 +100,7 @@ struct td_error *td_submission_add_labels(struct td_submission *submission,
 // A tag that nobody asked for must not cost the trace.
 static struct td_error *offer_tag(struct td_tag_list *tags, struct td_tag tag, const char *variable)
 {
-	if (has_tag(tags, tag.key))
+	if (find_tag(tags, tag.key))
 		return NULL;
 	TD_CLEANUP(td_error_freep)
 	struct td_error *unfit =
@@ -109,6 +109,17 @@ static struct td_error *offer_tag(struct td_tag_list *tags, struct td_tag tag, c
 		return add_tag(tags, tag);
 	td_print(stderr, "tracedepot: warning: %s gives no tag: %s", variable, unfit->message);
 	return NULL;
+}
+
+struct td_error *td_submission_offer_tag(struct td_submission *submission, const char *key,
+					 const char *value)
+{
+	return offer_tag(&submission->tags, (struct td_tag){ key, value }, key);
+}
+
+const char *td_submission_tag(const struct td_submission *submission, const char *key)
+{
+	return find_tag(&submission->tags, key);
 }
 
 static struct td_error *add_ci_tag(struct td_tag_list *tags, const struct ci_tag *source)

@@ -31,6 +31,12 @@ void td_submission_deinit(struct td_submission *submission);
 // Adds the tags that a CI service's variables give, except for keys that are there already.
 TD_MUST_USE struct td_error *td_submission_add_ci_tags(struct td_submission *submission);
 
+// Sets a tag unless it is there already, or there is no room. Borrows `value`.
+TD_MUST_USE struct td_error *td_submission_offer_tag(struct td_submission *submission,
+						     const char *key, const char *value);
+// The value of a tag, or NULL.
+const char *td_submission_tag(const struct td_submission *submission, const char *key);
+
 // Borrows the name and the tags that it has not been given.
 TD_MUST_USE struct td_error *td_submission_add_labels(struct td_submission *submission,
 						      const struct td_labels *labels);

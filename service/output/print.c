@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "base/writer.h"
 
+static bool is_held;
+static struct td_writer held;
+
 // Wherever they stand in a job's log, GitHub Actions obeys "##[", and others "##vso[" or
 // "##teamcity[". GitHub's "::" counts only as the first thing in a line.
 static void write_defused(const char *line, struct td_writer *out)
@@ -34,8 +37,31 @@ void td_print(FILE *out, const char *format, ...)
 	write_defused(text ?: "", &defused);
 	td_write_printable(&line, text && !defused.error ? defused.data : "out of memory");
 	td_write_char(&line, '\n');
-	if (!line.error)
+	if (line.error)
+		return;
+	if (is_held && out == stderr)
+		td_write(&held, line.data, line.size);
+	else
 		fwrite(line.data, 1, line.size, out);
+}
+
+void td_print_hold(void)
+{
+	is_held = true;
+}
+
+void td_print_release(void)
+{
+	if (held.size)
+		fwrite(held.data, 1, held.size, stderr);
+	td_writer_deinit(&held);
+	held = (struct td_writer){ 0 };
+	is_held = false;
+}
+
+bool td_print_is_held(void)
+{
+	return is_held;
 }
 
 void td_print_error(const struct td_error *err)

@@ -10,6 +10,11 @@
 // a CI service would take for a command.
 TD_PRINTF(2) void td_print(FILE *out, const char *format, ...);
 
+// From now on, lines for standard error wait in memory. They are lost unless they are released.
+void td_print_hold(void);
+void td_print_release(void);
+bool td_print_is_held(void);
+
 // To standard error, with a line for each fault.
 void td_print_error(const struct td_error *err);
 

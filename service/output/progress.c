@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "service/output/print.h"
 
 #define REDRAW_MS 100
 #define WIPE_LINE "\r\033[K"
@@ -43,7 +44,8 @@ struct td_progress td_progress_begin(const char *verb, uint64_t total_bytes)
 		.verb = verb,
 		.total_bytes = total_bytes,
 		.started_ms = td_monotonic_ms(),
-		.is_visible = isatty(STDERR_FILENO) && !td_text_equal(getenv("TERM"), "dumb"),
+		.is_visible = !td_print_is_held() && isatty(STDERR_FILENO) &&
+			      !td_text_equal(getenv("TERM"), "dumb"),
 	};
 }
 

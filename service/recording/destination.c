@@ -4,18 +4,27 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "service/client/remote.h"
 #include "service/input/folder.h"
 #include "service/output/print.h"
-#include "service/output/summary.h"
-#include "service/recording/front.h"
+#include "service/recording/respite.h"
+#include "service/recording/signals.h"
 #include "trace/bundle/save.h"
 
-struct td_error *td_destination_open(const struct td_arguments *arguments,
-				     const atomic_bool *cancelled, struct td_destination *ret)
+#define JOB_SERVER_TIMEOUT_MS 120000
+
+struct td_error *td_destination_open(const struct td_arguments *arguments, bool is_in_job,
+				     struct td_destination *ret)
 {
+	ret->is_in_job = is_in_job;
+	ret->allowed_ms = td_option_number(arguments, "server-timeout") ?:
+				  is_in_job				? JOB_SERVER_TIMEOUT_MS :
+									  0;
+	ret->fallback_folder = td_option_text(arguments, "fallback-dir");
+	ret->summary_path = td_option_text(arguments, "summary") ?: getenv("GITHUB_STEP_SUMMARY");
 	ret->quiet = td_option_flag(arguments, "quiet");
 	TD_TRY(td_submission_read(arguments, &ret->submission));
 	TD_TRY(td_submission_add_ci_tags(&ret->submission));
@@ -25,7 +34,7 @@ struct td_error *td_destination_open(const struct td_arguments *arguments,
 				     &ret->client));
 		TD_TRY(td_client_trust(ret->client, td_option_text(arguments, "cacert")));
 		td_client_set_patience(ret->client, td_option_number(arguments, "upload-timeout"),
-				       cancelled);
+				       td_signals_pending());
 	}
 	ret->folder = td_option_text(arguments, "output");
 	if (!ret->folder)
@@ -49,23 +58,27 @@ void td_destination_close(struct td_destination *destination)
 	td_submission_deinit(&destination->submission);
 }
 
-static struct td_error *upload(const struct td_destination *destination,
-			       const struct td_payload *payload)
+// The time for the server counts from the first upload.
+static struct td_error *upload(struct td_destination *destination, const struct td_payload *payload,
+			       char **ret_id)
 {
+	TD_TRY(td_respite_check(destination, TD_ERRAND_UPLOAD));
+	uint64_t began_ms = td_monotonic_ms();
+	if (destination->allowed_ms)
+		td_client_set_deadline(destination->client,
+				       began_ms + TD_MIN(destination->allowed_ms, UINT64_MAX / 2));
+	destination->allowed_ms = 0;
 	TD_AUTO_JSON struct json_object *stored = NULL;
-	TD_TRY(td_error_wrap(
-		td_submission_send(&destination->submission, destination->client, payload, &stored),
-		"the upload failed"));
+	struct td_error *err =
+		td_submission_send(&destination->submission, destination->client, payload, &stored);
+	if (err) {
+		td_respite_grant(destination, TD_ERRAND_UPLOAD, began_ms, err);
+		return err;
+	}
+	TD_TRY_ALLOC(*ret_id, strdup(td_get_string(stored, "id")));
 	td_print(stderr, "tracedepot: the trace is at %s" TD_TRACES_PATH "/%s",
-		 td_client_url(destination->client), td_get_string(stored, "id"));
-	td_remote_print_link(destination->client, td_get_string(stored, "id"));
-	const struct td_recording *recording = &payload->bundle->recording;
-	if (!destination->quiet && !td_front_is_gone() &&
-	    (recording->exit_status || recording->signal || recording->timed_out))
-		td_succeeded(
-			td_error_wrap(td_summary_print_failure(destination->client,
-							       td_get_string(stored, "id"), stderr),
-				      "the trace is stored, but cannot be shown"));
+		 td_client_url(destination->client), *ret_id);
+	td_remote_print_link(destination->client, *ret_id);
 	return NULL;
 }
 
@@ -77,14 +90,15 @@ static struct td_error *save(const struct td_payload *payload, const char *folde
 	return NULL;
 }
 
-// In the current folder, where a CI job's artifacts are; failing that, under TMPDIR.
-static struct td_error *save_in_new_folder(const struct td_payload *payload, char **ret)
+// In `parent` or the current folder, where a CI job's artifacts are; failing that, under TMPDIR.
+static struct td_error *save_in_new_folder(const struct td_payload *payload, const char *parent,
+					   char **ret)
 {
 	char suffix[9];
 	TD_TRY(td_random_hex(sizeof(suffix) / 2, suffix));
 	TD_AUTO_FREE char *folder = NULL;
-	TD_TRY_ALLOC(folder, td_format("trace-%s", suffix));
-	if (td_succeeded(save(payload, folder))) {
+	TD_TRY_ALLOC(folder, td_format("%s%strace-%s", parent ?: "", parent ? "/" : "", suffix));
+	if (td_succeeded(td_folder_claim(folder, &(bool){ false }) ?: save(payload, folder))) {
 		*ret = TD_TAKE(folder);
 		return NULL;
 	}
@@ -145,7 +159,8 @@ static struct td_error *suggest_push(const struct td_destination *destination, c
 	return NULL;
 }
 
-bool td_destination_keep(struct td_destination *destination, const struct td_bundle *bundle)
+bool td_destination_keep(struct td_destination *destination, const struct td_bundle *bundle,
+			 struct td_kept *ret)
 {
 	td_vec_each (warning, &bundle->warnings.list)
 		td_print_warning(warning->code, warning->detail);
@@ -154,12 +169,22 @@ bool td_destination_keep(struct td_destination *destination, const struct td_bun
 	struct td_payload payload = { .bundle = bundle, .files = &files };
 
 	bool saved = destination->folder && td_succeeded(save(&payload, destination->folder));
-	bool uploaded = destination->client && td_succeeded(upload(destination, &payload));
-	TD_AUTO_FREE char *spare = NULL;
-	if (!saved && !uploaded && !td_succeeded(save_in_new_folder(&payload, &spare)))
-		return false;
-	const char *folder = saved ? destination->folder : spare;
-	if (folder && !uploaded && (destination->client || !destination->quiet))
-		td_succeeded(suggest_push(destination, folder));
-	return (saved || !destination->folder) && (uploaded || !destination->client);
+	bool uploaded = destination->client &&
+			td_succeeded(td_error_wrap(upload(destination, &payload, &ret->id),
+						   "the upload failed"));
+	if (saved)
+		ret->folder = strdup(destination->folder);
+	else if (!uploaded && !ret->is_dispensable)
+		td_succeeded(
+			save_in_new_folder(&payload, destination->fallback_folder, &ret->folder));
+	if (ret->folder && !uploaded && (destination->client || !destination->quiet))
+		td_succeeded(suggest_push(destination, ret->folder));
+	return (uploaded || ret->folder) && (saved || !destination->folder) &&
+	       (uploaded || !destination->client);
+}
+
+void td_kept_deinit(struct td_kept *kept)
+{
+	free(kept->id);
+	free(kept->folder);
 }

@@ -68,8 +68,9 @@ static _Noreturn void run_front(int lost_status)
 			end_as(message.value);
 		tell(message);
 	}
+	td_print_release();
 	td_print(stderr, "tracedepot: the recorder died, and how the command ends is unknown");
-	end_as(W_EXITCODE(lost_status, 0));
+	end_as(lost_status);
 }
 
 static void note_death(void)
@@ -179,8 +180,10 @@ bool td_front_is_gone(void)
 
 void td_front_exit_as(int wait_status)
 {
-	if (link_fd < 0)
+	if (link_fd < 0 && WIFEXITED(wait_status))
 		exit(WEXITSTATUS(wait_status));
+	if (link_fd < 0)
+		end_as(wait_status);
 	// The front goes by the first status that it gets.
 	tell((struct message){ STATUS, wait_status });
 	exit(EXIT_SUCCESS);

@@ -11,8 +11,8 @@
 #include "base/error.h"
 
 // Returns in the recorder, or with an error in the only process. The front ends as the recorder's
-// exit() or td_front_exit_as() says, or with `lost_status` if the recorder dies. Needs
-// td_signals_catch(), and no other thread.
+// exit() or td_front_exit_as() says, or as `lost_status`, from waitpid(), if the recorder dies.
+// Needs td_signals_catch(), and no other thread.
 //
 // The front's signals then arrive as if they were the recorder's. Its death cuts a wait short,
 // and starts a countdown: first an upload is cancelled, and later the recorder ends.
@@ -23,6 +23,5 @@ void td_front_catch_up(void);
 
 bool td_front_is_gone(void);
 
-// Ends `record` as a status from waitpid() says, but leaves no core file. Without a front it
-// must be that of an exit.
+// Ends `record` as a status from waitpid() says, but leaves no core file.
 _Noreturn void td_front_exit_as(int wait_status);

@@ -17,11 +17,29 @@ void td_signals_note(int number, bool is_from_keyboard)
 	pending = true;
 }
 
+bool td_signal_asks_to_end(int number)
+{
+	return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
+}
+
+void td_signals_stop_by(int number)
+{
+	struct sigaction action;
+	sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &action);
+	sigset_t one, mask;
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &one, &mask);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	sigaction(number, &action, NULL);
+}
+
 static void handle(int number, siginfo_t *info, void *context)
 {
 	(void)context;
 	int saved_errno = errno;
-	if (number != SIGPIPE && number != SIGXFSZ)
+	if (td_signal_asks_to_end(number))
 		receiver(number, info->si_code == SI_KERNEL && number != SIGHUP);
 	errno = saved_errno;
 }

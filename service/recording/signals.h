@@ -8,6 +8,12 @@
 // One that is ignored stays so.
 void td_signals_catch(void);
 
+// Whether it is one of the four that are noted.
+bool td_signal_asks_to_end(int number);
+
+// Stops this process as SIGTSTP, SIGTTIN or SIGTTOU does by default. Returns once it is continued.
+void td_signals_stop_by(int number);
+
 // Is called in a signal handler.
 typedef void td_signal_receiver(int number, bool is_from_keyboard);
 

@@ -75,7 +75,7 @@ def job(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "job")
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
     yield
-    assert not list((tmp_path / "scratch").iterdir())
+    assert not [path for path in (tmp_path / "scratch").iterdir() if "-respite-" not in path.name]
 
 
 def record(*arguments, **options):
@@ -190,7 +190,8 @@ def test_a_mistake_is_found_before_the_command_runs(subject, words, status, comp
 def test_which_runs_are_kept(subject, flags, status, kept):
     result = record("-q", "-o", "out", *flags.split(), subject, "exit", status)
     assert (result.returncode, os.listdir()) == (status, ["out"] * kept)
-    assert result.stderr == "tracedepot: the trace is in out\n" * kept
+    assert result.stderr == "tracedepot: the trace is in out\n" * (
+        kept and (status != 0 or "--on-failure" not in flags))
 
 
 def test_a_share_of_passing_runs_is_drawn_afresh_each_time(subject):
