@@ -52,12 +52,14 @@ td_embed(td_api openapi/openapi.yaml ${web_files} GENERATED openapi.json)
 file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
 add_library(td_service OBJECT ${service_sources})
 target_link_libraries(td_service PUBLIC td_api curl zstd)
-td_add_deferring_executable(tracedepot td_service
+set(deferred_libraries
   addrxlat archive bpf crypto curl dw expat gnutls kdumpfile microhttpd pq seccomp sqlite3)
+td_add_deferring_executable(tracedepot td_service ${deferred_libraries})
 
 add_subdirectory(collector/qemu/plugin)
 add_subdirectory(collector/translator/runtime)
 add_dependencies(tracedepot td_qemu_plugin td_runtime)
+add_subdirectory(cmake/client EXCLUDE_FROM_ALL)
 include(cmake/install.cmake)
 
 if(TD_TESTS)

@@ -11,6 +11,8 @@ add_custom_command(TARGET tracedepot POST_BUILD
 # The folders are fixed, since the binary looks for its run-time and its plugin in ../lib/tracedepot.
 install(TARGETS tracedepot DESTINATION bin)
 install(TARGETS td_qemu_plugin td_runtime DESTINATION lib/tracedepot)
+# For the daemon to hand out, if the target `client` was built.
+install(FILES ${PROJECT_BINARY_DIR}/tracedepot-client.tar.gz DESTINATION lib/tracedepot OPTIONAL)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.1.gz DESTINATION share/man/man1)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.bash DESTINATION share/bash-completion/completions
   RENAME tracedepot)

@@ -13,6 +13,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "service/client/authorities.h"
 #include "service/client/producer.h"
 #include "service/output/print.h"
 
@@ -306,8 +307,11 @@ static void configure(const struct td_client *client, const char *url, struct cu
 	if (client->deadline_ms)
 		curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
 				 (long)TD_MIN(time_left_ms(client), (uint64_t)INT_MAX - 1) + 1);
-	if (client->trusted_path)
-		curl_easy_setopt(curl, CURLOPT_CAINFO, client->trusted_path);
+	const char *authorities = td_authorities_path();
+	if (client->trusted_path || authorities)
+		curl_easy_setopt(curl, CURLOPT_CAINFO, client->trusted_path ?: authorities);
+	if (authorities)
+		curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, authorities);
 	if (client->is_loopback)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
@@ -343,6 +347,11 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 	if (cause == CURLE_SSL_CACERT_BADFILE && client->trusted_path)
 		return td_error_new(TD_INVALID, "--cacert '%s' holds no certificates in PEM",
 				    client->trusted_path);
+	if (cause == CURLE_SSL_CACERT_BADFILE)
+		return td_error_new(
+			TD_INVALID,
+			"this system has no certificates to trust (%s): install ca-certificates, or give --cacert",
+			transfer->reason);
 	if (cause && is_cancelled(client))
 		return td_error_new(TD_UNAVAILABLE, "the request to %s was interrupted",
 				    client->url);

@@ -6,6 +6,8 @@ foreach(name error file text vec)
 endforeach()
 set_target_properties(td_qemu_plugin PROPERTIES PREFIX "" OUTPUT_NAME tracedepot-qemu
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} C_VISIBILITY_PRESET hidden)
+# In the client's archive, its libraries lie beside it.
+set_target_properties(td_qemu_plugin PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 target_compile_options(td_qemu_plugin PRIVATE -O2 -fno-sanitize=all -ftls-model=initial-exec)
 target_link_options(td_qemu_plugin PRIVATE -fno-sanitize=all)
 target_link_libraries(td_qemu_plugin elf Zydis)
