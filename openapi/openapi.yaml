@@ -103,6 +103,14 @@ paths:
           in: query
           description: Keeps the traces in this state.
           schema: {type: string, enum: [indexing, ready, needs-module, failed]}
+        - name: outcome
+          in: query
+          description: Keeps the runs that ended so.
+          schema: {$ref: "#/components/schemas/Outcome"}
+        - name: signature
+          in: query
+          description: Keeps the traces of one group of `/v1/failures`.
+          schema: {$ref: "#/components/schemas/Signature"}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -118,6 +126,44 @@ paths:
                   caveat:
                     type: string
                     description: Only with `function`, if a trace that passes the other filters lacks part of its run.
+                  nextCursor: {$ref: "#/components/schemas/Cursor"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/failures:
+    get:
+      tags: [Traces]
+      operationId: listFailures
+      summary: List failures across builds, the last seen first
+      description: >-
+        A group is the indexed traces that have a failure with one signature. A trace is in a group
+        for each of its first 50 failures.
+      parameters:
+        - name: tag
+          in: query
+          description: "`KEY:VALUE`, or `KEY` for any value. Only such traces count, whether they passed or failed."
+          schema: {type: array, items: {type: string}}
+          example: ["branch:main"]
+        - name: signature
+          in: query
+          description: Keeps this group alone.
+          schema: {$ref: "#/components/schemas/Signature"}
+        - name: flaky
+          in: query
+          description: Keeps the groups that are flaky, or those that are not.
+          schema: {type: boolean}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of groups.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [failures, nextCursor]
+                properties:
+                  failures: {type: array, items: {$ref: "#/components/schemas/FailureGroup"}}
                   nextCursor: {$ref: "#/components/schemas/Cursor"}
         "400": {$ref: "#/components/responses/BadRequest"}
         default: {$ref: "#/components/responses/Failure"}
@@ -1916,8 +1962,8 @@ components:
       required: [id, name, kind, mode, state, indexing, failure, revision, tags, instructions,
                  errors, unattributedBytes, packetBytes, libiptBytes,
                  threadCount, mainTid, events, sizeBytes, traceBytes, indexBytes,
-                 warnings, exitStatus, signal, failingTid, cpuInfo, cpus, recording, pinned,
-                 createdAt, expiresAt]
+                 warnings, outcome, firstFailure, exitStatus, signal, failingTid, cpuInfo, cpus,
+                 recording, pinned, createdAt, expiresAt]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1952,6 +1998,10 @@ components:
         traceBytes: {type: integer, description: The PT data alone.}
         indexBytes: {type: [integer, "null"]}
         warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        firstFailure:
+          description: Of a run that failed, once it is indexed.
+          oneOf: [{$ref: "#/components/schemas/Finding"}, {type: "null"}]
         exitStatus: {type: [integer, "null"]}
         signal: {type: [string, "null"], description: The signal that ended the program.}
         failingTid: {type: [integer, "null"]}
@@ -1994,6 +2044,9 @@ components:
           traceBytes: 20480
           indexBytes: 16384
           warnings: []
+          outcome: failed
+          firstFailure: {signature: 7c1e04b9a35d, test: refund, kind: check, message: "Assertion `total == 0' failed.",
+                         function: test_refund, file: /src/ledger_test.c, line: 41}
           exitStatus: null
           signal: SIGABRT
           failingTid: 4021
@@ -2003,6 +2056,75 @@ components:
           pinned: false
           createdAt: "2025-01-31T09:30:00.125Z"
           expiresAt: null
+
+    Outcome:
+      type: string
+      enum: [passed, failed, unknown]
+      description: >-
+        A run failed if it ended by a signal, a time limit or a status other than 0. It passed if it
+        exited with 0 and was not interrupted.
+    Signature:
+      type: string
+      pattern: "^[0-9a-f]{12}$"
+      description: Equal for one failure in any run or build, however its lines have moved.
+      examples: [7c1e04b9a35d]
+    Finding:
+      type: object
+      description: A failure as one run shows it, without baselines. Texts are cut at 512 bytes.
+      required: [signature, test, kind, message, function, file, line]
+      properties: &finding
+        signature: {$ref: "#/components/schemas/Signature"}
+        test: {type: [string, "null"]}
+        kind:
+          type: string
+          enum: [check, crash, exception, panic, sanitizer, hang, exit, unknown, unrecorded]
+          description: >-
+            `unknown` if no failure was found in a run that failed. `unrecorded` for a group of
+            passing runs with the tag `flaky`.
+        message: {type: [string, "null"]}
+        function: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+    FailureGroup:
+      type: object
+      description: The test, the message and the place are those of the last run.
+      required: [signature, test, kind, message, function, file, line, count, firstSeen, lastSeen, flaky,
+                 traces, commits, commitCount, branches, branchCount, first, last, lastPass, history]
+      properties:
+        <<: *finding
+        count: {type: integer, description: Of traces.}
+        firstSeen: {type: string, format: date-time}
+        lastSeen: {type: string, format: date-time}
+        flaky:
+          type: boolean
+          description: A run with the same name and command passed on a commit on which this failed, or has the tag `flaky`.
+        traces: {type: array, items: {type: string}, description: "The ids of the last 10, newest first. `/v1/traces?signature=` lists all."}
+        commits: {type: array, items: {type: string}, description: "The last 10 values of the tag `commit`, newest first."}
+        commitCount: {type: integer}
+        branches: {type: array, items: {type: string}, description: Likewise for the tag `branch`.}
+        branchCount: {type: integer}
+        first: {$ref: "#/components/schemas/GroupRun"}
+        last: {$ref: "#/components/schemas/GroupRun"}
+        lastPass:
+          description: The newest passing run with the name and command of one of the group's.
+          oneOf: [{$ref: "#/components/schemas/GroupRun"}, {type: "null"}]
+        history:
+          type: object
+          description: Counts for each of the last 30 days in UTC, with today's last.
+          required: [from, failed, passed]
+          properties:
+            from: {type: string, format: date-time, description: The start of the first day.}
+            failed: {type: array, items: {type: integer}, description: The group's traces.}
+            passed: {type: array, items: {type: integer}, description: Stored passing runs with their name and command.}
+    GroupRun:
+      type: object
+      required: [id, name, createdAt, commit, branch]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        createdAt: {type: string, format: date-time}
+        commit: {type: [string, "null"]}
+        branch: {type: [string, "null"]}
 
     TracePatch:
       type: object

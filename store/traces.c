@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "store/catalog/baselines.h"
+#include "store/catalog/failure_groups.h"
 #include "store/catalog/jobs.h"
 #include "store/catalog/leases.h"
 #include "store/catalog/modules.h"
@@ -95,6 +96,15 @@ struct td_error *td_store_list_traces(struct td_store *store, const struct td_tr
 		td_catalog_list_traces(&tx, &partial, &(struct td_page){ .limit = 1 },
 				       note_partial_trace, page);
 	}
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_list_failures(struct td_store *store,
+					const struct td_group_filter *filter, struct td_page *page,
+					td_group_visitor *visit, void *context)
+{
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_list_failures(&tx, filter, td_catalog_now_ms(&tx), page, visit, context);
 	return td_tx_commit(&tx);
 }
 

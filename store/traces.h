@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/model/baseline.h"
+#include "store/model/failure_group.h"
 #include "store/model/record.h"
 #include "store/store.h"
 
@@ -19,6 +20,12 @@ TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
 						  const struct td_trace_filter *filter,
 						  struct td_page *page, td_trace_visitor *visit,
 						  void *context);
+
+// The last seen first.
+TD_MUST_USE struct td_error *td_store_list_failures(struct td_store *store,
+						    const struct td_group_filter *filter,
+						    struct td_page *page, td_group_visitor *visit,
+						    void *context);
 
 // The best first. The trace itself need not be indexed.
 TD_MUST_USE struct td_error *td_store_list_baselines(struct td_store *store, const char *id,

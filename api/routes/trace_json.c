@@ -2,6 +2,7 @@
 
 #include "api/http/reply.h"
 #include "api/http/timestamp.h"
+#include "api/routes/finding_json.h"
 #include "base/mask.h"
 #include "store/traces.h"
 
@@ -29,8 +30,22 @@ static void write_totals(struct td_json *json, const struct td_trace_record *tra
 	write_if_known(json, "indexBytes", trace->has_index, trace->index_bytes);
 }
 
-static void write_outcome(struct td_json *json, const struct td_recording *recording)
+static void write_first_failure(struct td_json *json, const struct td_finding *finding)
 {
+	if (!finding->kind) {
+		td_json_null(json, "firstFailure");
+		return;
+	}
+	td_json_begin_object(json, "firstFailure");
+	td_json_finding_members(json, finding);
+	td_json_end_object(json);
+}
+
+static void write_outcome(struct td_json *json, const struct td_trace_record *trace)
+{
+	const struct td_recording *recording = &trace->recording;
+	td_json_string(json, "outcome", td_outcome_name(td_trace_outcome(trace)));
+	write_first_failure(json, &trace->first_failure);
 	if (recording->has_exit_status)
 		td_json_i64(json, "exitStatus", recording->exit_status);
 	else
@@ -84,7 +99,7 @@ void td_json_trace(struct td_json *json, const char *key, const struct td_trace_
 	td_json_end_object(json);
 	write_totals(json, trace);
 	td_json_warnings(json, "warnings", &trace->warnings);
-	write_outcome(json, &trace->recording);
+	write_outcome(json, trace);
 	write_cpus(json, trace);
 	write_recording(json, trace);
 	td_json_bool(json, "pinned", trace->pinned);

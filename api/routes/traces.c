@@ -4,6 +4,7 @@
 #include "api/http/json_body.h"
 #include "api/http/listing.h"
 #include "api/http/reply.h"
+#include "api/routes/finding_json.h"
 #include "api/routes/tags.h"
 #include "api/routes/trace_json.h"
 #include "api/routes/trace_patch.h"
@@ -29,7 +30,9 @@ static struct td_error *list_traces(struct td_request *request, struct td_page *
 		.function = td_get_string(request->args, "function"),
 		.text = td_get_string(request->args, "q"),
 		.state = td_get_string(request->args, "state"),
+		.outcome = td_get_string(request->args, "outcome"),
 	};
+	TD_TRY(td_read_signature(request->args, &filter.signature));
 	return td_store_list_traces(request->store, &filter, page, write_trace, json);
 }
 
@@ -165,6 +168,8 @@ static const struct td_parameter filter_parameters[] = {
 	{ "function", TD_STRING },
 	{ "q", TD_STRING },
 	{ "state", TD_ENUM, .choices = TD_CHOICES("indexing", "ready", "needs-module", "failed") },
+	{ "outcome", TD_ENUM, .choices = TD_CHOICES("passed", "failed", "unknown") },
+	{ "signature", TD_STRING },
 	TD_PAGE_PARAMETERS,
 	{ 0 },
 };

@@ -47,10 +47,7 @@ static struct td_error *make_keys(const struct td_trace_record *trace, struct br
 	const struct td_recording *recording = &trace->recording;
 	// All runs of `sh` have that name, unless they were given one.
 	bool name_tells = !td_text_equal(trace->name, td_command_launcher(recording));
-	// A program's name may have a hash, which the command's essence leaves out.
-	bool is_named = !recording->command.count ||
-			!td_text_equal(trace->name, td_base_name(recording->command.items[0]));
-	const char *names[TD_LIKENESS_COUNT] = { is_named ? trace->name : "", trace->name, "" };
+	const char *names[TD_LIKENESS_COUNT] = { td_trace_given_name(trace), trace->name, "" };
 	for (enum td_likeness likeness = 0; likeness < TD_LIKENESS_COUNT; likeness++) {
 		if (likeness == TD_SAME_NAME ? !name_tells : !recording->command.count)
 			continue;
@@ -69,29 +66,16 @@ static struct td_sql_value key_or_null(const struct td_digest *key)
 	return td_sql_text(*key->hex ? key->hex : NULL);
 }
 
-// A command that is told to stop may well exit with 0.
-static bool has_passed(const struct td_trace_record *trace)
+void td_catalog_offer_baseline(struct td_tx *tx, const struct td_trace_record *trace)
 {
-	td_vec_each (warning, &trace->warnings.list)
-		if (td_text_equal(warning->code, "interrupted"))
-			return false;
-	const struct td_recording *recording = &trace->recording;
-	return recording->has_exit_status && !recording->exit_status && !recording->signal &&
-	       !recording->timed_out;
-}
-
-void td_catalog_offer_baseline(struct td_tx *tx, int64_t trace)
-{
-	TD_AUTO_RECORD struct td_trace_record record = { 0 };
-	td_catalog_read_trace(tx, trace, &record);
-	if (tx->error || !has_passed(&record))
+	if (td_trace_outcome(trace) != TD_OUTCOME_PASSED)
 		return;
 	struct keys keys = { 0 };
-	td_tx_fail(tx, make_keys(&record, branch_of(&record), &keys));
+	td_tx_fail(tx, make_keys(trace, branch_of(trace), &keys));
 	td_sql_run(tx,
 		   "UPDATE traces SET test_key = $2, name_key = $3, command_key = $4 "
 		   "WHERE trace = $1",
-		   td_sql_int(trace), key_or_null(&keys.of[TD_SAME_NAME_AND_COMMAND]),
+		   td_sql_int(trace->row), key_or_null(&keys.of[TD_SAME_NAME_AND_COMMAND]),
 		   key_or_null(&keys.of[TD_SAME_NAME]), key_or_null(&keys.of[TD_SAME_COMMAND]));
 }
 

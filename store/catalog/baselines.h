@@ -5,7 +5,7 @@
 #include "store/model/baseline.h"
 
 // Lets others find the trace if it passed. Call it whenever its name or tags have changed.
-void td_catalog_offer_baseline(struct td_tx *tx, int64_t trace);
+void td_catalog_offer_baseline(struct td_tx *tx, const struct td_trace_record *trace);
 
 // The best first: by likeness, then by branch, and then by time.
 void td_catalog_list_baselines(struct td_tx *tx, const struct td_trace_record *trace,

@@ -160,6 +160,19 @@ static const char *const version_2[] = {
 	ADD_BASELINE_KEY("test_key"),
 	ADD_BASELINE_KEY("name_key"),
 	ADD_BASELINE_KEY("command_key"),
+
+	// See outcomes.h. Earlier traces get their findings when they are indexed again, and their
+	// outcome here, as td_recording_outcome() has it.
+	"CREATE TABLE findings (" OF_TRACE " place BIGINT, signature BIGINT NOT NULL,"
+	" failure_kind TEXT NOT NULL, test TEXT, message TEXT, function_name TEXT, file TEXT,"
+	" line BIGINT NOT NULL, has_several_tests BIGINT NOT NULL, PRIMARY KEY (trace, place))",
+	"INSERT INTO terms SELECT trace, 'outcome', CASE WHEN exit_status <> 0"
+	" OR signal IS NOT NULL OR recording LIKE '%\"timedOut\":true%' THEN 'failed'"
+	" WHEN exit_status = 0 AND warnings NOT LIKE '%\"code\":\"interrupted\"%' THEN 'passed'"
+	" ELSE 'unknown' END FROM traces",
+	"INSERT INTO shelves SELECT kind, term, trace / 64,"
+	" SUM(CAST(1 AS BIGINT) << CAST(trace % 64 AS INTEGER)) FROM terms"
+	" WHERE kind = 'outcome' GROUP BY kind, term, trace / 64",
 	NULL,
 };
 // NOLINTEND(bugprone-suspicious-missing-comma)

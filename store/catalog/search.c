@@ -14,9 +14,11 @@
 #include "store/catalog/terms.h"
 #include "store/catalog/traces.h"
 #include "store/model/build_id.h"
+#include "store/model/signature_text.h"
 
-// The tags, then the module, the state, being partial, the function and the text.
-#define MAX_CONDITIONS (TD_MAX_TAGS + 5)
+// The tags, then the module, the state, the outcome, the signature, being partial, the function,
+// the text, and the texts of a scan.
+#define MAX_CONDITIONS (TD_MAX_TAGS + 8)
 // A database server sends a result whole, however little of it a page needs.
 #define BATCH_SHELVES 64
 
@@ -182,6 +184,11 @@ static void require_terms(struct search *search, const struct td_trace_filter *f
 		require(search, TD_TERM_MODULE, module_term(search->tx, filter->module), NULL);
 	if (filter->state)
 		require(search, TD_TERM_STATE, strdup(filter->state), NULL);
+	if (filter->outcome)
+		require(search, TD_TERM_OUTCOME, strdup(filter->outcome), NULL);
+	if (filter->signature)
+		require(search, TD_TERM_SIGNATURE,
+			strdup(td_signature_format(filter->signature).hex), NULL);
 	if (filter->is_partial)
 		require(search, TD_TERM_PARTIAL, strdup(""), NULL);
 }
@@ -210,9 +217,6 @@ static bool read_filter(struct search *search, const struct td_trace_filter *fil
 		td_tx_fail(search->tx, td_writer_finish(&search->text));
 		require(search, TD_TERM_LABELS, strdup(""), test_text);
 	}
-	// Every trace has this term.
-	if (!search->count)
-		require(search, TD_TERM_LABELS, strdup(""), NULL);
 	return true;
 }
 
@@ -242,6 +246,9 @@ void td_catalog_list_traces(struct td_tx *tx, const struct td_trace_filter *filt
 	TD_CLEANUP(search_deinit) struct search search = { tx, (int64_t)pager.cursor ?: INT64_MAX };
 	if (!read_filter(&search, filter))
 		return;
+	// Every trace has this term.
+	if (!search.count)
+		require(&search, TD_TERM_LABELS, strdup(""), NULL);
 	for (int64_t shelf = search.newest / TD_SHELF_TRACES, next; shelf >= 0 && !tx->error;
 	     shelf = next) {
 		uint64_t bits = match_shelf(&search, shelf, &next);
@@ -256,5 +263,43 @@ void td_catalog_list_traces(struct td_tx *tx, const struct td_trace_filter *filt
 			if (!tx->error)
 				td_tx_fail(tx, visit(context, &record));
 		}
+	}
+}
+
+static uint64_t test_nothing(const struct search *search, const char *slots)
+{
+	(void)search;
+	(void)slots;
+	return UINT64_MAX;
+}
+
+static struct td_error *visit_slots(const char *slots, int64_t shelf, uint64_t bits,
+				    td_text_visitor *visit, void *context)
+{
+	const char *starts[TD_SHELF_TRACES + 1] = { slots }, *end;
+	int count = 0;
+	while (count < TD_SHELF_TRACES && (end = strchr(starts[count], TD_SLOT_END)))
+		starts[++count] = end + 1;
+	for (int slot = count - 1; slot >= 0; slot--)
+		if (bits >> slot & 1)
+			TD_TRY(visit(context, shelf * TD_SHELF_TRACES + slot, starts[slot],
+				     (size_t)(starts[slot + 1] - starts[slot]) - 1));
+	return NULL;
+}
+
+void td_catalog_scan_texts(struct td_tx *tx, const struct td_trace_filter *filter, const char *kind,
+			   td_text_visitor *visit, void *context)
+{
+	TD_CLEANUP(search_deinit) struct search search = { tx, INT64_MAX };
+	if (!read_filter(&search, filter))
+		return;
+	const struct td_row *texts = &search.conditions[search.count].row;
+	require(&search, kind, strdup(""), test_nothing);
+	for (int64_t shelf = search.newest / TD_SHELF_TRACES, next; shelf >= 0 && !tx->error;
+	     shelf = next) {
+		uint64_t bits = match_shelf(&search, shelf, &next);
+		if (bits)
+			td_tx_fail(tx, visit_slots(td_row_text(texts, 1) ?: "", shelf, bits, visit,
+						   context));
 	}
 }

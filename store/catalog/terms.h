@@ -15,6 +15,9 @@
 #define TD_TERM_STATE "state"
 #define TD_TERM_MODULE "module"	  // a base name, a system path or a build id
 #define TD_TERM_PARTIAL "partial" // the empty term, if the trace lacks some of its run
+#define TD_TERM_OUTCOME "outcome"
+#define TD_TERM_SIGNATURE "signature"
+#define TD_TERM_RUN "run" // the empty term, whose text is for groups: see outcomes.h
 #define TD_TERM_KEY "key"
 #define TD_TERM_TAG "tag"	      // the key, a newline and the value
 #define TD_TERM_LABELS "labels"	      // the empty term, whose text is for `q`

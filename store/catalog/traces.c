@@ -6,6 +6,7 @@
 #include "store/catalog/baselines.h"
 #include "store/catalog/columns.h"
 #include "store/catalog/functions.h"
+#include "store/catalog/outcomes.h"
 #include "store/catalog/pager.h"
 #include "store/catalog/references.h"
 #include "store/catalog/search.h"
@@ -14,6 +15,17 @@
 #include "trace/index/omissions.h"
 
 #define TRACE_OF_ID "SELECT trace FROM traces WHERE id = $1"
+
+// Lets baselines and groups find the trace as it is now.
+static void index_run(struct td_tx *tx, int64_t trace)
+{
+	TD_AUTO_RECORD struct td_trace_record record = { 0 };
+	td_catalog_read_trace(tx, trace, &record);
+	if (tx->error)
+		return;
+	td_catalog_offer_baseline(tx, &record);
+	td_catalog_index_outcome(tx, &record);
+}
 
 static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags, size_t count)
 {
@@ -27,7 +39,7 @@ static void set_tags(struct td_tx *tx, int64_t trace, const struct td_tag *tags,
 		td_sql_run(tx, "SELECT COUNT(*) FROM tags WHERE trace = $1", td_sql_int(trace));
 	td_tx_fail(tx, td_tag_count_check((size_t)total));
 	td_catalog_index_labels(tx, trace);
-	td_catalog_offer_baseline(tx, trace);
+	index_run(tx, trace);
 }
 
 int64_t td_catalog_add_trace(struct td_tx *tx, const struct td_trace_record *record,
@@ -105,12 +117,13 @@ int64_t td_catalog_find_upload(struct td_tx *tx, const char *idempotency_key)
 	" exit_status, failing_tid, signal, warnings, cpu_info,"                           \
 	" recording, cpus, instructions, errors, unattributed_bytes,"                      \
 	" thread_count, main_tid, index_bytes, index_version, packet_bytes, libipt_bytes," \
-	" events, trace, key, value "                                                      \
+	" events, traces.trace, key, value, " TD_FINDING_COLUMNS " "                       \
 	"FROM (SELECT key, value FROM tags WHERE trace = " trace                           \
 	" UNION ALL SELECT NULL, NULL) AS parts "                                          \
-	"LEFT JOIN traces ON key IS NULL AND trace = " trace
+	"LEFT JOIN traces ON key IS NULL AND traces.trace = " trace                        \
+	" LEFT JOIN findings ON findings.trace = traces.trace AND place = 0"
 
-enum { COLUMN_TRACE = 32, COLUMN_KEY, COLUMN_VALUE };
+enum { COLUMN_TRACE = 32, COLUMN_KEY, COLUMN_VALUE, COLUMN_FINDING };
 
 static void read_tag(const struct td_row *row, struct td_trace_record *record)
 {
@@ -160,6 +173,7 @@ static void read_columns(const struct td_row *row, struct td_trace_record *ret)
 	td_column_read_cpu_info(row, 19, ret);
 	td_column_read_recording(row, 20, ret);
 	td_column_read_cpus(row, 21, ret);
+	td_row_finding(row, COLUMN_FINDING, &ret->first_failure);
 	snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(row, 0));
 	td_digest_parse(td_row_text(row, 1), &ret->description);
 	ret->has_index = td_digest_parse(td_row_text(row, 2), &ret->index);
@@ -298,8 +312,8 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 
 	const struct td_index_summary *summary = index->summary;
 	td_catalog_set_functions(tx, trace, summary);
-	// One that an earlier version stored is not on offer yet.
-	td_catalog_offer_baseline(tx, trace);
+	td_catalog_set_findings(tx, &before, index->findings);
+	index_run(tx, trace);
 	td_catalog_clear_terms(tx, trace, TD_TERM_PARTIAL);
 	if (summary->threads.count && td_omissions_of(&summary->warnings))
 		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");

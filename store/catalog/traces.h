@@ -39,6 +39,7 @@ struct td_new_index {
 	int64_t code_version; // of the job that built it
 	const struct td_index_summary *summary;
 	const struct td_warnings *warnings;
+	const struct td_findings *findings;
 };
 
 // Makes the trace "ready" with this index, and raises its revision if the numbering may differ

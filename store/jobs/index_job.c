@@ -44,6 +44,21 @@ static struct td_error *build(const struct td_stage *stage, const struct td_inde
 	return td_call_index(&caller, &bundle, stage->fd, stage->store->options.forces_libipt, ret);
 }
 
+// In a worker of its own, so that nothing here can cost a trace its index.
+static struct td_error *find_failures(struct td_store *store, const struct td_index_job *job,
+				      const struct td_digest *index, struct td_findings *ret)
+{
+	if (!td_trace_is_pt(&job->trace) || td_trace_outcome(&job->trace) != TD_OUTCOME_FAILED)
+		return NULL;
+	struct td_caller caller = td_store_caller(store, TD_WORK_INDEX, job->cancel_fd);
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_call_findings(&caller, index, ret);
+	if (!err || err->code == TD_UNAVAILABLE)
+		return TD_TAKE(err);
+	td_log(TD_LOG_WARNING, "cannot find a trace's failures",
+	       td_log_text("id", job->trace.id.text), td_log_text("error", err->message));
+	return NULL;
+}
+
 static struct td_error *publish(struct td_stage *stage, const struct td_index_job *job,
 				const struct td_index_summary *summary)
 {
@@ -52,6 +67,8 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 	struct td_blob blob;
 	TD_TRY(td_stage_add_file(stage, TD_INDEX_FILE, &blob));
 	TD_TRY(td_stage_put(stage));
+	TD_CLEANUP(td_findings_deinit) struct td_findings findings = { 0 };
+	TD_TRY(find_failures(stage->store, job, &blob.digest, &findings));
 
 	struct td_new_index index = {
 		.digest = blob.digest,
@@ -60,6 +77,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 		.code_version = job->claim.code_version,
 		.summary = summary,
 		.warnings = &warnings,
+		.findings = &findings,
 	};
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(stage->store->db, TD_TX_WRITE);
 	if (!td_catalog_owns_job(&tx, &job->claim))

@@ -8,6 +8,19 @@ bool td_trace_is_pt(const struct td_trace_record *record)
 	return td_text_equal(record->kind, td_kind_name(TD_NOT_KERNEL));
 }
 
+enum td_outcome td_trace_outcome(const struct td_trace_record *record)
+{
+	return td_recording_outcome(&record->recording, &record->warnings);
+}
+
+const char *td_trace_given_name(const struct td_trace_record *record)
+{
+	const struct td_word_list *command = &record->recording.command;
+	bool is_programs =
+		command->count && td_text_equal(record->name, td_base_name(command->items[0]));
+	return is_programs ? "" : record->name;
+}
+
 const char *td_trace_tag(const struct td_trace_record *record, const char *key)
 {
 	td_vec_each (tag, &record->tags)
@@ -31,6 +44,7 @@ void td_trace_record_deinit(struct td_trace_record *record)
 	td_recording_deinit(&record->recording);
 	td_warnings_deinit(&record->warnings);
 	td_vec_free(&record->cpus);
+	td_finding_deinit(&record->first_failure);
 	*record = (struct td_trace_record){ 0 };
 }
 

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/vec.h"
 #include "trace/bundle/bundle.h"
+#include "trace/compare/findings.h"
 
 // Limits on what users attach to a trace. Text must be UTF-8 without control characters.
 #define TD_MAX_NAME_BYTES 512
@@ -56,6 +57,7 @@ struct td_trace_record {
 	uint64_t thread_count, main_tid;
 	uint64_t events; // of ftrace or a dump, where the figures above are 0
 	uint64_t index_bytes;
+	struct td_finding first_failure; // all zeroes unless the run failed
 
 	// For the store itself.
 	int64_t row;
@@ -67,6 +69,9 @@ void td_trace_record_deinit(struct td_trace_record *record);
 #define TD_AUTO_RECORD TD_CLEANUP(td_trace_record_deinit)
 
 bool td_trace_is_pt(const struct td_trace_record *record);
+enum td_outcome td_trace_outcome(const struct td_trace_record *record);
+// Its name, or "" if that is only its program's, which may have a hash that changes.
+const char *td_trace_given_name(const struct td_trace_record *record);
 // The tag's value, or NULL if it is absent or empty.
 const char *td_trace_tag(const struct td_trace_record *record, const char *key);
 
@@ -111,6 +116,8 @@ struct td_trace_filter {
 	const char *module; // a base name, a system path or a build id
 	const char *text;   // part of the id, the name or a tag's "KEY:VALUE", in either case
 	const char *state;
+	const char *outcome;  // as td_outcome_name() gives it
+	uint64_t signature;   // of one of its failures
 	const char *function; // the whole name of one that ran
 	bool is_partial;      // it lacks some of its run
 };

@@ -1,6 +1,8 @@
 #include "trace/bundle/recording.h"
 
+#include "base/text.h"
 #include "base/vec.h"
+#include "trace/bundle/bundle.h"
 
 struct td_fact td_recording_fact(const struct td_recording *recording, size_t place)
 {
@@ -41,6 +43,25 @@ bool td_recording_is_empty(const struct td_recording *recording)
 		    (fact.flag && *fact.flag) || (fact.is_known && *fact.is_known))
 			return false;
 	return true;
+}
+
+enum td_outcome td_recording_outcome(const struct td_recording *recording,
+				     const struct td_warnings *warnings)
+{
+	if (recording->signal || recording->timed_out ||
+	    (recording->has_exit_status && recording->exit_status))
+		return TD_OUTCOME_FAILED;
+	// A command that is told to stop may well exit with 0.
+	td_vec_each (warning, &warnings->list)
+		if (td_text_equal(warning->code, "interrupted"))
+			return TD_OUTCOME_UNKNOWN;
+	return recording->has_exit_status ? TD_OUTCOME_PASSED : TD_OUTCOME_UNKNOWN;
+}
+
+const char *td_outcome_name(enum td_outcome outcome)
+{
+	static const char *const names[] = { "unknown", "passed", "failed" };
+	return names[outcome];
 }
 
 void td_json_fact(struct td_json *json, const struct td_fact *fact)

@@ -31,6 +31,16 @@ struct td_recording {
 void td_recording_deinit(struct td_recording *recording);
 bool td_recording_is_empty(const struct td_recording *recording);
 
+enum td_outcome { TD_OUTCOME_UNKNOWN, TD_OUTCOME_PASSED, TD_OUTCOME_FAILED };
+
+struct td_warnings;
+
+// The one rule for what has passed. `warnings` are the bundle's, or any that include them.
+enum td_outcome td_recording_outcome(const struct td_recording *recording,
+				     const struct td_warnings *warnings);
+// "unknown", "passed" or "failed".
+const char *td_outcome_name(enum td_outcome outcome);
+
 // Points into a recording, by the one member that has the fact's type.
 struct td_fact {
 	const char *key; // in JSON; NULL past the last fact

@@ -246,19 +246,18 @@ static struct td_error *note_gaps(const struct td_query *query, struct td_warnin
 static struct td_error *explain_run(const struct td_query *query)
 {
 	struct td_trace *trace = query->trace;
-	TD_CLEANUP(explanation_deinit) struct explanation it = { .outcome = "failed" };
+	TD_CLEANUP(explanation_deinit) struct explanation it = { 0 };
 	TD_TRY(td_tests_find(trace, &it.tests));
 	TD_TRY(td_failures_find(trace, &it.tests, query->against, query->against_count,
 				&it.failures));
-	const struct td_recording *recording = &trace->bundle.recording;
+	enum td_outcome outcome =
+		td_recording_outcome(&trace->bundle.recording, &trace->bundle.warnings);
+	it.outcome = td_outcome_name(it.failures.list.count ? TD_OUTCOME_FAILED : outcome);
 	if (it.failures.list.count) {
 		TD_TRY(note_gaps(query, &it.notes));
 		TD_TRY(td_suspects_rank(trace, &it.tests, &it.failures, query->against,
 					query->against_count, &it.suspects));
-	} else if (recording->has_exit_status && !recording->exit_status) {
-		it.outcome = "passed";
-	} else {
-		it.outcome = "unknown";
+	} else if (outcome != TD_OUTCOME_PASSED) {
 		TD_TRY(td_warn(
 			&it.notes, "no-failure-found",
 			"No failure was found, but the trace does not say that the run passed."));

@@ -134,6 +134,21 @@ static struct td_error *handle_index(struct td_task *task)
 	return NULL;
 }
 
+static struct td_error *handle_findings(struct td_task *task)
+{
+	struct td_digest index = { 0 };
+	td_wire_digest(&task->request, &index, TD_REQUIRED);
+	TD_TRY(finish_request(task, 0));
+	TD_CLEANUP(td_subject_close) struct td_subject subject = { 0 };
+	TD_TRY(td_subject_open(task->blobs, index.hex, &subject));
+	if (!subject.trace)
+		return td_error_not_pt();
+	TD_CLEANUP(td_findings_deinit) struct td_findings findings = { 0 };
+	TD_TRY(td_findings_read(subject.trace, &findings));
+	td_wire_findings(&task->result, &findings);
+	return NULL;
+}
+
 static struct td_error *handle_save(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
@@ -209,7 +224,7 @@ int td_worker_main(void)
 	static td_task_handler *const handlers[TD_REQUEST_COUNT] = {
 		[TD_REQUEST_UPLOAD] = handle_upload, [TD_REQUEST_INSPECT] = handle_inspect,
 		[TD_REQUEST_INDEX] = handle_index,   [TD_REQUEST_QUERY] = handle_query,
-		[TD_REQUEST_SAVE] = handle_save,
+		[TD_REQUEST_SAVE] = handle_save,     [TD_REQUEST_FINDINGS] = handle_findings,
 	};
 	struct open_trace traces[TD_MAX_TRACE_SLOTS] = { 0 };
 	return td_worker_serve(handlers, confine, traces);

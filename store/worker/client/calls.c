@@ -60,6 +60,24 @@ struct td_error *td_call_index(const struct td_caller *caller,
 	return err;
 }
 
+struct td_error *td_call_findings(const struct td_caller *caller, const struct td_digest *index,
+				  struct td_findings *ret)
+{
+	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
+	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
+	struct td_digest key = *index;
+	td_wire_digest(&(struct td_wire){ .out = &dialog.message }, &key, TD_REQUIRED);
+	TD_TRY(td_dialog_send(&dialog, TD_REQUEST_FINDINGS, NULL));
+	struct td_wire result;
+	TD_TRY(td_dialog_result(&dialog, &result));
+	TD_CLEANUP(td_findings_deinit) struct td_findings findings = { 0 };
+	td_wire_findings(&result, &findings);
+	TD_TRY(td_wire_finish(&result));
+	*ret = findings;
+	findings = (struct td_findings){ 0 };
+	return NULL;
+}
+
 static struct td_error *start_query(const struct td_caller *caller, enum td_lane lane,
 				    struct td_query_request *request, struct td_answer **ret)
 {

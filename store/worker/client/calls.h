@@ -20,6 +20,7 @@
 #include "store/worker/client/pool.h"
 #include "store/worker/protocol/facts.h"
 #include "trace/bundle/save.h"
+#include "trace/compare/findings.h"
 #include "trace/index/build.h"
 #include "trace/intake/upload.h"
 #include "trace/questions/query.h"
@@ -63,6 +64,11 @@ struct td_stored_bundle {
 TD_MUST_USE struct td_error *td_call_index(const struct td_caller *caller,
 					   const struct td_stored_bundle *bundle, int folder_fd,
 					   bool forces_libipt, struct td_index_summary *ret);
+
+// Runs td_findings_read() on the index of a PT trace.
+TD_MUST_USE struct td_error *td_call_findings(const struct td_caller *caller,
+					      const struct td_digest *index,
+					      struct td_findings *ret);
 
 struct td_query_call {
 	struct td_digest index;

@@ -1,5 +1,6 @@
 #include "store/worker/protocol/messages.h"
 
+#include "base/text.h"
 #include <stdio.h>
 
 void td_wire_upload_options(struct td_wire *wire, struct td_upload_options *options)
@@ -164,4 +165,27 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 		td_wire_require(wire, !module->build_id || is_build_id(module->build_id));
 	}
 	td_wire_require(wire, summary->executables.count <= TD_MAX_EXECUTABLES);
+}
+
+static void wire_finding_text(struct td_wire *wire, char **text, enum td_presence presence)
+{
+	td_wire_text(wire, text, presence);
+	td_wire_require(wire,
+			!*text || strlen(*text) <= TD_MAX_FINDING_TEXT_BYTES + strlen(TD_ELLIPSIS));
+}
+
+void td_wire_findings(struct td_wire *wire, struct td_findings *findings)
+{
+	td_wire_each (finding, wire, &findings->list) {
+		td_wire_u64(wire, &finding->signature);
+		td_wire_flag(wire, &finding->is_vague);
+		wire_finding_text(wire, &finding->kind, TD_REQUIRED);
+		wire_finding_text(wire, &finding->test, TD_OPTIONAL);
+		wire_finding_text(wire, &finding->message, TD_OPTIONAL);
+		wire_finding_text(wire, &finding->function, TD_OPTIONAL);
+		wire_finding_text(wire, &finding->file, TD_OPTIONAL);
+		td_wire_number(wire, &finding->line, UINT32_MAX);
+		td_wire_require(wire, findings->list.count <= TD_MAX_FINDINGS);
+	}
+	td_wire_flag(wire, &findings->has_several_tests);
 }

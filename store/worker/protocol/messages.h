@@ -6,6 +6,7 @@
 #include "store/worker/protocol/facts.h"
 #include "store/worker/protocol/wire.h"
 #include "trace/bundle/save.h"
+#include "trace/compare/findings.h"
 #include "trace/index/build.h"
 #include "trace/questions/query.h"
 
@@ -42,3 +43,4 @@ void td_wire_bundle_request(struct td_wire *wire, struct td_bundle_request *requ
 void td_wire_upload_facts(struct td_wire *wire, struct td_upload_facts *facts);
 void td_wire_module_facts(struct td_wire *wire, struct td_module_facts *facts);
 void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summary);
+void td_wire_findings(struct td_wire *wire, struct td_findings *findings);
