@@ -3,7 +3,7 @@ import { fill, h, isShortcut } from './lib/dom.js';
 import { current, href } from './lib/route.js';
 import { empty, failure, loading } from './lib/states.js';
 import { header, showKeys } from './shell/header.js';
-import { fetchTrace, notFound, tabBar, tabsOf, titleBar, unreadable } from './shell/trace.js';
+import { fetchTrace, notFound, notices, tabBar, tabsOf, titleBar, unreadable } from './shell/trace.js';
 
 /**
  * @typedef {object} Context
@@ -37,6 +37,7 @@ const TRACE_VIEWS = {
 
 const title = h('div', { class: 'title' });
 const tabs = h('nav', { class: 'tabs', 'aria-label': 'Views of this trace', hidden: true });
+const notice = h('div', { class: 'notices' });
 const main = h('main');
 
 /** @type {Map<string, string>} Where each tab of the open trace was left. */
@@ -46,7 +47,8 @@ let shown = { id: '', tabPath: '', leave: new AbortController(), keys: /** @type
 /** @param {import('./lib/api.js').Trace | null} trace */
 function frame(trace, tail = '') {
   document.title = trace ? `${trace.name} – tracedepot` : 'tracedepot';
-  fill(title, ...trace ? titleBar(trace) : []);
+  fill(title, ...trace ? titleBar(trace, () => route()) : []);
+  fill(notice, trace && notices(trace));
   tabs.hidden = trace?.state !== 'ready';
   fill(tabs, ...trace ? tabBar(trace, tail, visited) : []);
 }
@@ -122,5 +124,5 @@ addEventListener('keydown', (event) => {
   else if (/^[1-9]$/.test(event.key) && !tabs.hidden) tabs.querySelectorAll('a')[Number(event.key) - 1]?.click();
 });
 addEventListener('hashchange', route);
-fill(document.body, header(title, help), tabs, main);
+fill(document.body, header(title, help), tabs, notice, main);
 route();

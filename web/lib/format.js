@@ -1,4 +1,6 @@
 // Values as people read them. An unknown value is a dash.
+import { withPageRemedy } from './remedies.js';
+
 const UNKNOWN = '–';
 
 const exact = new Intl.NumberFormat('en-US');
@@ -84,9 +86,9 @@ export function fileLine({ file, line }) {
 }
 
 /**
- * The daemon's messages begin in lower case. A first word that may be a name is left alone.
+ * A message of the daemon, for the page. Those begin in lower case; a first word that may be a name is left alone.
  * @param {string} text
  */
 export function sentence(text) {
-  return text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+  return withPageRemedy(text).replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
 }

@@ -22,8 +22,8 @@ const badge = (tone, text, title) => h('span', { class: `badge ${tone}`, title }
  */
 export function stateBadge({ state, indexing, failure }) {
   if (indexing || state === 'indexing') return badge('accent', 'indexing');
-  if (state === 'needs-module') return badge('warn', 'needs vmlinux', failure);
-  return state === 'failed' ? badge('bad', 'indexing failed', failure) : null;
+  if (state === 'needs-module') return badge('warn', 'needs vmlinux', failure && sentence(failure));
+  return state === 'failed' ? badge('bad', 'indexing failed', failure && sentence(failure)) : null;
 }
 
 /** @param {Trace} trace */
@@ -76,7 +76,7 @@ export function tagLinks({ tags }) {
  * @param {string} label
  * @param {() => Promise<unknown>} action
  */
-function actionButton(name, label, action) {
+export function actionButton(name, label, action) {
   const button = h('button', { class: 'quiet', title: label, 'aria-label': label }, icon(name));
   button.addEventListener('click', async () => {
     if (button.ariaBusy) return;

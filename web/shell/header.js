@@ -56,6 +56,6 @@ export function header(middle, onHelp) {
     middle,
     forgetButton(),
     h('a', { class: 'button quiet', href: '#/api', title: 'API reference' }, 'API'),
-    h('button', { class: 'quiet', title: 'Keys (?)', 'aria-label': 'Keys', onclick: onHelp }, '?'),
+    h('button', { class: 'quiet keys-button', title: 'Keys (?)', 'aria-label': 'Keys', onclick: onHelp }, '?'),
     themeButton());
 }

@@ -2,9 +2,11 @@
 import { Problem, get, post, upload } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { ago, plural, sentence, time } from '../lib/format.js';
+import { icon } from '../lib/icons.js';
 import { go, href } from '../lib/route.js';
-import { empty, explain, loading } from '../lib/states.js';
-import { actions, dataSize, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../lib/trace.js';
+import { empty, explain } from '../lib/states.js';
+import { actionButton, actions, dataSize, kindName, outcomeBadge, stateBadge, tagLinks, warningsButton } from '../lib/trace.js';
+import { filePicker, showBinaries } from './binaries.js';
 
 /** @typedef {import('../lib/api.js').Trace} Trace */
 
@@ -20,16 +22,30 @@ export function tabsOf(trace) {
     .map(([label, tail]) => ({ label, tail, path: `/traces/${trace.id}${tail}` }));
 }
 
-/** @param {Trace} trace */
-export function titleBar(trace) {
+/**
+ * @param {Trace} trace
+ * @param {() => void} onChanged
+ */
+export function titleBar(trace, onChanged) {
+  const buttons = actions(trace, () => go('/'));
+  buttons.prepend(actionButton('binaries', 'Binaries', () => showBinaries(trace, onChanged)));
   return [
     h('h1', { title: trace.recording?.command.join(' ') || trace.name }, trace.name),
     stateBadge(trace),
     outcomeBadge(trace),
     warningsButton(trace),
     h('span', { class: 'tags' }, tagLinks(trace)),
-    actions(trace, () => go('/')),
+    buttons,
   ];
+}
+
+/**
+ * What a reader must know in every view.
+ * @param {Trace} trace
+ */
+export function notices({ warnings }) {
+  return warnings.filter(({ code }) => code === 'wrapped')
+    .map(({ detail }) => h('p', { role: 'note' }, icon('warning'), `${sentence(detail)}.`));
 }
 
 /** @param {Trace} trace */
@@ -87,23 +103,13 @@ export function notFound(id) {
  * @param {() => void} onUploaded
  */
 function modulePicker(trace, onUploaded) {
-  const status = h('div');
-  const input = h('input', { type: 'file', hidden: true });
-  input.addEventListener('change', async () => {
-    const file = input.files?.[0];
-    if (!file) return;
-    input.value = '';
-    fill(status, loading(`Uploading ${file.name}…`));
-    try {
-      await upload('/v1/modules', { trace: trace.id, systemPath: 'vmlinux' }, file);
-      const { state, indexing } = await get(`/v1/traces/${trace.id}`);
-      if (state === 'needs-module' && !indexing) throw new Error(`${file.name} is stored, but is not the file that this trace needs.`);
-      onUploaded();
-    } catch (error) {
-      fill(status, h('p', { class: 'bad', role: 'alert' }, explain(error)));
-    }
+  return filePicker('Upload vmlinux', async (file) => {
+    await upload('/v1/modules', { trace: trace.id, systemPath: 'vmlinux' }, file);
+    const { state, indexing } = await get(`/v1/traces/${trace.id}`);
+    if (state === 'needs-module' && !indexing) throw new Error(`${file.name} is stored, but is not the file that this trace needs.`);
+    onUploaded();
+    return `${file.name} is stored.`;
   });
-  return [h('button', { class: 'primary', onclick: () => input.click() }, 'Upload vmlinux'), input, status];
 }
 
 /**

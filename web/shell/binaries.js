@@ -1,0 +1,64 @@
+// Gives a trace the programs, libraries and debug files that it lacks.
+import { upload } from '../lib/api.js';
+import { dialog } from '../lib/dialog.js';
+import { fill, h } from '../lib/dom.js';
+import { getAll } from '../lib/pages.js';
+import { explain, loading } from '../lib/states.js';
+
+/**
+ * @typedef {import('../lib/api.js').Trace} Trace
+ * @typedef {{ name: string, systemPath: string, buildId: string | null, own: boolean, present: boolean, hasDebugInfo: boolean }} Module
+ */
+
+/**
+ * A button that picks a file, and the place that tells how sending it went.
+ * @param {string} label
+ * @param {(file: File) => Promise<string>} send gives what to say
+ */
+export function filePicker(label, send) {
+  const status = h('div', { class: 'picked' });
+  const input = h('input', { type: 'file', hidden: true });
+  input.addEventListener('change', async () => {
+    const file = input.files?.[0];
+    if (!file) return;
+    input.value = '';
+    fill(status, loading(`Uploading ${file.name}…`));
+    fill(status, await send(file).then(
+      (text) => h('p', { role: 'status' }, text),
+      (error) => h('p', { class: 'bad', role: 'alert' }, explain(error))));
+  });
+  return [h('button', { type: 'button', onclick: () => input.click() }, label), input, status];
+}
+
+/**
+ * @param {Trace} trace
+ * @param {() => void} onChanged called when the dialog closes, if a file was stored
+ */
+export async function showBinaries(trace, onChanged) {
+  const closed = new AbortController();
+  let hasChanged = false;
+  /** @type {(file: File, systemPath: string) => Promise<string>} */
+  const send = async (file, systemPath) => {
+    await upload('/v1/modules', systemPath ? { trace: trace.id, systemPath } : {}, file);
+    hasChanged = true;
+    return `${file.name} is stored. The traces that lacked it are indexed again.`;
+  };
+  /** @param {Module} module */
+  const row = ({ systemPath, buildId, present }) => h('li', { 'aria-label': systemPath },
+    h('div', null, h('code', null, systemPath), ' ', h('span', { class: 'badge warn' }, present ? 'no debug information' : 'missing'),
+      buildId && h('div', { class: 'muted' }, 'Build id ', h('code', null, buildId))),
+    filePicker('Upload', (file) => send(file, systemPath)));
+
+  const lacking = h('div', null, loading());
+  getAll(`/v1/traces/${trace.id}/modules`, 'modules', {}, closed.signal).then((/** @type {Module[]} */ modules) => {
+    const wanted = modules.filter(({ present, own, hasDebugInfo }) => !present || (own && !hasDebugInfo));
+    fill(lacking, wanted.length ? h('ul', { class: 'binaries' }, wanted.map(row)) : h('p', null, 'None of the modules that it lists is missing.'));
+  }, (error) => fill(lacking, h('p', { class: 'bad', role: 'alert' }, explain(error))));
+
+  const path = h('input', { placeholder: 'Its path, if it has no build id', 'aria-label': 'Path on the traced machine', spellcheck: 'false' });
+  await dialog({ title: 'Binaries that this trace lacks' }, lacking,
+    h('p', { class: 'muted' }, 'Any other program, library or debug file:'),
+    h('ul', { class: 'binaries' }, h('li', null, path, filePicker('Upload another', (file) => send(file, path.value.trim())))));
+  closed.abort();
+  if (hasChanged) onChanged();
+}
