@@ -113,6 +113,7 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 {
 	*command = (struct td_child){ .detached = config->detached,
 				      .leaves_session = config->leaves_session,
+				      .process_group = config->process_group,
 				      .gate_fd = -1,
 				      .streams = { -1, -1 } };
 	if (config->inheritance)
@@ -172,6 +173,7 @@ static _Noreturn void run_child(const struct td_child *command, const struct td_
 				const char *directory, int gate_fd)
 {
 	bool is_ready = (!command->detached || detach()) && take_streams(command) &&
+			(!command->process_group || setpgid(0, command->process_group) == 0) &&
 			(!directory || chdir(directory) == 0);
 	int cause = errno;
 	// If the parent has died before this, the gate does not open.

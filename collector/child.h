@@ -12,6 +12,7 @@ struct td_child {
 	struct td_inheritance inheritance;
 	bool detached, leaves_session;
 	bool dies_with_parent; // may be set before td_child_hold()
+	pid_t process_group;
 	pid_t pid; // 0 until it is started. It is reaped last of all, so the id stays its own
 	int gate_fd;
 	int streams[2]; // its stdout and stderr, or -1; td_child_hold() closes them

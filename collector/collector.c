@@ -177,6 +177,11 @@ void td_collector_signal(struct td_collector *collector, int signal)
 	td_child_signal(&collector->command, signal);
 }
 
+bool td_collector_is_stopped(const struct td_collector *collector)
+{
+	return td_child_is_stopped(&collector->command);
+}
+
 bool td_collector_wait_status(const struct td_collector *collector, int *ret)
 {
 	return td_child_wait_status(&collector->command, ret);

@@ -4,6 +4,8 @@
 // them all.
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/writer.h"
 #include "collector/backends.h"
 #include "collector/inheritance.h"
@@ -25,6 +27,7 @@ struct td_collect_config {
 	bool detached;
 	// The caller moves to a new session before the command runs, and leaves it in the old one.
 	bool leaves_session;
+	pid_t process_group; // one in the caller's session for the command to join, or 0
 	const struct td_inheritance *inheritance; // NULL to block and ignore no signal
 	uint64_t pid;
 	const struct td_thread_request *threads; // of `pid`; without any, all, and those to come
@@ -37,6 +40,7 @@ struct td_collect_config {
 	bool no_tsc;
 	bool no_output; // what a command writes to stdout and stderr is not kept
 	uint64_t psb_period_bytes;
+	uint64_t schedule_seed; // unless it is 0, a backend that can makes threads pause by it
 
 	// With `auto`, a command that cannot be recorded runs all the same. Then the settings name
 	// no backend, and there is no data to list, read or take a snapshot of.
@@ -51,7 +55,7 @@ struct td_collect_settings {
 	char why[256];	     // the reason for that choice
 	uint64_t buffer_bytes, total_limit_bytes, psb_period_bytes;
 	bool keeps_whole_run; // a thread may take all of the total limit
-	bool per_cpu, tsc;
+	bool per_cpu, tsc, varies_schedule;
 };
 
 // A thread or a CPU that has a buffer, or in per-CPU mode, a thread that was seen.
@@ -91,8 +95,9 @@ const struct td_collect_settings *td_collector_settings(const struct td_collecto
 TD_MUST_USE struct td_error *td_collector_poll(struct td_collector *collector, unsigned timeout_ms,
 					       bool *ret_ended);
 
-// These two are for a command. The status is as from waitpid(); false if it has not ended.
+// These three are for a command. The status is as from waitpid(); false if it has not ended.
 void td_collector_signal(struct td_collector *collector, int signal);
+bool td_collector_is_stopped(const struct td_collector *collector);
 bool td_collector_wait_status(const struct td_collector *collector, int *ret);
 
 struct td_signal_name {

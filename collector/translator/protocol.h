@@ -15,7 +15,7 @@
 #include "collector/software/file_identity.h"
 
 // Changes with the layout, so that a run-time from another release is refused.
-#define TD_PROTOCOL_VERSION 1
+#define TD_PROTOCOL_VERSION 2
 #define TD_RUNTIME_FILE "tracedepot-translator"
 
 #define TD_MAX_SLOTS 4096
@@ -125,6 +125,7 @@ struct td_translator_shared {
 	uint32_t
 		chunk_bytes; // of loose packets from one PSB to the next: 256 to TD_MAX_CHUNK_BYTES
 	bool has_time;	     // without it, only a process whose code has changed has timestamps
+	uint64_t schedule_seed; // 0 leaves the threads' schedule alone
 	uint64_t clock_offset;	// of __vdso_clock_gettime in the vDSO, or 0
 	uint64_t pid_namespace; // the inode of the recorder's /proc/self/ns/pid
 	char runtime_folder[PATH_MAX - 256], zydis_path[PATH_MAX];

@@ -5,6 +5,7 @@
 #include "service/commands/commands.h"
 #include "service/output/print.h"
 #include "service/recording/front.h"
+#include "service/recording/repeat.h"
 #include "service/recording/report.h"
 #include "service/recording/rerun.h"
 #include "service/recording/round.h"
@@ -60,6 +61,8 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 		td_print_hold();
 	TD_CLEANUP(td_destination_close) struct td_destination destination = { 0 };
 	TD_TRY(td_destination_open(arguments, plan.is_silent, &destination));
+	if (plan.repeats)
+		return td_repeat(&plan, &destination, ret_status);
 	bool keeps_pass = td_record_plan_draws_pass(&plan);
 	if (plan.reruns && (!keeps_pass || plan.expects_failure))
 		return td_rerun(&plan, &destination, ret_status);
@@ -85,6 +88,10 @@ static const struct td_option options[] = {
 	{ "on-failure", NULL, "keep the trace only if the command fails", TD_OPTION_FLAG },
 	{ "rerun", NULL, "run it untraced, and record a second run only if that fails",
 	  TD_OPTION_FLAG },
+	{ "repeat", "N", "record up to N runs with varied schedules, until one fails",
+	  TD_OPTION_NUMBER },
+	{ "seed", "N", "the schedule of the first of those (default: a random one)",
+	  TD_OPTION_NUMBER },
 	{ "skip-status", "N,...", "exit statuses of a skipped test, or none", .fallback = "77" },
 	{ "expect-failure", NULL, "the test is meant to exit with a status other than 0",
 	  TD_OPTION_FLAG },

@@ -168,13 +168,14 @@ bool td_destination_keep(struct td_destination *destination, const struct td_bun
 	struct td_files files = td_files_in_folder(&dir_fd);
 	struct td_payload payload = { .bundle = bundle, .files = &files };
 
-	bool saved = destination->folder && td_succeeded(save(&payload, destination->folder));
+	bool saved = destination->folder && ret->role == TD_KEPT_AS_ASKED &&
+		     td_succeeded(save(&payload, destination->folder));
 	bool uploaded = destination->client &&
 			td_succeeded(td_error_wrap(upload(destination, &payload, &ret->id),
 						   "the upload failed"));
 	if (saved)
 		ret->folder = strdup(destination->folder);
-	else if (!uploaded && !ret->is_dispensable)
+	else if (!uploaded && ret->role != TD_KEPT_IF_TAKEN)
 		td_succeeded(
 			save_in_new_folder(&payload, destination->fallback_folder, &ret->folder));
 	if (ret->folder && !uploaded && (destination->client || !destination->quiet))

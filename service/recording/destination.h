@@ -34,10 +34,16 @@ TD_MUST_USE struct td_error *td_destination_open(const struct td_arguments *argu
 // Also removes a folder that was created for nothing.
 void td_destination_close(struct td_destination *destination);
 
+enum td_kept_role {
+	TD_KEPT_AS_ASKED,
+	TD_KEPT_BESIDE,	  // another trace, which gets the folder of --output
+	TD_KEPT_IF_TAKEN, // by the server; it is worth no folder
+};
+
 // Where a trace went.
 struct td_kept {
-	bool is_dispensable; // set beforehand: if the upload fails, it needs no folder
-	char *id, *folder;   // each may be NULL
+	enum td_kept_role role; // is set beforehand
+	char *id, *folder;	// each may be NULL
 };
 
 void td_kept_deinit(struct td_kept *kept);

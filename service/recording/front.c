@@ -21,12 +21,12 @@
 #define ANSWER_MS 2000
 
 struct message {
-	enum { SIGNAL, KEYBOARD_SIGNAL, ECHO, STATUS } kind;
+	enum { SIGNAL, KEYBOARD_SIGNAL, ECHO, STOP, STATUS } kind;
 	int value;
 };
 
 static int link_fd = -1; // to the other process
-static atomic_bool is_gone, has_echoed, is_overdue;
+static atomic_bool is_gone, has_echoed, is_overdue, has_command, wants_to_stop;
 
 static void tell(struct message message)
 {
@@ -55,6 +55,18 @@ static void forward(int number, bool from_keyboard)
 	tell((struct message){ from_keyboard ? KEYBOARD_SIGNAL : SIGNAL, number });
 }
 
+// Only a key's signal is sure to have reached the command too.
+static void ask_to_stop(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	int saved_errno = errno;
+	if (info->si_code == SI_KERNEL)
+		tell((struct message){ STOP });
+	else
+		td_signals_stop_by(number);
+	errno = saved_errno;
+}
+
 static _Noreturn void run_front(int lost_status)
 {
 	// Reaps the process in between, and the orphans that a container's first process is handed.
@@ -62,11 +74,20 @@ static _Noreturn void run_front(int lost_status)
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		continue;
 	td_signals_divert(forward);
+	struct sigaction action;
+	if (sigaction(SIGTSTP, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+		sigaction(
+			SIGTSTP,
+			&(struct sigaction){ .sa_sigaction = ask_to_stop, .sa_flags = SA_SIGINFO },
+			NULL);
 	struct message message;
 	while (TEMP_FAILURE_RETRY(recv(link_fd, &message, sizeof(message), 0)) > 0) {
 		if (message.kind == STATUS)
 			end_as(message.value);
-		tell(message);
+		if (message.kind == STOP)
+			td_signals_stop_by(SIGTSTP);
+		else
+			tell(message);
 	}
 	td_print_release();
 	td_print(stderr, "tracedepot: the recorder died, and how the command ends is unknown");
@@ -92,6 +113,10 @@ static void read_messages(int number)
 	while ((size = recv(link_fd, &message, sizeof(message), MSG_DONTWAIT)) > 0) {
 		if (message.kind == ECHO)
 			has_echoed = true;
+		else if (message.kind == STOP && has_command)
+			wants_to_stop = true;
+		else if (message.kind == STOP)
+			tell(message);
 		else
 			td_signals_note(message.value, message.kind == KEYBOARD_SIGNAL);
 	}
@@ -117,6 +142,8 @@ static void report_exit(int status, void *context)
 static struct td_error *become_recorder(void)
 {
 	on_exit(report_exit, NULL);
+	// The front waits for its answer to Ctrl-Z.
+	signal(SIGTSTP, SIG_IGN);
 	struct sigaction action = { .sa_handler = read_messages, .sa_flags = SA_RESTART };
 	sigaddset(&action.sa_mask, SIGIO);
 	sigaddset(&action.sa_mask, SIGALRM);
@@ -176,6 +203,33 @@ void td_front_catch_up(void)
 bool td_front_is_gone(void)
 {
 	return is_gone;
+}
+
+pid_t td_front_leave_group(void)
+{
+	// A group whose leader is outside our pid namespace has no number to join it by.
+	pid_t group = getpgrp();
+	if (!group || setpgid(0, 0) < 0)
+		return 0;
+	signal(SIGTTOU, SIG_IGN);
+	return group;
+}
+
+void td_front_watch_command(bool is_watched)
+{
+	has_command = is_watched;
+	wants_to_stop = false;
+}
+
+bool td_front_wants_to_stop(void)
+{
+	return wants_to_stop;
+}
+
+void td_front_follow_stop(void)
+{
+	if (atomic_exchange(&wants_to_stop, false))
+		tell((struct message){ STOP });
 }
 
 void td_front_exit_as(int wait_status)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -22,6 +23,17 @@ TD_MUST_USE struct td_error *td_front_split(int lost_status);
 void td_front_catch_up(void);
 
 bool td_front_is_gone(void);
+
+// For a recorder that stays in the session: it takes a group of its own. Returns the one that it
+// has left, or 0.
+pid_t td_front_leave_group(void);
+
+// When the front stops, a shell takes the terminal back, and a command that has yet to stop would
+// steal what is typed next. So while a command is watched, the front puts off Ctrl-Z until
+// td_front_follow_stop() says that the command has stopped.
+void td_front_watch_command(bool is_watched);
+bool td_front_wants_to_stop(void);
+void td_front_follow_stop(void);
 
 // Ends `record` as a status from waitpid() says, but leaves no core file.
 _Noreturn void td_front_exit_as(int wait_status);

@@ -13,6 +13,12 @@ void td_record_plan_deinit(struct td_record_plan *plan)
 	td_project_options_deinit(&plan->project);
 }
 
+static uint32_t draw(void)
+{
+	uint32_t bits;
+	return getrandom(&bits, sizeof(bits), 0) == sizeof(bits) ? bits : 0;
+}
+
 static struct td_error *add_thread(struct td_record_plan *plan, const char *text)
 {
 	const char *colon = strchrnul(text, ':');
@@ -90,6 +96,21 @@ static struct td_error *read_skips(const char *text, struct td_record_plan *plan
 	return NULL;
 }
 
+static struct td_error *read_repeats(const struct td_arguments *arguments,
+				     struct td_record_plan *plan)
+{
+	uint64_t seed = td_option_number(arguments, "seed");
+	if (seed > INT64_MAX)
+		return td_error_new(TD_BAD_ARGUMENT, "--seed must be less than 2^63");
+	if (!plan->repeats)
+		return seed ? td_error_new(TD_BAD_ARGUMENT, "--seed needs --repeat") : NULL;
+	if (plan->reruns || plan->expects_failure)
+		return td_error_new(TD_BAD_ARGUMENT, "--repeat does not go with --%s",
+				    plan->reruns ? "rerun" : "expect-failure");
+	plan->config.schedule_seed = seed ?: UINT64_C(1) + draw();
+	return NULL;
+}
+
 static struct td_error *read_test_options(const struct td_arguments *arguments,
 					  struct td_record_plan *plan)
 {
@@ -97,7 +118,9 @@ static struct td_error *read_test_options(const struct td_arguments *arguments,
 	bool on_failure = td_option_flag(arguments, "on-failure");
 	plan->reruns = td_option_flag(arguments, "rerun");
 	plan->expects_failure = td_option_flag(arguments, "expect-failure");
-	const char *given = share		  ? "keep-passing" :
+	plan->repeats = td_option_number(arguments, "repeat");
+	const char *given = plan->repeats	  ? "repeat" :
+			    share		  ? "keep-passing" :
 			    on_failure		  ? "on-failure" :
 			    plan->reruns	  ? "rerun" :
 			    plan->expects_failure ? "expect-failure" :
@@ -107,6 +130,7 @@ static struct td_error *read_test_options(const struct td_arguments *arguments,
 				    "--%s needs a command: only that can pass or fail", given);
 	plan->is_silent = on_failure || plan->reruns;
 	plan->is_for_failures = share || plan->is_silent;
+	TD_TRY(read_repeats(arguments, plan));
 	TD_TRY(read_skips(td_option_text(arguments, "skip-status"), plan));
 	return read_passing_share(share, plan);
 }
@@ -136,8 +160,5 @@ struct td_error *td_record_plan_read(const struct td_arguments *arguments,
 
 bool td_record_plan_draws_pass(const struct td_record_plan *plan)
 {
-	uint32_t draw = 0;
-	return getrandom(&draw, sizeof(draw), 0) == sizeof(draw) ?
-		       draw < plan->passing_share * 0x1p32 :
-		       plan->passing_share > 0;
+	return plan->passing_share > 0 && draw() < plan->passing_share * 0x1p32;
 }

@@ -12,6 +12,7 @@ struct td_record_plan {
 	struct td_project_options project;
 	uint64_t timeout_ms, grace_ms;
 
+	uint64_t repeats; // the most rounds, or 0 without --repeat
 	bool reruns;
 	bool is_for_failures; // other runs are not kept as a rule
 	bool is_silent;	      // unless the command fails

@@ -32,6 +32,11 @@ bool td_round_is_traced(const struct td_round *round)
 	return settings_of(round)->backend;
 }
 
+bool td_round_varies_schedule(const struct td_round *round)
+{
+	return settings_of(round)->varies_schedule;
+}
+
 void td_round_announce(const struct td_round *round, bool quiet)
 {
 	const struct td_watch *watch = &round->watch;

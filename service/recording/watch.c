@@ -9,6 +9,8 @@
 
 // A signal cuts a wait short, unless it comes just before it.
 #define SLICE_MS 100
+// Nothing wakes us when the command stops.
+#define STOPPING_SLICE_MS 10
 
 // Takes `err`, which may be NULL.
 static void complain_once(struct td_watch *watch, struct td_error *err)
@@ -25,7 +27,10 @@ static int wait_for_end(struct td_watch *watch)
 {
 	struct td_supervisor *supervisor = &watch->supervisor;
 	for (;;) {
-		complain_once(watch, td_supervisor_wait(supervisor, SLICE_MS));
+		unsigned slice_ms = td_front_wants_to_stop() ? STOPPING_SLICE_MS : SLICE_MS;
+		complain_once(watch, td_supervisor_wait(supervisor, slice_ms));
+		if (td_front_wants_to_stop() && td_collector_is_stopped(supervisor->collector))
+			td_front_follow_stop();
 		// What ended the command may have been sent to its whole group.
 		if (supervisor->has_ended)
 			td_front_catch_up();
@@ -61,7 +66,9 @@ static void end_command(struct td_watch *watch, int number)
 
 void td_watch_run(struct td_watch *watch)
 {
+	td_front_watch_command(true);
 	int number = wait_for_end(watch);
+	td_front_watch_command(false);
 	if (td_supervisor_runs_command(&watch->supervisor))
 		end_command(watch, number);
 	// A command that is stuck in the kernel has no status yet.

@@ -7,6 +7,8 @@
 #define TD_TAG_BRANCH "branch"
 #define TD_TAG_TARGET_BRANCH "target-branch"
 #define TD_TAG_DEFAULT_BRANCH "default-branch"
+// The rounds of one `record --repeat`.
+#define TD_TAG_SERIES "series"
 
 #define TD_MAX_CHOSEN_BASELINES 3
 

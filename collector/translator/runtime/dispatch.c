@@ -2,6 +2,7 @@
 #include "collector/translator/runtime/code/areas.h"
 #include "collector/translator/runtime/code/transfer.h"
 #include "collector/translator/runtime/code/translate.h"
+#include "collector/translator/runtime/schedule.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/signals/step.h"
 #include "collector/translator/runtime/stream.h"
@@ -61,6 +62,10 @@ static struct origin follow(struct td_guest_thread *thread, struct td_link *link
 		td_stream_branches(thread, link->branches);
 		return (struct origin){ link };
 	case TD_LINK_DIRECT:
+		if (link->passes_left) {
+			td_schedule_pass(thread, link);
+			break;
+		}
 		if (link->is_in_silent_loop)
 			go_round(thread, link);
 		return (struct origin){ link->is_linked || link->is_in_silent_loop ? NULL : link };

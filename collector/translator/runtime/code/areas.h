@@ -11,6 +11,7 @@ enum td_area_flag {
 	TD_AREA_AS_IN_FILE = 8, // the recorder has that file, and it has never been writable here
 	TD_AREA_KNOWN = 16,	// the recorder has been told of code in it
 	TD_AREA_REUSED = 32,	// other code lay here before, so only time tells which
+	TD_AREA_INSTALLED = 64, // its file is one of the system's libraries
 };
 
 // The flags at an address. They hold up to *ret_end.

@@ -59,7 +59,8 @@ struct td_link {
 	uint16_t loaded;
 	uint8_t kind;
 	uint8_t branches;
-	int8_t pushed; // by an indirect branch: bytes of stack
+	int8_t pushed;		     // by an indirect branch: bytes of stack
+	_Atomic uint8_t passes_left; // before it may be linked: see schedule.h
 	bool is_linked;
 	bool is_in_silent_loop, loop_has_call; // a loop without packets is never linked
 };

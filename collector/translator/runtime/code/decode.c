@@ -82,6 +82,14 @@ static bool may_use_r10_or_r11(const ZydisDecodedInstruction *zydis)
 	       is_r10_or_r11(raw->rex.B, raw->sib.base) || is_r10_or_r11(raw->rex.B, zydis->opcode);
 }
 
+static bool may_be_shared(const ZydisDecodedOperandMem *memory)
+{
+	bool is_local = memory->base == ZYDIS_REGISTER_RSP ||
+			(memory->base == ZYDIS_REGISTER_RBP && memory->disp.value < 0);
+	return memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->segment != ZYDIS_REGISTER_FS &&
+	       !is_local;
+}
+
 static void read_operands(const ZydisDecoderContext *context,
 			  struct td_guest_instruction *instruction)
 {
@@ -98,6 +106,7 @@ static void read_operands(const ZydisDecoderContext *context,
 			continue;
 		instruction->registers |=
 			register_bit(operand->mem.base) | register_bit(operand->mem.index);
+		instruction->may_share |= may_be_shared(&operand->mem);
 		instruction->may_write_code |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
 					       operand->mem.base != ZYDIS_REGISTER_RSP;
 	}
@@ -181,7 +190,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, bool ask
 		return false;
 	ret->flow = flow_of(zydis);
 	ret->is_odd = is_odd(ret);
-	ret->may_write_code = false;
+	ret->may_write_code = ret->may_share = false;
 	ret->registers = 0;
 	ret->is_relative = zydis->attributes & ZYDIS_ATTRIB_HAS_MODRM && !zydis->raw.modrm.mod &&
 			   zydis->raw.modrm.rm == TD_RBP && zydis->raw.disp.size;

@@ -24,9 +24,11 @@ struct td_guest_instruction {
 	uint64_t target; // of a direct branch, or of an operand that is relative to %rip
 	const uint8_t *bytes;
 	enum td_instruction_flow flow;
-	bool is_relative;    // it has such an operand
-	bool is_odd;	     // it cannot be translated, and is stepped where it is
-	bool may_write_code; // known only if asked for
+	bool is_relative; // it has such an operand
+	bool is_odd;	  // it cannot be translated, and is stepped where it is
+	// These two are known only if writes were asked for.
+	bool may_write_code;
+	bool may_share; // it touches memory, and not the stack or the thread's own
 	// A bit for each register that it uses. Unless it is relative, only %r10 and %r11 are sure.
 	unsigned registers;
 	// Unless it is relative, or an indirect or far branch, this may have only the length, the

@@ -100,12 +100,14 @@ static void emit_checked_onward(struct td_link *link, bool is_spilled)
 	emit_on_full(link, is_spilled);
 }
 
-void td_emit_direct(uint64_t source, uint64_t target, bool checks_room)
+struct td_link *td_emit_direct(uint64_t source, uint64_t target, bool checks_room)
 {
+	struct td_link *link = new_direct(source, target);
 	if (checks_room)
-		emit_checked_onward(new_direct(source, target), false);
+		emit_checked_onward(link, false);
 	else
-		emit_onward(new_direct(source, target), NULL, false);
+		emit_onward(link, NULL, false);
+	return link;
 }
 
 void td_emit_leave(enum td_link_kind kind, uint64_t source, uint64_t target)

@@ -14,7 +14,7 @@ struct td_link *td_link_new(struct td_link fields);
 bool td_needs_room_check(uint64_t from, uint64_t to);
 
 // These begin with no register loaded.
-void td_emit_direct(uint64_t source, uint64_t target, bool checks_room);
+struct td_link *td_emit_direct(uint64_t source, uint64_t target, bool checks_room);
 void td_emit_leave(enum td_link_kind kind, uint64_t source, uint64_t target);
 
 // The first instruction of each of these may fault, as the program's would.

@@ -11,6 +11,7 @@
 #include "collector/translator/runtime/code/areas.h"
 #include "collector/translator/runtime/code/builder.h"
 #include "collector/translator/runtime/code/transfer.h"
+#include "collector/translator/runtime/schedule.h"
 #include "collector/translator/runtime/stream.h"
 
 #define JB 2
@@ -181,13 +182,13 @@ static void settle(struct td_builder *builder)
 }
 
 // `source` is the last instruction that has run.
-static void end_with_jump(struct td_builder *builder, uint64_t source, uint64_t target)
+static struct td_link *end_with_jump(struct td_builder *builder, uint64_t source, uint64_t target)
 {
 	bool is_silent = builder->branches == TD_NO_BRANCHES;
 	settle(builder);
 	builder->fragment.successor = is_silent ? target : 0;
-	td_emit_direct(is_silent ? source : 0, target,
-		       td_needs_room_check(builder->fragment.start, target));
+	return td_emit_direct(is_silent ? source : 0, target,
+			      td_needs_room_check(builder->fragment.start, target));
 }
 
 static void end_with_call(struct td_builder *builder, const struct td_guest_instruction *call)
@@ -274,8 +275,11 @@ static void add_instructions(struct td_builder *builder, const struct source *so
 {
 	struct td_guest_instruction instruction;
 	uint64_t last = 0, next = source->start;
+	// Pauses all through pthread_create() and the dynamic linker would only keep threads apart.
+	bool may_pause =
+		td_schedule_varies() && !builder->sequence && !(source->area & TD_AREA_INSTALLED);
 	for (bool goes_on = true; goes_on;) {
-		bool is_decoded = decode(source, next - source->start, false, &instruction);
+		bool is_decoded = decode(source, next - source->start, may_pause, &instruction);
 		if (!is_decoded && last)
 			break;
 		builder->fragment.length = (uint8_t)(next - source->start +
@@ -296,6 +300,10 @@ static void add_instructions(struct td_builder *builder, const struct source *so
 		next = td_next_address(&instruction);
 		if (sets_goroutine(source, last)) {
 			end_in_runtime(builder, TD_LINK_GOROUTINE, last, next);
+			return;
+		}
+		if (may_pause && td_schedule_picks(&instruction) && !td_sequence_at(next)) {
+			td_schedule_mark(end_with_jump(builder, last, next));
 			return;
 		}
 		goes_on &= builder->branches < TD_FULL_TNT &&

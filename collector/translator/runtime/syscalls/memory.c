@@ -68,13 +68,15 @@ static void add_file(struct td_guest_thread *thread, uint64_t start, uint64_t en
 						  .file_offset = offset,
 						  .file = td_file_identify(&st) },
 		    path);
+	unsigned installed =
+		td_after(path, "/usr/lib") || td_after(path, "/lib") ? TD_AREA_INSTALLED : 0;
 	td_each_segment (segment, &image) {
 		uint64_t from = TD_MAX(segment->p_offset, offset);
 		uint64_t to = TD_MIN(segment->p_offset + segment->p_filesz, offset + end - start);
 		if (is_constant && segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
 		    from < to)
 			td_areas_change(start + from - offset, start + to - offset, 0,
-					TD_AREA_AS_IN_FILE);
+					TD_AREA_AS_IN_FILE | installed);
 	}
 }
 

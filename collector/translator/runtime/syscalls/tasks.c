@@ -5,6 +5,7 @@
 
 #include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/ring.h"
+#include "collector/translator/runtime/schedule.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/syscalls.h"
@@ -68,6 +69,8 @@ void td_thread_begin(struct td_guest_thread *thread, uint64_t stack)
 	if (flags & CLONE_CLEAR_SIGHAND)
 		td_signals_reset_handlers(thread);
 	td_stream_begin(thread, !(flags & CLONE_THREAD), parent_space);
+	if (flags & CLONE_THREAD)
+		td_schedule_await_beat();
 	td_signals_unblock(thread, thread->birth.mask);
 	td_redispatch();
 }
@@ -86,6 +89,8 @@ static long clone_sharing(struct td_guest_thread *thread, struct td_system_call 
 	uint64_t flags = birth.flags;
 	td_lock(thread);
 	struct td_guest_thread *child = td_thread_new();
+	if (flags & CLONE_THREAD)
+		td_schedule_begin();
 	td_unlock();
 	if (!child)
 		return -ENOMEM;
