@@ -11,8 +11,8 @@ int archive_write_set_format_xar(struct archive *archive)
 }
 
 // glibc has it since 2.36. libarchive asks for a few bytes, to encrypt a zip file.
-void arc4random_buf(void *buffer, size_t size)
+void arc4random_buf(void *buf, size_t size)
 {
-	if (getentropy(buffer, size) < 0)
+	if (getentropy(buf, size) < 0)
 		abort();
 }
