@@ -51,6 +51,8 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 {
 	TD_CLEANUP(td_record_plan_deinit) struct td_record_plan plan = { 0 };
 	TD_TRY(td_record_plan_read(arguments, &plan));
+	if (td_option_text(arguments, "log"))
+		td_print_divert(td_option_text(arguments, "log"));
 	td_inheritance_save(&plan.inheritance);
 	td_signals_catch();
 	if (plan.config.command) {
@@ -64,7 +66,8 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	if (plan.repeats)
 		return td_repeat(&plan, &destination, ret_status);
 	bool keeps_pass = td_record_plan_draws_pass(&plan);
-	if (plan.reruns && (!keeps_pass || plan.expects_failure))
+	if (plan.reruns &&
+	    (!keeps_pass || plan.expects_failure || plan.first_run == TD_FIRST_FAILED))
 		return td_rerun(&plan, &destination, ret_status);
 	return record_once(&plan, &destination, keeps_pass, ret_status);
 }
@@ -88,6 +91,7 @@ static const struct td_option options[] = {
 	{ "on-failure", NULL, "keep the trace only if the command fails", TD_OPTION_FLAG },
 	{ "rerun", NULL, "run it untraced, and record a second run only if that fails",
 	  TD_OPTION_FLAG },
+	{ "after", "VERDICT", "as --rerun, if a test runner's own run has passed or failed" },
 	{ "repeat", "N", "record up to N runs with varied schedules, until one fails",
 	  TD_OPTION_NUMBER },
 	{ "seed", "N", "the schedule of the first of those (default: a random one)",
@@ -112,6 +116,7 @@ static const struct td_option options[] = {
 	{ "kernel", NULL, "record the kernel, on every CPU", TD_OPTION_FLAG },
 	{ "no-output", NULL, "keep no copy of what the command writes", TD_OPTION_FLAG },
 	TD_PROJECT_OPTIONS,
+	{ "log", "FILE", "append our own messages to this file, not to standard error" },
 	{ "quiet", NULL, "print only trouble, and where the trace went", TD_OPTION_FLAG,
 	  .letter = 'q' },
 	{ 0 },

@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/writer.h"
 
-static bool is_held;
+static bool is_held, is_diverted;
 static struct td_writer held;
 
 // Wherever they stand in a job's log, GitHub Actions obeys "##[", and others "##vso[" or
@@ -62,6 +63,23 @@ void td_print_release(void)
 bool td_print_is_held(void)
 {
 	return is_held;
+}
+
+void td_print_divert(const char *path)
+{
+	// Even a complaint might match what a test runner looks for in the command's output.
+	FILE *log = fopen(path, "ae") ?: fopen("/dev/null", "ae");
+	if (!log)
+		return;
+	setvbuf(log, NULL, _IONBF, 0);
+	flock(fileno(log), LOCK_SH | LOCK_NB);
+	stderr = log;
+	is_diverted = true;
+}
+
+bool td_print_is_diverted(void)
+{
+	return is_diverted;
 }
 
 void td_print_error(const struct td_error *err)

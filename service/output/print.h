@@ -15,6 +15,11 @@ void td_print_hold(void);
 void td_print_release(void);
 bool td_print_is_held(void);
 
+// From now on the stream `stderr` appends to this file, or to none if that cannot be opened.
+// Descriptor 2 stays as it is. The file has a shared lock until we and our forks have ended.
+void td_print_divert(const char *path);
+bool td_print_is_diverted(void);
+
 // To standard error, with a line for each fault.
 void td_print_error(const struct td_error *err);
 

@@ -111,17 +111,31 @@ static struct td_error *read_repeats(const struct td_arguments *arguments,
 	return NULL;
 }
 
+static struct td_error *read_first_run(const char *text, struct td_record_plan *plan)
+{
+	if (td_text_equal(text, "passed"))
+		plan->first_run = TD_FIRST_PASSED;
+	else if (td_text_equal(text, "failed"))
+		plan->first_run = TD_FIRST_FAILED;
+	else if (text)
+		return td_error_new(TD_BAD_ARGUMENT, "--after takes passed or failed, not '%s'",
+				    text);
+	return NULL;
+}
+
 static struct td_error *read_test_options(const struct td_arguments *arguments,
 					  struct td_record_plan *plan)
 {
 	const char *share = td_option_text(arguments, "keep-passing");
 	bool on_failure = td_option_flag(arguments, "on-failure");
-	plan->reruns = td_option_flag(arguments, "rerun");
+	TD_TRY(read_first_run(td_option_text(arguments, "after"), plan));
+	plan->reruns = td_option_flag(arguments, "rerun") || plan->first_run;
 	plan->expects_failure = td_option_flag(arguments, "expect-failure");
 	plan->repeats = td_option_number(arguments, "repeat");
 	const char *given = plan->repeats	  ? "repeat" :
 			    share		  ? "keep-passing" :
 			    on_failure		  ? "on-failure" :
+			    plan->first_run	  ? "after" :
 			    plan->reruns	  ? "rerun" :
 			    plan->expects_failure ? "expect-failure" :
 						    NULL;

@@ -14,6 +14,8 @@ struct td_record_plan {
 
 	uint64_t repeats; // the most rounds, or 0 without --repeat
 	bool reruns;
+	// With --after, a test runner has made the first run.
+	enum { TD_FIRST_TO_COME, TD_FIRST_PASSED, TD_FIRST_FAILED } first_run;
 	bool is_for_failures; // other runs are not kept as a rule
 	bool is_silent;	      // unless the command fails
 	double passing_share; // the chance that a passing run is kept

@@ -68,7 +68,8 @@ void td_test_report_give(const struct td_test_report *report)
 	TD_AUTO_FREE char *explanation = NULL;
 	bool has_failure_to_show = report->kept->id && !report->is_flaky &&
 				   (report->result.wait_status || report->result.timed_out);
-	if (has_failure_to_show && (has_summary || !destination->quiet) && !td_front_is_gone())
+	if (has_failure_to_show && (has_summary || !destination->quiet) &&
+	    (!td_front_is_gone() || td_print_is_diverted()))
 		td_succeeded(td_error_wrap(
 			fetch_explanation(destination, report->kept->id, &explanation),
 			"the trace is stored, but cannot be shown"));

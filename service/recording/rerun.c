@@ -1,6 +1,7 @@
 #include "service/recording/rerun.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -46,7 +47,8 @@ static bool is_input_piped(void)
 static char *compare(const struct td_record_plan *plan, struct td_result first,
 		     struct td_result second)
 {
-	if (td_result_status(first) == td_result_status(second))
+	if (first.is_hearsay ? td_result_verdict(second, plan) == TD_FAILED :
+			       td_result_status(first) == td_result_status(second))
 		return NULL;
 	const char *caveat =
 		is_input_piped() ? " If it reads standard input, the second run had none." : "";
@@ -83,13 +85,18 @@ struct td_error *td_rerun(const struct td_record_plan *plan, struct td_destinati
 {
 	struct first_run first = { .input_position = td_input_position() };
 	uint64_t began_ms = td_monotonic_ms();
-	TD_TRY(td_native_run(plan, &first.result));
+	if (plan->first_run)
+		first.result =
+			(struct td_result){ W_EXITCODE(plan->first_run == TD_FIRST_FAILED, 0),
+					    .is_hearsay = true };
+	else
+		TD_TRY(td_native_run(plan, &first.result));
 	first.took_ms = td_monotonic_ms() - began_ms;
 	*ret_status = td_result_status(first.result);
 	if (first.result.was_stopped || td_result_verdict(first.result, plan) != TD_FAILED)
 		return NULL;
 	td_print_release();
-	if (!destination->quiet)
+	if (!destination->quiet && !plan->first_run)
 		td_print(stderr, "tracedepot: the command %s, so it runs again to be recorded",
 			 td_result_describe(first.result).text);
 	record_second(plan, destination, &first);

@@ -4,6 +4,10 @@
 
 enum td_test_verdict td_result_verdict(struct td_result result, const struct td_record_plan *plan)
 {
+	if (result.is_hearsay && result.wait_status)
+		return TD_FAILED;
+	if (result.is_hearsay)
+		return plan->expects_failure ? TD_EXCUSED : TD_PASSED;
 	if (result.timed_out || result.was_stopped || !WIFEXITED(result.wait_status))
 		return TD_FAILED;
 	int status = WEXITSTATUS(result.wait_status);
@@ -20,7 +24,9 @@ int td_result_status(struct td_result result)
 struct td_result_text td_result_describe(struct td_result result)
 {
 	struct td_result_text words;
-	if (result.timed_out || result.was_stopped)
+	if (result.is_hearsay)
+		snprintf(words.text, sizeof(words.text), result.wait_status ? "failed" : "passed");
+	else if (result.timed_out || result.was_stopped)
 		snprintf(words.text, sizeof(words.text),
 			 result.timed_out ? "timed out" : "was stopped");
 	else if (WIFEXITED(result.wait_status))

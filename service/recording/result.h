@@ -10,6 +10,7 @@ struct td_result {
 	int wait_status;
 	bool timed_out;
 	bool was_stopped; // `record` was told to stop, or killed
+	bool is_hearsay;  // a test runner judged it, and the status is only 0 or 1
 };
 
 enum td_test_verdict {
