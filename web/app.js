@@ -27,6 +27,7 @@ const PAGES = {
 
 /** @type {Record<string, () => Promise<View>>} By what follows /traces/ID, as in shell/trace.js. */
 const TRACE_VIEWS = {
+  '/explanation': () => import('./views/explanation/view.js'),
   '/profile': () => import('./views/profile/view.js'),
   '/compare': () => import('./views/compare/view.js'),
   '/kernel': () => import('./views/kernel/view.js'),
@@ -80,7 +81,8 @@ async function showTrace(context) {
     return fill(root, trace ? unreadable(trace, route) : notFound(params.id));
   }
   const own = tabsOf(trace);
-  const tab = params.tab ? own.find(({ tail }) => tail === `/${params.tab}`) : own[0];
+  const hasPosition = ['tid', 'at', 'from', 'to', 'find', 'callOf'].some((name) => query.has(name));
+  const tab = params.tab ? own.find(({ tail }) => tail === `/${params.tab}`) : own.find(({ tail }) => hasPosition && !tail) ?? own[0];
   if (!params.tab && tab?.tail) {
     params.tab = tab.tail.slice(1);
     history.replaceState(null, '', href(tab.path, query));

@@ -6,7 +6,7 @@ const daemon = await startDaemon();
 const { failing } = await daemon.recordExample();
 const last = failing.instructions - 1;
 
-const open = (t, query = '', options) => daemon.open(t, `#/traces/${failing.id}${query}`, options);
+const open = (t, query = '?at=-1', options) => daemon.open(t, `#/traces/${failing.id}${query}`, options);
 const ask = (route) => daemon.api(`/v1/traces/${failing.id}/threads/main/${route}`);
 const queryOf = (url) => new URLSearchParams(String(url).split('?')[1]);
 const ownFrame = (page) => page.locator('.tl-stack .innermost .frame').innerText();

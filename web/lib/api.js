@@ -25,6 +25,9 @@ import { askForToken, token } from './token.js';
  * @property {number} sizeBytes
  * @property {number} traceBytes
  * @property {{ code: string, detail: string }[]} warnings
+ * @property {'passed' | 'failed' | 'unknown'} outcome
+ * @property {{ signature: string, test: string | null, kind: string, message: string | null, function: string | null,
+ *   file: string | null, line: number | null } | null} firstFailure
  * @property {number | null} exitStatus
  * @property {string | null} signal
  * @property {number | null} failingTid

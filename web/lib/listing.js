@@ -7,6 +7,7 @@ import { tokenise } from './syntax.js';
  * @property {number | null} number
  * @property {string} text
  * @property {'current' | 'failed' | 'suspect' | 'taken' | 'added' | 'removed' | 'idle' | null} [mark]
+ * @property {boolean} [isNew] the run that it is compared with has no such line
  * @property {string | null} [gutter] such as a count, after the number
  * @property {import('./dom.js').Child} [note] after the text
  * @property {string | null} [href] makes the line a link
@@ -18,23 +19,25 @@ import { tokenise } from './syntax.js';
  * @param {Line} line
  * @param {import('./syntax.js').Token[]} tokens
  */
-export function listingLine({ number, mark, gutter, note, href, title }, tokens) {
-  return h(href ? 'a' : 'div', { class: 'listing-line', 'data-line': number, 'data-mark': mark, href, title, draggable: href && 'false' },
+export function listingLine({ number, mark, isNew, gutter, note, href, title }, tokens) {
+  return h(href ? 'a' : 'div', { class: 'listing-line', 'data-line': number, 'data-mark': mark, 'data-new': isNew, href, title },
     h('span', { class: 'listing-number' }, number),
     gutter !== undefined && h('span', { class: 'listing-gutter' }, gutter),
     h('code', null, tokens.map(({ text, kind }) => kind ? h('span', { class: `syntax-${kind}` }, text) : text)),
     note && h('span', { class: 'listing-note' }, note));
 }
 
+/** @param {string} text */
+const indentOf = (text) => text.search(/\S/);
+
 /**
  * Without the indentation that all of them have.
  * @param {string[]} texts
  */
 function dedented(texts) {
-  const indents = texts.filter((text) => text.trim()).map((text) => text.slice(0, text.search(/\S/)));
-  let common = indents[0] ?? '';
-  for (const indent of indents) while (!indent.startsWith(common)) common = common.slice(0, -1);
-  return texts.map((text) => text.slice(common.length));
+  const spaced = texts.map((text) => text.replace(/^[ \t]+/, (indent) => indent.replace(/ {0,3}\t/g, '    ')));
+  const common = Math.min(...spaced.map(indentOf).filter((indent) => indent >= 0));
+  return spaced.map((text) => text.slice(common));
 }
 
 /**
@@ -43,9 +46,11 @@ function dedented(texts) {
  * @param {{ excerpt?: boolean }} [options] an excerpt loses its common indentation, and wraps its long lines
  */
 export function listing(lines, file, { excerpt = false } = {}) {
-  const texts = lines.map(({ text }) => text);
-  const tokens = tokenise(excerpt ? dedented(texts) : texts, file);
-  const element = h('div', { class: excerpt ? 'listing excerpt' : 'listing' }, lines.map((line, at) => listingLine(line, tokens[at])));
+  const given = lines.map(({ text }) => text);
+  const texts = excerpt ? dedented(given) : given;
+  const rows = tokenise(texts, file).map((tokens, at) => listingLine(lines[at], tokens));
+  if (excerpt) rows.forEach((row, at) => row.style.setProperty('--indent', String(indentOf(texts[at]))));
+  const element = h('div', { class: excerpt ? 'listing excerpt' : 'listing' }, rows);
   element.style.setProperty('--digits', String(Math.max(3, String(lines.findLast(({ number }) => number)?.number ?? 0).length)));
   return element;
 }

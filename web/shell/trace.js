@@ -11,14 +11,15 @@ import { filePicker, showBinaries } from './binaries.js';
 /** @typedef {import('../lib/api.js').Trace} Trace */
 
 const PT_TABS = { Timeline: '', Profile: '/profile', Compare: '/compare', Layers: '/layers' };
+const FAILED_TABS = { Explanation: '/explanation', ...PT_TABS };
 const KERNEL_TABS = { Kernel: '/kernel', Events: '/events', Layers: '/layers' };
 
 /**
- * The first is the one that a trace opens with.
+ * The first is the one that a trace opens with, unless its link names a position in the timeline.
  * @param {Trace} trace
  */
 export function tabsOf(trace) {
-  return Object.entries(trace.kind === 'intel-pt' ? PT_TABS : KERNEL_TABS)
+  return Object.entries(trace.kind !== 'intel-pt' ? KERNEL_TABS : trace.outcome === 'failed' ? FAILED_TABS : PT_TABS)
     .map(([label, tail]) => ({ label, tail, path: `/traces/${trace.id}${tail}` }));
 }
 
@@ -70,7 +71,7 @@ function facts(trace) {
 export function tabBar(trace, tail, visited) {
   return [
     tabsOf(trace).map((tab) => h('a', {
-      href: visited.get(tab.path) ?? href(tab.path),
+      href: visited.get(tab.path) ?? href(tab.path, { at: tab.tail ? null : -1 }),
       'aria-current': tab.tail === tail ? 'page' : null,
     }, tab.label)),
     facts(trace),
