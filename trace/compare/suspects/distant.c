@@ -18,7 +18,7 @@ static int compare_changes(const void *a, const void *b)
 static struct td_error *find_last_visit(struct td_evidence *evidence, uint32_t number)
 {
 	const struct td_moment *failure = &evidence->failures->list.items[0].at;
-	struct td_site *site = &evidence->sites->list.items[number];
+	struct td_own_site *site = &evidence->sites->list.items[number];
 	struct td_target_name name = { .file = evidence->sites->files.items[site->file].path,
 				       .line = site->line };
 	TD_CLEANUP(td_target_deinit) struct td_target target = { 0 };
@@ -33,13 +33,13 @@ static struct td_error *find_last_visit(struct td_evidence *evidence, uint32_t n
 		site->function = frame->function;
 		site->module = frame->module;
 	}
-	evidence->clues.items[number] = (struct td_clue){ .is_distant = true,
-							  .stand_in.change = TD_NONE,
-							  .visits = 1,
-							  .steps = 1,
-							  .tid = failure->thread.tid,
-							  .index = find.matches.items[0].index,
-							  .peak.parting = TD_NONE };
+	evidence->clues.items[number] = (struct td_site_clue){ .is_distant = true,
+							       .stand_in.change = TD_NONE,
+							       .visits = 1,
+							       .steps = 1,
+							       .tid = failure->thread.tid,
+							       .index = find.matches.items[0].index,
+							       .peak.parting = TD_NONE };
 	return NULL;
 }
 
@@ -47,7 +47,7 @@ struct td_error *td_distant_changes_find(struct td_evidence *evidence)
 {
 	TD_AUTO_VEC TD_VEC(struct distant_change) changes = { 0 };
 	for (uint32_t number = 0; number < evidence->clues.count; number++) {
-		const struct td_site *site = &evidence->sites->list.items[number];
+		const struct td_own_site *site = &evidence->sites->list.items[number];
 		struct distant_change change = { site->hits[TD_FAILING_RUN], number };
 		if (site->is_changed && change.hits && !evidence->clues.items[number].visits)
 			TD_TRY(td_vec_push(&changes, change));

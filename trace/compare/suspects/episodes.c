@@ -13,7 +13,7 @@
 
 struct chooser {
 	struct td_episodes *episodes;
-	const struct td_sites *sites;
+	const struct td_own_sites *sites;
 	const struct td_tests *tests;
 };
 
@@ -159,7 +159,7 @@ static struct td_error *add_threads(struct chooser *chooser, const struct td_rep
 	return NULL;
 }
 
-struct td_error *td_episodes_choose(struct td_episodes *episodes, const struct td_sites *sites,
+struct td_error *td_episodes_choose(struct td_episodes *episodes, const struct td_own_sites *sites,
 				    const struct td_tests *tests,
 				    const struct td_failures *failures)
 {

@@ -19,7 +19,7 @@ struct td_episodes {
 
 // Takes the first failing tests, and as many passing ones near them as can be read quickly.
 TD_MUST_USE struct td_error *td_episodes_choose(struct td_episodes *episodes,
-						const struct td_sites *sites,
+						const struct td_own_sites *sites,
 						const struct td_tests *tests,
 						const struct td_failures *failures);
 void td_episodes_deinit(struct td_episodes *episodes);
@@ -33,6 +33,6 @@ struct td_scene {
 };
 
 // Replaces the contents. Of a long episode it keeps what leads up to the instruction at `climax`.
-TD_MUST_USE struct td_error *td_scene_play(struct td_scene *scene, struct td_sites *sites,
+TD_MUST_USE struct td_error *td_scene_play(struct td_scene *scene, struct td_own_sites *sites,
 					   const struct td_episode *episode, uint64_t climax);
 void td_scene_deinit(struct td_scene *scene);

@@ -24,34 +24,36 @@ struct reading {
 	double share;	  // of this tape in it
 	double soundness; // the chance that the run has not gone wrong yet
 	uint32_t weighed_partings;
+	bool has_parted;
 	size_t next_parting, next_ghost;
 	uint32_t latest_change; // the changed site that the tape visited last, or TD_NONE
 };
 
-static struct td_site *site_of(const struct reading *reading, uint32_t site)
+static struct td_own_site *site_of(const struct reading *reading, uint32_t site)
 {
 	return &reading->evidence->sites->list.items[site];
 }
 
-static struct td_clue *clue_of(const struct reading *reading, uint32_t site)
+static struct td_site_clue *clue_of(const struct reading *reading, uint32_t site)
 {
 	return &reading->evidence->clues.items[site];
 }
 
-static struct td_clue *prepare_clue(const struct reading *reading, uint32_t number)
+static struct td_site_clue *prepare_clue(const struct reading *reading, uint32_t number)
 {
-	struct td_clue *clue = clue_of(reading, number);
+	struct td_site_clue *clue = clue_of(reading, number);
 	if (clue->is_prepared)
 		return clue;
-	const struct td_site *site = site_of(reading, number);
-	*clue = (struct td_clue){ .is_prepared = true,
-				  .testiness = (uint8_t)td_testiness_of(
-					  reading->evidence->sites, site, &reading->test_functions),
-				  .is_condition =
-					  td_is_changed_condition(reading->evidence->sites, site),
-				  .stand_in = td_stand_in_find(&reading->stand_ins, site),
-				  .latest_test = TD_NONE,
-				  .peak.parting = TD_NONE };
+	const struct td_own_site *site = site_of(reading, number);
+	*clue = (struct td_site_clue){
+		.is_prepared = true,
+		.testiness = (uint8_t)td_testiness_of(reading->evidence->sites, site,
+						      &reading->test_functions),
+		.is_condition = td_is_changed_condition(reading->evidence->sites, site),
+		.stand_in = td_stand_in_find(&reading->stand_ins, site),
+		.latest_test = TD_NONE,
+		.peak.parting = TD_NONE
+	};
 	return clue;
 }
 
@@ -87,34 +89,33 @@ static struct td_error *number_steps(struct reading *reading)
 }
 
 static void add_weight(struct reading *reading, uint32_t site, double weight, uint32_t parting,
-		       bool is_parting_new)
+		       bool is_first_parting)
 {
-	struct td_clue *clue = clue_of(reading, site);
+	struct td_site_clue *clue = clue_of(reading, site);
 	weight *= reading->share;
 	clue->weights[reading->failure] += weight;
 	if (reading->failure || weight <= clue->peak.weight)
 		return;
 	clue->peak = (struct td_clue_peak){ weight,  clue->tid,		clue->index,
-					    parting, clue->visits == 1, is_parting_new };
+					    parting, clue->visits == 1, is_first_parting };
 }
 
 // The site's latest visit may have done harm with these odds, which nothing need show at once.
-static void give_credit(struct reading *reading, uint32_t site, double odds, uint32_t parting,
-			bool is_parting_new)
+static void give_credit(struct reading *reading, uint32_t site, double odds, uint32_t parting)
 {
-	struct td_clue *clue = clue_of(reading, site);
+	struct td_site_clue *clue = clue_of(reading, site);
 	clue->credit = reading->soundness * odds;
 	if (reading->failure != TD_NONE)
 		add_weight(reading, site,
 			   TD_WEIGHT_SILENT * clue->credit *
 				   td_odds_of_delay(reading->failure_step - clue->latest_step),
-			   parting, is_parting_new);
+			   parting, false);
 }
 
 static struct td_error *visit(struct reading *reading, uint32_t site, uint32_t position,
 			      uint64_t index)
 {
-	struct td_clue *clue = prepare_clue(reading, site);
+	struct td_site_clue *clue = prepare_clue(reading, site);
 	const struct td_episode *episode = reading->episode;
 	uint32_t step = reading->steps.items[position];
 	clue->leads_up |= reading->failure == 0;
@@ -134,60 +135,72 @@ static struct td_error *visit(struct reading *reading, uint32_t site, uint32_t p
 	clue->latest_step = step;
 	bool is_idle = clue->is_condition && reading->scene.is_aligned;
 	give_credit(reading, site,
-		    td_odds_after_harmless(clue->steps++) * (is_idle ? TD_ODDS_IDLE : 1), TD_NONE,
-		    false);
+		    td_odds_after_harmless(clue->steps++) * (is_idle ? TD_ODDS_IDLE : 1), TD_NONE);
 	return NULL;
 }
 
 // A changed condition sent the run another way.
 static void take_effect(struct reading *reading, uint32_t site)
 {
-	struct td_clue *clue = clue_of(reading, site);
+	struct td_site_clue *clue = clue_of(reading, site);
 	if (clue->latest_active_step == clue->latest_step)
 		return;
 	clue->latest_active_step = clue->latest_step;
 	give_credit(reading, site, TD_ODDS_ACTIVE * td_odds_after_harmless(clue->active_steps),
-		    site, !clue->active_steps);
+		    site);
 	clue->active_steps++;
+}
+
+static bool may_have_changed(const struct reading *reading, uint32_t number)
+{
+	const struct td_own_site *site = site_of(reading, number);
+	return site->is_changed || clue_of(reading, number)->stand_in.change != TD_NONE ||
+	       td_site_is_unmatched(reading->evidence->sites, site);
 }
 
 // Shares the blame for what happened at `position` among the lines that ran before it.
 static void blame(struct reading *reading, uint32_t position, double weight, uint32_t parting,
-		  bool is_new)
+		  bool is_first)
 {
 	uint32_t step = reading->steps.items[position];
 	td_vec_each (site, &reading->visited) {
-		const struct td_clue *clue = clue_of(reading, *site);
+		const struct td_site_clue *clue = clue_of(reading, *site);
 		uint32_t gap = position - TD_MIN(position, clue->position);
 		double nearness = td_odds_of_gap(gap);
+		if (parting != TD_NONE && !may_have_changed(reading, *site))
+			nearness *= TD_ODDS_BYSTANDER;
 		double credit = td_credit_at_parting(clue->credit);
 		add_weight(reading, *site,
 			   weight * credit * nearness * td_odds_of_delay(step - clue->latest_step),
-			   parting, is_new);
+			   parting, is_first);
 	}
 }
 
 static void part(struct reading *reading, uint32_t position, uint32_t branch, double surprise)
 {
-	struct td_clue *clue = clue_of(reading, branch);
+	struct td_site_clue *clue = clue_of(reading, branch);
 	uint32_t step = reading->steps.items[position];
 	if (clue->latest_parted_step == step)
 		return;
 	clue->latest_parted_step = step;
-	bool is_new = !clue->parted_steps && !clue->is_noisy;
 	surprise *= td_surprise_after_harmless(clue->parted_steps) *
 		    (clue->is_noisy ? TD_SURPRISE_NOISY : 1);
 	clue->parted_steps++;
 	if (reading->failure == TD_NONE)
 		return;
-	double chance = surprise * td_odds_of_delay(reading->failure_step - step);
+	bool is_same_build = reading->scene.is_aligned && reading->evidence->sites->is_same_build;
+	double chance = surprise * pow(td_odds_of_delay(reading->failure_step - step),
+				       is_same_build ? TD_PATIENCE_IN_ONE_BUILD : 1);
+	bool is_first = !reading->has_parted;
+	reading->has_parted = true;
 	if (chance * reading->soundness < NEGLIGIBLE ||
 	    reading->weighed_partings++ >= MAX_WEIGHED_PARTINGS)
 		return;
 	double weight = chance * sqrt(reading->soundness);
-	blame(reading, position, weight, branch, is_new);
-	add_weight(reading, branch, weight, branch, is_new);
-	reading->soundness *= 1 - TD_EXPLAINED_AWAY * chance;
+	blame(reading, position, weight, branch, is_first);
+	add_weight(reading, branch, weight, branch, is_first);
+	reading->soundness *= is_same_build ? pow(1 - TD_EXPLAINED_AWAY_IN_ONE_BUILD, chance) :
+					      1 - TD_EXPLAINED_AWAY * chance;
 }
 
 // Without a baseline's tape, a line that has not run before stands for a parting, the more so the
@@ -198,8 +211,8 @@ static void part_at_new_line(struct reading *reading, uint32_t position)
 		&reading->scene.tapes[TD_FAILING_RUN].items.items[position];
 	if (!position || !is_line(reading, item[-1].site) || clue_of(reading, item->site)->visits)
 		return;
-	const struct td_site *site = site_of(reading, item->site);
-	const struct td_clue *before = clue_of(reading, item[-1].site);
+	const struct td_own_site *site = site_of(reading, item->site);
+	const struct td_site_clue *before = clue_of(reading, item[-1].site);
 	uint64_t known = before->steps - 1 + site_of(reading, item[-1].site)->hits[TD_BASELINE];
 	if (known && !site->hits[TD_BASELINE])
 		part(reading, position, item[-1].site, (double)known / ((double)known + 2));
@@ -213,7 +226,7 @@ static bool has_body(const struct reading *reading, enum td_run_role role, uint3
 	for (uint32_t at = from; at < to; at = items[at].next) {
 		if (!is_line(reading, items[at].site) || items[at].site == condition)
 			continue;
-		const struct td_site *site = site_of(reading, items[at].site);
+		const struct td_own_site *site = site_of(reading, items[at].site);
 		if (td_text_equal(site->function, site_of(reading, condition)->function) &&
 		    site->has_code[role == TD_BASELINE ? TD_FAILING_RUN : TD_BASELINE])
 			return true;
@@ -229,7 +242,7 @@ static double judge_parting(struct reading *reading, const struct td_parting *pa
 	uint32_t change = reading->latest_change;
 	if (change == TD_NONE)
 		return 1;
-	const struct td_clue *clue = clue_of(reading, change);
+	const struct td_site_clue *clue = clue_of(reading, change);
 	uint32_t gap = parting->position - clue->position;
 	if (!clue->is_condition)
 		return gap ? 1 : TD_SURPRISE_LOCAL;
@@ -356,6 +369,7 @@ static struct td_error *read_episode(struct reading *reading, const struct td_ep
 	TD_TRY(td_scene_play(&reading->scene, evidence->sites, episode, find_climax(reading)));
 	TD_TRY(number_steps(reading));
 	reading->latest_change = TD_NONE;
+	reading->has_parted = false;
 	reading->next_parting = reading->next_ghost = reading->visited.count = 0;
 	if (!episode->has_failed) {
 		evidence->passing_tests += is_new_test;

@@ -9,7 +9,7 @@
 #define TD_WEIGHED_FAILURES 5
 
 // What is known of a site. A step lasts from one call that tests make to the next.
-struct td_clue {
+struct td_site_clue {
 	bool is_prepared;
 	bool leads_up;	 // it is on the way to the first failure; of a call, nothing else is known
 	bool is_distant; // it was found by a search, and is on no tape
@@ -34,16 +34,16 @@ struct td_clue {
 		double weight;
 		uint64_t tid, index;
 		uint32_t parting; // the site at which the run then went another way, or TD_NONE
-		bool is_first, is_parting_new;
+		bool is_first_visit, is_first_parting;
 	} peak;
 };
 
 // Set the first three members, and leave the rest zero.
 struct td_evidence {
-	struct td_sites *sites;
+	struct td_own_sites *sites;
 	const struct td_tests *tests;
 	const struct td_failures *failures;
-	TD_VEC(struct td_clue) clues;	       // by site
+	TD_VEC(struct td_site_clue) clues;     // by site
 	uint32_t weighed;		       // failures
 	uint32_t passing_tests, failing_tests; // that were read
 	bool is_aligned;		       // the first failure's lead-up, with the baseline

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 // How likely a site is to be the cause, beside a changed line, before it is known when it ran.
-#define TD_PRIOR_NEARBY 0.6	   // it lies next to a changed line that has no instructions
-#define TD_PRIOR_NAMING 0.1	   // it names the definition that holds such a line
+#define TD_PRIOR_NEARBY 0.6	   // it lies next to a change that has no instructions
+#define TD_PRIOR_NAMING 0.1	   // it names a function that has such a change, and is inlined
 #define TD_PRIOR_CHANGED_FILE 0.03 // its file changed, in lines that are not known
 #define TD_PRIOR_UNCHANGED 0.001
 #define TD_PRIOR_TEST_FILE 0.3
@@ -21,12 +21,18 @@
 // Factors for a changed condition that had no effect on the path, and for one that had.
 #define TD_ODDS_IDLE 0.1
 #define TD_ODDS_ACTIVE 2.0
+// The factor for an unchanged line that merely ran before a parting.
+#define TD_ODDS_BYSTANDER 0.01
 
 // Factors for a parting that is the change itself, and for one that two passing runs have too.
 #define TD_SURPRISE_LOCAL 0.1
 #define TD_SURPRISE_NOISY 0.02
 // The share of the later evidence that a new parting, right before the failure, explains away.
 #define TD_EXPLAINED_AWAY 0.5
+// Between runs of one build, no harmless change makes partings. So the first is nearly always the
+// cause, however early it comes: the odds of its delay are raised to this power.
+#define TD_EXPLAINED_AWAY_IN_ONE_BUILD 0.995
+#define TD_PATIENCE_IN_ONE_BUILD 0.1
 
 // How likely a fault is to show so many steps later.
 static inline double td_odds_of_delay(uint32_t steps)

@@ -29,7 +29,7 @@ struct sighting {
 };
 
 struct aligner {
-	const struct td_sites *sites;
+	const struct td_own_sites *sites;
 	struct td_partings *partings;
 	TD_VEC(struct level) levels;
 	TD_VEC(struct sighting) sightings; // by site, with one more for calls without a name
@@ -37,9 +37,9 @@ struct aligner {
 	uint64_t searched;
 };
 
-static const struct td_site *site_of(const struct aligner *aligner, uint32_t site)
+static const struct td_own_site *site_of(const struct aligner *aligner, uint32_t site)
 {
-	static const struct td_site nameless = { .file = TD_NONE, .is_call = true };
+	static const struct td_own_site nameless = { .file = TD_NONE, .is_call = true };
 	return site == TD_NONE ? &nameless : &aligner->sites->list.items[site];
 }
 
@@ -50,8 +50,7 @@ static struct sighting *sighting_of(struct aligner *aligner, uint32_t site)
 
 static bool is_unmatched(const struct aligner *aligner, uint32_t site)
 {
-	uint32_t file = site_of(aligner, site)->file;
-	return file != TD_NONE && td_site_file_is_unmatched(&aligner->sites->files.items[file]);
+	return td_site_is_unmatched(aligner->sites, site_of(aligner, site));
 }
 
 static void pass_unmatched(const struct aligner *aligner, struct rest *rest)
@@ -117,7 +116,7 @@ static bool is_telling(const struct aligner *aligner, const struct level *level,
 	for (unsigned count = 0; skipped.at < skipped.end;
 	     skipped.at = skipped.items[skipped.at].next) {
 		uint32_t number = skipped.items[skipped.at].site;
-		const struct td_site *site = site_of(aligner, number);
+		const struct td_own_site *site = site_of(aligner, number);
 		if (site->is_call || aligner->sites->is_same_build)
 			return true;
 		if (is_unmatched(aligner, number) || !site->has_code[TD_FAILING_RUN] ||
@@ -134,7 +133,7 @@ static struct td_error *add_ghosts(struct aligner *aligner, struct rest skipped,
 {
 	for (unsigned i = 0; i < VICINITY / 2 && skipped.at < skipped.end; i++) {
 		uint32_t number = skipped.items[skipped.at].site;
-		const struct td_site *site = site_of(aligner, number);
+		const struct td_own_site *site = site_of(aligner, number);
 		if (!site->is_call &&
 		    (site->is_changed ? !site->hits[TD_FAILING_RUN] :
 					!site->has_code[TD_FAILING_RUN]) &&
@@ -212,7 +211,7 @@ static void aligner_deinit(struct aligner *aligner)
 	td_vec_free(&aligner->sightings);
 }
 
-struct td_error *td_partings_find(struct td_partings *partings, const struct td_sites *sites,
+struct td_error *td_partings_find(struct td_partings *partings, const struct td_own_sites *sites,
 				  const struct td_tape *here, const struct td_tape *there)
 {
 	partings->list.count = partings->ghosts.count = 0;

@@ -26,7 +26,7 @@ struct td_partings {
 
 // Replaces the contents. Between two builds, lines that were merely reordered are no parting.
 TD_MUST_USE struct td_error *td_partings_find(struct td_partings *partings,
-					      const struct td_sites *sites,
+					      const struct td_own_sites *sites,
 					      const struct td_tape *here,
 					      const struct td_tape *there);
 void td_partings_deinit(struct td_partings *partings);

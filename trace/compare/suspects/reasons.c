@@ -44,8 +44,8 @@ static struct td_error *quote_change(struct td_suspect *suspect, const struct td
 	return NULL;
 }
 
-static struct td_error *tell_change(struct td_suspect *suspect, const struct td_sites *sites,
-				    const struct td_site *site)
+static struct td_error *tell_change(struct td_suspect *suspect, const struct td_own_sites *sites,
+				    const struct td_own_site *site)
 {
 	if (site->file == TD_NONE)
 		return NULL;
@@ -69,12 +69,14 @@ static struct td_error *tell_parting(struct td_suspect *suspect, const struct td
 	if (peak->parting == TD_NONE)
 		return NULL;
 	const char *how =
-		!evidence->is_aligned ? "a way that it had not taken before" :
-		peak->is_parting_new  ? "another way than the baseline, for the first time" :
-					"another way than the baseline";
+		!evidence->is_aligned ?
+			"a way that it had not taken before" :
+		peak->is_first_parting ?
+			"another way than the baseline, which it had followed until then" :
+			"another way than the baseline";
 	if (peak->parting == seen)
 		return td_reason_add(suspect, "diverged", "Here the run took %s.", how);
-	const struct td_site *site = &evidence->sites->list.items[peak->parting];
+	const struct td_own_site *site = &evidence->sites->list.items[peak->parting];
 	if (site->file == TD_NONE)
 		return td_reason_add(suspect, "diverged-after", "After it, in %s, the run took %s.",
 				     site->function ?: site->module, how);
@@ -85,7 +87,7 @@ static struct td_error *tell_parting(struct td_suspect *suspect, const struct td
 
 static struct td_error *tell_distance(struct td_suspect *suspect,
 				      const struct td_evidence *evidence,
-				      const struct td_clue *clue)
+				      const struct td_site_clue *clue)
 {
 	const struct td_moment *failure = &evidence->failures->list.items[0].at;
 	if (suspect->tid != failure->thread.tid)
@@ -93,13 +95,13 @@ static struct td_error *tell_distance(struct td_suspect *suspect,
 				     suspect->tid);
 	if (suspect->index > failure->index)
 		return NULL;
-	const char *how = clue->peak.is_first && clue->steps == 1 ? "It first ran" : "It ran";
+	const char *how = clue->peak.is_first_visit && clue->steps == 1 ? "It first ran" : "It ran";
 	return td_reason_add(suspect, "ran", "%s %" PRIu64 " instructions before the failure.", how,
 			     failure->index - suspect->index);
 }
 
 static struct td_error *tell_tests(struct td_suspect *suspect, const struct td_evidence *evidence,
-				   const struct td_clue *clue)
+				   const struct td_site_clue *clue)
 {
 	if (!evidence->passing_tests)
 		return NULL;
@@ -113,12 +115,12 @@ static struct td_error *tell_tests(struct td_suspect *suspect, const struct td_e
 struct td_error *td_reasons_give(struct td_suspect *suspect, const struct td_evidence *evidence,
 				 uint32_t seen, uint32_t blamed)
 {
-	const struct td_clue *clue = &evidence->clues.items[seen];
+	const struct td_site_clue *clue = &evidence->clues.items[seen];
 	TD_TRY(tell_change(suspect, evidence->sites, &evidence->sites->list.items[blamed]));
-	const struct td_site *site = &evidence->sites->list.items[seen];
+	const struct td_own_site *site = &evidence->sites->list.items[seen];
 	if (seen != blamed && clue->stand_in.name.size)
 		return td_reason_add(suspect, "used",
-				     "It has no instructions of its own here, but %s:%" PRIu32
+				     "It has no instructions of its own, but %s:%" PRIu32
 				     " uses it, and ran before the failure.",
 				     td_base_name(evidence->sites->files.items[site->file].path),
 				     site->line);

@@ -29,14 +29,14 @@ static struct td_error *find_visits(const struct td_passage *passage, const char
 	return NULL;
 }
 
-static bool may_anchor(const struct td_sites *sites, uint32_t number)
+static bool may_anchor(const struct td_own_sites *sites, uint32_t number)
 {
 	if (number == TD_NONE)
 		return false;
-	const struct td_site *site = &sites->list.items[number];
+	const struct td_own_site *site = &sites->list.items[number];
 	uint64_t here = site->hits[TD_FAILING_RUN], there = site->hits[TD_BASELINE];
 	return here && there && TD_MAX(here, there) < MAX_ANCHOR_HITS && !site->is_changed &&
-	       !td_site_file_is_unmatched(&sites->files.items[site->file]);
+	       !td_site_is_unmatched(sites, site);
 }
 
 // Lets a baseline's passage begin at its `rank`th visit of a line, or else makes it empty.
@@ -57,7 +57,7 @@ static struct td_error *begin_at(struct td_passage *run, const struct td_edits *
 
 // The tape begins in the middle of its episode. This finds a moment in it that the baselines have
 // too, the nth visit of a line that seldom runs, and lets all `runs` begin there.
-static struct td_error *anchor(const struct td_sites *sites, const struct td_tape *tape,
+static struct td_error *anchor(const struct td_own_sites *sites, const struct td_tape *tape,
 			       uint64_t climax, struct td_passage runs[TD_RUN_ROLES])
 {
 	TD_CLEANUP(td_map_free) struct td_map tried = { 0 };
@@ -67,7 +67,7 @@ static struct td_error *anchor(const struct td_sites *sites, const struct td_tap
 		if (!may_anchor(sites, item->site) || td_map_get(&tried, item->site) != TD_NONE)
 			continue;
 		TD_TRY(td_map_put(&tried, item->site, 0));
-		const struct td_site *site = &sites->list.items[item->site];
+		const struct td_own_site *site = &sites->list.items[item->site];
 		const struct td_site_file *file = &sites->files.items[site->file];
 		TD_CLEANUP(td_find_deinit) struct td_find visits = { 0 };
 		TD_TRY(find_visits(&runs[TD_FAILING_RUN], file->path, site->line, &visits));
@@ -85,7 +85,7 @@ static struct td_error *anchor(const struct td_sites *sites, const struct td_tap
 }
 
 // Records the failing run's tape, and cuts the other `runs` to what matches it.
-static struct td_error *record_lead_up(struct td_tape *tape, struct td_sites *sites,
+static struct td_error *record_lead_up(struct td_tape *tape, struct td_own_sites *sites,
 				       struct td_passage runs[TD_RUN_ROLES], uint64_t climax)
 {
 	struct td_passage *run = &runs[TD_FAILING_RUN];
@@ -105,7 +105,7 @@ static struct td_error *record_lead_up(struct td_tape *tape, struct td_sites *si
 }
 
 // It may take a baseline longer to do the same.
-static struct td_error *record_twin(struct td_scene *scene, struct td_sites *sites,
+static struct td_error *record_twin(struct td_scene *scene, struct td_own_sites *sites,
 				    enum td_run_role role, struct td_passage passage)
 {
 	const struct td_passage *first = &scene->tapes[TD_FAILING_RUN].passage;
@@ -114,7 +114,7 @@ static struct td_error *record_twin(struct td_scene *scene, struct td_sites *sit
 	return td_tape_record(&scene->tapes[role], sites, role, &passage);
 }
 
-struct td_error *td_scene_play(struct td_scene *scene, struct td_sites *sites,
+struct td_error *td_scene_play(struct td_scene *scene, struct td_own_sites *sites,
 			       const struct td_episode *episode, uint64_t climax)
 {
 	struct td_tape *tapes = scene->tapes;

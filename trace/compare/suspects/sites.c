@@ -17,7 +17,7 @@ static uint64_t text_key(const char *text)
 	return text ? td_map_hash(text, strlen(text)) : 0;
 }
 
-static struct td_error *add_site(struct td_sites *sites, uint64_t key, struct td_site site,
+static struct td_error *add_site(struct td_own_sites *sites, uint64_t key, struct td_own_site site,
 				 uint32_t *ret)
 {
 	*ret = td_map_get(&sites->by_key, key);
@@ -28,7 +28,7 @@ static struct td_error *add_site(struct td_sites *sites, uint64_t key, struct td
 	return td_map_put(&sites->by_key, key, *ret);
 }
 
-static struct td_error *add_file(struct td_sites *sites, const char *path, uint32_t *ret)
+static struct td_error *add_file(struct td_own_sites *sites, const char *path, uint32_t *ret)
 {
 	*ret = (uint32_t)sites->files.count;
 	TD_TRY(td_vec_push(&sites->files, (struct td_site_file){ path }));
@@ -48,8 +48,8 @@ static struct td_error *add_file(struct td_sites *sites, const char *path, uint3
 }
 
 // A file that only a baseline has gets a number too, but no edits.
-static struct td_error *find_file(struct td_sites *sites, enum td_run_role role, const char *path,
-				  uint32_t *ret)
+static struct td_error *find_file(struct td_own_sites *sites, enum td_run_role role,
+				  const char *path, uint32_t *ret)
 {
 	struct td_sited_run *run = &sites->runs[role];
 	*ret = td_map_get(&run->file_by_path, (uintptr_t)path);
@@ -91,20 +91,20 @@ static uint32_t find_heir(const struct td_edits *edits, const struct td_hunk *hu
 	return 0;
 }
 
-static struct td_error *add_failing_line(struct td_sites *sites, uint32_t file, uint32_t line,
+static struct td_error *add_failing_line(struct td_own_sites *sites, uint32_t file, uint32_t line,
 					 uint32_t *ret)
 {
 	const struct td_edits *edits = &sites->files.items[file].edits[TD_BASELINE];
-	struct td_site site = { .file = file,
-				.line = line,
-				.is_changed = td_edited_line(&edits->here, line).is_changed };
+	struct td_own_site site = { .file = file,
+				    .line = line,
+				    .is_changed = td_edited_line(&edits->here, line).is_changed };
 	return add_site(sites, make_key(KEY_LINE, file, line), site, ret);
 }
 
 // Matching lines one by one takes time that grows with the square of a hunk's size.
 #define MAX_MATCHED_HUNK_LINES 200
 
-static struct td_error *add_line(struct td_sites *sites, enum td_run_role role, uint32_t file,
+static struct td_error *add_line(struct td_own_sites *sites, enum td_run_role role, uint32_t file,
 				 uint32_t line, uint32_t *ret)
 {
 	const struct td_edits *edits = &sites->files.items[file].edits[role];
@@ -119,18 +119,18 @@ static struct td_error *add_line(struct td_sites *sites, enum td_run_role role, 
 		heir = find_heir(edits, hunk, line);
 	if (heir)
 		return add_failing_line(sites, file, heir, ret);
-	struct td_site site = { .file = file,
-				.line = hunk ? hunk->here_start + hunk->here_count : line,
-				.is_changed = hunk && hunk->changes_code && role == TD_BASELINE,
-				.is_deleted = true };
+	struct td_own_site site = { .file = file,
+				    .line = hunk ? hunk->here_start + hunk->here_count : line,
+				    .is_changed = hunk && hunk->changes_code && role == TD_BASELINE,
+				    .is_deleted = true };
 	TD_TRY(add_site(sites, make_key(KEY_DELETED_LINE, file, line), site, ret));
 	return site.is_changed ?
 		       td_map_put(&sites->by_key, make_key(KEY_DELETION, file, site.line), *ret) :
 		       NULL;
 }
 
-struct td_error *td_sites_add_line(struct td_sites *sites, enum td_run_role role, const char *file,
-				   uint32_t line, uint32_t *ret)
+struct td_error *td_own_sites_add_line(struct td_own_sites *sites, enum td_run_role role,
+				       const char *file, uint32_t line, uint32_t *ret)
 {
 	uint32_t number;
 	TD_TRY(find_file(sites, role, file, &number));
@@ -139,17 +139,17 @@ struct td_error *td_sites_add_line(struct td_sites *sites, enum td_run_role role
 	return NULL;
 }
 
-uint32_t td_sites_find_line(const struct td_sites *sites, uint32_t file, uint32_t line)
+uint32_t td_own_sites_find_line(const struct td_own_sites *sites, uint32_t file, uint32_t line)
 {
 	return td_map_get(&sites->by_key, make_key(KEY_LINE, file, line));
 }
 
-uint32_t td_sites_find_deletion(const struct td_sites *sites, uint32_t file, uint32_t line)
+uint32_t td_own_sites_find_deletion(const struct td_own_sites *sites, uint32_t file, uint32_t line)
 {
 	return td_map_get(&sites->by_key, make_key(KEY_DELETION, file, line));
 }
 
-static struct td_error *load_lines(struct td_sites *sites, enum td_run_role role)
+static struct td_error *load_lines(struct td_own_sites *sites, enum td_run_role role)
 {
 	struct td_trace *trace = sites->runs[role].trace;
 	TD_AUTO_VEC TD_VEC(struct td_covered_line) lines = { 0 };
@@ -161,8 +161,8 @@ static struct td_error *load_lines(struct td_sites *sites, enum td_run_role role
 		    !td_is_own_line(trace, (uint32_t)line->module, file))
 			continue;
 		uint32_t number;
-		TD_TRY(td_sites_add_line(sites, role, file, line->line, &number));
-		struct td_site *site = &sites->list.items[number];
+		TD_TRY(td_own_sites_add_line(sites, role, file, line->line, &number));
+		struct td_own_site *site = &sites->list.items[number];
 		site->hits[role] += line->count;
 		if (!sites->is_same_build)
 			sites->files.items[site->file].shape[role] +=
@@ -172,7 +172,7 @@ static struct td_error *load_lines(struct td_sites *sites, enum td_run_role role
 }
 
 // Changed lines that have no code in either run, such as a constant's, are sites too.
-static struct td_error *load_changes(struct td_sites *sites, uint32_t file)
+static struct td_error *load_changes(struct td_own_sites *sites, uint32_t file)
 {
 	const struct td_edits *edits = &sites->files.items[file].edits[TD_BASELINE];
 	uint32_t site;
@@ -199,7 +199,7 @@ static bool has_module(const struct td_trace *trace, const struct td_module *wan
 	return false;
 }
 
-struct td_error *td_sites_load(struct td_sites *sites)
+struct td_error *td_own_sites_load(struct td_own_sites *sites)
 {
 	const struct td_trace *trace = sites->runs[TD_FAILING_RUN].trace;
 	const struct td_trace *baseline = sites->runs[TD_BASELINE].trace;
@@ -216,7 +216,7 @@ struct td_error *td_sites_load(struct td_sites *sites)
 	return NULL;
 }
 
-void td_sites_deinit(struct td_sites *sites)
+void td_own_sites_deinit(struct td_own_sites *sites)
 {
 	for (enum td_run_role role = 0; role < TD_RUN_ROLES; role++) {
 		td_vec_free(&sites->runs[role].blocks);
@@ -232,21 +232,23 @@ void td_sites_deinit(struct td_sites *sites)
 
 // One block whose sites are being listed.
 struct lesson {
-	struct td_sites *sites;
+	struct td_own_sites *sites;
 	enum td_run_role role;
 	uint32_t module;
 	struct td_sited_block *known;
 	uint32_t position;
+	uint32_t latest; // the innermost site of the latest instruction that had one
 };
 
 static struct td_error *list_site(struct lesson *lesson, uint32_t number, const char *module,
 				  const char *function)
 {
-	struct td_site *site = &lesson->sites->list.items[number];
+	struct td_own_site *site = &lesson->sites->list.items[number];
 	if (!site->module) {
 		site->module = module;
 		site->function = function;
 	}
+	lesson->latest = number;
 	struct td_sited_run *run = &lesson->sites->runs[lesson->role];
 	for (size_t i = lesson->known->first; i < run->block_sites.count; i++) {
 		if (run->block_sites.items[i].site == number)
@@ -277,8 +279,8 @@ static struct td_error *list_lines(struct lesson *lesson, const struct td_place 
 		    !td_is_own_frame(trace, lesson->module, level->call_file, function))
 			continue;
 		uint32_t site;
-		TD_TRY(td_sites_add_line(lesson->sites, lesson->role, level->call_file,
-					 level->call_line, &site));
+		TD_TRY(td_own_sites_add_line(lesson->sites, lesson->role, level->call_file,
+					     level->call_line, &site));
 		TD_TRY(list_site(lesson, site, place->module, function));
 	}
 	return NULL;
@@ -296,7 +298,14 @@ static struct td_error *list_block(struct lesson *lesson, const struct td_block 
 			TD_TRY(list_lines(lesson, &place));
 		before = place;
 	}
-	return NULL;
+	// The line of a branch comes last, even if it was listed before.
+	struct td_sited_run *run = &lesson->sites->runs[lesson->role];
+	if (block->exit != TD_EXIT_CONDITIONAL || !lesson->known->count ||
+	    td_vec_last(&run->block_sites)->site == lesson->latest)
+		return NULL;
+	lesson->known->count++;
+	return td_vec_push(&run->block_sites,
+			   (struct td_block_site){ lesson->latest, block->count - 1U });
 }
 
 // When Go's run-time is called depends on its stacks and its collector, not on the program. The
@@ -312,7 +321,8 @@ static bool is_incidental(const char *function)
 	return !function;
 }
 
-struct td_error *td_sites_learn(struct td_sites *sites, enum td_run_role role, uint32_t number)
+struct td_error *td_own_sites_learn(struct td_own_sites *sites, enum td_run_role role,
+				    uint32_t number)
 {
 	struct td_sited_run *run = &sites->runs[role];
 	if (number >= run->blocks.count)
@@ -329,7 +339,7 @@ struct td_error *td_sites_learn(struct td_sites *sites, enum td_run_role role, u
 	struct td_place place;
 	uint64_t address = block->address - region->bias;
 	TD_TRY(td_place_find(run->trace, region->module, address, &place));
-	struct td_site site = { place.module, place.function, TD_NONE, .is_call = true };
+	struct td_own_site site = { place.module, place.function, TD_NONE, .is_call = true };
 	if (!is_incidental(place.function))
 		TD_TRY(add_site(sites, make_key(KEY_CALL, text_key(place.function), 0), site,
 				&known->call));

@@ -9,7 +9,7 @@ enum td_run_role { TD_FAILING_RUN, TD_BASELINE, TD_SECOND_BASELINE };
 #define TD_RUN_ROLES 3
 
 // A source line, a block that has none, or the call of a function.
-struct td_site {
+struct td_own_site {
 	const char *module, *function; // NULL until one of the runs is seen there
 	uint32_t file;		       // in `files`, or TD_NONE
 	uint32_t line;		       // in the failing run; of a deleted one, the line after it
@@ -45,30 +45,31 @@ struct td_sited_run {
 };
 
 // Set the traces, and leave the rest zero.
-struct td_sites {
+struct td_own_sites {
 	struct td_sited_run runs[TD_RUN_ROLES];
-	TD_VEC(struct td_site) list;
+	TD_VEC(struct td_own_site) list;
 	TD_VEC(struct td_site_file) files;
 	struct td_map by_key;
 	bool is_same_build; // the baseline has every own module of the failing run
 };
 
 // Adds the own lines of all runs, and marks those that changed.
-TD_MUST_USE struct td_error *td_sites_load(struct td_sites *sites);
-void td_sites_deinit(struct td_sites *sites);
+TD_MUST_USE struct td_error *td_own_sites_load(struct td_own_sites *sites);
+void td_own_sites_deinit(struct td_own_sites *sites);
 
 // `file` is the run's own string, as in td_place.file.
-TD_MUST_USE struct td_error *td_sites_add_line(struct td_sites *sites, enum td_run_role role,
-					       const char *file, uint32_t line, uint32_t *ret);
+TD_MUST_USE struct td_error *td_own_sites_add_line(struct td_own_sites *sites,
+						   enum td_run_role role, const char *file,
+						   uint32_t line, uint32_t *ret);
 // A line of the failing run, or TD_NONE.
-uint32_t td_sites_find_line(const struct td_sites *sites, uint32_t file, uint32_t line);
+uint32_t td_own_sites_find_line(const struct td_own_sites *sites, uint32_t file, uint32_t line);
 
 // Deleted code that stood before that line, or TD_NONE.
-uint32_t td_sites_find_deletion(const struct td_sites *sites, uint32_t file, uint32_t line);
+uint32_t td_own_sites_find_deletion(const struct td_own_sites *sites, uint32_t file, uint32_t line);
 
 // Fills in an item of the run's `blocks`.
-TD_MUST_USE struct td_error *td_sites_learn(struct td_sites *sites, enum td_run_role role,
-					    uint32_t block);
+TD_MUST_USE struct td_error *td_own_sites_learn(struct td_own_sites *sites, enum td_run_role role,
+						uint32_t block);
 
 // Whether the file has changed, and there is no source to say how. Its lines cannot be matched.
 static inline bool td_site_file_is_unmatched(const struct td_site_file *file)
@@ -76,4 +77,10 @@ static inline bool td_site_file_is_unmatched(const struct td_site_file *file)
 	return !file->edits[TD_BASELINE].is_known && file->shape[TD_BASELINE] &&
 	       file->shape[TD_FAILING_RUN] &&
 	       file->shape[TD_BASELINE] != file->shape[TD_FAILING_RUN];
+}
+
+static inline bool td_site_is_unmatched(const struct td_own_sites *sites,
+					const struct td_own_site *site)
+{
+	return site->file != TD_NONE && td_site_file_is_unmatched(&sites->files.items[site->file]);
 }

@@ -7,7 +7,7 @@
 #define MAX_DEFINITION_LINES 300
 #define MAX_LINE_BYTES 1000
 
-static struct td_bytes line_text(const struct td_sites *sites, uint32_t file, uint32_t line)
+static struct td_bytes line_text(const struct td_own_sites *sites, uint32_t file, uint32_t line)
 {
 	const struct td_source_text *text = sites->files.items[file].edits[TD_BASELINE].here.text;
 	struct td_bytes bytes = text ? td_source_text_line(text, line) : (struct td_bytes){ 0 };
@@ -40,15 +40,16 @@ static bool is_token(struct td_bytes token, const char *word)
 }
 
 // What a line defines, in C, C++, Rust or Go: a macro, a variable or a function. Else it is empty.
-static struct td_bytes find_defined_name(struct td_bytes text)
+static struct td_stand_in find_defined_name(struct td_bytes text)
 {
 	struct td_bytes token, word = { 0 }, function = { 0 };
 	for (int depth = 0; (token = take_token(&text)).size;) {
 		if (is_token(token, "define"))
-			return take_token(&text);
+			return (struct td_stand_in){ .name = take_token(&text) };
 		bool is_typed = is_token(token, ":") && text.size && *text.data == ' ';
 		if (!depth && (is_token(token, "=") || is_token(token, "[") || is_typed))
-			return function.size ? function : word;
+			return (struct td_stand_in){ 0, function.size ? function : word,
+						     function.size };
 		if (!depth && is_token(token, "(") && word.size &&
 		    word.data + word.size == token.data)
 			function = word;
@@ -56,7 +57,7 @@ static struct td_bytes find_defined_name(struct td_bytes text)
 		if (is_word_byte(*token.data))
 			word = token;
 	}
-	return function;
+	return (struct td_stand_in){ 0, function, true };
 }
 
 static bool begins_definition(struct td_bytes text)
@@ -72,7 +73,7 @@ static bool begins_definition(struct td_bytes text)
 	return is_token(token, "#") && is_token(take_token(&text), "define");
 }
 
-bool td_is_changed_condition(const struct td_sites *sites, const struct td_site *site)
+bool td_is_changed_condition(const struct td_own_sites *sites, const struct td_own_site *site)
 {
 	if (!site->is_changed || site->is_deleted)
 		return false;
@@ -87,7 +88,8 @@ bool td_is_changed_condition(const struct td_sites *sites, const struct td_site 
 	       (is_doubled && (is_token(token, "&") || is_token(token, "|")));
 }
 
-static struct td_bytes name_definition(const struct td_sites *sites, const struct td_site *site)
+static struct td_stand_in name_definition(const struct td_own_sites *sites,
+					  const struct td_own_site *site)
 {
 	for (uint32_t line = site->line; line && site->line - line < MAX_DEFINITION_LINES; line--) {
 		struct td_bytes text = line_text(sites, site->file, line);
@@ -97,41 +99,49 @@ static struct td_bytes name_definition(const struct td_sites *sites, const struc
 		    (!is_indented || line == site->line || text.data[text.size - 1] == '{'))
 			return find_defined_name(text);
 	}
-	return (struct td_bytes){ 0 };
+	return (struct td_stand_in){ 0 };
 }
 
 struct td_error *td_stand_ins_load(struct td_stand_ins *stand_ins)
 {
-	const struct td_sites *sites = stand_ins->sites;
+	const struct td_own_sites *sites = stand_ins->sites;
 	td_vec_each (site, &sites->list) {
 		if (!site->is_changed || site->hits[TD_FAILING_RUN])
 			continue;
-		struct td_bytes name = name_definition(sites, site);
-		if (name.size)
-			TD_TRY(td_map_put(&stand_ins->by_name, td_map_hash(name.data, name.size),
-					  (uint32_t)(site - sites->list.items)));
+		struct td_stand_in found = name_definition(sites, site);
+		if (!found.name.size)
+			continue;
+		found.change = (uint32_t)(site - sites->list.items);
+		TD_TRY(td_map_put(&stand_ins->by_name,
+				  td_map_hash(found.name.data, found.name.size),
+				  (uint32_t)stand_ins->unseen.count));
+		TD_TRY(td_vec_push(&stand_ins->unseen, found));
 	}
 	return NULL;
 }
 
 void td_stand_ins_deinit(struct td_stand_ins *stand_ins)
 {
+	td_vec_free(&stand_ins->unseen);
 	td_map_free(&stand_ins->by_name);
 }
 
-// Looks down from the site's line or up, as far as the next line that ran or the function's end.
-static uint32_t find_nearby(const struct td_sites *sites, const struct td_site *site, bool is_down)
+// Looks down from the site's line or up, as far as the next line that ran or the function's edge.
+static uint32_t find_nearby(const struct td_own_sites *sites, const struct td_own_site *site,
+			    bool is_down)
 {
 	uint32_t line = site->line;
 	for (unsigned i = 0; i < MAX_NEARBY_LINES; i++) {
 		struct td_bytes text = line_text(sites, site->file, line - !is_down);
-		if (text.size && *text.data == '}')
+		struct td_bytes own = line_text(sites, site->file, line);
+		if ((text.size && *text.data == '}') ||
+		    (!is_down && own.size && is_word_byte(*own.data)))
 			break;
 		line = is_down ? line + 1 : line - 1;
-		uint32_t deleted = td_sites_find_deletion(sites, site->file, line + !is_down);
+		uint32_t deleted = td_own_sites_find_deletion(sites, site->file, line + !is_down);
 		if (deleted != TD_NONE)
 			return deleted;
-		uint32_t number = td_sites_find_line(sites, site->file, line);
+		uint32_t number = td_own_sites_find_line(sites, site->file, line);
 		if (number == TD_NONE)
 			continue;
 		if (sites->list.items[number].hits[TD_FAILING_RUN])
@@ -144,12 +154,12 @@ static uint32_t find_nearby(const struct td_sites *sites, const struct td_site *
 
 // The lines above a site's count as part of it while they have no code.
 static struct td_stand_in find_named(const struct td_stand_ins *stand_ins,
-				     const struct td_site *site)
+				     const struct td_own_site *site)
 {
-	const struct td_sites *sites = stand_ins->sites;
+	const struct td_own_sites *sites = stand_ins->sites;
 	for (uint32_t line = site->line; line && site->line - line < MAX_NEARBY_LINES; line--) {
 		struct td_bytes text = line_text(sites, site->file, line), token;
-		uint32_t other = td_sites_find_line(sites, site->file, line);
+		uint32_t other = td_own_sites_find_line(sites, site->file, line);
 		bool is_outside = text.size && !isspace(*text.data);
 		if (is_outside || (line < site->line && other != TD_NONE &&
 				   sites->list.items[other].has_code[TD_FAILING_RUN]))
@@ -158,16 +168,16 @@ static struct td_stand_in find_named(const struct td_stand_ins *stand_ins,
 			uint32_t change = td_map_get(&stand_ins->by_name,
 						     td_map_hash(token.data, token.size));
 			if (change != TD_NONE)
-				return (struct td_stand_in){ change, token };
+				return stand_ins->unseen.items[change];
 		}
 	}
 	return (struct td_stand_in){ TD_NONE };
 }
 
 struct td_stand_in td_stand_in_find(const struct td_stand_ins *stand_ins,
-				    const struct td_site *site)
+				    const struct td_own_site *site)
 {
-	const struct td_sites *sites = stand_ins->sites;
+	const struct td_own_sites *sites = stand_ins->sites;
 	struct td_stand_in found = { TD_NONE };
 	if (site->file == TD_NONE || site->is_changed)
 		return found;

@@ -5,8 +5,9 @@
 #include "trace/compare/suspects/model.h"
 #include "trace/compare/suspects/reasons.h"
 
-// Suspects with less than this share are left out, but for the first three.
-#define LEAST_SHARE 0.002
+// Suspects with less than these shares are left out.
+#define LEAST_SHARE 0.01
+#define LEAST_SHARE_OF_CHANGE 0.001
 
 // The sites of one function.
 struct candidate {
@@ -27,7 +28,7 @@ struct ranking {
 };
 
 // A site of the function whose name a stand-in has, or NULL.
-static const struct td_site *find_namesake(const struct ranking *ranking, struct td_bytes name)
+static const struct td_own_site *find_namesake(const struct ranking *ranking, struct td_bytes name)
 {
 	uint32_t site = name.size ?
 				td_map_get(&ranking->by_name, td_map_hash(name.data, name.size)) :
@@ -43,7 +44,7 @@ static uint32_t find_blamed(const struct ranking *ranking, uint32_t site)
 	if (stand_in->change == TD_NONE || evidence->clues.items[stand_in->change].leads_up)
 		return site;
 	// The lines of a function that is really called speak for themselves.
-	const struct td_site *namesake = find_namesake(ranking, stand_in->name);
+	const struct td_own_site *namesake = find_namesake(ranking, stand_in->name);
 	bool would_show =
 		stand_in->name.size ?
 			namesake && namesake->is_call :
@@ -59,13 +60,15 @@ static double find_prior(const struct td_evidence *evidence, uint32_t number, ui
 		[TD_TEST_FILE] = TD_PRIOR_TEST_FILE,
 		[TD_TEST_FUNCTION] = TD_PRIOR_TEST_FUNCTION,
 	};
-	const struct td_site *site = &evidence->sites->list.items[number];
-	const struct td_clue *clue = &evidence->clues.items[number];
+	const struct td_own_site *site = &evidence->sites->list.items[number];
+	const struct td_site_clue *clue = &evidence->clues.items[number];
 	double prior = by_testiness[clue->testiness];
-	if (blamed != number)
-		prior = clue->stand_in.name.size ? TD_PRIOR_NAMING : prior * TD_PRIOR_NEARBY;
-	else if (site->file != TD_NONE &&
-		 td_site_file_is_unmatched(&evidence->sites->files.items[site->file]))
+	// A line that uses a changed macro or constant has changed itself.
+	if (blamed != number && clue->stand_in.is_function)
+		prior = TD_PRIOR_NAMING;
+	else if (blamed != number)
+		prior *= clue->stand_in.name.size ? 1 : TD_PRIOR_NEARBY;
+	else if (td_site_is_unmatched(evidence->sites, site))
 		prior *= TD_PRIOR_CHANGED_FILE;
 	else if (!site->is_changed)
 		prior *= TD_PRIOR_UNCHANGED;
@@ -85,7 +88,7 @@ static struct td_error *list_names(struct ranking *ranking)
 {
 	const struct td_evidence *evidence = ranking->evidence;
 	for (uint32_t number = 0; number < evidence->clues.count; number++) {
-		const struct td_site *site = &evidence->sites->list.items[number];
+		const struct td_own_site *site = &evidence->sites->list.items[number];
 		if (!site->function || !evidence->clues.items[number].leads_up)
 			continue;
 		const char *name = site->function + strlen(site->function);
@@ -102,9 +105,9 @@ static struct td_error *list_names(struct ranking *ranking)
 static struct td_error *name_function(const struct ranking *ranking, uint32_t site,
 				      const char **ret)
 {
-	const struct td_sites *sites = ranking->evidence->sites;
+	const struct td_own_sites *sites = ranking->evidence->sites;
 	struct td_bytes name = ranking->evidence->clues.items[site].stand_in.name;
-	const struct td_site *namesake = find_namesake(ranking, name);
+	const struct td_own_site *namesake = find_namesake(ranking, name);
 	*ret = sites->list.items[site].function;
 	if (!name.size || find_blamed(ranking, site) == site)
 		return NULL;
@@ -136,8 +139,8 @@ static struct td_error *find_candidate(struct ranking *ranking, uint64_t key,
 
 static struct td_error *add_site(struct ranking *ranking, uint32_t number)
 {
-	const struct td_site *site = &ranking->evidence->sites->list.items[number];
-	const struct td_clue *clue = &ranking->evidence->clues.items[number];
+	const struct td_own_site *site = &ranking->evidence->sites->list.items[number];
+	const struct td_site_clue *clue = &ranking->evidence->clues.items[number];
 	// A change that ran only in other tests may have left something behind.
 	double leftover = site->is_changed && (clue->passing_tests || clue->is_distant) ?
 				  TD_WEIGHT_LEFTOVER :
@@ -230,13 +233,13 @@ static struct td_error *describe(struct td_suspect *suspect, const struct rankin
 				 const struct candidate *candidate)
 {
 	const struct td_evidence *evidence = ranking->evidence;
-	const struct td_sites *sites = evidence->sites;
+	const struct td_own_sites *sites = evidence->sites;
 	if (candidate->related &&
 	    (candidate->site == TD_NONE || !sites->list.items[candidate->site].is_changed))
 		return describe_related(suspect, candidate->related);
-	const struct td_clue *clue = &evidence->clues.items[candidate->site];
+	const struct td_site_clue *clue = &evidence->clues.items[candidate->site];
 	uint32_t blamed = find_blamed(ranking, candidate->site);
-	const struct td_site *site = &sites->list.items[blamed];
+	const struct td_own_site *site = &sites->list.items[blamed];
 	TD_TRY(name_function(ranking, candidate->site, &suspect->function));
 	suspect->module = sites->list.items[candidate->site].module;
 	suspect->file = site->file == TD_NONE ? NULL : sites->files.items[site->file].path;
@@ -246,6 +249,13 @@ static struct td_error *describe(struct td_suspect *suspect, const struct rankin
 	return td_reasons_give(suspect, evidence, candidate->site, blamed);
 }
 
+static bool holds_change(const struct ranking *ranking, const struct candidate *candidate)
+{
+	return candidate->site != TD_NONE &&
+	       ranking->evidence->sites->list.items[find_blamed(ranking, candidate->site)]
+		       .is_changed;
+}
+
 static struct td_error *list_suspects(struct ranking *ranking, struct td_suspects *suspects)
 {
 	double total = 0;
@@ -253,9 +263,12 @@ static struct td_error *list_suspects(struct ranking *ranking, struct td_suspect
 		total += candidate->weight;
 	td_vec_sort(&ranking->candidates, compare_candidates);
 	td_vec_each (candidate, &ranking->candidates) {
-		if (candidate->weight <= 0 || suspects->list.count == TD_MAX_SUSPECTS ||
-		    (suspects->list.count >= 3 && candidate->weight < LEAST_SHARE * total))
+		if (candidate->weight <= 0 || suspects->list.count == TD_MAX_SUSPECTS)
 			break;
+		double least =
+			holds_change(ranking, candidate) ? LEAST_SHARE_OF_CHANGE : LEAST_SHARE;
+		if (suspects->list.count && candidate->weight < least * total)
+			continue;
 		TD_TRY(td_vec_push(&suspects->list,
 				   (struct td_suspect){ .share = candidate->weight / total }));
 		TD_TRY(describe(td_vec_last(&suspects->list), ranking, candidate));
@@ -277,10 +290,11 @@ struct td_error *td_suspects_rank(struct td_trace *trace, const struct td_tests 
 {
 	if (!failures->list.count)
 		return NULL;
-	TD_CLEANUP(td_sites_deinit) struct td_sites sites = { .runs[TD_FAILING_RUN].trace = trace };
+	TD_CLEANUP(td_own_sites_deinit)
+	struct td_own_sites sites = { .runs[TD_FAILING_RUN].trace = trace };
 	for (size_t i = 0; i < TD_MIN(baseline_count, TD_RUN_ROLES - 1); i++)
 		sites.runs[TD_BASELINE + i].trace = baselines[i];
-	TD_TRY(td_sites_load(&sites));
+	TD_TRY(td_own_sites_load(&sites));
 	TD_CLEANUP(td_evidence_deinit) struct td_evidence evidence = { &sites, tests, failures };
 	TD_TRY(td_evidence_gather(&evidence));
 	TD_TRY(td_distant_changes_find(&evidence));

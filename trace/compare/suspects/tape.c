@@ -1,5 +1,6 @@
 #include "trace/compare/suspects/tape.h"
 
+#include "trace/index/stack/stack.h"
 #include "trace/replay/cursor.h"
 
 // Only own calls are followed, and by their functions. So the tree holds across a switch of stacks,
@@ -13,6 +14,7 @@ struct open_call {
 struct recorder {
 	struct td_tape *tape;
 	const struct td_sited_run *run;
+	bool marks_branches;
 	TD_VEC(struct open_call) calls;
 	const struct td_block *previous; // if it was of the innermost open call
 };
@@ -77,6 +79,10 @@ static struct td_error *take_block(struct recorder *recorder, const struct td_bl
 	bool goes_on = previous && previous->function == block->function &&
 		       !(is_called && block->is_entry);
 	bool has_jumped = previous && !goes_on && !is_called && previous->exit < TD_EXIT_FAR_CALL;
+	// In one build, this shows a branch whose two ways begin in the same line.
+	if (recorder->marks_branches && goes_on && previous->exit == TD_EXIT_CONDITIONAL &&
+	    block->address != td_block_end(previous))
+		TD_TRY(append(recorder->tape, index, TD_NONE));
 	if (!goes_on && !known->is_own) {
 		if (previous && known->call != TD_NONE)
 			TD_TRY(append(recorder->tape, index, known->call));
@@ -102,7 +108,7 @@ static struct td_error *take_block(struct recorder *recorder, const struct td_bl
 	return NULL;
 }
 
-static struct td_error *walk(struct recorder *recorder, struct td_sites *sites,
+static struct td_error *walk(struct recorder *recorder, struct td_own_sites *sites,
 			     enum td_run_role role, uint64_t start, uint64_t end)
 {
 	struct td_tape *tape = recorder->tape;
@@ -125,17 +131,18 @@ static struct td_error *walk(struct recorder *recorder, struct td_sites *sites,
 			return NULL;
 		}
 		if (item.mark) {
-			recorder->previous = NULL;
+			if (td_pause_of(item.mark) == TD_PAUSE_GAP)
+				recorder->previous = NULL;
 			continue;
 		}
 		if (item.block >= run->blocks.count || !run->blocks.items[item.block].is_known)
-			TD_TRY(td_sites_learn(sites, role, item.block));
+			TD_TRY(td_own_sites_learn(sites, role, item.block));
 		TD_TRY(take_block(recorder, td_trace_block(run->trace, item.block),
 				  &run->blocks.items[item.block], item.index));
 	}
 }
 
-static struct td_error *walk_test(struct recorder *recorder, struct td_sites *sites,
+static struct td_error *walk_test(struct recorder *recorder, struct td_own_sites *sites,
 				  enum td_run_role role)
 {
 	const struct td_passage *passage = &recorder->tape->passage;
@@ -149,10 +156,12 @@ static struct td_error *walk_test(struct recorder *recorder, struct td_sites *si
 	return NULL;
 }
 
-struct td_error *td_tape_record(struct td_tape *tape, struct td_sites *sites, enum td_run_role role,
-				const struct td_passage *passage)
+struct td_error *td_tape_record(struct td_tape *tape, struct td_own_sites *sites,
+				enum td_run_role role, const struct td_passage *passage)
 {
-	struct recorder recorder = { .tape = tape, .run = &sites->runs[role] };
+	struct recorder recorder = { .tape = tape,
+				     .run = &sites->runs[role],
+				     .marks_branches = sites->is_same_build };
 	tape->items.count = 0;
 	tape->passage = *passage;
 	struct td_error *err = passage->test ? walk_test(&recorder, sites, role) :

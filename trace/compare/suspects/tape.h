@@ -9,7 +9,7 @@
 
 struct td_tape_item {
 	uint64_t index;
-	uint32_t site; // TD_NONE for the call of a function that has no name
+	uint32_t site; // TD_NONE for a call of a function without a name, or a taken branch
 	uint32_t next; // the item that follows this one and, for a call, all that it did
 };
 
@@ -27,7 +27,7 @@ struct td_tape {
 };
 
 // Replaces the contents. Calls that leave own code have nothing in them.
-TD_MUST_USE struct td_error *td_tape_record(struct td_tape *tape, struct td_sites *sites,
+TD_MUST_USE struct td_error *td_tape_record(struct td_tape *tape, struct td_own_sites *sites,
 					    enum td_run_role role,
 					    const struct td_passage *passage);
 void td_tape_deinit(struct td_tape *tape);

@@ -34,7 +34,7 @@ static bool is_test_path(const char *path)
 	       strstr(folders, "/tests/");
 }
 
-enum td_testiness td_testiness_of(const struct td_sites *sites, const struct td_site *site,
+enum td_testiness td_testiness_of(const struct td_own_sites *sites, const struct td_own_site *site,
 				  const struct td_names *test_functions)
 {
 	if (site->function && td_names_find(test_functions, site->function) != TD_NONE)

@@ -11,5 +11,5 @@ TD_MUST_USE struct td_error *td_test_functions_name(const struct td_tests *tests
 						    const struct td_failures *failures,
 						    struct td_names *test_functions);
 
-enum td_testiness td_testiness_of(const struct td_sites *sites, const struct td_site *site,
+enum td_testiness td_testiness_of(const struct td_own_sites *sites, const struct td_own_site *site,
 				  const struct td_names *test_functions);
