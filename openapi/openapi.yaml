@@ -92,7 +92,9 @@ paths:
           example: libledger.so
         - name: function
           in: query
-          description: The whole name of a function that ran, inlined or not, without its parameters.
+          description: >-
+            The whole name of a function that ran, inlined or not, without its parameters. Of ftrace
+            and dumps, one that the tracer `function` or `function_graph` saw.
           schema: {type: string}
           example: main
         - name: q
@@ -244,6 +246,30 @@ paths:
         "204": {description: The trace is gone.}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Pinned"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/expiry:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Traces]
+      operationId: getExpiry
+      summary: Tell when time deletes a trace, unless it is pinned
+      description: Ask before an unpin. `--retain-size` may take a trace sooner.
+      responses:
+        "200":
+          description: The trace's expiry.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rule, dueAt, overdue, graceSeconds]
+                properties:
+                  rule: {type: [string, "null"], enum: [expiresAt, retain-for, null]}
+                  dueAt: {type: [string, "null"], format: date-time}
+                  overdue: {type: boolean, description: That time has come.}
+                  graceSeconds: {type: integer, description: How long an unpinned trace is still spared.}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/traces/{id}/reindex:
@@ -627,6 +653,7 @@ paths:
           in: query
           description: Matches its entries or, if it ran only inlined, arrivals at its copies.
           schema: {type: string}
+          x-in-example: true
         - name: address
           in: query
           description: Such as `0x401a2f`, at run time. With `module`, the file's own address too.

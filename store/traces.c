@@ -37,6 +37,17 @@ struct td_error *td_store_get_trace(struct td_store *store, const char *id,
 	return NULL;
 }
 
+struct td_error *td_store_get_expiry(struct td_store *store, const char *id, struct td_expiry *ret)
+{
+	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
+	td_catalog_get_trace(&tx, id, &trace);
+	int64_t now_ms = td_catalog_now_ms(&tx);
+	TD_TRY(td_tx_commit(&tx));
+	*ret = td_expiry_of(&trace, &store->options.retention, now_ms);
+	return NULL;
+}
+
 struct td_error *td_store_reindex_trace(struct td_store *store, const char *id)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };

@@ -15,6 +15,9 @@ TD_MUST_USE struct td_error *td_store_wait_trace(struct td_store *store, const c
 						 uint64_t timeout_ms, int client_fd,
 						 struct td_trace_record *ret);
 
+TD_MUST_USE struct td_error *td_store_get_expiry(struct td_store *store, const char *id,
+						 struct td_expiry *ret);
+
 // Newest first.
 TD_MUST_USE struct td_error *td_store_list_traces(struct td_store *store,
 						  const struct td_trace_filter *filter,

@@ -4,6 +4,7 @@
 #include "api/http/json_body.h"
 #include "api/http/listing.h"
 #include "api/http/reply.h"
+#include "api/http/timestamp.h"
 #include "api/routes/finding_json.h"
 #include "api/routes/tags.h"
 #include "api/routes/trace_json.h"
@@ -62,6 +63,21 @@ static struct td_error *patch_trace(struct td_request *request)
 	TD_TRY(td_store_patch_trace(request->store, td_request_segment(request, "id"),
 				    &parsed.patch));
 	return get_trace(request);
+}
+
+static struct td_error *get_expiry(struct td_request *request)
+{
+	struct td_expiry expiry;
+	TD_TRY(td_store_get_expiry(request->store, td_request_segment(request, "id"), &expiry));
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	struct td_json json = { &out };
+	td_json_begin_object(&json, NULL);
+	td_json_string(&json, "rule", expiry.rule);
+	td_json_timestamp(&json, "dueAt", expiry.due_at_ms);
+	td_json_bool(&json, "overdue", expiry.is_overdue);
+	td_json_u64(&json, "graceSeconds", expiry.grace_ms / 1000);
+	td_json_end_object(&json);
+	return td_reply_written(request, 200, TD_MEDIA_JSON, &out);
 }
 
 static struct td_error *post_reindex(struct td_request *request)
@@ -186,6 +202,7 @@ const struct td_route td_trace_routes[] = {
 	  .admits_uploaders = true },
 	{ "PATCH", "/v1/traces/{id}", TD_SCOPE_WRITE, .body = &td_json_body, patch_trace },
 	{ "DELETE", "/v1/traces/{id}", TD_SCOPE_WRITE, delete_parameters, .handler = delete_trace },
+	{ "GET", "/v1/traces/{id}/expiry", TD_SCOPE_READ, .handler = get_expiry },
 	{ "POST", "/v1/traces/{id}/reindex", TD_SCOPE_WRITE, wait_parameters,
 	  .handler = post_reindex },
 	{ "GET", "/v1/traces/{id}/threads", TD_SCOPE_READ, page_parameters, .handler = get_threads,

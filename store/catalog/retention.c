@@ -2,6 +2,9 @@
 
 #include "store/catalog/references.h"
 
+// A longer age is as good as none, and may end in a year that cannot be written.
+#define CENTURY_MS (UINT64_C(36525) * 24 * 60 * 60 * 1000)
+
 // In these, $1 is the time one grace ago. A trace is "fixed" if it is pinned, or was changed since.
 // "+ 0" keeps the planner from the index by age, where another is better.
 #define LOOSE_TRACES \
@@ -141,6 +144,21 @@ struct td_victim td_catalog_find_victim(struct td_tx *tx, const struct td_retent
 	struct trial trial = { tx, ago(now_ms, policy->grace_ms), &victim };
 	victim.verdict = judge(&trial, policy, TD_MAX(grace_from_ms, imported_at_ms), now_ms);
 	return victim;
+}
+
+struct td_expiry td_expiry_of(const struct td_trace_record *trace,
+			      const struct td_retention_policy *policy, int64_t now_ms)
+{
+	struct td_expiry expiry = { .grace_ms = policy->grace_ms };
+	if (trace->expires_at_ms) {
+		expiry.rule = "expiresAt";
+		expiry.due_at_ms = trace->expires_at_ms;
+	} else if (policy->max_age_ms && policy->max_age_ms <= CENTURY_MS) {
+		expiry.rule = "retain-for";
+		expiry.due_at_ms = trace->created_at_ms + (int64_t)policy->max_age_ms;
+	}
+	expiry.is_overdue = expiry.rule && expiry.due_at_ms <= now_ms;
+	return expiry;
 }
 
 void td_catalog_grant_grace(struct td_tx *tx, int64_t trace, const struct td_trace_patch *patch,

@@ -90,6 +90,7 @@ struct search {
 	size_t count;
 	struct td_function_bit function;
 	struct td_writer text; // folded
+	char *tight_text;      // or NULL: the same without the spaces of "KEY: VALUE"
 };
 
 static void search_deinit(struct search *search)
@@ -99,6 +100,7 @@ static void search_deinit(struct search *search)
 		free(search->conditions[i].term);
 	}
 	td_writer_deinit(&search->text);
+	free(search->tight_text);
 }
 
 static uint64_t test_function(const struct search *search, const char *slots)
@@ -111,18 +113,33 @@ static uint64_t test_function(const struct search *search, const char *slots)
 	return bits;
 }
 
-static uint64_t test_text(const struct search *search, const char *slots)
+static uint64_t slots_with(const char *slots, const char *text)
 {
 	uint64_t bits = 0;
-	const char *found = strstr(slots, search->text.data), *end;
+	const char *found = strstr(slots, text), *end;
 	for (uint64_t bit = 1; found && (end = strchr(slots, TD_SLOT_END)); bit <<= 1) {
 		slots = end + 1;
 		if (found < end) {
 			bits |= bit;
-			found = strstr(slots, search->text.data);
+			found = strstr(slots, text);
 		}
 	}
 	return bits;
+}
+
+static uint64_t test_text(const struct search *search, const char *slots)
+{
+	return slots_with(slots, search->text.data) |
+	       (search->tight_text ? slots_with(slots, search->tight_text) : 0);
+}
+
+static struct td_error *tighten_text(struct search *search)
+{
+	const char *text = search->text.data, *colon = strstr(text, ": ");
+	if (colon)
+		TD_TRY_ALLOC(search->tight_text, td_format("%.*s:%s", (int)(colon - text), text,
+							   colon + 1 + strspn(colon + 1, " ")));
+	return NULL;
 }
 
 // Takes `term` over.
@@ -214,7 +231,7 @@ static bool read_filter(struct search *search, const struct td_trace_filter *fil
 		if (strchr(filter->text, '\n') || strchr(filter->text, TD_SLOT_END))
 			return false;
 		write_folded(&search->text, filter->text);
-		td_tx_fail(search->tx, td_writer_finish(&search->text));
+		td_tx_fail(search->tx, td_writer_finish(&search->text) ?: tighten_text(search));
 		require(search, TD_TERM_LABELS, strdup(""), test_text);
 	}
 	return true;

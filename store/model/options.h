@@ -11,6 +11,14 @@ struct td_retention_policy {
 	uint64_t grace_ms; // the time to undo a start or an unpin; nothing newer goes for its size
 };
 
+// What time does to one trace, while it is not pinned.
+struct td_expiry {
+	const char *rule; // "expiresAt" or "retain-for"; NULL if neither applies
+	int64_t due_at_ms;
+	bool is_overdue;
+	uint64_t grace_ms;
+};
+
 // In a cluster, a daemon may leave indexing or requests to others.
 enum td_role { TD_ROLE_ALL, TD_ROLE_API, TD_ROLE_INDEXER };
 

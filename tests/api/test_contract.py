@@ -172,6 +172,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
                                          "/threads/main/calls")),
         trace.get("/diff", against=trace["id"]),
         trace.get("/baselines"),
+        trace.get("/expiry"),
         trace.get("/explanation"),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),

@@ -5,6 +5,7 @@ import subprocess
 
 import kit
 from kit.emulated import Run, build
+from kit.ftrace import Tracefs
 
 FUNCTIONS = 1700  # more than two pages of the catalog's bitmaps
 
@@ -27,6 +28,21 @@ def test_an_inlined_function_counts_only_where_it_ran(start_daemon):
     assert found(api, "main", cursor=cursor) == [passing.id]
     listed = kit.run_command("list", "--function", "abort", "-s", daemon.url).stdout
     assert failing.id in listed and passing.id not in listed
+
+
+def test_a_kernel_trace_is_found_by_what_its_tracers_saw(start_daemon):
+    names = ["called", "entered", "left", "idle"]
+    fs = Tracefs(symbols={0x1000 * (i + 1): name for i, name in enumerate([*names, "end"])})
+    call = fs.define("function", ["unsigned long ip", "unsigned long parent_ip"], system="ftrace")
+    enter, leave = (fs.define(name, ["unsigned long func", "int depth"], system="ftrace")
+                    for name in ("funcgraph_entry", "funcgraph_exit"))
+    fs.buffer(0).add(100, call(7, ip=0x1004, parent_ip=0))
+    fs.buffer(0).add(150, call(7, ip=0x10, parent_ip=0))
+    fs.buffer(0, "graph").add(100, leave(7, func=0x3000, depth=0))
+    fs.buffer(0, "graph").add(200, enter(7, func=0x2000, depth=0))
+    api = start_daemon().api
+    trace = api.upload(fs.tar())
+    assert [found(api, name) for name in names] == [[trace.id]] * 3 + [[]]
 
 
 def test_sets_stay_exact_as_traces_come_and_go(start_daemon, tmp_path):

@@ -201,6 +201,20 @@ def test_age_and_size_wait_for_an_unpinned_trace(start_daemon):
     assert names(daemon.api) == ["other", "slip"]
 
 
+def test_a_pinned_trace_tells_what_an_unpin_would_bring(start_daemon, bundle):
+    daemon = start_daemon()
+    old = daemon.api.upload(bundle, pinned=True)
+    dated = daemon.api.upload(bundle, pinned=True, expiresAt="2999-01-31T09:30:00Z")
+    assert old.json("/expiry")["rule"] is None and not old.json("/expiry")["overdue"]
+    backdate(daemon, 8)
+    new = daemon.api.upload(bundle)
+    restart(daemon, "--retain-for", "7d")
+    expiries = [daemon.api.json(trace.path + "/expiry") for trace in (old, dated, new)]
+    assert [(each["rule"], each["overdue"]) for each in expiries] == [
+        ("retain-for", True), ("expiresAt", False), ("retain-for", False)]
+    assert expiries[1]["dueAt"] == dated["expiresAt"]
+
+
 def test_a_patch_needs_an_expiry_to_come(api, bundle):
     trace = api.upload(bundle)
     refusal = kit.problem(api.patch(trace.path, json={"expiresAt": "2001-01-01T00:00:00Z"}), 400)

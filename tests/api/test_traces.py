@@ -69,6 +69,7 @@ def test_filters(api, bundle, unique):
         ({"tag": unique}, [new, old]),
         ({"tag": f"{unique}:a"}, [old]),
         ({"tag": f"{unique}:"}, []),
+        ({"q": f"{unique}:  a"}, [old]),
         ({"tag": [unique, "os:linux"]}, [old]),
         ({"q": unique.upper()}, [new, old]),
         ({"q": f"{unique}:b"}, [new]),

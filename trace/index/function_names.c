@@ -30,14 +30,19 @@ struct td_error *td_function_names_fill(struct td_source *source,
 	TD_TRY(add_compiled(source, counts, &names));
 	td_vec_each (name, &inlined->list)
 		TD_TRY(td_names_intern(&names, *name, &(uint32_t){ 0 }));
+	return td_function_names_keep(&names, summary);
+}
 
-	size_t count = TD_MIN(names.list.count, MAX_FUNCTIONS);
+struct td_error *td_function_names_keep(const struct td_names *names,
+					struct td_index_summary *summary)
+{
+	size_t count = TD_MIN(names->list.count, MAX_FUNCTIONS);
 	TD_TRY(td_vec_resize(&summary->functions, count));
 	for (size_t i = 0; i < count; i++)
-		TD_TRY_ALLOC(summary->functions.items[i], strdup(names.list.items[i]));
-	if (names.list.count <= MAX_FUNCTIONS)
+		TD_TRY_ALLOC(summary->functions.items[i], strdup(names->list.items[i]));
+	if (names->list.count <= MAX_FUNCTIONS)
 		return NULL;
 	return td_warn(&summary->warnings, "too-many-functions",
 		       "%zu functions ran; a list of traces by function knows only the first %d",
-		       names.list.count, MAX_FUNCTIONS);
+		       names->list.count, MAX_FUNCTIONS);
 }

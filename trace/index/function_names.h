@@ -10,3 +10,7 @@ TD_MUST_USE struct td_error *td_function_names_fill(struct td_source *source,
 						    const struct td_block_counts *counts,
 						    const struct td_names *inlined,
 						    struct td_index_summary *summary);
+
+// Puts into the summary as many of `names` as the catalog takes, and warns of the rest.
+TD_MUST_USE struct td_error *td_function_names_keep(const struct td_names *names,
+						    struct td_index_summary *summary);

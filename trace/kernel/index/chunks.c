@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "trace/index/function_names.h"
 #include "trace/kernel/flight/merge.h"
+#include "trace/kernel/index/functions.h"
 #include "trace/kernel/index/schema.h"
 #include "trace/kernel/index/stored_flight.h"
 
@@ -15,6 +17,7 @@ struct builder {
 	struct td_flight flight;
 	TD_VEC(bool) has_format; // by type
 	uint64_t events, unknown_events, damaged_pages;
+	struct td_traced_functions functions;
 
 	// Of the current instance.
 	struct td_merge merge;
@@ -30,6 +33,7 @@ struct builder {
 static void builder_deinit(struct builder *builder)
 {
 	td_merge_deinit(&builder->merge);
+	td_traced_functions_deinit(&builder->functions);
 	td_flight_deinit(&builder->flight);
 	td_vec_free(&builder->has_format);
 	td_vec_free(&builder->marks);
@@ -69,6 +73,7 @@ static struct td_error *build_chunk(struct builder *builder, size_t instance, ui
 		const struct td_event *event;
 		TD_TRY(td_merge_next(&builder->merge, &event));
 		TD_TRY(count_event(builder, event));
+		TD_TRY(td_traced_functions_note(&builder->functions, event));
 	}
 	builder->events += count;
 
@@ -124,11 +129,13 @@ struct td_error *td_chunks_build(struct td_index_db *db, struct td_index_summary
 {
 	TD_CLEANUP(builder_deinit) struct builder builder = { db };
 	TD_TRY(td_flight_load(db, &builder.flight));
+	TD_TRY(td_traced_functions_init(&builder.functions, &builder.flight));
 	TD_TRY(td_vec_resize(&builder.has_format, TD_EVENT_TYPES));
 	td_vec_each (format, &builder.flight.formats)
 		builder.has_format.items[td_flight_format_type(format)] = true;
 	for (size_t i = 0; i < builder.flight.instances.count; i++)
 		TD_TRY(build_instance(&builder, i));
 	summary->events = builder.events;
+	TD_TRY(td_function_names_keep(&builder.functions.names, summary));
 	return warn(&builder, &summary->warnings);
 }
