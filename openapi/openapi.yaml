@@ -831,6 +831,10 @@ paths:
           in: query
           description: Only the rows of this process.
           schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
+        - name: row
+          in: query
+          description: In a PT trace, only the row with this id.
+          schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
         - name: dead
           in: query
           description: In a PT trace, also the goroutines that have ended.
@@ -1093,6 +1097,18 @@ paths:
             Only these events, such as `sched_switch,irq:*`. Each is `NAME`, `SYSTEM` or `SYSTEM:NAME`, with
             the shell's wildcards. One that fits none of the trace's formats gets 400.
           schema: {type: string}
+        - name: task
+          in: query
+          description: >
+            Only the tasks with these saved names, such as `init,kworker*`. The idle tasks are `<idle>` or
+            `swapper`. One that fits no name gets 400.
+          schema: {type: string}
+        - name: function
+          in: query
+          description: >
+            Only the calls, returns, probes and `trace_printk`s of these functions, such as `schedule,vfs_*`.
+            One that fits no symbol gets 400.
+          schema: {type: string}
         - name: until
           in: query
           description: Only the events before this `timeNs`.
@@ -1105,6 +1121,10 @@ paths:
           in: query
           description: In place of `start`, the first event at or after this `timeNs`.
           schema: {type: string}
+        - name: position
+          in: query
+          description: In place of `start`, the first event whose `position` is this or more.
+          schema: {type: integer, format: int64, minimum: 0}
         - name: count
           in: query
           description: The most events to return. As JSON, 100 by default and up to 100000; as text, all.
@@ -1130,6 +1150,36 @@ paths:
               schema: {$ref: "#/components/schemas/KernelEventPage"}
             text/plain:
               schema: {type: string}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/events/call:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getGraphCall
+      summary: Find both ends of a call that function_graph recorded
+      parameters:
+        - name: instance
+          in: query
+          description: Its name. The default is the top one.
+          schema: {type: string}
+        - name: position
+          in: query
+          required: true
+          description: Of the call's entry or exit. Any other event gives 404.
+          schema: {type: integer, format: int64, minimum: 0}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The positions of its events.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/GraphCall"}
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -2848,7 +2898,7 @@ components:
           description: Of a CPU.
           additionalProperties: {$ref: "#/components/schemas/Address"}
         cpu: {type: integer, description: Of a task. Where it last ran.}
-        running: {type: boolean, description: Of a task. Whether it was on its CPU.}
+        running: {type: boolean, description: "Of a task, whether it was on its CPU. Of a process, whether any of its tasks was."}
         kernelThread: {type: boolean, description: Of a task.}
         address: {$ref: "#/components/schemas/Address", description: Of a task's task_struct.}
         parent: {type: [integer, "null"], description: Of a task or a process. The parent's pid.}
@@ -3188,20 +3238,24 @@ components:
 
     Kernel:
       type: object
-      required: [release, panic, crashingCpu, instances]
+      required: [release, panic, crashingCpu, panicInstance, instances]
       properties:
         release: {type: [string, "null"]}
         panic: {type: [string, "null"], description: The message with which the kernel died.}
         crashingCpu: {type: [integer, "null"]}
+        panicInstance:
+          type: [string, "null"]
+          description: In a dump, or a recording with a panic, the instance that recorded last.
         instances:
           type: array
           items:
             type: object
-            required: [name, tracer, clock, events, overruns, cpus]
+            required: [name, tracer, clock, nanoseconds, events, overruns, cpus]
             properties:
               name: {type: string, description: Empty for the top one.}
               tracer: {type: [string, "null"]}
               clock: {type: [string, "null"]}
+              nanoseconds: {type: boolean, description: Whether that is what its clock counts.}
               events: {type: integer}
               overruns: {type: integer, description: Events that were overwritten.}
               cpus:
@@ -3213,6 +3267,14 @@ components:
                     cpu: {type: integer}
                     events: {type: integer}
                     overruns: {type: integer}
+
+    GraphCall:
+      type: object
+      required: [entry, exit, reason]
+      properties:
+        entry: {type: [integer, "null"]}
+        exit: {type: [integer, "null"]}
+        reason: {type: [string, "null"], description: Why one of them is null.}
 
     KernelEventPage:
       type: object

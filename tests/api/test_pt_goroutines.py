@@ -121,3 +121,11 @@ def test_a_stack_is_never_wrong_where_the_trace_lacks_something(api, flag):
         for tid, index in entries(trace, f"main.mark{side.title()}"):
             frames = trace.json(f"/threads/{tid}/stack", at=index)["frames"]
             assert [frame["function"] for frame in frames[2:3]] in ([], [f"main.{side}"])
+
+
+def test_one_row_may_be_asked_for_and_its_absence_has_a_reason(trace, rows):
+    dead = next(row for row in rows if row["state"] == "dead")
+    assert trace.json("/layers/goroutines", row=dead["id"], dead=True,
+                      rangeLimit=100000)["threads"] == [dead]
+    note, = trace.json("/layers/goroutines", pid=1)["missing"]
+    assert note["pid"] == 1 and "no Go program" in note["reason"]

@@ -121,6 +121,10 @@ def test_rows_and_ranges_are_paged(api):
     row, = rows(trace, "tasks", pid=20, rangeStart=2, rangeLimit=3)
     assert row["ranges"] == whole[-1]["ranges"][2:5]
     assert (row["nextRangeStart"], row["rangeCount"]) == (5, len(whole[-1]["ranges"]))
+    for each in whole:
+        page = trace.json("/layers/tasks", row=each["id"], limit=1)
+        assert (page["threads"], page["nextCursor"]) == ([each], None)
+    assert rows(trace, "tasks", row=12) == []
     kit.problem(trace.get("/layers/tasks", cursor="x"), 400)
     kit.problem(trace.get("/layers/fibers"), 404)
 
@@ -144,6 +148,17 @@ def test_a_per_thread_trace_has_tasks_but_no_cpus(trace):
     assert (process["id"], process["on"]) == (100, {"layer": "tasks", "id": 100})
     assert [(each["start"], each["count"]) for each in process["ranges"]] == [
         (0, trace["instructions"])]
+
+
+def test_an_empty_layer_says_why(api, trace):
+    assert trace.json("/layers/tasks", pid=5)["missing"] == [
+        {"pid": 5, "reason": "no instruction was decoded"}]
+    bundle = kit.per_thread_bundle(kit.record(kit.assemble(SCHEDULER, "absent"), 100))
+    del bundle.files[bundle.description["processes"][0]["modules"][0].pop("file")]
+    blind = api.upload(bundle)
+    page = blind.json("/layers/tasks")
+    assert page["threads"] == [] and "/opt/app/absent is missing" in page["missing"][0]["reason"]
+    assert "/opt/app/absent is missing" in reasons(blind)["goroutines"]
 
 
 def test_a_lost_record_makes_its_turn_unknown(api):

@@ -138,6 +138,7 @@ static void processes_have_a_command_line_and_mappings(void **state)
 	(void)state;
 	read_layer("processes");
 	assert_column("/threads", "id", "1,7");
+	assert_column("/threads", "running", "true,false");
 	assert_column("/threads", "executable", "/mnt/sh,null");
 	assert_column("/threads/0/threads", NULL, "1,9");
 	assert_column("/threads/0/commandLine", NULL, "sh,-c,,a b");

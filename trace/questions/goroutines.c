@@ -110,37 +110,28 @@ static struct td_error *write_row(const struct row *row, struct td_json *json)
 	return NULL;
 }
 
-struct td_error *td_write_goroutines(const struct td_query *query, uint64_t first_id)
+struct td_error *td_write_goroutines(const struct td_query *query, struct td_layer_page *page,
+				     struct td_json *json)
 {
 	const struct td_goroutines *goroutines = NULL;
 	TD_TRY(td_goroutines_get(query->trace, &goroutines));
-	uint64_t pid = td_get_u64(query->args, "pid", UINT64_MAX);
-	uint64_t left = td_get_u64(query->args, "limit", TD_DEFAULT_LAYER_ROWS);
+	page->is_cut = goroutines->is_cut;
 	bool wants_dead = td_get_bool(query->args, "dead", false);
-	struct td_json json = { query->out };
-	td_json_begin_object(&json, NULL);
-	td_json_begin_array(&json, "threads");
-	uint64_t id = first_id ?: 1;
-	for (; id <= goroutines->all.count; id++) {
+	for (uint64_t id = page->first_id ?: 1; id <= goroutines->all.count && id <= page->last_id;
+	     id++) {
 		const struct td_goroutine *goroutine = &goroutines->all.items[id - 1];
-		if ((pid != UINT64_MAX && goroutine->pid != pid) ||
-		    (goroutine->state == TD_GOROUTINE_DEAD && !wants_dead))
+		if (page->pid != UINT64_MAX && goroutine->pid != page->pid)
 			continue;
-		if (!left--)
+		if (goroutine->state == TD_GOROUTINE_DEAD && !wants_dead) {
+			page->ended++;
+			continue;
+		}
+		if (page->rows == page->limit) {
+			page->next_id = id;
 			break;
-		TD_TRY(write_row(&(struct row){ query, goroutines, goroutine }, &json));
+		}
+		TD_TRY(write_row(&(struct row){ query, goroutines, goroutine }, json));
+		page->rows++;
 	}
-	td_json_end_array(&json);
-	td_json_begin_array(&json, "missing");
-	if (goroutines->is_cut)
-		td_json_string(&json, NULL, "there are too many switches to follow them all");
-	if (query->trace->omissions)
-		td_json_string(&json, NULL, td_omissions_caveat(query->trace->omissions));
-	td_json_end_array(&json);
-	if (id <= goroutines->all.count)
-		td_json_wide(&json, "nextCursor", id);
-	else
-		td_json_null(&json, "nextCursor");
-	td_json_end_object(&json);
 	return NULL;
 }

@@ -1,11 +1,17 @@
 // /layers and /layers/{layer}, and their answers for a PT trace.
-#include "trace/questions/kernel/layers.h"
+#include <stdio.h>
+
 #include "base/json.h"
 #include "base/paging.h"
 #include "base/text.h"
 #include "trace/questions/goroutines.h"
+#include "trace/questions/kernel/layers.h"
 #include "trace/replay/goroutines.h"
 #include "trace/replay/turns.h"
+
+#define DEFAULT_ROWS 1000
+#define REASON_SIZE 400
+#define NO_GO "no Go program of own code ran, or its functions have no names"
 
 static const char *const names[TD_LEVEL_COUNT] = {
 	[TD_LEVEL_CPUS] = "cpus",
@@ -78,30 +84,95 @@ static struct td_error *write_group(const struct td_query *query,
 	return NULL;
 }
 
-static struct td_error *write_page(const struct td_query *query, enum td_level level,
-				   uint64_t first_id)
+static struct td_error *write_groups(const struct td_query *query, enum td_level level,
+				     struct td_layer_page *page, struct td_json *json)
 {
-	const struct td_turn_filter filter = { query->trace, level,
-					       td_get_u64(query->args, "pid", UINT64_MAX) };
-	uint64_t limit = td_get_u64(query->args, "limit", TD_DEFAULT_LAYER_ROWS);
+	const struct td_turn_filter filter = { query->trace, level, page->pid };
 	TD_AUTO_VEC struct td_turn_groups groups = { 0 };
-	TD_TRY(td_turn_groups_read(&filter, first_id, limit + 1, &groups));
+	TD_TRY(td_turn_groups_read(&filter, page->first_id, page->limit + 1, &groups));
+	td_vec_each (group, &groups) {
+		if (group->id > page->last_id)
+			break;
+		if (page->rows == page->limit) {
+			page->next_id = group->id;
+			break;
+		}
+		TD_TRY(write_group(query, &filter, group, json));
+		page->rows++;
+	}
+	return NULL;
+}
+
+// Writes `cause`, and then which binaries the trace lacks, since their code is in no layer.
+static const char *add_missing_binaries(const struct td_trace *trace, const char *cause,
+					char reason[REASON_SIZE])
+{
+	const char *first = NULL;
+	size_t count = 0;
+	for (size_t i = 0; i < trace->source.code.modules.count; i++) {
+		if (trace->source.code.modules.items[i].elf)
+			continue;
+		if (!count++)
+			first = trace->bundle.modules.items[i].system_path;
+	}
+	if (count == 1)
+		snprintf(reason, REASON_SIZE, "%s; the binary %.200s is missing", cause, first);
+	else if (count)
+		snprintf(reason, REASON_SIZE, "%s; %zu binaries are missing, such as %.200s", cause,
+			 count, first);
+	return count ? reason : cause;
+}
+
+static void write_note(struct td_json *json, uint64_t pid, const char *reason)
+{
+	td_json_begin_object(json, NULL);
+	td_json_u64_if(json, "pid", pid != UINT64_MAX, pid);
+	td_json_string(json, "reason", reason);
+	td_json_end_object(json);
+}
+
+static void write_notes(const struct td_trace *trace, enum td_level level,
+			const struct td_layer_page *page, struct td_json *json)
+{
+	bool is_empty = !page->rows && !page->first_id && page->last_id == UINT64_MAX;
+	bool of_goroutines = level == TD_LEVEL_GOROUTINES;
+	char reason[REASON_SIZE];
+	td_json_begin_array(json, "missing");
+	if (is_empty && page->ended)
+		write_note(json, page->pid, "every goroutine has ended");
+	else if (is_empty)
+		write_note(json, page->pid,
+			   add_missing_binaries(
+				   trace, of_goroutines ? NO_GO : "no instruction was decoded",
+				   reason));
+	if (page->is_cut)
+		write_note(json, UINT64_MAX, "there are too many switches to follow them all");
+	if (of_goroutines && trace->omissions)
+		write_note(json, UINT64_MAX, td_omissions_caveat(trace->omissions));
+	td_json_end_array(json);
+}
+
+static struct td_error *write_page(const struct td_query *query, enum td_level level,
+				   struct td_layer_page *page)
+{
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "threads");
-	for (size_t i = 0; i < groups.count && i < limit; i++)
-		TD_TRY(write_group(query, &filter, &groups.items[i], &json));
+	TD_TRY(level == TD_LEVEL_GOROUTINES ? td_write_goroutines(query, page, &json) :
+					      write_groups(query, level, page, &json));
 	td_json_end_array(&json);
-	td_json_raw(&json, "missing", "[]");
-	if (groups.count > limit)
-		td_json_wide(&json, "nextCursor", groups.items[limit].id);
+	write_notes(query->trace, level, page, &json);
+	if (page->next_id)
+		td_json_wide(&json, "nextCursor", page->next_id);
 	else
 		td_json_null(&json, "nextCursor");
 	td_json_end_object(&json);
 	return NULL;
 }
 
-static struct td_error *find_lack(struct td_trace *trace, enum td_level level, const char **ret)
+// `*ret` may point into `buffer`.
+static struct td_error *find_lack(struct td_trace *trace, enum td_level level,
+				  char buffer[REASON_SIZE], const char **ret)
 {
 	if (level != TD_LEVEL_GOROUTINES) {
 		*ret = td_level_lack(trace, level);
@@ -109,21 +180,24 @@ static struct td_error *find_lack(struct td_trace *trace, enum td_level level, c
 	}
 	bool exist = false;
 	TD_TRY(td_goroutines_exist(trace, &exist));
-	*ret = exist ? NULL : "no Go program of own code ran, or its functions have no names";
+	*ret = exist ? NULL : add_missing_binaries(trace, NO_GO, buffer);
 	return NULL;
 }
 
 static struct td_error *write_layer(const struct td_query *query, enum td_level level)
 {
+	char buffer[REASON_SIZE];
 	const char *reason = NULL;
-	TD_TRY(find_lack(query->trace, level, &reason));
+	TD_TRY(find_lack(query->trace, level, buffer, &reason));
 	if (reason)
 		return td_error_new(TD_CONFLICT, "the layer \"%s\" is unavailable: %s",
 				    names[level], reason);
-	uint64_t first_id = 0;
-	TD_TRY(td_read_page_cursor(query->args, TD_NONE, &first_id));
-	return level == TD_LEVEL_GOROUTINES ? td_write_goroutines(query, first_id) :
-					      write_page(query, level, first_id);
+	struct td_layer_page page = { .pid = td_get_u64(query->args, "pid", UINT64_MAX),
+				      .last_id = td_get_u64(query->args, "row", UINT64_MAX),
+				      .limit = td_get_u64(query->args, "limit", DEFAULT_ROWS) };
+	TD_TRY(td_read_page_cursor(query->args, TD_NONE, &page.first_id));
+	page.first_id = TD_MAX(page.first_id, td_get_u64(query->args, "row", 0));
+	return write_page(query, level, &page);
 }
 
 static struct td_error *answer_layer(const struct td_query *query)
@@ -141,8 +215,9 @@ static struct td_error *answer_layers(const struct td_query *query)
 	td_json_begin_object(&json, NULL);
 	td_json_begin_array(&json, "layers");
 	for (enum td_level level = 0; level < TD_LEVEL_COUNT; level++) {
+		char buffer[REASON_SIZE];
 		const char *reason = NULL;
-		TD_TRY(find_lack(query->trace, level, &reason));
+		TD_TRY(find_lack(query->trace, level, buffer, &reason));
 		td_json_begin_object(&json, NULL);
 		td_json_string(&json, "name", names[level]);
 		td_json_bool(&json, "available", !reason);
@@ -169,6 +244,7 @@ const struct td_question td_layers_question = {
 
 static const struct td_parameter page_parameters[] = {
 	{ "pid", TD_INTEGER, 0, INT32_MAX },
+	{ "row", TD_INTEGER, 0, INT32_MAX },
 	{ "dead", TD_BOOLEAN },
 	{ "rangeStart", TD_INTEGER, 0, INT64_MAX },
 	{ "rangeLimit", TD_INTEGER, 0, TD_MAX_PAGE_ITEMS },

@@ -13,6 +13,7 @@
 	ROW(events) \
 	ROW(explanation) \
 	ROW(export) \
+	ROW(graph_call) \
 	ROW(instructions) \
 	ROW(kernel) \
 	ROW(layer) \

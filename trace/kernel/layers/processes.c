@@ -103,10 +103,14 @@ static struct td_error *write_process(struct td_machine *machine,
 				    .on_id = leader->tid };
 	struct td_json *json = td_layer_writer_begin(writer, &row);
 	td_json_u64_if(json, "parent", leader->parent_pid != TD_NONE, leader->parent_pid);
+	bool is_running = false;
 	td_json_begin_array(json, "threads");
-	for (size_t i = 0; i < process->thread_count; i++)
+	for (size_t i = 0; i < process->thread_count; i++) {
 		td_json_u64(json, NULL, process->threads[i].tid);
+		is_running |= process->threads[i].is_running;
+	}
 	td_json_end_array(json);
+	td_json_bool(json, "running", is_running);
 	uint64_t mm = find_mm(process);
 	if (mm) {
 		TD_TRY(td_layer_writer_lacks(writer, "commandLine",

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "trace/index/build.h"
 #include "trace/kernel/index/stored_flight.h"
 #include "trace/kernel/text/text.h"
@@ -42,6 +43,8 @@ void td_kernel_close(struct td_kernel *kernel)
 	td_printer_closep(&kernel->printer);
 	td_flight_deinit(&kernel->flight);
 	td_index_close(&kernel->db);
+	td_writer_deinit(&kernel->scanned_filter);
+	td_vec_free(&kernel->scanned_counts);
 	free(kernel->lack);
 	free(kernel->panic);
 	free(kernel);
@@ -62,6 +65,40 @@ struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *
 				    "the trace has no top instance; its warnings may say why");
 	return td_error_new(TD_NOT_FOUND,
 			    "the trace has no instance \"%.80s\"; its /kernel lists them", name);
+}
+
+bool td_clock_counts_nanoseconds(const char *clock)
+{
+	static const char *const others[] = { "counter", "uptime", "x86-tsc", "ppc-tb" };
+	for (size_t i = 0; i < TD_COUNT(others); i++)
+		if (td_text_equal(clock, others[i]))
+			return false;
+	return true;
+}
+
+const struct td_flight_instance *td_kernel_panic_instance(struct td_kernel *kernel)
+{
+	const struct td_flight_instance *found = NULL;
+	uint64_t latest = 0;
+	if (!kernel->is_dump && !kernel->panic)
+		return NULL;
+	td_index_each (
+		row, &kernel->db,
+		"SELECT instance, latest_time, max(number) FROM chunks GROUP BY 1 ORDER BY 1") {
+		if (td_index_u64(&row, 0) >= kernel->flight.instances.count)
+			break;
+		const struct td_flight_instance *instance =
+			&kernel->flight.instances.items[td_index_u64(&row, 0)];
+		// Only nanoseconds since the boot can be compared.
+		bool is_comparable = td_clock_counts_nanoseconds(instance->clock) &&
+				     !td_text_equal(instance->clock, "tai");
+		uint64_t time = is_comparable ? td_index_u64(&row, 1) : 0;
+		if (!found || time > latest) {
+			found = instance;
+			latest = time;
+		}
+	}
+	return found;
 }
 
 bool td_kernel_buffer_totals(struct td_kernel *kernel, const struct td_flight_instance *instance,

@@ -3,6 +3,7 @@
 // It never needs the uploaded files.
 #pragma once
 
+#include "base/writer.h"
 #include "trace/index/database.h"
 #include "trace/kernel/flight/flight.h"
 
@@ -14,6 +15,11 @@ struct td_kernel {
 	int32_t crashing_cpu;	 // or -1
 	struct td_flight flight; // its pages are read from the index
 	struct td_printer *printer;
+
+	// Only reading every event tells how many pass a filter by function. So the last such
+	// counts are kept, for the pages that follow.
+	struct td_writer scanned_filter;
+	TD_VEC(uint64_t) scanned_counts; // for each chunk that the rest of the filter selects
 };
 
 bool td_index_is_of_kernel(struct td_index_db *db);
@@ -26,6 +32,13 @@ TD_DEFINE_CLEANUP(struct td_kernel, td_kernel_close)
 // NULL names the top one. Fails with TD_NOT_FOUND.
 TD_MUST_USE struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *name,
 						const struct td_flight_instance **ret);
+
+// The instance that recorded last before the kernel died. NULL if there are no events, or if a
+// recording tells of no panic.
+const struct td_flight_instance *td_kernel_panic_instance(struct td_kernel *kernel);
+
+// `clock` is an instance's, and may be NULL.
+bool td_clock_counts_nanoseconds(const char *clock);
 
 struct td_buffer_totals {
 	uint64_t events, overruns;

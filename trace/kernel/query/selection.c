@@ -10,7 +10,7 @@ static uint64_t instance_id(const struct td_selection *selection)
 static uint64_t count_passing(const struct td_event_filter *filter,
 			      const struct td_index_row *chunk)
 {
-	if (!filter->types && !filter->cpus.ranges.count && !filter->pids.ranges.count)
+	if (!td_event_filter_thins(filter) && !filter->cpus.ranges.count)
 		return td_index_u64(chunk, 2);
 	struct td_bytes tallies = td_index_blob(chunk, 3);
 	uint64_t count = 0;
@@ -85,12 +85,14 @@ struct td_error *td_selection_next(struct td_selection *selection, const struct 
 		return NULL;
 	TD_TRY(follow_chunks(selection));
 	const struct td_event *event;
-	do {
+	for (bool passes = false; !passes;) {
 		TD_TRY(td_merge_next(&selection->merge, &event));
 		if (!event)
 			return damaged(selection);
 		selection->position++;
-	} while (!td_event_filter_passes(&selection->filter, event->cpu, event->pid, event->type));
+		TD_TRY(td_event_filter_test(&selection->filter, selection->kernel->printer, event,
+					    &passes));
+	}
 	selection->index++;
 	*ret = event;
 	return NULL;
@@ -124,6 +126,20 @@ struct td_error *td_selection_seek_time(struct td_selection *selection, uint64_t
 	}
 }
 
+struct td_error *td_selection_seek_position(struct td_selection *selection, uint64_t position)
+{
+	uint64_t index = 0;
+	td_vec_each (chunk, &selection->chunks)
+		if (chunk->number < position / TD_CHUNK_EVENTS)
+			index = chunk->passed_before + chunk->passed;
+	TD_TRY(go_to(selection, index));
+	for (const struct td_event *event;; index++) {
+		TD_TRY(td_selection_next(selection, &event));
+		if (!event || selection->position > position)
+			return go_to(selection, index);
+	}
+}
+
 struct td_error *td_selection_end_at(struct td_selection *selection, uint64_t time)
 {
 	TD_TRY(td_selection_seek_time(selection, time));
@@ -131,10 +147,66 @@ struct td_error *td_selection_end_at(struct td_selection *selection, uint64_t ti
 	return NULL;
 }
 
+static struct td_error *scan_chunk(struct td_selection *selection, size_t place, uint64_t *count)
+{
+	TD_TRY(enter_chunk(selection, place));
+	for (size_t i = 0; i < TD_CHUNK_EVENTS; i++) {
+		const struct td_event *event;
+		TD_TRY(td_merge_next(&selection->merge, &event));
+		if (!event)
+			break;
+		bool passes;
+		TD_TRY(td_event_filter_test(&selection->filter, selection->kernel->printer, event,
+					    &passes));
+		*count += passes;
+	}
+	return NULL;
+}
+
+// Fills the kernel's `scanned_counts`, unless they are of this filter already.
+static struct td_error *scan(struct td_selection *selection)
+{
+	struct td_kernel *kernel = selection->kernel;
+	struct td_writer *known = &kernel->scanned_filter;
+	TD_AUTO_WRITER struct td_writer key = { 0 };
+	td_write(&key, &(uint64_t){ instance_id(selection) }, sizeof(uint64_t));
+	td_event_filter_write_key(&selection->filter, &key);
+	TD_TRY(td_writer_finish(&key));
+	if (key.size == known->size && !memcmp(key.data, known->data, key.size))
+		return NULL;
+	known->size = kernel->scanned_counts.count = 0;
+	TD_TRY(td_vec_resize(&kernel->scanned_counts, selection->chunks.count));
+	for (size_t i = 0; i < selection->chunks.count; i++)
+		TD_TRY(scan_chunk(selection, i, &kernel->scanned_counts.items[i]));
+	td_writer_deinit(known);
+	*known = key;
+	key = (struct td_writer){ 0 };
+	return NULL;
+}
+
+// The tallies know no functions.
+static struct td_error *narrow_to_functions(struct td_selection *selection)
+{
+	TD_TRY(scan(selection));
+	size_t kept = 0;
+	selection->total = 0;
+	for (size_t i = 0; i < selection->chunks.count; i++) {
+		struct td_selected_chunk chunk = selection->chunks.items[i];
+		chunk.passed_before = selection->total;
+		chunk.passed = selection->kernel->scanned_counts.items[i];
+		selection->total += chunk.passed;
+		if (chunk.passed)
+			selection->chunks.items[kept++] = chunk;
+	}
+	selection->chunks.count = kept;
+	return NULL;
+}
+
 struct td_error *td_selection_begin(struct td_selection *selection)
 {
 	TD_TRY(td_merge_init(&selection->merge, &selection->kernel->flight, selection->instance));
-	return select_chunks(selection);
+	TD_TRY(select_chunks(selection));
+	return selection->filter.functions.count ? narrow_to_functions(selection) : NULL;
 }
 
 struct td_error *td_selection_seek(struct td_selection *selection, int64_t start)

@@ -1,4 +1,5 @@
-// The events that pass a filter, in order. Any of them is reached without reading those before it.
+// The events that pass a filter, in order. Any of them is reached without reading those before it,
+// once a filter by function has read them all.
 #pragma once
 
 #include "trace/kernel/flight/merge.h"
@@ -38,6 +39,9 @@ TD_MUST_USE struct td_error *td_selection_end_at(struct td_selection *selection,
 TD_MUST_USE struct td_error *td_selection_seek(struct td_selection *selection, int64_t start);
 // Goes to the first event at or after `time`.
 TD_MUST_USE struct td_error *td_selection_seek_time(struct td_selection *selection, uint64_t time);
+// Goes to the first event at or after `position` among all of the instance's.
+TD_MUST_USE struct td_error *td_selection_seek_position(struct td_selection *selection,
+							uint64_t position);
 
 // Gives NULL at the end. The event lasts until the next call.
 TD_MUST_USE struct td_error *td_selection_next(struct td_selection *selection,

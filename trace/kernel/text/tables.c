@@ -100,7 +100,12 @@ static const struct td_table *load(struct td_tables *tables, struct td_table *ta
 	return table;
 }
 
-static const struct td_table *symbols_of(struct td_tables *tables)
+const struct td_table *td_tables_comms(struct td_tables *tables)
+{
+	return load(tables, &tables->comms, tables->flight->saved_cmdlines, parse_comm);
+}
+
+const struct td_table *td_tables_symbols(struct td_tables *tables)
 {
 	return load(tables, &tables->symbols, tables->flight->kallsyms, parse_symbol);
 }
@@ -112,7 +117,7 @@ static size_t count_up_to(const struct td_table *table, uint64_t key)
 
 static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol *ret)
 {
-	const struct td_table *table = symbols_of(tables);
+	const struct td_table *table = td_tables_symbols(tables);
 	const struct td_table_row *rows = table->rows.items;
 	size_t next = count_up_to(table, address);
 	if (!next)
@@ -146,8 +151,7 @@ static const char *find_string(void *context, uint64_t address)
 
 const char *td_tables_comm(struct td_tables *tables, int32_t pid)
 {
-	return find_text(load(tables, &tables->comms, tables->flight->saved_cmdlines, parse_comm),
-			 (uint32_t)pid);
+	return find_text(td_tables_comms(tables), (uint32_t)pid);
 }
 
 static bool find_key(const struct td_table *table, const char *text, uint64_t *ret)
@@ -171,7 +175,7 @@ static bool find_variable(void *context, const char *name, uint64_t *ret)
 uint64_t td_tables_address_of(struct td_tables *tables, const char *name)
 {
 	uint64_t address = 0;
-	find_key(symbols_of(tables), name, &address);
+	find_key(td_tables_symbols(tables), name, &address);
 	return address;
 }
 

@@ -26,6 +26,10 @@ struct td_tables {
 struct td_origin td_tables_origin(struct td_tables *tables);
 void td_tables_deinit(struct td_tables *tables);
 
+// By pid, and by address.
+const struct td_table *td_tables_comms(struct td_tables *tables);
+const struct td_table *td_tables_symbols(struct td_tables *tables);
+
 // From saved_cmdlines, or NULL.
 const char *td_tables_comm(struct td_tables *tables, int32_t pid);
 // 0 if there is no such symbol.

@@ -69,6 +69,15 @@ static struct td_error *answer_events(const struct td_query *query)
 	return NULL;
 }
 
+static struct td_error *check_place(struct json_object *args, const char *format)
+{
+	if (json_object_object_get_ex(args, "position", NULL) &&
+	    (json_object_object_get_ex(args, "start", NULL) || td_get_string(args, "time")))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "give only one of \"position\", \"start\" and \"time\"");
+	return td_check_range(args, format);
+}
+
 static const char *const formats[] = { "json", "text", NULL };
 
 static const struct td_parameter parameters[] = {
@@ -76,9 +85,12 @@ static const struct td_parameter parameters[] = {
 	{ "cpu", TD_STRING },
 	{ "pid", TD_STRING },
 	{ "name", TD_STRING },
+	{ "task", TD_STRING },
+	{ "function", TD_STRING },
 	{ "until", TD_STRING },
 	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "time", TD_STRING },
+	{ "position", TD_INTEGER, 0, INT64_MAX },
 	{ "count", TD_INTEGER, 0, INT64_MAX },
 	{ "format", TD_ENUM, .choices = formats },
 	{ "flags", TD_STRING },
@@ -91,5 +103,5 @@ const struct td_question td_events_question = {
 	.parameters = parameters,
 	.formats = formats,
 	.on_kernel = answer_events,
-	.check = td_check_range,
+	.check = check_place,
 };

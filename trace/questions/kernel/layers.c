@@ -59,6 +59,10 @@ struct td_error *td_answer_kernel_layer(const struct td_query *query)
 	struct td_index_db *db = &query->kernel->db;
 	uint64_t layer = 0, start = 0, pid = td_get_u64(query->args, "pid", TD_NONE);
 	TD_TRY(td_stored_layer_find(db, td_get_string(query->args, "layer") ?: "", &layer));
+	if (json_object_object_get_ex(query->args, "row", NULL))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"parameter \"row\" is for PT traces; in a dump, an id may have several rows");
 	TD_TRY(td_read_page_cursor(query->args, INT64_MAX, &start));
 	TD_AUTO_ROW struct td_index_row threads = td_layer_threads(db, layer, pid, start);
 	struct td_json json = { query->out };

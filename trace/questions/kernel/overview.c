@@ -11,6 +11,7 @@ static void write_instance(struct td_json *json, struct td_kernel *kernel,
 	td_json_string(json, "name", instance->name);
 	td_json_string(json, "tracer", instance->tracer);
 	td_json_string(json, "clock", instance->clock);
+	td_json_bool(json, "nanoseconds", td_clock_counts_nanoseconds(instance->clock));
 	uint64_t events = 0, overruns = 0;
 	td_json_begin_array(json, "cpus");
 	td_vec_each (cpu, &instance->cpus) {
@@ -40,6 +41,8 @@ static struct td_error *answer_kernel(const struct td_query *query)
 	td_json_string(&json, "panic", kernel->panic);
 	td_json_u64_if(&json, "crashingCpu", kernel->crashing_cpu >= 0,
 		       (uint64_t)kernel->crashing_cpu);
+	const struct td_flight_instance *last = td_kernel_panic_instance(kernel);
+	td_json_string(&json, "panicInstance", last ? last->name : NULL);
 	td_json_begin_array(&json, "instances");
 	td_vec_each (instance, &kernel->flight.instances)
 		write_instance(&json, kernel, instance);

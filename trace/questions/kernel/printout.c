@@ -11,15 +11,6 @@ static void printout_deinit(struct td_printout *printout)
 	td_map_free(&printout->cpu_by_id);
 }
 
-static bool counts_nanoseconds(const char *clock)
-{
-	static const char *const others[] = { "counter", "uptime", "x86-tsc", "ppc-tb" };
-	for (size_t i = 0; i < TD_COUNT(others); i++)
-		if (td_text_equal(clock, others[i]))
-			return false;
-	return true;
-}
-
 static struct td_error *printout_init(struct td_printout *printout)
 {
 	const struct td_flight_instance *instance = printout->selection->instance;
@@ -33,7 +24,7 @@ static struct td_error *printout_init(struct td_printout *printout)
 			printout->overruns += cpu->overruns;
 	}
 	printout->cpu_digits = snprintf(NULL, 0, "%u", last_cpu);
-	printout->is_in_ns = counts_nanoseconds(instance->clock);
+	printout->is_in_ns = td_clock_counts_nanoseconds(instance->clock);
 	return NULL;
 }
 
@@ -117,7 +108,7 @@ struct td_error *td_printer_list(struct td_printer *printer, struct td_selection
 	TD_TRY(printout_init(&printout));
 	// With events left out, a CPU's first line need not be where its buffer starts.
 	printout.marks_starts = printout.overruns && !selection->index &&
-				!selection->filter.types && !selection->filter.pids.ranges.count;
+				!td_event_filter_thins(&selection->filter);
 	const struct td_event *event;
 	TD_TRY(td_selection_next(selection, &event));
 	TD_TRY(write_header(&printout, event));
