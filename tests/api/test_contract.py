@@ -182,6 +182,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
     ]
     assert [reply.url for reply in replies if not reply.ok] == []
     replies += map(ftrace.get, ("/kernel/log", "/layers/tasks"))  # only a dump has these
+    replies.append(ftrace.get("/events/call", position=0))  # and only function_graph, this
     replies.append(api.get("/v1/client"))  # not every build has one
     assert set(map(check_reply, replies)) == set(OPERATIONS) - COLLECTION_OPERATIONS
 

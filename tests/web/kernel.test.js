@@ -89,7 +89,8 @@ test('a dump leads from its panic up to a goroutine, and down again', { skip: !e
   await follow(`goroutine ${goroutine.id}`);
   await page.reload();
   await details.locator('.frame').first().waitFor();
-  assert.deepEqual(await details.locator('.frame-name').allTextContents(), goroutine.frames.map((frame) => frame.function));
+  assert.deepEqual((await details.locator('.frame-name').allTextContents()).map((text) => text.split('+0x')[0]),
+    goroutine.frames.map((frame) => frame.function));
   await follow(`task ${goroutine.on.id}`);
   await details.getByRole('link', { name: /^CPU/ }).click();
   await details.getByRole('link', { name: 'ran here last' }).click();

@@ -4,6 +4,7 @@ import { fileLine } from './format.js';
 /**
  * @typedef {object} Frame
  * @property {string | null} function
+ * @property {number | null} [offset]
  * @property {string | null} [module]
  * @property {string | null} [address]
  * @property {string | null} [file]
@@ -18,7 +19,8 @@ import { fileLine } from './format.js';
 /** @param {Frame} frame */
 function describe(frame) {
   return [
-    h('span', { class: 'frame-name' }, frame.function ?? frame.address ?? '??'),
+    h('span', { class: 'frame-name' }, frame.function ?? frame.address ?? '??',
+      frame.offset != null && !frame.inlined && h('span', { class: 'muted' }, `+0x${frame.offset.toString(16)}`)),
     frame.inlined && h('span', { class: 'badge' }, 'inlined'),
     frame.handler && h('span', { class: 'badge warn' }, 'handler'),
     h('span', { class: 'frame-place' }, fileLine(frame) || frame.module),
