@@ -38,7 +38,7 @@ KEPT int price(int quantity)
 }}
 KEPT void shuffle(void)
 {{
-    for (long place = (long)&place >> 12 & 63; place; place--)
+    for (int place = atoi(getenv("SEED") ?: "0"); place; place--)
         if (place % 3)
             orders++;
 }}
@@ -114,10 +114,11 @@ def test_comments_and_moved_lines_are_no_change(api, tmp_path):
 
 
 def test_one_build_is_blamed_where_it_first_parts_and_not_for_noise(api, tmp_path):
-    good = [record(api, tmp_path / "a")]
+    good = [record(api, tmp_path / "a", env={"SEED": "20"})]
     program = tmp_path / "a/shop"
-    good += [Run(program, backend="translator", cwd=program.parent).upload(api)]
-    bad = Run(program, backend="translator", cwd=program.parent, env={"MORE": "1"}).upload(api)
+    second, bad = (Run(program, backend="translator", cwd=program.parent, env=env).upload(api)
+                   for env in ({"SEED": "21"}, {"SEED": "8", "MORE": "1"}))
+    good.append(second)
     first = bad.json("/explanation", against=[each.id for each in good])["suspects"][0]
     assert text_at(first) == "if (is_bulk(quantity))" and reasons(first)[0] == "diverged"
 

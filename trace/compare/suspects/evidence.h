@@ -21,7 +21,6 @@ struct td_site_clue {
 	uint32_t steps, latest_step;		   // in which it ran
 	uint32_t active_steps, latest_active_step; // in which a condition had an effect
 	uint32_t parted_steps, latest_parted_step; // in which the run went another way there
-	bool is_noisy;				   // two passing runs part there
 
 	// Its latest visit.
 	uint32_t position;

@@ -21,7 +21,7 @@
 // Factors for a changed condition that had no effect on the path, and for one that had.
 #define TD_ODDS_IDLE 0.1
 #define TD_ODDS_ACTIVE 2.0
-// The factor for an unchanged line that merely ran before a parting.
+// The factor for an unchanged line that merely ran before a parting or a failure.
 #define TD_ODDS_BYSTANDER 0.01
 
 // Factors for a parting that is the change itself, and for one that two passing runs have too.
