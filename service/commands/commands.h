@@ -8,6 +8,8 @@ extern const struct td_command td_record_command;
 extern const struct td_command td_push_command;
 extern const struct td_command td_pull_command;
 extern const struct td_command td_list_command;
+extern const struct td_command td_failures_command;
+extern const struct td_command td_search_command;
 extern const struct td_command td_show_command;
 extern const struct td_command td_explain_command;
 extern const struct td_command td_output_command;

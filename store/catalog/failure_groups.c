@@ -73,22 +73,20 @@ static void add_up(struct td_tx *tx, const struct td_tally *tally,
 	const struct td_occurrence *all = tally->occurrences.items;
 	int64_t last_pass = 0;
 	for (uint32_t at = tallied->newest; at != TD_NONE; at = all[at].older) {
-		const struct td_run *run = &all[at].run;
-		count_run(draft, &group->traces, all[at].trace);
+		const struct td_occurrence *run = &all[at];
+		count_run(draft, &group->traces, run->trace);
 		if (is_new(tx, &draft->commits, run->commit))
-			count_run(draft, &group->commits, all[at].trace);
+			count_run(draft, &group->commits, run->trace);
 		if (is_new(tx, &draft->branches, run->branch))
-			count_run(draft, &group->branches, all[at].trace);
+			count_run(draft, &group->branches, run->trace);
 		if (run->day - tally->first_day < TD_HISTORY_DAYS)
 			group->failed[run->day - tally->first_day]++;
-		const struct td_passes *passes = is_new(tx, &draft->commands, run->command) ?
-							 td_tally_passes(tally, run->command) :
-							 NULL;
-		if (!passes)
+		if (!is_new(tx, &draft->commands, run->command + 1))
 			continue;
-		last_pass = TD_MAX(last_pass, passes->newest_trace);
+		const struct td_tally_command *command = &tally->commands.items[run->command];
+		last_pass = TD_MAX(last_pass, command->last_pass);
 		for (size_t day = 0; day < TD_HISTORY_DAYS; day++)
-			group->passed[day] += passes->by_day[day];
+			group->passed[day] += command->passes_by_day[day];
 	}
 	group->first = name_run(draft, all[tallied->oldest].trace);
 	group->last_pass = last_pass ? name_run(draft, last_pass) : NULL;
@@ -110,7 +108,7 @@ static void read_runs(struct td_tx *tx, struct draft *draft)
 	}
 }
 
-static void visit_group(struct td_tx *tx, const struct td_tally *tally,
+static void visit_group(struct td_tx *tx, struct td_tally *tally,
 			const struct td_tally_group *tallied, td_group_visitor *visit,
 			void *context)
 {
@@ -128,19 +126,19 @@ static void visit_group(struct td_tx *tx, const struct td_tally *tally,
 		.message = (char *)"the command failed, and passed when it was run again",
 	};
 	draft.group.finding = draft.finding.kind ? &draft.finding : &unrecorded;
-	draft.group.is_flaky = tallied->is_flaky;
+	draft.group.is_flaky = td_tally_is_flaky(tx, tally, tallied);
 	draft.group.history_from_ms = tally->first_day * TD_DAY_MS;
 	if (!tx->error)
 		td_tx_fail(tx, visit(context, &draft.group));
 }
 
-static bool is_wanted(const struct td_group_filter *filter, const struct td_tally *tally,
-		      const struct td_tally_group *group)
+static bool is_wanted(struct td_tx *tx, const struct td_group_filter *filter,
+		      struct td_tally *tally, const struct td_tally_group *group)
 {
-	if (filter->by_flakiness && filter->is_flaky != group->is_flaky)
+	if (filter->signature ? filter->signature != group->signature :
+				td_tally_is_redundant(tx, tally, group))
 		return false;
-	return filter->signature ? filter->signature == group->signature :
-				   !td_tally_is_redundant(tally, group);
+	return !filter->by_flakiness || filter->is_flaky == td_tally_is_flaky(tx, tally, group);
 }
 
 void td_catalog_list_failures(struct td_tx *tx, const struct td_group_filter *filter,
@@ -155,7 +153,7 @@ void td_catalog_list_failures(struct td_tx *tx, const struct td_group_filter *fi
 		if (tx->error)
 			return;
 		if ((pager.cursor && group->rank > pager.cursor) ||
-		    !is_wanted(filter, &tally, group))
+		    !is_wanted(tx, filter, &tally, group))
 			continue;
 		if (!td_pager_takes(&pager, group->rank))
 			return;

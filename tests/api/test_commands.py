@@ -14,8 +14,8 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["serve", "record", "push", "pull", "list", "show", "diff", "delete", "reindex",
-            "validate", "token", "fsck", "backup", "migrate"]
+COMMANDS = ["record", "push", "pull", "list", "failures", "search", "show", "explain", "output", "diff",
+            "delete", "reindex", "validate", "serve", "token", "fsck", "backup", "migrate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
@@ -94,7 +94,7 @@ def test_options_win_over_variables(scripted, closed_url):
     succeed("list", "--server", scripted.url, env={
         "TRACEDEPOT_SERVER": closed_url, "TRACEDEPOT_TOKEN": "secret\r\n",
         "TRACEDEPOT_TAG": "a:1, b:2&3", "TRACEDEPOT_LIMIT": " 7", "TRACEDEPOT_MODULE": ""})
-    assert scripted.requests[0].path == "/v1/traces?limit=7&tag=a%3A1&tag=b%3A2%263"
+    assert scripted.requests[0].path == "/v1/traces?tag=a%3A1&tag=b%3A2%263&limit=7"
     assert scripted.requests[0].headers["Authorization"] == "Bearer secret"
     assert "TRACEDEPOT_LIMIT takes" in fail(2, "list", env={"TRACEDEPOT_LIMIT": "many"})
 

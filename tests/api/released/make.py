@@ -19,11 +19,24 @@ PT_ROUTES = ["", "/threads", "/modules", "/threads/main/instructions?count=200",
              "/threads/main/stack", "/threads/main/calls", "/threads/main/lines", "/profile"]
 
 
+def add_runs(api: kit.Client) -> None:
+    stopped = [{"code": "interrupted", "detail": "by SIGTERM"}]
+    for commit, facts, warnings in ((1, {"signal": "SIGSEGV"}, []), (2, {"signal": "SIGSEGV"}, []),
+                                    (3, {"timedOut": True, "exitStatus": 0}, []),
+                                    (3, {"exitStatus": 0}, stopped), (2, {"exitStatus": 0}, [])):
+        bundle = kit.small_bundle(200)
+        bundle.description["tracedepot"] = {"recording": {"command": ["./t"], **facts},
+                                            "warnings": warnings}
+        passes = facts == {"exitStatus": 0} and not warnings
+        api.upload(bundle, name="t", tag=[f"commit:{commit}", *["passes:yes"] * passes])
+
+
 def fill(api: kit.Client) -> tuple[list[str], list[str]]:
     """Gives the paths to ask for: those that answer with JSON, and those that give a file."""
     pt = [api.upload(kit.small_bundle(600), name="green", tag=["job:7", "branch:main"]),
           api.upload(kit.small_bundle(900, mark="other"), name="red", tag="job:8", pinned=True),
           api.upload(kit.small_bundle(300), expiresAt="2200-01-01T00:00:00Z")]
+    add_runs(api)
     kernel = api.upload(small_tracefs().tar(), name="ticks", tag="job:7")
     expect(api.delete(api.upload(kit.small_bundle(100)).path), 204)
     module = expect(api.post("/v1/modules", kit.library().data), 201).json()["buildId"]
