@@ -16,6 +16,10 @@ install(FILES ${PROJECT_BINARY_DIR}/tracedepot-client.tar.gz DESTINATION lib/tra
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.1.gz DESTINATION share/man/man1)
 install(FILES ${PROJECT_BINARY_DIR}/tracedepot.bash DESTINATION share/bash-completion/completions
   RENAME tracedepot)
+install(DIRECTORY deploy/ci DESTINATION share/tracedepot USE_SOURCE_PERMISSIONS
+  PATTERN __pycache__ EXCLUDE)
+file(CREATE_LINK ../share/tracedepot/ci/tracedepot-ci ${PROJECT_BINARY_DIR}/cmake-install-link SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/cmake-install-link DESTINATION bin RENAME tracedepot-ci)
 # In the checkout's layout, so that the manual's links hold.
 install(FILES README.md DESTINATION share/doc/tracedepot)
 install(DIRECTORY docs openapi DESTINATION share/doc/tracedepot)

@@ -27,12 +27,14 @@ target_link_options(td_snappy PRIVATE -static-libgcc
   LINKER:--undefined=snappy_uncompress,--gc-sections,--strip-all,-z,defs
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/snappy.map)
 
+file(GLOB_RECURSE recipes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/deploy/ci/*)
+list(FILTER recipes EXCLUDE REGEX "[.]pyc$")
 set(archive ${PROJECT_BINARY_DIR}/tracedepot-client.tar.gz)
 add_custom_command(OUTPUT ${archive}
   COMMAND ${TD_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/pack.py ${archive}
     $<TARGET_FILE:tracedepot-client> $<TARGET_FILE:tracedepot-client-linked>
     $<TARGET_FILE:td_runtime> $<TARGET_FILE:td_qemu_plugin> $<TARGET_FILE:td_snappy>
-  DEPENDS pack.py README.in tracedepot-client td_runtime td_qemu_plugin td_snappy VERBATIM)
+  DEPENDS pack.py README.in ${recipes} tracedepot-client td_runtime td_qemu_plugin td_snappy VERBATIM)
 add_custom_target(client DEPENDS ${archive})
 if(TD_TESTS AND NOT TD_SANITIZE)
   set_target_properties(client PROPERTIES EXCLUDE_FROM_ALL OFF)

@@ -13,6 +13,7 @@ import tarfile
 from pathlib import Path
 
 TOP = "tracedepot-client"
+RECIPES = Path(__file__).resolve().parents[2] / "deploy/ci"
 # The static libraries that are linked into the program or a FILE.
 LINKED_IN = ("libarchive.a", "libiberty.a", "libsnappy.a", "libstdc++.a")
 
@@ -62,8 +63,12 @@ def write(archive: Path, members: dict[str, bytes], mtime: int) -> None:
         for name, data in sorted(members.items()):
             entry = tarfile.TarInfo(f"{TOP}/{name}")
             entry.size, entry.mtime = len(data), mtime
-            entry.mode = 0o755 if data.startswith(b"\x7fELF") else 0o644
+            entry.mode = 0o755 if data.startswith((b"\x7fELF", b"#!")) else 0o644
             tar.addfile(entry, io.BytesIO(data))
+        link = tarfile.TarInfo(f"{TOP}/bin/tracedepot-ci")
+        link.type, link.mtime = tarfile.SYMTYPE, mtime
+        link.linkname = "../share/tracedepot/ci/tracedepot-ci"
+        tar.addfile(link)
     partial.replace(archive)
 
 
@@ -79,6 +84,8 @@ def main(archive: Path, program: Path, twin: Path, *files: Path) -> None:
         packages=output("dpkg-query", "--show", "--showformat",
                         "${Package;-24}${source:Package}=${source:Version}\n", *packages).strip())
     members = {name: path.read_bytes() for name, path in binaries.items()}
+    members |= {f"share/tracedepot/ci/{path.relative_to(RECIPES)}": path.read_bytes()
+                for path in RECIPES.rglob("*") if path.is_file() and path.suffix != ".pyc"}
     members |= {f"licenses/{name}": text for name, text in licences(packages).items()}
     write(archive, members | {"README": readme.encode()}, int(program.stat().st_mtime))
 

@@ -1,20 +1,32 @@
-# For .gitlab-ci.yml. In the project's CI/CD variables, set:
-#   TRACEDEPOT_URL      your server
-#   TRACEDEPOT_DEB_URL  where you keep the package that you built of tracedepot
-#   TRACEDEPOT_TOKEN    a token with the scope upload; mask it
-test:
-  image: debian:12 # which the package is built for
-  timeout: 30m # more than --timeout and an upload
-  variables:
-    TRACEDEPOT_PUSH: $TRACEDEPOT_URL
+# For .gitlab-ci.yml. The image needs bash and curl. In the project's CI/CD variables, set:
+#   TRACEDEPOT_URL    your server
+#   TRACEDEPOT_TOKEN  a token with the scope upload; mask it
+# Where they are withheld, as in a fork's pipeline, the tests simply run.
+.tracedepot:
   before_script:
-    - apt-get update
-    - apt-get install --yes build-essential ca-certificates curl
-    - curl --fail --location --output /tmp/tracedepot.deb "$TRACEDEPOT_DEB_URL"
-    - apt-get install --yes /tmp/tracedepot.deb
-  script:
-    - make CFLAGS='-O2 -g' my_test
-    - tracedepot record --on-failure --keep-passing 5% --timeout 10m -- ./my_test
+    - |
+      export TRACEDEPOT_SERVER="${TRACEDEPOT_URL:-}" TRACEDEPOT_FALLBACK_DIR="$CI_PROJECT_DIR/_traces"
+      tracedepot_home=$(mktemp -d)
+      if [ -n "$TRACEDEPOT_SERVER" ] &&
+        echo "${TRACEDEPOT_TOKEN:+Authorization: Bearer $TRACEDEPOT_TOKEN}" |
+        curl -fsS --connect-timeout 10 --max-time 60 -H @- -o "$tracedepot_home/client.tar.gz" \
+          "${TRACEDEPOT_SERVER%/}/v1/client" &&
+        tar -xzf "$tracedepot_home/client.tar.gz" -C "$tracedepot_home"; then
+        export PATH="$tracedepot_home/tracedepot-client/bin:$PATH"
+      else
+        echo "tracedepot: no server gave a client, so the tests are not recorded"
+        printf '#!/bin/sh\nexec "$@"\n' >"$tracedepot_home/tracedepot-ci"
+        chmod +x "$tracedepot_home/tracedepot-ci"
+        export PATH="$tracedepot_home:$PATH"
+      fi
   artifacts:
     when: on_failure
-    paths: [trace-*] # only there if the upload failed
+    paths: [_traces/] # only there if an upload failed
+
+test:
+  extends: .tracedepot
+  image: buildpack-deps:bookworm
+  script:
+    - apt-get update && apt-get install --yes cmake
+    - cmake -B build -DCMAKE_BUILD_TYPE=Debug && cmake --build build
+    - tracedepot-ci ctest --test-dir build --output-on-failure

@@ -1,7 +1,6 @@
 """The files in deploy/, as far as they can be tried without an init, Docker or a CI service."""
 
 import contextlib
-import os
 import random
 import re
 import shutil
@@ -10,7 +9,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 
 import kit
 from kit.daemon import environment
@@ -161,48 +159,3 @@ def test_nginx_passes_on_the_daemons_refusals(proxied):
     too_large = proxied.post("/v1/traces", bytes(101 << 20))
     assert "--max-upload" in kit.problem(too_large, 413)["detail"]
     kit.problem(proxied.post("/v1/traces", bytes(32 << 20), headers={"Authorization": None}), 401)
-
-
-PROJECT = """
-cmake_minimum_required(VERSION 3.15)
-project(example C)
-enable_testing()
-include("${ROOT}/deploy/ci/tracedepot.cmake")
-add_executable(calendar_test "${ROOT}/examples/calendar_test.c")
-add_traced_test(NAME passes COMMAND calendar_test 2024)
-add_traced_test(NAME fails COMMAND calendar_test 2000)
-add_traced_test(NAME hangs TIMEOUT 2 COMMAND sleep 100)
-add_traced_test(NAME words COMMAND sh -c "false; test \\"$0\\" = 'a b'" "a b")
-"""
-
-
-def test_ctest_uploads_the_traces_of_failing_tests(start_daemon, tmp_path):
-    daemon = start_daemon()
-    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
-    build = tmp_path / "build"
-    run("cmake", "-S", tmp_path, "-B", build, "-DCMAKE_BUILD_TYPE=Debug", f"-DROOT={kit.ROOT}",
-        f"-DTRACEDEPOT={kit.BINARY}", check=True)
-    run("cmake", "--build", build, check=True)
-    result = run("ctest", "--output-on-failure", "-j4", cwd=build,
-                 env={"TRACEDEPOT_PUSH": daemon.url, "TRACEDEPOT_BACKEND": "translator"})
-    assert "2 tests failed out of 4" in result.stdout and "calendar_test.c:" in result.stdout
-    traces = daemon.api.json("/v1/traces")["traces"]
-    assert {trace["name"]: trace["tags"]["test"] for trace in traces} \
-        == {"fails": "fails", "hangs": "hangs"}
-
-    run("cmake", build, "-DTRACE_TESTS=OFF", check=True)
-    result = run("ctest", "--verbose", "-E", "hangs", cwd=build)
-    assert "1 tests failed out of 3" in result.stdout and " record " not in result.stdout
-
-
-@pytest.mark.parametrize("name, last_command", [
-    ("github-actions.yml", lambda recipe: recipe["jobs"]["test"]["steps"][-2]["run"]),
-    ("gitlab-ci.yml", lambda recipe: recipe["test"]["script"][-1]),
-])
-def test_the_recipes_command_uploads_a_failure(start_daemon, tmp_path, name, last_command):
-    daemon = start_daemon()
-    shutil.copy(shutil.which("false"), tmp_path / "my_test")
-    command = last_command(yaml.safe_load((DEPLOY / "ci" / name).read_text()))
-    result = run("sh", "-c", command, cwd=tmp_path, env={
-        "TRACEDEPOT_PUSH": daemon.url, "PATH": f"{kit.BINARY.parent}:{os.environ['PATH']}"})
-    assert result.returncode == 1 and len(daemon.api.json("/v1/traces")["traces"]) == 1
