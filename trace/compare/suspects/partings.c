@@ -18,7 +18,7 @@ struct rest {
 
 struct level {
 	struct rest here, there;
-	uint32_t branch;	   // as in td_parting
+	uint32_t branch;	   // as in td_tape_parting
 	uint32_t recent[VICINITY]; // the latest sites of either side
 	uint32_t recent_count;
 };
@@ -166,8 +166,8 @@ static struct td_error *part(struct aligner *aligner, struct level *level)
 	TD_TRY(add_ghosts(aligner, skipped_there, here.at));
 	if (is_telling(aligner, level, skipped_here, there) ||
 	    is_telling(aligner, level, skipped_there, here)) {
-		struct td_parting parting = { here.at, level->here.at, there.at, level->there.at,
-					      level->branch };
+		struct td_tape_parting parting = { here.at, level->here.at, there.at,
+						   level->there.at, level->branch };
 		return td_vec_push(&aligner->partings->list, parting);
 	}
 	for (uint32_t at = here.at; at < level->here.at; at++)

@@ -6,7 +6,7 @@
 
 #define TD_MAX_PARTINGS 20000
 
-struct td_parting {
+struct td_tape_parting {
 	uint32_t position, end;		    // the items that only the first tape has
 	uint32_t there_position, there_end; // and only the second
 	uint32_t branch; // the position of the last line that both visited, or TD_NONE
@@ -20,8 +20,8 @@ struct td_ghost {
 
 // All zeroes is an empty one.
 struct td_partings {
-	TD_VEC(struct td_parting) list; // by position
-	TD_VEC(struct td_ghost) ghosts; // likewise
+	TD_VEC(struct td_tape_parting) list; // by position
+	TD_VEC(struct td_ghost) ghosts;	     // likewise
 };
 
 // Replaces the contents. Between two builds, lines that were merely reordered are no parting.

@@ -242,7 +242,7 @@ static bool has_body(const struct td_reading *reading, enum td_run_role role, ui
 
 // How much a parting says. One that is the change itself, as when a deleted call is missing, says
 // little: a harmless change makes it too.
-static double judge_parting(struct td_reading *reading, const struct td_parting *parting)
+static double judge_parting(struct td_reading *reading, const struct td_tape_parting *parting)
 {
 	const struct td_tape_item *items = reading->scene.tapes[TD_FAILING_RUN].items.items;
 	uint32_t change = reading->latest_change;
@@ -274,7 +274,8 @@ static struct td_error *read_events(struct td_reading *reading, uint32_t positio
 				     tape->items.items[position - (position > 0)].index));
 	}
 	for (; reading->next_parting < partings->list.count; reading->next_parting++) {
-		const struct td_parting *parting = &partings->list.items[reading->next_parting];
+		const struct td_tape_parting *parting =
+			&partings->list.items[reading->next_parting];
 		if (parting->position > position)
 			break;
 		if (parting->branch != TD_NONE)

@@ -13,6 +13,7 @@
 struct candidate {
 	uint32_t site; // that weighs most
 	double site_weight;
+	bool is_change; // the line that it blames
 	double changed[TD_WEIGHED_FAILURES], unchanged[TD_WEIGHED_FAILURES];
 	uint32_t changed_count;
 	double weight;
@@ -151,7 +152,8 @@ static struct td_error *add_site(struct ranking *ranking, uint32_t number)
 	const char *function;
 	TD_TRY(name_function(ranking, number, &function));
 	TD_TRY(find_candidate(ranking, function_key(function, site->module), &candidate));
-	double prior = find_prior(ranking->evidence, number, find_blamed(ranking, number));
+	uint32_t blamed = find_blamed(ranking, number);
+	double prior = find_prior(ranking->evidence, number, blamed);
 	candidate->changed_count += site->is_changed;
 	for (uint32_t i = 0; i < ranking->evidence->weighed; i++) {
 		double weight = prior * (clue->weights[i] + leftover);
@@ -162,6 +164,7 @@ static struct td_error *add_site(struct ranking *ranking, uint32_t number)
 		if (!i && weight > candidate->site_weight) {
 			candidate->site = number;
 			candidate->site_weight = weight;
+			candidate->is_change = site->is_changed || blamed != number;
 		}
 	}
 	return NULL;
@@ -249,13 +252,6 @@ static struct td_error *describe(struct td_suspect *suspect, const struct rankin
 	return td_reasons_give(suspect, evidence, candidate->site, blamed);
 }
 
-static bool holds_change(const struct ranking *ranking, const struct candidate *candidate)
-{
-	return candidate->site != TD_NONE &&
-	       ranking->evidence->sites->list.items[find_blamed(ranking, candidate->site)]
-		       .is_changed;
-}
-
 static struct td_error *list_suspects(struct ranking *ranking, struct td_suspects *suspects)
 {
 	double total = 0;
@@ -265,8 +261,7 @@ static struct td_error *list_suspects(struct ranking *ranking, struct td_suspect
 	td_vec_each (candidate, &ranking->candidates) {
 		if (candidate->weight <= 0 || suspects->list.count == TD_MAX_SUSPECTS)
 			break;
-		double least =
-			holds_change(ranking, candidate) ? LEAST_SHARE_OF_CHANGE : LEAST_SHARE;
+		double least = candidate->is_change ? LEAST_SHARE_OF_CHANGE : LEAST_SHARE;
 		if (suspects->list.count && candidate->weight < least * total)
 			continue;
 		TD_TRY(td_vec_push(&suspects->list,
