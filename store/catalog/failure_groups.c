@@ -66,7 +66,7 @@ static bool is_new(struct td_tx *tx, struct td_map *met, uint64_t key)
 	return true;
 }
 
-static void add_up(struct td_tx *tx, const struct td_tally *tally,
+static void add_up(struct td_tx *tx, const struct td_run_tally *tally,
 		   const struct td_tally_group *tallied, struct draft *draft)
 {
 	struct td_failure_group *group = &draft->group;
@@ -108,7 +108,7 @@ static void read_runs(struct td_tx *tx, struct draft *draft)
 	}
 }
 
-static void visit_group(struct td_tx *tx, struct td_tally *tally,
+static void visit_group(struct td_tx *tx, struct td_run_tally *tally,
 			const struct td_tally_group *tallied, td_group_visitor *visit,
 			void *context)
 {
@@ -133,7 +133,7 @@ static void visit_group(struct td_tx *tx, struct td_tally *tally,
 }
 
 static bool is_wanted(struct td_tx *tx, const struct td_group_filter *filter,
-		      struct td_tally *tally, const struct td_tally_group *group)
+		      struct td_run_tally *tally, const struct td_tally_group *group)
 {
 	if (filter->signature ? filter->signature != group->signature :
 				td_tally_is_redundant(tx, tally, group))
@@ -147,7 +147,7 @@ void td_catalog_list_failures(struct td_tx *tx, const struct td_group_filter *fi
 {
 	struct td_pager pager = td_pager_start(page);
 	TD_CLEANUP(td_tally_deinit)
-	struct td_tally tally = { (uint32_t)(now_ms / TD_DAY_MS) - (TD_HISTORY_DAYS - 1) };
+	struct td_run_tally tally = { (uint32_t)(now_ms / TD_DAY_MS) - (TD_HISTORY_DAYS - 1) };
 	td_tally_take(tx, filter, &tally);
 	td_vec_each (group, &tally.groups) {
 		if (tx->error)

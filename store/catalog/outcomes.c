@@ -28,7 +28,7 @@ static uint64_t take_number(const char **text, int width)
 	return number;
 }
 
-bool td_run_parse(const char *text, size_t size, struct td_run *ret, size_t *ret_signatures)
+bool td_run_parse(const char *text, size_t size, struct td_run_facts *ret, size_t *ret_signatures)
 {
 	if (size < RUN_WIDTH)
 		return false;

@@ -17,7 +17,7 @@ enum td_run_mark {
 };
 
 // The keys are hashes, and 0 for what the trace lacks.
-struct td_run {
+struct td_run_facts {
 	enum td_run_mark mark;
 	uint32_t day; // since 1970
 	uint32_t branch;
@@ -26,7 +26,7 @@ struct td_run {
 };
 
 // Reads a trace's text, and gives the number of its signatures. False if the text is empty.
-bool td_run_parse(const char *text, size_t size, struct td_run *ret, size_t *ret_signatures);
+bool td_run_parse(const char *text, size_t size, struct td_run_facts *ret, size_t *ret_signatures);
 uint64_t td_run_signature(const char *text, size_t place);
 
 // Replaces them. A run that failed gets one of the kind "unknown", if there is no other.

@@ -4,7 +4,7 @@
 #include "store/catalog/terms.h"
 #include "trace/compare/keys.h"
 
-static struct td_error *find_command(struct td_tally *tally, uint64_t key, uint32_t *ret)
+static struct td_error *find_command(struct td_run_tally *tally, uint64_t key, uint32_t *ret)
 {
 	*ret = td_map_get(&tally->command_of_key, key);
 	if (*ret != TD_NONE)
@@ -15,8 +15,8 @@ static struct td_error *find_command(struct td_tally *tally, uint64_t key, uint3
 									.first_commit = TD_NONE });
 }
 
-static struct td_error *add_pass(struct td_tally *tally, int64_t trace, const struct td_run *run,
-				 struct td_tally_command *command)
+static struct td_error *add_pass(struct td_run_tally *tally, int64_t trace,
+				 const struct td_run_facts *run, struct td_tally_command *command)
 {
 	command->last_pass = TD_MAX(command->last_pass, trace);
 	if (run->day - tally->first_day < TD_HISTORY_DAYS)
@@ -30,7 +30,7 @@ static struct td_error *add_pass(struct td_tally *tally, int64_t trace, const st
 	return td_vec_push(&tally->passed_commits, passed);
 }
 
-static struct td_error *add_occurrence(struct td_tally *tally, struct td_occurrence occurrence,
+static struct td_error *add_occurrence(struct td_run_tally *tally, struct td_occurrence occurrence,
 				       uint64_t signature, size_t place)
 {
 	uint32_t added = (uint32_t)tally->occurrences.count;
@@ -54,8 +54,8 @@ static struct td_error *add_occurrence(struct td_tally *tally, struct td_occurre
 
 static struct td_error *add_run(void *context, int64_t trace, const char *text, size_t size)
 {
-	struct td_tally *tally = context;
-	struct td_run run;
+	struct td_run_tally *tally = context;
+	struct td_run_facts run;
 	size_t signatures;
 	if (!td_run_parse(text, size, &run, &signatures))
 		return NULL;
@@ -76,13 +76,14 @@ static struct td_error *add_run(void *context, int64_t trace, const char *text, 
 	return NULL;
 }
 
-void td_tally_take(struct td_tx *tx, const struct td_group_filter *filter, struct td_tally *tally)
+void td_tally_take(struct td_tx *tx, const struct td_group_filter *filter,
+		   struct td_run_tally *tally)
 {
 	struct td_trace_filter traces = { filter->tags, filter->tag_count };
 	td_catalog_scan_texts(tx, &traces, TD_TERM_RUN, add_run, tally);
 }
 
-static void judge(struct td_tx *tx, struct td_tally *tally, struct td_tally_command *command)
+static void judge(struct td_tx *tx, struct td_run_tally *tally, struct td_tally_command *command)
 {
 	if (command->is_judged)
 		return;
@@ -102,7 +103,8 @@ static void judge(struct td_tx *tx, struct td_tally *tally, struct td_tally_comm
 	}
 }
 
-bool td_tally_is_flaky(struct td_tx *tx, struct td_tally *tally, const struct td_tally_group *group)
+bool td_tally_is_flaky(struct td_tx *tx, struct td_run_tally *tally,
+		       const struct td_tally_group *group)
 {
 	const struct td_occurrence *all = tally->occurrences.items;
 	for (uint32_t at = group->newest; at != TD_NONE; at = all[at].older) {
@@ -113,7 +115,7 @@ bool td_tally_is_flaky(struct td_tx *tx, struct td_tally *tally, const struct td
 	return false;
 }
 
-bool td_tally_is_redundant(struct td_tx *tx, struct td_tally *tally,
+bool td_tally_is_redundant(struct td_tx *tx, struct td_run_tally *tally,
 			   const struct td_tally_group *group)
 {
 	const struct td_occurrence *last = &tally->occurrences.items[group->newest];
@@ -124,7 +126,7 @@ bool td_tally_is_redundant(struct td_tx *tx, struct td_tally *tally,
 	return command->has_flaky_failure;
 }
 
-void td_tally_deinit(struct td_tally *tally)
+void td_tally_deinit(struct td_run_tally *tally)
 {
 	td_vec_free(&tally->groups);
 	td_vec_free(&tally->occurrences);

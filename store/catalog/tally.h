@@ -40,7 +40,7 @@ struct td_passed_commit {
 };
 
 // Set `first_day`, and zero the rest.
-struct td_tally {
+struct td_run_tally {
 	uint32_t first_day;		      // of the history
 	TD_VEC(struct td_tally_group) groups; // the last seen first
 	TD_VEC(struct td_occurrence) occurrences;
@@ -50,11 +50,12 @@ struct td_tally {
 };
 
 // Of the filter, this goes by the tags alone.
-void td_tally_take(struct td_tx *tx, const struct td_group_filter *filter, struct td_tally *tally);
-void td_tally_deinit(struct td_tally *tally);
+void td_tally_take(struct td_tx *tx, const struct td_group_filter *filter,
+		   struct td_run_tally *tally);
+void td_tally_deinit(struct td_run_tally *tally);
 
-bool td_tally_is_flaky(struct td_tx *tx, struct td_tally *tally,
+bool td_tally_is_flaky(struct td_tx *tx, struct td_run_tally *tally,
 		       const struct td_tally_group *group);
 // Whether the group is of passing reruns, and another shows the failure that they followed.
-bool td_tally_is_redundant(struct td_tx *tx, struct td_tally *tally,
+bool td_tally_is_redundant(struct td_tx *tx, struct td_run_tally *tally,
 			   const struct td_tally_group *group);

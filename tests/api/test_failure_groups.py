@@ -160,6 +160,18 @@ def test_a_flaky_rerun_is_listed_until_its_failure_is_recorded(start_daemon):
     assert [each["flaky"] for each in groups(api)] == [True]
 
 
+def test_among_several_tests_a_flaky_rerun_counts_only_on_its_commit(start_daemon):
+    api = start_daemon().api
+    program = emulated.build_with("failing/mocka.c", "cc", "-g", "-Wl,--no-as-needed", "-lcmocka")
+    run_shop(api, program, 0, "commit:1")
+    rerun = upload(api, program.name, [program.name], 0, ["flaky:true", "commit:2"])
+    unrecorded, *recorded = groups(api)
+    assert unrecorded["kind"] == "unrecorded"
+    assert {(each["flaky"], each["lastPass"]["id"]) for each in recorded} == {(False, rerun.id)}
+    expect(api.patch(rerun.path, json={"tags": {"commit": "1"}}), 200)
+    assert [each["flaky"] for each in groups(api)] == [True] * len(recorded)
+
+
 def test_groups_follow_uploads_retagging_and_deletion(start_daemon):
     api, chance, runs = start_daemon().api, random.Random(18), {}
 
