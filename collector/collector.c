@@ -52,7 +52,7 @@ static struct td_error *run_untraced(struct td_collector *collector,
 				     const struct td_launch *launch, struct td_error *refusal)
 {
 	TD_CLEANUP(td_error_freep) struct td_error *why = refusal;
-	if (!config->may_run_untraced || config->backend || why->code == TD_BAD_ARGUMENT)
+	if (!config->may_run_untraced || why->code == TD_BAD_ARGUMENT)
 		return TD_TAKE(why);
 	collector->backend = NULL;
 	collector->settings = (struct td_collect_settings){ 0 };
@@ -250,6 +250,8 @@ static struct td_error *describe_recording(const struct td_collector *collector,
 	}
 	if (collector->described.directory)
 		TD_TRY_ALLOC(recording->directory, strdup(collector->described.directory));
+	recording->has_schedule_seed = collector->settings.schedule_seed;
+	recording->schedule_seed = collector->settings.schedule_seed;
 	return note_ending(collector, recording);
 }
 

@@ -42,7 +42,7 @@ struct td_collect_config {
 	uint64_t psb_period_bytes;
 	uint64_t schedule_seed; // unless it is 0, a backend that can makes threads pause by it
 
-	// With `auto`, a command that cannot be recorded runs all the same. Then the settings name
+	// A command that cannot be recorded runs all the same. Then the settings name
 	// no backend, and there is no data to list, read or take a snapshot of.
 	bool may_run_untraced;
 	// If a snapshot is sure to be saved once the command has ended, a folder on that disk.
@@ -55,7 +55,8 @@ struct td_collect_settings {
 	char why[256];	     // the reason for that choice
 	uint64_t buffer_bytes, total_limit_bytes, psb_period_bytes;
 	bool keeps_whole_run; // a thread may take all of the total limit
-	bool per_cpu, tsc, varies_schedule;
+	bool per_cpu, tsc;
+	uint64_t schedule_seed; // 0 if it leaves the schedule alone
 };
 
 // A thread or a CPU that has a buffer, or in per-CPU mode, a thread that was seen.

@@ -319,6 +319,49 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/baselines/wanted:
+    post:
+      tags: [Traces]
+      operationId: askWhetherBaselineIsWanted
+      summary: Ask whether to keep a passing run of a test
+      description: >-
+        It is wanted if the tags name the default branch, and no run of that name and command
+        has passed there in the last 24 hours. The answer reserves nothing.
+      parameters:
+        - name: name
+          in: query
+          description: As its upload would give it.
+          schema: {type: string}
+        - name: tag
+          in: query
+          description: "`KEY:VALUE`, as its upload would give them."
+          schema: {type: array, items: {type: string}}
+          example: ["branch:main"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [command]
+              additionalProperties: false
+              properties:
+                command: {type: array, minItems: 1, items: {type: string}}
+                directory: {type: string, description: Where it runs.}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [wanted]
+                properties:
+                  wanted: {type: boolean}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/baselines:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1801,7 +1844,8 @@ components:
         all below it need the scope `collect`. Elsewhere `GET` needs `read` and other methods need
         `write`, unless the operation names a scope. `admin` implies all. Any token may get
         `/v1/access`, `/openapi.yaml` and `/openapi.json`. `upload` is for CI: it may post to
-        `/v1/traces`, `/v1/validate`, `/v1/modules` and `/v1/modules/missing`, and get the record,
+        `/v1/traces`, `/v1/validate`, `/v1/modules`, `/v1/modules/missing` and
+        `/v1/baselines/wanted`, and get the record,
         `/threads`, `/modules`, `/stack` and `/lines` of the traces that the same token uploaded.
         Its idempotency keys are its own, and its modules change no other trace.
   parameters:
@@ -2093,6 +2137,7 @@ components:
             command: {type: array, items: {type: string}}
             commandCut: {type: boolean, description: "Present if `command` is only the first 8 KiB, and ends with `…`. The bundle has all of it."}
             timedOut: {type: boolean}
+            scheduleSeed: {type: integer, description: "Present if `record --repeat` varied the threads' schedule. It is what `--seed` takes."}
         pinned: {type: boolean}
         createdAt: {type: string, format: date-time}
         expiresAt:

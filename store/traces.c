@@ -1,5 +1,6 @@
 #include "store/traces.h"
 
+#include "store/core/describe.h"
 #include <inttypes.h>
 #include <poll.h>
 
@@ -42,10 +43,8 @@ struct td_error *td_store_get_expiry(struct td_store *store, const char *id, str
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
 	td_catalog_get_trace(&tx, id, &trace);
-	int64_t now_ms = td_catalog_now_ms(&tx);
-	TD_TRY(td_tx_commit(&tx));
-	*ret = td_expiry_of(&trace, &store->options.retention, now_ms);
-	return NULL;
+	*ret = td_catalog_expiry(&tx, &trace, &store->options.retention, td_catalog_now_ms(&tx));
+	return td_tx_commit(&tx);
 }
 
 struct td_error *td_store_reindex_trace(struct td_store *store, const char *id)
@@ -129,6 +128,17 @@ struct td_error *td_store_list_baselines(struct td_store *store, const char *id,
 	if (!tx.error && !td_trace_is_pt(&trace))
 		return td_error_not_pt();
 	td_catalog_list_baselines(&tx, &trace, filter, visit, context);
+	return td_tx_commit(&tx);
+}
+
+struct td_error *td_store_wants_baseline(struct td_store *store, const struct td_test_run *run,
+					 bool *ret)
+{
+	TD_TRY(td_labels_check(run->name, run->tags, run->tag_count));
+	TD_AUTO_RECORD struct td_trace_record record = { 0 };
+	TD_TRY(td_describe_test_run(run, &record));
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_PEEK);
+	*ret = td_catalog_wants_baseline(&tx, &record, td_catalog_now_ms(&tx));
 	return td_tx_commit(&tx);
 }
 

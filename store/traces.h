@@ -35,6 +35,10 @@ TD_MUST_USE struct td_error *td_store_list_baselines(struct td_store *store, con
 						     struct td_baseline_filter filter,
 						     td_baseline_visitor *visit, void *context);
 
+// Whether to record that run and upload it if it passes. Its command is not empty.
+TD_MUST_USE struct td_error *td_store_wants_baseline(struct td_store *store,
+						     const struct td_test_run *run, bool *ret);
+
 // All or nothing. A name or tag that breaks the limits fails with TD_BAD_ARGUMENT.
 TD_MUST_USE struct td_error *td_store_patch_trace(struct td_store *store, const char *id,
 						  const struct td_trace_patch *patch);

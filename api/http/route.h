@@ -39,6 +39,7 @@ extern const struct td_route td_client_routes[];
 extern const struct td_route td_access_routes[];
 extern const struct td_route td_trace_routes[];
 extern const struct td_route td_failure_routes[];
+extern const struct td_route td_baseline_routes[];
 extern const struct td_route td_upload_routes[];
 extern const struct td_route td_download_routes[];
 extern const struct td_route td_module_routes[];

@@ -6,9 +6,9 @@
 #include "store/store.h"
 
 static const struct td_route *const tables[] = {
-	td_service_routes,  td_upload_routes,	 td_trace_routes,    td_failure_routes,
-	td_download_routes, td_module_routes,	 td_question_routes, td_collection_routes,
-	td_access_routes,   td_dashboard_routes, td_client_routes,
+	td_service_routes,    td_upload_routes,	  td_trace_routes,     td_failure_routes,
+	td_baseline_routes,   td_download_routes, td_module_routes,    td_question_routes,
+	td_collection_routes, td_access_routes,	  td_dashboard_routes, td_client_routes,
 };
 
 // Of the segment after the slash at `path`, with that slash.

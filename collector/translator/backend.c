@@ -78,7 +78,7 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	shared->chunk_bytes = (uint32_t)settings->psb_period_bytes * LOOSE_BYTES_PER_DENSE;
 	shared->has_time = settings->tsc;
 	shared->schedule_seed = config->schedule_seed;
-	settings->varies_schedule = config->schedule_seed;
+	settings->schedule_seed = config->schedule_seed;
 	if (!memccpy(shared->command_path, launch->path, '\0', sizeof(shared->command_path)))
 		return td_error_new(TD_CANNOT_RUN, "the command's path is too long");
 	struct td_frame_spool_limits limits = { settings->total_limit_bytes,

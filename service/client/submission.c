@@ -153,17 +153,22 @@ struct td_error *td_submission_add_ci_tags(struct td_submission *submission)
 	return add_github_default_branch(submission);
 }
 
+void td_submission_write_labels(const struct td_submission *submission, struct td_writer *target)
+{
+	td_target_add(target, "name", submission->name);
+	for (size_t i = 0; i < submission->tags.count; i++) {
+		td_target_add(target, "tag", submission->tags.items[i].key);
+		td_target_escape(target, ":");
+		td_target_escape(target, submission->tags.items[i].value);
+	}
+}
+
 static struct td_error *post_trace(const struct td_submission *submission, struct td_client *client,
 				   const struct td_payload *payload, struct json_object **ret)
 {
 	TD_AUTO_WRITER struct td_writer target = { 0 };
 	td_write_text(&target, TD_TRACES_PATH);
-	td_target_add(&target, "name", submission->name);
-	for (size_t i = 0; i < submission->tags.count; i++) {
-		td_target_add(&target, "tag", submission->tags.items[i].key);
-		td_target_escape(&target, ":");
-		td_target_escape(&target, submission->tags.items[i].value);
-	}
+	td_submission_write_labels(submission, &target);
 	td_target_add(&target, "pinned", submission->pinned ? "true" : NULL);
 	if (submission->expires) {
 		struct td_timestamp expiry;

@@ -41,6 +41,9 @@ const char *td_submission_tag(const struct td_submission *submission, const char
 TD_MUST_USE struct td_error *td_submission_add_labels(struct td_submission *submission,
 						      const struct td_labels *labels);
 
+// Appends the name and the tags to a target, as td_target_add() does.
+void td_submission_write_labels(const struct td_submission *submission, struct td_writer *target);
+
 // Returns the stored trace, which has an "id". The caller puts it.
 TD_MUST_USE struct td_error *td_submission_send(const struct td_submission *submission,
 						struct td_client *client,

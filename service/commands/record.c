@@ -4,6 +4,7 @@
 #include "service/client/remote.h"
 #include "service/commands/commands.h"
 #include "service/output/print.h"
+#include "service/recording/baseline.h"
 #include "service/recording/front.h"
 #include "service/recording/repeat.h"
 #include "service/recording/report.h"
@@ -19,11 +20,12 @@ static int status_for(const struct td_error *err)
 }
 
 static struct td_error *record_once(struct td_record_plan *plan, struct td_destination *destination,
-				    bool keeps_pass, int *ret_status)
+				    int *ret_status)
 {
 	if (plan->config.command)
 		TD_TRY(td_front_split(W_EXITCODE(TD_EXIT_CANNOT_RECORD, 0)));
-	if (keeps_pass)
+	bool is_drawn = td_record_plan_draws_pass(plan);
+	if (is_drawn)
 		plan->config.saving_folder = destination->folder ?: td_temporary_folder();
 	TD_CLEANUP(td_round_deinit) struct td_round round = { plan };
 	TD_TRY(td_round_start(&round, &plan->config, plan->timeout_ms));
@@ -40,8 +42,10 @@ static struct td_error *record_once(struct td_record_plan *plan, struct td_desti
 		td_print_release();
 		td_round_keep(&round, destination, &kept);
 		td_test_report_give(&(struct td_test_report){ plan, destination, result, &kept });
-	} else if (verdict == TD_PASSED ? keeps_pass : !plan->is_for_failures) {
+	} else if (verdict == TD_PASSED ? is_drawn : !plan->is_for_failures) {
 		td_round_keep(&round, destination, &kept);
+	} else if (verdict == TD_PASSED && td_baseline_is_wanted(plan, destination)) {
+		td_baseline_give(&round, destination);
 	}
 	return NULL;
 }
@@ -65,11 +69,9 @@ static struct td_error *record_and_keep(const struct td_arguments *arguments, in
 	TD_TRY(td_destination_open(arguments, plan.is_silent, &destination));
 	if (plan.repeats)
 		return td_repeat(&plan, &destination, ret_status);
-	bool keeps_pass = td_record_plan_draws_pass(&plan);
-	if (plan.reruns &&
-	    (!keeps_pass || plan.expects_failure || plan.first_run == TD_FIRST_FAILED))
+	if (plan.reruns)
 		return td_rerun(&plan, &destination, ret_status);
-	return record_once(&plan, &destination, keeps_pass, ret_status);
+	return record_once(&plan, &destination, ret_status);
 }
 
 static struct td_error *record(const struct td_arguments *arguments)
@@ -99,7 +101,8 @@ static const struct td_option options[] = {
 	{ "skip-status", "N,...", "exit statuses of a skipped test, or none", .fallback = "77" },
 	{ "expect-failure", NULL, "the test is meant to exit with a status other than 0",
 	  TD_OPTION_FLAG },
-	{ "keep-passing", "FRACTION", "as --on-failure, but keep this share of passing runs too" },
+	{ "keep-passing", "FRACTION",
+	  "keep this share of passing runs besides the failures; 0 keeps no baselines" },
 	{ "timeout", "TIME", "stop after this long, and keep the trace", TD_OPTION_DURATION },
 	{ "kill-after", "TIME", "how long a stopped command may take to end", TD_OPTION_DURATION,
 	  "2s" },

@@ -100,8 +100,8 @@ static struct td_error *read_repeats(const struct td_arguments *arguments,
 				     struct td_record_plan *plan)
 {
 	uint64_t seed = td_option_number(arguments, "seed");
-	if (seed > INT64_MAX)
-		return td_error_new(TD_BAD_ARGUMENT, "--seed must be less than 2^63");
+	if (seed >= UINT64_C(1) << 52)
+		return td_error_new(TD_BAD_ARGUMENT, "--seed must be less than 2^52");
 	if (!plan->repeats)
 		return seed ? td_error_new(TD_BAD_ARGUMENT, "--seed needs --repeat") : NULL;
 	if (plan->reruns || plan->expects_failure)
@@ -146,7 +146,10 @@ static struct td_error *read_test_options(const struct td_arguments *arguments,
 	plan->is_for_failures = share || plan->is_silent;
 	TD_TRY(read_repeats(arguments, plan));
 	TD_TRY(read_skips(td_option_text(arguments, "skip-status"), plan));
-	return read_passing_share(share, plan);
+	TD_TRY(read_passing_share(share, plan));
+	plan->gives_baselines = plan->is_for_failures && !plan->expects_failure &&
+				(!share || plan->passing_share > 0);
+	return NULL;
 }
 
 struct td_error *td_record_plan_read(const struct td_arguments *arguments,
@@ -159,12 +162,12 @@ struct td_error *td_record_plan_read(const struct td_arguments *arguments,
 		.no_tsc = td_option_flag(arguments, "no-tsc"),
 		.no_output = td_option_flag(arguments, "no-output"),
 		.psb_period_bytes = td_option_number(arguments, "psb-period"),
-		.may_run_untraced = true,
 	};
 	const char *backend = td_option_text(arguments, "backend");
 	if (!td_backend_find(backend, &plan->config.backend))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "--backend takes " TD_BACKEND_NAMES ", not '%s'", backend);
+	plan->config.may_run_untraced = !plan->config.backend;
 	TD_TRY(read_target(arguments, plan));
 	TD_TRY(td_project_options_read(arguments, &plan->project));
 	plan->timeout_ms = td_option_number(arguments, "timeout");

@@ -19,6 +19,7 @@ struct td_record_plan {
 	bool is_for_failures; // other runs are not kept as a rule
 	bool is_silent;	      // unless the command fails
 	double passing_share; // the chance that a passing run is kept
+	bool gives_baselines; // it also keeps one that the server wants
 	bool expects_failure;
 	bool skips[256]; // by exit status
 };

@@ -23,7 +23,7 @@ struct series {
 	off_t input_position;
 	uint64_t count;			     // of rounds that were begun
 	struct td_round rounds[KEPT_ROUNDS]; // the latest; a trace is made only of one that is kept
-	char id[17], seed_text[24];	     // tags borrow these
+	char id[17];			     // a tag borrows it
 };
 
 static void series_deinit(struct series *series)
@@ -72,16 +72,6 @@ static void announce(struct series *series)
 			 series->plan->repeats);
 }
 
-static void keep(struct series *series, uint64_t number, struct td_kept *ret)
-{
-	struct td_round *round = round_at(series, number);
-	snprintf(series->seed_text, sizeof(series->seed_text), "%" PRIu64, seed_at(series, number));
-	if (td_round_varies_schedule(round))
-		td_succeeded(td_submission_offer_tag(&series->destination->submission, "seed",
-						     series->seed_text));
-	td_round_keep(round, series->destination, ret);
-}
-
 static char *describe_failure(struct series *series)
 {
 	TD_AUTO_FREE char *again = NULL;
@@ -107,10 +97,10 @@ static void keep_failure(struct series *series)
 			 passes);
 	for (; passes; passes--) {
 		TD_CLEANUP(td_kept_deinit) struct td_kept pass = { .role = TD_KEPT_BESIDE };
-		keep(series, series->count - passes, &pass);
+		td_round_keep(round_at(series, series->count - passes), destination, &pass);
 	}
 	TD_CLEANUP(td_kept_deinit) struct td_kept kept = { 0 };
-	keep(series, series->count, &kept);
+	td_round_keep(round_at(series, series->count), destination, &kept);
 	TD_AUTO_FREE char *remark = describe_failure(series);
 	td_test_report_give(&(struct td_test_report){ series->plan, destination,
 						      round_at(series, series->count)->result,

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/output/print.h"
+#include "service/recording/baseline.h"
 #include "service/recording/front.h"
 #include "service/recording/native.h"
 #include "service/recording/report.h"
@@ -80,9 +81,42 @@ static void record_second(const struct td_record_plan *plan, struct td_destinati
 	td_test_report_give(&report);
 }
 
+// The one run of a test whose pass is to be kept. A failure is kept as it is.
+static struct td_error *record_first(const struct td_record_plan *plan,
+				     struct td_destination *destination, bool is_drawn,
+				     int *ret_status)
+{
+	TD_TRY(td_front_split(W_EXITCODE(TD_EXIT_CANNOT_RECORD, 0)));
+	TD_CLEANUP(td_round_deinit) struct td_round round = { plan };
+	struct td_collect_config config = plan->config;
+	config.may_run_untraced = true;
+	TD_TRY(td_round_start(&round, &config, plan->timeout_ms));
+	td_round_announce(&round, true);
+	struct td_result result = td_round_finish(&round);
+	*ret_status = td_result_status(result);
+
+	TD_CLEANUP(td_kept_deinit) struct td_kept kept = { 0 };
+	enum td_test_verdict verdict = td_result_verdict(result, plan);
+	if (verdict == TD_FAILED) {
+		td_print_release();
+		td_round_keep(&round, destination, &kept);
+		td_test_report_give(&(struct td_test_report){
+			plan, destination, result, &kept,
+			"This run was recorded from the start, to be a baseline. If the test fails only so, give it --keep-passing 0." });
+	} else if (verdict == TD_PASSED && is_drawn) {
+		td_round_keep(&round, destination, &kept);
+	} else if (verdict == TD_PASSED) {
+		td_baseline_give(&round, destination);
+	}
+	return NULL;
+}
+
 struct td_error *td_rerun(const struct td_record_plan *plan, struct td_destination *destination,
 			  int *ret_status)
 {
+	bool is_drawn = !plan->expects_failure && td_record_plan_draws_pass(plan);
+	if (is_drawn || td_baseline_is_wanted(plan, destination))
+		return record_first(plan, destination, is_drawn, ret_status);
 	struct first_run first = { .input_position = td_input_position() };
 	uint64_t began_ms = td_monotonic_ms();
 	if (plan->first_run)

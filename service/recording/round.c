@@ -34,7 +34,7 @@ bool td_round_is_traced(const struct td_round *round)
 
 bool td_round_varies_schedule(const struct td_round *round)
 {
-	return settings_of(round)->varies_schedule;
+	return settings_of(round)->schedule_seed;
 }
 
 void td_round_announce(const struct td_round *round, bool quiet)

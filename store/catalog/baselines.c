@@ -6,6 +6,8 @@
 #include "store/catalog/traces.h"
 #include "store/model/command.h"
 
+#define RECENT_MS (INT64_C(24) * 60 * 60 * 1000)
+
 // $1 is the key. An index has the rows in this order. Their numbers would give the same, but might
 // tempt PostgreSQL to read all traces by the primary key.
 #define RUNS(key, side, order)                                                            \
@@ -30,10 +32,18 @@ struct branch {
 	const char *name, *target;
 };
 
+// The rounds of a series count as a branch of their own, with a target that no tag can name.
+#define OF_SERIES "\t"
+
 static struct branch branch_of(const struct td_trace_record *trace)
 {
 	return (struct branch){ td_trace_tag(trace, TD_TAG_BRANCH) ?: "",
 				td_trace_tag(trace, TD_TAG_TARGET_BRANCH) ?: "" };
+}
+
+static bool is_of_default_branch(const struct td_trace_record *trace)
+{
+	return td_tags_name_default_branch(trace->tags.items, trace->tags.count);
 }
 
 // A key is empty where that likeness would say nothing.
@@ -70,16 +80,33 @@ void td_catalog_offer_baseline(struct td_tx *tx, const struct td_trace_record *t
 {
 	if (td_trace_outcome(trace) != TD_OUTCOME_PASSED)
 		return;
+	const char *series = td_trace_tag(trace, TD_TAG_SERIES);
+	struct branch branch = series ? (struct branch){ series, OF_SERIES } : branch_of(trace);
+	bool serves_all =
+		(!*branch.name && !*branch.target) || (!series && is_of_default_branch(trace));
 	struct keys keys = { 0 };
-	td_tx_fail(tx, make_keys(trace, branch_of(trace), &keys));
-	td_sql_run(tx,
-		   "UPDATE traces SET test_key = $2, name_key = $3, command_key = $4 "
-		   "WHERE trace = $1",
-		   td_sql_int(trace->row), key_or_null(&keys.of[TD_SAME_NAME_AND_COMMAND]),
-		   key_or_null(&keys.of[TD_SAME_NAME]), key_or_null(&keys.of[TD_SAME_COMMAND]));
+	td_tx_fail(tx, make_keys(trace, branch, &keys));
+	td_sql_run(
+		tx,
+		"UPDATE traces SET test_key = $2, name_key = $3, command_key = $4, serves_all = $5 "
+		"WHERE trace = $1",
+		td_sql_int(trace->row), key_or_null(&keys.of[TD_SAME_NAME_AND_COMMAND]),
+		key_or_null(&keys.of[TD_SAME_NAME]), key_or_null(&keys.of[TD_SAME_COMMAND]),
+		td_sql_int(serves_all && *keys.of[TD_SAME_NAME_AND_COMMAND].hex));
 }
 
-#define MAX_BRANCHES 6
+bool td_catalog_wants_baseline(struct td_tx *tx, const struct td_trace_record *run, int64_t now_ms)
+{
+	if (!is_of_default_branch(run))
+		return false;
+	struct keys keys = { 0 };
+	td_tx_fail(tx, make_keys(run, branch_of(run), &keys));
+	return !td_sql_run(
+		tx, "SELECT 1 FROM traces WHERE test_key = $1 AND created_at_ms > $2 LIMIT 1",
+		td_sql_text(keys.of[TD_SAME_NAME_AND_COMMAND].hex), td_sql_int(now_ms - RECENT_MS));
+}
+
+#define MAX_BRANCHES 7
 
 struct branches {
 	struct branch items[MAX_BRANCHES];
@@ -102,6 +129,7 @@ static struct branches branches_for(const struct td_trace_record *trace)
 	struct branches branches = { 0 };
 	struct branch own = branch_of(trace);
 	const char *usual = td_trace_tag(trace, TD_TAG_DEFAULT_BRANCH);
+	add_branch(&branches, td_trace_tag(trace, TD_TAG_SERIES), OF_SERIES);
 	add_branch(&branches, td_trace_tag(trace, TD_TAG_TARGET_BRANCH), "");
 	add_branch(&branches, usual ?: "main", "");
 	add_branch(&branches, usual ?: "master", "");

@@ -1,6 +1,7 @@
 #include "store/catalog/retention.h"
 
 #include "store/catalog/references.h"
+#include "store/model/baseline.h"
 
 // A longer age is as good as none, and may end in a year that cannot be written.
 #define CENTURY_MS (UINT64_C(36525) * 24 * 60 * 60 * 1000)
@@ -9,6 +10,14 @@
 // "+ 0" keeps the planner from the index by age, where another is better.
 #define LOOSE_TRACES \
 	"SELECT trace, created_at_ms FROM traces t WHERE pinned = 0 AND COALESCE(grace_from_ms, 0) <= $1"
+// The trace "t" is not one of the newest baselines of a test that every branch may use.
+#define NOT_SPARED                                                                                   \
+	" AND (COALESCE(serves_all, 0) = 0 OR (SELECT n.trace FROM traces n"                         \
+	" WHERE n.test_key = t.test_key AND (n.created_at_ms, n.trace) > (t.created_at_ms, t.trace)" \
+	" LIMIT 1 OFFSET 2) IS NOT NULL)"
+_Static_assert(TD_MAX_CHOSEN_BASELINES == 3, "the offset above is one less");
+// So that those of a test that has gone do not stay for ever.
+#define SPARED_MS (INT64_C(90) * 24 * 60 * 60 * 1000)
 #define POSTED_MODULES "SELECT build_id, digest FROM module_files m WHERE kept = 1"
 #define FIXED_BLOBS                                                                                \
 	"SELECT digest FROM trace_blobs WHERE trace IN (SELECT trace FROM traces WHERE pinned = 1" \
@@ -36,8 +45,14 @@ struct search {
 #define OLDEST_MODULE " AND posted_at_ms <= $3 ORDER BY posted_at_ms LIMIT 1"
 
 // Came by $2.
+#define AGED_TRACES LOOSE_TRACES " AND expires_at_ms IS NULL AND created_at_ms <= $2"
 static const struct search too_old = {
-	LOOSE_TRACES " AND expires_at_ms IS NULL AND created_at_ms <= $2" OLDEST_TRACE,
+	AGED_TRACES NOT_SPARED OLDEST_TRACE,
+	POSTED_MODULES OLDEST_MODULE,
+};
+
+static const struct search too_old_to_spare = {
+	AGED_TRACES OLDEST_TRACE,
 	POSTED_MODULES OLDEST_MODULE,
 };
 
@@ -48,8 +63,14 @@ static const struct search too_large = {
 	POSTED_MODULES " AND " MODULE_BYTES " > $2" NOT_FIXED OLDEST_MODULE,
 };
 
+#define ROOMY_TRACES LOOSE_TRACES " AND created_at_ms <= $1 AND EXISTS (" OWN_BLOBS ")"
 static const struct search takes_room = {
-	LOOSE_TRACES " AND created_at_ms <= $1 AND EXISTS (" OWN_BLOBS ")" OLDEST_TRACE,
+	ROOMY_TRACES NOT_SPARED OLDEST_TRACE,
+	POSTED_MODULES NOT_FIXED OLDEST_MODULE,
+};
+
+static const struct search takes_last_room = {
+	ROOMY_TRACES OLDEST_TRACE,
 	POSTED_MODULES NOT_FIXED OLDEST_MODULE,
 };
 
@@ -101,7 +122,8 @@ static bool find_for_size(const struct trial *trial, int64_t max_bytes)
 		new_bytes *= 2;
 	if (new_bytes > room_bytes && old_bytes <= room_bytes)
 		return false;
-	return find(trial, &takes_room, 0, trial->grace_ago_ms);
+	return find(trial, &takes_room, 0, trial->grace_ago_ms) ||
+	       find(trial, &takes_last_room, 0, trial->grace_ago_ms);
 }
 
 static int64_t ago(int64_t now_ms, uint64_t span_ms)
@@ -126,7 +148,9 @@ static enum td_verdict judge(const struct trial *trial, const struct td_retentio
 	if (is_in_grace)
 		return TD_ALL_IS_KEPT;
 	int64_t until_ms = ago(now_ms, policy->max_age_ms);
-	if (policy->max_age_ms && find(trial, &too_old, until_ms, until_ms))
+	if (policy->max_age_ms &&
+	    (find(trial, &too_old_to_spare, until_ms - SPARED_MS, until_ms - SPARED_MS) ||
+	     find(trial, &too_old, until_ms, until_ms)))
 		return TD_TOO_OLD;
 	if (!policy->max_bytes || victim->stored_bytes <= policy->max_bytes)
 		return TD_ALL_IS_KEPT;
@@ -146,8 +170,8 @@ struct td_victim td_catalog_find_victim(struct td_tx *tx, const struct td_retent
 	return victim;
 }
 
-struct td_expiry td_expiry_of(const struct td_trace_record *trace,
-			      const struct td_retention_policy *policy, int64_t now_ms)
+struct td_expiry td_catalog_expiry(struct td_tx *tx, const struct td_trace_record *trace,
+				   const struct td_retention_policy *policy, int64_t now_ms)
 {
 	struct td_expiry expiry = { .grace_ms = policy->grace_ms };
 	if (trace->expires_at_ms) {
@@ -156,6 +180,9 @@ struct td_expiry td_expiry_of(const struct td_trace_record *trace,
 	} else if (policy->max_age_ms && policy->max_age_ms <= CENTURY_MS) {
 		expiry.rule = "retain-for";
 		expiry.due_at_ms = trace->created_at_ms + (int64_t)policy->max_age_ms;
+		if (!td_sql_run(tx, "SELECT 1 FROM traces t WHERE trace = $1" NOT_SPARED,
+				td_sql_int(trace->row)))
+			expiry.due_at_ms += SPARED_MS;
 	}
 	expiry.is_overdue = expiry.rule && expiry.due_at_ms <= now_ms;
 	return expiry;

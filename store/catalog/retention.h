@@ -30,8 +30,8 @@ struct td_victim {
 struct td_victim td_catalog_find_victim(struct td_tx *tx, const struct td_retention_policy *policy,
 					int64_t grace_from_ms, int64_t now_ms);
 
-struct td_expiry td_expiry_of(const struct td_trace_record *trace,
-			      const struct td_retention_policy *policy, int64_t now_ms);
+struct td_expiry td_catalog_expiry(struct td_tx *tx, const struct td_trace_record *trace,
+				   const struct td_retention_policy *policy, int64_t now_ms);
 
 // Call it before a patch. If that unpins the trace or changes its expiry, its grace begins.
 void td_catalog_grant_grace(struct td_tx *tx, int64_t trace, const struct td_trace_patch *patch,

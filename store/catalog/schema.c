@@ -160,6 +160,7 @@ static const char *const version_2[] = {
 	ADD_BASELINE_KEY("test_key"),
 	ADD_BASELINE_KEY("name_key"),
 	ADD_BASELINE_KEY("command_key"),
+	"ALTER TABLE traces ADD COLUMN serves_all BIGINT",
 
 	// See outcomes.h. Earlier traces get their findings when they are indexed again, and their
 	// outcome here, as td_recording_outcome() has it.

@@ -104,6 +104,18 @@ struct td_error *td_describe_upload(const struct td_upload_facts *facts,
 				    &record->warnings);
 }
 
+struct td_error *td_describe_test_run(const struct td_test_run *run, struct td_trace_record *record)
+{
+	TD_TRY_ALLOC(record->name,
+		     td_name_from(run->name ?: td_base_name(run->recording->command.items[0])));
+	for (const struct td_tag *tag = run->tags; tag < run->tags + run->tag_count; tag++) {
+		TD_TRY(td_vec_push(&record->tags, (struct td_tag){ 0 }));
+		TD_TRY_ALLOC(td_vec_last(&record->tags)->key, strdup(tag->key));
+		TD_TRY_ALLOC(td_vec_last(&record->tags)->value, strdup(tag->value));
+	}
+	return copy_recording(run->recording, record);
+}
+
 struct warning_list {
 	struct td_warnings *kept;
 	struct td_json json;	      // measures them: the limits are on what they add to a reply

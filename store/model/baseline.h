@@ -8,9 +8,20 @@
 #define TD_TAG_TARGET_BRANCH "target-branch"
 #define TD_TAG_DEFAULT_BRANCH "default-branch"
 // The rounds of one `record --repeat`.
-#define TD_TAG_SERIES "series"
+#define TD_TAG_SERIES "repeat-series"
 
 #define TD_MAX_CHOSEN_BASELINES 3
+
+// Whether a run with these tags is one of the default branch, and not of a pull request.
+bool td_tags_name_default_branch(const struct td_tag *tags, size_t count);
+
+// A test that is about to run, or has just passed. Its name may be NULL.
+struct td_test_run {
+	const char *name;
+	const struct td_tag *tags;
+	size_t tag_count;
+	const struct td_recording *recording; // only the command and its directory
+};
 
 // What it shares with the trace, from the most telling to the least.
 enum td_likeness { TD_SAME_NAME_AND_COMMAND, TD_SAME_NAME, TD_SAME_COMMAND, TD_LIKENESS_COUNT };

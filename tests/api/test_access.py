@@ -13,7 +13,8 @@ import yaml
 import kit
 
 SCOPES = ["read", "write", "collect", "admin", "upload"]
-UPLOADS = [("POST", f"/v1/{name}") for name in ("traces", "validate", "modules", "modules/missing")]
+UPLOADS = [("POST", f"/v1/{name}")
+           for name in ("traces", "validate", "modules", "modules/missing", "baselines/wanted")]
 DASHBOARD = ["/", "/ui/app.js"]
 SITE = "https://board.example"
 

@@ -148,6 +148,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         api.post("/v1/validate", bundle),
         api.post("/v1/validate", bundle.text()),
         api.post("/v1/modules", program.data),
+        api.post("/v1/baselines/wanted", json={"command": ["./t"]}),
         api.post("/v1/modules/missing", json={"buildIds": ["ab" * 20]}),
         api.get(f"/buildid/{program.build_id}/executable"),
         api.get(f"/buildid/{program.build_id}/debuginfo"),

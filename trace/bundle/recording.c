@@ -16,6 +16,8 @@ struct td_fact td_recording_fact(const struct td_recording *recording, size_t pl
 		{ "signal", .text = &its->signal },
 		{ "failingTid", .number = &its->failing_tid, .is_known = &its->has_failing_tid },
 		{ "timedOut", .flag = &its->timed_out },
+		{ "scheduleSeed", .number = &its->schedule_seed,
+		  .is_known = &its->has_schedule_seed },
 	};
 	struct td_fact fact = place < TD_COUNT(facts) ? facts[place] : (struct td_fact){ 0 };
 	fact.place = place;
@@ -45,16 +47,26 @@ bool td_recording_is_empty(const struct td_recording *recording)
 	return true;
 }
 
+static bool has_warning(const struct td_warnings *warnings, const char *code)
+{
+	td_vec_each (warning, &warnings->list)
+		if (td_text_equal(warning->code, code))
+			return true;
+	return false;
+}
+
 enum td_outcome td_recording_outcome(const struct td_recording *recording,
 				     const struct td_warnings *warnings)
 {
-	if (recording->signal || recording->timed_out ||
+	// `record` was told what these statuses mean.
+	if (has_warning(warnings, "excused"))
+		return TD_OUTCOME_UNKNOWN;
+	if (has_warning(warnings, "unexpected-pass") || recording->signal || recording->timed_out ||
 	    (recording->has_exit_status && recording->exit_status))
 		return TD_OUTCOME_FAILED;
 	// A command that is told to stop may well exit with 0.
-	td_vec_each (warning, &warnings->list)
-		if (td_text_equal(warning->code, "interrupted"))
-			return TD_OUTCOME_UNKNOWN;
+	if (has_warning(warnings, "interrupted"))
+		return TD_OUTCOME_UNKNOWN;
 	return recording->has_exit_status ? TD_OUTCOME_PASSED : TD_OUTCOME_UNKNOWN;
 }
 

@@ -26,6 +26,8 @@ struct td_recording {
 	char *signal; // such as "SIGABRT"
 	uint64_t failing_tid;
 	bool timed_out;
+	bool has_schedule_seed; // threads were made to pause
+	uint64_t schedule_seed;
 };
 
 void td_recording_deinit(struct td_recording *recording);

@@ -1,8 +1,11 @@
 #include "trace/compare/suspects/suspects.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "trace/compare/suspects/distant.h"
 #include "trace/compare/suspects/model.h"
+#include "trace/compare/suspects/overlaps.h"
 #include "trace/compare/suspects/reasons.h"
 
 // Suspects with less than these shares are left out.
@@ -18,6 +21,7 @@ struct candidate {
 	uint32_t changed_count;
 	double weight;
 	const struct td_related *related;
+	const struct td_overlap *overlap;
 };
 
 struct ranking {
@@ -211,6 +215,27 @@ static struct td_error *add_related(struct ranking *ranking)
 	return NULL;
 }
 
+// Between runs of one build, an overlap is the best evidence. Of a function's, the first line's is
+// shown: an update reads before it writes.
+static struct td_error *add_overlaps(struct ranking *ranking, const struct td_overlaps *overlaps)
+{
+	const struct td_own_site *sites = ranking->evidence->sites->list.items;
+	double total = 0;
+	td_vec_each (candidate, &ranking->candidates)
+		total += candidate->weight;
+	td_vec_each (overlap, &overlaps->list) {
+		const struct td_own_site *site = &sites[overlap->site];
+		struct candidate *candidate;
+		TD_TRY(find_candidate(ranking, function_key(site->function, site->module),
+				      &candidate));
+		if (!candidate->overlap)
+			candidate->weight += total > 0 ? total : 1;
+		if (!candidate->overlap || site->line < sites[candidate->overlap->site].line)
+			candidate->overlap = overlap;
+	}
+	return NULL;
+}
+
 static int compare_candidates(const void *a, const void *b)
 {
 	const struct candidate *x = a, *y = b;
@@ -232,6 +257,24 @@ static struct td_error *describe_related(struct td_suspect *suspect,
 	return td_reason_add(suspect, "raced", "It made the other access of the race.");
 }
 
+static struct td_error *describe_overlap(struct td_suspect *suspect,
+					 const struct td_own_sites *sites,
+					 const struct td_overlap *overlap)
+{
+	const struct td_own_site *site = &sites->list.items[overlap->site];
+	suspect->function = site->function;
+	suspect->module = site->module;
+	suspect->file = site->file == TD_NONE ? NULL : sites->files.items[site->file].path;
+	suspect->line = site->line;
+	suspect->tid = overlap->tid;
+	suspect->index = overlap->index;
+	return td_reason_add(
+		suspect, "overlapped",
+		"Thread %" PRIu64 " paused here while thread %" PRIu64
+		" ran the same function. The passes that were read have no such overlap here.",
+		overlap->tid, overlap->other_tid);
+}
+
 static struct td_error *describe(struct td_suspect *suspect, const struct ranking *ranking,
 				 const struct candidate *candidate)
 {
@@ -240,6 +283,8 @@ static struct td_error *describe(struct td_suspect *suspect, const struct rankin
 	if (candidate->related &&
 	    (candidate->site == TD_NONE || !sites->list.items[candidate->site].is_changed))
 		return describe_related(suspect, candidate->related);
+	if (candidate->overlap)
+		return describe_overlap(suspect, sites, candidate->overlap);
 	const struct td_site_clue *clue = &evidence->clues.items[candidate->site];
 	uint32_t blamed = find_blamed(ranking, candidate->site);
 	const struct td_own_site *site = &sites->list.items[blamed];
@@ -300,6 +345,9 @@ struct td_error *td_suspects_rank(struct td_trace *trace, const struct td_tests 
 		TD_TRY(add_site(&ranking, site));
 	weigh_candidates(&ranking);
 	TD_TRY(add_related(&ranking));
+	TD_AUTO_VEC struct td_overlaps overlaps = { 0 };
+	TD_TRY(td_overlaps_find(&sites, &overlaps));
+	TD_TRY(add_overlaps(&ranking, &overlaps));
 	TD_TRY(list_suspects(&ranking, suspects));
 	return td_reasons_note_doubts(suspects, &evidence);
 }
