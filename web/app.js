@@ -22,6 +22,7 @@ import { fetchTrace, notFound, notices, tabBar, tabsOf, titleBar, unreadable } f
 /** @type {Record<string, () => Promise<View>>} By path. */
 const PAGES = {
   '/': () => import('./views/traces/view.js'),
+  '/failures': () => import('./views/failures/view.js'),
   '/api': () => import('./views/api/view.js'),
 };
 
@@ -98,7 +99,7 @@ async function route(event) {
   const { path, query } = current();
   const [, id = '', tab = '', name = ''] = path.match(/^\/traces\/([\w-]+)(?:\/(\w+)(?:\/([\w-]+))?)?\/?$/) ?? [];
   if (event && shown.tabPath) visited.set(shown.tabPath, new URL(event.oldURL).hash);
-  if (id !== shown.id) {
+  if (!id || id !== shown.id) {
     visited.clear();
     frame(null);
   }

@@ -59,9 +59,9 @@ test('searches stay in the URL', async (t) => {
   await page.getByLabel('Search').fill('');
   await listed(page, [failing]);
 
-  await page.getByRole('link', { name: 'example:calendar' }).click();
+  await page.getByLabel('Function').fill('');
   await listed(page, [failing, passing]);
-  await page.getByLabel('Tags').fill('example, result:passed');
+  await page.getByLabel('Tags', { exact: true }).fill('example, result:passed');
   await listed(page, [passing]);
 });
 

@@ -144,15 +144,15 @@ export async function remove(path, query) {
  * @param {string} path
  * @param {Query} query
  * @param {Blob | FormData} body
- * @param {{ signal?: AbortSignal, onProgress?: (sent: number, total: number) => void }} [options]
+ * @param {{ signal?: AbortSignal, headers?: Record<string, string>, onProgress?: (sent: number, total: number) => void }} [options]
  * @returns {Promise<any>}
  */
-export async function upload(path, query, body, { signal, onProgress } = {}) {
+export async function upload(path, query, body, { signal, headers: own, onProgress } = {}) {
   const response = await authorised((headers) => new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const xhr = new XMLHttpRequest();
     xhr.open('POST', url(path, query));
-    for (const [name, value] of Object.entries(headers)) xhr.setRequestHeader(name, value);
+    for (const [name, value] of Object.entries({ ...headers, ...own })) xhr.setRequestHeader(name, value);
     xhr.upload.onprogress = (event) => onProgress?.(event.loaded, event.total);
     xhr.onload = () => resolve(new Response(xhr.responseText, { status: xhr.status }));
     xhr.onerror = () => reject(unreachable());

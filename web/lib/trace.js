@@ -1,9 +1,10 @@
 // A trace's badges and actions, for the list and for the title bar.
-import { download, patch, remove } from './api.js';
+import { download, get, patch, remove } from './api.js';
 import { dialog } from './dialog.js';
 import { h } from './dom.js';
-import { bytes, plural, sentence } from './format.js';
+import { bytes, plural, sentence, time } from './format.js';
 import { icon } from './icons.js';
+import { editLabels } from './labels.js';
 import { href } from './route.js';
 import { explain } from './states.js';
 
@@ -27,10 +28,11 @@ export function stateBadge({ state, indexing, failure }) {
 }
 
 /** @param {Trace} trace */
-export function outcomeBadge({ recording, signal, exitStatus }) {
-  if (recording?.timedOut) return badge('bad', 'timed out');
-  if (signal) return badge('bad', signal, 'The signal that ended the program');
-  return exitStatus === null ? null : badge(exitStatus ? 'bad' : 'good', `exit ${exitStatus}`);
+export function outcomeBadge({ outcome, recording, signal, exitStatus }) {
+  const tone = { passed: 'good', failed: 'bad', unknown: '' }[outcome];
+  if (recording?.timedOut) return badge(tone, 'timed out');
+  if (signal) return badge(tone, signal, 'The signal that ended the program');
+  return exitStatus === null ? null : badge(tone, `exit ${exitStatus}`);
 }
 
 const SOFTWARE_KINDS = new Map([['translator', 'software PT'], ['emulator', 'emulated PT']]);
@@ -64,10 +66,11 @@ export function warningsButton({ name, warnings }) {
 /**
  * Each leads to the traces that have it.
  * @param {Trace} trace
+ * @param {(tag: string) => string} [target]
  */
-export function tagLinks({ tags }) {
+export function tagLinks({ tags }, target = (tag) => href('/', { tag })) {
   return Object.entries(tags).map(([key, value]) =>
-    h('a', { class: 'badge tag', href: href('/', { tag: `${key}:${value}` }), title: `${key}:${value}` },
+    h('a', { class: 'badge tag', href: target(`${key}:${value}`), title: `${key}:${value}` },
       h('span', null, h('span', { class: 'muted' }, `${key}:`), value)));
 }
 
@@ -88,18 +91,33 @@ export function actionButton(name, label, action) {
 }
 
 /**
- * Pin, download and delete. Pinning updates `trace`.
+ * Asks first if only the pin keeps the trace.
+ * @param {Trace} trace
+ */
+async function mayUnpin({ id, name }) {
+  const { overdue, dueAt, graceSeconds } = await get(`/v1/traces/${id}/expiry`);
+  const grace = graceSeconds < 120 ? plural(graceSeconds, 'second') : plural(Math.floor(graceSeconds / 60), 'minute');
+  return !overdue || dialog({ title: 'Unpin a trace that has expired?', action: 'Unpin', danger: true },
+    h('p', null, h('strong', null, name), ` was due to go on ${time(dueAt)}, and only its pin keeps it. It will be deleted `,
+      graceSeconds ? `in ${grace}, unless it is pinned again.` : 'at once.'));
+}
+
+/**
+ * Edit, pin, download and delete. The first two update `trace`.
  * @param {Trace} trace
  * @param {() => void} onDeleted
+ * @param {() => void} onEdited
  */
-export function actions(trace, onDeleted) {
+export function actions(trace, onDeleted, onEdited) {
   const path = `/v1/traces/${trace.id}`;
+  const edit = actionButton('edit', 'Edit name and tags', async () => await editLabels(trace) && onEdited());
   const pin = actionButton('pin', 'Pin', async () => {
+    if (trace.pinned && !await mayUnpin(trace)) return;
     trace.pinned = (await patch(path, { pinned: !trace.pinned })).pinned;
     pin.ariaPressed = String(trace.pinned);
   });
   pin.ariaPressed = String(trace.pinned);
-  pin.title = 'Pin: a pinned trace never expires. After an unpin, there is time to pin it again';
+  pin.title = 'Pin: a pinned trace never expires';
   // A dump is a machine's whole memory, which only an admin may have.
   const save = trace.kind === 'kernel-dump' && trace.state === 'ready'
     ? actionButton('download', 'Download the flight recorder', () => download(`${path}/tracing`, { metadata: true, symbols: true }))
@@ -112,5 +130,5 @@ export function actions(trace, onDeleted) {
     await remove(path, { evenIfPinned: trace.pinned });
     onDeleted();
   });
-  return h('span', { class: 'actions' }, pin, save, erase);
+  return h('span', { class: 'actions' }, edit, pin, save, erase);
 }

@@ -2,6 +2,7 @@
 import { upload } from '../lib/api.js';
 import { dialog } from '../lib/dialog.js';
 import { fill, h } from '../lib/dom.js';
+import { plural } from '../lib/format.js';
 import { getAll } from '../lib/pages.js';
 import { explain, loading } from '../lib/states.js';
 
@@ -37,17 +38,18 @@ export function filePicker(label, send) {
 export async function showBinaries(trace, onChanged) {
   const closed = new AbortController();
   let hasChanged = false;
-  /** @type {(file: File, systemPath: string) => Promise<string>} */
+  /** @type {(file: File, systemPath: string | null) => Promise<string>} A build id finds its module by itself. */
   const send = async (file, systemPath) => {
-    await upload('/v1/modules', systemPath ? { trace: trace.id, systemPath } : {}, file);
+    const { reindexedTraces } = await upload('/v1/modules', { trace: systemPath && trace.id, systemPath }, file);
+    if (!reindexedTraces) throw new Error(`${file.name} is stored, but no trace lacked it. Is it of another build?`);
     hasChanged = true;
-    return `${file.name} is stored. The traces that lacked it are indexed again.`;
+    return `${file.name} is stored. ${plural(reindexedTraces, 'trace')} will be indexed again.`;
   };
   /** @param {Module} module */
   const row = ({ systemPath, buildId, present }) => h('li', { 'aria-label': systemPath },
     h('div', null, h('code', null, systemPath), ' ', h('span', { class: 'badge warn' }, present ? 'no debug information' : 'missing'),
       buildId && h('div', { class: 'muted' }, 'Build id ', h('code', null, buildId))),
-    filePicker('Upload', (file) => send(file, systemPath)));
+    filePicker('Upload', (file) => send(file, buildId ? null : systemPath)));
 
   const lacking = h('div', null, loading());
   getAll(`/v1/traces/${trace.id}/modules`, 'modules', {}, closed.signal).then((/** @type {Module[]} */ modules) => {
@@ -55,10 +57,8 @@ export async function showBinaries(trace, onChanged) {
     fill(lacking, wanted.length ? h('ul', { class: 'binaries' }, wanted.map(row)) : h('p', null, 'None of the modules that it lists is missing.'));
   }, (error) => fill(lacking, h('p', { class: 'bad', role: 'alert' }, explain(error))));
 
-  const path = h('input', { placeholder: 'Its path, if it has no build id', 'aria-label': 'Path on the traced machine', spellcheck: 'false' });
-  await dialog({ title: 'Binaries that this trace lacks' }, lacking,
-    h('p', { class: 'muted' }, 'Any other program, library or debug file:'),
-    h('ul', { class: 'binaries' }, h('li', null, path, filePicker('Upload another', (file) => send(file, path.value.trim())))));
+  await dialog({ title: 'Binaries that this trace lacks' }, lacking, h('ul', { class: 'binaries' },
+    h('li', null, h('span', { class: 'muted' }, 'Any other program, library or debug file'), filePicker('Upload another', (file) => send(file, null)))));
   closed.abort();
   if (hasChanged) onChanged();
 }

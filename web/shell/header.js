@@ -1,6 +1,7 @@
 import { dialog } from '../lib/dialog.js';
 import { fill, h } from '../lib/dom.js';
 import { icon } from '../lib/icons.js';
+import { current, href } from '../lib/route.js';
 import { setToken, token, tokenEvents } from '../lib/token.js';
 
 const THEME_KEY = 'tracedepot.theme';
@@ -33,9 +34,18 @@ function forgetButton() {
     setToken(null);
     location.reload();
   };
-  const button = h('button', { class: 'quiet', hidden: !token(), onclick: forget }, 'Forget token');
+  const button = h('button', { class: 'quiet forget', hidden: !token(), onclick: forget }, 'Forget token');
   tokenEvents.addEventListener('change', () => { button.hidden = !token(); });
   return button;
+}
+
+function pageLinks() {
+  const links = Object.entries({ '/': 'Traces', '/failures': 'Failures', '/api': 'API' })
+    .map(([path, label]) => h('a', { class: 'button quiet', href: href(path) }, label));
+  const mark = () => links.forEach((link) => { link.ariaCurrent = link.hash === href(current().path) ? 'page' : null; });
+  addEventListener('hashchange', mark);
+  mark();
+  return h('nav', { 'aria-label': 'Sections' }, links);
 }
 
 /** @param {string[][]} keys rows of two: the keys, with spaces between them, and their effect */
@@ -55,7 +65,7 @@ export function header(middle, onHelp) {
     h('a', { class: 'brand', href: '#/', title: 'All traces' }, h('img', { src: 'ui/favicon.svg', alt: '' }), 'tracedepot'),
     middle,
     forgetButton(),
-    h('a', { class: 'button quiet', href: '#/api', title: 'API reference' }, 'API'),
+    pageLinks(),
     h('button', { class: 'quiet keys-button', title: 'Keys (?)', 'aria-label': 'Keys', onclick: onHelp }, '?'),
     themeButton());
 }

@@ -1,7 +1,8 @@
 // What surrounds every view of a trace, and what stands in for one until the trace is ready.
+import { timeAgo } from '../lib/ago.js';
 import { Problem, get, post, upload } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
-import { ago, plural, sentence, time } from '../lib/format.js';
+import { plural, sentence, time } from '../lib/format.js';
 import { icon } from '../lib/icons.js';
 import { go, href } from '../lib/route.js';
 import { empty, explain } from '../lib/states.js';
@@ -28,7 +29,7 @@ export function tabsOf(trace) {
  * @param {() => void} onChanged
  */
 export function titleBar(trace, onChanged) {
-  const buttons = actions(trace, () => go('/'));
+  const buttons = actions(trace, () => go('/'), onChanged);
   buttons.prepend(actionButton('binaries', 'Binaries', () => showBinaries(trace, onChanged)));
   return [
     h('h1', { title: trace.recording?.command.join(' ') || trace.name }, trace.name),
@@ -60,7 +61,7 @@ function facts(trace) {
     threadCount !== null && h('span', null, plural(threadCount, 'thread')),
     h('span', null, dataSize(trace)),
     recording?.host && h('span', { title: 'The host that it was recorded on' }, recording.host),
-    h('time', { datetime: createdAt, title: `Stored ${time(createdAt)}` }, ago(createdAt)));
+    timeAgo(createdAt, `Stored ${time(createdAt)}`));
 }
 
 /**

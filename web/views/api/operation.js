@@ -1,6 +1,7 @@
 // One operation of the contract.
 import { url } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
+import { queryString } from '../../lib/route.js';
 import { token } from '../../lib/token.js';
 import { example, inline, member, members, prose, resolve, typeOf } from './schema.js';
 
@@ -25,17 +26,25 @@ export function operationsOf(contract) {
 /** @param {string} word */
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 
+/** Names that the shell, or its usual environment, has given a value already. */
+const TAKEN = ['PATH', 'HOME', 'HOST', 'USER', 'UID', 'GID', 'PWD', 'LINES', 'COLUMNS', 'NAME'];
+
+/** @param {string} parameter */
+function variable(parameter) {
+  const name = parameter.replace(/[A-Z]/g, '_$&').toUpperCase();
+  return TAKEN.includes(name) ? `$MY_${name}` : `$${name}`;
+}
+
 /**
  * What the reader must supply is a shell variable. The token itself is never shown.
  * @param {Node} contract
  * @param {Node} operation
  */
 function curlLine(contract, { method, path, parameters, requestBody, responses, security }) {
-  /** @param {string} name */
-  const variable = (name) => `$${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
-  const query = /** @type {Node[]} */ (parameters).filter((each) => each.in === 'query' && each.required)
-    .map(({ name }) => `${name}=${variable(name)}`).join('&');
-  const target = url('/') + String(path).slice(1).replace(/{(\w+)}/g, (_, name) => variable(name)) + (query && `?${query}`);
+  // `x-in-example` marks one of several parameters, of which one is needed.
+  const query = /** @type {Node[]} */ (parameters).filter((each) => each.in === 'query' && (each.required || each['x-in-example']))
+    .map(({ name }) => `${method === 'GET' ? '-G --data-urlencode' : '--url-query'} "${name}=${variable(name)}"`);
+  const target = url('/') + String(path).slice(1).replace(/{(\w+)}/g, (_, name) => variable(name));
   const body = requestBody && resolve(contract, requestBody).content;
   const json = body?.['application/json'] && resolve(contract, body['application/json'].schema).examples?.[0];
   const isFile = Object.keys(resolve(contract, responses[200] ?? {}).content ?? {}).some((type) => /octet-stream|x-tar/.test(type));
@@ -45,6 +54,7 @@ function curlLine(contract, { method, path, parameters, requestBody, responses, 
     token() && security?.length !== 0 && '-H "Authorization: Bearer $TRACEDEPOT_TOKEN"',
     body && (json ? `--json ${quoted(JSON.stringify(json))}` : '--data-binary "@$FILE"'),
     isFile && '-o "$FILE"',
+    ...query,
     `"${target}"`,
   ].filter(Boolean).join(' ');
 }
@@ -96,6 +106,20 @@ function replies(contract, responses) {
 }
 
 /**
+ * An array in a query is the parameter, repeated.
+ * @param {Node} parameter
+ */
+function parameterItem({ name, schema, description, required, example: given = schema.examples?.[0], in: place }) {
+  const note = place === 'query' ? required && 'required' : place;
+  if (schema.type !== 'array') return member(name, schema, { description, note, example: given });
+  return member(name, schema.items, {
+    description,
+    note: [note, schema.maxItems ? `up to ${schema.maxItems} times` : 'may be repeated'].filter(Boolean).join(', '),
+    example: given && queryString({ [name]: given }).slice(1),
+  });
+}
+
+/**
  * @param {Node} contract
  * @param {Node} operation
  */
@@ -106,8 +130,7 @@ export function operationBody(contract, operation) {
   return [
     prose(operation.description),
     copyable(curlLine(contract, operation)),
-    parameters.length > 0 && [h('h4', null, 'Parameters'), h('ul', { class: 'members' }, parameters.map((each) =>
-      member(each.name, each.schema, { ...each, note: each.in === 'query' ? each.required && 'required' : each.in })))],
+    parameters.length > 0 && [h('h4', null, 'Parameters'), h('ul', { class: 'members' }, parameters.map(parameterItem))],
     request && [h('h4', null, 'Body'), ...prose(request.description), ...bodies(contract, request.content)],
     h('h4', null, 'Replies'),
     replies(contract, operation.responses),

@@ -1,6 +1,6 @@
 // The API reference, made from the contract that the daemon serves. `at` names an operation or a schema.
-import { get, url } from '../../lib/api.js';
-import { filterBox } from '../../lib/controls.js';
+import { get } from '../../lib/api.js';
+import { downloadButton, filterBox } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
 import { href, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
@@ -86,7 +86,7 @@ export async function show({ root, query, signal }) {
     h('h2', null, `${info.title} API `, h('span', { class: 'badge' }, info.version)),
     prose(info.description),
     h('p', null, h('strong', null, 'Bearer tokens. '), inline(components.securitySchemes.token.description)),
-    h('p', null, 'This page is made from ', h('a', { href: url('/openapi.yaml') }, 'openapi.yaml'), '.'));
+    h('p', null, 'This page is made from ', downloadButton('openapi.yaml', 'Download the contract', () => ['/openapi.yaml'])));
   const nothing = empty('Nothing matches');
 
   function narrow() {

@@ -9,7 +9,7 @@ const MAX_FILES = 20_000;
 const LEADS_OTHERS = /\.json$|^perf.*\.data|^vmcore/;
 
 /** @typedef {{ path: string, file: File }} Member */
-/** @typedef {{ label: string, bytes: number, body: Blob | FormData }} Parcel */
+/** @typedef {{ label: string, bytes: number, body: Blob | FormData, members: Member[] }} Parcel */
 
 /**
  * @param {FileSystemEntry} entry
@@ -59,10 +59,32 @@ export async function droppedMembers(transfer) {
  */
 function parcel(label, members) {
   const bytes = members.reduce((sum, { file }) => sum + file.size, 0);
-  if (members.length === 1) return { label, bytes, body: members[0].file };
+  if (members.length === 1) return { label, bytes, body: members[0].file, members };
   const body = new FormData();
   for (const { path, file } of members) body.append('file', file, path);
-  return { label, bytes, body };
+  return { label, bytes, body, members };
+}
+
+/**
+ * A parcel for each file or folder at one depth.
+ * @param {Member[]} members
+ * @param {number} depth
+ */
+function parcelsAt(members, depth) {
+  const groups = Map.groupBy(members, ({ path }) => path.split('/').slice(0, depth).join('/'));
+  return [...groups].map(([label, own]) => parcel(label, own));
+}
+
+/**
+ * What a folder holds, from the first level at which it holds several things that are not hidden. Else nothing.
+ * @param {Parcel} folder
+ */
+export function contentsOf({ members }) {
+  for (let depth = 1; members.some(({ path }) => path.split('/').length >= depth); depth++) {
+    const contents = parcelsAt(members, depth).filter(({ label }) => !label.split('/').at(-1)?.startsWith('.'));
+    if (contents.length > 1) return contents;
+  }
+  return [];
 }
 
 /**
@@ -85,14 +107,9 @@ async function askHowMany(leader, others) {
  * @param {Member[]} members
  */
 export async function parcels(members) {
-  /** @type {Map<string, Member[]>} */
-  const tops = new Map();
-  for (const member of members) {
-    const [top] = member.path.split('/');
-    if (!tops.get(top)?.push(member)) tops.set(top, [member]);
-  }
+  const tops = parcelsAt(members, 1);
   const leader = members.find(({ path }) => !path.includes('/') && LEADS_OTHERS.test(path))?.path;
-  const answer = leader && tops.size > 1 ? await askHowMany(leader, tops.size - 1) : 'several';
-  if (answer === 'one') return [parcel(`${leader} and ${tops.size - 1} more`, members)];
-  return answer ? [...tops].map(([top, own]) => parcel(top, own)) : [];
+  const answer = leader && tops.length > 1 ? await askHowMany(leader, tops.length - 1) : 'several';
+  if (answer === 'one') return [parcel(`${leader} and ${tops.length - 1} more`, members)];
+  return answer ? tops : [];
 }

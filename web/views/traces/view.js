@@ -1,47 +1,53 @@
 // The list of traces: search, pages and uploads.
-import { get, url } from '../../lib/api.js';
-import { fill, h, isShortcut } from '../../lib/dom.js';
-import { plural, sentence } from '../../lib/format.js';
+import { url } from '../../lib/api.js';
+import { fill, h } from '../../lib/dom.js';
+import { choiceField, feed, feedKeys, searchField, tagsField } from '../../lib/feed.js';
 import { current, href, replaceQuery } from '../../lib/route.js';
-import { empty, failure, loading } from '../../lib/states.js';
-import { traceTable } from './table.js';
+import { empty } from '../../lib/states.js';
+import { traceRow, traceTable } from './table.js';
 import { dropZone, uploadButtons, uploadList } from './uploads.js';
 
-const PAGE_TRACES = 50;
-const TYPING_PAUSE_MS = 200;
+/** @typedef {import('../../lib/api.js').Trace} Trace */
 
-export const keys = [
-  ['/', 'Search'],
-  ['↓ j', 'Next trace'],
-  ['↑ k', 'Previous trace'],
-  ['Enter', 'Open it'],
-];
+const OUTCOMES = { '': 'Any outcome', failed: 'Failed', passed: 'Passed', unknown: 'Unknown' };
+const STATES = { '': 'Any state', ready: 'Ready', indexing: 'Indexing', 'needs-module': 'Needs vmlinux', failed: 'Indexing failed' };
+
+export const keys = feedKeys;
 
 /** What the URL asks the API for. */
 function filters() {
   const { query } = current();
-  return { q: query.get('q'), tag: query.getAll('tag'), function: query.get('function'), state: query.get('state') };
+  return {
+    q: query.get('q'), tag: query.getAll('tag'), function: query.get('function'),
+    outcome: query.get('outcome'), state: query.get('state'), signature: query.get('signature'),
+  };
 }
 
-/** @param {() => void} onChange */
-function searchFields(onChange) {
+/**
+ * The same list, narrowed to a tag.
+ * @param {string} tag
+ */
+function withTag(tag) {
+  const others = filters().tag.filter((each) => each.split(':')[0] !== tag.split(':')[0]);
+  return href('/', { ...filters(), tag: [...others, tag] });
+}
+
+function searchFields() {
   const initial = filters();
-  /** @type {(label: string, placeholder: string, value: string | null) => HTMLInputElement} */
-  const field = (label, placeholder, value) =>
-    h('input', { type: 'search', 'aria-label': label, placeholder, value, spellcheck: 'false' });
-  const text = field('Search', 'Search names, tags and ids', initial.q);
-  const tags = field('Tags', 'Tags, such as branch:main', initial.tag.join(', '));
-  const ran = field('Function', 'A function that ran', initial.function);
-  const state = h('select', { 'aria-label': 'State' }, ['', 'ready', 'indexing', 'needs-module', 'failed']
-    .map((value) => h('option', { value, selected: value === initial.state }, value || 'Any state')));
-  const fields = h('div', { class: 'trace-search', role: 'search' }, text, tags, ran, state);
-  fields.addEventListener('input', (event) => {
-    replaceQuery({ q: text.value.trim(), function: ran.value.trim(), state: state.value, cursor: null });
-    // A tag that came from a link may hold a comma, so it is split only once it is edited.
-    if (event.target === tags) replaceQuery({ tag: tags.value.split(',').map((tag) => tag.trim()) });
-    onChange();
-  });
-  return fields;
+  const text = searchField('Search', 'Name, tag or id', initial.q);
+  const ran = searchField('Function', 'A function that ran', initial.function);
+  const outcome = choiceField('Outcome', OUTCOMES, initial.outcome);
+  const state = choiceField('State', STATES, initial.state);
+  const oninput = () => replaceQuery({ q: text.value.trim(), function: ran.value.trim(), outcome: outcome.value, state: state.value });
+  return h('div', { class: 'trace-search', role: 'search', oninput }, text, tagsField(), ran, outcome, state);
+}
+
+/** Tells of the one filter that has no field. */
+function groupNote() {
+  const { signature } = filters();
+  return signature && h('div', { class: 'toolbar' },
+    h('span', null, 'Only the traces of ', h('a', { href: href('/failures', { signature }) }, 'one failure'), '.'),
+    h('button', { onclick: () => { location.hash = href('/', { ...filters(), signature: null }); } }, 'Show the others too'));
 }
 
 function firstSteps() {
@@ -54,81 +60,27 @@ function firstSteps() {
     step('Or upload from a terminal:', `tracedepot push --server ${server} path/to/bundle`));
 }
 
-function nothingFound() {
+function nothing() {
   if (!String(current().query)) return firstSteps();
   return empty('No trace matches',
-    filters().function && h('p', null, 'A function is found by its whole name, without its parameters.'),
+    filters().function && h('p', null, 'No trace that passes the other filters shows that function running. It takes a whole name, ',
+      'without parameters. Of a kernel, it knows what the tracers function and function_graph saw.'),
     h('a', { href: href('/') }, 'Show all traces'));
-}
-
-/**
- * @param {number} shown
- * @param {string | null} nextCursor
- */
-function pager(shown, nextCursor) {
-  const isFirst = !current().query.has('cursor');
-  return h('nav', { class: 'toolbar trace-pager', 'aria-label': 'Pages' },
-    h('span', { class: 'muted spacer', role: 'status' }, plural(shown, 'trace'), (nextCursor || !isFirst) && ' on this page'),
-    !isFirst && h('a', { class: 'button', href: href('/', filters()) }, 'Newest'),
-    nextCursor && h('a', { class: 'button', href: href('/', { ...filters(), cursor: nextCursor }) }, 'Older'));
-}
-
-/**
- * @param {KeyboardEvent} event
- * @param {HTMLElement} root
- */
-function onKey(event, root) {
-  const leavesSearch = event.key === 'ArrowDown' && event.target instanceof HTMLInputElement && root.contains(event.target);
-  if (!isShortcut(event) && !leavesSearch) return;
-  const step = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
-  if (step) {
-    const rows = [...root.querySelectorAll('tbody tr')];
-    rows[rows.findIndex((row) => row.contains(document.activeElement)) + step]?.querySelector('a')?.focus();
-  } else if (event.key === '/') {
-    root.querySelector('input')?.select();
-  } else {
-    return;
-  }
-  event.preventDefault();
 }
 
 /** @param {import('../../app.js').Context} context */
 export async function show({ root, signal }) {
-  const results = h('div', { class: 'trace-results' }, loading());
-  let latest = new AbortController();
-  let timer = 0;
-
-  function stop() {
-    clearTimeout(timer);
-    latest.abort();
-  }
-
-  async function load() {
-    stop();
-    if (signal.aborted) return;
-    const own = latest = new AbortController();
-    try {
-      const query = { ...filters(), cursor: current().query.get('cursor'), limit: PAGE_TRACES };
-      const { traces, nextCursor, caveat } = await get('/v1/traces', query, own.signal);
-      const scrolled = results.querySelector('.scroll')?.scrollTop ?? 0;
-      const list = h('div', { class: 'scroll' }, traceTable(traces, load, own.signal));
-      fill(results, caveat && h('div', { class: 'toolbar warn' }, `${sentence(caveat)}.`),
-        traces.length ? [list, pager(traces.length, nextCursor)] : nothingFound());
-      list.scrollTop = scrolled;
-    } catch (error) {
-      if (!own.signal.aborted) fill(results, failure(error, load));
-    }
-  }
-
-  const search = searchFields(() => {
-    stop();
-    timer = setTimeout(load, TYPING_PAUSE_MS);
-  });
-  fill(root, h('div', { class: 'toolbar' }, search, uploadButtons()), uploadList, results, dropZone(signal));
-  signal.addEventListener('abort', stop);
-  uploadList.addEventListener('stored', load, { signal });
-  // Coming back from the terminal, with a first trace.
-  addEventListener('focus', () => results.querySelector('.first-step') && load(), { signal });
-  addEventListener('keydown', (event) => onKey(event, root), { signal });
+  const search = searchFields();
+  const body = h('tbody');
+  /** @type {import('../../lib/feed.js').Source<Trace>} */
+  const source = {
+    route: '/v1/traces', member: 'traces', noun: 'trace', filters, list: traceTable(body), body, nothing,
+    key: ({ id }) => id,
+    row: (trace) => traceRow(trace, withTag, load),
+    isBusy: ({ indexing, state }) => indexing || state === 'indexing',
+  };
+  const { element, load } = feed(source, search, signal);
+  fill(root, h('div', { class: 'toolbar trace-toolbar' }, search, h('span', { class: 'upload-buttons' }, uploadButtons())), groupNote(), uploadList, element, dropZone(signal));
+  uploadList.addEventListener('changed', load, { signal });
   await load();
 }
