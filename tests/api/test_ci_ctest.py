@@ -82,7 +82,8 @@ def test_an_existing_project_keeps_its_verdicts_and_its_files(job):
     check_verdicts(result)
     assert job.names() == sorted(name for name, test in TESTS.items() if test[3]), result.stdout
     assert all(trace["id"] in result.stdout for trace in job.traces())
-    assert job.daemon.api.json("/v1/traces", tag="test:uses_fixture")["traces"][0]["exitStatus"] == 5
+    needy, = job.daemon.api.json("/v1/traces", tag="test:uses_fixture")["traces"]
+    assert needy["exitStatus"] == 5
     assert (job.folder / "build/CTestTestfile.cmake").read_text() == listing
     for name in "report.xml", "Testing/Temporary/LastTest.log":
         assert "tracedepot-launch" not in (job.folder / "build" / name).read_text()

@@ -114,7 +114,8 @@ def run_on_github(job, server):
     """Gives the result, and the folder that would become an artifact."""
     fetch, test, keep = yaml.safe_load(
         (RECIPES / "github-action/action.yml").read_text())["runs"]["steps"]
-    values = {"inputs.server": server, "inputs.token": "", "inputs.variant": "", "inputs.run": SCRIPT}
+    values = {"inputs.server": server, "inputs.token": "", "inputs.variant": "",
+              "inputs.run": SCRIPT}
 
     def expand(text):
         return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: values[match[1]], text)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # The part of tracedepot-ci for `cargo test`. Cargo's runner gets each test program.
 
 # Cargo takes one runner, and the tests may depend on the project's.
@@ -14,4 +14,5 @@ has_runner() {
 ! has_runner "$@" || run_unrecorded "Cargo has a runner already"
 begin
 export CARGO_TARGET_X86_64_UNKNOWN_LINUX_{GNU,MUSL}_RUNNER="tracedepot-launch cargo"
-run_first "$@"
+"$@"
+status=$?

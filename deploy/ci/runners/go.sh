@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # The part of tracedepot-ci for `go test`. Its -exec gets each package's test program.
 
 flags=$("$1" env GOFLAGS)
@@ -13,4 +13,5 @@ case ${3:-} in
 *) leading=2 ;;
 esac
 begin
-run_first "${@:1:leading}" "${ours[@]}" "${@:leading+1}"
+"${@:1:leading}" "${ours[@]}" "${@:leading+1}"
+status=$?
