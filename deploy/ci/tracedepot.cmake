@@ -12,7 +12,6 @@
 #
 # A list cannot carry empty words, semicolons or brackets. So calls are passed on as code that names
 # each argument by its variable.
-cmake_policy(VERSION 3.19...3.31)
 get_property(_tracedepot_role GLOBAL PROPERTY CMAKE_ROLE)
 
 if(NOT _tracedepot_role STREQUAL "CTEST")
@@ -21,6 +20,11 @@ if(NOT _tracedepot_role STREQUAL "CTEST")
   if(TRACE_TESTS AND NOT TRACEDEPOT)
     message(STATUS "tracedepot was not found, so tests are not recorded")
   endif()
+
+  # Only these, since the project's own policies bear on add_test().
+  cmake_policy(PUSH)
+  cmake_policy(SET CMP0054 NEW)
+  cmake_policy(SET CMP0057 NEW)
 
   function(_tracedepot_choose name)
     set(list "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/traced_tests.cmake")
@@ -60,9 +64,11 @@ if(NOT _tracedepot_role STREQUAL "CTEST")
       _tracedepot_choose("${test_NAME}")
     endif()
   endfunction()
+  cmake_policy(POP)
   return()
 endif()
 
+cmake_policy(VERSION 3.19...3.31)
 if(DEFINED _tracedepot_mode)
   return()
 elseif(DEFINED ENV{TRACEDEPOT_CI_CTEST})
