@@ -458,7 +458,7 @@ paths:
           schema: {type: integer, format: int64, minimum: 0}
         - name: fields
           in: query
-          description: The members that each instruction has, with commas between. By default, all.
+          description: The members that each instruction has, with commas between. By default, all but `entry`.
           schema: {type: string}
           example: address,function,line
         - name: format
@@ -531,6 +531,42 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Calls"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/activity:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Questions]
+      operationId: getActivity
+      summary: Tell how deep the stack goes in each slice of a range
+      parameters:
+        - name: start
+          in: query
+          description: The first slice's first instruction. A negative one counts from the end.
+          schema: {type: integer, format: int64, default: 0}
+        - name: slice
+          in: query
+          description: >-
+            The instructions in a slice. By default, so many that the rest of the thread fits. From
+            32768 up, depths are sampled.
+          schema: {type: integer, format: int64, minimum: 1}
+        - name: limit
+          in: query
+          description: The most slices to return.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 1024, default: 1024}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The depths.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Activity"}
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -622,6 +658,43 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/paths:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: listCallPaths
+      summary: List the heaviest paths of calls, for a flame graph
+      parameters:
+        - name: tid
+          in: query
+          description: A thread's id, or `main`. By default, all threads are summed.
+          schema: {type: string, pattern: "^([0-9]+|main)$"}
+        - name: module
+          in: query
+          description: A base name. Counts only the paths that end in that module.
+          schema: {type: string}
+        - name: under
+          in: query
+          description: The `id` of a path. Keeps it, its callers and what it called.
+          schema: {type: integer, format: int64, minimum: 0, maximum: 2147483647}
+        - name: limit
+          in: query
+          description: The most paths to return, besides the callers of `under`.
+          schema: {type: integer, format: int64, minimum: 1, maximum: 100000, default: 1000}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The paths, heaviest first. Each comes after its parent.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CallPaths"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/coverage:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -694,7 +767,9 @@ paths:
       parameters:
         - name: function
           in: query
-          description: Matches its entries or, if it ran only inlined, arrivals at its copies.
+          description: >-
+            A name, or `MODULE+0xENTRY`. Matches its entries or, if it ran only inlined, arrivals at
+            its copies.
           schema: {type: string}
           x-in-example: true
         - name: address
@@ -709,6 +784,12 @@ paths:
           in: query
           description: Keeps the search to the module with this base name.
           schema: {type: string}
+        - name: ongoing
+          in: query
+          description: >-
+            If the thread ran the function but the trace has none of its entries there, matches
+            wherever the thread comes to it.
+          schema: {type: boolean, default: false}
         - name: limit
           in: query
           description: The most matches to return.
@@ -747,8 +828,10 @@ paths:
       parameters:
         - name: by
           in: query
-          description: "`line` goes into calls, `over` passes them, and `out` leaves the function."
-          schema: {type: string, enum: [instruction, line, over, out], default: instruction}
+          description: >-
+            `line` goes into calls, and `own-line` stops only in own code. `over` passes calls, and
+            `out` leaves the function.
+          schema: {type: string, enum: [instruction, line, own-line, over, out], default: instruction}
         - name: from
           in: query
           description: >-
@@ -2370,7 +2453,7 @@ components:
 
     Instruction:
       type: object
-      description: It has every member, unless `fields` picks some.
+      description: It has every member but `entry`, unless `fields` picks some.
       properties:
         index: {type: integer, description: 0 for the thread's first decoded instruction.}
         address: {$ref: "#/components/schemas/Address"}
@@ -2381,6 +2464,9 @@ components:
             The function that it was compiled into: demangled, without parameters. A PLT stub is
             `NAME@plt`.
         offset: {type: [integer, "null"], description: Bytes from the start of the function.}
+        entry:
+          $ref: "#/components/schemas/Address"
+          description: Of the function, in the module's file.
         file: {type: [string, "null"], description: Of the innermost inlined position.}
         line: {type: [integer, "null"]}
         text: {type: [string, "null"], description: The disassembly.}
@@ -2592,6 +2678,50 @@ components:
                start: 82327, instructions: 18966, entered: true, timeNs: "6132951216917",
                durationNs: "126829242"}
 
+    Activity:
+      type: object
+      required: [start, slice, sampled, depths]
+      properties:
+        start: {type: integer}
+        slice: {type: integer}
+        sampled: {type: boolean, description: "Only the stacks that the index keeps count, so a peak may be missed."}
+        depths:
+          type: array
+          description: The most frames in each slice, without inlined ones. It ends with the thread.
+          items: {type: integer}
+      examples:
+        - {start: 0, slice: 25324, sampled: false, depths: [9, 11, 11, 14]}
+
+    CallPaths:
+      type: object
+      required: [instructions, omitted, caveat, paths]
+      properties:
+        instructions: {type: integer, description: "Of all paths, whatever `under` and `limit` leave out."}
+        omitted: {type: integer, description: How many paths `limit` left out.}
+        caveat: {$ref: "#/components/schemas/Caveat"}
+        paths:
+          type: array
+          items:
+            type: object
+            required: [id, parent, depth, function, module, offset, own, selfInstructions, totalInstructions]
+            properties:
+              id: {type: integer, description: "It holds for one `revision`, `tid` and `module`."}
+              parent: {type: [integer, "null"]}
+              depth: {type: integer}
+              function: {type: [string, "null"], description: Null without a symbol.}
+              module: {type: [string, "null"], description: "Null for `[truncated]`, which stands for unknown callers."}
+              offset: {type: string, description: The function's entry in its file.}
+              own: {$ref: "#/components/schemas/Own"}
+              selfInstructions: {type: integer}
+              totalInstructions: {type: integer}
+      examples:
+        - instructions: 101293
+          omitted: 412
+          caveat: null
+          paths:
+            - {id: 0, parent: null, depth: 0, function: _start, module: ld-linux-x86-64.so.2,
+               offset: "0x1ab20", own: false, selfInstructions: 14, totalInstructions: 82316}
+
     Timeline:
       type: object
       required: [traceEvents, displayTimeUnit, otherData]
@@ -2629,7 +2759,7 @@ components:
           type: array
           items:
             type: object
-            required: [function, module, offset, own, calls, selfInstructions, totalInstructions]
+            required: [function, module, offset, file, line, own, tid, calls, selfInstructions, totalInstructions]
             properties:
               function: {type: [string, "null"], description: Null without a symbol.}
               module: {type: string}
@@ -2637,7 +2767,10 @@ components:
                 type: string
                 pattern: "^0x[0-9a-f]+$"
                 description: Of the function's entry, as an address in the module's file.
+              file: {type: [string, "null"], description: Of the function's entry.}
+              line: {type: [integer, "null"]}
               own: {$ref: "#/components/schemas/Own"}
+              tid: {type: integer, description: The thread with most of its `selfInstructions`.}
               calls: {type: integer, description: "Entries, by tail calls and signals too."}
               selfInstructions: {type: integer}
               totalInstructions:
@@ -2649,9 +2782,11 @@ components:
           caveat: null
           functions:
             - {function: _dl_relocate_object, module: ld-linux-x86-64.so.2, offset: "0xdc20",
-               own: false, calls: 3, selfInstructions: 22736, totalInstructions: 59592}
+               file: null, line: null, own: false, tid: 4711, calls: 3,
+               selfInstructions: 22736, totalInstructions: 59592}
             - {function: do_lookup_x, module: ld-linux-x86-64.so.2, offset: "0x8d60", calls: 84,
-               own: false, selfInstructions: 17658, totalInstructions: 25683}
+               file: null, line: null, own: false, tid: 4711,
+               selfInstructions: 17658, totalInstructions: 25683}
           nextCursor: "2"
 
     SourceStaleness:
@@ -2704,7 +2839,7 @@ components:
 
     Matches:
       type: object
-      required: [matches, next, inlined, hint, caveat]
+      required: [matches, next, inlined, ongoing, hint, caveat]
       properties:
         caveat: {$ref: "#/components/schemas/Caveat"}
         matches:
@@ -2721,15 +2856,18 @@ components:
         inlined:
           description: The function ran only as inlined copies.
           type: boolean
+        ongoing:
+          description: The parameter `ongoing` took effect, so the matches are not entries.
+          type: boolean
         hint:
           description: If the trace holds no run of what was asked for, says so, and what may have been meant. Without `from`, it also says if this thread has no match and there are others to try.
           type: [string, "null"]
       examples:
-        - {matches: [{index: 84088}], next: null, inlined: true, hint: null, caveat: null}
+        - {matches: [{index: 84088}], next: null, inlined: true, ongoing: false, hint: null, caveat: null}
 
     Step:
       type: object
-      required: [index, complete, caveat]
+      required: [index, complete, lineless, caveat]
       properties:
         caveat:
           $ref: "#/components/schemas/Caveat"
@@ -2741,8 +2879,11 @@ components:
         complete:
           description: False if the step gave up at `index`, because it had read too much.
           type: boolean
+        lineless:
+          description: A step by `line` or `own-line` met no such line before it gave up or left the thread.
+          type: boolean
       examples:
-        - {index: 84101, complete: true, caveat: null}
+        - {index: 84101, complete: true, lineless: false, caveat: null}
 
     DiffPair:
       type: object
@@ -3265,6 +3406,9 @@ components:
         moduleAddress:
           $ref: "#/components/schemas/Address"
           description: The same address, as the module's file has it.
+        entry:
+          $ref: "#/components/schemas/Address"
+          description: Of the function that the code was compiled into, in the module's file.
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
         own: {$ref: "#/components/schemas/Own"}

@@ -59,6 +59,18 @@ def test_a_search_does_not_say_that_it_never_ran(runs, query):
     assert not page["matches"] and NOT_KEPT in page["hint"] and "lost its start" in page["caveat"]
 
 
+def test_a_function_from_before_the_start_is_found_where_it_goes_on(runs):
+    def search(function, **query):
+        return runs[1].json("/threads/main/search", function=function, limit=100000, **query)
+
+    assert not search("main")["matches"]
+    names = [row["function"] for row in runs[1].read()[0]]
+    page = search("main", ongoing="true")
+    assert page["ongoing"] and [match["index"] for match in page["matches"]] == [
+        i for i, name in enumerate(names) if name == "main" and (not i or names[i - 1] != name)]
+    assert search("turn", ongoing="true") == search("turn")
+
+
 def test_the_other_answers_have_the_caveat(runs):
     whole, end = runs
     assert NOT_KEPT in end.warnings()["wrapped"]
@@ -68,7 +80,8 @@ def test_the_other_answers_have_the_caveat(runs):
     assert end.json("/export", count=1)["otherData"]["caveat"] == caveat
     step = "/threads/main/step"
     assert end.json(step, direction="backward", **{"from": 0})["caveat"] == caveat
-    assert end.json(step, **{"from": -1}) == {"index": None, "complete": True, "caveat": None}
+    assert end.json(step, **{"from": -1}) == {"index": None, "complete": True, "lineless": False,
+                                              "caveat": None}
     reply = whole.json("/diff", against=end.id)
     assert "early" in [line["function"] for line in reply["onlyHere"]]
     assert (reply["caveat"], reply["againstCaveat"]) == (None, caveat)

@@ -80,6 +80,28 @@ def test_each_thread_and_their_sum_agree_with_what_ran(api, seed):
         assert trace.json("/profile", tid=thread.tid, limit=1)["instructions"] == 3000
 
 
+def test_the_tree_has_the_heaviest_folded_paths(api):
+    threads = [kit.record(kit.demo(), 3000, tid=100 + i, seed=i) for i in range(2)]
+    trace = api.upload(kit.per_thread_bundle(*threads))
+    tree, names = trace.json("/paths")["paths"], {None: ()}
+    for path in tree:
+        names[path["id"]] = (*names[path["parent"]], path["function"])
+    truths = truth(*threads)[3]
+    assert {names[path["id"]]: path["selfInstructions"] for path in tree} == truths
+    for path in tree:
+        name = names[path["id"]]
+        assert path["totalInstructions"] == sum(
+            count for each, count in truths.items() if each[:len(name)] == name)
+        assert trace.json("/paths", under=path["id"])["paths"] == [
+            each for each in tree if all(a == b for a, b in zip(names[each["id"]], name))]
+    few = trace.json("/paths", limit=3)
+    assert (few["paths"], few["omitted"], few["instructions"]) == (tree[:3], len(tree) - 3, 6000)
+    kit.problem(trace.get("/paths", under=len(tree)), 404)
+    for row in rows(trace):
+        assert column(trace, "selfInstructions", tid=row["tid"])[row["function"]] * 2 >= \
+            row["selfInstructions"]
+
+
 def test_paths_too_deep_to_keep_still_count(api):
     thread = kit.record(kit.assemble(PING_PONG), 2200, script=[False] * 700 + [True])
     trace = api.upload(kit.per_thread_bundle(thread))

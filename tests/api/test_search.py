@@ -157,3 +157,39 @@ def test_a_step_out_passes_tail_calls(trace):
             assert step(trace, index, "out") == min(i for i in shallower if i > index)
         assert step(trace, index, "out", "backward") == \
             max((i for i in shallower if i < index), default=None)
+
+
+def test_a_function_is_found_by_its_module_and_entry(program):
+    entries = found(program, function="twice")
+    entry = frames(program, entries[0] + 1)[0]["entry"]
+    assert found(program, function=f"stepping+{entry}") == entries
+    assert program.json("/threads/main/instructions", start=entries[0] + 1, count=1,
+                        fields="entry")["instructions"] == [{"entry": entry}]
+    assert search(program, function=f"libc.so.6+{entry}")["hint"]
+
+
+def test_a_step_by_own_line_passes_other_code(program):
+    first = step(program, 0, "own-line")
+    assert first == found(program, function="main")[0]
+    assert step(program, first, "own-line") == found(program, line=line("first"))[0]
+    assert frames(program, step(program, -1, "own-line", "backward"))[0]["function"] == "main"
+    before = program.json("/threads/main/step", by="own-line", direction="backward",
+                          **{"from": first})
+    assert (before["index"], before["lineless"]) == (None, True)
+
+
+@pytest.mark.parametrize("slice_", [1, 7, 100])
+def test_activity_is_the_deepest_stack_of_each_slice(trace, slice_):
+    depths = [sum(not frame["inlined"] for frame in frames(trace, i)) for i in range(50, 250)]
+    reply = trace.json("/threads/main/activity", start=50, slice=slice_, limit=200 // slice_)
+    assert reply["depths"] == [max(depths[i:i + slice_]) for i in range(0, 201 - slice_, slice_)]
+
+
+def test_activity_is_sampled_in_long_slices(program):
+    exact = program.json("/threads/main/activity", slice=16384)
+    sampled = program.json("/threads/main/activity", slice=32768)
+    assert sampled["sampled"] and not exact["sampled"]
+    assert len(sampled["depths"]) == -(-program["instructions"] // 32768)
+    spinning = found(program, line=line("spins"), limit=60000)[50000]
+    assert sampled["depths"][spinning // 32768] == exact["depths"][spinning // 16384] == \
+        len(frames(program, spinning))

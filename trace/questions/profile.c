@@ -18,17 +18,26 @@ static const char *const orders[] = {
 };
 
 static struct td_error *write_row(struct td_trace *trace, const struct td_profile_row *row,
-				  struct td_json *json)
+				  const struct td_replay_threads *threads, struct td_json *json)
 {
 	struct td_place place;
 	TD_TRY(td_place_find(trace, row->module, row->entry, &place));
+	struct td_inlining level = { .call_file = place.file,
+				     .call_line = place.line,
+				     .parent = place.inlining };
+	while (level.parent)
+		TD_TRY(td_place_inlining(trace, level.parent, &level));
 	bool is_own = false;
 	TD_TRY(td_is_own_function(trace, row->module, row->entry, &is_own));
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "function", place.function);
 	td_json_string(json, "module", place.module);
 	td_json_address(json, "offset", row->entry);
+	td_json_string(json, "file", level.call_file);
+	td_json_u64_if(json, "line", level.call_line, level.call_line);
 	td_json_bool(json, "own", is_own);
+	bool has_thread = row->thread < threads->count;
+	td_json_u64_if(json, "tid", has_thread, has_thread ? threads->items[row->thread].tid : 0);
 	td_json_u64(json, "calls", row->calls);
 	td_json_u64(json, "selfInstructions", row->self_instructions);
 	td_json_u64(json, "totalInstructions", row->total_instructions);
@@ -40,13 +49,15 @@ static struct td_error *write_page(const struct td_query *query, const struct td
 				   size_t start)
 {
 	size_t end = TD_MIN(totals->count, start + td_get_u64(query->args, "limit", DEFAULT_LIMIT));
+	TD_AUTO_VEC struct td_replay_threads threads = { 0 };
+	TD_TRY(td_trace_threads(query->trace, &threads));
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
 	td_json_u64(&json, "instructions", td_totals_instructions(totals));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_begin_array(&json, "functions");
 	for (size_t i = start; i < end; i++)
-		TD_TRY(write_row(query->trace, &totals->items[i], &json));
+		TD_TRY(write_row(query->trace, &totals->items[i], &threads, &json));
 	td_json_end_array(&json);
 	if (end < totals->count)
 		td_json_wide(&json, "nextCursor", end);

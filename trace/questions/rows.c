@@ -22,15 +22,17 @@ enum field {
 	TSC,
 	TIME_NS,
 	CPU,
+	ENTRY, // only on request
 	FIELD_COUNT,
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-	"index", "address", "module", "function", "offset", "file",
-	"line",	 "text",    "kind",   "tsc",	  "timeNs", "cpu",
+	"index", "address", "module", "function", "offset", "file",  "line",
+	"text",	 "kind",    "tsc",    "timeNs",	  "cpu",    "entry",
 };
 
-#define PLACE_FIELDS (1 << MODULE | 1 << FUNCTION | 1 << OFFSET | 1 << SOURCE_FILE | 1 << LINE)
+#define PLACE_FIELDS \
+	(1 << MODULE | 1 << FUNCTION | 1 << OFFSET | 1 << SOURCE_FILE | 1 << LINE | 1 << ENTRY)
 
 static bool wants(const struct td_rows *rows, enum field field)
 {
@@ -60,7 +62,7 @@ static struct td_error *parse_fields(const char *list, unsigned *ret)
 		*ret |= 1U << field;
 		list += length;
 	}
-	*ret = *ret ?: (1U << FIELD_COUNT) - 1;
+	*ret = *ret ?: (1U << ENTRY) - 1;
 	return NULL;
 }
 
@@ -133,6 +135,8 @@ static void render_json(struct td_rows *rows, const struct td_instruction *insn)
 		td_json_string(&json, "function", place->function);
 	if (wants(rows, OFFSET))
 		number_or_null(&json, OFFSET, place->function, insn->offset);
+	if (wants(rows, ENTRY))
+		td_json_address(&json, "entry", place->entry);
 	if (wants(rows, SOURCE_FILE))
 		td_json_string(&json, "file", place->file);
 	if (wants(rows, LINE))

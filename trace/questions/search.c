@@ -33,7 +33,8 @@ static struct td_error *parse_address(const char *text, uint64_t *ret)
 		text);
 }
 
-static struct td_error *read_target(const struct td_query *query, struct td_target *target)
+static struct td_error *read_target(const struct td_query *query,
+				    const struct td_replay_thread *thread, struct td_target *target)
 {
 	struct td_target_name name = { .function = td_get_string(query->args, "function"),
 				       .module = td_get_string(query->args, "module") };
@@ -48,6 +49,7 @@ static struct td_error *read_target(const struct td_query *query, struct td_targ
 	if (address)
 		TD_TRY(parse_address(address, &name.address));
 	name.file = file;
+	name.ongoing_in = td_get_bool(query->args, "ongoing", false) ? thread : NULL;
 	TD_TRY(td_target_resolve(target, query->trace, &name));
 	if (target->hint && address && !name.module) {
 		TD_AUTO_FREE char *reason = TD_TAKE(target->hint);
@@ -73,7 +75,7 @@ static struct td_error *answer_search(const struct td_query *query)
 	struct td_replay_thread thread;
 	TD_TRY(td_read_thread(query->trace, td_get_string(query->args, "tid"), &thread));
 	TD_CLEANUP(td_target_deinit) struct td_target target = { 0 };
-	TD_TRY(read_target(query, &target));
+	TD_TRY(read_target(query, &thread, &target));
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");
 	uint64_t from =
 		td_thread_index(&thread, td_get_i64(query->args, "from", is_backward ? -1 : 0));
@@ -97,6 +99,7 @@ static struct td_error *answer_search(const struct td_query *query)
 	td_json_end_array(&json);
 	td_json_u64_if(&json, "next", find.next != TD_OUTSIDE, find.next);
 	td_json_bool(&json, "inlined", target.kind == TD_TARGET_INLINED && target.ranges.count);
+	td_json_bool(&json, "ongoing", target.kind == TD_TARGET_ONGOING);
 	td_json_string(&json, "hint", choose_hint(query, &thread, &find));
 	td_json_string(&json, "caveat", td_omissions_caveat(query->trace->omissions));
 	td_json_end_object(&json);
@@ -108,6 +111,7 @@ static const struct td_parameter parameters[] = {
 	{ "address", TD_STRING },
 	{ "line", TD_STRING },
 	{ "module", TD_STRING },
+	{ "ongoing", TD_BOOLEAN },
 	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
 	{ "limit", TD_INTEGER, 1, TD_MAX_PAGE_ITEMS },

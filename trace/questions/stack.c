@@ -13,6 +13,7 @@ void td_backtrace_write_frame(const struct td_backtrace_frame *frame, struct td_
 	td_json_string(json, "module", frame->module);
 	td_json_address(json, "address", frame->address);
 	td_json_address(json, "moduleAddress", frame->offset);
+	td_json_address(json, "entry", frame->entry);
 	td_json_string(json, "file", frame->file);
 	td_json_u64_if(json, "line", frame->line, frame->line);
 	td_json_bool(json, "own", frame->is_own);

@@ -9,6 +9,8 @@ static enum td_step_unit read_unit(const char *by)
 {
 	if (td_text_equal(by, "line"))
 		return TD_STEP_LINE;
+	if (td_text_equal(by, "own-line"))
+		return TD_STEP_OWN_LINE;
 	if (td_text_equal(by, "over"))
 		return TD_STEP_OVER;
 	return td_text_equal(by, "out") ? TD_STEP_OUT : TD_STEP_INSTRUCTION;
@@ -29,6 +31,7 @@ static struct td_error *answer_step(const struct td_query *query)
 	td_json_begin_object(&json, NULL);
 	td_json_u64_if(&json, "index", stop.index != TD_OUTSIDE, stop.index);
 	td_json_bool(&json, "complete", stop.is_complete);
+	td_json_bool(&json, "lineless", stop.found_no_line);
 	td_json_string(&json, "caveat", td_omissions_caveat(stop.omissions));
 	td_json_end_object(&json);
 	return NULL;
@@ -37,7 +40,7 @@ static struct td_error *answer_step(const struct td_query *query)
 static const struct td_parameter parameters[] = {
 	{ "from", TD_INTEGER, INT64_MIN, INT64_MAX },
 	{ "direction", TD_ENUM, .choices = TD_CHOICES("forward", "backward") },
-	{ "by", TD_ENUM, .choices = TD_CHOICES("instruction", "line", "over", "out") },
+	{ "by", TD_ENUM, .choices = TD_CHOICES("instruction", "line", "own-line", "over", "out") },
 	TD_REVISION_PARAMETER,
 	{ 0 },
 };

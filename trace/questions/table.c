@@ -6,6 +6,7 @@
 // ROW(name) stands for td_name_question.
 // clang-format off
 #define QUESTIONS(ROW) \
+	ROW(activity) \
 	ROW(calls) \
 	ROW(coverage) \
 	ROW(diff) \
@@ -21,6 +22,7 @@
 	ROW(lines) \
 	ROW(log) \
 	ROW(output) \
+	ROW(paths) \
 	ROW(profile) \
 	ROW(search) \
 	ROW(source) \

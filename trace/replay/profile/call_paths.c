@@ -35,9 +35,11 @@ static struct td_error *find_name(struct folder *folder, uint32_t row, uint32_t 
 }
 
 // Moves *node to its child of that name.
-static struct td_error *descend(struct folder *folder, uint32_t name, uint32_t *node)
+static struct td_error *descend(struct folder *folder, uint32_t name,
+				const struct td_profile_row *function, uint32_t *node)
 {
-	struct td_call_path child = { *node, name };
+	struct td_call_path child = { *node, name, .module = function->module,
+				      .entry = function->entry };
 	uint64_t key = (uint64_t)child.parent << 32 | name;
 	*node = td_map_get(&folder->node_by_key, key);
 	if (*node != TD_NONE)
@@ -59,12 +61,13 @@ static struct td_error *find_node(struct folder *folder, uint32_t context, uint3
 	uint32_t name = 0;
 	if (context == TD_LOST_CONTEXT) {
 		TD_TRY(td_names_intern(&folder->paths->names, "[truncated]", &name));
-		TD_TRY(descend(folder, name, ret));
+		TD_TRY(descend(folder, name, &(struct td_profile_row){ .module = TD_NONE }, ret));
 	}
 	for (size_t i = folder->path.count; i--;) {
 		context = folder->path.items[i];
-		TD_TRY(find_name(folder, folder->contexts.items[context].row, &name));
-		TD_TRY(descend(folder, name, ret));
+		uint32_t row = folder->contexts.items[context].row;
+		TD_TRY(find_name(folder, row, &name));
+		TD_TRY(descend(folder, name, &folder->rows.items[row], ret));
 		TD_TRY(td_map_put(&folder->node_by_context, context, *ret));
 	}
 	return NULL;

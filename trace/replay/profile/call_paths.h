@@ -9,11 +9,13 @@ struct td_call_path {
 	uint32_t parent; // or TD_NONE
 	uint32_t name;
 	uint64_t instructions; // of its innermost function alone
+	uint32_t module; // of the first function that had this name, or TD_NONE for "[truncated]"
+	uint64_t entry;
 };
 
 // All zeroes is an empty one.
 struct td_call_paths {
-	TD_VEC(struct td_call_path) nodes;
+	TD_VEC(struct td_call_path) nodes; // each comes after its parent
 	struct td_names names;
 };
 

@@ -34,10 +34,18 @@ int td_totals_compare(const void *a, const void *b)
 	return TD_COMPARE(x->module, y->module) ?: TD_COMPARE(x->entry, y->entry);
 }
 
+static int by_function_then_self(const void *a, const void *b)
+{
+	const struct td_profile_row *x = a, *y = b;
+	return td_totals_compare(a, b)					      ?:
+		       TD_COMPARE(y->self_instructions, x->self_instructions) ?:
+		       TD_COMPARE(x->thread, y->thread);
+}
+
 struct td_error *td_totals_read(const struct td_profile_filter *filter, struct td_totals *totals)
 {
 	TD_TRY(td_trace_read_array(filter->trace, "profile", totals));
-	td_vec_sort(totals, td_totals_compare);
+	td_vec_sort(totals, by_function_then_self);
 	size_t kept = 0;
 	td_vec_each (row, totals) {
 		if (!td_profile_filter_has_row(filter, row))

@@ -23,7 +23,8 @@ struct td_totals {
 	size_t count, capacity;
 };
 
-// Gives one row for each function that ran, in the order of td_totals_compare().
+// Gives one row for each function that ran, in the order of td_totals_compare(). Its `thread` is
+// the one in which it ran most.
 TD_MUST_USE struct td_error *td_totals_read(const struct td_profile_filter *filter,
 					    struct td_totals *totals);
 // By module, then by entry.

@@ -75,7 +75,7 @@ static uint32_t copy_at(const struct td_matcher *matcher, const struct td_target
 static bool touches(const struct td_matcher *matcher, const struct td_target *target,
 		    const struct td_block *block)
 {
-	if (target->kind == TD_TARGET_FUNCTION)
+	if (td_target_is_function(target))
 		return is_wanted_function(matcher, target, block->function);
 	return copy_at(matcher, target, block, block->address, block->size);
 }
@@ -130,6 +130,11 @@ static bool is_plain(const struct arrival *arrival, bool *ret_enters)
 	return calls ? to->is_entry : from->exit != TD_EXIT_RETURN || !to->is_entry;
 }
 
+static bool comes_from_elsewhere(const struct arrival *arrival)
+{
+	return !arrival->from || arrival->from->function != arrival->to->function;
+}
+
 static struct td_error *match_arrival(struct td_matcher *matcher, const struct arrival *arrival)
 {
 	for (size_t i = 0; i < matcher->target_count; i++) {
@@ -138,11 +143,15 @@ static struct td_error *match_arrival(struct td_matcher *matcher, const struct a
 		if (matcher->target_count > 1 && !touches(matcher, target, arrival->to))
 			continue;
 		bool enters = false;
-		if (target->kind != TD_TARGET_FUNCTION)
+		if (target->kind == TD_TARGET_ONGOING) {
+			enters = comes_from_elsewhere(arrival);
+		} else if (target->kind != TD_TARGET_FUNCTION) {
 			TD_TRY(match_instructions(matcher, target, arrival));
-		else if (!is_plain(arrival, &enters))
+		} else if (!is_plain(arrival, &enters)) {
 			matcher->needs_frames.items[i] = true;
-		else if (enters)
+			continue;
+		}
+		if (enters)
 			TD_TRY(add_hit(matcher, target, arrival->index));
 	}
 	return NULL;

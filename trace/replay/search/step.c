@@ -1,12 +1,16 @@
 #include "trace/replay/search/step.h"
 
 #include "trace/replay/cursor.h"
+#include "trace/replay/own.h"
 #include "trace/replay/places.h"
+#include "trace/replay/search/matches.h"
 #include "trace/replay/stack/frames.h"
 
 // A step reads the thread's calls in windows, and gives up after so many. It jumps over long calls.
 #define WINDOW_INSTRUCTIONS 32768
 #define MAX_WINDOWS 512
+// Up to here, reading on is quicker than learning where the code with lines is.
+#define SHORT_STEP_WINDOWS 4
 
 // An instruction's source position, as seen from the inlined level where the step began.
 struct position {
@@ -35,6 +39,12 @@ struct stepper {
 	// One for each instruction of the blocks that were reached.
 	TD_VEC(struct position) positions;
 	struct td_map first_position_by_block;
+
+	bool met_line; // after the first instruction
+	// For passing pieces without lines. The matcher has no target until it is needed.
+	struct td_target lines;
+	struct td_matcher matcher;
+	struct td_piece piece; // the latest that may have lines
 };
 
 static void stepper_deinit(struct stepper *stepper)
@@ -43,6 +53,13 @@ static void stepper_deinit(struct stepper *stepper)
 	td_vec_free(&stepper->calls);
 	td_vec_free(&stepper->positions);
 	td_map_free(&stepper->first_position_by_block);
+	td_matcher_deinit(&stepper->matcher);
+	td_target_deinit(&stepper->lines);
+}
+
+static bool enters_calls(const struct stepper *stepper)
+{
+	return stepper->unit == TD_STEP_LINE || stepper->unit == TD_STEP_OWN_LINE;
 }
 
 static bool holds(const struct td_closed_frame *call, uint64_t index)
@@ -68,7 +85,7 @@ static struct td_error *load_window(struct stepper *stepper, uint64_t index)
 	stepper->windows++;
 	stepper->window_start = start;
 	stepper->window_end = end;
-	if (stepper->unit == TD_STEP_LINE)
+	if (enters_calls(stepper))
 		return NULL;
 	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ start, end }, &stepper->calls,
 				 NULL));
@@ -132,14 +149,19 @@ static struct td_error *find_position(struct stepper *stepper, uint64_t index, s
 	struct td_place place;
 	TD_TRY(place_at(stepper, index, &place));
 	*ret = (struct position){ place.file, place.line, true };
-	if (stepper->unit == TD_STEP_LINE)
+	struct td_trace *trace = stepper->thread->trace;
+	uint32_t module =
+		td_trace_region(trace, td_trace_block(trace, stepper->block.block))->module;
+	if (stepper->unit == TD_STEP_OWN_LINE && !td_is_own_line(trace, module, place.file))
+		ret->line = 0;
+	if (enters_calls(stepper))
 		return NULL;
 	struct td_inlining level = { .function = NULL,
 				     .call_file = place.file,
 				     .call_line = place.line,
 				     .parent = place.inlining };
 	while (level.parent && level.parent != stepper->inlining)
-		TD_TRY(td_place_inlining(stepper->thread->trace, level.parent, &level));
+		TD_TRY(td_place_inlining(trace, level.parent, &level));
 	*ret = (struct position){ level.call_file, level.call_line,
 				  level.parent == stepper->inlining };
 	return NULL;
@@ -173,13 +195,35 @@ static struct td_error *skip_calls(struct stepper *stepper, uint64_t *index)
 {
 	while (*index < stepper->thread->instructions && !is_spent(stepper)) {
 		TD_TRY(load_window(stepper, *index));
-		if (stepper->unit == TD_STEP_LINE || !holds(&stepper->caller, *index))
+		if (enters_calls(stepper) || !holds(&stepper->caller, *index))
 			break;
 		const struct td_closed_frame *call = frame_at(
 			stepper, stepper->home.level + holds(&stepper->home, *index), *index);
 		if (!call)
 			break;
 		*index = past(stepper, call);
+	}
+	return NULL;
+}
+
+// Moves on past the pieces in which no code with lines ran. They are not decoded.
+static struct td_error *skip_lineless(struct stepper *stepper, uint64_t *index)
+{
+	const struct td_replay_thread *thread = stepper->thread;
+	struct td_piece *piece = &stepper->piece;
+	if (*index - piece->start < piece->count)
+		return NULL;
+	if (!stepper->matcher.target_count) {
+		TD_TRY(td_target_all_lines(&stepper->lines, thread->trace,
+					   stepper->unit == TD_STEP_OWN_LINE));
+		stepper->matcher = (struct td_matcher){ thread, &stepper->lines, 1 };
+	}
+	while (*index < thread->instructions && td_piece_at(thread, *index, piece)) {
+		bool may_have_lines = false;
+		TD_TRY(td_matcher_may_match(&stepper->matcher, piece, &may_have_lines));
+		if (may_have_lines)
+			break;
+		*index = stepper->is_backward ? piece->start - 1 : piece->start + piece->count;
 	}
 	return NULL;
 }
@@ -214,6 +258,8 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 	uint64_t earliest = UINT64_MAX; // backwards: of `line`, once that is the line before
 	for (*index = from;;) {
 		*index = stepper->is_backward ? *index - 1 : *index + 1;
+		if (enters_calls(stepper) && stepper->windows > SHORT_STEP_WINDOWS)
+			TD_TRY(skip_lineless(stepper, index));
 		TD_TRY(skip_calls(stepper, index));
 		if (is_spent(stepper) && *index < stepper->thread->instructions)
 			return NULL;
@@ -221,6 +267,7 @@ static struct td_error *walk(struct stepper *stepper, uint64_t from, uint64_t *i
 		    *index >= stepper->thread->instructions)
 			break;
 		TD_TRY(position_at(stepper, *index, &here));
+		stepper->met_line |= here.line > 0;
 		if (!here.line || (stepper->unit == TD_STEP_OUT && here.is_inside))
 			continue;
 		if (!here.is_inside && (stepper->unit == TD_STEP_OUT || !stepper->is_backward))
@@ -267,6 +314,7 @@ struct td_error *td_step(const struct td_replay_thread *thread, uint64_t from,
 	*ret = (struct td_stop){
 		.index = is_inside ? index : TD_OUTSIDE,
 		.is_complete = !is_inside || !is_spent(&stepper),
+		.found_no_line = enters_calls(&stepper) && !stepper.met_line,
 		.omissions = is_inside ? 0 : thread->trace->omissions & ~harmless,
 	};
 	return NULL;

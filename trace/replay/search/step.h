@@ -5,7 +5,8 @@
 
 enum td_step_unit {
 	TD_STEP_INSTRUCTION,
-	TD_STEP_LINE, // into calls
+	TD_STEP_LINE,	  // into calls
+	TD_STEP_OWN_LINE, // the same, but only own code has lines
 	TD_STEP_OVER,
 	TD_STEP_OUT,
 };
@@ -13,6 +14,7 @@ enum td_step_unit {
 struct td_stop {
 	uint64_t index;	    // or TD_OUTSIDE
 	bool is_complete;   // false if it gave up at `index`, from where another step may go on
+	bool found_no_line; // a step into calls met no code with lines before it ended
 	uint32_t omissions; // those of the trace that may be why it left the thread
 };
 

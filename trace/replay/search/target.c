@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/number.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "trace/replay/own.h"
 #include "trace/replay/places.h"
 
 struct resolver {
@@ -13,6 +15,8 @@ struct resolver {
 	TD_VEC(struct td_ran_block) ran;
 	struct td_suggestion suggestion;
 	uint64_t calls; // of the functions that were found, in all threads
+	// Whether the thread `ongoing_in` ran one of those, and entered one.
+	bool was_run, was_entered;
 };
 
 static void resolver_deinit(struct resolver *resolver)
@@ -85,7 +89,20 @@ static bool is_named(struct resolver *resolver, const char *function)
 	return false;
 }
 
-static struct td_error *find_functions(struct resolver *resolver)
+// Whether `text` is "MODULE+0xENTRY" for this function.
+static bool is_located(const struct resolver *resolver, const char *text,
+		       const struct td_profile_row *row)
+{
+	const char *module = module_name(resolver, row->module);
+	uint64_t entry = 0;
+	if (!td_starts_with(text, module))
+		return false;
+	text += strlen(module);
+	return td_starts_with(text, "+0x") && td_parse_u64(text + strlen("+0x"), 16, &entry) &&
+	       entry == row->entry;
+}
+
+static struct td_error *find_functions(struct resolver *resolver, const struct td_target_name *name)
 {
 	TD_AUTO_VEC TD_VEC(struct td_profile_row) rows = { 0 };
 	TD_TRY(td_trace_read_array(resolver->trace, "profile", &rows));
@@ -96,8 +113,13 @@ static struct td_error *find_functions(struct resolver *resolver)
 		TD_TRY(td_codemap_functions(&resolver->trace->source.code, row->module,
 					    &functions));
 		uint32_t number = td_functions_find(functions, row->entry).function;
-		if (!is_named(resolver, td_functions_name(functions, number)))
+		if (!is_located(resolver, name->function, row) &&
+		    !is_named(resolver, td_functions_name(functions, number)))
 			continue;
+		if (name->ongoing_in && name->ongoing_in->id == row->thread) {
+			resolver->was_run = true;
+			resolver->was_entered |= row->calls > 0;
+		}
 		resolver->calls += row->calls;
 		TD_TRY(td_vec_push(&resolver->target->ranges,
 				   (struct td_target_range){ .start = row->entry,
@@ -161,11 +183,14 @@ static struct td_error *add_inlined(struct resolver *resolver, const struct sour
 	return NULL;
 }
 
-static struct td_error *resolve_function(struct resolver *resolver, const char *name)
+static struct td_error *resolve_function(struct resolver *resolver,
+					 const struct td_target_name *name)
 {
 	struct td_target *target = resolver->target;
-	resolver->suggestion.typed = name;
-	TD_TRY(find_functions(resolver));
+	resolver->suggestion.typed = name->function;
+	TD_TRY(find_functions(resolver, name));
+	if (resolver->was_run && !resolver->was_entered)
+		target->kind = TD_TARGET_ONGOING;
 	if (target->ranges.count)
 		return NULL;
 	target->kind = TD_TARGET_INLINED;
@@ -176,7 +201,7 @@ static struct td_error *resolve_function(struct resolver *resolver, const char *
 			 td_format(is_whole(resolver) ?
 					   "no function \"%.200s\" ran in %s" :
 					   "function \"%.200s\" is not in what was kept of %s",
-				   name, resolver->module ?: "this trace"));
+				   name->function, resolver->module ?: "this trace"));
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -313,9 +338,8 @@ static struct td_error *want_blocks(struct resolver *resolver, bool whole_functi
 			own = td_functions_entry(functions,
 						 td_functions_find(functions, own).function);
 		}
-		target->wanted.items[i] =
-			td_target_find(target, region->module, own,
-				       target->kind == TD_TARGET_FUNCTION ? 1 : ran->size);
+		target->wanted.items[i] = td_target_find(
+			target, region->module, own, td_target_is_function(target) ? 1 : ran->size);
 		*ret_hits += target->wanted.items[i] ? ran->hits : 0;
 	}
 	return NULL;
@@ -335,6 +359,18 @@ static struct td_error *check_module(const struct resolver *resolver)
 			    suggestion.best ?: "");
 }
 
+static struct td_error *choose_blocks(struct resolver *resolver)
+{
+	struct td_target *target = resolver->target;
+	td_vec_sort(&target->ranges, compare_ranges);
+	uint64_t hits = 0;
+	TD_TRY(td_vec_resize(&target->wanted, resolver->ran.count));
+	TD_TRY(want_blocks(resolver, target->kind == TD_TARGET_ONGOING, &hits));
+	// If its first instruction does not account for its calls, it may be entered in the middle.
+	bool is_irregular = target->kind == TD_TARGET_FUNCTION && hits != resolver->calls;
+	return is_irregular ? want_blocks(resolver, true, &hits) : NULL;
+}
+
 struct td_error *td_target_resolve(struct td_target *target, struct td_trace *trace,
 				   const struct td_target_name *name)
 {
@@ -344,17 +380,25 @@ struct td_error *td_target_resolve(struct td_target *target, struct td_trace *tr
 		TD_TRY(check_module(&resolver));
 	TD_TRY(td_trace_read_array(trace, "blocks", &resolver.ran));
 	if (name->function)
-		TD_TRY(resolve_function(&resolver, name->function));
+		TD_TRY(resolve_function(&resolver, name));
 	else if (name->file)
 		TD_TRY(resolve_line(&resolver, name->file, name->line));
 	else
 		TD_TRY(resolve_address(&resolver, name->address));
-	td_vec_sort(&target->ranges, compare_ranges);
+	return choose_blocks(&resolver);
+}
 
-	uint64_t hits = 0;
-	TD_TRY(td_vec_resize(&target->wanted, resolver.ran.count));
-	TD_TRY(want_blocks(&resolver, false, &hits));
-	// If its first instruction does not account for its calls, it may be entered in the middle.
-	bool is_irregular = target->kind == TD_TARGET_FUNCTION && hits != resolver.calls;
-	return is_irregular ? want_blocks(&resolver, true, &hits) : NULL;
+struct td_error *td_target_all_lines(struct td_target *target, struct td_trace *trace,
+				     bool only_own)
+{
+	TD_CLEANUP(resolver_deinit) struct resolver resolver = { target, trace };
+	target->kind = TD_TARGET_LINE;
+	TD_TRY(td_trace_read_array(trace, "blocks", &resolver.ran));
+	td_index_each (row, &trace->db, "SELECT module, start, size, file FROM lines WHERE line") {
+		const char *file = NULL;
+		TD_TRY(td_place_file(trace, td_index_u32(&row, 3), &file));
+		if (!only_own || td_is_own_line(trace, td_index_u32(&row, 0), file))
+			TD_TRY(add_range(&resolver, &row, 1));
+	}
+	return choose_blocks(&resolver);
 }

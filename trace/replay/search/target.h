@@ -4,15 +4,23 @@
 #include "trace/index/arrays.h"
 #include "trace/replay/trace.h"
 
-enum td_target_kind { TD_TARGET_FUNCTION, TD_TARGET_INLINED, TD_TARGET_LINE, TD_TARGET_ADDRESS };
+enum td_target_kind {
+	TD_TARGET_FUNCTION,
+	TD_TARGET_ONGOING, // a function whose entries were not kept: the thread comes back to it
+	TD_TARGET_INLINED,
+	TD_TARGET_LINE,
+	TD_TARGET_ADDRESS,
+};
 
 // A function, a line or an address, as a person names it.
 struct td_target_name {
-	const char *function;
-	const char *file; // without `function`: the end of a path
+	const char *function; // or "MODULE+0xENTRY"
+	const char *file;     // without `function`: the end of a path
 	uint64_t line;
 	uint64_t address;   // without either: at run time or, with `module`, the file's own
 	const char *module; // a base name, or NULL for all
+	// May be NULL. A function that this thread ran, but is not seen to enter, is then ongoing.
+	const struct td_replay_thread *ongoing_in;
 };
 
 // At the file's own addresses.
@@ -33,7 +41,15 @@ struct td_target {
 // Call td_target_deinit() even after a failure.
 TD_MUST_USE struct td_error *td_target_resolve(struct td_target *target, struct td_trace *trace,
 					       const struct td_target_name *name);
+// All code that has a source line or, with `only_own`, an own one. The same goes for releasing it.
+TD_MUST_USE struct td_error *td_target_all_lines(struct td_target *target, struct td_trace *trace,
+						 bool only_own);
 void td_target_deinit(struct td_target *target);
+
+static inline bool td_target_is_function(const struct td_target *target)
+{
+	return target->kind == TD_TARGET_FUNCTION || target->kind == TD_TARGET_ONGOING;
+}
 
 // The `copy` of a range that overlaps `size` bytes at `address`, or 0.
 uint32_t td_target_find(const struct td_target *target, uint32_t module, uint64_t address,

@@ -52,6 +52,7 @@ static struct td_error *add_frames(struct td_trace *trace, const struct td_close
 		.line = place->line,
 		.address = position.address,
 		.offset = position.address - region->bias,
+		.entry = place->entry,
 		.is_inlined = true,
 		.has_entry = call->frame.entered,
 		.entered_at = call->frame.start,

@@ -8,6 +8,7 @@ struct td_backtrace_frame {
 	const char *function, *module, *file;
 	uint64_t address; // the instruction itself, or a caller's call
 	uint64_t offset;  // of that address in the module
+	uint64_t entry;	  // of the real frame's function, in the module
 	uint32_t line;
 	bool is_own;
 	bool is_inlined;
