@@ -71,15 +71,26 @@ static void write_spots(struct td_json *json, const struct td_diff_pair *pair, s
 	td_json_u64(json, "againstIndex", there.index);
 }
 
+// Fills an empty backtrace, and finds the frame at which to show the branch.
+static struct td_error *read_branch(const struct td_diff_code *code, struct td_spot spot,
+				    struct td_backtrace *backtrace, size_t *ret_shown)
+{
+	backtrace->limit = MAX_FRAMES;
+	TD_TRY(td_backtrace_at(&code->threads.items[spot.thread], spot.index, backtrace));
+	if (!backtrace->frames.count)
+		return td_error_new(TD_INTERNAL, "the index has no stack for a branch that ran");
+	*ret_shown = td_diff_scope_find_frame(code->scope, backtrace);
+	return NULL;
+}
+
 static struct td_error *write_divergence(struct td_json *json, struct td_diff_pair *pair,
 					 size_t number, const struct td_divergence *divergence)
 {
-	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { .limit = MAX_FRAMES };
-	TD_TRY(td_backtrace_at(&pair->here.threads.items[divergence->here.thread],
-			       divergence->here.index, &backtrace));
-	if (!backtrace.frames.count)
-		return td_error_new(TD_INTERNAL, "the index has no stack for a branch that ran");
-	size_t shown = td_diff_scope_find_frame(pair->here.scope, &backtrace);
+	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace backtrace = { 0 };
+	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace other = { 0 };
+	size_t shown = 0, other_shown = 0;
+	TD_TRY(read_branch(&pair->here, divergence->here, &backtrace, &shown));
+	TD_TRY(read_branch(&pair->there, divergence->there, &other, &other_shown));
 	const struct td_backtrace_frame *frame = &backtrace.frames.items[shown];
 	td_json_begin_object(json, NULL);
 	td_json_u64(json, "pair", number);
@@ -94,6 +105,7 @@ static struct td_error *write_divergence(struct td_json *json, struct td_diff_pa
 	td_json_u64(json, "frame", shown);
 	td_json_u64(json, "depth", backtrace.depth);
 	td_backtrace_write(&backtrace, json, "stack");
+	td_backtrace_write_frame(&other.frames.items[other_shown], json, "againstPlace");
 	td_json_end_object(json);
 	return NULL;
 }

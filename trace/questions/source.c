@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/paging.h"
 #include "base/text.h"
+#include "trace/compare/edits.h"
 #include "trace/questions/query.h"
 #include "trace/replay/profile/coverage.h"
 #include "trace/replay/source_text.h"
@@ -35,6 +36,9 @@ static struct td_error *answer_file(const struct td_query *query, const char *ta
 	TD_TRY(td_source_text_find(query->trace, tail, &file));
 	TD_TRY(td_source_text_get(query->trace, file, &text));
 	TD_TRY(td_coverage_read_file(query->trace, file, &covered));
+	TD_CLEANUP(td_edits_deinit) struct td_edits edits = { 0 };
+	if (query->against_count)
+		TD_TRY(td_edits_find(query->trace, file, query->against[0], &edits));
 
 	struct td_json json = { query->out };
 	td_json_begin_object(&json, NULL);
@@ -51,6 +55,9 @@ static struct td_error *answer_file(const struct td_query *query, const char *ta
 		td_json_begin_object(&json, NULL);
 		is_exact &= write_text(&json, text->lines.items[i], &scratch);
 		td_json_u64_if(&json, "count", has_code, has_code ? covered.items[next].count : 0);
+		if (edits.is_known)
+			td_json_bool(&json, "changed",
+				     td_edited_line(&edits.here, (uint32_t)i + 1).is_changed);
 		td_json_end_object(&json);
 	}
 	td_json_end_array(&json);
@@ -99,11 +106,14 @@ static struct td_error *check_source(struct json_object *args, const char *forma
 	    (td_get_u64(args, "limit", 0) || td_get_string(args, "cursor")))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "limit and cursor page the list of files; leave out file");
+	if (td_get_string(args, "against") && !td_get_string(args, "file"))
+		return td_error_new(TD_BAD_ARGUMENT, "against compares one file; give file too");
 	return NULL;
 }
 
 static const struct td_parameter parameters[] = {
 	{ "file", TD_STRING },
+	{ "against", TD_STRING },
 	TD_PAGE_PARAMETERS,
 	TD_REVISION_PARAMETER,
 	{ 0 },

@@ -29,13 +29,21 @@ export function momentLink({ id }, { tid, index }) {
 }
 
 /**
+ * @param {string} file
+ * @param {string | null} root
+ */
+export function fromRoot(file, root) {
+  return root && file.startsWith(`${root}/`) ? file.slice(root.length + 1) : file;
+}
+
+/**
  * src/cart.c:16, from the project's root. Without a file, the module.
  * @param {Place} place
  * @param {string | null} root
  */
 export function pathLine({ file, line, module }, root) {
   if (!file) return h('span', { class: 'path' }, module);
-  const path = root && file.startsWith(`${root}/`) ? file.slice(root.length + 1) : file;
+  const path = fromRoot(file, root);
   const name = baseName(path);
   return h('span', { class: 'path', title: file }, h('span', { class: 'folder' }, path.slice(0, -name.length)), name, line ? `:${line}` : '');
 }
@@ -49,11 +57,9 @@ export function placeTitle(place, root) {
   return h('span', { class: 'place' }, h('strong', null, place.function ?? 'Code without a symbol'), ' ', pathLine(place, root));
 }
 
-/**
- * @param {string | null} link
- * @param {string} [text]
- */
-export function openButton(link, text = 'Open in timeline') {
+/** @param {string | null} link */
+export function openButton(link) {
+  const text = 'Open in timeline';
   return link && h('a', { class: 'button open', href: link, 'aria-label': text }, h('span', null, text));
 }
 
@@ -64,5 +70,5 @@ export function openButton(link, text = 'Open in timeline') {
 export function noSource({ file }) {
   return h('p', { class: 'card-note muted' }, file
     ? 'This file was not kept with the trace.'
-    : 'This code has no line information. Build it with -g to see its source.');
+    : 'This code has no line information, which -g adds.');
 }

@@ -7,7 +7,13 @@ import { href, replaceQuery } from '../../lib/route.js';
 import { empty } from '../../lib/states.js';
 import { outcomeBadge, tagLinks } from '../../lib/trace.js';
 
-/** @typedef {import('../../lib/api.js').Trace} Trace */
+/**
+ * @typedef {import('../../lib/api.js').Trace} Trace
+ * @typedef {{ trace: Trace, likeness?: string, chosen?: boolean }} Candidate
+ */
+
+/** @type {Record<string, string>} */
+const LIKENESSES = { 'name-and-command': 'same name and command', name: 'same name', command: 'same command' };
 
 const LISTED = 200;
 
@@ -27,49 +33,55 @@ async function others(trace, q, signal) {
  * The best first.
  * @param {Trace} trace
  * @param {AbortSignal} signal
+ * @returns {Promise<Candidate[]>}
  */
-async function passingRuns(trace, signal) {
-  /** @type {{ baselines: { trace: Trace }[] }} */
-  const { baselines } = await get(`/v1/traces/${trace.id}/baselines`, null, signal);
-  return baselines.map((baseline) => baseline.trace);
+export async function baselinesOf(trace, signal) {
+  return (await get(`/v1/traces/${trace.id}/baselines`, null, signal)).baselines;
 }
 
 /**
  * @param {Trace} trace
  * @param {string} title
- * @param {Trace[]} traces
+ * @param {Candidate[]} rows
  */
-function group(trace, title, traces) {
-  if (!traces.length) return null;
+function group(trace, title, rows) {
+  if (!rows.length) return null;
   return h('section', { 'aria-label': title }, h('h3', null, title),
-    h('table', { class: 'table candidates' }, h('tbody', null, traces.map((other) => h('tr', null,
-      h('td', null, h('a', { href: href(`/traces/${trace.id}/compare`, { against: other.id }) }, other.name)),
-      h('td', null, outcomeBadge(other)),
-      h('td', null, tagLinks(other)),
-      h('td', { class: 'number muted' }, `${shortCount(other.instructions)} instructions`),
-      h('td', { class: 'number muted', title: time(other.createdAt) }, ago(other.createdAt)))))));
+    h('ul', { class: 'card candidates' }, rows.map(({ trace: other, likeness, chosen }) => h('li', null,
+      h('a', { href: href(`/traces/${trace.id}/compare`, { against: other.id }) }, other.name),
+      outcomeBadge(other),
+      chosen && h('span', { class: 'badge accent' }, 'used by the explanation'),
+      tagLinks(other),
+      h('span', { class: 'muted', title: time(other.createdAt) },
+        [likeness && LIKENESSES[likeness], `${shortCount(other.instructions)} instructions`, ago(other.createdAt)].filter(Boolean).join(' · '))))));
 }
 
 /**
  * @param {Trace} trace
+ * @param {Candidate[]} baselines
  * @param {string} q
  * @param {AbortSignal} signal
  */
-async function candidates(trace, q, signal) {
-  const [found, suggested] = await Promise.all([others(trace, q, signal), q ? [] : passingRuns(trace, signal)]);
+async function candidates(trace, baselines, q, signal) {
+  const found = await others(trace, q, signal);
+  const suggested = q ? [] : baselines;
   if (!found.length && !suggested.length) {
     return q ? empty('No trace matches') : empty('There is no other trace', h('p', null, 'Record a run that passes, and come back.'));
   }
+  const rest = found.filter(({ id }) => !suggested.some((baseline) => baseline.trace.id === id));
   return h('div', { class: 'sections' },
-    group(trace, 'Passing runs of the same name or program', suggested),
-    group(trace, q ? 'Matches' : 'Recent traces', found.filter(({ id }) => !suggested.some((other) => other.id === id))));
+    group(trace, 'Baselines, the best first', suggested),
+    group(trace, q ? 'Matches' : 'Recent traces', rest.map((other) => ({ trace: other }))));
 }
 
-/** @param {import('../../app.js').Context} context */
-export function choose({ root, trace, query, signal }) {
+/**
+ * @param {import('../../app.js').Context} context
+ * @param {Candidate[]} baselines
+ */
+export function choose({ root, trace, query, signal }, baselines) {
   const list = h('div', { class: 'scroll' });
   const load = loader(list, signal);
-  const search = () => load((own) => candidates(trace, box.value.trim(), own));
+  const search = () => load((own) => candidates(trace, baselines, box.value.trim(), own));
   const box = filterBox('Search by name, tag or id', query.get('q'), signal, () => {
     replaceQuery({ q: box.value });
     search();

@@ -36,6 +36,14 @@ export function kindText({ kind, inferred }) {
 }
 
 /**
+ * How the system's code exits says nothing.
+ * @param {Failure} failure
+ */
+function hasPlace({ index, kind, stack, frame }) {
+  return index !== null && (kind !== 'exit' || stack[frame ?? 0].own);
+}
+
+/**
  * A long one is cut, until it is asked for.
  * @param {string} message
  */
@@ -54,11 +62,17 @@ export function messageBox(message) {
 
 /**
  * @param {Page} page
- * @param {Stacked} place
+ * @param {Stacked & { kind?: string }} place
  * @param {'failed' | 'current'} mark
  */
 function whereabouts({ trace, root }, place, mark) {
-  return [...excerpt(place, mark, momentLink(trace, place)), callerList(trace, place, root)];
+  // For a check or a panic, that would only be what reports it.
+  const callee = place.kind === 'crash' && place.frame ? place.stack[place.frame - 1].function : null;
+  return [
+    ...excerpt(place, mark, momentLink(trace, place)),
+    callee && h('p', { class: 'card-note' }, 'It crashed inside ', h('code', null, callee), '.'),
+    callerList(trace, place, root),
+  ];
 }
 
 /**
@@ -88,7 +102,7 @@ function relatedCards(page, { related }) {
 export function firstFailure(page, failure) {
   const title = { hang: 'Where it was stuck', exit: 'Where it ended' }[failure.kind] ?? 'Where it failed';
   return [
-    failure.index !== null && h('section', { 'aria-label': title }, h('h3', null, title), card(page, failure, 'failed')),
+    hasPlace(failure) && h('section', { 'aria-label': title }, h('h3', null, title), card(page, failure, 'failed')),
     ...relatedCards(page, failure),
   ];
 }
@@ -100,7 +114,6 @@ export function firstFailure(page, failure) {
  */
 function row(page, repeats) {
   const [failure] = repeats;
-  const hasPlace = failure.index !== null;
   return h('details', { class: 'card other' },
     h('summary', null,
       h('span', { class: 'card-title' },
@@ -108,8 +121,8 @@ function row(page, repeats) {
         h('span', { class: 'gist muted' }, failure.message || kindText(failure))),
       repeats.length > 1 && h('span', { class: 'badge' }, `${count(repeats.length)} times`)),
     messageBox(failure.message),
-    hasPlace && h('header', null, placeTitle(failure, page.root), openButton(momentLink(page.trace, failure))),
-    hasPlace && whereabouts(page, failure, 'failed'),
+    hasPlace(failure) && h('header', null, placeTitle(failure, page.root), openButton(momentLink(page.trace, failure))),
+    hasPlace(failure) && whereabouts(page, failure, 'failed'),
     failure.related.length > 0 && h('div', { class: 'related' }, relatedCards(page, failure)));
 }
 
