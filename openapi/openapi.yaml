@@ -735,6 +735,10 @@ paths:
           in: query
           description: A path, or a tail of it that only one file has. Without it, the files are listed.
           schema: {type: string}
+        - name: against
+          in: query
+          description: The id of another trace, whose text of the file tells which lines have `changed`.
+          schema: {type: string}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/revision"
@@ -2812,6 +2816,9 @@ components:
               count:
                 type: [integer, "null"]
                 description: How often it ran, as in `/coverage`. Null if that knows no code of it.
+              changed:
+                type: boolean
+                description: Its code is new or changed since the trace `against`. Absent unless that kept the file too.
         utf8: {type: boolean, description: "If false, U+FFFD stands for each NUL and byte that is not UTF-8."}
       examples:
         - file: /src/ledger.c
@@ -2976,6 +2983,10 @@ components:
                 - {function: make_calendar, module: calendar_test, address: "0x4000001209",
                    moduleAddress: "0x1209", file: /src/calendar_test.c, line: 31, own: true, inlined: false,
                    handler: false, enteredAt: 84067, leftAt: 84124}
+              againstPlace:
+                {function: is_leap_year, module: calendar_test, address: "0x4000001209",
+                 moduleAddress: "0x1209", file: /src/calendar_test.c, line: 23, own: true, inlined: true,
+                 handler: false, enteredAt: 84067, leftAt: 84124}
           onlyHere:
             - {module: calendar_test, function: make_calendar, file: /src/calendar_test.c, line: 24, own: true}
           onlyHereTotal: 1
@@ -2985,7 +2996,8 @@ components:
 
     Divergence:
       type: object
-      required: [pair, tid, againstTid, index, againstIndex, count, module, function, file, line, certain, doubt, frame, depth, stack]
+      required: [pair, tid, againstTid, index, againstIndex, count, module, function, file, line, certain, doubt, frame, depth, stack,
+                 againstPlace]
       properties:
         pair: {type: integer, description: Its place in `pairs`.}
         tid: {type: integer}
@@ -3005,6 +3017,7 @@ components:
         frame: {type: integer, description: "The place in `stack` of `file` and `line`: the innermost frame that is compared."}
         depth: {type: integer, description: All the frames.}
         stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: The innermost 64.}
+        againstPlace: {$ref: "#/components/schemas/Frame", description: "In the other trace, the innermost frame that is compared."}
 
     DiffLine:
       type: object

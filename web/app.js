@@ -1,4 +1,5 @@
 // The router: it shows the view that the URL names, under the header and a trace's tabs.
+import { findCall } from './lib/callers.js';
 import { fill, h, isShortcut } from './lib/dom.js';
 import { current, href } from './lib/route.js';
 import { empty, failure, loading } from './lib/states.js';
@@ -91,6 +92,7 @@ async function showTrace(context) {
   shown.tabPath = tab?.path ?? '';
   visited.delete(shown.tabPath);
   frame(trace, tab?.tail);
+  if (query.has('callOf')) await findCall(trace, query, signal);
   return showView(tab && TRACE_VIEWS[tab.tail], { ...context, trace });
 }
 

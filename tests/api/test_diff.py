@@ -109,6 +109,17 @@ def test_an_edit_inside_a_function(run, keeps_source):
     assert diff(run("1"), run("1", edited))["onlyThere"] == reply["onlyHere"]
     fork, = diff(run("1", edited), run())["divergences"]
     assert (fork["line"], fork["certain"]) == (line("first", edited), True)
+    assert places([fork["againstPlace"]]) == [("first", line("first"))]
+
+
+def test_the_source_marks_the_lines_that_differ(run):
+    edited = SOURCE.replace("// edit\n", "\n\tsink = 7 * has(flag); // new\n")
+    here = run("1", edited)
+    lines = here.json("/source", file="forks.c", against=run("1").id)["lines"]
+    assert [at for at, row in enumerate(lines, 1) if row["changed"]] == [line("new", edited)]
+    unknown = here.json("/source", file="forks.c", against=run("1", keeps_source=False).id)
+    assert not any("changed" in row for row in unknown["lines"])
+    assert "file" in problem(here.get("/source", against=here.id), 400)["detail"]
 
 
 def test_a_build_without_lines_is_compared_by_function(run):

@@ -1,8 +1,9 @@
 // Who called a place. Frames that are not own code are folded.
+import { get } from './api.js';
 import { fill, h } from './dom.js';
 import { plural } from './format.js';
 import { momentLink, pathLine } from './places.js';
-import { href } from './route.js';
+import { href, replaceQuery } from './route.js';
 
 /**
  * @typedef {import('./frames.js').Frame} Frame
@@ -59,4 +60,17 @@ export function callerList(trace, place, root) {
   if (rows.length > MAX_ROWS + 1) rows.push(fold('Further callers', rows.splice(MAX_ROWS)));
   return h('div', { class: 'callers' }, h('span', { class: 'muted' }, 'Called by'),
     h('ol', { 'aria-label': 'Callers' }, rows, !stackComplete && h('li', { class: 'muted' }, 'The outermost callers are not shown.')));
+}
+
+/**
+ * Turns a link's `callOf`, the entry of a frame, into the `at` of its call. A stub or a tail call may lie between the two.
+ * @param {{ id: string }} trace
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal
+ */
+export async function findCall({ id }, query, signal) {
+  const path = `/v1/traces/${id}/threads/${encodeURIComponent(query.get('tid') ?? 'main')}/step`;
+  const { index } = await get(path, { from: query.get('callOf'), by: 'out', direction: 'backward' }, signal);
+  query.set('at', index ?? query.get('callOf'));
+  replaceQuery({ at: query.get('at'), callOf: null });
 }
