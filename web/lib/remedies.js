@@ -10,6 +10,7 @@ const REWORDINGS = [
   [/to POST \/v1\/traces/, 'with “Upload files” in the list of traces'],
   [/GET \/v1\/traces lists them/, 'it was deleted, has expired, or is on another server'],
   [/GET \/v1\/traces\/\S+ returns when it is/, 'try again in a moment'],
+  [/give its .* as GET \/v1\/failures lists them/, 'choose a failure under “Failures”'],
   [/, or delete it with evenIfPinned=true.*/, ''],
   [/: send "Authorization: Bearer TOKEN".*/, ': try again, and give one'],
   [/: use one that has it$/, ': click “Forget token”, and give one that has it'],
