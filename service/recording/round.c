@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "service/input/folder.h"
 #include "service/output/print.h"
+#include "service/recording/front.h"
 
 struct td_error *td_round_start(struct td_round *round, const struct td_collect_config *config,
 				uint64_t timeout_ms)
@@ -12,7 +13,9 @@ struct td_error *td_round_start(struct td_round *round, const struct td_collect_
 		TD_TRY(td_scratch_new(&round->scratch));
 	round->watch =
 		(struct td_watch){ .timeout_ms = timeout_ms, .grace_ms = round->plan->grace_ms };
-	return td_supervisor_start(&round->watch.supervisor, config, timeout_ms);
+	TD_TRY(td_supervisor_start(&round->watch.supervisor, config, timeout_ms));
+	td_front_watch_command(true);
+	return NULL;
 }
 
 void td_round_deinit(struct td_round *round)

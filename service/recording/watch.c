@@ -66,7 +66,6 @@ static void end_command(struct td_watch *watch, int number)
 
 void td_watch_run(struct td_watch *watch)
 {
-	td_front_watch_command(true);
 	int number = wait_for_end(watch);
 	td_front_watch_command(false);
 	if (td_supervisor_runs_command(&watch->supervisor))

@@ -131,7 +131,9 @@ def test_it_works_as_the_first_process_of_a_container(subject, words, status):
     assert (result.returncode, len(saved())) == (status, 1)
 
 
-def test_a_shell_can_stop_it_and_bring_it_back(subject):
+@pytest.mark.parametrize("words", [
+    [], ["--repeat=1"], ["--rerun", "sh", "-c", 'echo recording with nothing >&2; exec "$@"', "sh"]])
+def test_a_shell_can_stop_it_and_bring_it_back(subject, words):
     def take_terminal():
         for number in signal.SIGINT, signal.SIGTSTP:
             signal.signal(number, signal.SIG_DFL)
@@ -140,8 +142,8 @@ def test_a_shell_can_stop_it_and_bring_it_back(subject):
     keyboard, terminal = pty.openpty()
     script = 'set -m; stty tostop; "$@"; echo $?; read; fg >&2; echo $?'
     with open(keyboard, "wb", 0) as keys, open(terminal, "r+b", 0) as tty, subprocess.Popen(
-            ["bash", "-c", script, "bash", kit.BINARY, "record", subject, "echo"], stdin=tty,
-            stdout=subprocess.PIPE, stderr=tty, env=environment(), text=True,
+            ["bash", "-c", script, "bash", kit.BINARY, "record", *words, subject, "echo"],
+            stdin=tty, stdout=subprocess.PIPE, stderr=tty, env=environment(), text=True,
             start_new_session=True, preexec_fn=take_terminal) as shell:
         said = b""
         while b"recording with" not in said:
@@ -150,4 +152,4 @@ def test_a_shell_can_stop_it_and_bring_it_back(subject):
         assert shell.stdout.readline() == f"{128 + signal.SIGTSTP}\n"
         keys.write(b"\ntyped\n\x04")
         assert shell.communicate(timeout=30)[0] == "typed\n0\n"
-    assert len(saved()) == 1
+    assert len(saved()) == (not words)

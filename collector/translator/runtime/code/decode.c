@@ -85,7 +85,7 @@ static bool may_use_r10_or_r11(const ZydisDecodedInstruction *zydis)
 static bool may_be_shared(const ZydisDecodedOperandMem *memory)
 {
 	bool is_local = memory->base == ZYDIS_REGISTER_RSP ||
-			(memory->base == ZYDIS_REGISTER_RBP && memory->disp.value < 0);
+			(memory->base == ZYDIS_REGISTER_RBP && memory->disp.value <= 0);
 	return memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->segment != ZYDIS_REGISTER_FS &&
 	       !is_local;
 }
@@ -106,7 +106,8 @@ static void read_operands(const ZydisDecoderContext *context,
 			continue;
 		instruction->registers |=
 			register_bit(operand->mem.base) | register_bit(operand->mem.index);
-		instruction->may_share |= may_be_shared(&operand->mem);
+		instruction->may_share |= instruction->zydis.mnemonic != ZYDIS_MNEMONIC_NOP &&
+					  may_be_shared(&operand->mem);
 		instruction->may_write_code |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
 					       operand->mem.base != ZYDIS_REGISTER_RSP;
 	}
