@@ -8,6 +8,7 @@ import { till } from './till.js';
 const daemon = await startDaemon();
 const record = await till(daemon);
 const passing = await record('items >= 10', ['--tag', 'branch:main']);
+await record('items > 20');
 const failing = await record('items > 10');
 const hung = await record('items > 10', ['--timeout', '1s', '--no-source', '--name', 'alone'], { HANG: '1' });
 const { failures, suspects } = await daemon.api(`/v1/traces/${failing.id}/explanation?wait=true`);
@@ -32,6 +33,7 @@ test('the link that record prints opens on the check, and on the edit that broke
   const page = await daemon.open(t, new URL(failing.link).hash);
   await page.getByRole('heading', { name: 'test_bulk' }).waitFor();
   assert.equal(await page.locator('.headline pre').textContent(), 'FAIL <i>till_test.c:14');
+  await page.getByRole('link', { name: 'seen in 2 runs' }).waitFor();
   const check = region(page, 'Where it failed');
   const suspect = page.getByRole('article', { name: 'Suspect 1', exact: true });
   assert.deepEqual(await marked(check, 'failed'), ['CHECK(discount(1000, 10) == 100);']);

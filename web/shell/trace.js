@@ -12,7 +12,8 @@ import { filePicker, showBinaries } from './binaries.js';
 /** @typedef {import('../lib/api.js').Trace} Trace */
 
 const PT_TABS = { Timeline: '', Profile: '/profile', Compare: '/compare', Layers: '/layers' };
-const FAILED_TABS = { Explanation: '/explanation', ...PT_TABS };
+const EXPLANATION = { Explanation: '/explanation' };
+const TABS_BY_OUTCOME = { failed: { ...EXPLANATION, ...PT_TABS }, unknown: { ...PT_TABS, ...EXPLANATION }, passed: PT_TABS };
 const KERNEL_TABS = { Kernel: '/kernel', Events: '/events', Layers: '/layers' };
 
 /**
@@ -20,7 +21,7 @@ const KERNEL_TABS = { Kernel: '/kernel', Events: '/events', Layers: '/layers' };
  * @param {Trace} trace
  */
 export function tabsOf(trace) {
-  return Object.entries(trace.kind !== 'intel-pt' ? KERNEL_TABS : trace.outcome === 'failed' ? FAILED_TABS : PT_TABS)
+  return Object.entries(trace.kind === 'intel-pt' ? TABS_BY_OUTCOME[trace.outcome] : KERNEL_TABS)
     .map(([label, tail]) => ({ label, tail, path: `/traces/${trace.id}${tail}` }));
 }
 

@@ -36,7 +36,7 @@ function recurrence({ trace, signal }) {
   get('/v1/failures', { signature }, signal).then(({ failures: [group] }) => {
     if (!group || (group.count < 2 && !group.flaky)) return;
     fill(element,
-      h('a', { href: href('/', { signature }), title: `First seen ${time(group.firstSeen)}` },
+      h('a', { href: href('/failures', { signature }), title: `First seen ${time(group.firstSeen)}` },
         `seen in ${plural(group.count, 'run')}, first ${ago(group.firstSeen)}`),
       group.flaky && [' ', h('span', { class: 'badge warn', title: 'It has both passed and failed on one commit' }, 'flaky')]);
     element.hidden = false;
