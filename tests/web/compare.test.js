@@ -1,6 +1,5 @@
-// Compare and Profile, on the example's two runs.
+// Compare and Layers, on the example's two runs.
 import assert from 'node:assert/strict';
-import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
 import { startDaemon } from './harness.js';
 
@@ -8,7 +7,6 @@ const daemon = await startDaemon();
 const { passing, failing } = await daemon.recordExample();
 const compared = `#/traces/${failing.id}/compare?against=${passing.id}`;
 const { divergences } = await daemon.api(`/v1/traces/${failing.id}/diff?against=${passing.id}`);
-const { functions } = await daemon.api(`/v1/traces/${failing.id}/profile?limit=100000`);
 
 const parameter = (page, name) => new URLSearchParams(page.url().split('?')[1]).get(name);
 
@@ -66,38 +64,6 @@ test('Compare says so if the runs agree, and can recover from a bad thread or tr
   await page.getByRole('alert').waitFor();
   await page.getByRole('link', { name: 'Choose another trace' }).click();
   await page.getByRole('link', { name: passing.name }).waitFor();
-});
-
-test('the profile sorts both ways, pages, filters, and keeps all that in its URL', async (t) => {
-  const page = await daemon.open(t, `#/traces/${failing.id}/profile`);
-  const column = async (number) => {
-    await page.locator('.profile tbody tr').first().waitFor();
-    return page.locator(`.profile tbody td:nth-child(${number})`).allTextContents();
-  };
-  const calls = functions.map((each) => each.calls).sort((a, b) => b - a).map((each) => each.toLocaleString('en-US'));
-  assert.equal((await column(1))[0], functions[0].function ?? `${functions[0].module}+${functions[0].offset}`);
-  await page.getByRole('button', { name: 'Calls' }).click();
-  assert.deepEqual(await column(3), calls.slice(0, 200));
-  await page.getByRole('button', { name: 'Calls' }).click();
-  await page.getByRole('button', { name: 'Next' }).click();
-  await page.reload();
-  assert.deepEqual(await column(3), calls.reverse().slice(200, 400));
-
-  await page.getByLabel('Module').selectOption('calendar_test');
-  await page.getByLabel('Filter functions').fill('NEXT_');
-  assert.deepEqual(await column(1), ['next_day']);
-  await page.getByRole('link', { name: 'next_day' }).click();
-  await page.locator('.frame', { hasText: 'next_day' }).waitFor();
-  assert.ok(parameter(page, 'to') - parameter(page, 'from') < 1000);
-});
-
-test('the profile downloads its three exports', async (t) => {
-  const page = await daemon.open(t, `#/traces/${failing.id}/profile?module=calendar_test`);
-  for (const [name, suffix, content] of [['Folded', '.folded', /;next_day \d+$/m], ['Coverage', '.info', /^DA:24,1/m], ['Perfetto', '.json', /traceEvents/]]) {
-    const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name }).click()]);
-    assert.ok(download.suggestedFilename().endsWith(suffix));
-    assert.match(await readFile(await download.path(), 'utf8'), content);
-  }
 });
 
 test('the layers of a PT trace lead up, down and into the timeline, or say why not', async (t) => {

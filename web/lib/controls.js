@@ -40,18 +40,26 @@ export function filterBox(label, value, signal, onInput) {
 /**
  * @param {string} label
  * @param {string} title
- * @param {() => Parameters<typeof download>} target as it is at the click
+ * @param {() => Promise<unknown>} save
  */
-export function downloadButton(label, title, target) {
+export function saveButton(label, title, save) {
   const button = h('button', { title }, icon('download'), label);
   button.addEventListener('click', async () => {
     if (button.ariaBusy) return;
     button.ariaBusy = 'true';
-    await download(...target())
-      .catch((error) => dialog({ title: 'The download failed' }, h('p', { role: 'alert' }, explain(error))));
+    await save().catch((error) => dialog({ title: 'The download failed' }, h('p', { role: 'alert' }, explain(error))));
     button.ariaBusy = null;
   });
   return button;
+}
+
+/**
+ * @param {string} label
+ * @param {string} title
+ * @param {() => Parameters<typeof download>} target as it is at the click
+ */
+export function downloadButton(label, title, target) {
+  return saveButton(label, title, () => download(...target()));
 }
 
 /**

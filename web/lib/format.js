@@ -78,6 +78,15 @@ export function baseName(path) {
 }
 
 /**
+ * Code without a symbol is known by its module and its entry there, as a search takes it: libc.so.6+0x271d0
+ * @param {{ function: string | null, module?: string | null }} code
+ * @param {string} entry
+ */
+export function functionName(code, entry) {
+  return code.function ?? `${code.module}+${entry}`;
+}
+
+/**
  * ledger.c:16, or nothing.
  * @param {{ file?: string | null, line?: number | null }} place
  */

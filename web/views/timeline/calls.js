@@ -1,11 +1,13 @@
 // A thread's calls, fetched in tiles as a map's are. A tile holds the calls of at least `min`
 // instructions in a stretch of TILE_WIDTH times that, so it is about a screen wide at its zoom.
+// Of shorter calls it knows only how deep they go.
 
 /**
  * @typedef {object} Call
  * @property {string | null} function
  * @property {string} module
  * @property {string} moduleAddress
+ * @property {boolean} own
  * @property {number} depth
  * @property {number} start
  * @property {number} instructions
@@ -17,6 +19,7 @@
  * @property {number} start
  * @property {number} end
  * @property {Call[][]} rows By depth, then by start.
+ * @property {number[] | null} depths The deepest stack in each `min` instructions, which is fetched last.
  * @property {number} size
  * @property {string | null} cursor
  * @property {boolean} done
@@ -25,6 +28,7 @@
 const TILE_WIDTH = 1024;
 // From this length up, the server has calls in its index and need not decode.
 const INDEXED = 32768;
+const COARSEST_STAND_IN = 4;
 const PAGE_CALLS = 20_000;
 const MAX_TILE_CALLS = 300_000;
 const MAX_CACHED_CALLS = 600_000;
@@ -79,7 +83,7 @@ export class Calls {
   }
 
   get depth() {
-    return Math.max(0, ...this.#shown.map((tile) => tile.rows.length));
+    return Math.max(0, ...this.#shown.map((tile) => Math.max(tile.rows.length, ...tile.depths ?? [])));
   }
 
   /** Fetches what a range needs at a width. @param {number} from @param {number} to @param {number} pixels */
@@ -124,13 +128,23 @@ export class Calls {
     return low;
   }
 
+  /** How deep the stack goes in a range of about a pixel, by the finest tile that tells. @param {number} from @param {number} to */
+  deepest(from, to) {
+    const tiles = this.#shown.filter((tile) => tile.depths && tile.start <= from && from < tile.end);
+    const [tile] = tiles.sort((a, b) => a.min - b.min);
+    // A tile of another zoom is too coarse to stand in for this one's.
+    if (!tile?.depths || tile.min > COARSEST_STAND_IN * (to - from)) return 0;
+    const [first, end] = [from, to].map((index) => Math.floor((index - tile.start) / tile.min));
+    return Math.max(0, ...tile.depths.slice(first, Math.max(end, first + 1)));
+  }
+
   /** @param {number} from @param {number} to @param {number} min */
   #cover(from, to, min) {
     const width = min * TILE_WIDTH;
     const tiles = [];
     for (let start = Math.floor(from / width) * width; start < Math.min(to, this.thread.total); start += width) {
       const key = `${min}:${start}`;
-      const tile = this.#tiles.get(key) ?? { min, start, end: start + width, rows: [], size: 0, cursor: null, done: false };
+      const tile = this.#tiles.get(key) ?? { min, start, end: start + width, rows: [], depths: min > 1 ? null : [], size: 0, cursor: null, done: false };
       this.#tiles.delete(key);
       this.#tiles.set(key, tile);
       tiles.push(tile);
@@ -154,13 +168,14 @@ export class Calls {
 
   // One request at a time: a server goes on with a request that its client has dropped.
   async #fetch() {
-    const tile = this.#wanted.find((each) => !each.done);
+    const tile = this.#wanted.find((each) => !each.done) ?? this.#wanted.find((each) => !each.depths);
     if (this.#request || !tile) return;
     const stale = new AbortController();
     this.#request = { tile, stale };
     let broken = false;
     try {
-      await this.#extend(tile, stale.signal);
+      if (!tile.done) await this.#extend(tile, stale.signal);
+      else tile.depths = (await this.thread.ask('activity', { start: tile.start, slice: tile.min, limit: TILE_WIDTH }, stale.signal)).depths;
     } catch (error) {
       broken = !stale.signal.aborted;
       if (broken) this.failed(error);

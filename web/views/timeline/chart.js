@@ -2,7 +2,7 @@
 import { h } from '../../lib/dom.js';
 import { Calls } from './calls.js';
 import { followPointer } from './gestures.js';
-import { AXIS, ROW, followsGap, paintAxis, paintCall, paintCursor, paintGap, paintGrid, paintOutline } from './paint.js';
+import { AXIS, ROW, followsGap, paintActivity, paintAxis, paintCall, paintCursor, paintGap, paintGrid, paintOutline } from './paint.js';
 import { clamp } from './position.js';
 import { Scrollbar } from './scrollbar.js';
 import { Surface } from './surface.js';
@@ -98,6 +98,11 @@ export class Chart {
     return within(0) ?? within(2) ?? null;
   }
 
+  /** Whether calls ran at a point, even if none is drawn there. @param {number} x @param {number} y */
+  isActiveAt(x, y) {
+    return y >= AXIS && this.#depthAt(y) < this.calls.deepest(this.indexAt(x), this.indexAt(x + 1));
+  }
+
   /** @param {CanvasRenderingContext2D} pen */
   draw(pen) {
     this.#glide();
@@ -106,6 +111,7 @@ export class Chart {
     const scene = { pen, theme, width, height, from, to };
     this.calls.select(from, to);
     this.#fitScroll();
+    paintActivity(scene, AXIS - Math.round(this.#scrolled), (start, end) => this.calls.deepest(start, end));
     paintGrid(scene);
     for (let depth = this.#depthAt(AXIS); depth <= this.#depthAt(height); depth++) this.#drawRow(scene, depth);
     paintAxis(scene);
@@ -121,7 +127,7 @@ export class Chart {
     const faintest = (scene.to - scene.from) / scene.width / 4;
     for (const call of this.calls.row(depth, scene.from, scene.to)) {
       if (call.instructions < faintest) continue;
-      paintCall(scene, call, y, this.palette.colour(call.module, call.function ?? call.moduleAddress, scene.theme.dark));
+      paintCall(scene, call, y, this.palette.colour(call.module, call.function ?? call.moduleAddress, scene.theme.dark, call.own));
     }
     if (this.hovered?.depth === depth) paintOutline(scene, this.hovered, y, scene.theme.text);
   }

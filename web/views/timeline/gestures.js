@@ -34,9 +34,9 @@ function followHover(chart) {
     const call = event && !event.buttons ? chart.callAt(event.offsetX, event.offsetY) : null;
     if (call !== chart.hovered) chart.surface.invalidate();
     chart.hovered = call;
-    tooltip.hidden = !call;
-    if (!call || !event) return;
-    tooltip.replaceChildren(...describe(call));
+    tooltip.hidden = !call && !(event && !event.buttons && chart.isActiveAt(event.offsetX, event.offsetY));
+    if (tooltip.hidden || !event) return;
+    tooltip.replaceChildren(...call ? describe(call) : ['Calls narrower than a pixel. Zoom in to see them.']);
     tooltip.style.left = `${clamp(event.clientX + 14, 0, innerWidth - tooltip.offsetWidth - 8)}px`;
     tooltip.style.top = `${event.clientY + 18}px`;
   }

@@ -6,6 +6,7 @@
  * @property {string} address
  * @property {string | null} module
  * @property {string | null} function
+ * @property {string} entry
  * @property {string | null} file
  * @property {number | null} line
  * @property {string | null} text
@@ -17,7 +18,7 @@
 
 const PAGE = 256;
 const MAX_PAGES = 64;
-const FIELDS = 'index,address,module,function,file,line,text,kind';
+const FIELDS = 'index,address,module,function,entry,file,line,text,kind';
 
 export class Instructions {
   /** @type {Map<number, Page>} By number, oldest first. */

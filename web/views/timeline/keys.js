@@ -5,7 +5,8 @@ const ZOOM = 1.4;
 const PAN = 0.12;
 
 export const keys = [
-  ['↑ ↓', 'The instruction before, or after'],
+  ['↑ ↓', 'The line before, or after. Among instructions, the instruction'],
+  ['C', 'Show the source, or the instructions'],
   ...STEPS.map(({ key, does }) => [key, `Step ${does}; with Shift, backwards`]),
   ['Home End', 'The start, or the end, of the thread'],
   ['W S', 'Zoom in, or out'],
@@ -17,15 +18,18 @@ export const keys = [
 ];
 
 /** @param {import('./view.js').Shared} shared @param {import('./view.js').Parts} parts */
-export function bindKeys({ thread, position }, { chart, list, stepper, search }) {
+export function bindKeys({ thread, position }, { chart, list, panes, stepper, search }) {
+  /** @type {(backward: boolean) => (event: KeyboardEvent) => unknown} */
+  const arrow = (backward) => (event) => panes.followsSource ? stepper.step('line', backward, event.repeat) : stepper.step('instruction', backward);
   /** @type {Record<string, (event: KeyboardEvent) => unknown>} */
   const actions = {
-    arrowup: () => stepper.step('instruction', true),
-    arrowdown: () => stepper.step('instruction', false),
+    arrowup: arrow(true),
+    arrowdown: arrow(false),
     pageup: () => position.move(position.at - list.rows),
     pagedown: () => position.move(position.at + list.rows),
     home: () => position.jump(0),
     end: () => position.jump(position.total - 1),
+    c: () => panes.toggle(),
     w: () => chart.zoom(1 / ZOOM),
     s: () => chart.zoom(ZOOM),
     a: () => position.pan(-position.span * PAN),
@@ -39,7 +43,8 @@ export function bindKeys({ thread, position }, { chart, list, stepper, search })
 
   document.addEventListener('keydown', (event) => {
     const action = isShortcut(event) && actions[event.key.toLowerCase()];
-    if (!action) return;
+    // The source scrolls by the page as any text does.
+    if (!action || (panes.followsSource && event.key.startsWith('Page'))) return;
     event.preventDefault();
     action(event);
   }, { signal: thread.signal });

@@ -2,6 +2,7 @@
 import { h } from '../../lib/dom.js';
 import { wheelPixels } from './drag.js';
 import { Instructions } from './instructions.js';
+import { isSelecting } from './lines.js';
 import { clamp } from './position.js';
 import { eventRow, headingRow, instructionRow, pendingRow } from './rows.js';
 import { Scrollbar } from './scrollbar.js';
@@ -16,6 +17,7 @@ export class List {
   rows = 1;
   #top = -Infinity;
   #following = true;
+  #swipe = { top: 0, y: 0 };
   #body = h('div', { class: 'tl-rows', role: 'listbox', tabindex: 0, 'aria-label': 'Instructions' });
   #scrollbar = new Scrollbar((top) => this.#scrollTo(top));
 
@@ -29,6 +31,13 @@ export class List {
     /** @param {WheelEvent} event */
     const turn = (event) => this.#scrollTo(this.#top + wheelPixels(event).y / ROW);
     scroller.addEventListener('wheel', turn, { passive: true });
+    this.#body.addEventListener('pointerdown', (press) => {
+      if (press.pointerType === 'touch') this.#swipe = { top: this.#top, y: press.clientY };
+    });
+    this.#body.addEventListener('pointermove', ({ pointerType, clientY }) => {
+      const rows = (this.#swipe.y - clientY) / ROW;
+      if (pointerType === 'touch' && Math.abs(rows) >= 1) this.#scrollTo(this.#swipe.top + rows);
+    });
     position.addEventListener('move', () => {
       this.#following = true;
       this.#render();
@@ -87,13 +96,13 @@ export class List {
   /** @param {number} index @param {boolean} first */
   #row(index, first) {
     const instruction = this.instructions.at(index);
+    if (instruction?.file) this.element.classList.add('has-lines');
     const above = first ? undefined : this.instructions.at(index - 1);
     const row = instruction ? instructionRow(instruction, above, this.palette) : pendingRow(index);
     row.id = `instruction-${index}`;
     row.setAttribute('aria-selected', String(index === this.position.at));
     row.addEventListener('click', () => {
-      // The end of a drag that selects text is no click.
-      if (getSelection()?.isCollapsed !== false) this.position.move(index);
+      if (!isSelecting()) this.position.move(index);
     });
     return row;
   }

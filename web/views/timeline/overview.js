@@ -53,7 +53,8 @@ export class Overview {
 
   #measure() {
     this.calls.select(0, this.position.total);
-    this.#depths = Array.from({ length: this.surface.width }, (_, x) => this.calls.depthAt(this.#indexAt(x)));
+    this.#depths = Array.from({ length: this.surface.width }, (_, x) =>
+      Math.max(this.calls.depthAt(this.#indexAt(x)), this.calls.deepest(this.#indexAt(x), this.#indexAt(x + 1))));
     this.surface.invalidate();
   }
 

@@ -1,5 +1,5 @@
 // The marks that the flame chart is made of.
-import { count } from '../../lib/format.js';
+import { count, functionName } from '../../lib/format.js';
 
 /**
  * @typedef {import('./calls.js').Call} Call
@@ -22,7 +22,7 @@ const NARROWEST_LABEL = 26;
 export const xOf = (scene, index) => ((index - scene.from) * scene.width) / (scene.to - scene.from);
 
 /** @type {(call: Call) => string} */
-export const nameOf = (call) => call.function ?? `${call.module}+${call.moduleAddress}`;
+export const nameOf = (call) => functionName(call, call.moduleAddress);
 
 /** A call that the trace takes up in the middle of: the stack starts afresh. @type {(call: Call) => boolean} */
 export const followsGap = (call) => call.depth === 0 && call.start > 0 && !call.entered;
@@ -82,11 +82,29 @@ function shorten(pen, text, room) {
 export function paintCall(scene, call, y, colour) {
   const { pen } = scene;
   const { left, width } = extent(scene, call);
+  if (width > 2) pen.clearRect(left + width, y, 1, ROW - 1);
   pen.fillStyle = colour;
   pen.fillRect(left, y, width, ROW - 1);
   if (width < NARROWEST_LABEL) return;
   pen.fillStyle = scene.theme.text;
   pen.fillText(shorten(pen, nameOf(call), width - 8), Math.max(0, left) + 4, y + ROW / 2);
+}
+
+/**
+ * The outline of all calls, which shows where those that are drawn over it leave room.
+ * @param {Scene} scene @param {number} top of the outermost row @param {(from: number, to: number) => number} deepest
+ */
+export function paintActivity(scene, top, deepest) {
+  const { pen, from, to, width, height } = scene;
+  const step = (to - from) / width;
+  pen.fillStyle = scene.theme.muted;
+  pen.globalAlpha = 0.4;
+  for (let x = 0; x < width; x++) {
+    const bottom = Math.min(height, top + deepest(from + x * step, from + (x + 1) * step) * ROW);
+    if (bottom > 0) pen.fillRect(x, 0, 1, bottom);
+  }
+  pen.globalAlpha = 1;
+  for (let y = (top % ROW) - 1; y < height; y += ROW) pen.clearRect(0, y, width, 1);
 }
 
 /** @param {Scene} scene @param {Call} call @param {number} y @param {string} colour */

@@ -1,6 +1,6 @@
 // The rows of the instruction list.
 import { h } from '../../lib/dom.js';
-import { baseName, count } from '../../lib/format.js';
+import { baseName, count, functionName } from '../../lib/format.js';
 
 /** @typedef {import('./instructions.js').Instruction} Instruction */
 
@@ -28,19 +28,19 @@ export function pendingRow(index) {
  * The function and the line are written only where they change.
  * @param {Instruction} now
  * @param {Instruction | undefined} above
- * @param {import('./palette.js').Palette} palette
+ * @param {import('../../lib/palette.js').Palette} palette
  */
 export function instructionRow(now, above, palette) {
-  const newFunction = !above || above.function !== now.function || above.module !== now.module;
+  const newFunction = !above || above.entry !== now.entry || above.module !== now.module;
   const newLine = newFunction || above.line !== now.line || above.file !== now.file;
-  const name = newFunction ? [now.function ?? '(no symbol)', ' ', h('small', null, now.module)] : [];
+  const name = newFunction ? [functionName(now, now.entry), now.function && h('small', null, ` ${now.module}`)] : [];
   const source = newLine && now.file ? [h('span', null, baseName(now.file)), `:${now.line ?? '?'}`] : [];
   const [, mnemonic, operands] = /^(\S*)\s*(.*)$/.exec(now.text ?? '') ?? [];
   const row = h(
     'div',
     { class: 'tl-row', role: 'option' },
     h('span', null, count(now.index)),
-    h('span', { class: 'tl-function', title: now.function }, ...name),
+    h('span', { class: 'tl-function', title: functionName(now, now.entry) }, ...name),
     h('span', { class: 'tl-source', title: now.file }, source),
     h('span', { class: 'muted' }, now.address),
     h('span', { title: now.text }, h('b', { class: now.kind === 'other' ? '' : 'branch' }, mnemonic), ' ', operands),
@@ -48,7 +48,7 @@ export function instructionRow(now, above, palette) {
   row.classList.toggle('new-function', newFunction);
   row.classList.toggle('new-line', newLine);
   row.classList.toggle('system', palette.isSystem(now.module));
-  row.style.setProperty('--light', palette.colour(now.module, now.function, false));
-  row.style.setProperty('--dark', palette.colour(now.module, now.function, true));
+  row.style.setProperty('--light', palette.colour(now.module, now.function ?? now.entry, false));
+  row.style.setProperty('--dark', palette.colour(now.module, now.function ?? now.entry, true));
   return row;
 }

@@ -94,24 +94,19 @@ export class Search {
       return false;
     }
     position.jump(page.matches[0].index);
-    const notes = [wraps && `This is the ${backward ? 'last' : 'first'} match${page.caveat ? ' in what was kept' : ''}.`, page.inlined && 'It ran only inlined.'];
+    const notes = [
+      wraps && `This is the ${backward ? 'last' : 'first'} match${page.caveat ? ' in what was kept' : ''}.`,
+      page.inlined && 'It ran only inlined.',
+      page.ongoing && 'Its entry is not in the trace. This is where the thread comes to it.',
+    ];
     status.say(notes.filter(Boolean).join(' '));
     return true;
   }
 
-  /**
-   * @param {string} text @param {boolean} backward @param {number} from @param {AbortSignal} stale
-   * @returns {Promise<{matches: {index: number}[], hint?: string | null, caveat?: string | null, inlined?: boolean}>}
-   */
-  async #nearest(text, backward, from, stale) {
+  /** @param {string} text @param {boolean} backward @param {number} from @param {AbortSignal} stale */
+  #nearest(text, backward, from, stale) {
     const { thread, status } = this.shared;
-    const query = { [kindOf(text)]: text, direction: backward ? 'backward' : 'forward', limit: 1 };
-    while (from >= 0 && from < thread.total) {
-      const page = await thread.ask('search', { ...query, from }, stale);
-      if (page.matches.length || page.next === null) return page;
-      from = page.next;
-      status.say(`Searching, at #${count(from)}…`);
-    }
-    return { matches: [] };
+    return thread.nearest({ [kindOf(text)]: text, ongoing: true }, backward, from, stale,
+      (index) => status.say(`Searching, at #${count(index)}…`));
   }
 }

@@ -1,104 +1,99 @@
 // The stack at the cursor.
 import { fill, h } from '../../lib/dom.js';
-import { count, plural } from '../../lib/format.js';
+import { count, functionName, plural } from '../../lib/format.js';
 import { frameList } from '../../lib/frames.js';
 import { loading } from '../../lib/states.js';
 
-/**
- * @typedef {Required<import('../../lib/frames.js').Frame>} Frame
- * @typedef {{ at: number, depth: number, complete: boolean, frames: Frame[] }} Reply
- */
+/** @typedef {import('./frames.js').Frame} Frame */
 
-const MAX_FRAMES = 300;
+/**
+ * The runs of frames that are not own code, each as its first depth and the one after its last.
+ * The innermost frame is where the cursor is, and a stack without own code is all that there is to see.
+ * @param {Frame[]} frames
+ */
+function foreignRuns(frames) {
+  /** @type {[number, number][]} */
+  const runs = [];
+  frames.forEach((frame, depth) => {
+    const last = runs.at(-1);
+    if (frame.own || !depth) return;
+    if (last?.[1] === depth) last[1]++;
+    else runs.push([depth, depth + 1]);
+  });
+  return frames.some(({ own }) => own) ? runs.filter(([first, end]) => end - first > 1) : [];
+}
 
 export class Stack {
-  #busy = false;
   #heading = h('span');
   #body = h('div', { class: 'scroll' }, loading());
+  /** @type {Set<string>} The folds that are open. */
+  #open = new Set();
 
   /** @param {import('./view.js').Shared} shared */
   constructor(shared) {
     this.shared = shared;
     this.element = h('section', { class: 'tl-stack', 'aria-label': 'Stack' },
       h('div', { class: 'tl-heading' }, this.#heading), this.#body);
-    shared.position.addEventListener('move', () => this.#update());
-    this.#update();
+    shared.frames.addEventListener('busy', () => this.#wait());
+    shared.frames.addEventListener('change', () => this.#render());
+    this.#wait();
   }
 
-  // Moves that come during a request are answered by one more.
-  async #update() {
-    const { thread, position, status } = this.shared;
-    if (this.#busy) return;
-    this.#busy = true;
-    fill(this.#heading, 'Stack at #', count(position.at));
+  #wait() {
+    fill(this.#heading, 'Stack at #', count(this.shared.position.at));
     this.element.ariaBusy = 'true';
-    try {
-      for (let at = -1; at !== position.at;) {
-        at = position.at;
-        this.#render(await thread.ask('stack', { at, limit: MAX_FRAMES }));
-      }
-      this.element.ariaBusy = 'false';
-    } catch (error) {
-      status.fail(error);
-    }
-    this.#busy = false;
   }
 
-  /** @param {Reply} stack */
-  #render(stack) {
-    const { frames } = stack;
-    const list = frameList(frames, { onSelect: (_, depth) => this.#goToCall(stack, depth) });
+  #render() {
+    const { stack, chosen } = this.shared.frames;
+    if (!stack) return;
+    const frames = stack.frames.map((frame) => ({ ...frame, function: functionName(frame, frame.entry) }));
+    const list = frameList(frames, { onSelect: (_, depth) => this.shared.frames.visitCall(depth) });
+    const items = /** @type {HTMLElement[]} */ ([...list.children]);
     frames.forEach((frame, depth) => {
-      list.children[depth].className = frame.own || !this.shared.palette.hasOwn ? 'own' : 'system';
-      list.children[depth].append(this.#entryButton(frame));
+      items[depth].className = frame.own || !this.shared.palette.hasOwn ? 'own' : 'system';
+      items[depth].style.setProperty('--depth', String(depth));
+      items[depth].append(this.#entryButton(frame));
     });
-    const opening = !this.#body.querySelector('.frames');
+    for (const [first, end] of foreignRuns(frames)) {
+      items[first].before(this.#fold(frames.slice(first, end), items.slice(first, end), stack.depth - end));
+    }
     const hadFocus = this.#body.contains(document.activeElement);
     fill(this.#heading, 'Stack at #', count(stack.at));
     fill(this.#body, list,
       stack.depth > frames.length && h('p', null, `And ${plural(stack.depth - frames.length, 'outer frame')}.`),
       !stack.complete && h('p', null, 'The trace does not show the frames beyond these.'));
-    const innermost = list.querySelector('.own');
-    innermost?.classList.add('innermost');
+    this.element.ariaBusy = String(stack.at !== this.shared.position.at);
     this.#body.scrollTop = 0;
-    if (opening) innermost?.scrollIntoView({ block: 'nearest' });
-    if (hadFocus) list.querySelector('button')?.focus();
+    items[chosen]?.classList.add('chosen');
+    items[chosen]?.scrollIntoView({ block: 'nearest' });
+    if (hadFocus) (items[chosen] ?? list).querySelector('button')?.focus();
+  }
+
+  /** @param {Frame[]} frames @param {HTMLElement[]} items @param {number} callers */
+  #fold(frames, items, callers) {
+    const outermost = frames[frames.length - 1];
+    const key = `${callers} ${outermost.function}`;
+    const modules = [...new Set(frames.map(({ module }) => module))].join(', ');
+    const button = h('button', { title: 'These frames are not own code' },
+      h('span', null, `${outermost.function} and ${count(frames.length - 1)} more`), h('span', null, modules));
+    const update = () => {
+      button.ariaExpanded = String(this.#open.has(key));
+      for (const item of items) item.hidden = !this.#open.has(key);
+    };
+    button.addEventListener('click', () => {
+      if (!this.#open.delete(key)) this.#open.add(key);
+      update();
+    });
+    update();
+    return h('li', { class: 'tl-fold' }, button);
   }
 
   /** @param {Frame} frame */
   #entryButton({ function: name, enteredAt, inlined }) {
-    const label = `Go to the entry of ${name ?? 'this function'}`;
+    const label = `Go to the entry of ${name}`;
     const onclick = () => enteredAt !== null && this.shared.position.jump(enteredAt);
     const disabled = inlined || enteredAt === null;
     return h('button', { class: 'quiet tl-entry', title: label, 'aria-label': label, disabled, onclick }, 'entry');
-  }
-
-  /** Goes back to the call that a frame is waiting in. @param {Reply} stack @param {number} depth */
-  async #goToCall(stack, depth) {
-    const { position, status } = this.shared;
-    try {
-      const index = await this.#findCall(stack, depth);
-      if (index === null) status.say('That call is not in the trace.');
-      else if (position.at === stack.at) position.jump(index);
-    } catch (error) {
-      status.fail(error);
-    }
-  }
-
-  /**
-   * The instruction before a callee's entry may be a tail call, so this steps out instead.
-   * @param {Reply} stack @param {number} depth @returns {Promise<number | null>}
-   */
-  async #findCall({ at, frames }, depth) {
-    const callee = frames.slice(0, depth).reverse().find((frame) => !frame.inlined);
-    /** @param {number} from */
-    const out = async (from) => (await this.shared.thread.ask('step', { from, by: 'out', direction: 'backward' })).index;
-    let index = callee ? callee.enteredAt : at;
-    if (callee) {
-      while (index !== null && index >= Number(callee.enteredAt)) index = await out(index);
-    } else {
-      for (let left = depth; left > 0 && index !== null; left--) index = await out(index);
-    }
-    return index;
   }
 }

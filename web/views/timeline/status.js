@@ -12,9 +12,9 @@ export class Status {
     this.retry = retry;
   }
 
-  /** @param {string} text */
-  say(text) {
-    fill(this.element, sentence(text) || null);
+  /** @param {string} text @param {HTMLElement} [button] */
+  say(text, button) {
+    fill(this.element, sentence(text) || null, button);
   }
 
   /** @param {unknown} error */

@@ -1,6 +1,6 @@
 // Moves the cursor as a debugger would, in either direction.
 import { h } from '../../lib/dom.js';
-import { sentence } from '../../lib/format.js';
+import { plural, sentence } from '../../lib/format.js';
 
 /** @typedef {'instruction' | 'line' | 'over' | 'out'} Step */
 
@@ -17,9 +17,10 @@ export class Stepper {
   /** @type {{by: Step, backward: boolean}[]} The first is under way. */
   #queue = [];
 
-  /** @param {import('./view.js').Shared} shared */
-  constructor(shared) {
+  /** @param {import('./view.js').Shared} shared @param {import('./panes.js').Panes} panes */
+  constructor(shared, panes) {
     this.shared = shared;
+    this.panes = panes;
     this.element = h('div', { class: 'tl-steps' }, ...STEPS.map((step) => this.#buttons(step)));
   }
 
@@ -43,18 +44,26 @@ export class Stepper {
     const { thread, position, status } = this.shared;
     const from = position.at;
     const neighbour = from + (backward ? -1 : 1);
-    const { index, complete, caveat } =
+    const isOwn = by === 'line' && this.panes.followsSource;
+    const { index, complete, lineless, caveat } =
       by === 'instruction' && neighbour >= 0 && neighbour < position.total
-        ? { index: neighbour, complete: true, caveat: null }
-        : await thread.ask('step', { from, by, direction: backward ? 'backward' : 'forward' });
+        ? { index: neighbour, complete: true, lineless: false, caveat: null }
+        : await thread.ask('step', { from, by: isOwn ? 'own-line' : by, direction: backward ? 'backward' : 'forward' });
     if (position.at !== from) return;
-    if (index === null) {
+    const line = isOwn ? 'line of own code' : 'source line';
+    if (lineless && index === null) {
+      const scope = caveat ? 'what was kept of this thread' : 'this thread';
+      status.say(`No ${line} runs ${backward ? 'before' : 'after'} this in ${scope}. Step by instruction, over or out.`);
+    } else if (lineless && !complete) {
+      status.say(`No ${line} runs within ${plural(Math.abs(index - from), 'instruction')} of this.`,
+        h('button', { onclick: () => position.jump(index) }, 'Skip them'));
+    } else if (index === null) {
       const edge = `${backward ? 'begins' : 'ends'} before that step would.`;
       status.say(caveat ? `What was kept ${edge} ${sentence(caveat)}.` : `The thread ${edge}`);
-      return;
+    } else {
+      position.move(index);
+      if (!complete) status.say('Stopped part of the way through a long step. Step again to go on.');
     }
-    position.move(index);
-    if (!complete) status.say('Stopped part of the way through a long loop. Step again to go on.');
   }
 
   /** @param {typeof STEPS[number]} step */

@@ -23,10 +23,13 @@ export class Palette {
     return !this.own.has(module ?? '');
   }
 
-  /** @param {string | null} module @param {string | null} name @param {boolean} dark */
-  colour(module, name, dark) {
+  /**
+   * @param {string | null} module @param {string | null} name @param {boolean} dark
+   * @param {boolean} [own] the verdict on the function, if it is known
+   */
+  colour(module, name, dark, own = true) {
     const hue = this.#hue(module ?? '', name ?? '');
-    if (this.isSystem(module)) return `oklch(${dark ? '0.38 0.03' : '0.87 0.028'} ${hue})`;
+    if (this.isSystem(module) || (this.hasOwn && !own)) return `oklch(${dark ? '0.38 0.03' : '0.87 0.028'} ${hue})`;
     return `oklch(${dark ? '0.47 0.1' : '0.82 0.105'} ${hue})`;
   }
 
