@@ -1,11 +1,9 @@
-// The Kernel, Events and Layers tabs.
+// The Kernel and Events tabs.
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT, run, startDaemon } from './harness.js';
-
-const DUMP = join(ROOT, '../shared/corpus/kernel-dumps/go/vmcore');
+import { misfits } from './misfits.js';
 
 const daemon = await startDaemon();
 const recording = join(daemon.scratch, 'tracing.tar');
@@ -25,7 +23,7 @@ test('a recording opens with its panic, its log as text, and its overruns', asyn
 });
 
 test('events open at the end, and keys, the wheel and the scroll bar reach any of them', async (t) => {
-  const page = await daemon.open(t, `#/traces/${id}/events`);
+  const page = await daemon.open(t, `#/traces/${id}/events?instance=.`);
   const list = page.getByRole('listbox', { name: 'Events' });
   const top = async () => Number(await list.getByRole('option').first().getAttribute('aria-posinset'));
   await cursorOn(page, 249_999);
@@ -65,36 +63,83 @@ test('function_graph is indented, with durations', async (t) => {
   const page = await daemon.open(t, `#/traces/${id}/events`);
   await page.getByLabel('Instance').selectOption('graph');
   await page.getByText('1.50 µs').waitFor();
-  assert.deepEqual(await page.locator('.event-rows .event > :last-child').allTextContents(),
+  assert.deepEqual((await page.locator('.event-rows .event > :last-child').allTextContents()).slice(0, 3),
     ['outer() {', '  inner() {', '  } /* inner */']);
 });
 
-test('a dump leads from its panic up to a goroutine, and down again', { skip: !existsSync(DUMP) && 'there is no corpus' }, async (t) => {
-  const dump = await daemon.push(DUMP);
-  const { threads } = await daemon.api(`/v1/traces/${dump.id}/layers/goroutines`);
-  const goroutine = threads.find(({ on }) => on);
-  const page = await daemon.open(t, `#/traces/${dump.id}`);
-  const details = page.getByRole('region', { name: 'Details' });
-  const follow = async (name) => {
-    await details.getByRole('link', { name, exact: true }).click();
-    await details.getByRole('heading', { name }).waitFor();
-  };
-  const crash = page.getByRole('region', { name: 'Crashing CPU' });
-  await crash.getByText('sysrq_handle_crash').waitFor();
-  await crash.getByRole('link', { name: 'CPU' }).click();
-  await details.getByRole('heading', { name: 'crashed' }).waitFor();
+test('a call leads to its other end, whichever CPU that is on', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events?instance=graph&cpu=0&at=0`);
+  const cursor = page.getByRole('option', { selected: true });
+  await page.getByRole('button', { name: 'Go to exit' }).click();
+  await cursor.getByText('} /* outer */').waitFor();
+  assert.equal(await page.getByLabel('CPU').inputValue(), '');
+  await page.getByRole('button', { name: 'Go to entry' }).waitFor();
+  await page.keyboard.press('m');
+  await cursor.getByText('outer() {').waitFor();
+  await page.getByRole('listbox').press('End');
+  await cursor.getByText('<img src=x>-8').waitFor();
+  await page.keyboard.press('m');
+  await page.getByText('The call had not returned').waitFor();
+});
 
-  await page.getByRole('link', { name: 'tasks', exact: true }).click();
-  await page.getByRole('row', { name: new RegExp(`^${goroutine.on.id} `) }).getByRole('button').click();
-  await follow(`goroutine ${goroutine.id}`);
+test('events are found by function and by task name', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events?instance=graph`);
+  await page.getByRole('button', { name: 'Go to exit' }).waitFor();
+  await page.keyboard.press('/');
+  await page.keyboard.type('out*\n');
+  await page.getByText('3 of 7 events').waitFor();
+  await page.getByLabel('Task').fill('<img src=x>');
+  await page.keyboard.press('Enter');
+  await page.getByText('1 of 7 events').waitFor();
+});
+
+test('a space in a filter is refused, not dropped', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events?instance=late&at=2`, { refusals: [400] });
+  await cursorOn(page, 2);
+  for (const [label, typed] of [['CPU', '0 1'], ['PID', '0 7'], ['Event', 'ti ck']]) {
+    const field = page.getByLabel(label, { exact: true });
+    await field.fill(typed);
+    await field.press('Enter');
+    await page.getByRole('alert').filter({ hasText: new RegExp(`^${label} .*"${typed}"`) }).waitFor();
+    assert.deepEqual([await field.inputValue(), await field.getAttribute('aria-invalid')], [typed, 'true']);
+    await field.fill('');
+  }
+  await page.getByRole('button', { name: 'Filter' }).click();
+  await cursorOn(page, 2);
+});
+
+test('the cursor stays on its event through filters, though others share its time', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events?instance=late&at=3`);
+  await page.getByRole('link', { name: 'Only this task' }).click();
+  await page.getByText('4 of 6 events').waitFor();
+  await cursorOn(page, 3);
+  await page.getByLabel('PID').fill('');
+  await page.keyboard.press('Enter');
+  await page.getByText('n=4', { exact: true }).waitFor();
+  await cursorOn(page, 3);
+});
+
+test('events open on the instance that reaches the panic, with whole times, and rows copy as lines', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events`, { viewport: { width: 900, height: 700 } });
+  await cursorOn(page, 5);
+  assert.equal(await page.getByLabel('Instance').inputValue(), 'late');
+  assert.deepEqual(await page.locator('.cell').evaluateAll((cells) => cells.filter((cell) => cell.scrollWidth > cell.clientWidth).length), 0);
+  const [from, to] = await Promise.all([2, 3].map((n) => page.locator(`#event-${n}`).boundingBox()));
+  await page.mouse.move(from.x + 2, from.y + 10);
+  await page.mouse.down();
+  await page.mouse.move(to.x + to.width - 30, to.y + 10, { steps: 3 });
+  await page.mouse.up();
+  assert.equal((await page.evaluate(() => String(getSelection()))).trim(),
+    '1036800.000000001 0 init-7 tick n=2\n1036800.000000001 0 init-7 tick n=3');
+
+  await page.getByLabel('Instance').selectOption('top');
+  await cursorOn(page, 249_999);
   await page.reload();
-  await details.locator('.frame').first().waitFor();
-  assert.deepEqual((await details.locator('.frame-name').allTextContents()).map((text) => text.split('+0x')[0]),
-    goroutine.frames.map((frame) => frame.function));
-  await follow(`task ${goroutine.on.id}`);
-  await details.getByRole('link', { name: /^CPU/ }).click();
-  await details.getByRole('link', { name: 'ran here last' }).click();
-  await page.getByText('Only those on CPU').waitFor();
-  await page.locator('.layer').waitFor();
-  assert.equal(new Set(await page.locator('.layer a').allTextContents()).size, 1);
+  await cursorOn(page, 249_999);
+});
+
+test('on a phone, the controls of the events fit, and none covers another', async (t) => {
+  const page = await daemon.open(t, `#/traces/${id}/events`, { viewport: { width: 390, height: 760 } });
+  await cursorOn(page, 5);
+  assert.deepEqual(await misfits(page), []);
 });

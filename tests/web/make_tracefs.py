@@ -25,5 +25,14 @@ graph = fs.buffer(0, "graph")
 graph.add(100, enter(7, func=0x1000, depth=0))
 graph.add(200, enter(7, func=0x2000, depth=1))
 graph.add(1700, leave(7, func=0x2000, depth=1, calltime=200, rettime=1700))
+# The task goes on on another CPU.
+fs.buffer(1, "graph").add(2000, enter(7, func=0x2000, depth=1))
+fs.buffer(1, "graph").add(2100, leave(7, func=0x2000, depth=1, calltime=2000, rettime=2100))
+fs.buffer(1, "graph").add(2200, leave(7, func=0x1000, depth=0, calltime=100, rettime=2200))
+graph.add(2300, enter(8, func=0x1000, depth=0))
+
+# After 12 days, and all at once.
+for n, pid in enumerate([7, 8, 7, 7, 8, 7]):
+    fs.buffer(0, "late").add(12 * 86400 * 10**9 + 1, tick(pid, n=n))
 
 Path(sys.argv[1]).write_bytes(fs.tar())

@@ -12,7 +12,7 @@ const MAX_PIXELS = 4_000_000;
  * @typedef {object} Source
  * @property {number} total
  * @property {(start: number, count: number) => Promise<Item[]>} fetch
- * @property {(item: Item) => HTMLElement[]} cells
+ * @property {(item: Item) => (HTMLElement | string)[]} cells
  * @property {(item: Item) => void} onCursor
  * @property {(error: unknown) => void} onError
  */
@@ -21,6 +21,8 @@ const MAX_PIXELS = 4_000_000;
 export class EventList {
   /** @type {Map<number, Item[]>} */
   #pages = new Map();
+  /** @type {Map<number, HTMLElement>} Rows are kept while they are in sight, and with them any selected text. */
+  #drawn = new Map();
   #fetching = false;
   #top = 0;
   #cursor;
@@ -128,17 +130,32 @@ export class EventList {
 
   /** @param {number} index */
   #row(index) {
-    const item = this.#item(index);
-    return h('div', {
-      class: 'event', id: `event-${index}`, role: 'option', 'aria-selected': index === this.#cursor,
-      'aria-posinset': index + 1, 'aria-setsize': this.#source.total, onclick: () => this.#moveTo(index),
-    }, item && this.#source.cells(item));
+    const row = this.#drawn.get(index) ?? h('div', {
+      class: 'event', id: `event-${index}`, role: 'option', 'aria-posinset': index + 1, 'aria-setsize': this.#source.total,
+      // The end of a drag that selects text is no click.
+      onclick: () => getSelection()?.isCollapsed === false || this.#moveTo(index),
+    });
+    this.#drawn.set(index, row);
+    const item = !row.firstChild && this.#item(index);
+    if (item) fill(row, this.#source.cells(item));
+    row.ariaSelected = String(index === this.#cursor);
+    return row;
   }
 
   #draw() {
-    const length = Math.min(this.#height + 1, this.#source.total - this.#top);
+    const end = Math.min(this.#top + this.#height + 1, this.#source.total);
+    for (const [index, row] of this.#drawn) {
+      if (index >= this.#top && index < end) continue;
+      row.remove();
+      this.#drawn.delete(index);
+    }
+    let next = this.#rows.firstChild;
+    for (let index = this.#top; index < end; index++) {
+      const row = this.#row(index);
+      if (row === next) next = row.nextSibling;
+      else this.#rows.insertBefore(row, next);
+    }
     this.#rows.style.maxHeight = `${this.element.clientHeight}px`;
-    fill(this.#rows, Array.from({ length }, (_, at) => this.#row(this.#top + at)));
     this.element.setAttribute('aria-activedescendant', `event-${this.#cursor}`);
     const item = this.#reported !== this.#cursor && this.#item(this.#cursor);
     if (!item) return;

@@ -1,47 +1,35 @@
 // The events of one ftrace instance. The URL's `at` is the cursor's index among those that pass the filters.
+// A link may give a `position` or a `time` in its place, which mean the same under any filter.
 import { get } from '../../lib/api.js';
 import { downloadButton, picker } from '../../lib/controls.js';
-import { fill, h } from '../../lib/dom.js';
+import { fill, h, isShortcut } from '../../lib/dom.js';
 import { count, plural } from '../../lib/format.js';
-import { go, href, replaceQuery } from '../../lib/route.js';
+import { replaceQuery } from '../../lib/route.js';
 import { empty, failure, loading } from '../../lib/states.js';
-import { cells, details } from './event.js';
+import { actions } from './actions.js';
+import { Columns, details } from './event.js';
+import { FIELDS, filterForm, refusal } from './filters.js';
+import { chosenInstance, eventsLink, urlName } from './links.js';
 import { EventList } from './list.js';
 
 /**
  * @typedef {import('./event.js').KernelEvent} KernelEvent
- * @typedef {Record<string, string | null>} Filters
+ * @typedef {import('../kernel/view.js').Instance} Instance
  */
 
-/** Each one's label and example. */
-const FILTERS = { name: ['Event', 'sched_switch,irq:*'], cpu: ['CPU', '0,2-7'], pid: ['PID', '1,812'] };
-
-export const keys = [['↑ ↓', 'Previous or next event'], ['PgUp PgDn', 'By a page'], ['Home End', 'First or last event']];
+export const keys = [
+  ['↑ ↓', 'Previous or next event'], ['PgUp PgDn', 'By a page'], ['Home End', 'First or last event'],
+  ['M', 'The other end of a call'], ['/', 'Filter by function'],
+];
 
 /**
  * @param {import('../../lib/api.js').Trace} trace
- * @param {import('../kernel/view.js').Instance[]} instances
- * @param {Filters} filters
- * @param {HTMLElement} status
+ * @param {import('./filters.js').Filters} filters
  */
-function toolbar(trace, instances, filters, status) {
-  const path = `/traces/${trace.id}/events`;
-  const inputs = Object.entries(FILTERS).map(([name, [, placeholder]]) =>
-    h('input', { name, placeholder, value: filters[name], size: name === 'name' ? 20 : 6, spellcheck: 'false' }));
-  /** @param {Event} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    go(path, { ...filters, ...Object.fromEntries(inputs.map(({ name, value }) => [name, value.replaceAll(' ', '')])) });
-  };
-  return h('div', { class: 'toolbar' },
-    instances.length > 1 && picker('Instance', instances.map(({ name }) => [name, name || 'top']), filters.instance ?? '',
-      (instance) => go(path, { ...filters, instance })),
-    h('form', { class: 'event-filters', onsubmit },
-      Object.values(FILTERS).map(([label], at) => h('label', null, label, inputs[at])), h('button', null, 'Filter')),
-    status,
-    h('span', { class: 'spacer' }),
+function downloads(trace, filters) {
+  return h('span', { class: 'event-downloads' },
     downloadButton('Text', 'These events, as the kernel prints them',
-      () => [`/v1${path}`, { ...filters, format: 'text' }, `${trace.name}.txt`]),
+      () => [`/v1/traces/${trace.id}/events`, { ...filters, format: 'text' }, `${trace.name}.txt`]),
     downloadButton('trace.dat', 'All instances, for trace-cmd and KernelShark',
       () => [`/v1/traces/${trace.id}/tracing`, { format: 'trace.dat' }]),
     downloadButton('tracefs', 'All instances, as a tar with formats and symbols',
@@ -49,74 +37,91 @@ function toolbar(trace, instances, filters, status) {
 }
 
 /**
- * @param {string} path
- * @param {Filters} filters
- * @param {KernelEvent} event
- */
-function narrowings(path, filters, event) {
-  /** @type {(label: string, query: import('../../lib/route.js').Query) => HTMLElement} */
-  const link = (label, query) => h('a', { class: 'button', href: href(path, query) }, label);
-  const near = { ...filters, time: event.timeNs };
-  return [
-    event.name && link('Only this event', { ...near, name: `${event.system}:${event.name}` }),
-    link('Only this CPU', { ...near, cpu: event.cpu }),
-    link('Only this task', { ...near, pid: event.pid }),
-    Object.keys(FILTERS).some((name) => filters[name]) && link('Among all events', { instance: filters.instance, at: event.position }),
-  ];
-}
-
-/**
- * @param {import('../../app.js').Context} context
- * @param {Filters} filters
- * @param {string | null} clock
+ * @param {import('./actions.js').Listed} listed
+ * @param {Instance} instance
  * @param {{ total: number, start: number }} extent
- * @param {(error: unknown) => void} onError
+ * @param {{ onCursor: (event: KernelEvent) => void, onError: (error: unknown) => void }} listeners
  */
-function table({ trace, signal }, filters, clock, { total, start }, onError) {
-  const path = `/traces/${trace.id}/events`;
+function table(listed, instance, { total, start }, { onCursor, onError }) {
+  const { path, filters, signal } = listed;
   const aside = h('div', { class: 'event-details' });
-  let remembering = 0;
+  const sheet = h('div', { class: 'event-sheet' });
+  const columns = new Columns(instance, sheet);
   const list = new EventList({
     total,
-    fetch: async (first, length) => /** @type {KernelEvent[]} */ (
-      (await get(`/v1${path}`, { ...filters, start: first, count: length }, signal)).events),
-    cells: (event) => cells(event, clock),
+    async fetch(first, length) {
+      /** @type {{ events: KernelEvent[] }} */
+      const { events } = await get(`/v1${path}`, { ...filters, start: first, count: length }, signal);
+      columns.fit(events);
+      return events;
+    },
+    cells: (event) => columns.cells(event),
     onCursor(event) {
-      // Browsers refuse changes of the URL that come as fast as a held key repeats.
-      clearTimeout(remembering);
-      remembering = setTimeout(() => signal.aborted || replaceQuery({ at: event.index, time: null }), 100);
-      fill(aside, details(event, clock, narrowings(path, filters, event)));
+      onCursor(event);
+      fill(aside, details(event, instance, actions(listed, event)));
     },
     onError,
   }, Math.min(start, total - 1), signal);
+  fill(sheet, h('div', { class: 'event event-head' }, columns.headings()), list.element);
   requestAnimationFrame(() => list.element.focus());
-  const head = h('div', { class: 'event event-head' }, ['Time', 'CPU', 'Task', 'Event', 'Details'].map((label) => h('span', null, label)));
-  return h('div', { class: 'event-table' }, head, list.element, aside);
+  document.addEventListener('keydown', (event) => {
+    const button = aside.querySelector('button');
+    if (event.key.toLowerCase() === 'm' && isShortcut(event) && button?.isConnected) button.click();
+  }, { signal });
+  return h('div', { class: 'event-table' }, sheet, aside);
+}
+
+/**
+ * The parameter of /events that leads to where the URL points, or else to the last event.
+ * @param {URLSearchParams} query
+ */
+function placeOf(query) {
+  const name = ['position', 'time'].find((each) => query.get(each));
+  return name ? { [name]: query.get(name) } : { start: query.get('at') || -1 };
 }
 
 /** @param {import('../../app.js').Context} context */
 export async function show(context) {
   const { root, trace, query, signal } = context;
+  const path = `/traces/${trace.id}/events`;
   fill(root, loading());
   /** @type {import('../kernel/view.js').Kernel} */
-  const { instances } = await get(`/v1/traces/${trace.id}/kernel`, null, signal);
+  const kernel = await get(`/v1/traces/${trace.id}/kernel`, null, signal);
+  const { instances, panicInstance } = kernel;
   if (!instances.length) return fill(root, empty('ftrace recorded nothing'));
-  /** @type {Filters} */
-  const filters = Object.fromEntries(Object.keys(FILTERS).map((name) => [name, query.get(name)]));
-  filters.instance = query.get('instance') ?? instances[0].name;
-  const instance = instances.find(({ name }) => name === filters.instance);
+  const filters = Object.fromEntries(Object.keys(FIELDS).map((name) => [name, query.get(name)]));
+  const instance = chosenInstance(kernel, query);
+  if (!instance) return fill(root, empty('There is no such instance', h('a', { href: `#${path}` }, 'All events')));
+  filters.instance = instance.name;
+
+  /** @type {KernelEvent | undefined} */
+  let cursor;
+  let remembering = 0;
+  /** @param {KernelEvent} event */
+  function onCursor(event) {
+    cursor = event;
+    // Browsers refuse changes of the URL that come as fast as a held key repeats.
+    clearTimeout(remembering);
+    const place = { instance: urlName(filters.instance), at: event.index, position: null, time: null };
+    const { hash } = location;
+    remembering = setTimeout(() => !signal.aborted && location.hash === hash && replaceQuery(place), 100);
+  }
+  const form = filterForm(filters, signal, (typed) =>
+    location.assign(eventsLink(path, { ...filters, ...typed, position: cursor?.position ?? query.get('position') })));
   const status = h('span', { class: 'muted', role: 'status' });
-  const bar = toolbar(trace, instances, filters, status);
+  const bar = h('div', { class: 'toolbar event-bar' },
+    instances.length > 1 && picker('Instance',
+      instances.map(({ name }) => [name, (name || 'top') + (name === panicInstance ? ' (recorded last)' : '')]), instance.name,
+      (name) => location.assign(eventsLink(path, { ...filters, instance: name }))),
+    status, downloads(trace, filters), form);
   /** @param {unknown} error */
-  const onError = (error) => fill(root, bar, failure(error, () => show(context)));
+  const onError = (error) => fill(root, bar, refusal(form, error) ?? failure(error, () => show(context)));
   fill(root, bar, loading());
-  const place = query.get('time') ? { time: query.get('time') } : { start: query.get('at') || -1 };
   try {
-    const extent = await get(`/v1/traces/${trace.id}/events`, { ...filters, ...place, count: 0 }, signal);
-    const all = instance?.events ?? 0;
-    fill(status, extent.total < all && `${count(extent.total)} of `, plural(all, 'event'));
-    fill(root, bar, extent.total ? table(context, filters, instance?.clock ?? null, extent, onError)
-      : empty(all ? 'No event passes these filters' : 'This instance has no events'));
+    const extent = await get(`/v1${path}`, { ...filters, ...placeOf(query), count: 0 }, signal);
+    fill(status, extent.total < instance.events && `${count(extent.total)} of `, plural(instance.events, 'event'));
+    fill(root, bar, extent.total ? table({ path, filters, signal }, instance, extent, { onCursor, onError })
+      : empty(instance.events ? 'No event passes these filters' : 'This instance has no events'));
   } catch (error) {
     onError(error);
   }

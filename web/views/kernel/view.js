@@ -6,12 +6,15 @@ import { count, sentence } from '../../lib/format.js';
 import { frameList } from '../../lib/frames.js';
 import { current, href, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
+import { eventsLink } from '../events/links.js';
 
 /**
  * @typedef {import('../../lib/api.js').Trace} Trace
  * @typedef {{ cpu: number, events: number, overruns: number }} Cpu
- * @typedef {{ name: string, tracer: string | null, clock: string | null, events: number, overruns: number, cpus: Cpu[] }} Instance
- * @typedef {{ release: string | null, panic: string | null, crashingCpu: number | null, instances: Instance[] }} Kernel
+ * @typedef {{ name: string, tracer: string | null, clock: string | null, nanoseconds: boolean, events: number, overruns: number,
+ *   cpus: Cpu[] }} Instance
+ * @typedef {{ release: string | null, panic: string | null, crashingCpu: number | null, panicInstance: string | null,
+ *   instances: Instance[] }} Kernel
  */
 
 const LOG_LINES = 10_000;
@@ -55,7 +58,7 @@ async function crashStack(trace, id, signal) {
  */
 function instanceRows(trace, { name, tracer, clock, events, overruns, cpus }) {
   /** @param {number} [cpu] */
-  const link = (cpu) => href(`/traces/${trace.id}/events`, { instance: name, cpu });
+  const link = (cpu) => eventsLink(`/traces/${trace.id}/events`, { instance: name, cpu });
   /** @param {number[]} values */
   const numbers = (...values) => values.map((value) => h('td', { class: 'number' }, count(value)));
   return [

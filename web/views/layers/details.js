@@ -1,10 +1,11 @@
 // All that is known of one row, with links down and up the layers.
+import { get } from '../../lib/api.js';
 import { loader } from '../../lib/controls.js';
 import { h } from '../../lib/dom.js';
 import { count, fileLine, sentence } from '../../lib/format.js';
 import { frameList } from '../../lib/frames.js';
 import { getAll } from '../../lib/pages.js';
-import { href } from '../../lib/route.js';
+import { endLinks, rangePages } from './ranges.js';
 import { keyOf, label, layerLink, onLink, stateBadge } from './rows.js';
 
 /**
@@ -13,8 +14,13 @@ import { keyOf, label, layerLink, onLink, stateBadge } from './rows.js';
  * @typedef {{ trace: import('../../lib/api.js').Trace, layers: import('./rows.js').Layer[], layer: string }} Where
  */
 
-const PAGE_RANGES = 100;
 const LINKS_UP = 50;
+
+/** @type {Record<string, string>} What the page calls the members that a row may lack. */
+const MEMBERS = {
+  name: 'Name', frames: 'Stack', task: 'Was running', registers: 'Registers', commandLine: 'Command', executable: 'Executable',
+  mappings: 'Mappings', createdBy: 'Created by',
+};
 
 /**
  * @param {string} title
@@ -37,7 +43,7 @@ function pairs(entries, classes = '') {
  * @param {Row} row
  */
 function facts({ trace, layer }, row) {
-  const { pid, parent, threads, task, createdBy } = row;
+  const { pid, parent, threads, task, createdBy, creator } = row;
   /** @param {number} id */
   const process = (id) => h('a', { href: layerLink(trace, 'processes', { pid: id, id }) }, label('processes', id));
   const hasProcess = pid && !row.kernelThread && (layer === 'tasks' || layer === 'goroutines');
@@ -49,7 +55,8 @@ function facts({ trace, layer }, row) {
     ['Was running', task && h('a', { href: layerLink(trace, 'tasks', { pid, id: task.id, cpu: row.id }) }, `${task.name} (${task.id})`)],
     ['Carries', task !== undefined && h('a', { href: layerLink(trace, 'tasks', { on: row.id }) }, 'the tasks that ran here last')],
     ['Waits for', row.waitReason],
-    ['Created by', createdBy && h('code', null, `${createdBy.function} ${fileLine(createdBy)}`)],
+    ['Created by', createdBy && h('code', null, `${createdBy.function ?? '??'} ${fileLine(createdBy)}`)],
+    ['Started in', creator ? h('a', { href: layerLink(trace, layer, { pid, id: creator, dead: true }) }, label(layer, creator)) : null],
     ['Command', row.commandLine && h('code', null, row.commandLine.join(' '))],
     ['Executable', row.executable && h('code', null, row.executable)],
     ['task_struct', row.address && h('code', null, row.address)],
@@ -64,9 +71,10 @@ function facts({ trace, layer }, row) {
  * @param {AbortSignal} signal
  */
 async function above({ trace, layers, layer }, row, signal) {
-  const higher = layers.slice(layers.findIndex(({ name }) => name === layer) + 1).filter(({ available }) => available);
-  // A dump's CPU carries too many to list, and facts() links to them.
-  if (row.task !== undefined) return null;
+  const higher = layers.slice(layers.findIndex(({ name }) => name === layer) + 1)
+    .filter(({ name, available }) => available && (layer !== 'cpus' || name === 'tasks'));
+  // A dump's CPU carries too many to list, and facts() links to them. No row is on a process.
+  if (row.task !== undefined || layer === 'processes') return null;
   const pid = layer === 'cpus' ? null : row.pid;
   const links = (await Promise.all(higher.map(async ({ name }) => {
     /** @type {Row[]} */
@@ -79,33 +87,19 @@ async function above({ trace, layers, layer }, row, signal) {
 }
 
 /**
+ * A Go process's link to them.
  * @param {Where} where
  * @param {Row} row
  * @param {AbortSignal} signal
  */
-function ranges({ trace, layer }, row, signal) {
-  const element = h('div');
-  const load = loader(element, signal);
-  /** @type {(rangeStart: number) => Promise<void>} */
-  const turnTo = (rangeStart) => load(async (own) => {
-    /** @type {Row[]} */
-    const rows = await getAll(`/v1/traces/${trace.id}/layers/${layer}`, 'threads',
-      { pid: row.pid, rangeStart, rangeLimit: PAGE_RANGES }, own);
-    const page = rows.find(({ id }) => id === row.id);
-    const next = page?.nextRangeStart;
-    return [
-      h('table', { class: 'table' },
-        h('thead', null, h('tr', null, ['From', 'Instructions', 'Thread', 'CPU', 'Task'].map((name) => h('th', { class: 'number' }, name)))),
-        h('tbody', null, page?.ranges?.map(({ tid, start, count: length, cpu, task }) => h('tr', null, [
-          h('a', { href: href(`/traces/${trace.id}`, { tid, at: start, from: start, to: start + length }) }, count(start)),
-          count(length), tid, cpu, task,
-        ].map((value) => h('td', { class: 'number' }, value)))))),
-      rangeStart > 0 && h('button', { onclick: () => turnTo(rangeStart - PAGE_RANGES) }, 'Earlier'),
-      next != null && h('button', { onclick: () => turnTo(next) }, 'Later'),
-    ];
-  });
-  turnTo(0);
-  return element;
+async function goroutines({ trace, layers, layer }, { pid }, signal) {
+  const known = layers.find(({ name }) => name === 'goroutines');
+  if (layer !== 'processes' || !known?.available) return null;
+  const query = { pid, dead: trace.kind === 'intel-pt' || null };
+  const { threads, missing } = await get(`/v1/traces/${trace.id}/layers/goroutines`, { ...query, limit: 1, rangeLimit: 0 }, signal);
+  // A dump's note tells of a Go program whose goroutines could not be read.
+  const isGo = threads.length || (trace.kind !== 'intel-pt' && missing.some((/** @type {{ pid: number }} */ note) => note.pid === pid));
+  return isGo ? pairs([['Carries', h('a', { href: layerLink(trace, 'goroutines', query) }, 'its goroutines')]]) : null;
 }
 
 /**
@@ -116,15 +110,21 @@ function ranges({ trace, layer }, row, signal) {
 export function details(where, row, signal) {
   const { frames, registers, mappings, rangeCount } = row;
   const carried = h('div', { class: 'carried' });
-  loader(carried, signal)((own) => above(where, row, own));
+  loader(carried, signal)(async (own) => await goroutines(where, row, own) ?? above(where, row, own));
+  const ends = h('div', { class: 'row-ends', hidden: !rangeCount });
+  if (rangeCount) loader(ends, signal)((own) => endLinks(where, row, own));
   return [
-    h('h2', null, h('span', { class: 'muted' }, label(where.layer, row.id)), ' ', row.name, ' ', stateBadge(row)),
-    h('div', { class: 'row-facts' }, facts(where, row), carried),
-    Object.entries(row.missing).map(([member, reason]) => h('p', { class: 'warn' }, h('code', null, member), `: ${sentence(reason)}`)),
-    frames.length > 0 && fold(`Stack (${count(frames.length)})`, true, frameList(frames)),
-    registers && fold('Registers', false, pairs(Object.entries(registers), 'mono')),
-    mappings && fold(`Mappings (${count(mappings.length)})`, false, h('pre', { class: 'scroll' },
-      mappings.map(({ start, end, permissions, offset, path }) => `${start}-${end} ${permissions} ${offset} ${path ?? ''}`).join('\n'))),
-    rangeCount ? fold(`Ranges (${count(rangeCount)})`, true, ranges(where, row, signal)) : null,
-  ].flat();
+    h('div', { class: 'row-summary' },
+      h('h2', null, h('span', { class: 'muted' }, label(where.layer, row.id)), ' ', row.name, ' ', stateBadge(row)),
+      h('div', { class: 'row-facts' }, facts(where, row), carried),
+      ends,
+      row.certain === false && h('p', { class: 'warn' }, 'It may have been mistaken for another goroutine.'),
+      Object.entries(row.missing).map(([member, reason]) => h('p', { class: 'warn' }, `${MEMBERS[member] ?? member}: ${sentence(reason)}`))),
+    h('div', { class: 'row-folds' },
+      frames.length > 0 && fold(`Stack (${count(frames.length)})`, true, frameList(frames)),
+      registers && fold('Registers', false, pairs(Object.entries(registers), 'mono')),
+      mappings && fold(`Mappings (${count(mappings.length)})`, false, h('pre', { class: 'scroll' },
+        mappings.map(({ start, end, permissions, offset, path }) => `${start}-${end} ${permissions} ${offset} ${path ?? ''}`).join('\n'))),
+      rangeCount ? fold(`Ranges (${count(rangeCount)})`, true, rangePages(where, row, signal)) : null),
+  ];
 }

@@ -3,7 +3,7 @@ import { h } from '../../lib/dom.js';
 import { href } from '../../lib/route.js';
 
 /**
- * @typedef {{ tid: number, start: number, count: number, cpu: number | null, task: number | null }} Range
+ * @typedef {{ tid: number, start: number, count: number, cpu: number | null, task: number | null, certain?: boolean }} Range
  * @typedef {{ name: string, available: boolean, reason: string | null }} Layer
  * @typedef {object} Row
  * @property {number | null} id
@@ -26,6 +26,8 @@ import { href } from '../../lib/route.js';
  * @property {{ start: string, end: string, permissions: string, offset: string, path: string | null }[]} [mappings]
  * @property {string | null} [waitReason]
  * @property {{ function: string | null, file: string | null, line: number | null } | null} [createdBy]
+ * @property {number | null} [creator]
+ * @property {boolean} [certain]
  * @property {number} [instructions]
  * @property {Range[]} [ranges]
  * @property {number} [rangeCount]
@@ -40,7 +42,7 @@ const TONES = { crashed: 'bad', D: 'warn', R: 'good', running: 'good' };
 
 /** @type {Record<string, string>} */
 const LETTERS = {
-  R: 'runnable', S: 'sleeping', D: 'uninterruptible', I: 'idle', T: 'stopped', t: 'traced', Z: 'zombie', X: 'dead', P: 'parked',
+  S: 'sleeping', D: 'uninterruptible', I: 'idle', T: 'stopped', t: 'traced', Z: 'zombie', X: 'dead', P: 'parked',
 };
 
 /**
@@ -50,10 +52,16 @@ const LETTERS = {
 export const label = (layer, id) => `${NOUNS[layer] ?? layer} ${id ?? '?'}`;
 
 /** @param {Row} row */
-export function stateBadge({ state, running }) {
+export function stateText({ state, running }) {
   if (!state) return null;
-  const word = running && state === 'R' ? 'running' : LETTERS[state];
-  return h('span', { class: `badge ${TONES[state] ?? ''}` }, word ? `${state} ${word}` : state);
+  // The processes of an older index do not tell which.
+  if (state === 'R') return running === undefined ? 'R running or runnable' : `R ${running ? 'running' : 'runnable'}`;
+  return [state, LETTERS[state]].filter(Boolean).join(' ') + (running ? ', on a CPU' : '');
+}
+
+/** @param {Row} row */
+export function stateBadge(row) {
+  return row.state && h('span', { class: `badge ${TONES[row.state] ?? ''}` }, stateText(row));
 }
 
 /**

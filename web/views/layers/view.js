@@ -1,12 +1,12 @@
 // The threads of one layer, beside the details of the chosen one.
 import { get } from '../../lib/api.js';
-import { chooseByArrows, filterBox, loader } from '../../lib/controls.js';
+import { filterBox, loader } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
 import { count, plural, sentence } from '../../lib/format.js';
-import { current, replaceQuery } from '../../lib/route.js';
+import { current, go, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
-import { details } from './details.js';
-import { isNamed, keyOf, label, layerLink, onLink, stateBadge } from './rows.js';
+import { isNamed, keyOf, layerLink } from './rows.js';
+import { matches, table } from './table.js';
 
 /**
  * @typedef {import('./rows.js').Row} Row
@@ -15,24 +15,11 @@ import { isNamed, keyOf, label, layerLink, onLink, stateBadge } from './rows.js'
 
 const FETCHED_ROWS = 5000;
 const DRAWN_ROWS = 500;
-// The scheduler's and Go's own frames, which look the same whoever sleeps.
-const PARKING = /^(_*schedule|runtime\.)/;
 
 export const keys = [['/', 'Filter the rows'], ['↑ ↓', 'Choose a row, in the table']];
 
-/** @param {Row} row */
-function whereabouts({ instructions, frames, commandLine }) {
-  if (instructions !== undefined) return count(instructions);
-  return commandLine?.join(' ') ?? (frames.find((frame) => !PARKING.test(frame.function ?? '')) ?? frames[0])?.function;
-}
-
-/**
- * @param {Row} row
- * @param {string} wanted in lower case
- */
-function matches({ id, name, state, waitReason, frames }, wanted) {
-  return [id, name, state, waitReason, ...frames.map((frame) => frame.function)].join('\n').toLowerCase().includes(wanted);
-}
+/** @param {string} layer */
+const titleOf = (layer) => layer === 'cpus' ? 'CPUs' : layer;
 
 /** A layer's rows, fetched as far as they are needed. */
 class Rows {
@@ -49,11 +36,11 @@ class Rows {
 
   /**
    * @param {Where} where
-   * @param {string | null} pid
+   * @param {URLSearchParams} query
    */
-  constructor({ trace, layer }, pid) {
+  constructor({ trace, layer }, query) {
     this.path = `/v1/traces/${trace.id}/layers/${layer}`;
-    this.pid = pid;
+    this.query = { pid: query.get('pid'), dead: query.get('dead') };
   }
 
   /** @param {(row: Row) => boolean} passes */
@@ -68,58 +55,35 @@ class Rows {
    */
   async fetchUntil(isEnough, signal) {
     while (this.cursor !== null && !isEnough()) {
-      const page = await get(this.path, { pid: this.pid, cursor: this.cursor, limit: FETCHED_ROWS, rangeLimit: 0 }, signal);
+      const page = await get(this.path, { ...this.query, cursor: this.cursor, limit: FETCHED_ROWS, rangeLimit: 0 }, signal);
       this.all.push(...page.threads);
       this.found.push(...page.threads.filter(this.#passes));
-      for (const { pid, reason } of page.missing) this.missing.add(pid === null ? sentence(reason) : `Process ${pid}: ${reason}`);
+      for (const { pid, reason } of page.missing) {
+        const isClear = pid === null || this.query.pid !== null || reason.startsWith('process ');
+        this.missing.add(sentence(isClear ? reason : `process ${pid}: ${reason}`));
+      }
       this.cursor = page.nextCursor;
     }
   }
 }
 
 /**
+ * What stands in for a table that has no row to show.
  * @param {Where} where
- * @param {Row[]} rows
- * @param {HTMLElement} aside
- * @param {AbortSignal} signal
+ * @param {Rows} rows
  */
-function table(where, rows, aside, signal) {
-  const { trace, layer } = where;
-  const isPt = trace.kind === 'intel-pt';
-  const describe = loader(aside, signal);
-  /** @param {number} at */
-  function choose(at) {
-    lines.forEach((line, own) => line.classList.toggle('selected', own === at));
-    describe(async (own) => details(where, rows[at], own));
-  }
-  const lines = rows.map((row, at) => h('tr', {
-    onclick: (/** @type {Event} */ event) => {
-      if (event.target instanceof HTMLAnchorElement) return;
-      replaceQuery(keyOf(layer, row));
-      choose(at);
-    },
-  },
-  h('td', { class: 'number' }, row.id),
-  h('td', null, h('button', { class: 'row-name' }, row.name ?? label(layer, row.id))),
-  !isPt && h('td', null, stateBadge(row)),
-  h('td', { class: 'number' }, row.pid),
-  h('td', null, onLink(trace, row)),
-  h('td', { class: isPt ? 'number' : 'mono muted' }, whereabouts(row))));
-
-  const { query } = current();
-  const chosen = rows.findIndex((row) => query.has('id') ? isNamed(layer, row, query) : row.state === 'crashed');
-  if (chosen < 0 && query.has('id')) fill(aside, empty('Choose a row', h('p', null, `None of these has the id ${query.get('id')}.`)));
-  else choose(Math.max(chosen, 0));
-  requestAnimationFrame(() => lines[chosen]?.scrollIntoView({ block: 'center' }));
-
-  const head = h('tr', null,
-    h('th', { class: 'number' }, 'Id'), h('th', { class: 'wide' }, 'Name'), !isPt && h('th', { class: 'middling' }, 'State'),
-    h('th', { class: 'number' }, 'PID'), h('th', null, 'On'),
-    h('th', { class: isPt ? 'wide number' : 'wide' }, isPt ? 'Instructions' : 'In'));
-  const element = h('table', { class: 'table layer' }, h('thead', null, head), h('tbody', null, lines));
-  chooseByArrows(element, '.row-name');
-  return element;
+function absence({ trace, layer }, { all, missing, query: { pid, dead } }) {
+  if (all.length) return empty('No row matches', [...missing].map((reason) => h('p', null, reason)));
+  return empty(`${pid === null ? 'This trace' : `Process ${pid}`} has no ${titleOf(layer)}`,
+    [...missing].map((reason) => h('p', null, reason)),
+    hasEnded({ trace, layer }) && !dead && h('a', { class: 'button', href: layerLink(trace, layer, { pid, dead: true }) }, 'Show those that ended'));
 }
+
+/**
+ * Whether the layer has rows that are listed only with `dead`.
+ * @param {Omit<Where, 'layers'>} where
+ */
+const hasEnded = ({ trace, layer }) => trace.kind === 'intel-pt' && layer === 'goroutines';
 
 /**
  * @param {Where} where
@@ -127,7 +91,7 @@ function table(where, rows, aside, signal) {
  * @param {AbortSignal} signal
  */
 function browse(where, query, signal) {
-  const rows = new Rows(where, query.get('pid'));
+  const rows = new Rows(where, query);
   const list = h('div', { class: 'scroll' });
   const aside = h('div', { class: 'aside sections', 'aria-label': 'Details', role: 'region' });
   const load = loader(list, signal);
@@ -136,16 +100,15 @@ function browse(where, query, signal) {
 
   /** @param {number | null} start of the page, or null for the one with the row that the URL names */
   const turnTo = (start) => load(async (own) => {
-    rows.filter((row) => (!on || String(row.on?.id) === on) && matches(row, filter.value.toLowerCase()));
+    const wanted = filter.value.trim().toLowerCase();
+    rows.filter((row) => (!on || String(row.on?.id) === on) && matches(where.layer, row, wanted));
     await rows.fetchUntil(() => start === null ? named() >= 0 : rows.found.length > start + DRAWN_ROWS, own);
     const first = start ?? Math.floor(Math.max(named(), 0) / DRAWN_ROWS) * DRAWN_ROWS;
     const { found } = rows;
     const page = found.slice(first, first + DRAWN_ROWS);
+    aside.hidden = !page.length;
+    if (!page.length) return absence(where, rows);
     const notes = [...rows.missing].map((reason) => h('p', { class: 'layer-note warn' }, reason));
-    if (!page.length) {
-      fill(aside);
-      return [...notes, empty(rows.all.length ? 'No row matches' : 'There are no rows')];
-    }
     if (start) replaceQuery(keyOf(where.layer, page[0]));
     return [...notes, table(where, page, aside, own), h('div', { class: 'toolbar pager' },
       h('span', { class: 'muted' }, page.length < found.length && `${count(first + 1)}–${count(first + page.length)} of `,
@@ -158,7 +121,7 @@ function browse(where, query, signal) {
     replaceQuery({ q: filter.value, id: null, cpu: null, of: null });
     turnTo(start);
   }
-  const filter = filterBox('Filter by name, state or frame', query.get('q'), signal, () => restart(0));
+  const filter = filterBox('Filter the rows', query.get('q'), signal, () => restart(0));
   turnTo(query.has('id') ? null : 0);
   return { filter, content: h('div', { class: 'split layers' }, list, aside) };
 }
@@ -173,15 +136,18 @@ export async function show({ root, trace, params, query, signal }) {
   const known = layers.find(({ name }) => name === layer);
   const { filter, content } = known?.available ? browse({ trace, layers, layer }, query, signal) : {
     filter: null,
-    content: known ? empty(`This trace has no ${layer}`, h('p', null, sentence(known.reason ?? ''))) : empty('There is no such layer'),
+    content: known ? empty(`This trace has no layer of ${titleOf(layer)}`, h('p', null, sentence(known.reason ?? ''))) : empty('There is no such layer'),
   };
+  /** @param {{ target: HTMLInputElement }} event */
+  const onchange = ({ target }) => go(current().path, { ...Object.fromEntries(current().query), dead: target.checked || null });
   const narrowing = query.has('pid') ? `Only process ${query.get('pid')}.` : query.has('on') && `Only those on CPU ${query.get('on')}.`;
   fill(root,
     h('div', { class: 'toolbar' },
       h('nav', { class: 'layer-names', 'aria-label': 'Layers, from the bottom up' }, layers.map(({ name, available, reason }) => h('a', {
         class: `button ${available ? '' : 'unavailable'}`, href: layerLink(trace, name), title: reason, 'aria-current': name === layer,
-      }, name === 'cpus' ? 'CPUs' : name))),
+      }, titleOf(name)))),
       filter,
-      narrowing && [h('span', { class: 'muted' }, narrowing), h('a', { href: layerLink(trace, layer) }, 'Show all')]),
+      filter && hasEnded({ trace, layer }) && h('label', null, h('input', { type: 'checkbox', checked: query.get('dead') === 'true', onchange }), 'Ended too'),
+      narrowing && [h('span', { class: 'muted' }, narrowing), h('a', { href: layerLink(trace, layer, { dead: query.get('dead') }) }, 'Show all')]),
     content);
 }
