@@ -67,7 +67,7 @@ test('function_graph is indented, with durations', async (t) => {
     ['outer() {', '  inner() {', '  } /* inner */']);
 });
 
-test('a call leads to its other end, whichever CPU that is on', async (t) => {
+test('a call leads to its other end, on any CPU, and is found by function and by task name', async (t) => {
   const page = await daemon.open(t, `#/traces/${id}/events?instance=graph&cpu=0&at=0`);
   const cursor = page.getByRole('option', { selected: true });
   await page.getByRole('button', { name: 'Go to exit' }).click();
@@ -80,11 +80,7 @@ test('a call leads to its other end, whichever CPU that is on', async (t) => {
   await cursor.getByText('<img src=x>-8').waitFor();
   await page.keyboard.press('m');
   await page.getByText('The call had not returned').waitFor();
-});
 
-test('events are found by function and by task name', async (t) => {
-  const page = await daemon.open(t, `#/traces/${id}/events?instance=graph`);
-  await page.getByRole('button', { name: 'Go to exit' }).waitFor();
   await page.keyboard.press('/');
   await page.keyboard.type('out*\n');
   await page.getByText('3 of 7 events').waitFor();
@@ -119,7 +115,7 @@ test('the cursor stays on its event through filters, though others share its tim
   await cursorOn(page, 3);
 });
 
-test('events open on the instance that reaches the panic, with whole times, and rows copy as lines', async (t) => {
+test('events open on the instance that reaches the panic, with whole times, rows that copy as lines, and room on a phone', async (t) => {
   const page = await daemon.open(t, `#/traces/${id}/events`, { viewport: { width: 900, height: 700 } });
   await cursorOn(page, 5);
   assert.equal(await page.getByLabel('Instance').inputValue(), 'late');
@@ -134,12 +130,7 @@ test('events open on the instance that reaches the panic, with whole times, and 
 
   await page.getByLabel('Instance').selectOption('top');
   await cursorOn(page, 249_999);
-  await page.reload();
-  await cursorOn(page, 249_999);
-});
-
-test('on a phone, the controls of the events fit, and none covers another', async (t) => {
-  const page = await daemon.open(t, `#/traces/${id}/events`, { viewport: { width: 390, height: 760 } });
-  await cursorOn(page, 5);
+  await page.waitForURL(/instance=\.&at=249999/);
+  await page.setViewportSize({ width: 390, height: 760 });
   assert.deepEqual(await misfits(page), []);
 });

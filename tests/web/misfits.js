@@ -4,6 +4,6 @@ export function misfits(page) {
     const boxes = controls.map((control) => control.getBoundingClientRect());
     const cross = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
     return controls.filter((_, at) => boxes[at].left < 0 || boxes[at].right > innerWidth || boxes.some((box) => cross(box, boxes[at])))
-      .map((control) => control.outerHTML);
+      .map((control) => control.name || control.textContent || control.ariaLabel);
   });
 }
