@@ -118,7 +118,7 @@ struct td_error *td_event_filter_test(const struct td_event_filter *filter,
 static void write_part(struct td_writer *out, const void *data, size_t size)
 {
 	td_write(out, &size, sizeof(size));
-	if (size)
+	if (data)
 		td_write(out, data, size);
 }
 
