@@ -1,5 +1,6 @@
 // The API reference.
 import assert from 'node:assert/strict';
+import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
 import { BINARY, run, startDaemon } from './harness.js';
 
@@ -35,4 +36,36 @@ test('the filter finds an operation by its parameter', async (t) => {
   assert.equal(await page.getByRole('article').count(), 1);
   await page.getByRole('searchbox').fill('no such thing anywhere');
   await page.getByText('Nothing matches').waitFor();
+});
+
+test('the curl lines that read run as they stand, and a repeated parameter is shown as it is sent', async (t) => {
+  const { passing, failing } = await daemon.recordExample();
+  const page = await daemon.open(t, '#/api');
+  await page.locator('.operation').first().waitFor();
+  const lines = await page.locator('.operation[aria-label^="GET"] .curl code').allTextContents();
+  assert.doesNotMatch(lines.join(), /\$PATH\b/);
+  const values = { ID: failing.id, AGAINST: passing.id, TID: 'main', FUNCTION: 'main', MY_PATH: 'app.js', LAYER: 'tasks', BUILD_ID: 'ab'.repeat(20), FILE: 'calendar_test.c' };
+  const zeroes = Object.fromEntries([...lines.join().matchAll(/\$(\w+)/g)].map(([, name]) => [name, '0']));
+  const env = { ...zeroes, ...values, PATH: process.env.PATH };
+  const statuses = {};
+  for (const line of lines.filter((each) => !/collections|\/host/.test(each))) {
+    const command = line.replace(/ -o "\$FILE"/, '').replace('curl', 'curl -s -o /dev/null -w %{http_code}');
+    statuses[line] = (await run('sh', ['-c', command], { env })).stdout;
+  }
+  // Some are for other kinds of trace.
+  assert.deepEqual(Object.entries(statuses).filter(([, status]) => !['200', '404', '409'].includes(status)), []);
+  assert.deepEqual(lines.filter((line) => /\/search|\/ui\//.test(line)).map((line) => statuses[line]), ['200', '200']);
+
+  const tag = page.locator('[aria-label="POST /v1/traces"] li', { hasText: 'may be repeated' });
+  assert.match(await tag.innerText(), /^tag\s*string[^]*such as tag=branch:main&tag=job:1842$/);
+});
+
+test('the contract can be saved when signed in', async (t) => {
+  const { stdout: secret } = await run(BINARY, ['token', 'create', '--data', daemon.data, '--name', 'me', '--scope', 'read']);
+  while ((await fetch(`${daemon.url}/openapi.yaml`)).ok) await new Promise((resolve) => setTimeout(resolve, 100));
+  const page = await daemon.open(t, '#/api', { refusals: [401] });
+  await page.getByLabel('Token', { exact: true }).fill(secret);
+  await page.keyboard.press('Enter');
+  const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name: 'openapi.yaml' }).click()]);
+  assert.match(await readFile(await download.path(), 'utf8'), /^openapi: /m);
 });

@@ -49,7 +49,7 @@ test('searches stay in the URL', async (t) => {
   assert.match(await rowOf(page, passing).innerText(), /exit 0/);
 
   await page.keyboard.press('/');
-  await page.keyboard.type('test 2024');
+  await page.keyboard.type('2024');
   await listed(page, [passing]);
   await page.reload();
   await listed(page, [passing]);
@@ -69,10 +69,10 @@ test('the keyboard opens a trace, and ? lists the keys', async (t) => {
   const page = await daemon.open(t, '#/?tag=example');
   await listed(page, [failing, passing]);
   await page.keyboard.press('?');
-  assert.match(await page.getByRole('dialog').innerText(), /Next trace/);
+  assert.match(await page.getByRole('dialog').innerText(), /Next row/);
   for (const key of ['Escape', 'j', 'j', 'k', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('heading', { name: failing.name }).waitFor();
-  assert.deepEqual(await page.locator('.tabs a').allInnerTexts(), ['Timeline', 'Profile', 'Compare', 'Layers']);
+  assert.deepEqual(await page.locator('.tabs a').allInnerTexts(), ['Explanation', 'Timeline', 'Profile', 'Compare', 'Layers']);
   assert.match(await page.locator('.tabs .facts').innerText(), failing.recording.backend === 'translator' ? /software PT/ : /Intel PT/);
 });
 
