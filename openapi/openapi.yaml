@@ -2688,7 +2688,7 @@ components:
       properties:
         start: {type: integer}
         slice: {type: integer}
-        sampled: {type: boolean, description: "Only the stacks that the index keeps count, so a peak may be missed."}
+        sampled: {type: boolean, description: "Only the stacks that the index keeps count, so a peak may be missed, and the first depths are 0."}
         depths:
           type: array
           description: The most frames in each slice, without inlined ones. It ends with the thread.
