@@ -97,7 +97,8 @@ static struct td_error *record_first(const struct td_record_plan *plan,
 
 	TD_CLEANUP(td_kept_deinit) struct td_kept kept = { 0 };
 	enum td_test_verdict verdict = td_result_verdict(result, plan);
-	if (verdict == TD_FAILED) {
+	// After a runner's pass, the test may only be one that cannot run twice.
+	if (verdict == TD_FAILED && !plan->first_run) {
 		td_print_release();
 		td_round_keep(&round, destination, &kept);
 		td_test_report_give(&(struct td_test_report){
@@ -115,7 +116,8 @@ struct td_error *td_rerun(const struct td_record_plan *plan, struct td_destinati
 			  int *ret_status)
 {
 	bool is_drawn = !plan->expects_failure && td_record_plan_draws_pass(plan);
-	if (is_drawn || td_baseline_is_wanted(plan, destination))
+	if (plan->first_run != TD_FIRST_FAILED &&
+	    (is_drawn || td_baseline_is_wanted(plan, destination)))
 		return record_first(plan, destination, is_drawn, ret_status);
 	struct first_run first = { .input_position = td_input_position() };
 	uint64_t began_ms = td_monotonic_ms();

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # The part of tracedepot-ci for `cargo test`. Cargo's runner gets each test program.
 
 # Cargo takes one runner, and the tests may depend on the project's.
@@ -15,4 +15,4 @@ has_runner() {
 begin
 export CARGO_TARGET_X86_64_UNKNOWN_LINUX_{GNU,MUSL}_RUNNER="tracedepot-launch cargo"
 "$@"
-status=$?
+take_verdict $?

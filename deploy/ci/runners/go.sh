@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # The part of tracedepot-ci for `go test`. Its -exec gets each package's test program.
 
 flags=$("$1" env GOFLAGS)
@@ -14,4 +14,4 @@ case ${3:-} in
 esac
 begin
 "${@:1:leading}" "${ours[@]}" "${@:leading+1}"
-status=$?
+take_verdict $?

@@ -51,8 +51,7 @@ class Job:
     def check_green_then_red(self, command: list[str], names: list[str], broken: str,
                              line: str) -> None:
         """BUG=1 must break one test at that line. Its green run on main must be the baseline."""
-        green = self.run("tracedepot-ci", *command, check=True, **ON_MAIN,
-                         TRACEDEPOT_KEEP_PASSING="1")
+        green = self.run("tracedepot-ci", *command, check=True, **ON_MAIN)
         assert "tracedepot:" not in green.stdout and self.names() == sorted(names)
         red = self.run("tracedepot-ci", *command, BUG="1", **ON_TOPIC)
         assert red.returncode == self.run(*command, BUG="1").returncode != 0
