@@ -10,17 +10,16 @@ const { divergences } = await daemon.api(`/v1/traces/${failing.id}/diff?against=
 
 const parameter = (page, name) => new URLSearchParams(page.url().split('?')[1]).get(name);
 
-test('Compare suggests the run that passed, finds the bug, and opens both runs there', async (t) => {
+test('Compare opens on the baseline, finds the bug, and opens both runs there', async (t) => {
   const page = await daemon.open(t, `#/traces/${failing.id}/compare`);
-  await page.getByRole('region', { name: 'Passing runs' }).getByRole('link', { name: passing.name }).click();
   await page.getByRole('heading', { name: 'calendar_test.c:23 in is_leap_year' }).waitFor();
   assert.deepEqual(await page.getByRole('region', { name: 'only in this run' }).getByRole('link').allTextContents(), ['calendar_test.c:24']);
 
   const [{ index, againstIndex }] = divergences;
   for (const [name, trace, at, line] of [['This run', failing, index, 24], ['The other run', passing, againstIndex, 25]]) {
     const side = page.getByRole('region', { name, exact: true });
-    assert.equal(await side.locator('li a').first().textContent(), `calendar_test.c:${line}`);
-    await side.getByRole('link', { name: 'at the branch' }).click();
+    assert.equal(await side.locator('[data-mark=taken]').getAttribute('data-line'), String(line));
+    await side.getByRole('link', { name: 'Open in timeline' }).click();
     await page.locator('.view:not(:has(.compare)) .frame', { hasText: 'is_leap_year' }).waitFor();
     assert.ok(page.url().includes(`/traces/${trace.id}?`));
     assert.equal(parameter(page, 'at'), String(at));
@@ -35,7 +34,7 @@ test('each run shows that it is loading, until it shows where it went', async (t
   const page = await daemon.open(t);
   let release;
   const released = new Promise((resolve) => { release = resolve; });
-  await page.route(/\/instructions\?/, (route) => released.then(() => route.continue()));
+  await page.route(/\/step\?/, (route) => released.then(() => route.continue()));
   await page.goto(`${daemon.url}/${compared}`);
   const sides = ['This run', 'The other run'].map((name) => page.getByRole('region', { name, exact: true }));
   for (const side of sides) await side.getByRole('status').waitFor();
@@ -57,13 +56,13 @@ test('arrows choose a divergence, which a reload keeps, and the runs can be swap
 test('Compare says so if the runs agree, and can recover from a bad thread or trace', async (t) => {
   const page = await daemon.open(t, `#/traces/${failing.id}/compare?against=${failing.id}&tid=1`, { refusals: [404] });
   await page.getByRole('alert').waitFor();
-  await page.getByLabel('Thread', { exact: true }).fill('');
-  await page.keyboard.press('Enter');
+  await page.getByLabel('Thread', { exact: true }).selectOption('');
+  await page.getByRole('button', { name: 'Compare' }).click();
   await page.getByText('The runs took the same branches').waitFor();
   await page.goto(`${daemon.url}/#/traces/${failing.id}/compare?against=gone`);
   await page.getByRole('alert').waitFor();
   await page.getByRole('link', { name: 'Choose another trace' }).click();
-  await page.getByRole('link', { name: passing.name }).waitFor();
+  await page.getByRole('region', { name: 'Baselines' }).getByRole('link', { name: passing.name }).waitFor();
 });
 
 test('the layers of a PT trace lead up, down and into the timeline, or say why not', async (t) => {

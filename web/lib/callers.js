@@ -2,7 +2,7 @@
 import { get } from './api.js';
 import { fill, h } from './dom.js';
 import { plural } from './format.js';
-import { momentLink, pathLine } from './places.js';
+import { momentLink, nameOf, pathLine } from './places.js';
 import { href, replaceQuery } from './route.js';
 
 /**
@@ -52,7 +52,7 @@ export function callerList(trace, place, root) {
     if (!callee.inlined) link = callee.enteredAt == null ? null : href(`/traces/${trace.id}`, { tid, callOf: callee.enteredAt });
     callee = each;
     const row = h('li', null, h('a', { href: link, title: link ? null : 'Its call is not in the trace' },
-      h('span', { title: each.function }, each.function ?? each.address), pathLine(each, root)));
+      h('span', { title: each.function }, nameOf(each)), pathLine(each, root)));
     if (each.own || !hasOwn) flush();
     (each.own || !hasOwn ? rows : foreign).push(row);
   }

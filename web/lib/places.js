@@ -1,11 +1,11 @@
 // A place in a run, as a card that leads to the timeline.
 import { get } from './api.js';
 import { h } from './dom.js';
-import { baseName } from './format.js';
+import { baseName, functionName } from './format.js';
 import { href } from './route.js';
 
 /**
- * @typedef {{ function?: string | null, module?: string | null, file?: string | null, line?: number | null }} Place
+ * @typedef {{ function: string | null, entry?: string, module?: string | null, file?: string | null, line?: number | null }} Place
  * @typedef {{ tid: number | null, index: number | null }} Moment
  */
 
@@ -48,13 +48,18 @@ export function pathLine({ file, line, module }, root) {
   return h('span', { class: 'path', title: file }, h('span', { class: 'folder' }, path.slice(0, -name.length)), name, line ? `:${line}` : '');
 }
 
+/** @param {Place} place */
+export function nameOf(place) {
+  return place.entry ? functionName(place, place.entry) : place.function ?? 'Code without a symbol';
+}
+
 /**
  * A function's name, and where it is.
  * @param {Place} place
  * @param {string | null} root
  */
 export function placeTitle(place, root) {
-  return h('span', { class: 'place' }, h('strong', null, place.function ?? 'Code without a symbol'), ' ', pathLine(place, root));
+  return h('span', { class: 'place' }, h('strong', null, nameOf(place)), ' ', pathLine(place, root));
 }
 
 /** @param {string | null} link */

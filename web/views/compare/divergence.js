@@ -2,6 +2,7 @@
 import { callerList } from '../../lib/callers.js';
 import { h } from '../../lib/dom.js';
 import { count, fileLine } from '../../lib/format.js';
+import { nameOf } from '../../lib/places.js';
 import { side } from './side.js';
 
 /**
@@ -24,7 +25,7 @@ export const placeName = (place) => fileLine(place) || place.module;
  * The one that its line is in, which may be inlined.
  * @param {Divergence} divergence
  */
-export const functionOf = (divergence) => divergence.stack[divergence.frame].function ?? 'code without a symbol';
+export const functionOf = (divergence) => nameOf(divergence.stack[divergence.frame]);
 
 /**
  * @param {import('./view.js').Diff} diff

@@ -4,7 +4,7 @@ import { loader } from '../../lib/controls.js';
 import { h } from '../../lib/dom.js';
 import { count, fileLine } from '../../lib/format.js';
 import { listing, staleBadge } from '../../lib/listing.js';
-import { momentLink, noSource, openButton, placeTitle } from '../../lib/places.js';
+import { momentLink, nameOf, noSource, openButton, placeTitle } from '../../lib/places.js';
 import { outcomeBadge } from '../../lib/trace.js';
 
 /**
@@ -28,14 +28,14 @@ async function wayOn({ trace }, branch, signal) {
   const path = `/v1/traces/${trace.id}/threads/${branch.tid}`;
   /** @type {Stop[]} */
   const stops = [];
-  for (let last = branch, left = STEPS; left > 0 && last.function === branch.function; left--) {
+  for (let last = branch, left = STEPS; left > 0 && nameOf(last) === nameOf(branch); left--) {
     const { index } = await get(`${path}/step`, { from: last.index, by: 'over' }, signal);
     if (index === null) return { stops, ends: true };
     /** @type {{ frames: Stop[] }} */
     const { frames } = await get(`${path}/stack`, { at: index, limit: 16 }, signal);
     // A step may stop in code that is inlined into the function.
     const inside = frames.slice(0, frames.findIndex(({ inlined }) => !inlined) + 1);
-    const stop = { ...inside.find((frame) => frame.function === branch.function) ?? frames[0], tid: branch.tid, index };
+    const stop = { ...inside.find((frame) => nameOf(frame) === nameOf(branch)) ?? frames[0], tid: branch.tid, index };
     if (!stop.line || fileLine(stop) !== fileLine(last)) stops.push(stop);
     last = stop;
   }
@@ -80,7 +80,7 @@ async function body(run, branch, signal) {
       stops.length > 0 && h('span', { class: 'muted' }, 'It went on to'),
       h('ol', null, stops.map((stop) => h('li', null, h('a', { href: momentLink(run.trace, stop), title: stop.function },
         stop.line && stop.file === branch.file ? `line ${stop.line}` : fileLine(stop) || `#${count(stop.index)}`,
-        stop.function !== branch.function && ` in ${stop.function ?? stop.module}`)))),
+        nameOf(stop) !== nameOf(branch) && ` in ${nameOf(stop)}`)))),
       ends && h('span', { class: 'muted' }, stops.length ? 'and its trace ends.' : 'Its trace ends in this line.'),
       staleBadge(source?.stale)),
   ];

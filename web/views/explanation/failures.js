@@ -61,6 +61,15 @@ export function messageBox(message) {
 }
 
 /**
+ * Its frame says more than a place where there is no symbol.
+ * @param {Page} page
+ * @param {Stacked} place
+ */
+function heading({ trace, root }, place) {
+  return h('header', null, placeTitle(place.stack[place.frame ?? 0], root), openButton(momentLink(trace, place)));
+}
+
+/**
  * @param {Page} page
  * @param {Stacked & { kind?: string }} place
  * @param {'failed' | 'current'} mark
@@ -82,7 +91,7 @@ function whereabouts({ trace, root }, place, mark) {
  */
 function card(page, place, mark) {
   return h('article', { class: 'card' },
-    h('header', null, placeTitle(place, page.root), openButton(momentLink(page.trace, place))),
+    heading(page, place),
     whereabouts(page, place, mark));
 }
 
@@ -121,7 +130,7 @@ function row(page, repeats) {
         h('span', { class: 'gist muted' }, failure.message || kindText(failure))),
       repeats.length > 1 && h('span', { class: 'badge' }, `${count(repeats.length)} times`)),
     messageBox(failure.message),
-    hasPlace(failure) && h('header', null, placeTitle(failure, page.root), openButton(momentLink(page.trace, failure))),
+    hasPlace(failure) && heading(page, failure),
     hasPlace(failure) && whereabouts(page, failure, 'failed'),
     failure.related.length > 0 && h('div', { class: 'related' }, relatedCards(page, failure)));
 }
