@@ -33,8 +33,8 @@ run_second() {
 	# shellcheck disable=SC2016
 	printf '%s\n' 'if(DEFINED ENV{TRACEDEPOT_CI_CTEST})' 'include("$ENV{TRACEDEPOT_CI_CTEST}")' 'endif()' |
 		cat - "$spool/CTestTestfile.cmake" >"$folder/CTestTestfile.cmake"
-	# A preset may name reports too.
-	TRACEDEPOT_CI_CTEST=$here/tracedepot.cmake "${again[@]}" --output-log /dev/null \
+	# A preset may name reports too. CTest renames its log into place, so that must not be /dev/null.
+	TRACEDEPOT_CI_CTEST=$here/tracedepot.cmake "${again[@]}" --output-log "$spool/log" \
 		--output-junit "$spool/junit.xml" </dev/null &>"$spool/second"
 	! grep -A3 'CMake Error' "$spool/second" >&2
 }
