@@ -132,7 +132,8 @@ def test_it_works_as_the_first_process_of_a_container(subject, words, status):
 
 
 @pytest.mark.parametrize("words", [
-    [], ["--repeat=1"], ["--rerun", "sh", "-c", 'echo recording with nothing >&2; exec "$@"', "sh"]])
+    [], ["--repeat=1"],
+    ["--rerun", "sh", "-c", 'echo recording with nothing >&2; exec "$@"', "sh"]])
 def test_a_shell_can_stop_it_and_bring_it_back(subject, words):
     def take_terminal():
         for number in signal.SIGINT, signal.SIGTSTP:
