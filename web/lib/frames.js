@@ -28,18 +28,16 @@ function describe(frame) {
 }
 
 /**
- * A stack, innermost first. A frame is a link if `link` gives it one, and a button with `onSelect`.
+ * A stack, innermost first. A frame is a button with `onSelect`.
  * @template {Frame} F
  * @param {F[]} frames
- * @param {{ link?: (frame: F, depth: number) => string | null, onSelect?: (frame: F, depth: number) => void }} [options]
+ * @param {{ onSelect?: (frame: F, depth: number) => void }} [options]
  */
-export function frameList(frames, { link, onSelect } = {}) {
+export function frameList(frames, { onSelect } = {}) {
   return h('ol', { class: 'frames' }, frames.map((frame, depth) => {
-    const href = link?.(frame, depth);
     const place = frame.file && `${frame.file}:${frame.line ?? '?'}`;
-    return h('li', null, h(href ? 'a' : onSelect ? 'button' : 'div', {
+    return h('li', null, h(onSelect ? 'button' : 'div', {
       class: 'frame',
-      href,
       title: [frame.function, place, frame.module, frame.address].filter(Boolean).join('\n'),
       onclick: onSelect && (() => onSelect(frame, depth)),
     }, describe(frame)));

@@ -2,10 +2,10 @@
 import { chooseByArrows } from '../../lib/controls.js';
 import { fill, h } from '../../lib/dom.js';
 import { count, plural, sentence } from '../../lib/format.js';
-import { firstRunLink } from '../../lib/locate.js';
 import { current, href, replaceQuery } from '../../lib/route.js';
 import { empty } from '../../lib/states.js';
 import { DOUBTS, describe, functionOf, placeName } from './divergence.js';
+import { firstRunLink } from './locate.js';
 import { STOPS, method, pairName } from './method.js';
 
 /**
@@ -28,7 +28,7 @@ function onlyIn(title, { trace }, lines, total, caveat, signal) {
     h('h3', null, title, ' ', h('span', { class: 'badge' }, count(total))),
     caveat && h('p', { class: 'warn' }, `${sentence(caveat)}.`),
     h('ul', { class: 'only mono' }, lines.map((place) => h('li', { title: place.file },
-      place.file ? firstRunLink(trace, '', { line: `${place.file}:${place.line}`, module: place.module }, placeName(place), signal) : place.module,
+      place.file ? firstRunLink(trace, { line: `${place.file}:${place.line}`, module: place.module }, placeName(place), signal) : place.module,
       h('span', { class: 'muted' }, place.function)))),
     total > lines.length && h('p', { class: 'muted' }, `And ${count(total - lines.length)} more.`));
 }

@@ -1,14 +1,14 @@
-// Links to where something first ran, when it is not known in which thread.
-import { get } from './api.js';
-import { dialog } from './dialog.js';
-import { h } from './dom.js';
-import { getAll } from './pages.js';
-import { go, href } from './route.js';
-import { explain } from './states.js';
+// Links to where a line first ran, when it is not known in which thread.
+import { get } from '../../lib/api.js';
+import { dialog } from '../../lib/dialog.js';
+import { h } from '../../lib/dom.js';
+import { getAll } from '../../lib/pages.js';
+import { go, href } from '../../lib/route.js';
+import { explain } from '../../lib/states.js';
 
 /**
  * Parameters of the search route.
- * @typedef {{ module: string, function?: string | null, line?: string, address?: string }} Wanted
+ * @typedef {{ module: string, line: string }} Wanted
  */
 
 /**
@@ -25,13 +25,12 @@ async function aroundCall(path, tid, at, signal) {
 
 /**
  * @param {string} id
- * @param {string} only a thread, or nothing to try each, beginning with the main one
  * @param {Wanted} wanted
  * @param {AbortSignal} signal
  */
-async function firstRun(id, only, wanted, signal) {
+async function firstRun(id, wanted, signal) {
   const path = `/v1/traces/${id}/threads`;
-  const threads = only ? [{ tid: only }] : (await getAll(path, 'threads', {}, signal)).sort((a, b) => b.main - a.main);
+  const threads = (await getAll(path, 'threads', {}, signal)).sort((a, b) => b.main - a.main);
   for (const { tid } of threads) {
     for (let from = 0; from !== null;) {
       const { matches, next, hint } = await get(`${path}/${tid}/search`, { ...wanted, from, limit: 1 }, signal);
@@ -40,26 +39,25 @@ async function firstRun(id, only, wanted, signal) {
       from = next;
     }
   }
-  throw new Error('Where it was entered is not in what was kept.');
+  throw new Error('Where it ran is not in what was kept.');
 }
 
 /**
  * A click searches the threads. Opened in a new tab, it leaves the search to the timeline, which tries one.
  * @param {{ id: string }} trace
- * @param {string} tid or nothing
  * @param {Wanted} wanted
  * @param {string} text
  * @param {AbortSignal} signal
  */
-export function firstRunLink({ id }, tid, wanted, text, signal) {
-  const find = wanted.function ?? wanted.line;
-  const link = h('a', { href: href(`/traces/${id}`, { tid, find }) }, text);
+export function firstRunLink({ id }, wanted, text, signal) {
+  const find = wanted.line;
+  const link = h('a', { href: href(`/traces/${id}`, { find }) }, text);
   link.addEventListener('click', async (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     link.style.cursor = 'progress';
     try {
-      go(`/traces/${id}`, { ...await firstRun(id, tid, wanted, signal), find });
+      go(`/traces/${id}`, { ...await firstRun(id, wanted, signal), find });
     } catch (error) {
       if (!signal.aborted) dialog({ title: `${text} cannot be opened` }, h('p', { role: 'alert' }, explain(error)));
     }
