@@ -25,6 +25,8 @@ export class Output {
   /** @type {Piece[]} The lines, wrapped to the pane's width. */
   #rows = [];
   #columns = 80;
+  /** Where wrapping takes up when more has come: at the last line, which may have grown. */
+  #resume = { line: 0, row: 0 };
   /** Whether the last line has not ended. */
   #isInLine = false;
   /** The last row that this thread had written at the cursor, or -1. */
@@ -93,9 +95,15 @@ export class Output {
 
   /** @param {number} columns */
   #wrap(columns) {
-    const row = new RegExp(`.{1,${columns}}`, 'gsu');
+    const fitting = new RegExp(`.{1,${columns}}`, 'gsu');
+    if (columns !== this.#columns) this.#resume = { line: 0, row: 0 };
     this.#columns = columns;
-    this.#rows = this.#written.flatMap((line) => (line.text.replace(CONTROLS, '').match(row) ?? ['']).map((text) => ({ ...line, text })));
+    this.#rows.length = this.#resume.row;
+    for (let at = this.#resume.line; at < this.#written.length; at++) {
+      const line = this.#written[at];
+      this.#resume = { line: at, row: this.#rows.length };
+      for (const text of line.text.replace(CONTROLS, '').match(fitting) ?? ['']) this.#rows.push({ ...line, text });
+    }
     this.#latest = -1;
     this.lines.reset(this.#rows.length);
     this.#follow();
