@@ -42,7 +42,7 @@ export function describe({ divergences, pairs }, at, [here, there], signal) {
     h('header', null,
       h('p', { class: 'muted' }, !isFirst ? `Divergence ${at + 1}, which may follow from an earlier one`
         : `${pairs.length > 1 ? 'This pair' : 'The runs'} first went different ways at`),
-      h('h2', null, placeName(divergence), h('span', { class: 'muted' }, ' in '), functionOf(divergence)),
+      h('h2', null, divergence.file && [placeName(divergence), h('span', { class: 'muted' }, ' in ')], functionOf(divergence)),
       divergence.count > 1 && h('p', { class: 'muted' }, `They parted here ${count(divergence.count)} times. This is the first.`),
       doubt && h('p', { class: 'warn' }, DOUBTS[doubt])),
     h('div', { class: 'runs' },
