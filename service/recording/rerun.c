@@ -17,6 +17,8 @@
 // Without --timeout, a second run that hangs would hold up a job whose verdict is known.
 #define SECOND_RUN_BASE_MS 60000
 #define SECOND_RUN_FACTOR 20
+// How long a runner's own first run took is not known.
+#define AFTER_RUNNER_MS 1200000
 
 struct first_run {
 	struct td_result result;
@@ -33,9 +35,10 @@ static struct td_error *start_second(struct td_round *round, const struct first_
 	config.saving_folder = destination->folder ?: td_temporary_folder();
 	TD_CLEANUP(td_streams_restore) struct td_streams streams;
 	TD_TRY(td_streams_replace(&streams, first->input_position, true));
-	return td_round_start(round, &config,
-			      round->plan->timeout_ms ?:
-				      SECOND_RUN_BASE_MS + SECOND_RUN_FACTOR * first->took_ms);
+	uint64_t limit_ms = first->result.is_hearsay ?
+				    AFTER_RUNNER_MS :
+				    SECOND_RUN_BASE_MS + SECOND_RUN_FACTOR * first->took_ms;
+	return td_round_start(round, &config, round->plan->timeout_ms ?: limit_ms);
 }
 
 static bool is_input_piped(void)
@@ -81,44 +84,28 @@ static void record_second(const struct td_record_plan *plan, struct td_destinati
 	td_test_report_give(&report);
 }
 
-// The one run of a test whose pass is to be kept. A failure is kept as it is.
-static struct td_error *record_first(const struct td_record_plan *plan,
-				     struct td_destination *destination, bool is_drawn,
-				     int *ret_status)
+// If the second run does not pass too, the test may only be one that cannot run twice, or cannot be
+// recorded. Nothing is said or kept then.
+static void record_pass(const struct td_record_plan *plan, struct td_destination *destination,
+			const struct first_run *first)
 {
-	TD_TRY(td_front_split(W_EXITCODE(TD_EXIT_CANNOT_RECORD, 0)));
+	bool is_drawn = td_record_plan_draws_pass(plan);
+	if (!is_drawn && !td_baseline_is_wanted(plan, destination))
+		return;
 	TD_CLEANUP(td_round_deinit) struct td_round round = { plan };
-	struct td_collect_config config = plan->config;
-	config.may_run_untraced = true;
-	TD_TRY(td_round_start(&round, &config, plan->timeout_ms));
-	td_round_announce(&round, true);
-	struct td_result result = td_round_finish(&round);
-	*ret_status = td_result_status(result);
-
 	TD_CLEANUP(td_kept_deinit) struct td_kept kept = { 0 };
-	enum td_test_verdict verdict = td_result_verdict(result, plan);
-	// After a runner's pass, the test may only be one that cannot run twice.
-	if (verdict == TD_FAILED && !plan->first_run) {
-		td_print_release();
+	if (!td_succeeded(start_second(&round, first, destination)) ||
+	    td_result_verdict(td_round_finish(&round), plan) != TD_PASSED)
+		return;
+	if (is_drawn)
 		td_round_keep(&round, destination, &kept);
-		td_test_report_give(&(struct td_test_report){
-			plan, destination, result, &kept,
-			"This run was recorded from the start, to be a baseline. If the test fails only so, give it --keep-passing 0." });
-	} else if (verdict == TD_PASSED && is_drawn) {
-		td_round_keep(&round, destination, &kept);
-	} else if (verdict == TD_PASSED) {
+	else
 		td_baseline_give(&round, destination);
-	}
-	return NULL;
 }
 
 struct td_error *td_rerun(const struct td_record_plan *plan, struct td_destination *destination,
 			  int *ret_status)
 {
-	bool is_drawn = !plan->expects_failure && td_record_plan_draws_pass(plan);
-	if (plan->first_run != TD_FIRST_FAILED &&
-	    (is_drawn || td_baseline_is_wanted(plan, destination)))
-		return record_first(plan, destination, is_drawn, ret_status);
 	struct first_run first = { .input_position = td_input_position() };
 	uint64_t began_ms = td_monotonic_ms();
 	if (plan->first_run)
@@ -129,7 +116,12 @@ struct td_error *td_rerun(const struct td_record_plan *plan, struct td_destinati
 		TD_TRY(td_native_run(plan, &first.result));
 	first.took_ms = td_monotonic_ms() - began_ms;
 	*ret_status = td_result_status(first.result);
-	if (first.result.was_stopped || td_result_verdict(first.result, plan) != TD_FAILED)
+	enum td_test_verdict verdict = td_result_verdict(first.result, plan);
+	if (first.result.was_stopped)
+		return NULL;
+	if (verdict == TD_PASSED)
+		record_pass(plan, destination, &first);
+	if (verdict != TD_FAILED)
 		return NULL;
 	td_print_release();
 	if (!destination->quiet && !plan->first_run)

@@ -47,17 +47,18 @@ def test_a_wrong_question_is_refused(api, body):
 
 
 @pytest.mark.parametrize("mode", ["--rerun", "--on-failure"])
-def test_record_gives_one_baseline_without_a_word_or_a_second_run(api, mode):
-    def stored_after(*flags: str) -> int:
+def test_record_gives_one_baseline_without_a_word(api, mode):
+    def stored_after(*flags: str) -> tuple[int, int]:
         Path("runs").unlink(missing_ok=True)
         result = record(mode, "--push", api.url, f"--tag=upkeep:{mode}", f"--name=upkeep{mode}",
                         *flags, *counted(0))
-        assert (result.returncode, result.stderr, runs(), saved()) == (0, "said 1\n", 1, [])
-        return len(api.json("/v1/traces", tag=f"upkeep:{mode}")["traces"])
+        assert (result.returncode, result.stderr, saved()) == (0, "said 1\n", [])
+        return runs(), len(api.json("/v1/traces", tag=f"upkeep:{mode}")["traces"])
 
-    assert stored_after("--tag=branch:fix") == 0
-    assert stored_after("--tag=branch:main", "--keep-passing=0") == 0
-    assert [stored_after("--tag=branch:main", "-o", "out") for _ in range(2)] == [1, 1]
+    assert stored_after("--tag=branch:fix") == (1, 0)
+    assert stored_after("--tag=branch:main", "--keep-passing=0") == (1, 0)
+    assert [stored_after("--tag=branch:main", "-o", "out") for _ in range(2)] == [
+        (2 if mode == "--rerun" else 1, 1), (1, 1)]
 
 
 def test_a_silent_server_is_asked_only_once():

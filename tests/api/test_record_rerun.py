@@ -33,11 +33,11 @@ def is_alive(pid: int) -> bool:
 
 
 @pytest.mark.parametrize("flags", ["--rerun", "--on-failure", "--rerun --keep-passing 1"])
-def test_a_passing_test_runs_once_and_nothing_is_added(flags, closed_url):
+def test_a_passing_test_runs_again_only_to_be_kept_and_nothing_is_added(flags, closed_url):
     result = record(*flags.split(), "--push", closed_url, "--attempts=1", "--tag=branch:main",
                     "--summary=summary", *counted(0))
     assert (result.returncode, result.stdout, result.stderr) == (0, "run 1\n", "said 1\n")
-    assert runs() == 1 and not Path("summary").exists()
+    assert runs() == 1 + ("--keep-passing" in flags) and not Path("summary").exists()
     assert len(saved()) == ("--keep-passing" in flags)
 
 

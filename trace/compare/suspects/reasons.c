@@ -96,8 +96,9 @@ static struct td_error *tell_distance(struct td_suspect *suspect,
 	if (suspect->index > failure->index)
 		return NULL;
 	const char *how = clue->peak.is_first_visit && clue->steps == 1 ? "It first ran" : "It ran";
-	return td_reason_add(suspect, "ran", "%s %" PRIu64 " instructions before the failure.", how,
-			     failure->index - suspect->index);
+	uint64_t distance = failure->index - suspect->index;
+	return td_reason_add(suspect, "ran", "%s %" PRIu64 " instruction%s before the failure.",
+			     how, distance, distance == 1 ? "" : "s");
 }
 
 static struct td_error *tell_tests(struct td_suspect *suspect, const struct td_evidence *evidence,
