@@ -98,10 +98,26 @@ def test_a_real_dumps_formats_are_those_of_its_tracefs(api, corpus):
     assert len(kernels) > 1000 and kernels.items() <= ours.items()
 
 
-def test_an_oops_is_the_cause_where_there_was_no_panic(api, tmp_path):
-    words = "BUG: kernel NULL pointer dereference"
-    kernel = ToyKernel(tmp_path, LAST_WORDS=f'"{words}"')
-    assert api.upload(kernel.vmcore()).json("/kernel")["panic"] == words
+@pytest.mark.parametrize("cause, rest, cpu", [
+    ("BUG: kernel NULL pointer dereference", "", None),
+    ("kernel BUG at a.c:1!", r"\nop: 0000 [#1]\nCPU: 2 PID: 7", 2),
+    ("stack segment: 0000 [#1] SMP", r"\nCPU: 0 UID: 0", 0)])
+def test_an_oops_is_the_cause_where_there_was_no_panic(api, tmp_path, cause, rest, cpu):
+    kernel = ToyKernel(tmp_path, LAST_WORDS=f'"{cause}{rest}"')
+    kernel.poke("panic_cpu", struct.pack("<i", -1))
+    overview = api.upload(kernel.vmcore()).json("/kernel")
+    assert (overview["panic"], overview["crashingCpu"]) == (cause, cpu)
+
+
+@pytest.mark.parametrize("defines, info", [
+    ({"FLAGS": 64}, "ffffffff99000000\t[kernel]\nffffffffc0777000\t[dog]\n"),
+    ({"TEXT_DELTA": -4096}, "text delta:\t-4096\n"), ({"TEXT_DELTA": 0}, None), ({}, None)])
+def test_an_instance_from_the_last_boot_says_where_its_code_was(api, tmp_path, defines, info):
+    trace = api.upload(ToyKernel(tmp_path, **defines).vmcore())
+    with tarfile.open(fileobj=io.BytesIO(trace.get("/tracing", metadata=True).content)) as tar:
+        found = {member.name: tar.extractfile(member).read().decode() for member in tar
+                 if member.name.endswith("last_boot_info")}
+    assert found == ({"tracing/instances/second/last_boot_info": info} if info else {})
 
 
 @pytest.mark.parametrize("options", [{}, {"dwarf": 4, "OLD_LOG": 1}])

@@ -36,6 +36,14 @@ def test_the_crashing_cpu_has_the_stack_that_the_panic_printed(dump):
     assert task["frames"] == cpu["frames"] and task["on"] == {"layer": "cpus", "id": cpu["id"]}
 
 
+@pytest.mark.parametrize("name", ["kdump-6.12", "qemu-7.3"])
+def test_stacks_of_newer_kernels_and_of_kdump(api, corpus, name):
+    trace = api.upload((corpus / "kernel-dumps/newer" / name).read_bytes())
+    cpu, = (each for each in rows(trace, "cpus") if each["state"] == "crashed")
+    assert ("panic sysrq_handle_crash __handle_sysrq.cold write_sysrq_trigger proc_reg_write "
+            "vfs_write ksys_write do_syscall_64") in " ".join(f["function"] for f in cpu["frames"])
+
+
 def test_tasks_are_those_of_proc_and_every_stack_is_whole(dump):
     trace, truth = dump
     found = {task["id"]: task for task in rows(trace, "tasks")}

@@ -214,10 +214,40 @@ static void code_without_a_table_is_unwound_by_its_frame_pointer(void **state)
 	assert_column("/threads/4/frames", "function", "schedule,null,fork");
 }
 
+static void the_registers_of_linux_7_1_have_other_numbers(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i <= FAKE_ENTRY; i++)
+		memory->orc[i].sp_reg = 3;
+	memory->orc[FAKE_READ].bp_reg = 8;
+	read_layer("tasks");
+	assert_column("/threads/3/frames", "function", "schedule,read,entry");
+}
+
+static void the_caller_of_crash_kexec_is_found_on_the_stack(void **state)
+{
+	(void)state;
+	uint64_t *stack = memory->tasks[FAKE_INIT].stack;
+	kernel.has_kexec = true;
+	memory->orc[FAKE_FORK] = (struct fake_orc){ 0 };
+	// Its caller is unwound by a frame pointer, which it has pushed and overwritten.
+	memory->orc[FAKE_READ].sp_reg = TD_ORC_BP;
+	stack[2] = AT(tasks[FAKE_INIT].stack[5]);
+	stack[3] = AT(code[FAKE_READ][8]);
+	stack[5] = 0;
+	stack[6] = AT(code[FAKE_ENTRY][8]);
+	memcpy(&stack[7], &(struct td_registers){ .cs = 0x33 }, sizeof(struct td_registers));
+	kernel.notes[1] = (struct td_registers){ .rip = AT(code[FAKE_FORK][8]),
+						 .rsp = AT(tasks[FAKE_INIT].stack),
+						 .rbp = 7 };
+	read_layer("cpus");
+	assert_column("/threads/1/frames", "function", "__crash_kexec,panic,entry");
+}
+
 static void tables_in_another_format_are_not_used(void **state)
 {
 	(void)state;
-	memory->orc[FAKE_SCHEDULE].sp_reg = TD_ORC_DI;
+	memory->orc[FAKE_SCHEDULE].sp_reg = TD_ORC_R10;
 	read_layer("tasks");
 	assert_says("/threads/3/missing/frames", "unknown format");
 }
@@ -273,6 +303,8 @@ int main(void)
 		TEST(a_damaged_stack_says_so),
 		TEST(a_stack_that_loops_is_cut),
 		TEST(code_without_a_table_is_unwound_by_its_frame_pointer),
+		TEST(the_registers_of_linux_7_1_have_other_numbers),
+		TEST(the_caller_of_crash_kexec_is_found_on_the_stack),
 		TEST(tables_in_another_format_are_not_used),
 		TEST(cycles_in_an_address_space_end),
 		OLD_TEST(cycles_in_an_address_space_end),

@@ -71,6 +71,18 @@ struct tracer {
 } nop = { "nop" };
 
 extern struct list_head ftrace_trace_arrays;
+// What the boot before left in the second instance.
+enum { TRACE_ARRAY_FL_LAST_BOOT = 64 } array_flags;
+struct trace_scratch {
+	unsigned long nr_entries, text_addr;
+	struct trace_mod_entry {
+		char mod_name[8];
+		unsigned long mod_addr;
+	} entries[1];
+} scratch = { 1, 0xffffffff99000000, { { "dog", 0xffffffffc0777000 } } };
+#ifndef FLAGS
+#define FLAGS 0
+#endif
 struct trace_array {
 	char *name;
 	struct tracer *current_trace;
@@ -79,8 +91,16 @@ struct trace_array {
 		struct trace_buffer *buffer;
 	} array_buffer;
 	struct list_head list;
+#ifdef TEXT_DELTA
+	long text_delta;
+#define BOOT TEXT_DELTA
+#else
+	int flags;
+	void *scratch;
+#define BOOT FLAGS, &scratch
+#endif
 } global_trace = { 0, &nop, { 0, &buffer }, ONLY(ftrace_trace_arrays) },
-  second = { "second", &nop, { 0, &buffer }, { &global_trace.list, &ftrace_trace_arrays } };
+  second = { "second", &nop, { 0, &buffer }, { &global_trace.list, &ftrace_trace_arrays }, BOOT };
 struct list_head ftrace_trace_arrays = { &second.list, &global_trace.list };
 
 // One type of event.

@@ -310,10 +310,10 @@ static struct td_error *add_symbols(const struct fake_kernel *kernel, struct td_
 	} symbols[] = {
 		{ "schedule", AT(code[FAKE_SCHEDULE]) },
 		{ "_stext", AT(code) },
-		{ "read", AT(code[FAKE_READ]) },
+		{ kernel->has_kexec ? "panic" : "read", AT(code[FAKE_READ]) },
 		{ "worker_thread", AT(code[FAKE_READ][31]) },
 		{ "entry", AT(code[FAKE_ENTRY]) },
-		{ "fork", AT(code[FAKE_FORK]) },
+		{ kernel->has_kexec ? "__crash_kexec" : "fork", AT(code[FAKE_FORK]) },
 		{ "return_to_handler", AT(code[FAKE_TRAMPOLINE]) },
 		{ "__start_orc_unwind_ip", AT(orc_addresses) },
 		{ "__stop_orc_unwind_ip", AT(orc) },

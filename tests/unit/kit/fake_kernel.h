@@ -84,6 +84,7 @@ struct fake_kernel {
 	struct td_registers notes[2];
 	unsigned note_count;
 	bool is_old;		 // has a list of mappings, and the earlier ORC format
+	bool has_kexec;		 // "read" and "fork" are named "panic" and "__crash_kexec"
 	const char *absent_path; // a member that the types lack, or NULL
 };
 

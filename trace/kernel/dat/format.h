@@ -28,6 +28,7 @@ enum td_dat_option {
 	TD_DAT_PRINTK = 20,
 	TD_DAT_CMDLINES = 21,
 	TD_DAT_BUFFER_TEXT = 22,
+	TD_DAT_LAST_BOOT = 24, // an instance's name, a colon, and its last_boot_info
 };
 
 // Among the CPUSTAT options, a line with this and a name begins those of an instance.

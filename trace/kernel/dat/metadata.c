@@ -141,6 +141,10 @@ struct td_error *td_dat_read_option(struct td_dat_reader *reader, uint64_t id, s
 		td_write(&reader->stats, data.data, strnlen((const char *)data.data, data.size));
 		td_write_char(&reader->stats, '\n');
 		return NULL;
+	case TD_DAT_LAST_BOOT:
+		td_write(&reader->boots, data.data, strnlen((const char *)data.data, data.size));
+		td_write_char(&reader->boots, '\0');
+		return NULL;
 	case TD_DAT_TRACECLOCK:
 		return td_dat_read_clock(data, &reader->clock);
 	case TD_DAT_UNAME:
@@ -188,8 +192,23 @@ static void apply_stats(struct td_flight *flight, char *stats)
 	}
 }
 
+static struct td_error *apply_boots(struct td_dat_reader *reader)
+{
+	TD_TRY(td_writer_finish(&reader->boots));
+	for (size_t at = 0; at < reader->boots.size;) {
+		char *info = reader->boots.data + at;
+		at += strlen(info) + 1;
+		struct td_flight_instance *instance =
+			td_dat_find_instance(reader->flight, strsep(&info, ":"));
+		if (instance)
+			TD_TRY(td_flight_note_boot(instance, info));
+	}
+	return NULL;
+}
+
 struct td_error *td_dat_apply_options(struct td_dat_reader *reader)
 {
+	TD_TRY(apply_boots(reader));
 	TD_TRY(td_writer_finish(&reader->stats));
 	apply_stats(reader->flight, reader->stats.data);
 	struct td_flight_instance *top = reader->flight->instances.items;

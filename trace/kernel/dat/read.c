@@ -103,6 +103,7 @@ static struct td_error *report_losses(const struct td_dat_reader *reader)
 static void reader_deinit(struct td_dat_reader *reader)
 {
 	td_writer_deinit(&reader->stats);
+	td_writer_deinit(&reader->boots);
 	free(reader->clock);
 }
 

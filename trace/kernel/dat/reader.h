@@ -44,6 +44,7 @@ struct td_dat_reader {
 	uint64_t stored_bytes, page_bytes; // of the CPUs so far: in the file, and unpacked
 	uint64_t cpu_count, incomplete_cpu_count;
 	struct td_writer stats; // the text of the CPUSTAT options
+	struct td_writer boots; // the LAST_BOOT options, with a NUL after each
 	char *clock;		// that of the TRACECLOCK option, or NULL
 	struct td_time_correction correction;
 	bool is_guest;

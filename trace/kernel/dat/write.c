@@ -131,6 +131,9 @@ static struct td_error *put_instance_options(struct head *head,
 		put_text_option(head, TD_DAT_CPUSTAT, "\n" TD_DAT_STATS_OF "%s\n\n",
 				instance->name);
 	}
+	if (instance->last_boot)
+		put_text_option(head, TD_DAT_LAST_BOOT, "%s:%s", instance->name,
+				instance->last_boot);
 	td_vec_each (cpu, &instance->cpus)
 		put_text_option(head, TD_DAT_CPUSTAT, "CPU: %" PRIu32 "\noverrun: %" PRIu64 "\n",
 				cpu->id, cpu->overruns);

@@ -273,7 +273,7 @@ static struct td_error *add_instance(struct search *search, uint64_t array, cons
 		     title_of(instance));
 	if (*tracer)
 		TD_TRY_ALLOC(instance->tracer, strdup(tracer));
-	return NULL;
+	return *name ? td_dump_read_last_boot(search->dump, array, instance) : NULL;
 }
 
 // It will name a folder in an export.

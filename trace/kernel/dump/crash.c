@@ -97,25 +97,37 @@ static const char *find_last(const char *log, const char *start)
 	return found;
 }
 
-static const char *find_panic(const char *log)
+// Every oops has a line such as "Oops: 0002 [#1] SMP" or "invalid opcode: 0000 [#1]". Gives the
+// text of the last, and in *ret_cause that of a line just before it which says more, or else the
+// same.
+static const char *find_oops(const char *log, const char **ret_cause)
 {
-	const char *found = find_last(log, "Kernel panic - ");
-	if (found)
-		return found;
-	// An oops starts kdump without a panic's message. The last of these is the fatal one.
-	static const char *const causes[] = { "BUG: unable to handle",
-					      "BUG: kernel NULL pointer",
-					      "BUG: stack guard",
-					      "kernel BUG at",
-					      "general protection fault",
-					      "Oops: general protection fault",
-					      "divide error",
-					      "Oops: divide error" };
-	for (size_t i = 0; i < TD_COUNT(causes); i++) {
-		const char *line = find_last(log, causes[i]);
-		found = !found || (line && line > found) ? line : found;
+	static const char *const causes[] = { "BUG: unable to handle", "BUG: kernel NULL pointer",
+					      "BUG: stack guard",      "BUG: TASK stack guard",
+					      "BUG: IRQ stack guard",  "kernel BUG at" };
+	const char *oops = NULL, *cause = NULL;
+	for (const char *line = log; *line; line = strchr(line, '\n') + 1) {
+		const char *text = strchr(line, ']') + 2;
+		for (size_t i = 0; i < TD_COUNT(causes); i++)
+			if (td_starts_with(text, causes[i]))
+				*ret_cause = cause = text;
+		const char *count = memmem(text, strcspn(text, "\n"), " [#", 3);
+		// The error code, of four digits or more, stands before the count.
+		if (count && count - text > 4 && strspn(count - 4, "0123456789abcdef") == 4) {
+			oops = text;
+			*ret_cause = TD_TAKE(cause) ?: text;
+		}
 	}
-	return found ?: find_last(log, "Oops: ");
+	return oops;
+}
+
+// An oops goes on with "CPU: 1 PID: 93 ...".
+static int32_t find_cpu(const char *oops)
+{
+	static const char label[] = "] CPU: ";
+	const char *at = oops ? strstr(oops, label) : NULL;
+	uint64_t cpu = at ? strtoull(at + strlen(label), NULL, 10) : UINT64_MAX;
+	return cpu < TD_DUMP_MAX_CPUS ? (int32_t)cpu : -1;
 }
 
 struct td_error *td_dump_read_crash(struct td_dump *dump, struct td_crash *crash)
@@ -131,7 +143,11 @@ struct td_error *td_dump_read_crash(struct td_dump *dump, struct td_crash *crash
 	(td_dump_symbol(dump, "log_first_idx") ? write_buffer : write_ring)(&reader, &out);
 	td_dump_warn(dump, reader.error, "the kernel's log is incomplete");
 	TD_TRY(td_dump_take_text(&out, &crash->log));
-	const char *panic = find_panic(crash->log);
+	// An oops starts kdump without a panic's message, or only kills its task.
+	const char *cause = NULL, *oops = find_oops(crash->log, &cause);
+	if (crash->cpu < 0)
+		crash->cpu = find_cpu(oops);
+	const char *panic = find_last(crash->log, "Kernel panic - ") ?: cause;
 	if (panic)
 		TD_TRY_ALLOC(crash->panic, strndup(panic, strcspn(panic, "\n")));
 	return NULL;

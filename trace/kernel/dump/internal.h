@@ -74,8 +74,10 @@ TD_MUST_USE struct td_error *td_dump_load_vmlinux(struct td_dump *dump, int fd);
 // Takes `elf`.
 TD_MUST_USE struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf);
 
-// What these two cannot read becomes warnings.
+// What these three cannot read becomes warnings.
 TD_MUST_USE struct td_error *td_dump_read_instances(struct td_dump *dump, struct td_flight *flight);
+TD_MUST_USE struct td_error *td_dump_read_last_boot(struct td_dump *dump, uint64_t array,
+						    struct td_flight_instance *instance);
 void td_dump_read_formats(struct td_dump *dump, struct td_flight *flight);
 
 // Sets the member's place from its offset and width in bits. The width is 0 but for a bit-field.

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 void td_flight_deinit(struct td_flight *flight)
 {
 	td_vec_each (format, &flight->formats) {
@@ -13,6 +15,7 @@ void td_flight_deinit(struct td_flight *flight)
 		free(instance->name);
 		free(instance->tracer);
 		free(instance->clock);
+		free(instance->last_boot);
 		td_vec_free(&instance->cpus);
 	}
 	td_vec_each (held, &flight->resources)
@@ -37,6 +40,17 @@ uint16_t td_flight_format_type(const struct td_flight_format *format)
 	const char *at = strstr(format->text, label);
 	unsigned long id = at ? strtoul(at + strlen(label), NULL, 10) : 0;
 	return id < TD_EVENT_TYPES ? (uint16_t)id : 0;
+}
+
+struct td_error *td_flight_note_boot(struct td_flight_instance *instance, const char *info)
+{
+	if (!info || instance->last_boot)
+		return NULL;
+	if (td_starts_with(info, TD_LAST_BOOT_DELTA) ?
+		    strtoll(info + strlen(TD_LAST_BOOT_DELTA), NULL, 10) != 0 :
+		    strstr(info, "[" TD_LAST_BOOT_KERNEL "]") != NULL)
+		TD_TRY_ALLOC(instance->last_boot, strdup(info));
+	return NULL;
 }
 
 static int compare_cpus(const void *a, const void *b)

@@ -23,6 +23,7 @@ struct td_flight_cpu {
 struct td_flight_instance {
 	char *name;	      // "" for the top one
 	char *tracer, *clock; // or NULL if unknown
+	char *last_boot;      // if its events are an earlier boot's, its last_boot_info; else NULL
 	uint32_t page_size;
 	TD_VEC(struct td_flight_cpu) cpus;
 };
@@ -54,6 +55,14 @@ struct td_flight {
 };
 
 void td_flight_deinit(struct td_flight *flight);
+
+// Sets `last_boot` to a copy of `info`, if that tells of an earlier boot. `info` may be NULL.
+TD_MUST_USE struct td_error *td_flight_note_boot(struct td_flight_instance *instance,
+						 const char *info);
+
+// How last_boot_info begins until Linux 6.14. Later it has lines of "ADDRESS\t[MODULE]".
+#define TD_LAST_BOOT_DELTA "text delta:\t"
+#define TD_LAST_BOOT_KERNEL "kernel" // in place of a module's name
 
 // Instances by name, and their CPUs by id, so that an export reads like its original.
 void td_flight_sort(struct td_flight *flight);

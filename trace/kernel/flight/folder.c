@@ -86,6 +86,7 @@ static struct td_error *add_settings(const struct td_pack_target *target, const 
 	if (instance->clock)
 		TD_TRY(add_made(target, folder, "trace_clock",
 				td_format("[%s]\n", instance->clock)));
+	TD_TRY(add_text(target, folder, "last_boot_info", instance->last_boot));
 	if (instance->page_size < 1024)
 		return NULL;
 	return add_made(target, folder, "buffer_subbuf_size_kb",

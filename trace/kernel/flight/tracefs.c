@@ -166,7 +166,10 @@ static struct td_error *read_settings(const struct folder *folder, const char *p
 	TD_TRY(read_beside(folder, path, length, "current_tracer", &instance->tracer));
 	first_word(instance->tracer);
 
-	TD_AUTO_FREE char *clocks = NULL, *kib = NULL;
+	TD_AUTO_FREE char *boot = NULL, *clocks = NULL, *kib = NULL;
+	TD_TRY(read_beside(folder, path, length, "last_boot_info", &boot));
+	TD_TRY(td_flight_note_boot(instance, boot));
+
 	TD_TRY(read_beside(folder, path, length, "trace_clock", &clocks));
 	const char *bracket = clocks ? strchr(clocks, '[') : NULL;
 	const char *clock = bracket ? bracket + 1 : clocks;

@@ -46,7 +46,7 @@ bool td_tracefs_wants(const char *path)
 {
 	static const char *const of_instances[] = {
 		BUFFER,	       "per_cpu/cpu[0-9]*/stats", "current_tracer",
-		"trace_clock", "buffer_subbuf_size_kb",
+		"trace_clock", "buffer_subbuf_size_kb",	  "last_boot_info",
 	};
 	static const char *const of_top[] = {
 		"events/header_page", "events/header_event",

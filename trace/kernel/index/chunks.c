@@ -94,6 +94,7 @@ static struct td_error *build_chunk(struct builder *builder, size_t instance, ui
 static struct td_error *build_instance(struct builder *builder, size_t number)
 {
 	const struct td_flight_instance *instance = &builder->flight.instances.items[number];
+	td_traced_functions_enter(&builder->functions, instance);
 	td_merge_deinit(&builder->merge);
 	TD_TRY(td_merge_init(&builder->merge, &builder->flight, instance));
 	TD_TRY(td_merge_seek(&builder->merge, NULL));

@@ -15,6 +15,13 @@ void td_traced_functions_deinit(struct td_traced_functions *functions)
 	td_names_deinit(&functions->names);
 }
 
+void td_traced_functions_enter(struct td_traced_functions *functions,
+			       const struct td_flight_instance *instance)
+{
+	td_printer_set_instance(functions->printer, instance);
+	td_map_free(&functions->seen_addresses);
+}
+
 // An exit counts too: the entry may have been overwritten.
 static bool read_address(const struct td_printable *entry, uint64_t *ret)
 {

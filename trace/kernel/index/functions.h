@@ -19,3 +19,6 @@ void td_traced_functions_deinit(struct td_traced_functions *functions);
 // Takes an event of any type.
 TD_MUST_USE struct td_error *td_traced_functions_note(struct td_traced_functions *functions,
 						      const struct td_event *event);
+// The events that follow are this instance's.
+void td_traced_functions_enter(struct td_traced_functions *functions,
+			       const struct td_flight_instance *instance);

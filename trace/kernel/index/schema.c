@@ -9,7 +9,8 @@ const char td_kernel_schema[] =
 	"CREATE TABLE flight (is_big_endian, long_size);"
 	"CREATE TABLE texts (name PRIMARY KEY, text);"
 	"CREATE TABLE formats (system, name, text);"
-	"CREATE TABLE instances (id INTEGER PRIMARY KEY, page_size, name, tracer, clock);"
+	"CREATE TABLE instances (id INTEGER PRIMARY KEY, page_size, name, tracer, clock,"
+	" last_boot);"
 	"CREATE TABLE buffers (instance, cpu, overruns, first_page, page_count);"
 	"CREATE TABLE pages (id INTEGER PRIMARY KEY, zstd);"
 

@@ -61,10 +61,11 @@ static struct td_error *store_instances(const struct td_flight *flight, struct t
 	uint64_t pages = 0;
 	for (size_t i = 0; i < flight->instances.count; i++) {
 		const struct td_flight_instance *instance = &flight->instances.items[i];
-		finish_with_texts(td_index_prepare(db,
-						   "INSERT INTO instances VALUES (?, ?, ?, ?, ?)",
-						   i, instance->page_size),
-				  instance->name, instance->tracer, instance->clock);
+		struct td_index_row row =
+			td_index_prepare(db, "INSERT INTO instances VALUES (?, ?, ?, ?, ?, ?)", i,
+					 instance->page_size);
+		td_index_bind_text(&row, instance->name);
+		finish_with_texts(row, instance->tracer, instance->clock, instance->last_boot);
 		td_vec_each (cpu, &instance->cpus) {
 			td_index_run(db, "INSERT INTO buffers VALUES (?, ?, ?, ?, ?)", i, cpu->id,
 				     cpu->overruns, pages, cpu->page_count);
@@ -162,6 +163,7 @@ static struct td_error *load_instances(struct td_index_db *db, struct td_flight 
 		TD_TRY(td_index_copy_text(&row, 2, &instance->name));
 		TD_TRY(td_index_copy_text(&row, 3, &instance->tracer));
 		TD_TRY(td_index_copy_text(&row, 4, &instance->clock));
+		TD_TRY(td_index_copy_text(&row, 5, &instance->last_boot));
 	}
 	return load_buffers(db, flight);
 }

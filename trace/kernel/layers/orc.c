@@ -13,17 +13,24 @@ static uint64_t address_at(struct td_dump_reader *reader, const struct td_orc_ta
 	return place + (uint64_t)(int32_t)td_dump_reader_u32(reader, place);
 }
 
-static enum td_orc_base read_base(struct td_dump_reader *reader, uint64_t entry, const char *field)
+static enum td_orc_base name_base(const struct td_orc *orc, uint64_t number)
 {
-	uint64_t base = td_dump_reader_get(reader, entry, field);
-	return (enum td_orc_base)TD_MIN(base, TD_ORC_OTHER_BASE);
+	static const enum td_orc_base since_7_1[] = {
+		TD_ORC_UNDEFINED, TD_ORC_AX,	      TD_ORC_DX,	  TD_ORC_SP,
+		TD_ORC_BP,	  TD_ORC_DI,	      TD_ORC_R10,	  TD_ORC_R13,
+		TD_ORC_PREV_SP,	  TD_ORC_SP_INDIRECT, TD_ORC_BP_INDIRECT,
+	};
+	if (!orc->is_renumbered)
+		return (enum td_orc_base)TD_MIN(number, TD_ORC_OTHER_BASE);
+	return number < TD_COUNT(since_7_1) ? since_7_1[number] : TD_ORC_OTHER_BASE;
 }
 
-static struct td_orc_rule read_rule(struct td_dump_reader *reader, uint64_t entry)
+static struct td_orc_rule read_rule(const struct td_orc *orc, struct td_dump_reader *reader,
+				    uint64_t entry)
 {
 	struct td_orc_rule rule = {
-		.sp_base = read_base(reader, entry, "orc_entry.sp_reg"),
-		.bp_base = read_base(reader, entry, "orc_entry.bp_reg"),
+		.sp_base = name_base(orc, td_dump_reader_get(reader, entry, "orc_entry.sp_reg")),
+		.bp_base = name_base(orc, td_dump_reader_get(reader, entry, "orc_entry.bp_reg")),
 		.sp_offset = td_dump_reader_get(reader, entry, "orc_entry.sp_offset"),
 		.bp_offset = td_dump_reader_get(reader, entry, "orc_entry.bp_offset"),
 	};
@@ -40,8 +47,8 @@ static struct td_orc_rule read_rule(struct td_dump_reader *reader, uint64_t entr
 	return rule;
 }
 
-static struct td_orc_rule search(struct td_dump_reader *reader, const struct td_orc_table *table,
-				 uint64_t address)
+static struct td_orc_rule search(const struct td_orc *orc, struct td_dump_reader *reader,
+				 const struct td_orc_table *table, uint64_t address)
 {
 	uint64_t low = 0, high = table->count;
 	while (high - low > 1) {
@@ -51,7 +58,8 @@ static struct td_orc_rule search(struct td_dump_reader *reader, const struct td_
 		else
 			high = middle;
 	}
-	return read_rule(reader, table->entries + low * td_dump_reader_size(reader, "orc_entry"));
+	return read_rule(orc, reader,
+			 table->entries + low * td_dump_reader_size(reader, "orc_entry"));
 }
 
 // The last entry marks the end of the code.
@@ -83,6 +91,16 @@ static void add_modules(struct td_orc *orc)
 	td_error_free(list.error);
 }
 
+// Any function begins with just a return address on the stack.
+static bool knows_numbering(const struct td_orc *orc, struct td_dump_reader *reader,
+			    const struct td_orc_table *table)
+{
+	struct td_orc_rule first =
+		search(orc, reader, table, td_dump_reader_symbol(reader, "schedule"));
+	return first.kind == TD_ORC_CALL && first.sp_base == TD_ORC_SP &&
+	       first.sp_offset == sizeof(uint64_t);
+}
+
 static struct td_error *load(struct td_orc *orc)
 {
 	if (!td_dump_symbol(orc->dump, "__start_orc_unwind"))
@@ -92,11 +110,10 @@ static struct td_error *load(struct td_orc *orc)
 				      td_dump_reader_symbol(&reader, "__start_orc_unwind") };
 	table.count = (td_dump_reader_symbol(&reader, "__stop_orc_unwind_ip") - table.addresses) /
 		      sizeof(int32_t);
-	// Any function begins with just a return address on the stack.
-	struct td_orc_rule first =
-		search(&reader, &table, td_dump_reader_symbol(&reader, "schedule"));
-	if (!reader.error && (first.kind != TD_ORC_CALL || first.sp_base != TD_ORC_SP ||
-			      first.sp_offset != sizeof(uint64_t)))
+	orc->is_renumbered = false;
+	if (!knows_numbering(orc, &reader, &table))
+		orc->is_renumbered = true;
+	if (!knows_numbering(orc, &reader, &table) && !reader.error)
 		return td_error_new(TD_INVALID, "they are damaged, or in an unknown format");
 	TD_TRY(add_table(orc, &reader, table));
 	add_modules(orc);
@@ -120,7 +137,7 @@ struct td_error *td_orc_find(struct td_orc *orc, uint64_t address, struct td_orc
 	td_vec_each (table, &orc->tables) {
 		if (address < table->start || address >= table->end)
 			continue;
-		*ret = search(&reader, table, address);
+		*ret = search(orc, &reader, table, address);
 		if (ret->kind != TD_ORC_UNKNOWN)
 			break;
 	}

@@ -5,7 +5,8 @@
 #include "base/vec.h"
 #include "trace/kernel/dump/dump.h"
 
-// The kernel's ORC_REG_*, which are macros. Tables are checked against them when they are loaded.
+// The kernel's ORC_REG_*, as numbered until Linux 7.0. They are macros, so the numbering of a dump
+// is told from a rule that is known.
 enum td_orc_base {
 	TD_ORC_UNDEFINED,
 	TD_ORC_PREV_SP,
@@ -18,6 +19,7 @@ enum td_orc_base {
 	TD_ORC_BP_INDIRECT,
 	TD_ORC_SP_INDIRECT,
 	TD_ORC_OTHER_BASE,
+	TD_ORC_AX,
 };
 
 enum td_orc_kind {
@@ -45,6 +47,7 @@ struct td_orc_table {
 struct td_orc {
 	struct td_dump *dump;
 	bool is_loaded;
+	bool is_renumbered; // as from Linux 7.1 on
 	TD_VEC(struct td_orc_table) tables;
 	TD_VEC(struct td_orc_rule) rules;
 	struct td_map rule_by_address;

@@ -1,9 +1,13 @@
 #include "trace/kernel/layers/unwind.h"
 
+#include "base/text.h"
 #include "trace/kernel/dump/reader.h"
 
 #define MAX_FRAMES 1024
 #define GRAPH_STACK_BYTES 4096 // the most that task_struct.ret_stack points to
+#define STACK_BYTES 16384
+#define KEXEC_FRAME_BYTES 1024 // the most that __crash_kexec takes
+#define SAVED_REGISTERS 6      // that a function may push first
 #define WORD sizeof(uint64_t)
 
 struct walk {
@@ -78,6 +82,8 @@ static uint64_t find_frame(struct walk *walk, const struct td_orc_rule *rule)
 		return td_dump_reader_u64(&walk->reader, at->rsp) + rule->sp_offset;
 	case TD_ORC_BP_INDIRECT:
 		return td_dump_reader_u64(&walk->reader, at->rbp + rule->sp_offset);
+	case TD_ORC_AX:
+		return walk->has_all ? at->rax : 0;
 	case TD_ORC_DX:
 		return walk->has_all ? at->rdx : 0;
 	case TD_ORC_DI:
@@ -91,12 +97,66 @@ static uint64_t find_frame(struct walk *walk, const struct td_orc_rule *rule)
 	}
 }
 
+static const struct td_dump_symbol *function_at(const struct walk *walk, uint64_t address)
+{
+	const struct td_dump_symbol *symbol = td_dump_symbol_at(walk->reader.dump, address);
+	return symbol && symbol->type && strchr("tTwW", symbol->type) ? symbol : NULL;
+}
+
+// A part such as "panic.cold" counts too.
+static bool is_in(const struct walk *walk, uint64_t address, const char *name)
+{
+	const struct td_dump_symbol *symbol = function_at(walk, address);
+	return symbol && td_starts_with(symbol->name, name) &&
+	       strcspn(symbol->name, ".") == strlen(name);
+}
+
+static bool is_frame_pointer(struct walk *walk, uint64_t value)
+{
+	uint64_t caller;
+	if (value - walk->at.rsp >= STACK_BYTES)
+		return false;
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_dump_read(walk->reader.dump, value + WORD, &caller, WORD);
+	return !err && function_at(walk, caller);
+}
+
+// After a panic, kdump saves the registers inside __crash_kexec, which has no rule. So its frame is
+// searched for the way back to one of its few callers. Their frame pointer is either still in its
+// register, or among those that were pushed below that return address.
+static bool leave_crash_kexec(struct walk *walk)
+{
+	struct td_dump_reader *reader = &walk->reader;
+	const struct td_registers from = walk->at;
+	for (uint64_t slot = from.rsp; slot - from.rsp < KEXEC_FRAME_BYTES; slot += WORD) {
+		uint64_t address = read_return_address(walk, slot);
+		if (!is_in(walk, address - 1, "panic") && !is_in(walk, address - 1, "vpanic") &&
+		    !is_in(walk, address - 1, "crash_kexec"))
+			continue;
+		walk->at = (struct td_registers){ .rip = address,
+						  .rsp = slot + WORD,
+						  .rbp = from.rbp };
+		walk->has_all = walk->is_interrupted = false;
+		for (uint64_t i = 1; i <= SAVED_REGISTERS && !is_frame_pointer(walk, walk->at.rbp);
+		     i++) {
+			uint64_t saved = td_dump_reader_u64(reader, slot - i * WORD);
+			if (is_frame_pointer(walk, saved))
+				walk->at.rbp = saved;
+		}
+		return true;
+	}
+	return false;
+}
+
 static struct td_error *step(struct walk *walk, uint64_t position)
 {
 	struct td_dump_reader *reader = &walk->reader;
 	struct td_registers *at = &walk->at;
 	struct td_orc_rule rule;
 	TD_TRY(td_orc_find(walk->orc, position, &rule));
+	if (rule.kind == TD_ORC_UNKNOWN && is_in(walk, position, "__crash_kexec") &&
+	    leave_crash_kexec(walk))
+		return td_dump_reader_finish(reader);
 	if (rule.kind == TD_ORC_UNLISTED)
 		rule = by_frame_pointer(walk);
 	walk->has_ended = rule.kind == TD_ORC_END;
@@ -130,8 +190,8 @@ static struct td_error *step(struct walk *walk, uint64_t position)
 static void write_frame(const struct walk *walk, uint64_t position, struct td_layer_writer *writer)
 {
 	struct td_layer_frame frame = { walk->at.rip };
-	const struct td_dump_symbol *symbol = td_dump_symbol_at(walk->reader.dump, position);
-	if (symbol && symbol->type && strchr("tTwW", symbol->type)) {
+	const struct td_dump_symbol *symbol = function_at(walk, position);
+	if (symbol) {
 		frame.function = symbol->name;
 		frame.module = symbol->module ?: "vmlinux";
 		frame.offset = frame.address - symbol->address;

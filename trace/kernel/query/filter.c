@@ -111,7 +111,7 @@ struct td_error *td_event_filter_test(const struct td_event_filter *filter,
 	struct td_origin_symbol symbol;
 	*ret = find_code_address(&entry, &address) &&
 	       printer->origin.find_symbol(printer->origin.context, address, &symbol) &&
-	       td_map_get(&filter->functions, symbol.address) != TD_NONE;
+	       td_map_get(&filter->functions, symbol.listed_address) != TD_NONE;
 	return NULL;
 }
 

@@ -89,9 +89,9 @@ const struct td_flight_instance *td_kernel_panic_instance(struct td_kernel *kern
 			break;
 		const struct td_flight_instance *instance =
 			&kernel->flight.instances.items[td_index_u64(&row, 0)];
-		// Only nanoseconds since the boot can be compared.
+		// Only nanoseconds since this boot can be compared.
 		bool is_comparable = td_clock_counts_nanoseconds(instance->clock) &&
-				     !td_text_equal(instance->clock, "tai");
+				     !td_text_equal(instance->clock, "tai") && !instance->last_boot;
 		uint64_t time = is_comparable ? td_index_u64(&row, 1) : 0;
 		if (!found || time > latest) {
 			found = instance;

@@ -6,8 +6,9 @@
 
 struct td_origin_symbol {
 	const char *name;
-	const char *module; // or NULL
-	uint64_t address, size;
+	const char *module;	 // or NULL
+	uint64_t address, size;	 // in the boot that wrote the events
+	uint64_t listed_address; // in kallsyms
 };
 
 struct td_origin {

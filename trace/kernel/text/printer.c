@@ -110,6 +110,11 @@ struct td_error *td_printer_set_flags(struct td_printer *printer, const char *li
 	return td_show_parse(list, &printer->show);
 }
 
+void td_printer_set_instance(struct td_printer *printer, const struct td_flight_instance *instance)
+{
+	td_tables_set_boot(&printer->tables, instance->last_boot);
+}
+
 struct td_error *td_printer_check(struct td_printer *printer)
 {
 	return printer->tables.error ? TD_TAKE(printer->tables.error) : TD_TAKE(printer->raw.error);

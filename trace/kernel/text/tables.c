@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/search.h"
+#include "base/text.h"
 
 // kallsyms gives no sizes. A symbol with a wider gap after it is the last of its region, and is
 // taken to cover a page.
 #define MAX_SYMBOL_BYTES (16 << 20)
 #define LAST_SYMBOL_BYTES 4096
+#define MODULE_ALIGNMENT 4096
 #define MAX_COMM_BYTES 64 // the kernel keeps 15
 
 // ffffffffc05f12a0 t name\t[module]
@@ -17,6 +19,7 @@ static bool parse_symbol(char *line, struct td_table_row *row)
 	// Absolute symbols are offsets of per-CPU variables. Hidden addresses read as 0.
 	if (!row->key || line[0] != ' ' || !line[1] || line[1] == 'A' || line[2] != ' ')
 		return false;
+	row->is_code = strchr("tTwW", line[1]);
 	row->text = line += 3;
 	line += strcspn(line, " \t");
 	char *module = strchr(line, '[');
@@ -59,6 +62,19 @@ static bool parse_comm(char *line, struct td_table_row *row)
 		return false;
 	line[strnlen(line, MAX_COMM_BYTES)] = 0;
 	row->text = line;
+	return true;
+}
+
+// ffffffffc0300000\t[module]
+static bool parse_part(char *line, struct td_table_row *row)
+{
+	row->key = strtoull(line, &line, 16);
+	char *name = strchr(line, '[');
+	if (!row->key || !name)
+		return false;
+	name[strcspn(name, "]")] = 0;
+	row->text = name + 1;
+	row->module = td_text_equal(row->text, TD_LAST_BOOT_KERNEL) ? NULL : row->text;
 	return true;
 }
 
@@ -115,8 +131,53 @@ static size_t count_up_to(const struct td_table *table, uint64_t key)
 	return td_count_leading(i, table->rows.count, table->rows.items[i].key <= key);
 }
 
-static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol *ret)
+// Where the code of the kernel, or of a module, begins now. 0 if it is not loaded.
+static uint64_t find_start(struct td_tables *tables, const char *module)
 {
+	if (!module)
+		return td_tables_address_of(tables, "_text") ?:
+							       td_tables_address_of(tables, "_stext");
+	td_vec_each (row, &td_tables_symbols(tables)->rows)
+		if (row->is_code && row->module && !strcmp(row->module, module))
+			return row->key - row->key % MODULE_ALIGNMENT;
+	return 0;
+}
+
+// The kernel or the module in which an address of the events lay. False if there is none.
+static bool find_part(struct td_tables *tables, uint64_t address, struct td_table_row *ret)
+{
+	*ret = (struct td_table_row){ 0 };
+	const char *info = tables->last_boot;
+	if (info && td_starts_with(info, TD_LAST_BOOT_DELTA)) {
+		ret->moved_by = (uint64_t)strtoll(info + strlen(TD_LAST_BOOT_DELTA), NULL, 10);
+	} else if (info) {
+		size_t next = count_up_to(load(tables, &tables->parts, info, parse_part), address);
+		if (!next)
+			return false;
+		struct td_table_row *part = &tables->parts.rows.items[next - 1];
+		if (!part->is_placed)
+			part->moved_by = find_start(tables, part->module) - part->key;
+		part->is_placed = true;
+		*ret = *part;
+		return part->key + part->moved_by != 0;
+	}
+	return true;
+}
+
+void td_tables_set_boot(struct td_tables *tables, const char *last_boot)
+{
+	if (last_boot != tables->last_boot)
+		free_table(&tables->parts);
+	tables->last_boot = last_boot;
+}
+
+static bool find_symbol(void *context, uint64_t address, struct td_origin_symbol *ret)
+{
+	struct td_tables *tables = context;
+	struct td_table_row part;
+	if (!find_part(tables, address, &part))
+		return false;
+	address += part.moved_by;
 	const struct td_table *table = td_tables_symbols(tables);
 	const struct td_table_row *rows = table->rows.items;
 	size_t next = count_up_to(table, address);
@@ -128,10 +189,13 @@ static bool find_symbol(void *tables, uint64_t address, struct td_origin_symbol 
 		size = LAST_SYMBOL_BYTES;
 	// Of several names for one address, the kernel prints the first.
 	const struct td_table_row *row = &rows[count_up_to(table, start - 1)];
-	*ret = (struct td_origin_symbol){
-		.name = row->text, .module = row->module, .address = start, .size = size
-	};
-	return address - start < size;
+	*ret = (struct td_origin_symbol){ .name = row->text,
+					  .module = row->module,
+					  .address = start - part.moved_by,
+					  .size = size,
+					  .listed_address = start };
+	return address - start < size &&
+	       (!tables->last_boot || td_text_equal(row->module, part.module));
 }
 
 static const char *find_text(const struct td_table *table, uint64_t key)
@@ -144,14 +208,18 @@ static const char *find_text(const struct td_table *table, uint64_t key)
 static const char *find_string(void *context, uint64_t address)
 {
 	struct td_tables *tables = context;
+	struct td_table_row part;
+	// A module's strings are copied to the heap, so nothing tells where they were.
+	if (!find_part(tables, address, &part) || part.module)
+		return NULL;
 	return find_text(
 		load(tables, &tables->strings, tables->flight->printk_formats, parse_string),
-		address);
+		address + part.moved_by);
 }
 
 const char *td_tables_comm(struct td_tables *tables, int32_t pid)
 {
-	return find_text(td_tables_comms(tables), (uint32_t)pid);
+	return tables->last_boot ? NULL : find_text(td_tables_comms(tables), (uint32_t)pid);
 }
 
 static bool find_key(const struct td_table *table, const char *text, uint64_t *ret)
@@ -168,7 +236,8 @@ static bool find_key(const struct td_table *table, const char *text, uint64_t *r
 static bool find_variable(void *context, const char *name, uint64_t *ret)
 {
 	struct td_tables *tables = context;
-	return find_key(load(tables, &tables->variables, tables->flight->variables, parse_variable),
+	return !tables->last_boot &&
+	       find_key(load(tables, &tables->variables, tables->flight->variables, parse_variable),
 			name, ret);
 }
 
@@ -195,5 +264,6 @@ void td_tables_deinit(struct td_tables *tables)
 	free_table(&tables->strings);
 	free_table(&tables->variables);
 	free_table(&tables->comms);
+	free_table(&tables->parts);
 	td_error_free(tables->error);
 }

@@ -19,6 +19,9 @@ TD_DEFINE_CLEANUP(struct td_printer, td_printer_close)
 // defaults. Fails with TD_BAD_ARGUMENT.
 TD_MUST_USE struct td_error *td_printer_set_flags(struct td_printer *printer, const char *list);
 
+// Says whose events follow. Those of an earlier boot have other addresses, and no tasks' names.
+void td_printer_set_instance(struct td_printer *printer, const struct td_flight_instance *instance);
+
 // What follows an event's context columns. It lasts until the next call.
 TD_MUST_USE struct td_error *td_printer_text(struct td_printer *printer,
 					     const struct td_event *event, const char **ret);

@@ -118,6 +118,7 @@ struct td_error *td_selection_read(const struct td_query *query, struct td_selec
 	*selection = (struct td_selection){ .kernel = query->kernel };
 	TD_TRY(td_kernel_instance(query->kernel, td_get_string(args, "instance"),
 				  &selection->instance));
+	td_printer_set_instance(query->kernel->printer, selection->instance);
 	TD_TRY(read_filter(query, &selection->filter));
 	TD_TRY(td_selection_begin(selection));
 	TD_TRY(cut_end(selection, td_get_string(args, "until")));
