@@ -37,10 +37,11 @@ def assert_hangs(trace, *expected):
 def test_a_deadlock_shows_both_threads_before_the_one_that_joins(api):
     trace = record(api, build("crossed"), flags=[LIMIT])
     lock = r"^the run was cut off: thread \d+ waits for a lock in \w*mutex_lock$"
-    assert_hangs(trace, ("backward", lock), ("forward", lock), ("join", "for others to end"))
-    assert [(each["frame"]["function"], each["waitsFor"])
-            for each in trace.json("/ending")["otherThreads"]] == [
-        ("forward", "mutex"), ("backward", "mutex")]
+    others = [(each["frame"]["function"], each["waitsFor"])
+              for each in trace.json("/ending")["otherThreads"]]
+    assert sorted(others) == [("backward", "mutex"), ("forward", "mutex")]
+    (older, _), (newer, _) = others  # either may have started first
+    assert_hangs(trace, (newer, lock), (older, lock), ("join", "for others to end"))
 
 
 def test_a_loop_that_only_jumps_spins(api):

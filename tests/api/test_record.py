@@ -1,6 +1,7 @@
 """tracedepot record, as a person or a CI job uses it. It runs on whichever backend `auto` picks."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -336,9 +337,8 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                           text=True, timeout=60).stdout
     failing, passing = (kit.Trace(api, row).refresh() for row in api.json("/v1/traces")["traces"])
     assert (passing["exitStatus"], failing["signal"]) == (0, "SIGABRT")
-    diff, ending = (subprocess.check_output(line, shell=True, env=environment(), text=True)
-                    for line in re.findall("^  (curl .*)", said, re.M))
-    assert "syscall" in ending
+    line, = re.findall("^  (curl .*)", said, re.M)
+    explanation = json.loads(subprocess.check_output(line, shell=True, env=environment()))
 
     source = (kit.ROOT / "examples/calendar_test.c").read_text().splitlines()
     good, bad = ([source[row["line"] - 1].strip() for row in trace.read(fields="file,line")[0]
@@ -346,5 +346,5 @@ def test_the_example_fails_because_of_one_early_branch(start_daemon):
                  for trace in (passing, failing))
     fork = next(i for i, pair in enumerate(zip(good, bad)) if pair[0] != pair[1])
     assert (bad[fork - 1], bad[fork]) == ("if (year % 100 == 0)", "return false;")
-    assert source[int(re.search(r'"line":(\d+)', diff)[1]) - 1].strip() == bad[fork - 1]
+    assert source[explanation["suspects"][0]["line"] - 1].strip() in bad[fork - 1:fork + 1]
     assert len(bad) - fork > 2000

@@ -24,7 +24,8 @@ int main(int argc, char **argv)
 {
 	pthread_t one, other;
 	if (argc > 1)
-		for (;;) {} // forever
+		for (;;) // forever
+			;
 	pthread_barrier_init(&both, NULL, 2);
 	pthread_create(&one, NULL, forward, NULL);
 	pthread_create(&other, NULL, backward, NULL);
