@@ -107,3 +107,41 @@ def test_a_wrong_clock_conversion_is_not_silent(api):
     trace = api.upload(bundle)
     assert trace["instructions"] == 0
     assert trace["warnings"]
+
+
+@pytest.mark.parametrize("start", [3 << 56, (1 << 56) - 20_000], ids=["past", "passing"])
+def test_a_tsc_may_have_more_bits_than_its_packets(api, start):
+    machine, threads = kit.Machine(psb_period=300), three_threads()
+    machine.clock.tsc = start
+    for thread in threads * 5:
+        machine.run(thread, thread.tid % 2, 100)
+    trace = api.upload(machine.bundle(*threads))
+    assert trace["warnings"] == []
+    assert_attributed(trace, machine, *threads)
+    assert start < int(trace.read(102, fields="tsc")[0][-1]["tsc"]) <= machine.clock.tsc
+
+
+def swapped(*turns):
+    """Threads that Linux swaps with PT left running, so that only the first turn has a TSC."""
+    machine = kit.Machine(psb_period=10**6)
+    for thread, count in turns:
+        machine.run(thread, 0, count)
+        machine.streams[0].timed = False
+    return machine
+
+
+def test_without_a_tsc_a_run_that_begins_elsewhere_is_the_next_threads(api):
+    first, second, _ = three_threads()
+    machine = swapped((first, 700), (second, 900))
+    trace = api.upload(machine.bundle(first, second))
+    assert trace["warnings"] == []
+    assert_attributed(trace, machine, first, second)
+
+
+def test_a_switch_that_neither_time_nor_address_shows_is_a_warning(api):
+    # The first is stopped where the second begins.
+    first = kit.Thread(kit.assemble("1: syscall\nFUNCTION _start\njmp 1b\nEND _start\n"), tid=100)
+    second = kit.Thread(first.programs[0], tid=101)
+    trace = api.upload(swapped((first, 4), (second, 4)).bundle(first, second))
+    assert list(trace.warnings()) == ["uncertain-threads"]
+    assert trace["instructions"] == 8

@@ -148,7 +148,11 @@ void encode_sync_point(struct encoder *encoder, uint64_t address)
 
 void encode_enable(struct encoder *encoder, uint64_t address, unsigned bits)
 {
-	encode_sync_point(encoder, 0);
+	// Under erratum BDM70, a PSB+ here may have a FUP.
+	size_t size = encoder->out.size;
+	encode_sync_point(encoder, one_in(&encoder->seed, 2) ? address : 0);
+	if (encoder->out.size != size)
+		encoder->last_ip = 0;
 	put_time(encoder);
 	if (encoder->style.has_paging)
 		put_paging(encoder);

@@ -40,6 +40,8 @@ static void a_packet_that_we_accept_has_libipts_size(void **state)
 		if (round % 2)
 			bytes[0] = 0x02;
 		struct td_packet packet = td_packet_read(bytes, bytes + size);
+		if (packet.type == TD_PACKET_NEWER)
+			continue;
 		if (packet.type == TD_PACKET_CUT)
 			assert_true(libipt_size(bytes, size) < 0);
 		if (packet.type == TD_PACKET_CUT || packet.type == TD_PACKET_BAD)

@@ -44,6 +44,9 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	}
 	td_vec_free(&bundle->cpus);
 	td_vec_free(&bundle->kernel.mappings);
+	td_vec_each (filter, &bundle->filters)
+		free(filter->path);
+	td_vec_free(&bundle->filters);
 	free(bundle->patches_file);
 	td_attachments_deinit(&bundle->attachments);
 	td_recording_deinit(&bundle->recording);

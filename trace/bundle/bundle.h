@@ -94,6 +94,15 @@ struct td_clock {
 	uint8_t nominal_ratio;
 };
 
+#define TD_MAX_ADDRESS_FILTERS 4
+
+// A range of code to which tracing was confined, or at which it stopped for good.
+struct td_address_filter {
+	char *path; // of a module, in whose file `start` is an offset; NULL if that is an address
+	uint64_t start, size;
+	bool stops;
+};
+
 struct td_warning {
 	char *code; // such as "missing-module"
 	char *detail;
@@ -107,6 +116,7 @@ struct td_bundle {
 	enum td_mode mode;
 	struct td_cpu_info cpu_info;
 	struct td_clock clock;
+	TD_VEC(struct td_address_filter) filters;
 	TD_VEC(struct td_module) modules;
 	TD_VEC(struct td_process) processes; // empty in kernel mode
 	TD_VEC(struct td_cpu) cpus;	     // empty in per-thread mode

@@ -302,6 +302,21 @@ static void write_packet_clock(struct td_json *json, const struct td_clock *cloc
 	td_json_end_object(json);
 }
 
+static void write_filters(struct td_json *json, const struct td_bundle *bundle)
+{
+	td_json_begin_array(json, "addressFilters");
+	td_vec_each (filter, &bundle->filters) {
+		td_json_begin_object(json, NULL);
+		if (filter->path)
+			td_json_string(json, "systemPath", filter->path);
+		td_json_address(json, "start", filter->start);
+		td_json_address(json, "size", filter->size);
+		td_json_bool(json, "stops", filter->stops);
+		td_json_end_object(json);
+	}
+	td_json_end_array(json);
+}
+
 static void write_recording(struct td_json *json, const struct td_recording *recording)
 {
 	td_json_begin_object(json, "recording");
@@ -329,14 +344,17 @@ static void write_root_extension(struct output *out)
 	const struct td_bundle *bundle = out->bundle;
 	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
 	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
-	    td_recording_is_empty(&bundle->recording) && !bundle->warnings.list.count &&
-	    !bundle->patches_file && td_attachments_are_empty(&bundle->attachments))
+	    !bundle->filters.count && td_recording_is_empty(&bundle->recording) &&
+	    !bundle->warnings.list.count && !bundle->patches_file &&
+	    td_attachments_are_empty(&bundle->attachments))
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
 	if (has_labels)
 		td_labels_write(&out->json, &bundle->labels);
 	if (has_packet_clock(&bundle->clock))
 		write_packet_clock(&out->json, &bundle->clock);
+	if (bundle->filters.count)
+		write_filters(&out->json, bundle);
 	if (!td_recording_is_empty(&bundle->recording))
 		write_recording(&out->json, &bundle->recording);
 	if (bundle->warnings.list.count)

@@ -47,6 +47,25 @@ static void read_clock(struct td_field object, struct td_clock *clock)
 		(uint8_t)td_field_up_to(td_field_optional(object, "nominalRatio"), UINT8_MAX);
 }
 
+static void read_filters(struct td_field array, struct td_bundle *bundle)
+{
+	if (td_field_length(array) > TD_MAX_ADDRESS_FILTERS) {
+		td_field_fault(array, "a processor has at most %d", TD_MAX_ADDRESS_FILTERS);
+		return;
+	}
+	td_faults_ok(array.faults, td_vec_resize(&bundle->filters, td_field_length(array)));
+	for (size_t i = 0; i < bundle->filters.count; i++) {
+		struct td_address_filter *filter = &bundle->filters.items[i];
+		struct td_field object = td_field_object(td_field_item(array, i));
+		filter->path = td_field_copy(td_field_optional(object, "systemPath"));
+		filter->stops = td_field_bool(td_field_optional(object, "stops"));
+		td_field_address(td_field_required(object, "start"), &filter->start);
+		struct td_field size = td_field_required(object, "size");
+		if (td_field_address(size, &filter->size) && !filter->size)
+			td_field_fault(size, "a range cannot be empty");
+	}
+}
+
 static bool read_int(struct td_field field, int *ret)
 {
 	if (!field.value)
@@ -97,6 +116,7 @@ void td_read_root_extension(struct td_field extension, struct td_bundle *bundle)
 {
 	td_labels_read(extension, &bundle->labels);
 	read_clock(td_field_object(td_field_optional(extension, "clock")), &bundle->clock);
+	read_filters(td_field_optional(extension, "addressFilters"), bundle);
 	read_recording(td_field_object(td_field_optional(extension, "recording")),
 		       &bundle->recording);
 	read_warnings(td_field_optional(extension, "warnings"), &bundle->warnings);

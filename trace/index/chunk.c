@@ -44,6 +44,7 @@ void td_tally_add(struct td_tally *sum, const struct td_tally *part)
 		sum->errors[i] += part->errors[i];
 	sum->ownerless_errors += part->ownerless_errors;
 	sum->unattributed_bytes += part->unattributed_bytes;
+	sum->doubtful_runs += part->doubtful_runs;
 	sum->packet_bytes += part->packet_bytes;
 	sum->libipt_bytes += part->libipt_bytes;
 	note_unmapped(sum, part->lowest_unmapped);
@@ -155,6 +156,7 @@ static struct td_error *cut_flow(struct pass *pass)
 	}
 	TD_TRY(take_blocks(pass, (uint32_t)td_flow_length(flow)));
 	pass->cutter->tally.unattributed_bytes += flow->unattributed_bytes;
+	pass->cutter->tally.doubtful_runs += flow->doubtful_runs;
 	return cut(pass);
 }
 

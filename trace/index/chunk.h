@@ -40,7 +40,7 @@ void td_chunk_free(struct td_chunk *chunk);
 // What was decoded and lost, in any order.
 struct td_tally {
 	uint64_t errors[TD_CAUSE_COUNT];
-	uint64_t ownerless_errors, unattributed_bytes;
+	uint64_t ownerless_errors, unattributed_bytes, doubtful_runs;
 	uint64_t packet_bytes, libipt_bytes;
 	uint64_t lowest_unmapped; // an address, or 0
 };

@@ -7,6 +7,7 @@
 #include "trace/index/positions.h"
 #include "trace/perf/kernel.h"
 #include "trace/pt/describe.h"
+#include "trace/pt/errata.h"
 
 // Past this many warnings of one kind, the rest are only counted.
 #define MAX_NAMED 20
@@ -210,11 +211,13 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 	TD_TRY(check_modules(source, warnings));
 	TD_TRY(check_debug_info(source, warnings));
 	TD_TRY(td_perf_warn_of_kernel_modules(bundle, warnings));
-	if (!td_decoder_knows_cpu(&bundle->cpu_info))
+	if (!td_errata_are_known(&bundle->cpu_info))
 		TD_TRY(td_warn(
 			warnings, "unknown-cpu",
-			"libipt does not list this processor (family %u, model %u), so no workarounds for its errata apply",
-			bundle->cpu_info.family, bundle->cpu_info.model));
+			"the errata of this processor (family %u, model %u) are not known, so %s",
+			bundle->cpu_info.family, bundle->cpu_info.model,
+			bundle->cpu_info.is_intel ? "those of Intel's latest ones are assumed" :
+						    "it is taken to have none"));
 	TD_TRY(check_tracks(source, warnings));
 	TD_TRY(check_starts(source, warnings));
 	if (tally->unattributed_bytes)
@@ -222,5 +225,11 @@ struct td_error *td_diagnose(const struct td_source *source, const struct td_tal
 			warnings, "unattributed-trace",
 			"%s of packets fall in times when no listed process ran, and are not decoded; unless other programs shared the CPUs, check the pids and \"tscPerfZeroConversion\"",
 			td_format_size(tally->unattributed_bytes).text));
+	if (tally->doubtful_runs)
+		TD_TRY(td_warn(
+			warnings, "uncertain-threads",
+			"%" PRIu64
+			" of the stretches that began near a context switch may have gone to the wrong thread, as the trace's clock is too coarse to tell; record with MTC packets at a period of 3, or per thread",
+			tally->doubtful_runs));
 	return check_errors(bundle, tally, summary);
 }

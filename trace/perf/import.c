@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "trace/perf/cpu_switches.h"
+#include "trace/perf/filter.h"
 #include "trace/perf/packets.h"
 #include "trace/perf/tasks.h"
 
@@ -123,6 +124,8 @@ static struct td_error *outline(struct importer *importer, int fd, uint64_t max_
 	TD_TRY(forget_code_of_sleepers(importer));
 	bundle->mode = importer->survey.is_per_cpu ? TD_PER_CPU : TD_PER_THREAD;
 	bundle->clock = importer->survey.clock;
+	if (importer->survey.filter)
+		TD_TRY(td_perf_filter_export(importer->survey.filter, bundle));
 	TD_TRY(td_perf_header_export(&importer->file, bundle));
 	TD_TRY(td_perf_tasks_export(&importer->tasks, bundle));
 	return warn(&importer->survey, &bundle->warnings);

@@ -21,6 +21,7 @@ enum setting {
 	CTC_RATIO_NUMERATOR,
 	CTC_RATIO_DENOMINATOR,
 	NOMINAL_RATIO = 15,
+	FILTER_BYTES, // of the text that follows
 	SETTING_COUNT,
 };
 
@@ -60,6 +61,11 @@ static struct td_error *read_settings(struct surveyor *surveyor, struct td_bytes
 		surveyor->settings[i] = td_perf_number(record, 16 + 8 * i, 8);
 	surveyor->survey->is_per_cpu = surveyor->settings[PER_CPU];
 	surveyor->survey->is_snapshot = surveyor->settings[SNAPSHOT_MODE];
+	size_t filter_at = 16 + sizeof(surveyor->settings);
+	if (surveyor->settings[FILTER_BYTES] && record.size > filter_at)
+		TD_TRY_ALLOC(
+			surveyor->survey->filter,
+			strndup((const char *)record.data + filter_at, record.size - filter_at));
 	return NULL;
 }
 
@@ -271,6 +277,7 @@ void td_perf_survey_deinit(struct td_perf_survey *survey)
 		td_vec_free(&lane->truncations);
 	}
 	td_vec_free(&survey->lanes);
+	free(survey->filter);
 	td_map_free(&survey->lane_by_id);
 	td_perf_build_ids_deinit(&survey->build_ids);
 	td_writer_deinit(&survey->note_bytes);

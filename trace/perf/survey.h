@@ -35,6 +35,7 @@ struct td_perf_survey {
 	bool has_switches, has_cpu_wide_switches, has_partial_data;
 	bool may_be_cut;       // a pipe, with records of the kernel after its last round
 	struct td_clock clock; // for the 56 bits of the TSC that packets have
+	char *filter;	       // as perf wrote it, or NULL
 	TD_VEC(struct td_perf_lane) lanes;
 	struct td_map lane_by_id;
 	struct td_perf_build_ids build_ids;

@@ -1,11 +1,15 @@
 // A bundle's code: which bytes lay at an address, in a process, at a time.
 #pragma once
 
+#include <string.h>
+
 #include "base/map.h"
 #include "trace/bundle/bundle.h"
 #include "trace/pt/patches.h"
 #include "trace/symbols/functions.h"
 #include "trace/symbols/intervals.h"
+
+#define TD_KERNEL_SPACE ((uint64_t)1 << 63) // its addresses are not below this
 
 // An executable segment at its run-time address. Processes that map it alike share one. A patch is
 // a region too, with bytes of its own, and the module and bias of the code beneath it.
@@ -15,6 +19,17 @@ struct td_region {
 	const uint8_t *bytes;
 	uint32_t module;
 };
+
+// Copies up to `size` bytes from `address` on, and returns how many. `region` may be NULL.
+static inline size_t td_region_read(const struct td_region *region, uint64_t address,
+				    uint8_t *buffer, size_t size)
+{
+	if (!region || address < region->start || address >= region->end)
+		return 0;
+	size = TD_MIN(size, region->end - address);
+	memcpy(buffer, region->bytes + (address - region->start), size);
+	return size;
+}
 
 struct td_codemap_module {
 	struct td_elf *elf;		// NULL if the module is missing or unreadable

@@ -1,7 +1,8 @@
 #include "trace/pt/decoder.h"
 
 #include "base/search.h"
-#include "trace/pt/libipt.h"
+#include "trace/pt/libipt/config.h"
+#include "trace/pt/libipt/libipt.h"
 #include "trace/pt/walker/edges.h"
 #include "trace/pt/walker/walker.h"
 
@@ -81,17 +82,18 @@ struct td_error *td_decoder_begin_run(struct td_decoder *decoder, const struct t
 				      const struct td_scanner *scanner, enum td_mark_kind kind)
 {
 	const struct td_turn *previous = kind == TD_MARK_SYNC ? NULL : decoder->owner.turn;
-	struct td_owner owner = td_source_owner(decoder->source, segment->track, scanner->tsc);
+	uint64_t tsc =
+		td_attribution_time(&decoder->attribution, decoder->source, segment, scanner);
+	struct td_owner owner = td_source_owner(decoder->source, segment->track, tsc);
 	decoder->owner = owner;
-	decoder->last_tsc = last_tsc_of_run(decoder->source, segment->track, owner, scanner->tsc);
+	decoder->last_tsc = last_tsc_of_run(decoder->source, segment->track, owner, tsc);
 	TD_TRY(td_flow_mark(decoder->flow, (struct td_mark){ .kind = (uint8_t)kind,
 							     .process = owner.process,
 							     .tid = owner.tid,
-							     .value = scanner->tsc }));
+							     .value = tsc }));
 	if (owner.process == TD_NONE)
 		return NULL;
-	struct td_image image =
-		td_codemap_image(&decoder->source->code, owner.process, scanner->tsc);
+	struct td_image image = td_codemap_image(&decoder->source->code, owner.process, tsc);
 	if (image.patches.end != decoder->image.patches.end)
 		drop_perishables(decoder);
 	decoder->image = image;
@@ -101,6 +103,21 @@ struct td_error *td_decoder_begin_run(struct td_decoder *decoder, const struct t
 	return td_flow_mark(decoder->flow, (struct td_mark){ .kind = TD_MARK_ERROR,
 							     .cause = TD_CAUSE_LOST_SWITCHES,
 							     .offset = offset });
+}
+
+struct td_error *td_decoder_disable(struct td_decoder *decoder, const struct td_block *last)
+{
+	decoder->attribution.resume = last->exit == TD_EXIT_FAR_CALL ? td_block_end(last) : 0;
+	decoder->attribution.may_restart = true;
+	return td_flow_mark(decoder->flow, (struct td_mark){ .kind = TD_MARK_DISABLE });
+}
+
+struct td_error *td_decoder_suspend(struct td_decoder *decoder, uint64_t address)
+{
+	decoder->attribution.resume = address;
+	decoder->attribution.may_restart = false;
+	return td_flow_mark(decoder->flow,
+			    (struct td_mark){ .kind = TD_MARK_SUSPEND, .address = address });
 }
 
 struct td_error *td_decoder_fill_cache(struct td_decoder *decoder, struct td_cached_block *slot,
@@ -117,18 +134,26 @@ struct td_error *td_decoder_fill_cache(struct td_decoder *decoder, struct td_cac
 	return NULL;
 }
 
+static void begin_flow(struct td_decoder *decoder, struct td_flow *flow)
+{
+	td_flow_clear(flow);
+	decoder->flow = flow;
+	decoder->attribution = (struct td_attribution){ 0 };
+}
+
 struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *segment,
 			   unsigned flags, struct td_flow *flow)
 {
-	decoder->flow = flow;
-	td_flow_clear(flow);
-	if (!(flags & TD_DECODE_LIBIPT) && !decoder->source->forces_libipt)
+	begin_flow(decoder, flow);
+	if (!(flags & TD_DECODE_LIBIPT) && !decoder->source->forces_libipt &&
+	    !td_libipt_needs_filter(decoder->source))
 		TD_TRY(td_walker_decode(decoder, segment, &flow->is_walked));
 	if (!flow->is_walked) {
-		td_flow_clear(flow);
+		begin_flow(decoder, flow);
 		TD_TRY(td_libipt_decode(decoder, segment,
 					(flags & TD_DECODE_TICKS) == TD_DECODE_TICKS));
 	}
+	flow->doubtful_runs = decoder->attribution.doubts;
 	if (flags & TD_DECODE_STRIDES) {
 		TD_TRY(td_strides_pack(&decoder->strides, flow));
 	} else {

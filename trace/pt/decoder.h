@@ -1,7 +1,7 @@
 // Turns segments into flows. A decoder belongs to one thread.
 #pragma once
 
-#include "trace/pt/segment.h"
+#include "trace/pt/attribution.h"
 #include "trace/pt/strides.h"
 
 #define TD_DECODER_CACHE_SLOTS (1 << 18)
@@ -29,6 +29,7 @@ struct td_decoder {
 	struct td_source *source;
 	struct td_flow *flow; // the one being written
 	struct td_owner owner;
+	struct td_attribution attribution;
 	struct td_image image; // if there is an owner
 	// With the kernel in the trace, the owner or the image can change while tracing stays on.
 	// They hold up to this time.
@@ -57,9 +58,6 @@ TD_MUST_USE struct td_error *td_decode(struct td_decoder *decoder, const struct 
 // Forgets the strides, if they have become many.
 void td_decoder_trim(struct td_decoder *decoder);
 
-// Whether libipt knows which errata this processor has.
-bool td_decoder_knows_cpu(const struct td_cpu_info *cpu);
-
 // The rest is for the code that does the decoding.
 
 // Settles the owner and the image from here on by the scanner's time, and leaves a mark of `kind`.
@@ -67,6 +65,11 @@ TD_MUST_USE struct td_error *td_decoder_begin_run(struct td_decoder *decoder,
 						  const struct td_segment *segment,
 						  const struct td_scanner *scanner,
 						  enum td_mark_kind kind);
+
+// These leave the mark for tracing that went off: with the end of `last`, or before `address`.
+TD_MUST_USE struct td_error *td_decoder_disable(struct td_decoder *decoder,
+						const struct td_block *last);
+TD_MUST_USE struct td_error *td_decoder_suspend(struct td_decoder *decoder, uint64_t address);
 
 static inline bool td_decoder_run_is_over(const struct td_decoder *decoder,
 					  const struct td_scanner *scanner)

@@ -4,7 +4,7 @@ void td_flow_clear(struct td_flow *flow)
 {
 	flow->blocks.count = flow->marks.count = flow->ticks.count = 0;
 	flow->strides.count = flow->stride_blocks = 0;
-	flow->unattributed_bytes = 0;
+	flow->unattributed_bytes = flow->doubtful_runs = 0;
 	flow->is_walked = false;
 }
 

@@ -59,7 +59,8 @@ struct td_flow {
 	TD_VEC(struct td_mark) marks;
 	TD_VEC(struct td_tick) ticks; // only if asked for; the times rise
 	uint64_t unattributed_bytes;
-	bool is_walked; // the fast walker made it, not libipt
+	uint64_t doubtful_runs; // the clock was too coarse to be sure of their owner
+	bool is_walked;		// the fast walker made it, not libipt
 };
 
 // Keeps the memory.

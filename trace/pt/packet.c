@@ -47,6 +47,10 @@ static struct td_packet read_extended(const uint8_t *at, const uint8_t *end)
 	case 0x12: // PTW of 4 bytes
 	case 0x92:
 		return packet(TD_PACKET_EVENT, 6, 0);
+	case 0x13: // CFE
+		return packet(TD_PACKET_NEWER, 4, at[2] >> 7);
+	case 0x53: // EVD
+		return packet(TD_PACKET_NEWER, 11, 0);
 	case 0xc3: // MNT
 		return packet(at[2] == 0x88 ? TD_PACKET_EVENT : TD_PACKET_BAD, 11, 0);
 	default:
@@ -107,6 +111,8 @@ static struct td_packet read_any(const uint8_t *at, const uint8_t *end)
 		return read_mode(at[1]);
 	if (*at == 0x19)
 		return packet(TD_PACKET_TSC, 8, td_load_u64(at) >> 8);
+	if (*at == 0xd9) // TRIG, perhaps with a count of instructions
+		return packet(TD_PACKET_NEWER, at[1] & 0x40 ? 5 : 3, at[1] >> 7);
 	if (*at == 0x59)
 		return packet(TD_PACKET_MTC, 2, at[1]);
 	return packet(TD_PACKET_BAD, 1, 0);

@@ -11,7 +11,7 @@
 #include "trace/bundle/psb.h"
 
 enum td_packet_type {
-	TD_PACKET_BAD,	// not a packet that libipt knows
+	TD_PACKET_BAD,	// no packet
 	TD_PACKET_CUT,	// the data ends inside it
 	TD_PACKET_IDLE, // PAD, CYC, CBR: nothing that we follow
 	TD_PACKET_TNT,
@@ -29,13 +29,22 @@ enum td_packet_type {
 	TD_PACKET_TMA,
 	TD_PACKET_MTC,
 	TD_PACKET_OVF,
-	TD_PACKET_EVENT, // PTWRITE, power events and the like
+	TD_PACKET_EVENT,  // PTWRITE, power events and the like
+	TD_PACKET_NEWER,  // CFE, EVD and TRIG, which libipt 2.0 does not know
+	TD_PACKET_DEBRIS, // what an erratum leaves of a packet. Only a scanner finds it
 };
+
+// Whether it says where execution went, or that this is not known.
+static inline bool td_packet_is_of_flow(enum td_packet_type type)
+{
+	return (type >= TD_PACKET_TNT && type <= TD_PACKET_FUP) || type == TD_PACKET_OVF;
+}
 
 struct td_packet {
 	enum td_packet_type type;
 	uint8_t size;
 	// TNT: the bits under their stop bit. TIP, PGE, PGD, FUP: nothing, see td_packet_ip().
+	// NEWER: 1 if the next FUP belongs to it.
 	uint64_t payload;
 };
 
@@ -67,6 +76,15 @@ static inline uint64_t td_packet_ip(const uint8_t *at, uint64_t last_ip)
 	uint64_t extended = (uint64_t)((int64_t)(bits << 16) >> 16);
 	return *at >> 5 == 3 ? extended : (last_ip & ~mask) | (bits & mask);
 }
+
+// Under erratum SKD007, an OVF can begin in the second byte of a CYC.
+static inline bool td_cyc_hides_overflow(const uint8_t *at)
+{
+	return (td_load_u64(at) & 0xffff07) == 0xf30207;
+}
+
+// A TSC packet has only these bits of the counter.
+#define TD_TSC_PACKET_MASK (((uint64_t)1 << 56) - 1)
 
 // Room for what td_packet_write_start() writes.
 #define TD_START_BYTES 48

@@ -2,35 +2,24 @@
 
 #include <intel-pt.h>
 
+#include "trace/pt/old_code.h"
 #include "trace/pt/packet.h"
 
 struct td_probe {
 	struct pt_insn_decoder *decoder;
 	const struct td_region *region;
+	unsigned bits;
 	int status;
 	// A trace that starts at the address in question, then one TNT bit to keep it from ending.
 	uint8_t trace[TD_START_BYTES + 1];
 };
 
-int td_region_read(const struct td_region *region, uint64_t address, uint8_t *buffer, size_t size)
-{
-	if (!region || address < region->start || address >= region->end)
-		return -pte_nomap;
-	const uint8_t *bytes = region->bytes + (address - region->start);
-	if (TD_LIKELY(size == pt_max_insn_size && region->end - address >= size)) {
-		memcpy(buffer, bytes, pt_max_insn_size);
-		return pt_max_insn_size;
-	}
-	size = TD_MIN(size, region->end - address);
-	memcpy(buffer, bytes, size);
-	return (int)size;
-}
-
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *context)
 {
 	(void)asid;
-	return td_region_read(((struct td_probe *)context)->region, ip, buffer, size);
+	const struct td_probe *probe = context;
+	return td_old_code_read(probe->region, ip, probe->bits, buffer, size);
 }
 
 struct td_error *td_probe_new(struct td_probe **ret)
@@ -59,24 +48,13 @@ void td_probe_seek(struct td_probe *probe, const struct td_region *region, uint6
 		   unsigned bits)
 {
 	probe->region = region;
+	probe->bits = bits;
 	uint8_t *start =
 		td_packet_write_start(probe->trace + TD_START_BYTES, address, bits, 0, NULL);
 	probe->status = pt_insn_sync_set(probe->decoder, (uint64_t)(start - probe->trace));
 	struct pt_event event;
 	while (probe->status > 0 && (probe->status & pts_event_pending))
 		probe->status = pt_insn_event(probe->decoder, &event, sizeof(event));
-}
-
-// Where the opcode begins.
-static size_t skip_prefixes(const struct pt_insn *insn)
-{
-	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
-					  0x66, 0x67, 0xf0, 0xf2, 0xf3 };
-	size_t at = 0;
-	while (at + 1 < insn->size && (memchr(legacy, insn->raw[at], sizeof(legacy)) ||
-				       (insn->mode == ptem_64bit && insn->raw[at] >> 4 == 4)))
-		at++;
-	return at;
 }
 
 // The signed number that fills the instruction from `at` on.
@@ -88,10 +66,10 @@ static uint64_t displacement(const struct pt_insn *insn, size_t at)
 	return value;
 }
 
-static struct td_probed classify(const struct pt_insn *insn)
+static struct td_probed classify(const struct pt_insn *insn, unsigned bits)
 {
 	struct td_probed probed = { insn->size, TD_EXIT_FALL, insn->ip + insn->size };
-	size_t at = skip_prefixes(insn);
+	size_t at = td_count_prefixes(insn->raw, insn->size, bits);
 	const uint8_t *opcode = insn->raw + at;
 	size_t opcode_bytes = *opcode == 0x0f ? 2 : 1;
 	uint64_t distance = displacement(insn, at + opcode_bytes);
@@ -140,6 +118,6 @@ bool td_probe_next(struct td_probe *probe, struct td_probed *ret)
 	if (insn.iclass == ptic_error || probe->status == -pte_bad_insn ||
 	    probe->status == -pte_nomap)
 		return false;
-	*ret = classify(&insn);
+	*ret = classify(&insn, probe->bits);
 	return true;
 }

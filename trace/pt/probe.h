@@ -18,7 +18,3 @@ void td_probe_seek(struct td_probe *probe, const struct td_region *region, uint6
 		   unsigned bits);
 // Returns false if no instruction follows. After a branch, seek again.
 bool td_probe_next(struct td_probe *probe, struct td_probed *ret);
-
-// For libipt's read callback: copies what the region has at `address`, and returns the size or a
-// negative libipt error. `region` may be NULL.
-int td_region_read(const struct td_region *region, uint64_t address, uint8_t *buffer, size_t size);

@@ -26,6 +26,7 @@ struct td_segment td_segment_at(const struct td_track *track, uint64_t begin)
 	struct td_scanner scanner = td_segment_scanner(&rest);
 	segment.has_stop_ip = td_scanner_read_header(&scanner) == TD_HEADER_TRACING_ON;
 	segment.stop_ip = scanner.last_ip;
+	segment.next_tsc = scanner.tsc;
 	return segment;
 }
 
@@ -36,5 +37,7 @@ struct td_scanner td_segment_scanner(const struct td_segment *segment)
 		.at = track->bytes.data + segment->begin,
 		.end = track->bytes.data + segment->end,
 		.clock = track->clock,
+		.errata = track->errata,
+		.reference_tsc = track->reference_tsc,
 	};
 }

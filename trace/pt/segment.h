@@ -13,6 +13,7 @@ struct td_segment {
 	// packet. So when its packets are used up, it ends where the next one begins.
 	bool has_stop_ip;
 	uint64_t stop_ip;
+	uint64_t next_tsc; // when the next one begins, or 0
 };
 
 // `begin` is the offset of a PSB.

@@ -1,5 +1,8 @@
 #include "trace/pt/source.h"
 
+#include "trace/bundle/switches.h"
+#include "trace/pt/errata.h"
+
 static struct td_error *add_process(struct td_source *source, uint32_t number)
 {
 	const struct td_bundle *bundle = source->bundle;
@@ -21,7 +24,9 @@ static struct td_error *add_process(struct td_source *source, uint32_t number)
 struct td_error *td_source_init(struct td_source *source, const struct td_bundle *bundle,
 				const struct td_files *files)
 {
-	*source = (struct td_source){ .bundle = bundle, .files = *files };
+	*source = (struct td_source){ .bundle = bundle,
+				      .files = *files,
+				      .errata = td_errata_of(&bundle->cpu_info) };
 	for (uint32_t i = 0; i < bundle->processes.count; i++)
 		TD_TRY(add_process(source, i));
 	td_vec_each (cpu, &bundle->cpus) {
@@ -50,8 +55,47 @@ void td_source_deinit(struct td_source *source)
 	td_codemap_deinit(&source->code);
 }
 
+// Leaves *ret alone if there is none. Damage is reported when the schedule is read.
+static struct td_error *find_first_switch(const struct td_source *source, const struct td_cpu *cpu,
+					  uint64_t *ret)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes records = { 0 };
+	TD_TRY(td_files_map(&source->files, cpu->switches_file, &records));
+	struct td_switch record = { .kind = TD_SWITCH_OTHER };
+	for (size_t offset = 0; record.kind != TD_SWITCH_IN && record.kind != TD_SWITCH_OUT;) {
+		TD_CLEANUP(td_error_freep)
+		struct td_error *err = td_switch_next(records, &offset, &record);
+		if (err || record.kind == TD_SWITCH_END)
+			return NULL;
+	}
+	*ret = td_clock_to_tsc(&source->bundle->clock, record.time_ns);
+	return NULL;
+}
+
+// The times of switches and mappings have all 64 bits, which packets lack.
+static struct td_error *seek_reference(struct td_source *source)
+{
+	const struct td_bundle *bundle = source->bundle;
+	uint64_t tsc = 0;
+	td_vec_each (cpu, &bundle->cpus) {
+		if (!tsc && cpu->switches_file && bundle->clock.time_mult)
+			TD_TRY(find_first_switch(source, cpu, &tsc));
+	}
+	td_vec_each (space, &source->code.spaces) {
+		if (!tsc && space->changes.count)
+			tsc = *td_vec_last(&space->changes);
+	}
+	source->reference_tsc = tsc;
+	source->has_sought_reference = true;
+	return NULL;
+}
+
 struct td_error *td_source_load_track(struct td_source *source, struct td_track *track)
 {
+	if (!source->has_sought_reference)
+		TD_TRY(seek_reference(source));
+	track->errata = source->errata;
+	track->reference_tsc = source->reference_tsc;
 	if (source->bundle->mode == TD_PER_CPU && !track->schedule.turns.count) {
 		TD_CLEANUP(td_file_unmap) struct td_bytes records = { 0 };
 		if (track->cpu->switches_file)

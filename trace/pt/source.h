@@ -15,6 +15,8 @@ struct td_track {
 	// Set by td_source_load_track().
 	struct td_bytes bytes;
 	struct td_schedule schedule;
+	unsigned errata;
+	uint64_t reference_tsc;
 };
 
 struct td_source {
@@ -24,6 +26,9 @@ struct td_source {
 	struct td_blocks blocks;
 	TD_VEC(struct td_track) tracks;
 	struct td_map process_by_pid, process_by_tid;
+	unsigned errata;	// see errata.h
+	uint64_t reference_tsc; // a whole TSC from the time of the recording, or 0
+	bool has_sought_reference;
 	bool forces_libipt; // the fast walker is not used
 };
 

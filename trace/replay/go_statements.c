@@ -3,7 +3,6 @@
 #include "trace/replay/go_statements.h"
 
 #include "trace/pt/packet.h"
-#include "trace/pt/probe.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/places.h"
 

@@ -1,6 +1,8 @@
 #include "trace/symbols/disassembler.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "trace/symbols/mnemonic.h"
 
@@ -63,6 +65,24 @@ static void append(char text[TD_INSTRUCTION_TEXT_BYTES], size_t *length, const c
 	text[*length] = '\0';
 }
 
+// Branches that are newer than Zydis 4.0.
+static bool name_new_branch(struct td_bytes code, enum td_syntax syntax,
+			    char ret[TD_INSTRUCTION_TEXT_BYTES])
+{
+	uint64_t target;
+	if (code.size == 3 + sizeof(target) && !memcmp(code.data, "\xd5\x00\xa1", 3)) {
+		memcpy(&target, code.data + 3, sizeof(target));
+		snprintf(ret, TD_INSTRUCTION_TEXT_BYTES, "jmpabs %s0x%" PRIx64,
+			 syntax == TD_SYNTAX_ATT ? "$" : "", target);
+		return true;
+	}
+	if (code.size != 4 || (code.data[0] | 1) != 0xf3 ||
+	    memcmp(code.data + 1, "\x0f\x01\xca", 3) != 0)
+		return false;
+	snprintf(ret, TD_INSTRUCTION_TEXT_BYTES, "%s", code.data[0] == 0xf3 ? "eretu" : "erets");
+	return true;
+}
+
 bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum td_syntax syntax,
 		    char ret[TD_INSTRUCTION_TEXT_BYTES])
 {
@@ -71,6 +91,8 @@ bool td_disassemble(struct td_bytes code, uint64_t address, unsigned bits, enum 
 	ZydisFormatter formatter;
 	ZydisFormatterTokenConst *token;
 	char tokens[4 * TD_INSTRUCTION_TEXT_BYTES];
+	if (bits == 64 && name_new_branch(code, syntax, ret))
+		return true;
 	init_formatter(&formatter, syntax);
 	if (!decode(code, bits, &instruction, operands) ||
 	    ZYAN_FAILED(ZydisFormatterTokenizeInstruction(&formatter, &instruction, operands,

@@ -67,6 +67,7 @@ class PerfData:
         self.ctc_ratio = (0, 0) if mtc_period is None else (100, 2)
         self.time_zero, self.tsc_top = Clock.ZERO, 0
         self.cpu_wide_switches = whole_system
+        self.filter = ""
         self.records = []
         self.binaries = {}
         self.build_ids = {}
@@ -167,7 +168,7 @@ class PerfData:
         return record(AUXTRACE_INFO, struct.pack(
             "<18Q", 1, PT_PMU, Clock.SHIFT, Clock.MULT, self.time_zero, 1, TSC_BIT, NORETCOMP_BIT,
             switches, self.snapshot, self.per_cpu, MTC_BIT, 0x3c000, *self.ctc_ratio, CYC_BIT, 24,
-            0))
+            len(self.filter)) + (_text(self.filter) if self.filter else b""))
 
     def _build_ids(self, kind):
         return b"".join(

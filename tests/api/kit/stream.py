@@ -87,7 +87,7 @@ class Stream:
 
     def _write_status(self):
         if self.timed:
-            self.write("tsc", self.clock.tsc)
+            self.write("tsc", self.clock.tsc % 2**56)
         if self.timed and self._noise:
             self.write("tma", self.clock.tsc >> 3 & 0xffff, 0)
         if self._noise:

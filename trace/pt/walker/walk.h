@@ -29,12 +29,6 @@ static inline void td_walk_push(struct td_walk *walk, uint64_t resume)
 	walk->returns[(uint64_t)++walk->top % TD_RETURN_RING] = resume;
 }
 
-// Under erratum SKD007, an OVF can begin in the second byte of a CYC.
-static inline bool td_cyc_hides_overflow(const uint8_t *at)
-{
-	return (td_load_u64(at) & 0xffff07) == 0xf30207;
-}
-
 // Makes room for another stride. A walk that yields far more blocks than it reads packets may be
 // in an endless loop, and gets stuck.
 TD_MUST_USE struct td_error *td_walk_make_room(struct td_walk *walk);

@@ -3,7 +3,6 @@
 // which instruction libipt binds it to. For any other form the walk gets stuck.
 #include "trace/pt/walker/walker.h"
 
-#include "trace/pt/probe.h"
 #include "trace/pt/walker/edges.h"
 #include "trace/pt/walker/walk.h"
 
@@ -135,13 +134,7 @@ static struct td_error *arrive(struct td_walk *walk)
 	return walk->scanner.has_ip && walk->bits ? NULL : give_up(walk);
 }
 
-static struct td_error *mark(struct td_walk *walk, enum td_mark_kind kind, uint64_t address)
-{
-	return td_flow_mark(walk->decoder->flow,
-			    (struct td_mark){ .kind = (uint8_t)kind, .address = address });
-}
-
-// Passes over what belongs to no listed process, as libipt.c does.
+// Passes over what belongs to no listed process, as libipt/libipt.c does.
 static struct td_error *skip_strangers(struct td_walk *walk)
 {
 	struct td_decoder *decoder = walk->decoder;
@@ -153,7 +146,7 @@ static struct td_error *skip_strangers(struct td_walk *walk)
 	for (const uint8_t *from = scanner->at; decoder->owner.process == TD_NONE;) {
 		const uint8_t *at = scanner->at;
 		enum td_packet_type type = td_scanner_next(scanner).type;
-		if (type == TD_PACKET_BAD ||
+		if (type == TD_PACKET_BAD || type == TD_PACKET_OVF ||
 		    (type == TD_PACKET_TIP && td_decoder_run_is_over(decoder, scanner)))
 			return give_up(walk);
 		bool is_run = type == TD_PACKET_PGE && scanner->has_ip && scanner->bits;
@@ -169,7 +162,7 @@ static struct td_error *skip_strangers(struct td_walk *walk)
 	}
 	// libipt starts afresh here.
 	walk->floor = walk->top;
-	walk->last_tsc = scanner->tsc;
+	walk->last_tsc = scanner->tsc & TD_TSC_PACKET_MASK;
 	walk->may_see_tma = false;
 	return arrive(walk);
 }
@@ -194,7 +187,8 @@ static struct td_error *read_header(struct td_walk *walk)
 			return give_up(walk);
 		allowed &= ~BIT(type);
 	}
-	walk->is_tracing = !(allowed & BIT(TD_PACKET_FUP));
+	walk->is_tracing =
+		!(allowed & BIT(TD_PACKET_FUP)) && !td_scanner_drop_early_fup(&walk->scanner);
 	return begin_run(walk, TD_MARK_SYNC);
 }
 
@@ -220,7 +214,7 @@ static struct td_error *disable(struct td_walk *walk)
 	if (!last || !(walk->scanner.has_ip || is_far(last) || last->exit == TD_EXIT_SET_CR3))
 		return give_up(walk);
 	walk->is_tracing = false;
-	return mark(walk, TD_MARK_DISABLE, 0);
+	return td_decoder_disable(walk->decoder, last);
 }
 
 static struct td_error *interrupt(struct td_walk *walk)
@@ -243,12 +237,13 @@ static struct td_error *interrupt(struct td_walk *walk)
 		    memmem(bytes, sizeof(bytes), "\x0f\x01\xc3", 3))
 			return give_up(walk);
 		walk->is_tracing = false;
-		return mark(walk, TD_MARK_SUSPEND, from);
+		return td_decoder_suspend(walk->decoder, from);
 	}
 	if (skip_changes(walk, type, BIT(TD_PACKET_PIP) | BIT(TD_PACKET_MODE_EXEC)) !=
 	    TD_PACKET_TIP)
 		return give_up(walk);
-	TD_TRY(mark(walk, TD_MARK_INTERRUPT, from));
+	TD_TRY(td_flow_mark(walk->decoder->flow,
+			    (struct td_mark){ .kind = TD_MARK_INTERRUPT, .address = from }));
 	return arrive(walk);
 }
 
