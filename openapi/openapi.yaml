@@ -3247,6 +3247,7 @@ components:
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
         source: {$ref: "#/components/schemas/Excerpt"}
+        moduleAddress: {type: [string, "null"], description: "Where it is in its module's file, if it has no `function`."}
         share: {type: number, description: "Its part of the weight of all the evidence, up to 1. It is no probability."}
         reasons: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: The strongest first.}
         edit:

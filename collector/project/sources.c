@@ -168,6 +168,20 @@ static struct td_error *warn_of_limits(const struct keeper *keeper)
 		td_format_size(TD_MAX_SOURCE_BYTES).text);
 }
 
+static struct td_error *warn_of_root(const struct keeper *keeper)
+{
+	if (keeper->taken.list.count)
+		return NULL;
+	td_vec_each (built, &keeper->modules)
+		td_vec_each (file, &built->files.list)
+			if (file->has_run)
+				return td_warn(
+					&keeper->bundle->warnings, "source-not-kept",
+					"no source was kept, as none of the files that ran, such as %.200s, was found below %.200s; give the project's folder as --source-root, or --no-source",
+					file->path, keeper->tree->root);
+	return NULL;
+}
+
 struct td_error *td_sources_keep(const struct td_tree *tree, const char *folder,
 				 struct td_bundle *bundle)
 {
@@ -183,5 +197,6 @@ struct td_error *td_sources_keep(const struct td_tree *tree, const char *folder,
 	TD_TRY(keep_files(&keeper, true));
 	if (!keeper.ran.is_complete)
 		TD_TRY(keep_files(&keeper, false));
+	TD_TRY(warn_of_root(&keeper));
 	return warn_of_limits(&keeper);
 }

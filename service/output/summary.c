@@ -197,6 +197,11 @@ struct td_error *td_summary_print(struct td_client *client, struct json_object *
 	print_warnings(trace, out);
 	if (has_ending(trace))
 		TD_TRY(td_ending_print(client, id, out));
+	if (has_ending(trace) && td_text_equal(td_get_string(trace, "outcome"), "failed")) {
+		fputc('\n', out);
+		td_print(out, "For what failed and why: tracedepot explain %s" TD_TRACES_PATH "/%s",
+			 td_client_url(client), id);
+	}
 	if (!td_text_equal(td_get_string(trace, "state"), "ready"))
 		return NULL;
 	return is_pt(trace) ? print_threads(client, id, out) :

@@ -102,6 +102,11 @@ def test_make(job):
     assert newest["tags"] == {"os": "linux", "test": "sum"}
 
 
+def test_a_crash_is_not_taken_for_the_scripts(job):
+    result = job.run("tracedepot-ci", "sh", "-c", "kill -ABRT $$")
+    assert result.returncode == 134 and "tracedepot-launch" not in result.stdout
+
+
 def test_a_wrong_setting_only_costs_the_recording(job):
     result = job.run("tracedepot-ci", "sh", "-c", "exit 3", TRACEDEPOT_TIMEOUT="soon")
     assert result.returncode == 3 and "TRACEDEPOT_TIMEOUT" in result.stdout

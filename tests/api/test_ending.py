@@ -69,7 +69,8 @@ def test_replies_agree_on_own_code(doomed):
 
 def test_show_points_at_the_programs_frame(doomed, daemon):
     text = run_command("show", doomed.id[:8], "--server", daemon.url).stdout
-    for line in (f"/{doomed.id}$", "^Ended +killed by SIGABRT", "`abort", OWN_FRAME, LAST_LINE):
+    for line in (f"/{doomed.id}$", "^Ended +killed by SIGABRT", "`abort", OWN_FRAME, LAST_LINE,
+                 f"tracedepot explain .*{doomed.id}$"):
         assert re.search(line, text, re.M), text
 
 

@@ -102,6 +102,7 @@ def test_go(api):
 @pytest.mark.parametrize("harness, kind, test, message", [
     ("macro", "check", None, "not ok: twice(i) == 2 * i"),
     ("helper", "check", "large", "[fail] seven"),
+    ("relay", "check", None, "FAILED: seven"),
     ("choice", "check", None, "FAIL 2"),
     ("counter", "check", None, "a check failed"),
     ("abort", "check", "test_large", "comparison failed"),

@@ -130,6 +130,12 @@ def test_a_program_without_debug_information_has_own_code(app, api, tmp_path):
     assert {row["function"] for row in rows if row["own"]} - {None} == {"main", "twice", "half"}
 
 
+def test_a_root_without_the_source_is_warned_of(app, stored, api, tmp_path):
+    warning, = record(app, "--source-root", tmp_path).upload(api).record["warnings"]
+    assert warning["code"] == "source-not-kept" and f"below {tmp_path};" in warning["detail"]
+    assert not stored.record["warnings"]
+
+
 def test_nothing_leaves_the_root_whatever_dwarf_names(tmp_path):
     tree = tmp_path / "tree"
     (tree / ".git").mkdir(parents=True)

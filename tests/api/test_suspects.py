@@ -1,10 +1,12 @@
 """Which line an explanation blames."""
 
 import random
+import re
 import subprocess
 
 import pytest
 
+from kit import run_command
 from kit.emulated import Run
 
 # A harness of no known kind. `{name}` marks where a case may edit it.
@@ -66,10 +68,10 @@ GOOD = dict(bulk="10", count="orders++;", take="stock -= quantity;", free="quant
 HARMLESS = dict(count="orders += 2;", free="quantity > 49", each="5 * 2")
 
 
-def record(api, folder, flags="-O2", options=(), env=None, **edits):
+def record(api, folder, flags="-O2", options=(), env=None, name="shop.c", text=SHOP, **edits):
     folder.mkdir()
-    (folder / "shop.c").write_text(SHOP.format(**GOOD | edits))
-    subprocess.run(["cc", "-g", flags, "shop.c", "-o", "shop"], cwd=folder, check=True)
+    (folder / name).write_text(text.format(**GOOD | edits))
+    subprocess.run(["cc", "-g", flags, name, "-o", "shop"], cwd=folder, check=True)
     return Run(folder / "shop", flags=options, backend="translator", cwd=folder,
                env=env or {}).upload(api)
 
@@ -144,3 +146,44 @@ def test_without_source_the_calls_are_still_compared(api, tmp_path):
     explanation = explain(api, tmp_path, dict(free="\nquantity > 50"), options=["--no-source"])
     assert "postage" in [each["function"] for each in explanation["suspects"][:3]]
     assert "no-source" in [note["code"] for note in explanation["notes"]]
+
+
+def test_a_renamed_file_is_compared_with_its_former_self(api, tmp_path):
+    first = explain(api, tmp_path, HARMLESS | dict(each="11", name="store.c"))["suspects"][0]
+    assert (text_at(first), reasons(first)[0]) == ("return quantity * 11;", "changed")
+    assert first["edit"]["former"] == ["    return quantity * 10;"]
+
+
+def test_a_local_constant_is_one_suspect_under_its_functions_name(api, tmp_path):
+    text = SHOP.replace("    count_order(quantity);\n", """    static const int each = {each};
+    count_order(quantity);
+""").replace("quantity * {each}", "quantity * each")
+    suspects = explain(api, tmp_path, dict(each="11"), dict(text=text))["suspects"]
+    assert [each["function"] for each in suspects if "changed" in reasons(each)] == ["price"]
+
+
+METHODS = """#include <assert.h>
+struct Till {{
+    __attribute__((noipa)) static int total(int n) {{
+        return n * {each};
+    }}
+    static int unused() {{
+        return {postage};
+    }}
+}};
+int main() {{ assert(Till::total(2) + {idle} == 23); }}
+"""
+
+
+def test_a_change_is_not_blamed_through_the_method_next_to_it(api, tmp_path):
+    explanation = explain(api, tmp_path, dict(postage="5", idle="4"),
+                          dict(text=METHODS, name="shop.cc"))
+    assert "return 5;" not in [text_at(each) for each in explanation["suspects"]]
+
+
+def test_a_stripped_suspect_has_its_offset(api, daemon, tmp_path):
+    trace = record(api, tmp_path / "a", flags="-s", env={"MORE": "1"})
+    first = trace.json("/explanation")["suspects"][0]
+    frame = trace.json(f"/threads/{first['tid']}/stack", at=first["index"])["frames"][0]
+    text = run_command("explain", trace.id, "--server", daemon.url).stdout
+    assert re.search(r"^Suspect 1: (.*)", text, re.M)[1] == f"shop+{frame['moduleAddress']}"

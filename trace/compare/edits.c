@@ -4,9 +4,13 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "trace/compare/subsequence.h"
 #include "trace/compare/tokens.h"
-#include "trace/replay/places.h"
+#include "trace/replay/file_list.h"
+
+// A file with a new name shares at least this part of its lines with its former self.
+#define LEAST_LIKENESS 0.5
 
 struct side {
 	struct td_edited_file *file;
@@ -171,17 +175,17 @@ static size_t count_shared(const char *a, const char *b)
 }
 
 struct nearest {
-	uint32_t id;
+	struct td_listed_file *file;
 	size_t shared, length;
 };
 
-static struct nearest find_nearest(struct td_trace *trace, const char *path)
+static struct nearest find_nearest(const struct td_file_list *list, const char *path)
 {
 	struct nearest nearest = { 0 };
-	td_index_each (row, &trace->db, "SELECT id, path FROM files") {
-		const char *other = td_index_text(&row, 1) ?: "";
-		struct nearest next = { td_index_u32(&row, 0), count_shared(path, other),
-					strlen(other) };
+	struct td_file_list namesakes = td_file_list_named(list, td_base_name(path));
+	td_vec_each (other, &namesakes) {
+		struct nearest next = { other, count_shared(path, other->path),
+					strlen(other->path) };
 		// Of two that share as much, the longer one is in a folder that `path` is not in.
 		if (next.shared > nearest.shared ||
 		    (next.shared == nearest.shared && next.length < nearest.length))
@@ -190,14 +194,44 @@ static struct nearest find_nearest(struct td_trace *trace, const char *path)
 	return nearest;
 }
 
+// Of the files of `there` whose names `here` lacks, the one that is most like `file`.
+static struct td_error *find_renamed(struct td_trace *here, struct td_listed_file *file,
+				     struct td_trace *there, const char **ret)
+{
+	const struct td_source_text *text;
+	TD_TRY(td_source_text_get(here, file->path, &text));
+	if (!text)
+		return NULL;
+	TD_TRY(td_listed_file_sketch(here, file));
+	double least = LEAST_LIKENESS;
+	td_vec_each (other, there->file_list) {
+		if (!other->is_sketched && td_file_list_named(here->file_list, other->name).count)
+			continue;
+		TD_TRY(td_listed_file_sketch(there, other));
+		double likeness = td_listed_files_likeness(file, other);
+		if (likeness < least || td_file_list_named(here->file_list, other->name).count)
+			continue;
+		least = likeness;
+		*ret = other->path;
+	}
+	return NULL;
+}
+
 struct td_error *td_edits_counterpart(struct td_trace *here, const char *file,
 				      struct td_trace *there, const char **ret)
 {
-	struct nearest nearest = find_nearest(there, file);
-	TD_TRY(td_place_file(there, nearest.id, ret));
-	if (*ret && find_nearest(here, *ret).shared > nearest.shared)
-		*ret = NULL;
-	return NULL;
+	struct td_file_list *ours, *theirs;
+	TD_TRY(td_file_list_get(here, &ours));
+	TD_TRY(td_file_list_get(there, &theirs));
+	*ret = NULL;
+	struct nearest nearest = find_nearest(theirs, file);
+	if (nearest.file) {
+		if (find_nearest(ours, nearest.file->path).shared <= nearest.shared)
+			*ret = nearest.file->path;
+		return NULL;
+	}
+	struct td_listed_file *listed = find_nearest(ours, file).file;
+	return listed ? find_renamed(here, listed, there, ret) : NULL;
 }
 
 struct td_error *td_edits_find(struct td_trace *here, const char *file, struct td_trace *there,

@@ -34,6 +34,7 @@ struct td_edits {
 
 // The path in `there` of a file of `here`, or NULL. The checkout may be in another folder: it is
 // the path that shares the longest end with `file`, unless another file of `here` shares more.
+// If no file there has its name, it may have been renamed, and is known by its text.
 TD_MUST_USE struct td_error *td_edits_counterpart(struct td_trace *here, const char *file,
 						  struct td_trace *there, const char **ret);
 

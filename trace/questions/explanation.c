@@ -159,6 +159,10 @@ static struct td_error *write_suspect(struct td_json *json, const struct td_quer
 	TD_TRY(write_place(json, query->trace,
 			   &(struct td_backtrace_frame){ suspect->function, suspect->module,
 							 suspect->file, .line = suspect->line }));
+	if (suspect->offset)
+		td_json_address(json, "moduleAddress", suspect->offset);
+	else
+		td_json_null(json, "moduleAddress");
 	td_json_double(json, "share", suspect->share);
 	td_json_begin_array(json, "reasons");
 	td_vec_each (reason, &suspect->reasons)

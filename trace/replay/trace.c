@@ -4,6 +4,7 @@
 
 #include "trace/bundle/description.h"
 #include "trace/index/build.h"
+#include "trace/replay/file_list.h"
 #include "trace/replay/goroutines.h"
 #include "trace/replay/own.h"
 #include "trace/replay/source_text.h"
@@ -46,6 +47,7 @@ struct td_error *td_trace_open(struct td_index_db *db, const struct td_files *fi
 void td_trace_close(struct td_trace *trace)
 {
 	td_own_cache_free(trace->own);
+	td_file_list_free(trace->file_list);
 	td_source_texts_free(trace->texts);
 	td_goroutines_free(trace->goroutines);
 	td_names_deinit(&trace->strings);

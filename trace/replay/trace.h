@@ -17,6 +17,7 @@ struct td_trace {
 	struct td_map file_strings; // from a file's id to its number in `strings`
 	struct td_own_cache *own;
 	struct td_goroutines *goroutines; // made on demand
+	struct td_file_list *file_list;	  // made on demand
 	struct td_source_texts *texts;	  // made on demand
 };
 

@@ -5,7 +5,8 @@ import { baseName, functionName } from './format.js';
 import { href } from './route.js';
 
 /**
- * @typedef {{ function: string | null, entry?: string, module?: string | null, file?: string | null, line?: number | null }} Place
+ * @typedef {{ function: string | null, entry?: string, moduleAddress?: string | null, module?: string | null,
+ *   file?: string | null, line?: number | null }} Place
  * @typedef {{ tid: number | null, index: number | null }} Moment
  */
 
@@ -50,7 +51,8 @@ export function pathLine({ file, line, module }, root) {
 
 /** @param {Place} place */
 export function nameOf(place) {
-  return place.entry ? functionName(place, place.entry) : place.function ?? 'Code without a symbol';
+  const address = place.entry ?? place.moduleAddress;
+  return address ? functionName(place, address) : place.function ?? 'Code without a symbol';
 }
 
 /**

@@ -355,6 +355,7 @@ struct td_error *td_own_sites_learn(struct td_own_sites *sites, enum td_run_role
 	// Without lines, blocks are alike only in one build.
 	uint32_t unlined;
 	site.is_call = false;
+	site.entry = place.entry;
 	uint64_t function = place.function ? text_key(place.function) : place.entry;
 	TD_TRY(add_site(
 		sites,

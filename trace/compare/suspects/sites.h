@@ -13,6 +13,7 @@ struct td_own_site {
 	const char *module, *function; // NULL until one of the runs is seen there
 	uint32_t file;		       // in `files`, or TD_NONE
 	uint32_t line;		       // in the failing run; of a deleted one, the line after it
+	uint64_t entry;		       // of a function without a name
 	bool is_call;
 	bool is_changed, is_deleted; // since the baseline
 	bool has_code[TD_RUN_ROLES];

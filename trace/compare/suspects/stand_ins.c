@@ -88,6 +88,43 @@ bool td_is_changed_condition(const struct td_own_sites *sites, const struct td_o
 	       (is_doubled && (is_token(token, "&") || is_token(token, "|")));
 }
 
+static size_t indentation_of(struct td_bytes text)
+{
+	size_t bytes = 0;
+	while (bytes < text.size && isspace(text.data[bytes]))
+		bytes++;
+	return bytes;
+}
+
+// Whether something around the line has parameters or a condition, as no class or namespace does.
+static bool is_in_function(const struct td_own_sites *sites, uint32_t file, uint32_t line)
+{
+	size_t depth = indentation_of(line_text(sites, file, line));
+	for (uint32_t at = line; depth && at && line - at < MAX_DEFINITION_LINES; at--) {
+		struct td_bytes text = line_text(sites, file, at);
+		size_t indentation = indentation_of(text);
+		if (indentation >= TD_MIN(depth, text.size) ||
+		    !is_word_byte(text.data[indentation]))
+			continue;
+		if (memchr(text.data, '(', text.size))
+			return true;
+		depth = indentation;
+	}
+	return false;
+}
+
+// As in "  void resize(int size) {", within a class.
+static bool begins_method(struct td_bytes text)
+{
+	struct td_stand_in defined = find_defined_name(text);
+	struct td_bytes rest = text, first = take_token(&rest);
+	return defined.is_function && defined.name.size && defined.name.data != first.data &&
+	       is_word_byte(*first.data) && text.data[text.size - 1] == '{' &&
+	       !is_token(first, "else") && !is_token(first, "if") && !is_token(first, "for") &&
+	       !is_token(first, "while") && !is_token(first, "match") &&
+	       !is_token(first, "switch") && !is_token(first, "let") && !is_token(first, "return");
+}
+
 static struct td_stand_in name_definition(const struct td_own_sites *sites,
 					  const struct td_own_site *site)
 {
@@ -112,6 +149,9 @@ struct td_error *td_stand_ins_load(struct td_stand_ins *stand_ins)
 		if (!found.name.size)
 			continue;
 		found.change = (uint32_t)(site - sites->list.items);
+		found.is_local = !found.is_function &&
+				 is_in_function(sites, site->file, site->line) &&
+				 begins_definition(line_text(sites, site->file, site->line));
 		TD_TRY(td_map_put(&stand_ins->by_name,
 				  td_map_hash(found.name.data, found.name.size),
 				  (uint32_t)stand_ins->unseen.count));
@@ -135,6 +175,7 @@ static uint32_t find_nearby(const struct td_own_sites *sites, const struct td_ow
 		struct td_bytes text = line_text(sites, site->file, line - !is_down);
 		struct td_bytes own = line_text(sites, site->file, line);
 		if ((text.size && *text.data == '}') ||
+		    begins_method(is_down ? line_text(sites, site->file, line + 1) : own) ||
 		    (!is_down && own.size && is_word_byte(*own.data)))
 			break;
 		line = is_down ? line + 1 : line - 1;
@@ -152,6 +193,22 @@ static uint32_t find_nearby(const struct td_own_sites *sites, const struct td_ow
 	return TD_NONE;
 }
 
+// Whether the site lies below a local variable's definition, and in its block.
+static bool is_in_scope(const struct td_own_sites *sites, const struct td_own_site *site,
+			const struct td_own_site *definition)
+{
+	if (site->file != definition->file || site->line - definition->line >= MAX_DEFINITION_LINES)
+		return false;
+	size_t depth = indentation_of(line_text(sites, site->file, definition->line));
+	for (uint32_t line = definition->line; line < site->line; line++) {
+		struct td_bytes text = line_text(sites, site->file, line);
+		size_t indentation = indentation_of(text);
+		if (indentation < TD_MIN(depth, text.size) && text.data[indentation] == '}')
+			return false;
+	}
+	return true;
+}
+
 // The lines above a site's count as part of it while they have no code.
 static struct td_stand_in find_named(const struct td_stand_ins *stand_ins,
 				     const struct td_own_site *site)
@@ -167,8 +224,12 @@ static struct td_stand_in find_named(const struct td_stand_ins *stand_ins,
 		while ((token = take_token(&text)).size) {
 			uint32_t change = td_map_get(&stand_ins->by_name,
 						     td_map_hash(token.data, token.size));
-			if (change != TD_NONE)
-				return stand_ins->unseen.items[change];
+			if (change == TD_NONE)
+				continue;
+			struct td_stand_in found = stand_ins->unseen.items[change];
+			if (!found.is_local ||
+			    is_in_scope(sites, site, &sites->list.items[found.change]))
+				return found;
 		}
 	}
 	return (struct td_stand_in){ TD_NONE };

@@ -8,6 +8,7 @@ struct td_stand_in {
 	uint32_t change;      // the site of the changed line, or TD_NONE
 	struct td_bytes name; // of the definition that holds it; empty if it is just nearby
 	bool is_function;     // that definition is
+	bool is_local;	      // it is a variable within a function
 };
 
 // Set `sites`, and leave the rest zero.

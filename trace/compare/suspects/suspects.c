@@ -83,10 +83,10 @@ static double find_prior(const struct td_evidence *evidence, uint32_t number, ui
 	return prior * td_prior_of_common(clue->steps + log2(1 + (double)unread));
 }
 
-static uint64_t function_key(const char *function, const char *module)
+static uint64_t function_key(const char *function, const char *module, uint64_t entry)
 {
 	const char *name = function ?: module ?: "";
-	return td_map_hash(name, strlen(name));
+	return td_map_hash(name, strlen(name)) + (function ? 0 : entry);
 }
 
 static struct td_error *list_names(struct ranking *ranking)
@@ -99,7 +99,7 @@ static struct td_error *list_names(struct ranking *ranking)
 		const char *name = site->function + strlen(site->function);
 		while (name > site->function && !strchr(":.", name[-1]))
 			name--;
-		uint64_t key = function_key(name, NULL);
+		uint64_t key = function_key(name, NULL, 0);
 		if (site->is_call || td_map_get(&ranking->by_name, key) == TD_NONE)
 			TD_TRY(td_map_put(&ranking->by_name, key, number));
 	}
@@ -114,7 +114,8 @@ static struct td_error *name_function(const struct ranking *ranking, uint32_t si
 	struct td_bytes name = ranking->evidence->clues.items[site].stand_in.name;
 	const struct td_own_site *namesake = find_namesake(ranking, name);
 	*ret = sites->list.items[site].function;
-	if (!name.size || find_blamed(ranking, site) == site)
+	if (!name.size || ranking->evidence->clues.items[site].stand_in.is_local ||
+	    find_blamed(ranking, site) == site)
 		return NULL;
 	if (namesake) {
 		*ret = namesake->function;
@@ -155,7 +156,8 @@ static struct td_error *add_site(struct ranking *ranking, uint32_t number)
 	struct candidate *candidate;
 	const char *function;
 	TD_TRY(name_function(ranking, number, &function));
-	TD_TRY(find_candidate(ranking, function_key(function, site->module), &candidate));
+	TD_TRY(find_candidate(ranking, function_key(function, site->module, site->entry),
+			      &candidate));
 	uint32_t blamed = find_blamed(ranking, number);
 	double prior = find_prior(ranking->evidence, number, blamed);
 	candidate->changed_count += site->is_changed;
@@ -207,7 +209,8 @@ static struct td_error *add_related(struct ranking *ranking)
 		if (!frame || !frame->is_own || related->role == TD_RELATED_ALLOCATION)
 			continue;
 		struct candidate *candidate;
-		TD_TRY(find_candidate(ranking, function_key(frame->function, frame->module),
+		TD_TRY(find_candidate(ranking,
+				      function_key(frame->function, frame->module, frame->entry),
 				      &candidate));
 		candidate->related = related;
 		candidate->weight += most > 0 ? most * 0.9 : 1;
@@ -226,7 +229,8 @@ static struct td_error *add_overlaps(struct ranking *ranking, const struct td_ov
 	td_vec_each (overlap, &overlaps->list) {
 		const struct td_own_site *site = &sites[overlap->site];
 		struct candidate *candidate;
-		TD_TRY(find_candidate(ranking, function_key(site->function, site->module),
+		TD_TRY(find_candidate(ranking,
+				      function_key(site->function, site->module, site->entry),
 				      &candidate));
 		if (!candidate->overlap)
 			candidate->weight += total > 0 ? total : 1;
@@ -297,6 +301,16 @@ static struct td_error *describe(struct td_suspect *suspect, const struct rankin
 	return td_reasons_give(suspect, evidence, candidate->site, blamed);
 }
 
+static struct td_error *find_offset(struct td_trace *trace, struct td_suspect *suspect)
+{
+	struct td_replay_thread thread;
+	TD_CLEANUP(td_backtrace_deinit) struct td_backtrace stack = { .limit = 1 };
+	TD_TRY(td_trace_thread(trace, suspect->tid, &thread));
+	TD_TRY(td_backtrace_at(&thread, suspect->index, &stack));
+	suspect->offset = stack.frames.count ? stack.frames.items->offset : 0;
+	return NULL;
+}
+
 static struct td_error *list_suspects(struct ranking *ranking, struct td_suspects *suspects)
 {
 	double total = 0;
@@ -311,7 +325,11 @@ static struct td_error *list_suspects(struct ranking *ranking, struct td_suspect
 			continue;
 		TD_TRY(td_vec_push(&suspects->list,
 				   (struct td_suspect){ .share = candidate->weight / total }));
-		TD_TRY(describe(td_vec_last(&suspects->list), ranking, candidate));
+		struct td_suspect *suspect = td_vec_last(&suspects->list);
+		TD_TRY(describe(suspect, ranking, candidate));
+		if (!suspect->function)
+			TD_TRY(find_offset(ranking->evidence->sites->runs[TD_FAILING_RUN].trace,
+					   suspect));
 	}
 	return NULL;
 }

@@ -20,6 +20,7 @@ struct td_suspect {
 	const char *module;
 	const char *file; // NULL without debug information
 	uint32_t line;
+	uint64_t offset;			  // in the module, if there is no `function`
 	uint64_t tid, index;			  // where it ran
 	double share;				  // of the weight of all the evidence, up to 1
 	TD_VEC(struct td_suspect_reason) reasons; // the strongest first

@@ -32,14 +32,35 @@ static struct td_error *count_callers(struct td_survey *survey, const char *func
 	return td_index_check(&trace->db);
 }
 
-// A function that reports for several callers is not the check, nor is one that is named so.
-static struct td_error *is_helper(struct td_inquiry *inquiry, const char *function,
+// Whether the frame is in a call that was given a literal.
+static bool passes_literal(const struct td_inquiry *inquiry, const struct td_backtrace_frame *frame)
+{
+	td_vec_each (site, &inquiry->sites) {
+		const struct td_block *block = td_trace_block(inquiry->survey.trace, site->block);
+		if (site->text && frame->address - block->address < block->size)
+			return true;
+	}
+	return false;
+}
+
+// Whether the moment's function only hands on the words that it got from its caller.
+static bool relays(const struct td_inquiry *inquiry, const struct td_moment *moment)
+{
+	const struct td_backtrace_frame *frame = td_moment_frame(moment);
+	return moment->frame + 1 < moment->stack.frames.count && !passes_literal(inquiry, frame) &&
+	       passes_literal(inquiry, frame + 1);
+}
+
+// A function that reports or relays for several callers is not the check, nor is one that is named
+// so.
+static struct td_error *is_helper(struct td_inquiry *inquiry, const struct td_moment *moment,
 				  const char *callee, bool *ret)
 {
+	const char *function = td_moment_frame(moment)->function;
 	*ret = is_same_function(function, callee) ||
 	       (td_name_matches(function, "*fail*|*Fail*|*ssert*|*xpect*|*eport*") &&
 		!td_name_matches(function, td_test_names));
-	if (*ret || callee || !function)
+	if (*ret || !function || (callee && !relays(inquiry, moment)))
 		return NULL;
 	uint64_t key = td_map_hash(function, strlen(function));
 	size_t callers = td_map_get(&inquiry->caller_counts, key);
@@ -75,7 +96,7 @@ struct td_error *td_clue_leave_helpers(struct td_inquiry *inquiry, const struct 
 		if (site->names_check)
 			goes_on = depth < named_depth;
 		else
-			TD_TRY(is_helper(inquiry, function, callee, &goes_on));
+			TD_TRY(is_helper(inquiry, moment, callee, &goes_on));
 		if (goes_on)
 			TD_TRY(td_moment_climb(moment, &goes_on));
 		callee = function;

@@ -1,6 +1,8 @@
 // Clues from a harness that nobody knows: where own code printed or counted a failure, at a place
 // that passing runs did not reach. The call is the clue, so stdio's buffering does not matter.
 
+#include <string.h>
+
 #include "trace/replay/harness/sites.h"
 #include "trace/replay/outcome/clues.h"
 
@@ -141,6 +143,31 @@ static struct td_error *choose(struct inference *inference, const struct td_site
 			  (uint32_t)(site - inference->inquiry->sites.items));
 }
 
+static uint32_t function_of(const struct td_inquiry *inquiry, const struct td_site *site)
+{
+	return td_trace_block(inquiry->survey.trace, site->block)->function;
+}
+
+// Whether the last sighting is the bare verdict, such as "FAIL", of a function that sums up.
+static bool ends_in_verdict(const struct td_inquiry *inquiry, const struct td_sightings *sightings)
+{
+	if (sightings->count < 2)
+		return false;
+	const struct td_sighting *end = td_vec_last(sightings);
+	const struct td_site *last = &inquiry->sites.items[end->tag - 1];
+	uint32_t function = function_of(inquiry, last);
+	if (last->kind != TD_SITE_PRINTS || last->hits != 1 || !last->text ||
+	    strpbrk(last->text, "% ") ||
+	    function == function_of(inquiry, &inquiry->sites.items[end[-1].tag - 1]))
+		return false;
+	td_vec_each (site, &inquiry->sites) {
+		if (site->wording == TD_WORDING_SUMMARY && site->text && strchr(site->text, '%') &&
+		    site->hits == 1 && function_of(inquiry, site) == function)
+			return true;
+	}
+	return false;
+}
+
 static struct td_error *add_grade(struct inference *inference, enum grade grade)
 {
 	struct td_inquiry *inquiry = inference->inquiry;
@@ -152,6 +179,7 @@ static struct td_error *add_grade(struct inference *inference, enum grade grade)
 	TD_AUTO_LOOKOUT struct td_lookout lookout = { &inquiry->survey, judge_block, inference };
 	TD_AUTO_VEC struct td_sightings sightings = { 0 };
 	TD_TRY(td_lookout_all(&lookout, TD_MAX_CLUES, &sightings));
+	sightings.count -= ends_in_verdict(inquiry, &sightings);
 	td_vec_each (sighting, &sightings)
 		TD_TRY(add_clue(inference, sighting, grade));
 	td_vec_each (site, &inference->inquiry->sites) {

@@ -41,6 +41,26 @@ APART static int with_loop(void) {
 	return failures;
 }
 
+APART static void judge(int is_right, const char *name) {
+	if (!is_right)
+		fprintf(stderr, "FAILED: %s\n", name), failures++;
+}
+APART static void yes(int is_so, const char *name) { judge(is_so, name), fflush(stderr); }
+APART static void equal(int a, int b, const char *name) { judge(a == b, name), fflush(stderr); }
+APART static void sum_up(void) {
+	printf("%d failed\n", failures);
+	if (failures)
+		fputs("FAIL\n", stderr);
+}
+
+APART static int with_relay(void) {
+	yes(twice(1) > 0, "sign");
+	equal(twice(6), 12, "six");
+	equal(twice(7), 14, "seven"); // relay
+	sum_up();
+	return failures;
+}
+
 APART static void tell(int is_right, int n) { printf("%s %d\n", is_right ? "ok" : "FAIL", n); }
 
 APART static int with_choice(void) {
@@ -98,5 +118,6 @@ int main(int argc, char **argv) {
 	return !strcmp(argv[1], "macro") ? with_macro() : !strcmp(argv[1], "helper") ? with_loop() :
 	       !strcmp(argv[1], "choice") ? with_choice() : !strcmp(argv[1], "counter") ? with_counter() :
 	       !strcmp(argv[1], "assert") ? with_child() : !strcmp(argv[1], "status") ? with_status() :
-	       !strcmp(argv[1], "abort") ? with_abort() : with_fault();
+	       !strcmp(argv[1], "abort") ? with_abort() : !strcmp(argv[1], "relay") ? with_relay() :
+	       with_fault();
 }
