@@ -168,13 +168,14 @@ static struct td_error *warn_of_limits(const struct keeper *keeper)
 		td_format_size(TD_MAX_SOURCE_BYTES).text);
 }
 
+// Another root would not help with a file that is nowhere on this host.
 static struct td_error *warn_of_root(const struct keeper *keeper)
 {
 	if (keeper->taken.list.count)
 		return NULL;
 	td_vec_each (built, &keeper->modules)
 		td_vec_each (file, &built->files.list)
-			if (file->has_run)
+			if (file->has_run && access(file->path, F_OK) == 0)
 				return td_warn(
 					&keeper->bundle->warnings, "source-not-kept",
 					"no source was kept, as none of the files that ran, such as %.200s, was found below %.200s; give the project's folder as --source-root, or --no-source",

@@ -20,7 +20,8 @@ def check(api, folder, seed, names, count, *arguments):
     program = generate(folder, seed, names, count)
     subprocess.run([program], check=True, timeout=60)
     alone = take_states(folder)
-    run = Run(program, *arguments, backend="translator", flags=random.Random(seed).choice(FLAGS))
+    run = Run(program, *arguments, backend="translator",
+              flags=["--no-source", *random.Random(seed).choice(FLAGS)])
     recorded = take_states(folder)
     for number, (got, wanted) in enumerate(zip(recorded, alone)):
         wrong = {name: (got.get(name), word) for name, word in wanted.items()

@@ -43,7 +43,8 @@ def same_as_alone(api, tmp_path):
     def check(*command):
         alone = subprocess.run(command, env=environment(), cwd=tmp_path, capture_output=True,
                                text=True, errors="replace", timeout=60)
-        run = Run(*command, backend="translator", cwd=tmp_path, flags=["--timeout=50s"])
+        run = Run(*command, backend="translator", cwd=tmp_path,
+                  flags=["--timeout=50s", "--no-source"])
         assert run.result.stdout.splitlines() == alone.stdout.splitlines(), run.result.stderr
         assert run.result.returncode == alone.returncode, run.result.stderr
         trace = run.upload(api)
