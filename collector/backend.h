@@ -52,10 +52,13 @@ struct td_backend {
 extern const struct td_backend td_intel_pt_backend;
 extern const struct td_backend td_translator_backend;
 extern const struct td_backend td_emulator_backend;
+extern const struct td_backend *const td_backends[TD_BACKEND_COUNT];
 
 // Takes the one that was asked for, or else the best for the target, and calls its create(). Says
-// which in `settings`, and why. Only a success changes `launch`.
+// which in `settings`, and why. Only a success changes `launch`. `pt_refusal` is why Intel PT
+// has failed for this command already, or NULL.
 TD_MUST_USE struct td_error *td_backend_create(const struct td_collect_config *config,
 					       struct td_launch *launch,
+					       const struct td_error *pt_refusal,
 					       struct td_collect_settings *settings,
 					       void **ret_state, const struct td_backend **ret);

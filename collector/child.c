@@ -133,13 +133,20 @@ struct td_error *td_child_init(struct td_child *command, const struct td_collect
 	return needs_shell(command->path) ? use_shell(command, ret) : NULL;
 }
 
-void td_child_deinit(struct td_child *command)
+void td_child_dismiss(struct td_child *command)
 {
 	if (command->pid) {
 		td_child_signal(command, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(command->pid, NULL, 0));
 	}
 	td_closep(&command->gate_fd);
+	command->pid = 0;
+	command->gate_fd = command->streams[0] = command->streams[1] = -1;
+}
+
+void td_child_deinit(struct td_child *command)
+{
+	td_child_dismiss(command);
 	td_vec_free(&command->environment);
 	td_vec_free(&command->shell_words);
 	free(command->script);
@@ -209,13 +216,13 @@ struct td_error *td_child_hold(struct td_child *command, const struct td_launch 
 	}
 	command->pid = pid;
 	command->stand_in = launch->path == command->path ? NULL : launch->path;
-	if (command->leaves_session && setsid() < 0)
-		return td_error_os("cannot leave the command's session");
 	return NULL;
 }
 
 struct td_error *td_child_release(struct td_child *command)
 {
+	if (command->leaves_session && setsid() < 0)
+		return td_error_os("cannot leave the command's session");
 	// The exec closes the other end.
 	TD_AUTO_CLOSE int gate = td_take_fd(&command->gate_fd);
 	if (send(gate, "", 1, MSG_NOSIGNAL) < 0)

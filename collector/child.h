@@ -32,6 +32,8 @@ void td_child_deinit(struct td_child *command);
 // `directory` may be NULL.
 TD_MUST_USE struct td_error *td_child_hold(struct td_child *command, const struct td_launch *launch,
 					   const char *directory);
+// Kills it, if it was started. One that was only held can then be held again.
+void td_child_dismiss(struct td_child *command);
 // Lets it exec, and fails if that does.
 TD_MUST_USE struct td_error *td_child_release(struct td_child *command);
 

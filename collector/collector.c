@@ -86,21 +86,47 @@ struct td_error *td_command_describe(const struct td_collect_config *config,
 	return td_mask_words(recording->command.items, recording->command.count);
 }
 
+static struct td_error *hold_and_arm(struct td_collector *collector,
+				     const struct td_collect_config *config,
+				     const struct td_launch *launch)
+{
+	if (!config->no_output)
+		TD_TRY(keep_output(collector, config));
+	TD_TRY(td_child_hold(&collector->command, launch, config->directory));
+	collector->pid = collector->command.pid;
+	return collector->backend->arm(collector->state, collector->pid);
+}
+
+// The command has not run yet, so after a failure all is undone, and another way can be tried.
+static struct td_error *prepare(struct td_collector *collector,
+				const struct td_collect_config *config, struct td_launch launch,
+				const struct td_error *pt_refusal)
+{
+	collector->settings = (struct td_collect_settings){ 0 };
+	TD_TRY(td_backend_create(config, &launch, pt_refusal, &collector->settings,
+				 &collector->state, &collector->backend));
+	struct td_error *err = hold_and_arm(collector, config, &launch);
+	if (err) {
+		td_child_dismiss(&collector->command);
+		td_output_keeper_deinit(&collector->output);
+		collector->backend->destroy(TD_TAKE(collector->state));
+	}
+	return err;
+}
+
 static struct td_error *start_command(struct td_collector *collector,
 				      const struct td_collect_config *config)
 {
 	TD_TRY(td_command_describe(config, &collector->described));
 	struct td_launch launch;
 	TD_TRY(td_child_init(&collector->command, config, &launch));
-	struct td_error *refusal = td_backend_create(config, &launch, &collector->settings,
-						     &collector->state, &collector->backend);
+	struct td_error *refusal = prepare(collector, config, launch, NULL);
+	if (refusal && !config->backend && collector->backend == &td_intel_pt_backend) {
+		TD_CLEANUP(td_error_freep) struct td_error *pt_refusal = refusal;
+		refusal = prepare(collector, config, launch, pt_refusal);
+	}
 	if (refusal)
 		return run_untraced(collector, config, &launch, refusal);
-	if (!config->no_output)
-		TD_TRY(keep_output(collector, config));
-	TD_TRY(td_child_hold(&collector->command, &launch, config->directory));
-	collector->pid = collector->command.pid;
-	TD_TRY(collector->backend->arm(collector->state, collector->pid));
 	return td_child_release(&collector->command);
 }
 
@@ -115,8 +141,8 @@ struct td_error *td_collector_start(const struct td_collect_config *config,
 		TD_TRY(start_command(collector, config));
 	} else {
 		collector->pid = (pid_t)config->pid;
-		TD_TRY(td_backend_create(config, NULL, &collector->settings, &collector->state,
-					 &collector->backend));
+		TD_TRY(td_backend_create(config, NULL, NULL, &collector->settings,
+					 &collector->state, &collector->backend));
 		TD_TRY(collector->backend->arm(collector->state, collector->pid));
 	}
 	if (collector->pid)

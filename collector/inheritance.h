@@ -1,10 +1,15 @@
-// What a program inherits of its starter's handling of signals.
+// What a program inherits of its starter's handling of signals, and of the limits that a backend
+// may raise.
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
 
 struct td_inheritance {
 	sigset_t blocked, ignored;
+	bool has_limits;
+	struct rlimit open_files, locked_memory;
 };
 
 void td_inheritance_save(struct td_inheritance *ret);

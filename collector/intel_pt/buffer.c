@@ -1,30 +1,15 @@
 #include "collector/intel_pt/buffer.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "base/map.h"
+#include "collector/intel_pt/allowance.h"
 #include "collector/intel_pt/refusal.h"
 
-#define PAGE_BYTES 4096UL
-#define THREAD_DATA_BYTES (64UL << 10)
-#define CPU_DATA_BYTES (128UL << 10)
 #define WITNESS_BYTES 64
 // A turn on a CPU takes some 10 bytes of packets at the least, and 64 bytes of records.
 #define RECORDS_PER_PACKET_BYTE 8
 #define MIN_RECORD_BYTES (1UL << 20)
-
-// A ring's bytes, oldest first: one part, or two if they wrap.
-struct contents {
-	struct td_bytes parts[2];
-};
-
-static struct contents ring_contents(const uint8_t *ring, size_t ring_bytes, uint64_t from,
-				     size_t size)
-{
-	size_t start = from & (ring_bytes - 1), first = TD_MIN(size, ring_bytes - start);
-	return (struct contents){ { { ring + start, first }, { ring, size - first } } };
-}
 
 // Writes a range of the parts, taken as one run of bytes.
 static void write_range(const struct td_bytes *parts, size_t count, uint64_t offset, uint64_t size,
@@ -50,10 +35,9 @@ static void close_events(const struct td_pt_system *system, struct td_pt_events 
 
 static void release(struct td_pt_buffer *buffer)
 {
-	if (buffer->aux)
-		buffer->system->munmap(TD_TAKE(buffer->aux), buffer->aux_bytes);
-	if (buffer->page)
-		buffer->system->munmap(TD_TAKE(buffer->page), PAGE_BYTES + buffer->data_bytes);
+	if (buffer->drain)
+		td_pt_drain_halt(buffer->drain);
+	td_pt_rings_unmap(&buffer->rings, buffer->system);
 	td_vec_each (events, &buffer->events)
 		close_events(buffer->system, *events);
 	td_vec_free(&buffer->events);
@@ -63,33 +47,19 @@ static void release(struct td_pt_buffer *buffer)
 void td_pt_buffer_deinit(struct td_pt_buffer *buffer)
 {
 	release(buffer);
+	if (buffer->drain)
+		td_pt_drain_free(buffer->drain);
+	td_pt_turns_deinit(&buffer->turns);
 	td_writer_deinit(&buffer->kept);
 	td_writer_deinit(&buffer->records);
 	td_vec_free(&buffer->kept_stream.losses);
-}
-
-static struct td_error *map_rings(struct td_pt_buffer *buffer, int fd, size_t aux_bytes)
-{
-	size_t first_bytes = PAGE_BYTES + buffer->data_bytes;
-	void *page = buffer->system->mmap(first_bytes, PROT_READ | PROT_WRITE, fd, 0);
-	if (page == MAP_FAILED)
-		return td_pt_explain_mapping(aux_bytes);
-	buffer->page = page;
-	buffer->page->aux_offset = first_bytes;
-	buffer->page->aux_size = aux_bytes;
-	// To map it read-only is what makes it overwrite.
-	void *aux = buffer->system->mmap(aux_bytes, PROT_READ, fd, (off_t)first_bytes);
-	if (aux == MAP_FAILED)
-		return td_pt_explain_mapping(aux_bytes);
-	buffer->aux = aux;
-	buffer->aux_bytes = aux_bytes;
-	return NULL;
 }
 
 static int open_sideband(const struct td_pt_buffer *buffer, struct perf_event_attr attr, pid_t tid)
 {
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.aux_watermark = 0;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr.context_switch = buffer->cpu >= 0;
 	if (tid >= 0)
@@ -102,20 +72,21 @@ static int open_sideband(const struct td_pt_buffer *buffer, struct perf_event_at
 }
 
 static struct td_error *open_events(struct td_pt_buffer *buffer, struct perf_event_attr attr,
-				    pid_t tid, size_t aux_bytes, struct td_pt_events *events)
+				    pid_t tid, struct td_pt_events *events)
 {
 	const struct td_pt_system *system = buffer->system;
 	// A thread's first record may be of a new thread, which cannot wait. A CPU's are mostly
 	// switches, and to wake for each would cause more of them.
 	attr.watermark = 1;
-	attr.wakeup_watermark = buffer->cpu < 0 ? 1 : CPU_DATA_BYTES / 4;
+	attr.wakeup_watermark = buffer->cpu < 0 ? 1 : (uint32_t)buffer->rings.data_bytes / 4;
+	attr.aux_watermark = buffer->drain ? (uint32_t)buffer->rings.aux_bytes / 4 : 0;
 	events->trace_fd = system->open_event(&attr, tid, buffer->cpu);
 	if (events->trace_fd < 0)
 		return td_pt_explain_event(system, tid);
 
-	int owner_fd = buffer->page ? buffer->events.items[0].trace_fd : events->trace_fd;
-	if (!buffer->page)
-		TD_TRY(map_rings(buffer, owner_fd, aux_bytes));
+	int owner_fd = buffer->rings.page ? buffer->events.items[0].trace_fd : events->trace_fd;
+	if (!buffer->rings.page)
+		TD_TRY(td_pt_rings_map(&buffer->rings, system, owner_fd, !buffer->drain));
 	else if (system->ioctl(events->trace_fd, PERF_EVENT_IOC_SET_OUTPUT, owner_fd) < 0)
 		return td_pt_explain_event(system, tid);
 
@@ -123,16 +94,22 @@ static struct td_error *open_events(struct td_pt_buffer *buffer, struct perf_eve
 	if (events->sideband_fd < 0 ||
 	    system->ioctl(events->sideband_fd, PERF_EVENT_IOC_SET_OUTPUT, owner_fd) < 0)
 		return td_pt_explain_event(system, tid);
+	TD_TRY(td_vec_reserve(&buffer->events, 1));
+	if (buffer->drain)
+		TD_TRY(td_pt_drain_start(buffer->drain, owner_fd, &attr, buffer->rings));
 	return td_vec_push(&buffer->events, *events);
 }
 
 struct td_error *td_pt_buffer_add(struct td_pt_buffer *buffer, const struct perf_event_attr *trace,
 				  pid_t tid, size_t aux_bytes)
 {
-	buffer->data_bytes = buffer->cpu < 0 ? THREAD_DATA_BYTES : CPU_DATA_BYTES;
+	if (!buffer->rings.page)
+		buffer->rings =
+			(struct td_pt_rings){ td_pt_data_ring_bytes(buffer->cpu >= 0, aux_bytes),
+					      aux_bytes };
 	buffer->awaits_exec = trace->enable_on_exec;
 	struct td_pt_events events = { -1, -1 };
-	struct td_error *err = open_events(buffer, *trace, tid, aux_bytes, &events);
+	struct td_error *err = open_events(buffer, *trace, tid, &events);
 	if (err) {
 		close_events(buffer->system, events);
 		if (!buffer->events.count)
@@ -153,7 +130,7 @@ struct td_error *td_pt_buffer_start(struct td_pt_buffer *buffer)
 
 void td_pt_buffer_read_clock(const struct td_pt_buffer *buffer, struct td_clock *clock)
 {
-	const volatile struct perf_event_mmap_page *page = buffer->page;
+	const volatile struct perf_event_mmap_page *page = buffer->rings.page;
 	uint32_t sequence;
 	do {
 		sequence = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
@@ -166,32 +143,34 @@ void td_pt_buffer_read_clock(const struct td_pt_buffer *buffer, struct td_clock 
 
 struct td_error *td_pt_buffer_drain(struct td_pt_buffer *buffer)
 {
-	struct perf_event_mmap_page *page = buffer->page;
-	if (!page)
+	if (!buffer->rings.page)
 		return NULL;
-	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
-	if (head == tail)
-		return NULL;
-	struct contents fresh = ring_contents((const uint8_t *)page + PAGE_BYTES,
-					      buffer->data_bytes, tail, head - tail);
-	write_range(fresh.parts, TD_COUNT(fresh.parts), 0, UINT64_MAX, &buffer->records);
-	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+	if (buffer->drain)
+		TD_TRY(td_pt_drain_take(buffer->drain, &buffer->records));
+	else
+		td_pt_rings_take_records(&buffer->rings, &buffer->records);
 	return td_writer_finish(&buffer->records);
 }
 
-void td_pt_buffer_trim(struct td_pt_buffer *buffer)
+struct td_error *td_pt_buffer_trim(struct td_pt_buffer *buffer, const struct perf_event_attr *attr,
+				   uint64_t packet_bytes, bool keeps_turns)
 {
 	struct td_writer *records = &buffer->records;
-	size_t wanted = buffer->cpu < 0 ? 0 : RECORDS_PER_PACKET_BYTE * buffer->aux_bytes;
+	size_t wanted = buffer->cpu < 0 || keeps_turns ? 0 : RECORDS_PER_PACKET_BYTE * packet_bytes;
 	wanted = TD_MAX(wanted, MIN_RECORD_BYTES);
 	if (buffer->records_seen < 2 * wanted)
-		return;
+		return NULL;
 	size_t cut = 0;
 	while (buffer->records_seen - cut > wanted)
 		cut += ((const struct perf_event_header *)(records->data + cut))->size;
+	if (keeps_turns)
+		TD_TRY(td_pt_turns_put_aside(
+			&buffer->turns, attr,
+			(struct td_bytes){ (const uint8_t *)records->data, cut }));
 	memmove(records->data, records->data + cut, records->size - cut);
 	records->size -= cut;
 	buffer->records_seen -= cut;
+	return NULL;
 }
 
 void td_pt_buffer_read_records(const struct td_pt_buffer *buffer, uint64_t offset, uint64_t size,
@@ -209,26 +188,31 @@ struct extent {
 // The kernel counts no laps. But the ring began as zeroes, and packets are never zero for long.
 static struct extent aux_extent(const struct td_pt_buffer *buffer)
 {
-	static const uint8_t zeroes[PAGE_BYTES];
-	if (!buffer->aux)
+	static const uint8_t zeroes[TD_PT_PAGE_BYTES];
+	if (!buffer->rings.aux)
 		return (struct extent){ 0 };
-	uint64_t head = __atomic_load_n(&buffer->page->aux_head, __ATOMIC_ACQUIRE) &
-			(buffer->aux_bytes - 1);
-	size_t tested = TD_MIN(sizeof(zeroes), buffer->aux_bytes - head);
-	bool has_wrapped = memcmp(buffer->aux + buffer->aux_bytes - tested, zeroes, tested) != 0;
-	return (struct extent){ head, has_wrapped ? buffer->aux_bytes : head };
+	uint64_t head = __atomic_load_n(&buffer->rings.page->aux_head, __ATOMIC_ACQUIRE) &
+			(buffer->rings.aux_bytes - 1);
+	size_t tested = TD_MIN(sizeof(zeroes), buffer->rings.aux_bytes - head);
+	bool has_wrapped =
+		memcmp(buffer->rings.aux + buffer->rings.aux_bytes - tested, zeroes, tested) != 0;
+	return (struct extent){ head, has_wrapped ? buffer->rings.aux_bytes : head };
 }
 
 uint64_t td_pt_buffer_packet_bytes(const struct td_pt_buffer *buffer)
 {
-	return buffer->kept.size + aux_extent(buffer).size;
+	if (!buffer->drain)
+		return buffer->kept.size + aux_extent(buffer).size;
+	TD_CLEANUP(td_clip_deinit) struct td_clip clip = { 0 };
+	td_error_free(td_pt_drain_clip(buffer->drain, &clip));
+	return clip.size;
 }
 
 static uint64_t witness_at(const struct td_pt_buffer *buffer, uint64_t position)
 {
 	uint8_t bytes[WITNESS_BYTES];
 	for (size_t i = 0; i < sizeof(bytes); i++)
-		bytes[i] = buffer->aux[(position - 1 - i) & (buffer->aux_bytes - 1)];
+		bytes[i] = buffer->rings.aux[(position - 1 - i) & (buffer->rings.aux_bytes - 1)];
 	return td_map_hash(bytes, sizeof(bytes));
 }
 
@@ -251,14 +235,15 @@ static int compare_losses(const void *a, const void *b)
 static struct td_error *list_losses(const struct td_pt_buffer *buffer, struct extent extent,
 				    struct td_stream *stream)
 {
-	stream->has_wrapped = buffer->kept.size ? buffer->kept_stream.has_wrapped :
-						  extent.size && extent.size == buffer->aux_bytes;
+	stream->has_wrapped = buffer->kept.size ?
+				      buffer->kept_stream.has_wrapped :
+				      extent.size && extent.size == buffer->rings.aux_bytes;
 	td_vec_each (loss, &buffer->kept_stream.losses)
 		TD_TRY(td_vec_push(&stream->losses, *loss));
 	if (buffer->kept.size && extent.size)
 		TD_TRY(td_vec_push(&stream->losses, (struct td_loss){ buffer->kept.size }));
 	td_vec_each (gap, &buffer->gaps) {
-		uint64_t age = (extent.head - gap->position) & (buffer->aux_bytes - 1);
+		uint64_t age = (extent.head - gap->position) & (buffer->rings.aux_bytes - 1);
 		struct td_loss loss = { buffer->kept.size + extent.size - age };
 		if (age && age < extent.size)
 			TD_TRY(td_vec_push(&stream->losses, loss));
@@ -272,10 +257,10 @@ static struct td_error *copy_packets(struct td_pt_buffer *buffer, uint64_t offse
 				     struct td_writer *out, struct td_stream *stream)
 {
 	struct extent extent = aux_extent(buffer);
-	struct contents live = { 0 };
+	struct td_ring_contents live = { 0 };
 	if (extent.size)
-		live = ring_contents(buffer->aux, buffer->aux_bytes, extent.head - extent.size,
-				     extent.size);
+		live = td_ring_contents(buffer->rings.aux, buffer->rings.aux_bytes,
+					extent.head - extent.size, extent.size);
 	struct td_bytes parts[] = { { (const uint8_t *)buffer->kept.data, buffer->kept.size },
 				    live.parts[0],
 				    live.parts[1] };
@@ -306,10 +291,10 @@ static struct td_error *read_run_time(const struct td_pt_buffer *buffer, uint64_
 	return NULL;
 }
 
-struct td_error *td_pt_buffer_read(struct td_pt_buffer *buffer, uint64_t offset, uint64_t size,
-				   struct td_writer *out, struct td_stream *stream)
+static struct td_error *read_paused(struct td_pt_buffer *buffer, uint64_t offset, uint64_t size,
+				    struct td_writer *out, struct td_stream *stream)
 {
-	if (!buffer->aux || buffer->awaits_exec)
+	if (!buffer->rings.aux || buffer->awaits_exec)
 		return copy_packets(buffer, offset, size, out, stream);
 
 	uint64_t before_ns, after_ns;
@@ -329,12 +314,45 @@ struct td_error *td_pt_buffer_read(struct td_pt_buffer *buffer, uint64_t offset,
 	return TD_TAKE(err);
 }
 
+static struct td_error *read_drained(struct td_pt_drain *drain, uint64_t offset, uint64_t size,
+				     struct td_writer *out, struct td_stream *stream)
+{
+	TD_CLEANUP(td_clip_deinit) struct td_clip clip = { 0 };
+	TD_TRY(td_pt_drain_clip(drain, &clip));
+	if (stream) {
+		stream->has_wrapped = clip.has_wrapped;
+		td_vec_each (loss_offset, &clip.loss_offsets)
+			TD_TRY(td_vec_push(&stream->losses, (struct td_loss){ *loss_offset }));
+	}
+	return td_clip_read(&clip, offset, size, out);
+}
+
+struct td_error *td_pt_buffer_read(struct td_pt_buffer *buffer, uint64_t offset, uint64_t size,
+				   struct td_writer *out, struct td_stream *stream)
+{
+	if (buffer->drain)
+		return read_drained(buffer->drain, offset, size, out, stream);
+	// Tracing must not stay paused for a slow sink.
+	TD_AUTO_WRITER struct td_writer packets = { 0 };
+	TD_TRY(read_paused(buffer, offset, size, &packets, stream));
+	TD_TRY(td_writer_finish(&packets));
+	if (packets.size)
+		td_write(out, packets.data, packets.size);
+	return NULL;
+}
+
 struct td_error *td_pt_buffer_stop(struct td_pt_buffer *buffer)
 {
-	if (!buffer->page)
+	if (!buffer->rings.page)
 		return NULL;
+	if (buffer->drain)
+		td_pt_drain_halt(buffer->drain);
 	TD_TRY(switch_tracing(buffer, PERF_EVENT_IOC_DISABLE));
 	TD_TRY(td_pt_buffer_drain(buffer));
+	if (buffer->drain) {
+		release(buffer);
+		return NULL;
+	}
 	TD_AUTO_WRITER struct td_writer all = { 0 };
 	struct td_stream stream = { 0 };
 	struct td_error *err =

@@ -1,11 +1,13 @@
 // The events and rings of one thread or CPU, and what they have yielded.
 //
-// Packets go to an AUX ring that overwrites itself, so the newest are always there and nobody has
-// to keep up. The kernel tells where that ring ends only while its events are off, so each read
-// pauses them. Side-band records come from a second event, which is never paused.
+// Packets go to an AUX ring. A command's is drained as it fills. Any other overwrites itself, so
+// the newest are always there and nobody has to keep up; the kernel tells where that ring ends only
+// while its events are off, so each read pauses them. Side-band records come from a second event,
+// which is never paused.
 #pragma once
 
-#include "collector/intel_pt/system.h"
+#include "collector/intel_pt/drain.h"
+#include "collector/intel_pt/turns.h"
 #include "trace/bundle/bundle.h"
 
 struct td_pt_events {
@@ -18,24 +20,24 @@ struct td_pt_gap {
 	uint64_t witness; // a hash of the bytes before it, which tells when the ring has lapped it
 };
 
-// Set the first four members, and zero the others.
+// Set the first five members, and zero the others.
 struct td_pt_buffer {
 	const struct td_pt_system *system;
 	int cpu;   // or -1
 	pid_t pid; // these two are for a `cpu` of -1
 	pid_t tid;
+	struct td_pt_drain *drain; // its own; NULL for a ring that overwrites itself
 
 	TD_VEC(struct td_pt_events) events; // for each task; the first pair owns the rings
-	struct perf_event_mmap_page *page;  // NULL unless it is tracing
-	uint8_t *aux;
-	size_t data_bytes, aux_bytes;
-	bool awaits_exec; // the events are off until then, and must stay so
+	struct td_pt_rings rings;	    // mapped while it is tracing
+	bool awaits_exec;		    // the events are off until then, and must stay so
 	TD_VEC(struct td_pt_gap) gaps;
 
 	struct td_writer kept;	      // packets from rings that are closed
 	struct td_stream kept_stream; // their losses
 	struct td_writer records;     // from the data ring; the oldest are dropped in time
 	size_t records_seen;	      // for the owner: how many bytes of them it has dealt with
+	struct td_pt_turns turns;     // of those that were dropped, if their packets are kept
 };
 
 void td_pt_buffer_deinit(struct td_pt_buffer *buffer);
@@ -55,13 +57,16 @@ void td_pt_buffer_read_clock(const struct td_pt_buffer *buffer, struct td_clock 
 
 // Moves new side-band records to `records`.
 TD_MUST_USE struct td_error *td_pt_buffer_drain(struct td_pt_buffer *buffer);
-// Drops old records that have been seen, once they reach much further back than the packets do.
-void td_pt_buffer_trim(struct td_pt_buffer *buffer);
+// Drops old records that have been seen, once they reach much further back than the packets do. If
+// `keeps_turns`, their switches are put aside.
+TD_MUST_USE struct td_error *td_pt_buffer_trim(struct td_pt_buffer *buffer,
+					       const struct perf_event_attr *attr,
+					       uint64_t packet_bytes, bool keeps_turns);
 
 // It does not pause, so it may lag behind a thread that runs.
 uint64_t td_pt_buffer_packet_bytes(const struct td_pt_buffer *buffer);
-// Appends packets to `out`, which should be in memory: tracing pauses meanwhile. Offset 0 is the
-// oldest byte. Unless `stream` is NULL, it gets the losses.
+// Appends packets to `out`, which may be slow. Offset 0 is the oldest byte.
+// Unless `stream` is NULL, it gets the losses.
 TD_MUST_USE struct td_error *td_pt_buffer_read(struct td_pt_buffer *buffer, uint64_t offset,
 					       uint64_t size, struct td_writer *out,
 					       struct td_stream *stream);

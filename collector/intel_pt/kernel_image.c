@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "trace/symbols/kcore.h"
+#include "collector/intel_pt/kernel_extras.h"
 
 // Leaves *ret NULL for a file that the kernel was built without.
 static struct td_error *open_text(const char *proc_root, const char *name, FILE **ret)
@@ -65,7 +65,7 @@ static struct td_error *copy_kernel(const char *proc_root, const struct td_kcore
 	TD_AUTO_FREE char *line = NULL;
 	for (size_t capacity = 0; modules && getline(&line, &capacity, modules) > 0;)
 		TD_TRY(copy_module(kcore, line, image));
-	return NULL;
+	return td_kernel_extras_copy(kcore, image);
 }
 
 struct td_error *td_kernel_image_check(const char *proc_root)

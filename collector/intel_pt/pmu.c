@@ -8,16 +8,12 @@
 
 #define MIN_BUFFER_BYTES 4096UL
 #define MAX_BUFFER_BYTES (1UL << 30)
-#define DEFAULT_THREAD_BYTES (2UL << 20)
-// With its side-band ring, this fits the 516 KiB that any user may lock for each CPU.
-#define DEFAULT_CPU_BYTES (256UL << 10)
-#define DEFAULT_KERNEL_BYTES (4UL << 20)
-#define DEFAULT_TOTAL_BYTES (4UL << 30)
 
 #define MIN_PSB_BYTES 2048UL // psb_period counts its doublings
 #define DEFAULT_PSB_BYTES 4096UL
-// A packet every 64 ticks of the crystal, which is a few microseconds.
-#define WANTED_MTC_PERIOD 6
+// A packet every 8 ticks of the crystal, as with perf. Between two tasks that share their events,
+// Linux leaves PT running, so only these packets tell on which side of the switch a run lies.
+#define WANTED_MTC_PERIOD 3
 
 // 0 if the file is absent or holds no number.
 static uint64_t read_number(const struct td_pt_system *system, const char *name, unsigned base)
@@ -91,13 +87,6 @@ static uint64_t term(uint64_t format, uint64_t value)
 	return format ? value << __builtin_ctzl(format) & format : 0;
 }
 
-static uint64_t default_buffer_bytes(const struct td_collect_config *config)
-{
-	if (config->kernel)
-		return DEFAULT_KERNEL_BYTES;
-	return config->per_cpu ? DEFAULT_CPU_BYTES : DEFAULT_THREAD_BYTES;
-}
-
 // Decoding starts at a PSB, so even the smallest ring must hold a whole period once it has wrapped.
 static struct td_error *choose_psb_period(const struct td_pt_pmu *pmu,
 					  const struct td_collect_config *config,
@@ -139,7 +128,6 @@ struct td_error *td_pt_pmu_configure(const struct td_pt_pmu *pmu,
 				     struct td_collect_settings *settings,
 				     struct perf_event_attr *attr, struct td_clock *clock)
 {
-	settings->per_cpu = config->per_cpu || config->kernel;
 	settings->tsc = !config->no_tsc && pmu->formats.tsc;
 	if (settings->per_cpu && !settings->tsc)
 		return td_error_new(
@@ -149,9 +137,6 @@ struct td_error *td_pt_pmu_configure(const struct td_pt_pmu *pmu,
 		return td_error_new(
 			TD_BAD_ARGUMENT,
 			"tracing per CPU takes in the whole process; choose either threads or per-CPU mode");
-	TD_TRY(td_pt_round_buffer(config->buffer_bytes ?: default_buffer_bytes(config),
-				  &settings->buffer_bytes));
-	settings->total_limit_bytes = config->total_limit_bytes ?: DEFAULT_TOTAL_BYTES;
 	unsigned psb_period;
 	TD_TRY(choose_psb_period(pmu, config, settings->buffer_bytes, &psb_period));
 	settings->psb_period_bytes = MIN_PSB_BYTES << psb_period;

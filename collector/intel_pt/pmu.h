@@ -21,8 +21,8 @@ TD_MUST_USE struct td_error *td_pt_pmu_read(const struct td_pt_system *system,
 // Rounds up to what the kernel accepts: a power of two, of a page at least.
 TD_MUST_USE struct td_error *td_pt_round_buffer(uint64_t bytes, uint64_t *ret);
 
-// Fills in `settings` from `buffer_bytes` on, the PT event's attributes, and what the clock needs
-// for MTC packets.
+// `settings` has the buffer's size and `per_cpu`. Fills in its PSB period and `tsc`, the PT event's
+// attributes, and what the clock needs for MTC packets.
 TD_MUST_USE struct td_error *td_pt_pmu_configure(const struct td_pt_pmu *pmu,
 						 const struct td_collect_config *config,
 						 struct td_collect_settings *settings,

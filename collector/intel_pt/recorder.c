@@ -1,11 +1,12 @@
 #include "collector/intel_pt/recorder.h"
 
 #include <sys/epoll.h>
+#include <sys/wait.h>
 #include <time.h>
 
-#include "base/number.h"
 #include "collector/intel_pt/pmu.h"
 #include "collector/intel_pt/proc.h"
+#include "collector/intel_pt/tracing.h"
 
 // Against a target that makes records or threads as fast as they are read.
 #define MAX_PASSES 8
@@ -29,81 +30,7 @@ struct td_pt_buffer *td_pt_recorder_find(const struct td_pt_recorder *recorder, 
 static bool is_tracing(const struct td_pt_recorder *recorder, uint64_t tid)
 {
 	const struct td_pt_buffer *buffer = td_pt_recorder_find(recorder, false, tid);
-	return buffer && buffer->page;
-}
-
-static struct td_error *check_total(const struct td_pt_recorder *recorder, uint64_t extra_bytes)
-{
-	uint64_t total = extra_bytes;
-	td_vec_each (buffer, &recorder->buffers)
-		total += buffer->kept.size + (buffer->page ? buffer->aux_bytes : 0);
-	if (total <= recorder->settings.total_limit_bytes)
-		return NULL;
-	return td_error_new(
-		TD_TOO_LARGE,
-		"the buffers would take %s, over the total size limit of %s; raise the limit, or choose a smaller buffer size",
-		td_format_size(total).text,
-		td_format_size(recorder->settings.total_limit_bytes).text);
-}
-
-// Gives a buffer the events of one more task, and starts them.
-static struct td_error *add_events(struct td_pt_recorder *recorder, struct td_pt_buffer *buffer,
-				   pid_t tid, uint64_t aux_bytes)
-{
-	TD_TRY(td_pt_buffer_add(buffer, &recorder->attr, tid, aux_bytes));
-	if (buffer->events.count > 1)
-		return td_pt_buffer_start(buffer);
-
-	if (recorder->settings.tsc && !recorder->clock.time_mult)
-		td_pt_buffer_read_clock(buffer, &recorder->clock);
-	if (recorder->settings.per_cpu && !recorder->clock.time_mult)
-		return td_error_new(
-			TD_UNAVAILABLE,
-			"the kernel gives no conversion from TSC to its own time, which tracing per CPU needs; trace per thread, or use a host whose TSC is stable");
-	struct epoll_event event = { .events = EPOLLIN,
-				     .data.u64 = (uint64_t)(buffer - recorder->buffers.items) };
-	if (epoll_ctl(recorder->epoll_fd, EPOLL_CTL_ADD, buffer->events.items[0].trace_fd, &event))
-		return td_error_os("cannot watch a perf event");
-	return td_pt_buffer_start(buffer);
-}
-
-static struct td_error *trace_in_own_buffer(struct td_pt_recorder *recorder, pid_t pid, pid_t tid,
-					    uint64_t aux_bytes)
-{
-	TD_TRY(check_total(recorder, aux_bytes));
-	struct td_pt_buffer *buffer = td_pt_recorder_find(recorder, false, (uint64_t)tid);
-	if (buffer) {
-		buffer->pid = pid;
-		return add_events(recorder, buffer, tid, aux_bytes);
-	}
-	uint32_t index = (uint32_t)recorder->buffers.count;
-	TD_TRY(td_vec_push(&recorder->buffers, (struct td_pt_buffer){ .system = recorder->system,
-								      .cpu = -1,
-								      .pid = pid,
-								      .tid = tid }));
-	buffer = td_vec_last(&recorder->buffers);
-	struct td_error *err = add_events(recorder, buffer, tid, aux_bytes) ?:
-				       td_map_put(&recorder->by_tid, (uint64_t)tid, index);
-	if (err) {
-		td_pt_buffer_deinit(buffer);
-		recorder->buffers.count--;
-	}
-	return err;
-}
-
-static struct td_error *trace_on_all_cpus(struct td_pt_recorder *recorder, pid_t tid)
-{
-	td_vec_each (buffer, &recorder->buffers)
-		TD_TRY(add_events(recorder, buffer, tid, recorder->settings.buffer_bytes));
-	return td_map_put(&recorder->by_tid, (uint64_t)tid, true);
-}
-
-static struct td_error *trace_thread(struct td_pt_recorder *recorder, pid_t pid, pid_t tid,
-				     uint64_t aux_bytes)
-{
-	TD_TRY(recorder->mode == TD_PER_CPU ? trace_on_all_cpus(recorder, tid) :
-					      trace_in_own_buffer(recorder, pid, tid, aux_bytes));
-	return td_pt_learn_thread(recorder->system, pid, tid, &recorder->tasks);
+	return buffer && buffer->rings.page;
 }
 
 // Empties the data rings. A record in one can follow from a record that reached another just after
@@ -153,10 +80,13 @@ static struct td_error *read_records(struct td_pt_recorder *recorder, struct td_
 		if (record->type == PERF_RECORD_FORK)
 			TD_TRY(td_vec_push(&created->list, (int)record->tid));
 		recorder->has_unwatched_threads |= record->type == PERF_RECORD_LOST;
+		recorder->is_partial |= record->type == PERF_RECORD_AUX &&
+					record->aux.flags & PERF_AUX_FLAG_PARTIAL;
 	}
 	td_vec_each (buffer, &recorder->buffers) {
 		buffer->awaits_exec &= !records.list.count;
-		td_pt_buffer_trim(buffer);
+		TD_TRY(td_pt_buffer_trim(buffer, &recorder->attr, recorder->settings.buffer_bytes,
+					 recorder->settings.keeps_whole_run));
 	}
 	return NULL;
 }
@@ -182,8 +112,7 @@ static struct td_error *trace_process(struct td_pt_recorder *recorder, pid_t pid
 		td_vec_each (tid, &tids.list) {
 			if (!needs_events(recorder, *tid))
 				continue;
-			struct td_error *err =
-				trace_thread(recorder, pid, *tid, recorder->settings.buffer_bytes);
+			struct td_error *err = td_pt_trace_thread(recorder, pid, *tid, 0);
 			traced = err ? traced : *tid;
 			if (err && err->code != TD_NOT_FOUND)
 				return err;
@@ -203,7 +132,7 @@ static struct td_error *catch_up(struct td_pt_recorder *recorder, pid_t tid)
 	if (!thread || is_tracing(recorder, (uint64_t)tid))
 		return NULL;
 	pid_t pid = (pid_t)thread->pid;
-	TD_TRY(trace_thread(recorder, pid, tid, recorder->settings.buffer_bytes));
+	TD_TRY(td_pt_trace_thread(recorder, pid, tid, 0));
 	recorder->has_late_threads = true;
 	TD_TRY(td_pt_learn_mappings(recorder->system, pid, tid, &recorder->tasks));
 	return trace_process(recorder, pid);
@@ -225,7 +154,7 @@ static void follow(struct td_pt_recorder *recorder, pid_t tid)
 static void unwatch(const struct td_pt_recorder *recorder, const struct td_pt_buffer *buffer)
 {
 	// To close it is not enough while a child that is about to exec has a copy.
-	if (buffer->page)
+	if (buffer->rings.page && !buffer->drain)
 		epoll_ctl(recorder->epoll_fd, EPOLL_CTL_DEL, buffer->events.items[0].trace_fd,
 			  NULL);
 }
@@ -264,11 +193,35 @@ struct td_error *td_pt_recorder_scan(struct td_pt_recorder *recorder)
 	return NULL;
 }
 
+// With a `tid` of 0, all of them.
+static struct td_error *stop_buffers(struct td_pt_recorder *recorder, uint64_t tid)
+{
+	td_vec_each (buffer, &recorder->buffers) {
+		if (tid && (uint64_t)buffer->tid != tid)
+			continue;
+		unwatch(recorder, buffer);
+		TD_TRY(td_pt_buffer_stop(buffer));
+	}
+	recorder->has_unwatched_threads = true;
+	recorder->is_stopped |= !tid;
+	return NULL;
+}
+
+static bool has_command_ended(const struct td_pt_recorder *recorder)
+{
+	siginfo_t end = { 0 };
+	return recorder->is_command &&
+	       !waitid(P_PID, (id_t)recorder->pid, &end, WEXITED | WNOHANG | WNOWAIT) && end.si_pid;
+}
+
 struct td_error *td_pt_recorder_service(void *state)
 {
 	struct td_pt_recorder *recorder = state;
 	TD_AUTO_VEC struct td_pt_ids created = { 0 };
 	TD_TRY(retire_exited(recorder));
+	// The next round of a series needs the locked memory, whatever this one has left running.
+	if (!recorder->is_stopped && has_command_ended(recorder))
+		TD_TRY(stop_buffers(recorder, 0));
 	TD_TRY(read_records(recorder, &created));
 	if (recorder->mode == TD_PER_THREAD && !recorder->chosen.count && !recorder->is_stopped) {
 		td_vec_each (tid, &created.list)
@@ -301,9 +254,10 @@ struct td_error *td_pt_recorder_add_thread(void *state, const struct td_thread_r
 	if (td_pt_process_of(recorder->system, thread->tid) != recorder->pid)
 		return td_error_new(TD_NOT_FOUND, "process %d has no thread %lu", recorder->pid,
 				    thread->tid);
-	uint64_t bytes;
-	TD_TRY(td_pt_round_buffer(thread->buffer_bytes ?: recorder->settings.buffer_bytes, &bytes));
-	TD_TRY(trace_thread(recorder, recorder->pid, (pid_t)thread->tid, bytes));
+	uint64_t bytes = 0;
+	if (thread->buffer_bytes)
+		TD_TRY(td_pt_round_buffer(thread->buffer_bytes, &bytes));
+	TD_TRY(td_pt_trace_thread(recorder, recorder->pid, (pid_t)thread->tid, bytes));
 	recorder->has_unwatched_threads |= recorder->is_stopped || recorder->chosen.count;
 	recorder->is_stopped = false;
 	return td_pt_learn_mappings(recorder->system, recorder->pid, (pid_t)thread->tid,
@@ -320,27 +274,7 @@ struct td_error *td_pt_recorder_stop(void *state, uint64_t tid)
 			return td_error_new(TD_NOT_FOUND, "thread %lu is not traced", tid);
 	}
 	TD_TRY(td_pt_recorder_scan(recorder));
-	td_vec_each (buffer, &recorder->buffers) {
-		if (tid && (uint64_t)buffer->tid != tid)
-			continue;
-		unwatch(recorder, buffer);
-		TD_TRY(td_pt_buffer_stop(buffer));
-	}
-	recorder->has_unwatched_threads = true;
-	recorder->is_stopped |= !tid;
-	return NULL;
-}
-
-static struct td_error *make_cpu_buffers(struct td_pt_recorder *recorder)
-{
-	TD_AUTO_VEC struct td_pt_ids cpus = { 0 };
-	TD_TRY(td_pt_list_cpus(recorder->system, &cpus));
-	TD_TRY(check_total(recorder, cpus.list.count * recorder->settings.buffer_bytes));
-	td_vec_each (cpu, &cpus.list)
-		TD_TRY(td_vec_push(
-			&recorder->buffers,
-			(struct td_pt_buffer){ .system = recorder->system, .cpu = *cpu }));
-	return NULL;
+	return stop_buffers(recorder, tid);
 }
 
 static struct td_error *attach(struct td_pt_recorder *recorder, pid_t pid)
@@ -363,16 +297,17 @@ struct td_error *td_pt_recorder_arm(void *state, pid_t pid)
 {
 	struct td_pt_recorder *recorder = state;
 	recorder->pid = pid;
-	if (recorder->settings.per_cpu)
-		TD_TRY(make_cpu_buffers(recorder));
-	if (recorder->mode == TD_KERNEL)
-		return trace_on_all_cpus(recorder, -1);
 	recorder->attr.inherit = recorder->mode == TD_PER_CPU;
+	if (recorder->settings.per_cpu && !recorder->is_command)
+		TD_TRY(td_pt_make_cpu_buffers(recorder));
+	if (recorder->mode == TD_KERNEL)
+		return td_pt_trace_on_all_cpus(recorder, -1);
 	if (!recorder->is_command)
 		return attach(recorder, pid);
 
 	recorder->attr.enable_on_exec = 1;
-	struct td_error *err = trace_thread(recorder, pid, pid, recorder->settings.buffer_bytes);
+	struct td_error *err = recorder->spool ? td_pt_trace_command(recorder, pid) :
+						 td_pt_trace_thread(recorder, pid, pid, 0);
 	recorder->attr.enable_on_exec = 0;
 	return err;
 }

@@ -3,6 +3,8 @@
 // Per thread, each thread has events of its own, which are opened when its creation is reported.
 // Per CPU, each thread has a pair of events on each CPU, and the kernel hands those down to the
 // tasks that it creates. Only for the kernel do events cover a whole CPU.
+//
+// A command is traced per CPU, as only that misses no task, unless it is to have no timestamps.
 #pragma once
 
 #include "collector/backend.h"
@@ -19,6 +21,9 @@ struct td_pt_recorder {
 	bool is_command;
 	TD_VEC(struct td_thread_request) chosen; // if there are none, new tasks are traced too
 
+	uint64_t ring_bytes, least_ring_bytes; // of an AUX ring; and how far that may be halved
+	struct td_frame_spool *spool;	       // NULL unless the rings are drained
+
 	pid_t pid;
 	int epoll_fd;
 	TD_VEC(struct td_pt_buffer) buffers;
@@ -28,6 +33,7 @@ struct td_pt_recorder {
 	bool has_unwatched_threads; // so mappings can appear without a record
 	uint64_t next_scan_s;	    // for those mappings
 	bool has_late_threads;
+	bool is_partial;	     // the processor could not trace all the time
 	struct td_error *first_miss; // why a new thread could not be traced
 };
 

@@ -10,6 +10,8 @@
 
 // Enough for the first processor. The kernel makes up the text of each other one as it is read.
 #define CPUINFO_BYTES 4096
+// For each CPU: enough for several recordings at once.
+#define ADVISED_LOCK_BYTES (32UL << 20)
 
 struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
 {
@@ -33,25 +35,35 @@ struct td_error *td_pt_explain_absence(const struct td_pt_system *system)
 	return td_error_new(TD_UNAVAILABLE, "this CPU has no Intel PT, which came with Broadwell");
 }
 
+// Levels over 2 are Debian's and Ubuntu's own. They ask for CAP_SYS_ADMIN, and not CAP_PERFMON.
 static struct td_error *explain_denial(const struct td_pt_system *system, pid_t tid)
 {
-	TD_AUTO_FREE char *text =
-		td_pt_read_text("%s/sys/kernel/perf_event_paranoid", system->proc_root);
-	int64_t level;
+	bool is_by_kernel = errno == EACCES; // a seccomp filter says EPERM or ENOSYS
+	int64_t level = td_pt_paranoia(system);
 	int needed = tid < 0 ? 0 : 2;
-	if (text && td_parse_i64(text, &level) && level > needed)
+	if (is_by_kernel && level > needed)
 		return td_error_new(
 			TD_FORBIDDEN,
-			"kernel.perf_event_paranoid is %ld, which forbids tracing %s; run 'sysctl kernel.perf_event_paranoid=%d', or record with CAP_PERFMON",
-			level, tid < 0 ? "the kernel" : "a program", needed);
+			"kernel.perf_event_paranoid is %ld, which forbids tracing %s; run 'sudo sysctl kernel.perf_event_paranoid=%d' on the host, or record as root%s",
+			level, tid < 0 ? "the kernel" : "a program", needed,
+			level > 2 ? " (CAP_PERFMON is not enough at this level)" : "");
 	if (tid > 0)
 		return td_error_new(
 			TD_FORBIDDEN,
-			"not allowed to trace thread %d; record as the user that it runs as, or with CAP_PERFMON",
+			"not allowed to trace thread %d; record as the user that it runs as, or as root",
 			tid);
 	return td_error_new(
 		TD_FORBIDDEN,
-		"a security policy forbids perf_event_open; in a container, add CAP_PERFMON and allow the call in its seccomp profile");
+		"a security policy forbids perf_event_open; allow it in the seccomp profile, as 'docker run --cap-add %s' does",
+		level > 2 ? "SYS_ADMIN" : "PERFMON");
+}
+
+struct td_error *td_pt_explain_few_files(void)
+{
+	return td_error_new(
+		TD_UNAVAILABLE,
+		"Intel PT needs more open files than the limit of %d; raise it, as with 'sudo prlimit --pid $$ --nofile=65536'",
+		getdtablesize());
 }
 
 struct td_error *td_pt_explain_event(const struct td_pt_system *system, pid_t tid)
@@ -68,9 +80,7 @@ struct td_error *td_pt_explain_event(const struct td_pt_system *system, pid_t ti
 			TD_CONFLICT,
 			"Intel PT is busy; stop the other tracer, or the profiler that uses branch records (LBR), such as perf record");
 	case EMFILE:
-		return td_error_new(
-			TD_UNAVAILABLE,
-			"tracing needs more open files than allowed; raise 'ulimit -n'");
+		return td_pt_explain_few_files();
 	default:
 		return td_error_os("the kernel refused to set up tracing");
 	}
@@ -82,9 +92,9 @@ struct td_error *td_pt_explain_mapping(uint64_t bytes)
 	struct td_size_text size = td_format_size(bytes);
 	if (cause == EPERM)
 		return td_error_new(
-			TD_FORBIDDEN,
-			"a buffer of %s is over the limit on locked memory; choose a smaller buffer size, or raise 'ulimit -l' or kernel.perf_event_mlock_kb",
-			size.text);
+			TD_NO_MEMORY,
+			"Intel PT's buffers of %s are over the limit on locked memory (ulimit -l); run 'sudo sysctl kernel.perf_event_mlock_kb=%lu'",
+			size.text, TD_MAX(2 * bytes, ADVISED_LOCK_BYTES) >> 10);
 	if (cause == ENOMEM)
 		return td_error_new(
 			TD_NO_MEMORY,

@@ -7,6 +7,8 @@
 TD_RETURNS_ERROR struct td_error *td_pt_explain_absence(const struct td_pt_system *system);
 
 // These two read errno. A task that is gone is TD_NOT_FOUND, and a busy PMU, TD_CONFLICT.
-// `tid` is as for perf_event_open().
+// A ring that might do at a smaller size is TD_NO_MEMORY. `tid` is as for perf_event_open().
 TD_RETURNS_ERROR struct td_error *td_pt_explain_event(const struct td_pt_system *system, pid_t tid);
 TD_RETURNS_ERROR struct td_error *td_pt_explain_mapping(uint64_t bytes);
+
+TD_RETURNS_ERROR struct td_error *td_pt_explain_few_files(void);

@@ -2,19 +2,34 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "collector/intel_pt/kernel_image.h"
 #include "collector/intel_pt/recorder.h"
-#include "trace/perf/switch_file.h"
 
-static struct td_error *save(struct td_writer *contents, const char *path)
+// A file that is being written.
+struct saved {
+	int fd;
+	struct td_writer out;
+};
+
+static void saved_deinit(struct saved *file)
 {
-	TD_TRY(td_writer_finish(contents));
-	TD_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return td_error_os("cannot create %s", path);
-	TD_TRY(td_error_wrap(td_write_all(fd, contents->data, contents->size), "%s", path));
-	return close(td_take_fd(&fd)) ? td_error_os("cannot write %s", path) : NULL;
+	td_writer_deinit(&file->out);
+	td_closep(&file->fd);
+}
+
+static struct td_error *begin_file(struct saved *file, const char *path)
+{
+	file->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	file->out = (struct td_writer){ .sink = td_sink_fd, .context = &file->fd };
+	return file->fd < 0 ? td_error_os("cannot create %s", path) : NULL;
+}
+
+static struct td_error *end_file(struct saved *file, const char *path)
+{
+	TD_TRY(td_error_wrap(td_writer_finish(&file->out), "%s", path));
+	return close(td_take_fd(&file->fd)) ? td_error_os("cannot write %s", path) : NULL;
 }
 
 static struct td_error *save_packets(struct td_pt_buffer *buffer, const char *folder,
@@ -23,26 +38,22 @@ static struct td_error *save_packets(struct td_pt_buffer *buffer, const char *fo
 	bool is_cpu = buffer->cpu >= 0;
 	TD_TRY_ALLOC(stream->file, td_format("%s/%s-%d.ipt", folder, is_cpu ? "cpu" : "thread",
 					     is_cpu ? buffer->cpu : buffer->tid));
-	TD_AUTO_WRITER struct td_writer packets = { 0 };
-	TD_TRY(td_pt_buffer_read(buffer, 0, UINT64_MAX, &packets, stream));
-	return save(&packets, stream->file);
+	TD_CLEANUP(saved_deinit) struct saved file = { -1 };
+	TD_TRY(begin_file(&file, stream->file));
+	TD_TRY(td_pt_buffer_read(buffer, 0, UINT64_MAX, &file.out, stream));
+	return end_file(&file, stream->file);
 }
 
 static struct td_error *save_switches(const struct td_pt_recorder *recorder,
 				      const struct td_pt_buffer *buffer, const char *folder,
 				      struct td_cpu *cpu)
 {
-	TD_AUTO_WRITER struct td_writer out = { 0 };
-	struct td_switch_file file = { &out, .follows_tasks = recorder->mode == TD_PER_CPU };
-	struct td_bytes records = { (const uint8_t *)buffer->records.data, buffer->records.size };
-	for (size_t offset = 0; offset < records.size;) {
-		struct td_perf_record record;
-		TD_TRY(td_perf_record_next(records, &offset, &record));
-		TD_TRY(td_perf_record_parse(&record, &recorder->attr));
-		td_switch_file_add(&file, &record);
-	}
 	TD_TRY_ALLOC(cpu->switches_file, td_format("%s/cpu-%u.switches", folder, cpu->id));
-	return save(&out, cpu->switches_file);
+	TD_CLEANUP(saved_deinit) struct saved file = { -1 };
+	TD_TRY(begin_file(&file, cpu->switches_file));
+	struct td_bytes records = { (const uint8_t *)buffer->records.data, buffer->records.size };
+	TD_TRY(td_pt_turns_write(&buffer->turns, &recorder->attr, records, &file.out));
+	return end_file(&file, cpu->switches_file);
 }
 
 // Records are read after packets, so that they account for every packet.
@@ -114,6 +125,24 @@ static struct td_error *warn_of_threads(const struct td_pt_recorder *recorder,
 	return NULL;
 }
 
+static struct td_error *warn_of_holes(const struct td_pt_recorder *recorder,
+				      struct td_warnings *warnings)
+{
+	uint64_t overflows = 0;
+	td_vec_each (buffer, &recorder->buffers)
+		overflows += buffer->drain ? td_pt_drain_overflows(buffer->drain) : 0;
+	if (overflows)
+		TD_TRY(td_warn(
+			warnings, "lost-packets",
+			"packets came faster than they were saved, so a buffer of %s ran full (%lu in all); raise kernel.perf_event_mlock_kb, or record with --backend translator",
+			td_format_size(recorder->ring_bytes).text, overflows));
+	if (recorder->is_partial)
+		TD_TRY(td_warn(
+			warnings, "partial-trace",
+			"the kernel reports holes in the trace: this processor cannot trace while virtualization is on; stop the virtual machines and unload kvm_intel, or record with --backend translator"));
+	return NULL;
+}
+
 struct td_error *td_pt_recorder_snapshot(void *state, const char *folder, struct td_bundle *bundle)
 {
 	struct td_pt_recorder *recorder = state;
@@ -123,5 +152,6 @@ struct td_error *td_pt_recorder_snapshot(void *state, const char *folder, struct
 	bundle->clock = recorder->clock;
 	TD_TRY(recorder->mode == TD_PER_THREAD ? save_threads(recorder, folder, bundle) :
 						 save_cpus(recorder, folder, bundle));
+	TD_TRY(warn_of_holes(recorder, &bundle->warnings));
 	return warn_of_threads(recorder, &bundle->warnings);
 }

@@ -58,6 +58,14 @@ char *td_pt_read_text(const char *path_format, ...)
 	return TD_TAKE(text);
 }
 
+int64_t td_pt_paranoia(const struct td_pt_system *system)
+{
+	TD_AUTO_FREE char *text =
+		td_pt_read_text("%s/sys/kernel/perf_event_paranoid", system->proc_root);
+	int64_t level;
+	return text && td_parse_i64(text, &level) ? level : 2;
+}
+
 bool td_pt_parse_pair(char *text, char separator, uint64_t *ret_first, uint64_t *ret_second)
 {
 	char *second = strchr(text, separator);

@@ -25,5 +25,8 @@ extern const struct td_pt_system td_pt_linux;
 // it cannot be read, which for these files means that the feature or the task is not there.
 TD_MUST_USE TD_PRINTF(1) char *td_pt_read_text(const char *path_format, ...);
 
+// The setting kernel.perf_event_paranoid, or the kernel's own default if it cannot be read.
+int64_t td_pt_paranoia(const struct td_pt_system *system);
+
 // Reads two decimal numbers, as in "24-27", and overwrites the separator. One number is both.
 bool td_pt_parse_pair(char *text, char separator, uint64_t *ret_first, uint64_t *ret_second);

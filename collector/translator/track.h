@@ -1,8 +1,8 @@
 // One thread's packets, from loose messages to the spool's frames. Not thread-safe.
 #pragma once
 
+#include "collector/spool/spool.h"
 #include "collector/translator/repack.h"
-#include "collector/translator/spool.h"
 
 struct td_packet_track {
 	struct td_frame_spool *spool;

@@ -17,6 +17,7 @@ extern const struct td_command td_diff_command;
 extern const struct td_command td_delete_command;
 extern const struct td_command td_reindex_command;
 extern const struct td_command td_validate_command;
+extern const struct td_command td_doctor_command;
 extern const struct td_command td_token_command;
 extern const struct td_command td_fsck_command;
 extern const struct td_command td_backup_command;

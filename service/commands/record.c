@@ -108,7 +108,7 @@ static const struct td_option options[] = {
 	  "2s" },
 	{ "backend", "NAME", TD_BACKEND_NAMES, .fallback = "auto" },
 	{ "buffer-size", "SIZE", "keep only the last of each thread or CPU", TD_OPTION_SIZE },
-	{ "total-size-limit", "SIZE", "a limit for all threads together; the translator's is 8G",
+	{ "total-size-limit", "SIZE", "a limit for all threads together; 8G but for the emulator",
 	  TD_OPTION_SIZE },
 	{ "psb-period", "SIZE", "the distance between points where decoding can start",
 	  TD_OPTION_SIZE },
@@ -132,8 +132,8 @@ const struct td_command td_record_command = {
 	.runs_operands = true,
 	.summary = "Run a command, and record every instruction",
 	.details =
-		"It uses Intel PT where the CPU has it, and elsewhere the translator, or for a 32-bit\n"
-		"program the emulator. If none of them can, COMMAND runs without a trace. Without\n"
+		"It uses Intel PT where that can keep the whole run, and elsewhere the translator, or for\n"
+		"a 32-bit program the emulator. If none can, COMMAND runs without a trace. Without\n"
 		"--output or --push, the trace goes into a new folder here. --pid or --kernel takes the\n"
 		"place of COMMAND, and needs Intel PT.\n\n"
 		"It exits as COMMAND did, even if the upload fails; or with 124 after --timeout, 125 if\n"

@@ -15,7 +15,8 @@ from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
 COMMANDS = ["record", "push", "pull", "list", "failures", "search", "show", "explain", "output",
-            "diff", "delete", "reindex", "validate", "serve", "token", "fsck", "backup", "migrate"]
+            "diff", "delete", "reindex", "validate", "doctor", "serve", "token", "fsck", "backup",
+            "migrate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
@@ -54,11 +55,11 @@ def test_help_lists_the_commands_for_people():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_has_help_and_is_in_the_manual(command):
     text = succeed(command, "--help").stdout
-    assert text.startswith(f"Usage: tracedepot {command} ")
+    assert text.split()[:3] == ["Usage:", "tracedepot", command]
     assert succeed("help", command).stdout == text
     manual = "".join(page.read_text() for page in (kit.ROOT / "docs").glob("*.md"))
     options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.M)
-    assert len(options) > 1
+    assert len(options) > 1 or command == "doctor"
     assert [option for option in options if f"`{option}" not in manual] == []
 
 

@@ -102,6 +102,55 @@ static void the_kernel_image_has_the_live_code_and_its_symbols(void **state)
 	}
 }
 
+static void the_kernel_image_has_generated_code_and_no_other_memory(void **state)
+{
+	enum { BPF, BPF_END, GUARD, DATA, THUNKS, TRAMPOLINE, FREE, PAGES };
+	static struct kcore {
+		Elf64_Ehdr header;
+		Elf64_Phdr segments[2];
+		uint8_t text[8192], pages[PAGES][4096];
+	} kcore = {
+		{ ELFMAG "\2", .e_phoff = offsetof(struct kcore, segments), .e_phnum = 2 },
+		{ { PT_LOAD, 0, offsetof(struct kcore, pages), DRIVER, 0, sizeof(kcore.pages) },
+		  { PT_LOAD, 0, offsetof(struct kcore, text), STEXT, 0, sizeof(kcore.text) } },
+		.text = { [0] = 0xe8, [8] = 0xe8, [4096] = 0x55 },
+		.pages = { [BPF] = { [64] = 0x55 },
+			   [BPF_END] = { 0xc3 },
+			   [DATA] = "secret",
+			   [THUNKS] = { [32] = 0x41, 0xff, 0xe3, 0xcc },
+			   [TRAMPOLINE] = { 0x55 } },
+	};
+	memset(kcore.pages[FREE], 0xcc, 4096);
+	uint32_t to_thunk = (uint32_t)(DRIVER + THUNKS * 4096UL + 32 - (STEXT + 5));
+	uint32_t to_data = (uint32_t)(DRIVER + DATA * 4096UL - (STEXT + 13));
+	memcpy(kcore.text + 1, &to_thunk, 4);
+	memcpy(kcore.text + 9, &to_data, 4);
+	put("kcore", &kcore, sizeof(kcore));
+	put_text("kallsyms", "ffffffff9b200000 T _stext\nffffffff9b200020 T _etext\n"
+			     "ffffffff9b201000 T _sinittext\n"
+			     "ffffffffc0100040 t bpf_prog_1_filter\t[bpf]\n"
+			     "ffffffffc0105000 t ftrace_trampoline\t[__builtin__ftrace]\n");
+	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
+	assert_ok(td_kernel_image_save(*state, *state, &bundle));
+
+	TD_AUTO_CLOSE int fd = open(bundle.modules.items[0].file, O_RDONLY);
+	TD_AUTO_ELF struct td_elf *elf = NULL;
+	assert_ok(td_elf_open(fd, &elf));
+	static const uint64_t wanted[][2] = { { STEXT, 32 },
+					      { DRIVER + 64, 8192 - 64 },
+					      { DRIVER + THUNKS * 4096UL, 4096 },
+					      { DRIVER + TRAMPOLINE * 4096UL, 4096 } };
+	assert_int_equal(elf->segment_count, TD_COUNT(wanted));
+	for (size_t i = 0; i < TD_COUNT(wanted); i++) {
+		assert_int_equal(elf->segments[i].address, wanted[i][0]);
+		assert_int_equal(elf->segments[i].size, wanted[i][1]);
+	}
+	TD_CLEANUP(td_functions_freep) struct td_functions *functions = NULL;
+	assert_ok(td_functions_load(elf, NULL, &functions));
+	uint32_t function = td_functions_find(functions, DRIVER + 4096).function;
+	assert_string_equal(td_functions_name(functions, function), "bpf_prog_1_filter");
+}
+
 static void a_hidden_kernel_is_refused_with_the_remedy(void **state)
 {
 	put_kernel();
@@ -183,6 +232,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_FOLDER(the_kernel_image_has_the_live_code_and_its_symbols),
+		IN_FOLDER(the_kernel_image_has_generated_code_and_no_other_memory),
 		IN_FOLDER(a_hidden_kernel_is_refused_with_the_remedy),
 		IN_FOLDER(the_first_processor_is_read),
 		IN_FOLDER(a_module_is_found_unless_it_is_another_build),

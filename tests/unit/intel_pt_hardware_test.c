@@ -11,7 +11,7 @@ static void a_command_decodes_to_its_exit(void **state)
 {
 	struct td_collect_config config = { .backend = &td_intel_pt_backend,
 					    .command = (char *[]){ "true", NULL },
-					    .per_cpu = *state };
+					    .no_tsc = !*state };
 	TD_CLEANUP(td_collector_freep) struct td_collector *collector = NULL;
 	assert_ok(td_collector_start(&config, &collector));
 	for (bool ended = false; !ended;)

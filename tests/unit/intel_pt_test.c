@@ -1,5 +1,6 @@
 // The intel-pt backend on the simulated PMU, from its options to decoded instructions.
 #include "collector/intel_pt/recorder.h"
+#include "collector/project/ran.h"
 #include "tests/unit/kit/decoded.h"
 #include "tests/unit/kit/fake_pmu.h"
 
@@ -123,14 +124,19 @@ static void a_command_is_traced_from_its_exec(void **state)
 	fake_run(PID, 0, 1500);
 	fake_run(PID, 2, 500);
 	fake_exit(PID);
+	assert_ok(backend->stop(recorder, 0));
 	snapshot();
 	assert_ran(PID, 0, { OTHER_BASE, 50, 2000 });
 	assert_int_equal(pmu.locked_bytes, 0);
+	// This is how its source files are chosen.
+	TD_CLEANUP(td_ran_code_deinit) struct td_ran_code ran = { 0 };
+	assert_ok(td_ran_code_find(&bundle, &ran));
+	assert_int_equal(ran.modules.items[0].count, FAKE_SLOTS);
 	assert_string_equal(bundle.processes.items[0].threads.items[0].name, "program");
 	assert_int_equal(bundle.warnings.list.count, 0);
 	assert_int_equal(bundle.cpu_info.model, 85);
 	assert_int_equal(bundle.clock.time_mult, FAKE_TIME_MULT);
-	assert_int_equal(bundle.clock.mtc_period, 6);
+	assert_int_equal(bundle.clock.mtc_period, 3);
 	assert_int_equal(bundle.clock.ctc_ratio_numerator, 176);
 	assert_int_equal(bundle.clock.ctc_ratio_denominator, 2);
 	assert_int_equal(bundle.clock.nominal_ratio, 21);
@@ -157,7 +163,8 @@ static void options_are_rounded_and_reported(void **state)
 		     TD_BAD_ARGUMENT, "PSB period");
 	assert_fails(start(CONFIG(COMMAND, .per_cpu = true, .no_tsc = true)), TD_BAD_ARGUMENT,
 		     "TSC");
-	assert_fails(start(CONFIG(COMMAND, .per_cpu = true, .total_limit_bytes = 300 << 10)),
+	assert_fails(start(CONFIG(.pid = PID, .per_cpu = true, .buffer_bytes = 256 << 10,
+				  .total_limit_bytes = 300 << 10)),
 		     TD_TOO_LARGE, "total size limit");
 }
 
@@ -181,7 +188,8 @@ static void refusals_name_their_remedy(void **state)
 	assert_fails(start(CONFIG(.pid = 30)), TD_NOT_FOUND, "no process 30");
 	fake_add_task(PID, 11, BASE);
 	assert_fails(start(CONFIG(.pid = 11)), TD_BAD_ARGUMENT, "thread of process 10");
-	assert_fails(start(CONFIG(COMMAND, .buffer_bytes = 8 << 20)), TD_FORBIDDEN, "ulimit -l");
+	assert_fails(start(CONFIG(.pid = PID, .buffer_bytes = 8 << 20)), TD_NO_MEMORY,
+		     "perf_event_mlock_kb=32768");
 	assert_fails(start(CONFIG(.kernel = true)), TD_FORBIDDEN, "perf_event_paranoid=0");
 	pmu.lacks_clock = true;
 	assert_fails(start(CONFIG(COMMAND, .per_cpu = true)), TD_UNAVAILABLE, "trace per thread");
@@ -191,6 +199,7 @@ static void refusals_name_their_remedy(void **state)
 	assert_fails(td_pt_probe(&fake_system), TD_FORBIDDEN, "seccomp");
 	fake_host_put("3", "proc/sys/kernel/perf_event_paranoid");
 	assert_fails(td_pt_probe(&fake_system), TD_FORBIDDEN, "perf_event_paranoid=2");
+	assert_fails(td_pt_probe(&fake_system), TD_FORBIDDEN, "CAP_PERFMON is not enough");
 
 	fake_host_remove(FAKE_DEVICE);
 	static const char *const hosts[][2] = {
@@ -382,6 +391,127 @@ static void per_cpu_mode_tells_threads_apart(void **state)
 	assert_ran(20, 0, { BASE, 0, before_exec }, { BASE + 2, before_exec, 25 });
 }
 
+static void start_with_small_rings(struct td_collect_config *config)
+{
+	// Another process has taken most of what the limits promise.
+	pmu.lockable_bytes = 2 * (132 + 16) << 10;
+	config->backend = backend;
+	assert_ok(start(config));
+	assert_int_equal(pmu.locked_bytes, pmu.lockable_bytes);
+	fake_exec(PID, BASE);
+}
+
+static void a_run_far_longer_than_the_rings_is_kept_whole(void **state)
+{
+	(void)state;
+	start_with_small_rings(CONFIG(COMMAND));
+	assert_true(settings.keeps_whole_run);
+	fake_clone(PID, PID, 11);
+	fake_clone(11, 20, 20);
+	static const int tids[] = { PID, 11, 20 };
+	// So many turns that the early ones are put aside.
+	for (uint64_t seed = 3, turn = 0; turn < 48000; turn++) {
+		fake_run(tids[turn < 900 ? random_below(&seed, 3) : 0], turn % 100 ? 0 : 2, 1);
+		if (turn % 100 == 0)
+			assert_ok(backend->service(recorder));
+	}
+	snapshot();
+	assert_true(td_pt_recorder_find(recorder, true, 0)->turns.file_bytes > 0);
+	assert_int_equal(source_of(true, 0).ipt_bytes + source_of(true, 2).ipt_bytes,
+			 pmu.packets.size);
+	for (size_t i = 1; i < TD_COUNT(tids); i++)
+		assert_ran((uint64_t)tids[i], 0, { BASE, 0, pmu.tasks[tids[i]].steps });
+	assert_int_equal(bundle.warnings.list.count, 0);
+}
+
+// However the reads fall, the packets come out as they went in.
+static void a_drained_ring_reads_right_across_its_laps(void **state)
+{
+	(void)state;
+	start_with_small_rings(CONFIG(COMMAND));
+	for (uint64_t seed = 5, round = 0; round < 100; round++) {
+		fake_run(PID, 0, 1 + random_below(&seed, 2000));
+		assert_ok(backend->service(recorder));
+	}
+	TD_AUTO_WRITER struct td_writer out = { 0 };
+	assert_ok(backend->read(recorder, true, 0, TD_DATA_IPT, 0, UINT64_MAX, &out));
+	assert_int_equal(out.size, pmu.packets.size);
+	assert_memory_equal(out.data, pmu.packets.data, out.size);
+}
+
+static void a_buffer_size_keeps_the_end_of_a_command(void **state)
+{
+	(void)state;
+	start_with_small_rings(CONFIG(COMMAND, .buffer_bytes = 32768));
+	for (int round = 0; round < 20; round++) {
+		fake_run(PID, 0, 1000);
+		assert_ok(backend->service(recorder));
+	}
+	snapshot();
+	assert_true(bundle.cpus.items[0].stream.has_wrapped);
+	TD_AUTO_VEC struct decoded decoded = decode(PID);
+	uint64_t steps = decoded.addresses.count / 2;
+	assert_in_range(steps, 3000, 32768 / 7);
+	check_steps(decoded.addresses.items, (struct steps){ BASE, 20000 - steps, steps });
+}
+
+static void a_full_ring_leaves_a_marked_gap_and_tracing_resumes(void **state)
+{
+	(void)state;
+	start_with_small_rings(CONFIG(COMMAND));
+	fake_run(PID, 0, 5000);
+	fake_run(PID, 0, 100);
+	assert_ok(backend->service(recorder));
+	fake_run(PID, 0, 2000);
+	snapshot();
+	assert_non_null(find_warning(&bundle, "lost-packets"));
+	TD_AUTO_VEC struct decoded decoded = decode(PID);
+	assert_int_equal(decoded.losses, 1);
+	check_steps(decoded.addresses.items, (struct steps){ BASE, 0, 2200 });
+	check_steps(decoded.addresses.items + decoded.addresses.count - 2000,
+		    (struct steps){ BASE, 6100, 1000 });
+}
+
+static void holes_under_vmx_are_told_of(void **state)
+{
+	(void)state;
+	pmu.is_in_vmx = true;
+	for (int is_command = 0; is_command < 2; is_command++) {
+		assert_ok(start(is_command ? CONFIG(COMMAND) : CONFIG(.pid = PID)));
+		fake_exec(PID, BASE);
+		fake_run(PID, 0, 10);
+		snapshot();
+		assert_non_null(find_warning(&bundle, "partial-trace"));
+	}
+}
+
+static void buffers_fit_what_the_user_may_lock(void **state)
+{
+	(void)state;
+	for (int tid = 11; tid < 27; tid++)
+		fake_add_task(PID, tid, BASE);
+	assert_ok(start(CONFIG(.pid = PID)));
+	assert_int_equal(settings.buffer_bytes, 256 << 10);
+	for (uint64_t tid = PID; tid < 27; tid++)
+		assert_true(source_of(false, tid).is_tracing);
+	pmu.lockable_bytes = pmu.locked_bytes + (140 << 10);
+	fake_clone(PID, PID, 27);
+	assert_int_equal(source_of(false, 27).buffer_bytes, 64 << 10);
+
+	// Rings this small are for those who ask for this backend by name.
+	pmu.lockable_bytes = 1096 << 10;
+	assert_fails(start(CONFIG(COMMAND)), TD_NO_MEMORY, "locked memory");
+	assert_ok(start(CONFIG(COMMAND, .backend = backend)));
+
+	pmu.lockable_bytes = UINT64_MAX;
+	fake_host_put("Name:\ttracedepot\nCapEff:\t0000000000004000", "proc/self/status");
+	assert_ok(start(CONFIG(.pid = PID)));
+	assert_int_equal(settings.buffer_bytes, 2 << 20);
+	fake_host_put("0 1000 1", "proc/self/uid_map");
+	assert_ok(start(CONFIG(.pid = PID)));
+	assert_int_equal(settings.buffer_bytes, 128 << 10);
+}
+
 static void kernel_mode_decodes_from_kcore(void **state)
 {
 	(void)state;
@@ -413,6 +543,12 @@ int main(void)
 		TEST(per_cpu_mode_tells_threads_apart),
 		{ "per_cpu_mode_tells_threads_apart: a command", per_cpu_mode_tells_threads_apart,
 		  setup, teardown, "command" },
+		TEST(a_run_far_longer_than_the_rings_is_kept_whole),
+		TEST(a_drained_ring_reads_right_across_its_laps),
+		TEST(a_buffer_size_keeps_the_end_of_a_command),
+		TEST(a_full_ring_leaves_a_marked_gap_and_tracing_resumes),
+		TEST(holes_under_vmx_are_told_of),
+		TEST(buffers_fit_what_the_user_may_lock),
 		TEST(kernel_mode_decodes_from_kcore),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,11 +145,29 @@ static void per_cpu_sees_a_fork_and_its_exec(void **state)
 	assert_true(count_switches(child->pid) >= 2);
 }
 
+// The recorder is not called meanwhile, so only the drains' threads empty the rings.
+static void no_short_child_is_missed(void **state)
+{
+	(void)state;
+	hold("i=0; while [ $i -lt 300 ]; do /bin/true; i=$((i + 1)); done");
+	arm((struct td_collect_config){ .command = (char *[]){ NULL } });
+	assert_ok(td_child_release(&command));
+	assert_int_equal(waitid(P_PID, (id_t)command.pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT), 0);
+	record_to_the_end();
+
+	assert_null(find_warning(&bundle, "lost-records"));
+	assert_int_equal(bundle.processes.count, 301);
+	td_vec_each (process, &bundle.processes)
+		mapping_of(process, "libc.so");
+	td_vec_each (buffer, &((struct td_pt_recorder *)recorder)->buffers)
+		assert_null(buffer->rings.page);
+}
+
 static void per_thread_follows_a_child(void **state)
 {
 	(void)state;
 	hold("sleep 0.5; exit");
-	arm((struct td_collect_config){ .command = (char *[]){ NULL } });
+	arm((struct td_collect_config){ .command = (char *[]){ NULL }, .no_tsc = true });
 	assert_ok(td_child_release(&command));
 	record_to_the_end();
 
@@ -188,6 +206,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(per_cpu_sees_a_fork_and_its_exec, setup, teardown),
+		cmocka_unit_test_setup_teardown(no_short_child_is_missed, setup, teardown),
 		cmocka_unit_test_setup_teardown(per_thread_follows_a_child, setup, teardown),
 		cmocka_unit_test_setup_teardown(attaching_finds_what_was_mapped_before, setup,
 						teardown),

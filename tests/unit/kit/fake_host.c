@@ -89,6 +89,8 @@ int fake_host_setup(void **state)
 		{ FAKE_DEVICE "tsc_art_ratio", "176:2" },
 		{ "sys/devices/system/cpu/online", "0,2-2" },
 		{ "proc/sys/kernel/perf_event_paranoid", "2" },
+		{ "proc/sys/kernel/perf_event_mlock_kb", "516" },
+		{ "proc/self/limits", "Max locked memory         7331840   7331840   bytes" },
 		{ "proc/kallsyms", "ffffffff9a000000 T _stext\nffffffff9a0003ec T _etext" },
 		{ "proc/cpuinfo", "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\n"
 				  "stepping\t: 7\nflags\t\t: fpu intel_pt" },

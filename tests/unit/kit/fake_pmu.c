@@ -24,7 +24,8 @@ struct event {
 
 	struct perf_event_mmap_page *page;
 	uint8_t *aux;
-	uint64_t aux_written, psb_due, lost;
+	bool overwrites;
+	uint64_t aux_published, aux_written, psb_due, lost;
 };
 
 struct fake_pmu pmu;
@@ -144,8 +145,9 @@ static void *map_ring(size_t size, int protection, int fd, off_t offset)
 	errno = check_mapping(event, size, (uint64_t)offset);
 	if (errno)
 		return MAP_FAILED;
-	// Only an AUX ring that overwrites, and a data ring that does not, are simulated.
-	assert_int_equal(protection, offset ? PROT_READ : PROT_READ | PROT_WRITE);
+	// A data ring that overwrites is not simulated.
+	assert_true(offset || protection & PROT_WRITE);
+	event->overwrites = !(protection & PROT_WRITE);
 	pmu.locked_bytes += size;
 	if (offset)
 		return event->aux = calloc(1, size);
@@ -166,11 +168,23 @@ static int unmap_ring(void *address, size_t size)
 	return 0;
 }
 
-static void publish_head(const struct event *event)
+static void write_record(const struct event *event, int tid, struct perf_event_header header,
+			 const void *body);
+
+// Only a ring that does not overwrite counts its laps, and has a record for every stretch.
+static void publish_head(const struct event *event, int tid, uint64_t flags)
 {
 	struct event *owner = event->output;
-	if (is_pt(event) && owner && owner->aux)
-		owner->page->aux_head = owner->aux_written % owner->page->aux_size;
+	if (!is_pt(event) || !owner || !owner->aux)
+		return;
+	uint64_t body[] = { owner->aux_published, owner->aux_written - owner->aux_published,
+			    flags };
+	if (flags || (body[1] && !owner->overwrites))
+		write_record(event, tid,
+			     (struct perf_event_header){ PERF_RECORD_AUX, 0, sizeof(body) }, body);
+	owner->aux_published = owner->aux_written;
+	owner->page->aux_head =
+		owner->overwrites ? owner->aux_written % owner->page->aux_size : owner->aux_written;
 }
 
 static void run_busy_tasks(const struct event *event)
@@ -192,7 +206,7 @@ static int control(int fd, unsigned long request, long argument)
 		event->output = owner;
 	} else if (request == PERF_EVENT_IOC_DISABLE) {
 		event->is_on = false;
-		publish_head(event);
+		publish_head(event, 0, 0);
 		run_busy_tasks(event);
 	} else if (request == PERF_EVENT_IOC_ENABLE) {
 		event->is_on = true;
@@ -419,6 +433,18 @@ static struct event *start_pt(int tid, int cpu)
 	return NULL;
 }
 
+// Linux turns off an event whose ring is full, and leaves it to the reader to turn it on again.
+static bool stops_for_room(struct event *event, int tid)
+{
+	const struct event *owner = event->output;
+	if (owner->overwrites ||
+	    owner->aux_written - owner->page->aux_tail + 128 < owner->page->aux_size)
+		return false;
+	event->is_on = false;
+	publish_head(event, tid, PERF_AUX_FLAG_TRUNCATED);
+	return true;
+}
+
 // As in Linux, a task's own PT event starts before its switch is recorded; a CPU's runs on.
 void fake_run(int tid, int cpu, uint64_t steps)
 {
@@ -433,12 +459,16 @@ void fake_run(int tid, int cpu, uint64_t steps)
 		for (uint64_t i = 1; i <= steps; i++, tsc += 10) {
 			emit(pt, 0x6d, fake_address(task->base, task->steps + i), 6); // TIP
 			emit_psb_if_due(pt, fake_address(task->base, task->steps + i));
+			if (stops_for_room(pt, tid))
+				break;
 		}
+	}
+	if (pt && pt->is_on) {
 		// An interrupt ends the turn: FUP and TIP.PGD.
 		emit(pt, 0x7d, fake_address(task->base, task->steps + steps), 6);
 		emit(pt, 0x01, 0, 0);
 		if (!task->is_busy)
-			publish_head(pt);
+			publish_head(pt, tid, pmu.is_in_vmx ? PERF_AUX_FLAG_PARTIAL : 0);
 	}
 	task->steps += steps;
 	td_vec_each (event, &events)

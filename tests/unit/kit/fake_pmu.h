@@ -24,6 +24,7 @@ struct fake_pmu {
 	int paranoid;
 	uint64_t lockable_bytes;
 	bool is_taken;	    // by another tracer
+	bool is_in_vmx;	    // so that it reports partial traces
 	bool lacks_clock;   // as in most virtual machines
 	bool lacks_periods; // as on Broadwell, and with a kernel that knows no build ids
 	struct fake_task tasks[FAKE_MAX_TID];

@@ -1,4 +1,4 @@
-#include "collector/translator/scratch.h"
+#include "collector/spool/scratch.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

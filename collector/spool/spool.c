@@ -1,4 +1,4 @@
-#include "collector/translator/spool.h"
+#include "collector/spool/spool.h"
 
 #include <fcntl.h>
 #include <sys/queue.h>
@@ -6,7 +6,7 @@
 #include <zstd.h>
 
 #include "base/lock.h"
-#include "collector/translator/scratch.h"
+#include "collector/spool/scratch.h"
 
 #define FRAME_BYTES (UINT64_C(256) << 10)
 #define MIN_FRAMES_IN_LIMIT 8
