@@ -130,7 +130,8 @@ static struct td_error *add_choices(struct inference *inference, const struct td
 	TD_AUTO_VEC struct td_sightings runs = { 0 };
 	if (has_failed.count == site->hits)
 		TD_TRY(td_lookout_all(&lookout, site->hits, &runs));
-	for (size_t i = 0; i < runs.count && inquiry->clues.count < TD_MAX_CLUES; i++)
+	for (size_t i = 0;
+	     i < runs.count && i < has_failed.count && inquiry->clues.count < TD_MAX_CLUES; i++)
 		if (has_failed.items[i])
 			TD_TRY(add_clue(inference, &runs.items[i], SAYS_SO));
 	return NULL;
