@@ -2531,8 +2531,8 @@ components:
           default: auto
           description: >-
             `auto` takes Intel PT where it works, and else the translator or, for a 32-bit program,
-            the emulator. Without a `bufferSize`, the translator keeps the whole run, up to the
-            `totalSizeLimit` or 8 GiB.
+            the emulator. Without a `bufferSize`, Intel PT and the translator keep a command's whole run,
+            up to the `totalSizeLimit` or 8 GiB. Intel PT traces a command per CPU unless `tsc` is false.
         bufferSize: {$ref: "#/components/schemas/Size"}
         totalSizeLimit: {$ref: "#/components/schemas/Size"}
         perCpu: {type: boolean, default: false}
