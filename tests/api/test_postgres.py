@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
@@ -23,13 +24,13 @@ from kit.folder import traces
 class Cluster:
     def __init__(self, postgres, s3, start_daemon):
         self.url, self._start = postgres.new_database(), start_daemon
-        self._env = {**s3.env, "TRACEDEPOT_BLOBS": s3.new_prefix()}
+        self.env = {**s3.env, "TRACEDEPOT_BLOBS": s3.new_prefix()}
 
     def start(self, url=None):
-        return self._start("--catalog", url or self.url, env=self._env)
+        return self._start("--catalog", url or self.url, env=self.env)
 
     def run(self, *words, url=None):
-        return kit.run_command(*words, env={**self._env, "TRACEDEPOT_CATALOG": url or self.url})
+        return kit.run_command(*words, env={**self.env, "TRACEDEPOT_CATALOG": url or self.url})
 
 
 @pytest.fixture
@@ -178,9 +179,7 @@ def test_a_frozen_writer_loses_its_turn(cluster, relay, bundle):
 
 def test_health_does_not_wait_for_a_frozen_database(cluster):
     daemon = cluster.start()
-    pids = [int(pid) for pid, in services.psql(
-        cluster.url, "SELECT pid FROM pg_stat_activity WHERE application_name = 'tracedepot' "
-        "AND datname = current_database()")]
+    pids = sessions(cluster.url)
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
     try:
@@ -188,6 +187,83 @@ def test_health_does_not_wait_for_a_frozen_database(cluster):
     finally:
         for pid in pids:
             os.kill(pid, signal.SIGCONT)
+
+
+def sessions(url):
+    return [int(pid) for pid, in services.psql(
+        url, "SELECT pid FROM pg_stat_activity WHERE application_name ~ '^tracedepot' "
+        "AND datname = current_database()")]
+
+
+@contextlib.contextmanager
+def crowd(url, daemons, connections):
+    """Has more requests wait for a table than the daemons have connections."""
+    def ask(daemon):
+        return kit.Client(daemon.url).get("/v1/traces")
+
+    def waiting():
+        return len(services.psql(url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+
+    with (concurrent.futures.ThreadPoolExecutor(32) as pool,
+          subprocess.Popen([services.PSQL, "-Xq", url], text=True, stdin=subprocess.PIPE,
+                           stdout=subprocess.PIPE) as locker):
+        print("BEGIN; LOCK tags;\n\\echo locked", file=locker.stdin, flush=True)
+        locker.stdout.readline()
+        replies = pool.map(ask, daemons * 16)
+        wait_until(lambda: waiting() >= connections, "the requests to wait")
+        yield
+    assert {reply.status_code for reply in replies} == {200}
+
+
+def test_connections_are_kept_alive_and_closed_when_idle_or_suspect(cluster, postgres, bundle):
+    daemon = cluster.start()
+    daemon.api.upload(bundle)
+    with crowd(cluster.url, [daemon], 5):
+        # In hundredths of a second. The system's default is two hours.
+        timers = re.findall(rf"0100007F:{postgres.port:04X} 01 \S+ 02:(\w+)",
+                            Path("/proc/net/tcp").read_text())
+        assert sum(int(timer, 16) <= 1500 for timer in timers) >= 5
+    before = set(sessions(cluster.url))
+    services.psql(cluster.url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE "
+                  f"pid IN ({str(before)[1:-1]}) ORDER BY state_change DESC LIMIT 1")
+    wait_until(lambda: len(before & set(sessions(cluster.url))) <= 1, "the others to go", 4)
+    with crowd(cluster.url, [daemon], 5):
+        pass
+    wait_until(lambda: len(sessions(cluster.url)) <= 2, "idle connections to close")
+
+
+@pytest.mark.parametrize("settings", [[], ["pool_mode = transaction"]],
+                         ids=["session", "transaction"])
+def test_a_cluster_works_behind_pgbouncer(cluster, postgres, start_daemon, bundle, settings):
+    if not services.PGBOUNCER:
+        pytest.skip("PgBouncer is missing: run deploy/install-deps cluster")
+    alone = start_daemon()
+    record = alone.api.upload(bundle).record
+    alone.stop()
+    with contextlib.closing(services.PgBouncer(postgres, *settings)) as pooler:
+        url = cluster.url.replace(postgres.url, pooler.url)
+
+        def succeed(*words):
+            result = cluster.run(*words, url=url)
+            assert result.returncode == 0, result.stderr
+
+        daemons = [cluster.start(url), cluster.start(url)]
+        succeed("migrate", "--data", alone.data)
+        with crowd(cluster.url, daemons, 10):
+            succeed("token", "list")
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            checking = pool.submit(succeed, "fsck")
+            list(pool.map(lambda n: kit.Client(daemons[n % 2].url).upload(bundle), range(6)))
+            checking.result()
+        pooler.restart()
+        for daemon in daemons:
+            wait_until(lambda: daemon.api.get("/readyz").ok, "readiness")
+            assert len(traces(daemon.api)) == 7
+            assert kit.Trace(daemon.api, record).addresses() == bundle.thread.addresses
+            daemon.stop()
+        # The pooler's next client finds nothing of ours.
+        assert services.psql(url, "SELECT current_setting('statement_timeout'), COUNT(*) "
+                             "FROM pg_prepared_statements") == [["0", "0"]]
 
 
 def test_tokens_hold_on_every_daemon(cluster):

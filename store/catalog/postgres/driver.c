@@ -8,10 +8,16 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "store/catalog/postgres/session.h"
 #include "store/catalog/postgres/text.h"
+#include "store/catalog/postgres/url.h"
 
-#define MAX_CONNECTIONS 16
+// Two daemons and their commands fit into PgBouncer's default pool of 20.
+#define MAX_CONNECTIONS 8
+// Readers leave one for the writer, and one to renew leases.
+#define MAX_READERS (MAX_CONNECTIONS - 2)
+#define MAX_IDLE_MS 5000
 #define QUEUE_TIMEOUT_MS 15000
 #define DAEMON_STATEMENT_TIMEOUT_MS 15000
 #define COMMAND_STATEMENT_TIMEOUT_MS (60 * 60 * 1000)
@@ -29,6 +35,7 @@ struct td_connection {
 	bool is_taken;	   // under `lock`
 	bool may_be_stale; // it comes from the pool, and the server has not answered since
 	bool has_ended;
+	uint64_t released_at_ms;
 };
 
 struct td_statement {
@@ -43,6 +50,7 @@ struct database {
 	pthread_mutex_t lock; // guards what follows
 	pthread_cond_t freed;
 	bool has_writer; // the others wait here, where they take no connection from readers
+	size_t readers;
 	struct td_connection connections[MAX_CONNECTIONS];
 };
 
@@ -51,14 +59,45 @@ static bool takes_turns(enum td_tx_kind kind)
 	return kind == TD_TX_WRITE || kind == TD_TX_LAZY;
 }
 
+static void disconnect(struct td_connection *connection)
+{
+	if (connection->session)
+		td_pg_disconnect(TD_TAKE(connection->session));
+}
+
+// Under the lock. Closing waits for nothing.
+static void close_idle(struct database *database, uint64_t min_idle_ms)
+{
+	uint64_t now_ms = td_monotonic_ms();
+	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+		struct td_connection *connection = &database->connections[i];
+		if (!connection->is_taken && now_ms - connection->released_at_ms >= min_idle_ms)
+			disconnect(connection);
+	}
+}
+
+// What has killed one connection has likely killed the idle ones, and each would cost a request.
+static void bury(struct td_connection *connection)
+{
+	disconnect(connection);
+	TD_LOCK(&connection->database->lock);
+	close_idle(connection->database, 0);
+}
+
+// The one that was used last, so that those that are not needed grow old.
 static struct td_connection *find_free(struct database *database, enum td_tx_kind kind)
 {
-	if (takes_turns(kind) && database->has_writer)
+	if (takes_turns(kind) ? database->has_writer :
+				!td_tx_kind_writes(kind) && database->readers == MAX_READERS)
 		return NULL;
-	for (size_t i = 0; i < MAX_CONNECTIONS; i++)
-		if (!database->connections[i].is_taken)
-			return &database->connections[i];
-	return NULL;
+	struct td_connection *best = NULL;
+	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+		struct td_connection *connection = &database->connections[i];
+		if (!connection->is_taken &&
+		    (!best || connection->released_at_ms > best->released_at_ms))
+			best = connection;
+	}
+	return best;
 }
 
 // NULL if the wait was too long.
@@ -67,6 +106,8 @@ static struct td_connection *acquire(struct database *database, enum td_tx_kind 
 	struct timespec until = td_deadline_in(QUEUE_TIMEOUT_MS);
 	struct td_connection *connection;
 	pthread_mutex_lock(&database->lock);
+	// A daemon comes here every second, to renew its leases.
+	close_idle(database, MAX_IDLE_MS);
 	for (int late = 0; !(connection = find_free(database, kind)) && !late;)
 		late = pthread_cond_clockwait(&database->freed, &database->lock, CLOCK_MONOTONIC,
 					      &until);
@@ -76,50 +117,37 @@ static struct td_connection *acquire(struct database *database, enum td_tx_kind 
 						      .kind = kind,
 						      .is_taken = true };
 		database->has_writer |= takes_turns(kind);
+		database->readers += !td_tx_kind_writes(kind);
 	}
 	pthread_mutex_unlock(&database->lock);
 	return connection;
-}
-
-static void disconnect(struct td_connection *connection)
-{
-	if (connection->session)
-		td_pg_disconnect(TD_TAKE(connection->session));
 }
 
 static void release(struct td_db *db, struct td_connection *connection)
 {
 	struct database *database = (struct database *)db;
 	struct td_pg_session *session = connection->session;
-	if (session && !connection->has_ended && connection->kind != TD_TX_PEEK) {
-		// What was sent may yet fail, and the next transaction must not hear of that.
-		if (td_tx_kind_writes(connection->kind) && !td_pg_health(session))
-			td_error_free(td_pg_wait(session));
-		if (!td_pg_health(session))
-			td_error_free(td_pg_send(session, "ROLLBACK"));
-	}
+	if (session && !connection->has_ended)
+		td_pg_roll_back(session, connection->kind);
 	if (session && td_pg_health(session))
-		disconnect(connection);
+		bury(connection);
 	pthread_mutex_lock(&database->lock);
 	connection->is_taken = false;
+	connection->released_at_ms = td_monotonic_ms();
+	database->readers -= !td_tx_kind_writes(connection->kind);
 	database->has_writer &= !takes_turns(connection->kind);
 	pthread_cond_broadcast(&database->freed);
 	pthread_mutex_unlock(&database->lock);
 }
 
-// A reader's BEGIN travels with its first statement. A writer's snapshots must follow its lock.
+// A reader's BEGIN travels with its first statement.
 static struct td_error *send_begin(struct td_connection *connection)
 {
 	const struct database *database = connection->database;
 	if (!connection->session)
 		TD_TRY(td_pg_connect(database->url, database->statement_timeout_ms,
 				     &connection->session));
-	if (connection->kind == TD_TX_PEEK)
-		return NULL;
-	return td_pg_send(connection->session,
-			  connection->kind == TD_TX_READ ?
-				  "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
-				  "BEGIN ISOLATION LEVEL READ COMMITTED");
+	return td_pg_begin(connection->session, connection->kind);
 }
 
 // The server may have restarted while the connection lay in the pool. Nothing has happened in the
@@ -130,7 +158,7 @@ static struct td_error *begin_again(struct td_connection *connection, struct td_
 		return err;
 	td_error_free(err);
 	connection->may_be_stale = false;
-	disconnect(connection);
+	bury(connection);
 	return send_begin(connection);
 }
 

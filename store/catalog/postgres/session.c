@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "store/catalog/postgres/text.h"
+#include "store/catalog/postgres/url.h"
 
 #define MAX_VALUES 128
 #define MAX_PREPARED 512
@@ -27,6 +28,7 @@ struct td_pg_session {
 	PGconn *handle;
 	enum td_pg_health health;
 	unsigned timeout_ms;
+	bool is_pooled;
 	size_t unanswered; // each statement is followed by a sync, and this counts those
 	TD_VEC(struct prepared) prepared;
 	struct td_map places; // from a hash of the key
@@ -169,13 +171,17 @@ static struct td_error *make_request(const char *sql, const struct td_sql_value 
 
 // Without a place, the statement is the unnamed one, which the next replaces.
 static struct td_error *send_request(struct td_pg_session *session, const struct request *request,
-				     const char *sql_to_prepare, uint32_t place)
+				     const char *sql, uint32_t place, bool is_new)
 {
+	if (session->is_pooled)
+		return end_request(session, PQsendQueryParams(session->handle, sql, request->count,
+							      request->types, request->values, NULL,
+							      NULL, 0));
 	char name[16] = "";
 	if (place != TD_NONE)
 		snprintf(name, sizeof(name), "s%u", place);
-	if (sql_to_prepare) {
-		TD_TRY(end_request(session, PQsendPrepare(session->handle, name, sql_to_prepare,
+	if (is_new) {
+		TD_TRY(end_request(session, PQsendPrepare(session->handle, name, sql,
 							  request->count, request->types)));
 		TD_TRY(td_pg_wait(session));
 	}
@@ -192,7 +198,7 @@ static struct td_error *run_new(struct td_pg_session *session, const char *sql,
 		place = (uint32_t)session->prepared.count;
 		TD_TRY(td_vec_push(&session->prepared, (struct prepared){ 0 }));
 	}
-	TD_TRY(send_request(session, request, sql, place));
+	TD_TRY(send_request(session, request, sql, place, true));
 	TD_TRY(read_replies(session, ret));
 	if (place == TD_NONE)
 		return NULL;
@@ -213,7 +219,7 @@ struct td_error *td_pg_run(struct td_pg_session *session, const char *sql,
 	    !td_text_equal(session->prepared.items[place].key, request.key.data)) {
 		TD_TRY(run_new(session, sql, &request, hash, &result));
 	} else {
-		TD_TRY(send_request(session, &request, NULL, place));
+		TD_TRY(send_request(session, &request, sql, place, false));
 		if (session->prepared.items[place].gives_rows ||
 		    session->unanswered >= MAX_UNANSWERED)
 			TD_TRY(read_replies(session, &result));
@@ -222,27 +228,49 @@ struct td_error *td_pg_run(struct td_pg_session *session, const char *sql,
 	return NULL;
 }
 
+// A commit is durable whatever the server's default, and a stricter default stays.
+static struct td_error *send_settings(struct td_pg_session *session)
+{
+	TD_AUTO_FREE char *sql = NULL;
+	TD_TRY_ALLOC(sql, td_format("SELECT set_config(name, value, %s) FROM (VALUES"
+				    " ('statement_timeout', '%u'), ('jit', 'off'),"
+				    " ('synchronous_commit', COALESCE(NULLIF("
+				    "current_setting('synchronous_commit'), 'off'), 'on'))"
+				    ") AS settings (name, value)",
+				    session->is_pooled ? "true" : "false", session->timeout_ms));
+	return td_pg_send(session, sql);
+}
+
+static bool needs_transaction(const struct td_pg_session *session, enum td_tx_kind kind)
+{
+	return kind != TD_TX_PEEK || session->is_pooled;
+}
+
+struct td_error *td_pg_begin(struct td_pg_session *session, enum td_tx_kind kind)
+{
+	if (!needs_transaction(session, kind))
+		return NULL;
+	// A writer's snapshots must follow its lock.
+	TD_TRY(td_pg_send(session, kind == TD_TX_READ ?
+					   "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
+					   "BEGIN ISOLATION LEVEL READ COMMITTED"));
+	return session->is_pooled ? send_settings(session) : NULL;
+}
+
+void td_pg_roll_back(struct td_pg_session *session, enum td_tx_kind kind)
+{
+	if (session->health || !needs_transaction(session, kind))
+		return;
+	td_error_free(td_pg_send(session, "ROLLBACK"));
+	// What a writer sent may yet fail, and the next transaction must not hear of that. A pooler
+	// must not get the start of the next while it takes the server's session back.
+	if (td_tx_kind_writes(kind) || session->is_pooled)
+		td_error_free(td_pg_wait(session));
+}
+
 enum td_pg_health td_pg_health(const struct td_pg_session *session)
 {
 	return session->health;
-}
-
-struct td_error *td_pg_check_url(const char *url)
-{
-	if (!td_starts_with(url, "postgresql://") && !td_starts_with(url, "postgres://"))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"--catalog takes a URL such as postgresql://USER@HOST/DATABASE");
-	// Otherwise libpq would take a part of the password for a host or a port, and quote it.
-	const char *rest = strstr(url, "//") + 2, *at = strrchr(rest, '@');
-	PQconninfoOption *parsed =
-		!at || at == rest + strcspn(rest, "@/") ? PQconninfoParse(url, NULL) : NULL;
-	if (!parsed)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"the URL of --catalog is malformed or has an unknown parameter; in a name or password, write @ as %%40, / as %%2F and %% as %%25");
-	PQconninfoFree(parsed);
-	return NULL;
 }
 
 static void ignore_notice(void *context, const char *message)
@@ -262,37 +290,22 @@ static struct td_error *configure(struct td_pg_session *session)
 	PQsetNoticeProcessor(session->handle, ignore_notice, NULL);
 	TD_TRY(check_call(session, !PQsetnonblocking(session->handle, 1) &&
 					   PQenterPipelineMode(session->handle)));
-	// A commit is durable whatever the server's default, and a stricter default stays.
-	TD_CLEANUP(PQclearp) PGresult *result = NULL;
-	return td_pg_run(
-		session,
-		"SELECT set_config('statement_timeout', CAST($1 AS TEXT), false),"
-		" set_config('jit', 'off', false),"
-		" set_config('synchronous_commit',"
-		"  COALESCE(NULLIF(current_setting('synchronous_commit'), 'off'), 'on'), false)",
-		TD_SQL_VALUES(td_sql_int(session->timeout_ms)), &result);
+	// A pooler makes up the process id that it greets its clients with.
+	TD_CLEANUP(PQclearp) PGresult *pid = NULL;
+	TD_TRY(td_pg_send(session, "SELECT pg_backend_pid()"));
+	TD_TRY(read_replies(session, &pid));
+	session->is_pooled = PQntuples(pid) != 1 || strtol(PQgetvalue(pid, 0, 0), NULL, 10) !=
+							    PQbackendPID(session->handle);
+	return session->is_pooled ? NULL : send_settings(session) ?: td_pg_wait(session);
 }
 
 struct td_error *td_pg_connect(const char *url, unsigned statement_timeout_ms,
 			       struct td_pg_session **ret)
 {
-	// The URL overrides what comes before it.
-	const char *const settings[][2] = {
-		{ "connect_timeout", "5" },
-		{ "target_session_attrs", "read-write" },
-		{ "fallback_application_name", "tracedepot" },
-		{ "dbname", url },
-		{ "client_encoding", "UTF8" },
-	};
-	const char *names[TD_COUNT(settings) + 1] = { 0 }, *values[TD_COUNT(names)] = { 0 };
-	for (size_t i = 0; i < TD_COUNT(settings); i++) {
-		names[i] = settings[i][0];
-		values[i] = settings[i][1];
-	}
 	TD_CLEANUP(td_pg_disconnectp) struct td_pg_session *session = NULL;
 	TD_TRY_ALLOC(session, calloc(1, sizeof(*session)));
 	session->timeout_ms = statement_timeout_ms;
-	TD_TRY_ALLOC(session->handle, PQconnectdbParams(names, values, 1));
+	TD_TRY_ALLOC(session->handle, td_pg_open_url(url));
 	if (PQstatus(session->handle) != CONNECTION_OK)
 		return lose(session, "cannot connect to");
 	TD_TRY(configure(session));

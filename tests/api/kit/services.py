@@ -24,7 +24,9 @@ ROOT = Path(__file__).resolve().parents[3]
 
 INITDB = shutil.which("initdb", path=os.pathsep.join(
     [*sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), os.environ["PATH"]]))
+PSQL = INITDB and Path(INITDB).resolve().with_name("psql")
 WEED = shutil.which("weed", path=f"{ROOT}/build/seaweedfs/bin{os.pathsep}{os.environ['PATH']}")
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 # Why tests that need the services are skipped, or None.
 ABSENT = (None if INITDB and WEED else
           f"{'SeaweedFS' if INITDB else 'PostgreSQL'} is missing: run deploy/install-deps cluster")
@@ -44,6 +46,14 @@ class Service:
         reservation.bind(("127.0.0.1", 0))
         self._reservations.append(reservation)
         return reservation.getsockname()[1]
+
+    def _leave_root(self):
+        """Gives Popen's options for a program that refuses to run as root."""
+        if os.geteuid():
+            return {}
+        nobody = pwd.getpwnam("nobody")
+        os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
     def _launch(self, command, is_ready, **options):
         log = self.folder / "log"
@@ -76,7 +86,7 @@ class Service:
 
 def psql(url, sql):
     """Returns the rows, as lists of text."""
-    result = subprocess.run([Path(INITDB).resolve().with_name("psql"), "-XAtq", "-c", sql, url],
+    result = subprocess.run([PSQL, "-XAtq", "-c", sql, url],
                             capture_output=True, text=True, timeout=60)
     assert result.returncode == 0, result.stderr
     return [line.split("|") for line in result.stdout.splitlines()]
@@ -98,11 +108,7 @@ class Postgres(Service):
         self.password = secrets.token_hex(8)
         self.url = f"postgresql://tracedepot:{self.password}@127.0.0.1:{self.port}"
         self._programs = Path(INITDB).resolve().parent
-        self._user = {}
-        if os.geteuid() == 0:  # which PostgreSQL refuses
-            nobody = pwd.getpwnam("nobody")
-            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        self._user = self._leave_root()
         (self.folder / "password").write_text(self.password)
         (self.folder / "password").chmod(0o644)
         # Like most servers, it does not sort text by its bytes.
@@ -120,6 +126,33 @@ class Postgres(Service):
 
     def new_database(self):
         return new_database(self.url)
+
+
+class PgBouncer(Service):
+    """With its defaults, but for `settings`."""
+
+    CRASH = signal.SIGKILL
+
+    def __init__(self, postgres: Postgres, *settings: str) -> None:
+        super().__init__()
+        self.port = self._reserve_port()
+        self.url = postgres.url.replace(f":{postgres.port}", f":{self.port}")
+        self._user = self._leave_root()
+        for name, lines in {
+            "users": [f'"tracedepot" "{postgres.password}"'],
+            "ini": ["[databases]", f"* = host=127.0.0.1 port={postgres.port}", "[pgbouncer]",
+                    "listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir =",
+                    "auth_file = users", *settings],
+        }.items():
+            (self.folder / name).write_text("\n".join([*lines, ""]))
+            (self.folder / name).chmod(0o644)
+        self.start()
+
+    def start(self) -> None:
+        def listens() -> bool:
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        self._launch([PGBOUNCER, "ini"], listens, **self._user)
 
 
 class S3(Service):
