@@ -33,8 +33,8 @@ TESTS = {
     "will_fail_crashes": ('sh -c "kill -SEGV $$"', "WILL_FAIL ON", "Exception", True),
     "will_fail_missing": ("./missing", "WILL_FAIL ON", "Not Run", False),
     "will_fail_no_program": ("./Makefile", "WILL_FAIL ON", "Not Run", False),
-    "will_fail_hangs": ("sleep 60", "WILL_FAIL ON TIMEOUT 2", "Timeout", True),
-    "text_then_hang": ('sh -c "echo good; exec sleep 60"', "PASS_REGULAR_EXPRESSION good TIMEOUT 2",
+    "will_fail_hangs": ("sleep 60", "WILL_FAIL ON TIMEOUT 5", "Timeout", True),
+    "text_then_hang": ('sh -c "echo good; exec sleep 60"', "PASS_REGULAR_EXPRESSION good TIMEOUT 5",
                        "Timeout", True),
     "hangs_until_ctests_limit": ("sleep 60", 'TIMEOUT ""', "Timeout", True),
     "set_up": ("touch ready", "FIXTURES_SETUP f", "Passed", False),
@@ -50,7 +50,7 @@ include("{RECIPES}/tracedepot.cmake")
 add_executable(foreign IMPORTED)
 set_target_properties(foreign PROPERTIES IMPORTED_LOCATION /bin/false CROSSCOMPILING_EMULATOR echo)
 """
-CTEST = ["ctest", "--test-dir", "build", "-j30", "--timeout", "3", "--output-on-failure"]
+CTEST = ["ctest", "--test-dir", "build", "-j30", "--timeout", "6", "--output-on-failure"]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -12,6 +13,7 @@
 
 #include "store/worker/client/calls.h"
 #include "store/worker/client/process.h"
+#include "store/worker/protocol/channel.h"
 #include "store/worker/protocol/messages.h"
 #include "tests/unit/kit/check.h"
 #include "tests/unit/kit/fake_worker.h"
@@ -166,19 +168,22 @@ static void a_reply_that_is_cut_short_never_ends_well(void **state)
 	assert_fails(drain(reply, &(uint64_t){ 0 }), TD_INTERNAL, "failed already");
 }
 
+static void assert_ends_its_worker(void **state, const char *name, const char *reason)
+{
+	pid_t pid = ask_number(*state, '0', "pid");
+	assert_fails(run(*state, name), TD_INTERNAL, reason);
+	assert_false(exists(pid));
+}
+
 static void a_faulty_worker_fails_one_call(void **state)
 {
-	static const struct {
-		const char *name, *reason;
-	} cases[] = {
-		{ "crash", "crashed (SIGABRT)" }, { "packet 0", "malformed" },
-		{ "packet 5", "malformed" },	  { "packet 6", "malformed" },
-		{ "packet 8", "malformed" },	  { "packet 200", "malformed" },
-	};
-	for (size_t i = 0; i < TD_COUNT(cases); i++) {
-		pid_t pid = ask_number(*state, '0', "pid");
-		assert_fails(run(*state, cases[i].name), TD_INTERNAL, cases[i].reason);
-		assert_false(exists(pid));
+	assert_ends_its_worker(state, "crash", "crashed (SIGABRT)");
+	static const int types[] = { TD_REQUEST_UPLOAD, TD_MESSAGE_OPEN, TD_MESSAGE_DATA,
+				     TD_MESSAGE_FAILED, 200 };
+	for (size_t i = 0; i < TD_COUNT(types); i++) {
+		char name[32];
+		snprintf(name, sizeof(name), "packet %d", types[i]);
+		assert_ends_its_worker(state, name, "malformed");
 	}
 }
 

@@ -30,7 +30,8 @@ static void recorder_init(struct recorder *recorder, struct td_frame_spool_limit
 	assert_ok(td_shared_segment_init(&recorder->segment, sizeof(struct td_translator_shared),
 					 sizeof(struct td_slot), &count));
 	struct td_translator_shared *shared = recorder->segment.memory;
-	shared->slot_count = shared->slots_used = count;
+	shared->slot_count = count;
+	shared->slots_used = count;
 	assert_ok(td_frame_spool_new(limits, plain_folder, &recorder->spool));
 	assert_ok(td_slots_init(&recorder->slots, shared, recorder->spool));
 	assert_ok(td_translated_threads_reserve(&recorder->slots.threads, COMMAND_PID));
