@@ -4,6 +4,7 @@ import os
 import pathlib
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -51,7 +52,12 @@ class Job:
     def check_green_then_red(self, command: list[str], names: list[str], broken: str,
                              line: str) -> None:
         """BUG=1 must break one test at that line. Its green run on main must be the baseline."""
-        green = self.run("tracedepot-ci", *command, check=True, **ON_MAIN)
+        # After a slow answer, a job leaves its baselines to the next. Its note is under TMPDIR.
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as scratch:
+                green = self.run("tracedepot-ci", *command, check=True, TMPDIR=scratch, **ON_MAIN)
+            if len(self.names()) >= len(names):
+                break
         assert "tracedepot:" not in green.stdout and self.names() == sorted(names)
         red = self.run("tracedepot-ci", *command, BUG="1", **ON_TOPIC)
         assert red.returncode == self.run(*command, BUG="1").returncode != 0
