@@ -7,6 +7,7 @@ import pytest
 
 import kit
 from kit.daemon import environment
+from kit.recipes import Job
 
 PAGES = [kit.ROOT / "README.md", *sorted((kit.ROOT / "docs").glob("*.md"))]
 
@@ -36,11 +37,10 @@ def test_the_commands_find_the_examples_bug(start_daemon, name):
 
 
 def test_the_readmes_line_for_ci_keeps_a_failing_test(start_daemon, tmp_path):
-    api = start_daemon().api
-    line = re.search("^tracedepot record .*", blocks(PAGES[0], "bash"), re.M)[0]
-    (tmp_path / "my_test").symlink_to("/bin/false")
-    shell(f"! {kit.BINARY.parent}/{line.replace('https://traces.example', api.url)}", cwd=tmp_path)
-    assert [trace["exitStatus"] for trace in api.json("/v1/traces")["traces"]] == [1]
+    job = Job(tmp_path, start_daemon())
+    job.write({"CTestTestfile.cmake": "add_test(my_test /bin/false)\n"})
+    assert job.run("bash", "-c", blocks(PAGES[0], "bash").splitlines()[0]).returncode == 8
+    assert [(trace["name"], trace["exitStatus"]) for trace in job.traces()] == [("my_test", 1)]
 
 
 def anchors(page):
