@@ -57,15 +57,17 @@ enum td_diff_start {
 	TD_START_SAME,	// they stand for each other, as the starts of two tests do
 };
 
-// Set the first four members, and zero the others.
+// Set the first five members, and zero the others.
 struct td_comparison {
 	struct td_strand here, there;
 	enum td_diff_start start;
 	uint64_t limit; // of divergences
+	bool walks_all; // the plain way, as a yardstick for hops.h
 
 	TD_VEC(struct td_divergence) divergences;
 	uint64_t unpaired_calls; // of callbacks, handlers and edited lines, that only one run had
 	uint64_t instructions;	 // that the longer strand was followed for
+	uint64_t hopped;	 // instructions of `here` that were not walked
 	enum td_diff_stop stop;
 	struct td_spot stop_here, stop_there;
 	bool is_certain; // of the stop: no gap and no unknown start came before it

@@ -1,6 +1,7 @@
 #include "trace/compare/follow.h"
 
 #include "trace/compare/align.h"
+#include "trace/compare/hops.h"
 #include "trace/compare/leg_lines.h"
 
 // Each of these reads ahead in both paths.
@@ -13,12 +14,14 @@ struct follower {
 	struct td_legs legs;
 	struct td_spot origins[2]; // the instructions that the legs came from
 	struct td_map divergence_by_branch;
+	struct td_hops hops;
 	unsigned alignments, looks_ahead;
 };
 
 static void follower_deinit(struct follower *follower)
 {
 	td_legs_reset(&follower->legs);
+	td_vec_free(&follower->hops.list);
 	td_map_free(&follower->divergence_by_branch);
 }
 
@@ -86,6 +89,7 @@ static struct td_error *note(struct follower *follower, struct td_parting partin
 
 static struct td_error *diverge(struct follower *follower, struct td_parting parting)
 {
+	td_hops_forget(&follower->hops);
 	TD_TRY(note(follower, parting));
 	if (follower->comparison->stop)
 		return NULL;
@@ -285,6 +289,8 @@ static struct td_error *advance(struct follower *follower)
 	struct td_path *here = follower->here, *there = follower->there;
 	struct td_parting parting = td_legs_compare_choices(&follower->legs, here, there);
 	bool agrees = legs_end_alike(here, there), is_reconciled = false;
+	if (!agrees && (here->move.kind != TD_MOVE_FULL || there->move.kind != TD_MOVE_FULL))
+		td_hops_forget(&follower->hops);
 	if (!parting.is_found && !agrees)
 		TD_TRY(reconcile(follower, &is_reconciled));
 	if (is_reconciled)
@@ -293,6 +299,8 @@ static struct td_error *advance(struct follower *follower)
 		TD_TRY(td_legs_compare_lines(here, there, &parting));
 	if (parting.is_found)
 		return diverge(follower, parting);
+	if (agrees && !follower->comparison->walks_all)
+		TD_TRY(td_hops_take(&follower->hops, here, there, &follower->comparison->hopped));
 	if (TD_LIKELY(agrees))
 		return begin_legs(follower);
 	if (here->move.kind == TD_MOVE_FULL || there->move.kind == TD_MOVE_FULL)

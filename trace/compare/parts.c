@@ -194,6 +194,7 @@ struct td_error *td_diff_parts_learn(struct td_diff_parts *parts, uint32_t numbe
 void td_diff_parts_deinit(struct td_diff_parts *parts)
 {
 	td_vec_free(&parts->blocks);
+	td_vec_free(&parts->steps);
 	td_vec_free(&parts->list);
 	td_vec_free(&parts->shapes);
 	td_map_free(&parts->shape_by_range);

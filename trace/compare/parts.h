@@ -29,10 +29,23 @@ struct td_diff_block {
 	bool is_known;
 };
 
+// What a scout needs of a block: see scout.h.
+struct td_diff_step {
+	uint64_t token; // equal for blocks that a comparison cannot tell apart; 0 if it is left out
+	uint64_t address, end;
+	uint32_t function;
+	uint8_t count; // of instructions; 0 until it is known
+	uint8_t exit;
+	bool is_simple; // its exit never moves the stack within a function
+	bool is_entry : 1, has_role : 1;
+	bool ends_leg : 1; // it returns from a function that is compared
+};
+
 // Set `code`, and leave the rest zero.
 struct td_diff_parts {
 	struct td_diff_code *code;
 	TD_VEC(struct td_diff_block) blocks; // by number
+	TD_VEC(struct td_diff_step) steps;   // likewise
 	TD_VEC(struct td_diff_part) list;
 	TD_VEC(uint64_t) shapes;
 	struct td_map shape_by_range, targets;

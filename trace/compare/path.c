@@ -225,6 +225,66 @@ struct td_error *td_path_leave(struct td_path *path, size_t depth)
 	return NULL;
 }
 
+bool td_path_is_settled(const struct td_path *path)
+{
+	if (path->strand.goroutine)
+		return false;
+	const struct td_path_call *call = live_call(path);
+	int64_t level = top_level(&path->stack);
+	if (!call || call->level < level)
+		return !path->block.function;
+	return call->level == level && call->resume == td_vec_last(&path->stack.frames)->resume &&
+	       (!path->block.function || call->function == path->block.function->key);
+}
+
+// How many calls stay open, and the last of them if it is in the landing's frame.
+static size_t count_kept(const struct td_path *path, const struct td_landing *landing,
+			 struct td_path_call **ret)
+{
+	int64_t level = path->stack.floor + (int64_t)landing->depth - 1;
+	size_t count = path->calls.count;
+	while (count && path->calls.items[count - 1].level > level)
+		count--;
+	bool is_in_frame = count && path->calls.items[count - 1].level == level;
+	*ret = is_in_frame ? &path->calls.items[count - 1] : NULL;
+	return count;
+}
+
+// A function with only some inlined code that is compared may open its call at any time.
+bool td_path_can_hop(const struct td_path *path, const struct td_landing *landing)
+{
+	const struct td_diff_function *function =
+		path->parts->blocks.items[landing->block].function;
+	if (path->item.index < landing->start || path->item.index >= landing->index ||
+	    (function && !function->is_compared))
+		return false;
+	struct td_path_call *call;
+	count_kept(path, landing, &call);
+	return !function || (call && call->function == function->key);
+}
+
+struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing)
+{
+	struct td_strand_reader *reader = &path->reader;
+	uint64_t from = reader->cursor.index;
+	reader->cursor.skips_empty_pieces = false;
+	TD_TRY(td_cursor_seek_past(&reader->cursor, landing->index));
+	reader->instructions += reader->cursor.index - from;
+	path->item = (struct td_cursor_item){ landing->index, landing->block };
+	path->block = path->parts->blocks.items[landing->block];
+	path->is_past_gap = false;
+	path->stack.frames.count = landing->depth;
+	path->stack.last_block = landing->block;
+	struct td_path_call *call;
+	path->calls.count = count_kept(path, landing, &call);
+	if (call)
+		call->has_left = !path->block.function;
+	if (call && path->block.function)
+		call->latest = (struct td_spot){ reader->thread.id, landing->call };
+	make_move(path, TD_MOVE_RETURN, 0);
+	return NULL;
+}
+
 static bool goroutine_has_start(const struct td_path *path)
 {
 	const struct td_goroutines *all = path->reader.goroutines;

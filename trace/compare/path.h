@@ -80,6 +80,21 @@ TD_MUST_USE struct td_error *td_path_next(struct td_path *path);
 TD_MUST_USE struct td_error *td_path_leave(struct td_path *path, size_t depth);
 void td_path_deinit(struct td_path *path);
 
+// Where a compared function returns into a frame.
+struct td_landing {
+	uint64_t start; // from this index on, the frame is open and of one function
+	uint64_t call;	// the index of the call that returns
+	uint64_t index; // of the block that it returns to
+	size_t depth;	// of the frame in the path's stack, from 1
+	uint32_t block;
+};
+
+// Whether its top frame makes no more moves before it calls or is left. Never for a goroutine.
+bool td_path_is_settled(const struct td_path *path);
+bool td_path_can_hop(const struct td_path *path, const struct td_landing *landing);
+// Makes the return its latest move, without reading what lies before that.
+TD_MUST_USE struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing);
+
 static inline const struct td_diff_part *td_path_part(const struct td_path *path, size_t visit)
 {
 	return &path->parts->list.items[path->leg.items[visit].part];
