@@ -13,6 +13,7 @@
 
 // A thread that would have fewer packets than this to decode is not worth its start.
 #define MIN_BYTES_PER_THREAD (64 << 10)
+#define MIN_BYTES_FOR_LARGE_PAGES (64 << 10)
 
 struct builder {
 	struct td_index_db db;
@@ -31,14 +32,19 @@ static void builder_deinit(struct builder *builder)
 	td_index_close(&builder->db);
 }
 
+static size_t packet_bytes(const struct td_source *source)
+{
+	size_t bytes = 0;
+	td_vec_each (track, &source->tracks)
+		bytes += track->bytes.size;
+	return bytes;
+}
+
 static size_t thread_count(const struct td_source *source, const struct td_index_options *options)
 {
 	if (options->threads)
 		return options->threads;
-	size_t bytes = 0;
-	td_vec_each (track, &source->tracks)
-		bytes += track->bytes.size;
-	return TD_MIN((size_t)td_core_count(), 1 + bytes / MIN_BYTES_PER_THREAD);
+	return TD_MIN((size_t)td_core_count(), 1 + packet_bytes(source) / MIN_BYTES_PER_THREAD);
 }
 
 // Leaves the sum of every cutter's tally in the first.
@@ -75,11 +81,13 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 {
 	TD_CLEANUP(builder_deinit) struct builder builder = { 0 };
 	struct td_source *source = &builder.source;
-	TD_TRY(td_index_create(&builder.db, path, td_index_schema));
 	TD_TRY(td_source_init(source, bundle, files));
 	source->forces_libipt = options->forces_libipt;
 	td_vec_each (track, &source->tracks)
 		TD_TRY(td_source_load_track(source, track));
+	bool is_small = packet_bytes(source) < MIN_BYTES_FOR_LARGE_PAGES;
+	TD_TRY(td_index_create(&builder.db, path, td_index_schema,
+			       is_small ? TD_SMALL_PAGES : TD_LARGE_PAGES));
 	TD_TRY(td_timeline_init(&builder.timeline, source, &builder.db));
 	TD_TRY(decode(&builder, options));
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool succeeded(struct td_index_db *db, int status)
@@ -34,10 +35,14 @@ static bool connect_to(struct td_index_db *db, const char *path)
 	return ok;
 }
 
-struct td_error *td_index_create(struct td_index_db *db, const char *path, const char *schema)
+struct td_error *td_index_create(struct td_index_db *db, const char *path, const char *schema,
+				 enum td_page_size page_size)
 {
 	*db = (struct td_index_db){ 0 };
 	connect_to(db, path);
+	char pragma[32];
+	snprintf(pragma, sizeof(pragma), "PRAGMA page_size = %u", page_size);
+	execute(db, pragma);
 	// A file that is cut short is never used, so it needs no journal.
 	execute(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
 		    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -16384; BEGIN");

@@ -24,9 +24,12 @@ struct td_index_db {
 	struct td_error *error;
 };
 
+// Every table takes a page at least, but large ones are quicker to write and read in large pages.
+enum td_page_size { TD_SMALL_PAGES = 512, TD_LARGE_PAGES = 4096 };
+
 // Call td_index_close() even if these fail.
 TD_MUST_USE struct td_error *td_index_create(struct td_index_db *db, const char *path,
-					     const char *schema);
+					     const char *schema, enum td_page_size page_size);
 // Takes over a mapped file.
 TD_MUST_USE struct td_error *td_index_open(struct td_index_db *db, struct td_bytes image);
 void td_index_close(struct td_index_db *db);

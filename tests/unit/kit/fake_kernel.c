@@ -344,7 +344,7 @@ struct td_error *fake_kernel_index(const struct fake_kernel *kernel, struct td_i
 						     .find_member = find_member,
 						     .find_enum = find_enum,
 						     .release = release };
-	TD_TRY(td_index_create(db, ":memory:", ""));
+	TD_TRY(td_index_create(db, ":memory:", "", TD_LARGE_PAGES));
 	TD_CLEANUP(td_closep) int fd = memfd_create("vmcore", MFD_CLOEXEC);
 	TD_TRY(write_core(kernel, fd));
 	TD_CLEANUP(td_dump_closep) struct td_dump *dump = NULL;

@@ -104,7 +104,7 @@ struct td_error *td_kernel_index_build(const struct td_kernel_input *input,
 				       struct td_index_summary *summary)
 {
 	TD_CLEANUP(td_index_close) struct td_index_db db = { 0 };
-	TD_TRY(td_index_create(&db, path, td_kernel_schema));
+	TD_TRY(td_index_create(&db, path, td_kernel_schema, TD_LARGE_PAGES));
 	TD_TRY(input->format == TD_KERNEL_DUMP ? index_dump(input, files, &db, summary) :
 						 index_recording(input, files, &db, summary));
 	TD_TRY(td_chunks_build(&db, summary));

@@ -1,0 +1,12 @@
+"""A repository may hold millions of tiny traces."""
+
+import kit
+
+
+def test_the_index_of_a_tiny_trace_is_small(start_daemon):
+    daemon = start_daemon()
+    trace = daemon.api.upload(kit.small_bundle())
+    assert len(trace.addresses()) == trace["instructions"]
+    indexes = [content for path in daemon.data.glob("blobs/*/*")
+               if (content := path.read_bytes()).startswith(b"SQLite format 3")]
+    assert len(indexes) == 1 and len(indexes[0]) <= 16 << 10
