@@ -25,13 +25,15 @@ struct td_worker {
 	pid_t pid;
 	bool busy;
 	enum td_lane lane; // while it is busy
+	uint64_t lent_ms;  // likewise
 	bool retired;	   // it ends when its call does
 	uint64_t last_use;
 	struct td_trace_slot slots[TD_MAX_TRACE_SLOTS];
 };
 
 // Takes an idle worker: the last used of those that have the query's trace open, or else of all.
-// Starts one if none is idle. Sets the slots in `query`, which may be NULL.
+// Starts one if none is idle, but a query first waits a little for one that is kept. Sets the slots
+// in `query`, which may be NULL.
 TD_MUST_USE struct td_error *td_pool_lend(struct td_pool *pool, enum td_lane lane,
 					  struct td_query_request *query, struct td_worker **ret);
 

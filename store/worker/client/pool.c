@@ -12,6 +12,8 @@
 #include "store/worker/client/process.h"
 
 #define PERMITS 8
+// A call that has lasted this long is not worth waiting for.
+#define BRIEF_MS 250
 
 struct waiter {
 	TAILQ_ENTRY(waiter) link;
@@ -162,8 +164,8 @@ static bool is_quiet(const struct td_worker *worker)
 	return poll(&(struct pollfd){ worker->channel.fd, POLLIN }, 1, 0) == 0;
 }
 
-static struct td_error *find_worker(struct td_pool *pool, struct td_query_request *query,
-				    struct td_worker **ret)
+static struct td_error *find_worker(struct td_pool *pool, enum td_lane lane,
+				    struct td_query_request *query, struct td_worker **ret)
 {
 	struct td_worker *worker;
 	while ((worker = best_idle(pool, query)) && !is_quiet(worker))
@@ -171,6 +173,8 @@ static struct td_error *find_worker(struct td_pool *pool, struct td_query_reques
 	if (!worker)
 		TD_TRY(start_worker(pool, &worker));
 	worker->busy = true;
+	worker->lane = lane;
+	worker->lent_ms = td_monotonic_ms();
 	if (query)
 		assign_slots(pool, worker, query);
 	*ret = worker;
@@ -183,6 +187,20 @@ static void wake_first(struct lane *lane)
 		pthread_cond_signal(&TAILQ_FIRST(&lane->waiters)->woken);
 }
 
+// A worker beyond those that are kept would start, open the trace, answer once and end again. That
+// takes far longer than waiting for a brief call to end, and slows all others.
+static bool has_brief_calls_ahead(const struct td_pool *pool, const struct lane *lane)
+{
+	if (!pool->options.max_idle || lane != &pool->lanes[TD_LANE_CALLS])
+		return false;
+	unsigned brief = lane->calls;
+	uint64_t now_ms = td_monotonic_ms();
+	td_vec_each (listed, &pool->workers)
+		brief -= (*listed)->busy && (*listed)->lane == TD_LANE_CALLS &&
+			 now_ms - (*listed)->lent_ms >= BRIEF_MS;
+	return brief >= pool->options.max_idle;
+}
+
 static bool must_wait(const struct td_pool *pool, const struct lane *lane,
 		      const struct waiter *waiter)
 {
@@ -190,13 +208,21 @@ static bool must_wait(const struct td_pool *pool, const struct lane *lane,
 	       (TAILQ_FIRST(&lane->waiters) != waiter || lane->calls >= pool->options.max_workers);
 }
 
-static struct td_error *wait_for_turn(struct td_pool *pool, struct lane *lane)
+static struct td_error *wait_for_turn(struct td_pool *pool, struct lane *lane, bool is_query)
 {
-	struct timespec until = td_deadline_in(TD_MIN(pool->options.wait_ms, INT64_MAX));
+	uint64_t end_ms = td_monotonic_ms() + TD_MIN(pool->options.wait_ms, INT64_MAX);
 	struct waiter waiter = { .woken = PTHREAD_COND_INITIALIZER };
 	TAILQ_INSERT_TAIL(&lane->waiters, &waiter, link);
-	for (int late = 0; !late && must_wait(pool, lane, &waiter);)
-		late = pthread_cond_clockwait(&waiter.woken, &pool->lock, CLOCK_MONOTONIC, &until);
+	for (uint64_t now_ms; !pool->interrupted && (now_ms = td_monotonic_ms()) < end_ms;) {
+		uint64_t wait_ms = end_ms - now_ms;
+		if (!must_wait(pool, lane, &waiter)) {
+			if (!is_query || !has_brief_calls_ahead(pool, lane))
+				break;
+			wait_ms = TD_MIN(wait_ms, BRIEF_MS / 10);
+		}
+		struct timespec until = td_deadline_in(wait_ms);
+		pthread_cond_clockwait(&waiter.woken, &pool->lock, CLOCK_MONOTONIC, &until);
+	}
 	bool refused = must_wait(pool, lane, &waiter);
 	TAILQ_REMOVE(&lane->waiters, &waiter, link);
 	pthread_cond_destroy(&waiter.woken);
@@ -222,14 +248,12 @@ struct td_error *td_pool_lend(struct td_pool *pool, enum td_lane lane,
 			      struct td_query_request *query, struct td_worker **ret)
 {
 	pthread_mutex_lock(&pool->lock);
-	struct td_error *err = wait_for_turn(pool, &pool->lanes[lane]);
+	struct td_error *err = wait_for_turn(pool, &pool->lanes[lane], query != NULL);
 	if (!err) {
 		pool->lanes[lane].calls++;
-		err = find_worker(pool, query, ret);
+		err = find_worker(pool, lane, query, ret);
 		if (err)
 			end_call(&pool->lanes[lane]);
-		else
-			(*ret)->lane = lane;
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return err;
