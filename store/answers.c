@@ -97,6 +97,9 @@ static struct td_error *tag_bundle(const struct td_stored_bundle *bundle,
 	td_writef(&inputs, "bundle %s %d %d", bundle->description.hex, (int)options->format,
 		  options->compact);
 	td_write_text(&inputs, options->labels);
+	if (options->part.count)
+		td_writef(&inputs, " %s %s %" PRId64 " %" PRIu64, bundle->index.hex,
+			  options->part.tid ?: "main", options->part.start, options->part.count);
 	for (size_t i = 0; i < bundle->fill_count; i++)
 		td_writef(&inputs, " %" PRIu32 ":%s:%s", bundle->fills[i].module,
 			  bundle->fills[i].file.hex, bundle->fills[i].debug_file.hex);
@@ -151,6 +154,9 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 			       const struct td_save_options *options, const char *known_tags,
 			       int client_fd, struct td_tagged_answer *ret)
 {
+	TD_AUTO_RECORD struct td_trace_record indexed = { 0 };
+	if (options->part.count)
+		TD_TRY(get_indexed(store, id, client_fd, &indexed));
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_VEC struct td_module_fills fills = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
@@ -159,7 +165,8 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 	TD_TRY(td_tx_commit(&tx));
 
 	struct td_caller caller = td_store_caller(store, TD_WORK_DOWNLOAD, client_fd);
-	struct td_stored_bundle bundle = { trace.description, fills.list.items, fills.list.count };
+	struct td_stored_bundle bundle = { trace.description, fills.list.items, fills.list.count,
+					   indexed.index };
 	TD_TRY(tag_bundle(&bundle, options, ret));
 	if (td_tag_is_known(&ret->tag, known_tags))
 		return NULL;

@@ -32,7 +32,7 @@ TD_MUST_USE struct td_error *td_store_ask(struct td_store *store,
 					  const struct td_store_query *question,
 					  struct td_tagged_answer *ret);
 
-// A self-contained archive of the trace. It needs no index.
+// A self-contained archive of the trace. Only a part of it needs an index.
 TD_MUST_USE struct td_error *td_store_save(struct td_store *store, const char *id,
 					   const struct td_save_options *options,
 					   const char *known_tags, int client_fd,

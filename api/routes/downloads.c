@@ -18,6 +18,14 @@ static const char *const media_types[] = {
 	[TD_ZIP] = "application/zip",
 };
 
+static struct td_part_request read_part(struct json_object *args)
+{
+	const char *tid = td_get_string(args, "tid");
+	bool is_part = tid || json_object_object_get_ex(args, "start", NULL);
+	return (struct td_part_request){ tid, td_get_i64(args, "start", 0),
+					 td_get_u64(args, "count", is_part ? INT64_MAX : 0) };
+}
+
 static struct td_error *get_bundle(struct td_request *request)
 {
 	const char *id = td_request_segment(request, "id");
@@ -25,6 +33,7 @@ static struct td_error *get_bundle(struct td_request *request)
 		.format = (enum td_archive_format)td_choice_index(
 			extensions, td_get_string(request->args, "format") ?: "tar"),
 		.compact = td_get_bool(request->args, "compact", false),
+		.part = read_part(request->args),
 	};
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_TRY(td_store_get_trace(request->store, id, &trace));
@@ -40,8 +49,8 @@ static struct td_error *get_bundle(struct td_request *request)
 			     td_request_header(request, "If-None-Match"),
 			     td_request_socket(request), &answer));
 	TD_TRY(td_reply_answer(request, media_types[options.format], &answer));
-	return td_reply_file_name(request, "%.64s-%s.%s", trace.name, trace.id.text,
-				  extensions[options.format]);
+	return td_reply_file_name(request, "%.64s-%s%s.%s", trace.name, trace.id.text,
+				  options.part.count ? "-part" : "", extensions[options.format]);
 }
 
 static struct td_error *send_raw(struct td_request *request, enum td_stream_owner owner,
@@ -68,6 +77,9 @@ static struct td_error *get_cpu_raw(struct td_request *request)
 static const struct td_parameter bundle_parameters[] = {
 	{ "format", TD_ENUM, .choices = extensions },
 	{ "compact", TD_BOOLEAN },
+	{ "tid", TD_STRING },
+	{ "start", TD_INTEGER, INT64_MIN, INT64_MAX },
+	{ "count", TD_INTEGER, 1, INT64_MAX },
 	{ 0 },
 };
 

@@ -20,7 +20,7 @@
 struct download {
 	const struct td_remote_trace *trace;
 	const char *format;
-	bool compact;
+	const struct td_arguments *arguments;
 };
 
 struct meter {
@@ -40,14 +40,24 @@ static struct td_error *fetch(void *context, struct td_writer *out)
 {
 	const struct download *download = context;
 	bool is_dat = td_text_equal(download->format, DAT_FORMAT);
-	TD_AUTO_FREE char *target = NULL;
-	TD_TRY_ALLOC(target, td_format(TD_TRACES_PATH "/%s/%s?format=%s%s", download->trace->id,
-				       is_dat ? "tracing" : "bundle", download->format,
-				       download->compact && !is_dat ? "&compact=true" : ""));
+	TD_AUTO_WRITER struct td_writer target = { 0 };
+	td_writef(&target, TD_TRACES_PATH "/%s/%s?format=%s", download->trace->id,
+		  is_dat ? "tracing" : "bundle", download->format);
+	if (td_option_flag(download->arguments, "compact") && !is_dat)
+		td_write_text(&target, "&compact=true");
+	static const char *const part_options[] = { "tid", "start", "count" };
+	for (size_t i = 0; i < TD_COUNT(part_options); i++) {
+		const char *value = td_option_text(download->arguments, part_options[i]);
+		if (!value)
+			continue;
+		td_writef(&target, "&%s=", part_options[i]);
+		td_target_escape(&target, value);
+	}
+	TD_TRY(td_writer_finish(&target));
 	struct meter meter = { td_progress_begin("Downloading", 0), out };
 	TD_AUTO_WRITER struct td_writer metered = { .sink = on_received, .context = &meter };
 	struct td_error *err = td_client_call(download->trace->client,
-					      &(struct td_call){ .target = target }, &metered);
+					      &(struct td_call){ .target = target.data }, &metered);
 	td_progress_end(&meter.progress);
 	return err;
 }
@@ -155,11 +165,7 @@ static struct td_error *pull(const struct td_arguments *arguments)
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'-' writes an archive to a pipe, not a terminal");
 	TD_TRY(keep_dump_private(&trace));
-	struct download download = { &trace,
-				     format	      ?:
-					     is_piped ? "tar" :
-							"tar.zst",
-				     td_option_flag(arguments, "compact") };
+	struct download download = { &trace, format ?: is_piped ? "tar" : "tar.zst", arguments };
 	if (is_piped)
 		return fetch_to_fd(&download, STDOUT_FILENO);
 	return format ? pull_archive(&download, path) : pull_folder(&download, path);
@@ -168,6 +174,10 @@ static struct td_error *pull(const struct td_arguments *arguments)
 static const struct td_option options[] = {
 	{ "compact", NULL, "leave out the CPUs and switch records that no listed process used",
 	  TD_OPTION_FLAG },
+	{ "tid", "TID", "save only this thread; with --start or --count, the default is main" },
+	{ "start", "INDEX",
+	  "save only from this instruction on; a negative one counts from the end" },
+	{ "count", "N", "save only this many instructions, and the rest of their segments" },
 	TD_REMOTE_OPTIONS,
 	{ 0 },
 };

@@ -1,6 +1,8 @@
 """A download is self-contained, loses nothing, and loads in LLDB."""
 
 import json
+import random
+import re
 import shutil
 import subprocess
 
@@ -147,3 +149,69 @@ def test_compact_drops_cpus_and_switches_that_no_listed_process_used(api):
 def test_compact_changes_nothing_in_the_other_modes(api, make):
     trace = api.upload(make()[0])
     assert trace.download(compact=True).entries() == trace.download().entries()
+
+
+def many_segments():
+    threads = [kit.record([kit.library_user(), kit.library()], 20000, tid=tid, seed=tid,
+                          timed=True, psb_period=128) for tid in (100, 101)]
+    return kit.per_thread_bundle(*threads), threads
+
+
+def many_turns():
+    """A thread comes back to a CPU within one segment, and at times begins a new one there."""
+    machine = kit.Machine(psb_period=ONE_SEGMENT)
+    threads = [kit.Thread(kit.demo(), tid=tid, seed=tid) for tid in (100, 101)]
+    for turn in range(120):
+        machine.run(threads[turn % 2], turn % 3, 120, psb=turn % 12 < 3)
+    return machine.bundle(*threads), threads
+
+
+def many_kernel_segments():
+    threads = [kit.record(kit.kernel().at(0xffffffff9b200000), 20000, tid=cpu, seed=cpu,
+                          timed=True, psb_period=128) for cpu in (1, 3)]
+    return kit.kernel_bundle(*threads), threads
+
+
+def first_index(part: kit.Trace) -> int:
+    return int(re.search(r"add (\d+) to an index", part.warnings()["part"])[1])
+
+
+@pytest.mark.parametrize("make", [many_segments, many_turns, many_kernel_segments])
+def test_a_part_holds_its_range_and_says_where_it_begins(api, make):
+    bundle, threads = make()
+    original, thread = api.upload(bundle), threads[1]
+    length, chance = len(thread.addresses), random.Random(1)
+    for start, count in [(0, 1), (-1, 5), *((chance.randrange(length), 300) for _ in range(3))]:
+        part = api.upload(original.download(tid=thread.tid, start=start, count=count))
+        first, found = first_index(part), part.addresses(thread.tid)
+        assert found == thread.addresses[first:first + len(found)]
+        assert first <= start % length and min(start % length + count, length) <= first + len(found)
+        assert len(found) < length / 3 and part["errors"] == 0
+
+
+def test_a_part_is_no_run_that_passed(api):
+    bundle, _ = many_segments()
+    bundle.description["tracedepot"] = {"recording": {"command": ["t"], "exitStatus": 0}}
+    original = api.upload(bundle)
+    saved = original.download(start=-10)
+    assert saved.description["tracedepot"]["recording"].get("exitStatus") is None
+    assert "a part of a run" in api.upload(saved).json("/profile")["caveat"]
+    tags = {original.get("/bundle", **query).headers["ETag"]
+            for query in ({}, {"start": 1}, {"start": 2}, {"count": 1}, {"tid": 101})}
+    assert len(tags) == 5
+
+
+@pytest.mark.parametrize("query, status, words", [
+    ({"tid": 7}, 404, "7"), ({"tid": "x"}, 400, "decimal"), ({"count": 0}, 400, "count"),
+    ({"start": 10**9}, 400, "none to save")])
+def test_a_part_that_is_not_there_is_refused(trace, query, status, words):
+    assert words in kit.problem(trace.get("/bundle", **query), status)["detail"]
+
+
+def test_pull_saves_a_part(api, tmp_path):
+    original = api.upload(many_segments()[0])
+    result = kit.run_command("pull", "--server", api.url, "--tid", 101, "--start", -5000,
+                             "--count", 10, original["id"], tmp_path / "part.tar")
+    assert result.returncode == 0, result.stderr
+    assert (kit.Bundle.unpack((tmp_path / "part.tar").read_bytes()).entries() ==
+            original.download(tid=101, start=-5000, count=10).entries())

@@ -5,10 +5,18 @@
 #include "trace/bundle/listing.h"
 #include "trace/bundle/pack.h"
 
+// A range of one thread's instructions.
+struct td_part_request {
+	const char *tid; // as td_read_thread() takes it
+	int64_t start;	 // a negative one counts from the end
+	uint64_t count;	 // 0 for no part, but the whole trace
+};
+
 struct td_save_options {
 	enum td_archive_format format;
 	bool compact;	    // drop the CPUs and switch records that no listed process used
 	const char *labels; // for a stored trace, the text of TD_LABELS_FILE; a bundle has its own
+	struct td_part_request part; // likewise for a stored trace: see trace/replay/part.h
 };
 
 // Streams an archive with trace.json at its top. The caller finishes `out`.

@@ -6,6 +6,7 @@ static const struct {
 	const char *code;
 	enum td_omission omission;
 } signs[] = {
+	{ "part", TD_OMITS_REST },
 	{ "wrapped", TD_OMITS_START },
 	{ "late-threads", TD_OMITS_START },
 	{ "decode-errors", TD_OMITS_STRETCHES },
@@ -30,6 +31,8 @@ uint32_t td_omissions_of(const struct td_warnings *warnings)
 
 const char *td_omissions_caveat(uint32_t omissions)
 {
+	if (omissions & TD_OMITS_REST)
+		return CAVEAT("is a part of a run");
 	if (omissions & TD_OMITS_START)
 		return CAVEAT("lost its start");
 	if (omissions & TD_OMITS_STRETCHES)

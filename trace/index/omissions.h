@@ -9,6 +9,7 @@ enum td_omission {
 	TD_OMITS_STRETCHES = 2,
 	TD_OMITS_THREADS = 4,
 	TD_OMITS_UNKNOWN = 8, // the index has no such array, and is waiting to be built again
+	TD_OMITS_REST = 16,
 };
 
 // `warnings` are all those of an indexed trace.

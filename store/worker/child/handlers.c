@@ -13,7 +13,8 @@
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
 #include "trace/kernel/index/build.h"
-#include "trace/questions/query.h"
+#include "trace/questions/arguments.h"
+#include "trace/replay/part.h"
 
 struct open_trace {
 	struct td_digest index;
@@ -149,17 +150,37 @@ static struct td_error *handle_findings(struct td_task *task)
 	return NULL;
 }
 
+static struct td_error *save_part(struct td_task *task, const struct td_bundle_request *request,
+				  const struct td_bundle *whole)
+{
+	TD_CLEANUP(td_subject_close) struct td_subject subject = { 0 };
+	TD_TRY(td_subject_open(task->blobs, request->index.hex, &subject));
+	const struct td_part_request *wanted = &request->save.part;
+	struct td_replay_thread thread;
+	TD_TRY(td_read_thread(subject.trace, wanted->tid, &thread));
+	TD_CLEANUP(td_part_deinit) struct td_part part = { 0 };
+	TD_TRY(td_part_cut(&part, whole, &thread, wanted->start, wanted->count));
+	return td_save_cut_archive(&part.bundle, &part.cuts, task->blobs, request->save.format,
+				   task->reply);
+}
+
 static struct td_error *handle_save(struct td_task *task)
 {
 	struct td_bundle_request request = { 0 };
 	TD_CLEANUP(td_upload_deinit) struct td_upload upload = { 0 };
 	TD_TRY(read_bundle_request(task, 0, &request, &upload));
+	if (upload.kernel.format && request.save.part.count)
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"\"tid\", \"start\" and \"count\" cut Intel PT traces; an ftrace recording or a kernel dump is saved whole");
 	if (upload.kernel.format)
 		return td_kernel_save(&upload.kernel, task->blobs, request.save.labels,
 				      request.save.format, task->reply);
 	struct td_bytes labels = { (const uint8_t *)request.save.labels,
 				   strlen(request.save.labels) };
 	TD_TRY(td_labels_parse(labels, &upload.bundle.labels));
+	if (request.save.part.count)
+		return save_part(task, &request, &upload.bundle);
 	return td_save_archive(&upload.bundle, task->blobs, &request.save, task->reply);
 }
 

@@ -31,6 +31,7 @@ static struct td_error *send_bundle(struct td_dialog *dialog, enum td_message_ty
 				    struct td_bundle_request request, const struct td_fds *fds)
 {
 	request.description = bundle->description;
+	request.index = bundle->index;
 	struct td_error *err = td_vec_resize(&request.fills, bundle->fill_count);
 	for (size_t i = 0; i < request.fills.count; i++)
 		request.fills.items[i] = bundle->fills[i];

@@ -58,6 +58,7 @@ struct td_stored_bundle {
 	struct td_digest description; // a blob
 	const struct td_module_fill *fills;
 	size_t fill_count;
+	struct td_digest index; // only to save a part
 };
 
 // Runs td_index_build() to make TD_INDEX_FILE in the folder. After a failure the caller removes it.

@@ -33,6 +33,7 @@ struct td_bundle_request {
 	TD_VEC(struct td_module_fill) fills;
 	bool forces_libipt;
 	struct td_save_options save;
+	struct td_digest index; // to save a part
 };
 
 void td_wire_upload_options(struct td_wire *wire, struct td_upload_options *options);
