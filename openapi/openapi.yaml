@@ -1337,6 +1337,21 @@ paths:
           in: query
           description: Drops the CPUs and context switches that no listed process used.
           schema: {type: boolean, default: false}
+        - name: tid
+          in: query
+          description: |
+            A thread's tid, or `main`. With this, `start` or `count`, only the segments that hold
+            that range of one thread are saved, and the trace must be indexed. The bundle's warning
+            `part` says at which of the original's instructions it begins.
+          schema: {type: string}
+        - name: start
+          in: query
+          description: The first instruction to save, or 0. A negative one counts from the end.
+          schema: {type: integer, format: int64}
+        - name: count
+          in: query
+          description: How many instructions to save. Without it, all from `start` on.
+          schema: {type: integer, format: int64, minimum: 1}
       responses:
         "200":
           description: The archive.
@@ -1353,6 +1368,7 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/traces/{id}/tracing:
