@@ -10,6 +10,7 @@ static const struct {
 	{ "wrapped", TD_OMITS_START },
 	{ "late-threads", TD_OMITS_START },
 	{ "decode-errors", TD_OMITS_STRETCHES },
+	{ "lost-packets", TD_OMITS_STRETCHES },
 	{ "partial-trace", TD_OMITS_STRETCHES },
 	{ "truncated", TD_OMITS_STRETCHES },
 	{ "no-sync-point", TD_OMITS_THREADS },
