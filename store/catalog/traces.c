@@ -322,7 +322,8 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 	// Before the first index, the columns that are compared are NULL.
 	td_sql_run(tx,
 		   "UPDATE traces SET revision = revision +"
-		   " CASE WHEN indexed_code_version <> $2 OR index_version <> $3 THEN 1 ELSE 0 END,"
+		   " CASE WHEN indexed_code_version <> $2 OR index_version <> $3"
+		   " OR instructions <> $6 OR errors <> $7 THEN 1 ELSE 0 END,"
 		   " indexed_code_version = $2, index_version = $3, index_file = $4,"
 		   " index_bytes = $5, instructions = $6, errors = $7, unattributed_bytes = $8,"
 		   " thread_count = $9, main_tid = $10, warnings = $11,"

@@ -1,6 +1,7 @@
 #include "trace/replay/cursor.h"
 
 #include "base/search.h"
+#include "trace/index/omissions.h"
 
 void td_cursor_deinit(struct td_cursor *cursor)
 {
@@ -12,12 +13,36 @@ static size_t ticks_before(const struct td_flow *flow, uint32_t position)
 	return td_count_leading(i, flow->ticks.count, flow->ticks.items[i].position < position);
 }
 
+// Whether a piece that an earlier decoder cut is still the same instructions of the same thread.
+static bool still_fits(const struct td_replay_thread *thread, const struct td_flow *flow,
+		       const struct td_piece *piece)
+{
+	if (piece->block_to > flow->blocks.count || piece->mark_to > flow->marks.count)
+		return false;
+	uint64_t count = 0, errors = 0;
+	for (uint32_t i = piece->block_from; i < piece->block_to; i++)
+		count += td_trace_block(thread->trace, flow->blocks.items[i])->count;
+	for (uint32_t i = piece->mark_from; i < piece->mark_to; i++) {
+		const struct td_mark *mark = &flow->marks.items[i];
+		errors += mark->kind == TD_MARK_ERROR;
+		if (mark->position < piece->block_from || mark->position > piece->block_to ||
+		    (td_mark_has_owner(mark) && mark->tid != thread->tid))
+			return false;
+	}
+	return count == piece->count && errors == piece->errors;
+}
+
 struct td_error *td_cursor_enter(struct td_cursor *cursor, const struct td_piece *piece)
 {
 	td_cursor_deinit(cursor);
 	TD_TRY(td_flows_get(&cursor->thread->trace->flows, piece->track, piece->psb, cursor->flags,
 			    &cursor->cached));
 	const struct td_flow *flow = &cursor->cached->flow;
+	bool is_outdated = cursor->thread->trace->omissions & TD_OMITS_UNKNOWN;
+	if (is_outdated && !still_fits(cursor->thread, flow, piece))
+		return td_error_new(
+			TD_CONFLICT,
+			"an earlier version decoded this part of the trace differently; ask again when its index has been rebuilt");
 	if (piece->block_to > flow->blocks.count || piece->mark_to > flow->marks.count)
 		return td_error_new(TD_INTERNAL, "the trace does not decode as its index says");
 	cursor->piece = *piece;
