@@ -42,7 +42,7 @@ unsigned td_errata_of(const struct td_cpu_info *cpu)
 	if (!cpu->is_intel)
 		return 0;
 	const struct generation *generation = find(cpu);
-	return generation ? generation->errata : HYBRID | SERVER;
+	return generation ? generation->errata : HYBRID | TD_SKZ84;
 }
 
 bool td_errata_are_known(const struct td_cpu_info *cpu)

@@ -72,8 +72,8 @@ static struct td_error *take_fup(struct rewrite *rewrite, const uint8_t *fup)
 	else if (!claims.has_stop)
 		return NULL;
 	return td_vec_push(&rewrite->packets->stops,
-			   (struct td_stop){ (size_t)(fup - rewrite->packets->bytes),
-					     rewrite->scanner.last_ip, stand_in != NULL });
+			   (struct td_exstop){ (size_t)(fup - rewrite->packets->bytes),
+					       rewrite->scanner.last_ip, stand_in != NULL });
 }
 
 static void take_event(struct rewrite *rewrite, uint8_t *at)
@@ -186,7 +186,7 @@ bool td_old_packets_take_stand_in(struct td_old_packets *packets, uint64_t addre
 {
 	// libipt drops some, as it does after an overflow.
 	while (packets->stops_passed < packets->stops.count) {
-		const struct td_stop *stop = &packets->stops.items[packets->stops_passed++];
+		const struct td_exstop *stop = &packets->stops.items[packets->stops_passed++];
 		if (stop->address == address)
 			return stop->is_stand_in;
 	}

@@ -9,7 +9,7 @@
 #include "trace/pt/scanner.h"
 
 // An EXSTOP with a FUP.
-struct td_stop {
+struct td_exstop {
 	size_t offset; // of the FUP
 	uint64_t address;
 	bool is_stand_in;
@@ -17,7 +17,7 @@ struct td_stop {
 
 struct td_old_packets {
 	uint8_t *bytes; // with TD_START_BYTES of room before them
-	TD_VEC(struct td_stop) stops;
+	TD_VEC(struct td_exstop) stops;
 	size_t stops_passed;
 };
 

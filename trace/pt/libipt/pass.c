@@ -28,6 +28,14 @@ static struct pt_conf_addr_filter current_filter(const struct td_pass *pass)
 	return td_libipt_filter(decoder->source, &decoder->image);
 }
 
+static bool is_same_filter(const struct pt_conf_addr_filter *a, const struct pt_conf_addr_filter *b)
+{
+	return a->config.addr_cfg == b->config.addr_cfg && a->addr0_a == b->addr0_a &&
+	       a->addr0_b == b->addr0_b && a->addr1_a == b->addr1_a && a->addr1_b == b->addr1_b &&
+	       a->addr2_a == b->addr2_a && a->addr2_b == b->addr2_b && a->addr3_a == b->addr3_a &&
+	       a->addr3_b == b->addr3_b;
+}
+
 static struct td_error *open_libipt(struct td_pass *pass, const uint8_t *start)
 {
 	const struct td_segment *segment = pass->segment;
@@ -168,7 +176,7 @@ static struct td_error *handle_enable(struct td_pass *pass)
 	// A decoder keeps the filter that it was made with.
 	struct pt_conf_addr_filter filter = current_filter(pass);
 	if (pass->outcome == TD_PASS_GO_ON && pass->scanner.bits &&
-	    memcmp(&filter, &pass->filter, sizeof(filter)) != 0)
+	    !is_same_filter(&filter, &pass->filter))
 		pass->outcome = TD_PASS_RESTART;
 	return NULL;
 }
