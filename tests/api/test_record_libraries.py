@@ -14,7 +14,8 @@ LARGE = {"archive", "crypto", "curl", "gnutls", "pq", "sqlite3"}
 def record_and_list_libraries(*arguments):
     """The loader reports on other programs too, so this follows what tracedepot itself asks for."""
     result = record(*arguments, env={"LD_DEBUG": "files"})
-    asked = re.findall(r"file=lib(\w+)\.so\S* \[0\]; +[a-z ]+ by \S*/tracedepot \[", result.stderr)
+    us = r"(?:tracedepot|lib[at]san\.so\S*)"  # a sanitizer calls dlopen() for us
+    asked = re.findall(rf"file=lib(\w+)\.so\S* \[0\]; +[a-z ]+ by \S*/{us} \[", result.stderr)
     assert "c" in asked
     return result, LARGE.intersection(asked)
 

@@ -88,8 +88,9 @@ static bool matches_any(const char *name, size_t length, const char *patterns)
 {
 	while (!matches_first(name, name + length, patterns)) {
 		patterns = strchr(patterns, '|');
-		if (!patterns++)
+		if (!patterns)
 			return false;
+		patterns++;
 	}
 	return true;
 }
