@@ -7,11 +7,22 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "collector/supplements.h"
+#include "trace/bundle/unpack/packed_elf.h"
 #include "trace/perf/build_id.h"
-#include "trace/symbols/elf.h"
 
-// NULL unless it is an ELF file, and of this build if one is named.
-static struct td_elf *open_build(const char *path, const char *build_id)
+// A kernel module may be compressed.
+static struct td_error *open_elf(int fd, const char *path, struct td_elf **ret)
+{
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_elf_open(fd, ret);
+	if (!err || !strstr(path, ".ko"))
+		return TD_TAKE(err);
+	TD_CLEANUP(td_file_unmap) struct td_bytes packed = { 0 };
+	TD_TRY(td_file_map(fd, &packed));
+	return td_packed_elf_open(packed, ret);
+}
+
+struct td_elf *td_module_open(const char *path, const char *build_id)
 {
 	// What was mapped may be a device.
 	struct stat st;
@@ -20,7 +31,7 @@ static struct td_elf *open_build(const char *path, const char *build_id)
 	TD_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct td_elf *elf = NULL;
 	if (fd >= 0)
-		td_error_free(td_elf_open(fd, &elf));
+		td_error_free(open_elf(fd, path, &elf));
 	if (elf && build_id && !td_perf_build_id_fits(build_id, elf->build_id))
 		td_elf_close(TD_TAKE(elf));
 	return elf;
@@ -44,7 +55,7 @@ static struct td_error *save_vdso(const char *path)
 // Takes `path`, which may be NULL.
 static bool try_debug_file(struct td_module *module, char *path)
 {
-	TD_CLEANUP(td_elf_closep) struct td_elf *debug = open_build(path, module->build_id);
+	TD_CLEANUP(td_elf_closep) struct td_elf *debug = td_module_open(path, module->build_id);
 	if (debug && debug->has_debug_info)
 		module->debug_file = path;
 	else
@@ -91,8 +102,8 @@ struct td_error *td_module_try_file(struct td_module *module, char *path)
 	TD_AUTO_FREE char *candidate = NULL;
 	TD_TRY_ALLOC(candidate, path);
 	TD_CLEANUP(td_elf_closep)
-	struct td_elf *elf = module->file ? NULL : open_build(candidate, module->build_id);
-	if (!elf || !elf->segment_count)
+	struct td_elf *elf = module->file ? NULL : td_module_open(candidate, module->build_id);
+	if (!elf || !elf->has_code)
 		return NULL;
 	if (!module->build_id)
 		TD_TRY_ALLOC(module->build_id, strdup(elf->build_id));
@@ -134,5 +145,7 @@ struct td_error *td_modules_locate(struct td_bundle *bundle, const char *folder,
 {
 	td_vec_each (module, &bundle->modules)
 		TD_TRY(td_module_locate(module, folder, pid));
-	return NULL;
+	TD_AUTO_FREE char *root = NULL;
+	TD_TRY_ALLOC(root, pid ? td_format("/proc/%d/root", pid) : strdup(""));
+	return td_supplements_locate(bundle, root);
 }

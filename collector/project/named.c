@@ -9,6 +9,7 @@
 struct reader {
 	const struct td_intervals *ran;
 	struct td_named_files *files;
+	const struct td_units *units;
 };
 
 // Code that the linker discarded is still described, at address 0.
@@ -44,15 +45,14 @@ static struct td_error *find_file(struct td_named_files *files, const char *fold
 	return NULL;
 }
 
-static struct td_error *read_unit(void *context, Dwarf_Die *unit,
-				  const struct td_line_sections *sections)
+static struct td_error *read_unit(void *context, Dwarf_Die *unit)
 {
 	const struct reader *reader = context;
 	struct td_named_files *files = reader->files;
 	bool unit_has_run = has_run(reader->ran, unit);
 	const char *folder = td_die_string(unit, DW_AT_comp_dir) ?: "";
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
-	TD_TRY(td_unit_open_table(unit, sections, &table));
+	TD_TRY(td_units_open_table(reader->units, unit, &table));
 	for (uint64_t i = 0; i < td_line_table_file_count(table); i++) {
 		const char *path = NULL;
 		struct td_named_file *file = NULL;
@@ -89,13 +89,15 @@ static struct td_error *read_go_table(struct td_elf *elf, const struct td_interv
 			      &(struct td_line_visitor){ take_range, files });
 }
 
-struct td_error *td_named_files_read(struct td_elf *elf, const struct td_intervals *ran,
-				     struct td_named_files *files)
+struct td_error *td_named_files_read(struct td_elf *elf, struct td_supplements *supplements,
+				     const struct td_intervals *ran, struct td_named_files *files)
 {
 	if (!elf->has_debug_info)
 		return read_go_table(elf, ran, files);
-	struct reader reader = { ran, files };
-	return td_units_visit(elf, &(struct td_unit_visitor){ read_unit, &reader });
+	TD_CLEANUP(td_units_close) struct td_units units = { 0 };
+	TD_TRY(td_units_open(&units, elf, supplements));
+	struct reader reader = { ran, files, &units };
+	return td_units_visit(&units, &(struct td_unit_visitor){ read_unit, &reader });
 }
 
 void td_named_files_deinit(struct td_named_files *files)

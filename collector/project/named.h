@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "trace/symbols/elf.h"
 #include "trace/symbols/intervals.h"
+#include "trace/symbols/supplements.h"
 
 struct td_named_file {
 	const char *path;    // as the index will have it
@@ -24,6 +25,8 @@ struct td_named_files {
 };
 
 // `ran` is flat. After a failure, `files` has those of the units that could be read.
-TD_MUST_USE struct td_error *td_named_files_read(struct td_elf *elf, const struct td_intervals *ran,
+TD_MUST_USE struct td_error *td_named_files_read(struct td_elf *elf,
+						 struct td_supplements *supplements,
+						 const struct td_intervals *ran,
 						 struct td_named_files *files);
 void td_named_files_deinit(struct td_named_files *files);

@@ -6,10 +6,12 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "collector/modules.h"
 #include "collector/project/locate.h"
 #include "collector/project/project.h"
 #include "collector/project/ran.h"
 #include "trace/bundle/listing.h"
+#include "trace/bundle/unpack/packed_elf.h"
 
 // An own module with debug information.
 struct built {
@@ -25,6 +27,7 @@ struct keeper {
 	struct td_bundle *bundle;
 	struct td_own_rule rule;
 	TD_VEC(struct built) modules;
+	struct td_supplements supplements;
 	struct td_ran_code ran;
 	struct td_names taken; // the paths that were kept or left out
 	uint64_t kept_bytes;
@@ -38,6 +41,7 @@ static void keeper_deinit(struct keeper *keeper)
 		td_named_files_deinit(&built->files);
 	}
 	td_vec_free(&keeper->modules);
+	td_supplements_deinit(&keeper->supplements);
 	td_ran_code_deinit(&keeper->ran);
 	td_names_deinit(&keeper->taken);
 }
@@ -49,10 +53,12 @@ static struct td_error *add_module(struct keeper *keeper, uint32_t number)
 	if (!module->file || td_own_rule_module(&keeper->rule, module->system_path) == TD_FOREIGN ||
 	    stat(module->file, &status) < 0)
 		return NULL;
-	TD_AUTO_CLOSE int fd = open(module->debug_file ?: module->file, O_RDONLY | O_CLOEXEC);
-	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
-	if (fd >= 0)
-		td_error_free(td_elf_open(fd, &elf));
+	TD_CLEANUP(td_elf_closep)
+	struct td_elf *elf = td_module_open(module->debug_file ?: module->file, NULL);
+	if (elf && !elf->has_debug_info && !elf->has_go_table) {
+		TD_CLEANUP(td_elf_closep) struct td_elf *stripped = TD_TAKE(elf);
+		td_error_free(td_elf_open_embedded(stripped, &elf));
+	}
 	if (!elf || !(elf->has_debug_info || elf->has_go_table))
 		return NULL;
 	TD_TRY(td_vec_push(&keeper->modules, (struct built){ number, .time = status.st_mtim }));
@@ -78,8 +84,9 @@ static struct td_error *find_files(struct keeper *keeper, struct built *built)
 {
 	// The index warns of DWARF that cannot be read.
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_named_files_read(
-		built->dwarf, &keeper->ran.modules.items[built->module], &built->files);
+	struct td_error *err =
+		td_named_files_read(built->dwarf, &keeper->supplements,
+				    &keeper->ran.modules.items[built->module], &built->files);
 	if (err && err->code != TD_INVALID)
 		return TD_TAKE(err);
 	drop_foreign(keeper->rule, &built->files);
@@ -192,6 +199,9 @@ struct td_error *td_sources_keep(const struct td_tree *tree, const char *folder,
 		TD_TRY(add_module(&keeper, i));
 	if (!keeper.modules.count)
 		return NULL;
+	int here = AT_FDCWD;
+	const struct td_files files = td_files_in_folder(&here);
+	TD_TRY(td_bundle_open_supplements(bundle, &files, &keeper.supplements));
 	TD_TRY(td_ran_code_find(bundle, &keeper.ran));
 	td_vec_each (built, &keeper.modules)
 		TD_TRY(find_files(&keeper, built));

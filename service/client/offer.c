@@ -90,6 +90,14 @@ struct td_error *td_offer_make(struct td_client *client, const struct td_payload
 		TD_TRY(add_file(offer, module->build_id, "executable", &module->file));
 		TD_TRY(add_file(offer, module->build_id, "debuginfo", &module->debug_file));
 	}
+	memset(&offer->bundle.supplements, 0, sizeof(offer->bundle.supplements));
+	td_vec_each (supplement, &whole->bundle->supplements)
+		TD_TRY(td_vec_push(&offer->bundle.supplements, *supplement));
+	// A perf.data has no description in which to name those that are left out.
+	td_vec_each (supplement, &offer->bundle.supplements)
+		if (!whole->loose_files)
+			TD_TRY(add_file(offer, supplement->build_id, "debuginfo",
+					&supplement->debug_file));
 
 	// The upload has the retries, and reports any trouble that lasts.
 	TD_CLEANUP(td_error_freep) struct td_error *unanswered = ask(offer, client, 0);
@@ -128,5 +136,6 @@ struct td_error *td_offer_complete(struct td_offer *offer, struct td_client *cli
 void td_offer_deinit(struct td_offer *offer)
 {
 	td_vec_free(&offer->bundle.modules);
+	td_vec_free(&offer->bundle.supplements);
 	td_vec_free(&offer->files);
 }

@@ -46,6 +46,8 @@ static uint64_t bundle_bytes(const struct td_payload *payload)
 			bytes += entry->size;
 	td_vec_each (module, &bundle->modules)
 		bytes += file_bytes(files, module->file) + file_bytes(files, module->debug_file);
+	td_vec_each (supplement, &bundle->supplements)
+		bytes += file_bytes(files, supplement->debug_file);
 	td_vec_each (cpu, &bundle->cpus)
 		bytes +=
 			file_bytes(files, cpu->stream.file) + file_bytes(files, cpu->switches_file);
@@ -81,6 +83,11 @@ static struct td_error *add_payload(const struct td_pack_target *target, const v
 	td_vec_each (module, &payload->bundle->modules) {
 		TD_TRY(list_binary(&listing, module, module->file, "elf"));
 		TD_TRY(list_binary(&listing, module, module->debug_file, "debug"));
+	}
+	td_vec_each (supplement, &payload->bundle->supplements) {
+		TD_AUTO_FREE char *path = NULL;
+		TD_TRY_ALLOC(path, td_format("supplements/%s.debug", supplement->build_id));
+		TD_TRY(td_listing_add(&listing, path, supplement->debug_file, 0));
 	}
 	return td_save_listing(target, &listing, payload->files);
 }

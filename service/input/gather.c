@@ -126,6 +126,8 @@ static struct td_error *list_named(struct gatherer *gatherer, const struct td_re
 		TD_TRY(list_tails(gatherer, module->file ? module->file : module->system_path));
 		TD_TRY(list_tails(gatherer, module->debug_file));
 	}
+	td_vec_each (supplement, &reader->bundle.supplements)
+		TD_TRY(list_tails(gatherer, supplement->debug_file));
 	td_listing_sort(&gatherer->listing);
 	return NULL;
 }

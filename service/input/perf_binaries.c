@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "collector/modules.h"
+#include "collector/supplements.h"
 #include "trace/bundle/unpack/unpack.h"
 #include "trace/intake/upload.h"
 #include "trace/perf/build_id.h"
@@ -30,8 +31,8 @@ static void search_deinit(struct search *search)
 
 static bool is_wanted(const struct td_perf_places *places, const struct td_module *module)
 {
-	return !td_perf_is_kernel_module(module) &&
-	       !(places->has_kcore && td_perf_is_kernel(module));
+	return !places->has_kcore ||
+	       !(td_perf_is_kernel(module) || td_perf_is_kernel_module(module));
 }
 
 static struct td_error *refuse_bare_file(struct td_bytes head)
@@ -143,11 +144,16 @@ static struct td_error *find_by_path(struct search *search, struct td_module *mo
 {
 	if (search->places->symfs)
 		TD_TRY(search_folder(search->places->symfs, module));
-	if (search->is_same_host)
+	// perf gives the vDSO no id just when it gives one to all else, but the kernel fixes which
+	// it is.
+	bool is_vdso = td_text_equal(module->system_path, "[vdso]");
+	const char *release = search->places->release;
+	if (search->is_same_host &&
+	    (!is_vdso || !*release || td_text_equal(release, search->machine.release)))
 		TD_TRY(td_module_locate(module, search->places->scratch, 0));
 	// The server knows it by its path alone, so it cannot take it from its store.
 	free(TD_TAKE(module->build_id));
-	if (module->file && !search->unchecked_count++)
+	if (module->file && !is_vdso && !search->unchecked_count++)
 		search->first_unchecked = module->system_path;
 	return NULL;
 }
@@ -172,6 +178,10 @@ struct td_error *td_perf_binaries_gather(struct td_bundle *bundle,
 	}
 	if (search.lacks_files)
 		TD_TRY(search_archive(places, bundle));
+	td_vec_each (module, &bundle->modules)
+		if (td_perf_is_kernel_module(module)) // its DWARF is not read
+			free(TD_TAKE(module->debug_file));
+	TD_TRY(td_supplements_locate(bundle, places->symfs ?: ""));
 	if (!search.unchecked_count)
 		return NULL;
 	return td_warn(

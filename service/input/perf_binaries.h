@@ -8,6 +8,7 @@ struct td_perf_places {
 	const char *beside;  // the folder of the perf.data
 	const char *archive; // where `perf archive` would have written
 	const char *scratch; // an empty folder, for the vDSO and that archive's files
+	const char *release; // of the kernel that was recorded; empty if unknown
 	bool has_kcore;
 };
 

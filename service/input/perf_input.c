@@ -58,16 +58,19 @@ struct td_error *td_perf_input_open(const char *data, const char *symfs, struct 
 	TD_TRY(add_file(input, "perf.data", data));
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(input->files.open(input->files.context, data, &fd));
-	TD_TRY(td_perf_outline(fd, &input->bundle));
+	TD_AUTO_FREE char *release = NULL;
+	TD_TRY(td_perf_outline(fd, &input->bundle, &release));
 
 	TD_AUTO_FREE char *folder = NULL;
 	TD_TRY_ALLOC(folder, td_format("%.*s.", (int)td_path_folder_length(data), data));
 	TD_AUTO_FREE char *archive = NULL;
 	TD_TRY_ALLOC(archive, td_format("%s.tar.bz2", data));
 	TD_TRY(td_scratch_new(&input->scratch));
-	struct td_perf_places places = {
-		.symfs = symfs, .beside = folder, .archive = archive, .scratch = input->scratch
-	};
+	struct td_perf_places places = { .symfs = symfs,
+					 .beside = folder,
+					 .archive = archive,
+					 .scratch = input->scratch,
+					 .release = release };
 	if (td_text_equal(td_base_name(data), "data"))
 		TD_TRY(add_kcore(input, folder, &places.has_kcore));
 	input->is_perf_data = true;

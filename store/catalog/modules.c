@@ -192,9 +192,11 @@ static bool add_trace_module(struct td_tx *tx, int64_t trace, size_t place,
 		td_catalog_refer(tx, trace, file.hex);
 	if (hex_or_null(&debug_file))
 		td_catalog_refer(tx, trace, debug_file.hex);
-	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->system_path);
-	td_catalog_add_term(tx, trace, TD_TERM_MODULE, td_base_name(module->system_path));
-	td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->build_id);
+	if (*module->system_path) {
+		td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->system_path);
+		td_catalog_add_term(tx, trace, TD_TERM_MODULE, td_base_name(module->system_path));
+		td_catalog_add_term(tx, trace, TD_TERM_MODULE, module->build_id);
+	}
 	return hex_or_null(&file) || hex_or_null(&debug_file);
 }
 
@@ -208,12 +210,28 @@ void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
 		add_trace_module(tx, trace, i, &modules[i]);
 }
 
-void td_catalog_add_executables(struct td_tx *tx, int64_t trace,
-				const struct td_index_summary *summary)
+// It takes the next place, unless it has one. A trace that was deleted meanwhile has no modules.
+static void want_supplement(struct td_tx *tx, int64_t trace,
+			    const struct td_upload_module *supplement)
 {
-	for (size_t i = 0; i < summary->executables.count; i++) {
-		const struct td_module *wanted = &summary->executables.items[i];
+	int64_t place = td_sql_run(
+		tx,
+		"SELECT COALESCE(MAX(place) + 1, 0) FROM trace_modules WHERE trace = $1 AND NOT EXISTS"
+		" (SELECT 1 FROM trace_modules WHERE trace = $1 AND build_id = $2)",
+		td_sql_int(trace), td_sql_text(supplement->build_id));
+	if (place && add_trace_module(tx, trace, (size_t)place, supplement))
+		note_change(tx, trace, false);
+}
+
+void td_catalog_add_wanted(struct td_tx *tx, int64_t trace, const struct td_index_summary *summary)
+{
+	for (size_t i = 0; i < summary->wanted.count; i++) {
+		const struct td_module *wanted = &summary->wanted.items[i];
 		struct td_upload_module module = { wanted->system_path, wanted->build_id };
+		if (!*wanted->system_path) {
+			want_supplement(tx, trace, &module);
+			continue;
+		}
 		size_t place = TD_FIRST_EXECUTABLE + i;
 		// The trace may have been deleted meanwhile.
 		if (td_sql_run(tx,
@@ -232,7 +250,8 @@ void td_catalog_list_modules(struct td_tx *tx, int64_t trace, struct td_page *pa
 	td_sql_each(
 		row, tx,
 		"SELECT place, system_path, build_id, load_address, file, has_debug_info, is_own "
-		"FROM trace_modules WHERE trace = $1 AND place >= $2 ORDER BY place LIMIT $3",
+		"FROM trace_modules WHERE trace = $1 AND place >= $2 AND system_path <> '' "
+		"ORDER BY place LIMIT $3",
 		td_sql_int(trace), td_sql_int(pager.cursor), td_sql_int(pager.rows))
 	{
 		if (!td_pager_takes(&pager, td_row_u64(&row, 0)))

@@ -35,8 +35,7 @@ void td_catalog_add_trace_modules(struct td_tx *tx, int64_t trace,
 				  const struct td_uploader *uploader);
 
 // Lists those that a dump's index asks for. Queues the trace again if the store has a file for one.
-void td_catalog_add_executables(struct td_tx *tx, int64_t trace,
-				const struct td_index_summary *summary);
+void td_catalog_add_wanted(struct td_tx *tx, int64_t trace, const struct td_index_summary *summary);
 
 // `build_id` may be NULL.
 bool td_catalog_find_module_file(struct td_tx *tx, const char *build_id, enum td_module_role role,

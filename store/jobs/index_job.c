@@ -85,7 +85,7 @@ static struct td_error *publish(struct td_stage *stage, const struct td_index_jo
 	td_catalog_set_index(&tx, job->claim.trace, &index);
 	td_catalog_weigh_trace(&tx, job->claim.trace);
 	td_catalog_finish_job(&tx, &job->claim);
-	td_catalog_add_executables(&tx, job->claim.trace, summary);
+	td_catalog_add_wanted(&tx, job->claim.trace, summary);
 	return td_stage_commit(stage, &tx);
 }
 

@@ -28,12 +28,6 @@ def test_builds_that_are_read_whole(api, tmp_path, script):
     assert (place(trace), trace["warnings"]) == (WHOLE, [])
 
 
-@pytest.mark.parametrize("version", [4, 5])
-def test_split_dwarf_is_warned_of(api, tmp_path, version):
-    trace = record(api, tmp_path, f'gcc -O1 -gdwarf-{version} -gsplit-dwarf "$1"')
-    assert place(trace) == ("main", 9) and "-gsplit-dwarf" in trace.warnings()["split-debug-info"]
-
-
 def test_a_stripped_program_is_warned_of_unless_the_store_has_its_debug_file(api, tmp_path):
     trace = record(api, tmp_path, 'gcc -Os -g "$1"; objcopy --only-keep-debug a.out d; strip a.out')
     assert "POST /v1/modules" in trace.warnings()["no-debug-info"]

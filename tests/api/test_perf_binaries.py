@@ -1,5 +1,6 @@
 """Where the code of a perf.data comes from: the upload, kcore, and the machine that pushes it."""
 
+import lzma
 import os
 import struct
 import subprocess
@@ -31,6 +32,11 @@ FUNCTION net_interrupt
     pop %rax
     iretq
 END net_interrupt
+
+.globl helper
+FUNCTION helper
+    ret
+END helper
 
 FUNCTION __fentry__
     ret
@@ -158,12 +164,14 @@ def driver():
     return kit.assemble(DRIVER, "dummy", link="shared").at(MODULE - 0x1000)
 
 
-def kernel_recording(vmlinux, running, *modules):
+def kernel_recording(vmlinux, running, *modules, module_id=None):
     """demo(), with traced interrupts."""
     thread = kit.record([kit.demo(), running, *modules], 1500, interrupts=0.02,
                         handler="net_interrupt")
     data = perf.PerfData(kernel=True, timed=False)
     data.map_kernel(vmlinux)
+    if module_id:
+        data.build_ids[MODULE_PATH] = (perf.KERNEL, module_id)
     for address, path in [(MODULE - 0x1000, "[early]"), (MODULE, MODULE_PATH)]:
         body = struct.pack("<IIQQQ", perf.NO_ID, 0, address, 0x1000, 0)
         data.add(perf.MMAP, body + perf.padded(path.encode() + b"\0"), perf.NO_ID, 0,
@@ -242,6 +250,70 @@ def test_a_vmlinux_is_moved_to_where_the_kernel_ran(api):
     trace = api.upload(data.tar())
     assert trace.addresses() == thread.addresses
     assert "--kcore" in trace.warnings()["unpatched-kernel"]
+
+
+# As it is in a .ko file, and as it runs.
+LOADABLE = """
+.type dummy_poll, @function
+dummy_poll:
+    {entry}
+    call {helper}
+    call rare
+    ret
+.size dummy_poll, . - dummy_poll
+{between}
+.balign 64
+.type rare, @function
+rare:
+    ret
+.size rare, 1
+"""
+
+
+@pytest.mark.parametrize("way", ["archive", "push", "later", "no vmlinux"])
+def test_a_ko_file_is_linked_as_the_kernel_loaded_it(start_daemon, tmp_path, way):
+    daemon, vmlinux = start_daemon(), kernel()
+    running = kit.assemble(LOADABLE.format(
+        entry=".byte 0x0f, 0x1f, 0x44, 0, 0", between="",
+        helper=f"dummy_poll - {MODULE - vmlinux.symbols['helper']}"), "dummy",
+        link="kernel").at(MODULE - 0x1000)
+    write(tmp_path, {"m.s": LOADABLE.format(
+        entry="call __fentry__", helper="helper",
+        between='.section .modinfo, "a"; .byte 0; .section .init.text, "ax"; .fill 99;'
+                '.section .text.unlikely, "ax"').encode()})
+    build_id = os.urandom(20).hex()
+    subprocess.run(["sh", "-ec", f"as m.s -o m.o; ld -r --unique --build-id=0x{build_id} m.o -o m"],
+                   cwd=tmp_path, check=True)
+    module = (tmp_path / "m").read_bytes()
+    thread, data = kernel_recording(vmlinux, vmlinux, running, module_id=build_id)
+    files = {"perf.data": data.file(), **data.binaries}
+    if way != "later":
+        files[MODULE_PATH[1:]] = lzma.compress(module)
+    if way == "no vmlinux":
+        del files["vmlinux"]
+    trace = (push(daemon, write(tmp_path / "all", files), env=at_home(tmp_path)) if way == "push"
+             else daemon.api.upload(kit.tar(files)))
+    if way == "later":
+        assert "2 kernel modules" in trace.warnings()["missing-module"]
+        assert daemon.api.post("/v1/modules", module).ok
+    rows = trace.refresh().read()[0]
+    assert "unpatched-kernel" in trace.warnings()
+    if way == "no vmlinux":
+        # A call into the kernel is a gap, and never one to the next instruction.
+        assert "0xffffffff7ffff000" in str(trace.errors())
+        return
+    assert {row["function"] for row in rows if row["module"] == "dummy.ko"} == {"dummy_poll", "rare"}
+    assert trace.addresses() == daemon.api.upload(trace.download()).addresses() == thread.addresses
+
+
+@pytest.mark.parametrize("release, is_taken", [(os.uname().release, True), ("2.6.32", False)])
+def test_a_vdso_without_an_id_is_that_of_the_same_kernel(recording, tmp_path, release, is_taken):
+    data = recording.perf
+    data.host, data.release = os.uname().nodename, release
+    data.map_file(recording.thread, "[vdso]", recording.program.data, 0x7f0000000000, None)
+    write(tmp_path, {"perf.data": data.file(), "demo": recording.program.data})
+    log = succeed("validate", tmp_path / "perf.data", env=at_home(tmp_path)).stderr
+    assert "--buildid-mmap" not in log and ("[vdso]" not in log) == is_taken
 
 
 def test_real_recordings_say_what_to_send(api, corpus):

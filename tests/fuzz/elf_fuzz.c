@@ -13,12 +13,7 @@ struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 					     "lld-32",
 					     "static-64",
 					     "stripped" };
-	TD_AUTO_CLOSE int fd = -1;
-	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
-	TD_TRY(fuzz_open_fixture(names[number % TD_COUNT(names)], &fd));
-	TD_TRY(td_file_map(fd, &file));
-	td_write(out, file.data, file.size);
-	return NULL;
+	return fuzz_copy_fixture(names[number % TD_COUNT(names)], out);
 }
 
 static struct td_error *read_pads(const struct td_elf *elf)

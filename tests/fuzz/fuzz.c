@@ -72,3 +72,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_judge(fuzz_one((struct td_bytes){ data, size }));
 	return 0;
 }
+
+struct td_error *fuzz_copy_fixture(const char *name, struct td_writer *out)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
+	TD_TRY(fuzz_open_fixture(name, &fd));
+	TD_TRY(td_file_map(fd, &file));
+	td_write(out, file.data, file.size);
+	return NULL;
+}

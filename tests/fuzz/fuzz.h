@@ -30,6 +30,7 @@ TD_MUST_USE struct td_error *fuzz_file(struct td_bytes bytes, int *ret_fd);
 
 // Opens one of the modules that are built from tests/unit/fixtures.
 TD_MUST_USE struct td_error *fuzz_open_fixture(const char *name, int *ret_fd);
+TD_MUST_USE struct td_error *fuzz_copy_fixture(const char *name, struct td_writer *out);
 
 static inline struct td_bytes fuzz_written(const struct td_writer *writer)
 {

@@ -102,12 +102,6 @@ static void ruined_dwarf_spares_the_symbols(void **state)
 	}
 }
 
-static void zstd_is_refused_with_a_remedy(void **state)
-{
-	TD_AUTO_ELF struct td_elf *elf = open_fixture(*state);
-	assert_fails(read_lines(elf), TD_INVALID, "--compress-debug-sections=zlib");
-}
-
 static void random_damage_is_refused_or_borne(void **state)
 {
 	TD_AUTO_ELF struct td_elf *whole = open_fixture(*state);
@@ -137,7 +131,6 @@ int main(void)
 		FIXTURE_TEST(a_cut_file_is_refused, "gcc-dwarf5-O2"),
 		FIXTURE_TEST(ruined_dwarf_spares_the_symbols, "gcc-dwarf4-O2"),
 		FIXTURE_TEST(ruined_dwarf_spares_the_symbols, "clang-dwarf5-O2"),
-		FIXTURE_TEST(zstd_is_refused_with_a_remedy, "zstd"),
 		FIXTURE_TEST(random_damage_is_refused_or_borne, "gcc-32"),
 		FIXTURE_TEST(random_damage_is_refused_or_borne, "gcc-cpp-dwarf4-O2"),
 		FIXTURE_TEST(random_damage_is_refused_or_borne, "lld"),

@@ -161,6 +161,7 @@ int main(void)
 		FIXTURE_TEST(c_has_positions, "static-64"),
 		FIXTURE_TEST(c_has_positions, "zlib"),
 		FIXTURE_TEST(c_has_positions, "zlib-gnu"),
+		FIXTURE_TEST(c_has_positions, "zstd"),
 		FOR_EACH_BUILD(cpp_has_qualified_names, "gcc-cpp"),
 		FOR_EACH_BUILD(cpp_has_qualified_names, "clang-cpp"),
 		FIXTURE_TEST(a_debug_file_serves_a_stripped_one, "stripped"),

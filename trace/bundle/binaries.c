@@ -4,14 +4,16 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "trace/symbols/supplements.h"
 
 static uint64_t hash_text(const char *text)
 {
 	return td_map_hash(text, strlen(text));
 }
 
-static struct td_error *read_binary(const struct td_files *files, struct td_binary *binary)
+static struct td_error *read_binary(struct td_binaries *binaries, struct td_binary *binary)
 {
+	const struct td_files *files = binaries->files;
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(files->open(files->context, binary->key, &fd));
 	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
@@ -30,9 +32,13 @@ static struct td_error *read_binary(const struct td_files *files, struct td_bina
 			strdup("this is a memory dump, not a module; name the program or the vmlinux"));
 		return NULL;
 	}
-	memcpy(binary->build_id, elf->build_id, sizeof(binary->build_id));
-	binary->has_code = elf->segment_count > 0;
+	struct td_supplement_id id;
+	TD_TRY(td_supplement_identify(elf, &id));
+	binary->is_supplement = *id.hex;
+	memcpy(binary->build_id, *id.hex ? id.hex : elf->build_id, sizeof(binary->build_id));
+	binary->has_code = elf->has_code;
 	binary->has_debug_info = elf->has_debug_info;
+	binaries->may_need_supplements |= td_supplements_may_serve(elf);
 	return NULL;
 }
 
@@ -47,7 +53,7 @@ static struct td_error *inspect(struct td_binaries *binaries, const char *key, u
 	TD_TRY(td_vec_push(&binaries->all, owned));
 	struct td_binary *binary = TD_TAKE(owned);
 	TD_TRY_ALLOC(binary->key, strdup(key));
-	TD_TRY(read_binary(binaries->files, binary));
+	TD_TRY(read_binary(binaries, binary));
 	return td_map_put(&binaries->by_key, hash_text(key), *ret_index);
 }
 
@@ -89,6 +95,27 @@ struct td_error *td_binaries_find(struct td_binaries *binaries, const char *buil
 			   hash_text(build_id));
 	const struct td_binary *binary = index == TD_NONE ? NULL : binaries->all.items[index];
 	*ret = binary && td_text_equal(binary->build_id, build_id) ? binary : NULL;
+	return NULL;
+}
+
+struct td_error *td_binaries_add_supplements(struct td_binaries *binaries, struct td_bundle *bundle)
+{
+	if (!binaries->is_indexed && binaries->may_need_supplements)
+		TD_TRY(index_listing(binaries));
+	TD_CLEANUP(td_names_deinit) struct td_names taken = { 0 };
+	td_vec_each (supplement, &bundle->supplements)
+		TD_TRY(td_names_intern(&taken, supplement->build_id, &(uint32_t){ 0 }));
+	td_vec_each (item, &binaries->all) {
+		const struct td_binary *binary = *item;
+		if (!binary->is_supplement || td_names_find(&taken, binary->build_id) != TD_NONE)
+			continue;
+		if (bundle->supplements.count >= TD_MAX_SUPPLEMENTS)
+			return td_error_new(TD_TOO_LARGE,
+					    "there are over %d .dwo files; pack them with dwp",
+					    TD_MAX_SUPPLEMENTS);
+		TD_TRY(td_names_intern(&taken, binary->build_id, &(uint32_t){ 0 }));
+		TD_TRY(td_bundle_add_supplement(bundle, binary->build_id, binary->key));
+	}
 	return NULL;
 }
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/symbols/supplements.h"
+
 static void stream_deinit(struct td_stream *stream)
 {
 	free(stream->file);
@@ -35,6 +37,9 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	td_vec_each (module, &bundle->modules)
 		td_module_deinit(module);
 	td_vec_free(&bundle->modules);
+	td_vec_each (supplement, &bundle->supplements)
+		td_module_deinit(supplement);
+	td_vec_free(&bundle->supplements);
 	td_vec_each (process, &bundle->processes)
 		process_deinit(process);
 	td_vec_free(&bundle->processes);
@@ -53,6 +58,27 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	td_labels_deinit(&bundle->labels);
 	td_warnings_deinit(&bundle->warnings);
 	*bundle = (struct td_bundle){ 0 };
+}
+
+struct td_error *td_bundle_add_supplement(struct td_bundle *bundle, const char *id, const char *key)
+{
+	TD_TRY(td_vec_push(&bundle->supplements, (struct td_module){ 0 }));
+	TD_TRY_ALLOC(td_vec_last(&bundle->supplements)->build_id, strdup(id));
+	TD_TRY_ALLOC(td_vec_last(&bundle->supplements)->debug_file, strdup(key));
+	return NULL;
+}
+
+struct td_error *td_bundle_open_supplements(const struct td_bundle *bundle,
+					    const struct td_files *files,
+					    struct td_supplements *ret)
+{
+	ret->open = files->open;
+	ret->context = files->context;
+	td_vec_each (supplement, &bundle->supplements)
+		if (supplement->debug_file)
+			TD_TRY(td_supplements_add(ret, supplement->build_id,
+						  supplement->debug_file));
+	return NULL;
 }
 
 const char *td_mode_name(enum td_mode mode)

@@ -118,6 +118,8 @@ struct td_bundle {
 	struct td_clock clock;
 	TD_VEC(struct td_address_filter) filters;
 	TD_VEC(struct td_module) modules;
+	// See trace/symbols/supplements.h. Each has its id as `build_id`, a `debug_file`, or both.
+	TD_VEC(struct td_module) supplements;
 	TD_VEC(struct td_process) processes; // empty in kernel mode
 	TD_VEC(struct td_cpu) cpus;	     // empty in per-thread mode
 	// Mapped in every process. In kernel mode, the first mapping is LLDB's kernel image.
@@ -131,6 +133,15 @@ struct td_bundle {
 
 void td_module_deinit(struct td_module *module);
 void td_bundle_deinit(struct td_bundle *bundle);
+
+// Copies the strings.
+TD_MUST_USE struct td_error *td_bundle_add_supplement(struct td_bundle *bundle, const char *id,
+						      const char *key);
+struct td_supplements;
+// Fills an empty `ret`, which borrows from the bundle, with those that have a file.
+TD_MUST_USE struct td_error *td_bundle_open_supplements(const struct td_bundle *bundle,
+							const struct td_files *files,
+							struct td_supplements *ret);
 
 // "per-thread", "per-cpu" or "kernel".
 const char *td_mode_name(enum td_mode mode);

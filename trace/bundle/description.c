@@ -339,13 +339,27 @@ static void write_module_table(struct output *out)
 		write_mappings(&out->json, "kernelMappings", &out->bundle->kernel);
 }
 
+static void write_supplements(struct output *out)
+{
+	td_json_begin_array(&out->json, "supplements");
+	td_vec_each (supplement, &out->bundle->supplements) {
+		if (!supplement->build_id && !supplement->debug_file)
+			continue;
+		td_json_begin_object(&out->json, NULL);
+		write_uuid(&out->json, supplement->build_id);
+		write_path(out, "file", &supplement->debug_file);
+		td_json_end_object(&out->json);
+	}
+	td_json_end_array(&out->json);
+}
+
 static void write_root_extension(struct output *out)
 {
 	const struct td_bundle *bundle = out->bundle;
 	bool has_labels = out->export && (bundle->labels.name || bundle->labels.tags.count);
 	if (!has_labels && !out->has_table && !has_packet_clock(&bundle->clock) &&
 	    !bundle->filters.count && td_recording_is_empty(&bundle->recording) &&
-	    !bundle->warnings.list.count && !bundle->patches_file &&
+	    !bundle->warnings.list.count && !bundle->patches_file && !bundle->supplements.count &&
 	    td_attachments_are_empty(&bundle->attachments))
 		return;
 	td_json_begin_object(&out->json, "tracedepot");
@@ -363,6 +377,8 @@ static void write_root_extension(struct output *out)
 	td_attachments_write(&out->json, &bundle->attachments, path_of, out);
 	if (out->has_table)
 		write_module_table(out);
+	if (bundle->supplements.count)
+		write_supplements(out);
 	td_json_end_object(&out->json);
 }
 

@@ -241,6 +241,11 @@ struct td_error *td_layout_init(struct td_layout *layout, const struct td_bundle
 		TD_TRY(add_module_file(&planner, module, &module->file, "modules", ""));
 		TD_TRY(add_module_file(&planner, module, &module->debug_file, "debug", ".debug"));
 	}
+	td_vec_each (supplement, &bundle->supplements)
+		if (supplement->debug_file)
+			TD_TRY(add_file(&planner, &supplement->debug_file,
+					td_format("supplements/%td.debug",
+						  supplement - bundle->supplements.items + 1)));
 	TD_TRY(add_attachments(&planner));
 	return add_description(&planner);
 }

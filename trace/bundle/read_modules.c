@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "trace/bundle/reader.h"
 #include "trace/symbols/elf.h"
+#include "trace/symbols/supplements.h"
 
 uint64_t td_module_hash(const struct td_module *module)
 {
@@ -90,6 +91,22 @@ void td_read_module_table(struct td_reader *reader, struct td_field extension)
 		add_module(reader, object, read_module(reader, object, object), false);
 	}
 	reader->table_size = reader->bundle.modules.count;
+}
+
+void td_read_supplements(struct td_reader *reader, struct td_field array)
+{
+	__auto_type supplements = &reader->bundle.supplements;
+	size_t count = td_field_length(array);
+	if (count > TD_MAX_SUPPLEMENTS && !reader->is_stored)
+		td_field_fault(array, "there are %zu items, and the limit is %d", count,
+			       TD_MAX_SUPPLEMENTS);
+	else
+		td_faults_ok(array.faults, td_vec_resize(supplements, count));
+	for (size_t i = 0; i < supplements->count; i++) {
+		struct td_field object = td_field_object(td_field_item(array, i));
+		supplements->items[i].build_id = read_uuid(td_field_optional(object, "uuid"));
+		supplements->items[i].debug_file = read_path(td_field_optional(object, "file"));
+	}
 }
 
 static struct td_mapping read_mapping(const struct td_reader *reader, struct td_field object)

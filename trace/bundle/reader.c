@@ -247,6 +247,7 @@ static void read_root(struct td_reader *reader, struct td_field root)
 	td_faults_ok(extension.faults, td_mask_words(bundle->recording.command.items,
 						     bundle->recording.command.count));
 	td_read_module_table(reader, extension);
+	td_read_supplements(reader, td_field_optional(extension, "supplements"));
 	td_read_mappings(reader, td_field_optional(extension, "kernelMappings"), &bundle->kernel);
 	td_read_data_path(reader, td_field_optional(extension, "patches"), TD_PATCHES_FILE,
 			  &bundle->patches_file);

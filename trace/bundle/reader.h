@@ -73,6 +73,7 @@ uint64_t td_module_hash(const struct td_module *module);
 
 // The parts in read_modules.c. The table comes first.
 void td_read_module_table(struct td_reader *reader, struct td_field extension);
+void td_read_supplements(struct td_reader *reader, struct td_field array);
 void td_read_mappings(struct td_reader *reader, struct td_field array, struct td_space *space);
 void td_read_process_modules(struct td_reader *reader, struct td_field array,
 			     struct td_space *space);

@@ -51,6 +51,8 @@ static struct td_error *stake_claims(struct resolver *resolver)
 		TD_TRY(td_claims_stake(&resolver->claims, module_path(module)));
 		TD_TRY(td_claims_stake(&resolver->claims, module->debug_file));
 	}
+	td_vec_each (supplement, &resolver->reader.bundle.supplements)
+		TD_TRY(td_claims_stake(&resolver->claims, supplement->debug_file));
 	return NULL;
 }
 
@@ -256,6 +258,43 @@ static struct td_error *resolve_module(struct resolver *resolver, struct td_modu
 	return resolve_debug_file(resolver, module, code, verdict);
 }
 
+static struct td_error *resolve_supplement(struct resolver *resolver, struct td_module *supplement,
+					   size_t number)
+{
+	const char *path = supplement->debug_file;
+	const struct td_binary *file;
+	TD_TRY(find_binary(resolver, path, supplement->build_id, TD_BINARY_DEBUG_INFO, &file));
+	if (file && !(file->is_supplement && fits(file, supplement->build_id))) {
+		TD_AUTO_FREE char *pointer = NULL;
+		TD_TRY_ALLOC(pointer, td_format("/tracedepot/supplements/%zu", number));
+		td_faults_add(&resolver->reader.faults, pointer, "\"%s\": %s",
+			      path ?: file->build_id,
+			      file->problem ?:
+				      file->is_supplement ?
+				      "it has another id; use the build that was traced" :
+				      "it is no .dwo, .dwp or dwz file");
+	}
+	if (path && !file)
+		TD_TRY(td_warn(resolver->warnings, "missing-debug-file",
+			       "the debug file \"%s\" is not in the bundle", path));
+	if (file && !supplement->build_id)
+		TD_TRY_ALLOC(supplement->build_id, strdup(file->build_id));
+	return set_key(&supplement->debug_file, file);
+}
+
+static struct td_error *resolve_supplements(struct resolver *resolver)
+{
+	__auto_type supplements = &resolver->reader.bundle.supplements;
+	for (size_t i = 0; i < supplements->count; i++)
+		TD_TRY(resolve_supplement(resolver, &supplements->items[i], i));
+	size_t kept = 0;
+	td_vec_each (supplement, supplements)
+		if (supplement->build_id)
+			supplements->items[kept++] = *supplement;
+	supplements->count = kept;
+	return td_binaries_add_supplements(&resolver->binaries, &resolver->reader.bundle);
+}
+
 // What LLDB's object has no member for sits under our own key.
 static bool is_extension(const char *object, const char *member)
 {
@@ -302,5 +341,6 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 		TD_TRY(resolve_data(&resolver, use));
 	TD_TRY(td_forget_dropped_sources(&resolver.reader));
 	TD_TRY(resolve_modules(&resolver));
+	TD_TRY(resolve_supplements(&resolver));
 	return td_reader_take_bundle(&resolver.reader, ret);
 }

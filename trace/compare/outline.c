@@ -62,8 +62,10 @@ static struct td_error *read_module(struct reader *reader)
 	if (!dwarf)
 		return NULL;
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_lines_visit(dwarf, wanted.items, wanted.count,
-					      &(struct td_line_visitor){ add_row, reader });
+	struct td_error *err = td_lines_visit(
+		dwarf, wanted.items, wanted.count,
+		&(struct td_line_visitor){ add_row, reader,
+					   .supplements = trace->source.code.supplements });
 	// The trace has a warning about damaged DWARF already.
 	return err && err->code == TD_INVALID ? NULL : TD_TAKE(err);
 }

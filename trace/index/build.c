@@ -75,6 +75,17 @@ static struct td_error *write_trace(struct td_index_db *db, const struct td_sour
 	return td_index_commit(db);
 }
 
+static struct td_error *want_supplements(const struct td_names *ids,
+					 struct td_index_summary *summary)
+{
+	TD_TRY(td_vec_resize(&summary->wanted, TD_MIN(ids->list.count, TD_MAX_WANTED_SUPPLEMENTS)));
+	for (size_t i = 0; i < summary->wanted.count; i++) {
+		TD_TRY_ALLOC(summary->wanted.items[i].system_path, strdup(""));
+		TD_TRY_ALLOC(summary->wanted.items[i].build_id, strdup(ids->list.items[i]));
+	}
+	return NULL;
+}
+
 struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_files *files,
 				const struct td_index_options *options, const char *path,
 				struct td_index_summary *ret)
@@ -106,6 +117,7 @@ struct td_error *td_index_build(const struct td_bundle *bundle, const struct td_
 	TD_CLEANUP(td_names_deinit) struct td_names inlined = { 0 };
 	TD_TRY(td_positions_write(&builder.db, source, &builder.timeline.counts, &inlined,
 				  &summary.warnings));
+	TD_TRY(want_supplements(&source->code.supplements->wanted, &summary));
 	TD_TRY(td_function_names_fill(source, &builder.timeline.counts, &inlined, &summary));
 	uint32_t omissions = td_omissions_of(&summary.warnings);
 	td_index_write_array(&builder.db, "omissions", &omissions, sizeof(omissions));
@@ -125,7 +137,7 @@ void td_index_summary_deinit(struct td_index_summary *summary)
 	td_vec_free(&summary->functions);
 	td_warnings_deinit(&summary->warnings);
 	free(summary->needed_module);
-	td_vec_each (module, &summary->executables)
+	td_vec_each (module, &summary->wanted)
 		td_module_deinit(module);
-	td_vec_free(&summary->executables);
+	td_vec_free(&summary->wanted);
 }

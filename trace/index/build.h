@@ -6,6 +6,8 @@
 // An index of an older version must be built again before it can be opened.
 #define TD_INDEX_VERSION 1
 
+#define TD_MAX_WANTED_SUPPLEMENTS 256
+
 struct td_index_options {
 	unsigned threads;   // 0 for one on each core
 	bool forces_libipt; // here, and in every query of the index
@@ -31,8 +33,9 @@ struct td_index_summary {
 	// Of ftrace and dumps, which leave the rest empty but for the warnings.
 	uint64_t events;
 	char *needed_module; // why a dump cannot be read yet, and what to send; or NULL
-	// The programs that a dump cannot give, without files. Always in the same order.
-	TD_VEC(struct td_module) executables;
+	// What the store should give, without files: the programs that a dump lacks, always in the
+	// same order; or the supplements that a bundle lacks, with an empty path.
+	TD_VEC(struct td_module) wanted;
 };
 
 // Writes a new SQLite file at `path`, without syncing it. The index names the bundle's files by

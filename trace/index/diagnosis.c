@@ -37,17 +37,19 @@ static struct td_error *warn_of_module(const struct td_module *module, const cha
 
 static struct td_error *check_modules(const struct td_source *source, struct td_warnings *warnings)
 {
-	size_t missing = 0;
+	size_t missing = 0, unpatched = 0;
 	for (size_t i = 0; i < source->code.modules.count; i++) {
 		const struct td_codemap_module *loaded = &source->code.modules.items[i];
 		const struct td_module *module = &source->bundle->modules.items[i];
 		if (!module->file && td_perf_is_kernel_module(module))
 			continue;
 		// A copy from kcore has no such id.
-		if (loaded->elf && loaded->elf->has_gnu_build_id && td_perf_is_kernel(module))
+		bool is_vmlinux =
+			loaded->elf && loaded->elf->has_gnu_build_id && td_perf_is_kernel(module);
+		if ((is_vmlinux || loaded->is_linked) && !unpatched++)
 			TD_TRY(td_warn(
 				warnings, "unpatched-kernel",
-				"the kernel's code is taken from a vmlinux, but a kernel patches itself, so expect gaps and some wrong instructions; record with perf record --kcore"));
+				"the kernel's code is taken from a vmlinux or .ko files, but a kernel patches itself, so expect gaps and some wrong instructions; record with perf record --kcore"));
 		if (!loaded->elf && ++missing <= MAX_NAMED)
 			TD_TRY(warn_of_module(module, loaded->unreadable, warnings));
 		else if (loaded->elf && loaded->unreadable)
@@ -75,12 +77,10 @@ static struct td_error *check_debug_info(const struct td_source *source,
 		    *module->system_path != '/' || td_is_installed_path(module->system_path))
 			continue;
 		named++;
-		bool is_mini = td_elf_find_section(loaded->elf, ".gnu_debugdata").bytes.size;
 		TD_TRY(td_warn(
 			warnings, "no-debug-info",
-			"%s has no debug information%s, so it has no source lines; %s",
+			"%s has no debug information, so it has no source lines; %s",
 			module->system_path,
-			is_mini ? " (the names in .gnu_debugdata are not read)" : "",
 			loaded->elf->has_gnu_build_id ?
 				"build it with -g or, if it was stripped, send its debug file to POST /v1/modules" :
 				"build it with -g, and do not strip it"));

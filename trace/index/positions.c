@@ -168,20 +168,21 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 	td_coverage_sum_blocks(&writer->coverage);
 	writer->module = ran->module;
 	const char *path = source->bundle->modules.items[ran->module].system_path;
-	bool is_split = false;
+	struct td_supplements *supplements = source->code.supplements;
 	const struct td_line_visitor visitor = { .range = write_range,
 						 .context = writer,
 						 .function = note_function,
 						 .line = note_line,
-						 .lacks_inlining = &is_split };
+						 .supplements = supplements };
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err =
 		td_lines_visit(td_dwarf_of(module), wanted.items, wanted.count, &visitor);
-	if (is_split)
+	TD_AUTO_FREE char *missed = TD_TAKE(supplements->missed);
+	if (missed)
 		TD_TRY(td_warn(
-			warnings, "split-debug-info",
-			"%s was built with -gsplit-dwarf, and .dwo files are not read: inlined functions have no frames, and their lines count as their callers'; build without it or, with clang, add -fsplit-dwarf-inlining",
-			path));
+			warnings, "missing-debug-file",
+			"%s keeps part of its DWARF in other files, such as %s, which is missing, so inlined functions lack their frames or names; send each to POST /v1/modules",
+			path, missed));
 	if (!err || (err->code != TD_INVALID && err->code != TD_TOO_LARGE))
 		return TD_TAKE(err);
 	return td_warn(warnings, "unreadable-debug-info",

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/claims.h"
+#include "trace/bundle/unpack/codec.h"
+#include "trace/bundle/unpack/packed_elf.h"
 #include "trace/bundle/unpack/unpack.h"
 #include "trace/perf/build_id.h"
 #include "trace/perf/kernel.h"
@@ -17,6 +19,7 @@ struct finder {
 	struct td_claims claims;
 	struct td_binaries binaries;
 	struct td_map recorded_ids; // their hashes
+	struct td_spool *spool;
 };
 
 static void finder_deinit(struct finder *finder)
@@ -70,6 +73,27 @@ static uint64_t hash_id(const char *build_id)
 	return td_map_hash(build_id, strlen(build_id));
 }
 
+// Distributions compress their kernel modules. One that is damaged stays as it is.
+static struct td_error *unpack(struct finder *finder, const char *path, char **key)
+{
+	TD_CLEANUP(td_file_unmap) struct td_bytes packed = { 0 };
+	TD_TRY(td_files_map(finder->binaries.files, *key, &packed));
+	if (!td_codec_recognise(packed))
+		return NULL;
+	TD_CLEANUP(td_elf_closep) struct td_elf *elf = NULL;
+	TD_CLEANUP(td_error_freep) struct td_error *err = td_packed_elf_open(packed, &elf);
+	if (err)
+		return err->code == TD_INVALID ? NULL : TD_TAKE(err);
+	struct td_spooled file;
+	TD_TRY(td_spool_count(finder->spool, path, NULL));
+	TD_TRY(td_spool_begin(finder->spool, elf->bytes.size));
+	TD_TRY(td_spool_write(finder->spool, elf->bytes));
+	TD_TRY(td_spool_end(finder->spool, &file));
+	free(*key);
+	TD_TRY_ALLOC(*key, strdup(file.digest.hex));
+	return NULL;
+}
+
 static struct td_error *find_by_path(struct finder *finder, const struct td_module *module,
 				     const struct td_binary **ret)
 {
@@ -83,6 +107,8 @@ static struct td_error *find_by_path(struct finder *finder, const struct td_modu
 			       place.doubt);
 	if (!place.key)
 		return NULL;
+	if (td_perf_is_kernel_module(module))
+		TD_TRY(unpack(finder, path, &place.key));
 	const struct td_binary *binary;
 	TD_TRY(td_binaries_inspect(&finder->binaries, place.key, &binary));
 	if (binary->problem)
@@ -146,7 +172,7 @@ struct td_error *td_perf_find_binaries(struct td_bundle *bundle, const struct td
 {
 	TD_CLEANUP(finder_deinit)
 	struct finder finder = { warnings, .claims = { &finder.listing, origin },
-				 .binaries = { &finder.listing, files } };
+				 .binaries = { &finder.listing, files }, .spool = spool };
 	TD_TRY(list_files(&finder, listing, spool));
 	TD_TRY(td_perf_place_kernel(bundle, &finder.listing, files, spool, warnings));
 	td_vec_each (module, &bundle->modules)
@@ -154,8 +180,9 @@ struct td_error *td_perf_find_binaries(struct td_bundle *bundle, const struct td
 	td_vec_each (module, &bundle->modules) {
 		if (module->file)
 			TD_TRY(take_from_kcore(&finder, module));
-		else if (!td_perf_is_kernel_module(module))
+		else
 			TD_TRY(find_module(&finder, module));
 	}
+	TD_TRY(td_binaries_add_supplements(&finder.binaries, bundle));
 	return td_perf_place_vmlinux(bundle, files);
 }

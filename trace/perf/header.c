@@ -103,6 +103,11 @@ static struct td_cpu_info parse_cpu(const char *text)
 				     .stepping = (uint8_t)numbers[2] };
 }
 
+const char *td_perf_header_release(const struct td_perf_file *file)
+{
+	return take_string(file->features[TD_PERF_FEATURE_OSRELEASE], &(size_t){ 0 });
+}
+
 struct td_error *td_perf_header_export(const struct td_perf_file *file, struct td_bundle *bundle)
 {
 	const struct td_bytes *features = file->features;

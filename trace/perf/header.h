@@ -31,3 +31,5 @@ void td_perf_build_ids_deinit(struct td_perf_build_ids *table);
 // Sets the bundle's processor, host and command, as far as the file has them.
 TD_MUST_USE struct td_error *td_perf_header_export(const struct td_perf_file *file,
 						   struct td_bundle *bundle);
+// The kernel's release, or NULL. It lives as long as the file.
+const char *td_perf_header_release(const struct td_perf_file *file);

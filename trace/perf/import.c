@@ -131,10 +131,12 @@ static struct td_error *outline(struct importer *importer, int fd, uint64_t max_
 	return warn(&importer->survey, &bundle->warnings);
 }
 
-struct td_error *td_perf_outline(int fd, struct td_bundle *bundle)
+struct td_error *td_perf_outline(int fd, struct td_bundle *bundle, char **ret_release)
 {
 	TD_CLEANUP(importer_deinit) struct importer importer = { 0 };
-	return outline(&importer, fd, UINT64_MAX, bundle);
+	TD_TRY(outline(&importer, fd, UINT64_MAX, bundle));
+	TD_TRY_ALLOC(*ret_release, strdup(td_perf_header_release(&importer.file) ?: ""));
+	return NULL;
 }
 
 static struct td_error *store_stream(const struct importer *importer, uint64_t id,

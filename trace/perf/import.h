@@ -13,4 +13,5 @@ TD_MUST_USE struct td_error *td_perf_import(int fd, struct td_spool *spool,
 					    struct td_bundle *bundle);
 
 // The same modules, processes and mappings, but no streams or CPUs. It does not read the packets.
-TD_MUST_USE struct td_error *td_perf_outline(int fd, struct td_bundle *bundle);
+// The caller frees the kernel's release, which is empty if unknown.
+TD_MUST_USE struct td_error *td_perf_outline(int fd, struct td_bundle *bundle, char **ret_release);

@@ -43,7 +43,7 @@ struct td_error *td_perf_warn_of_kernel_modules(const struct td_bundle *bundle,
 		return NULL;
 	return td_warn(
 		warnings, "missing-module",
-		"the code of %zu kernel %s, such as %s, is missing, and a .ko file cannot stand in for it; record with perf record --kcore",
+		"the code of %zu kernel %s, such as %s, is missing; record with perf record --kcore, or send the .ko files, unpacked, to POST /v1/modules",
 		count, count == 1 ? "module" : "modules", first);
 }
 

@@ -12,7 +12,7 @@ bool td_perf_is_kernel_module(const struct td_module *module);
 // The path to look for: "vmlinux" for the kernel, which perf names by no file.
 const char *td_perf_file_name(const struct td_module *module);
 
-// One warning for all that have no file: there may be hundreds, and none can be sent later.
+// One warning for all that have no file: there may be hundreds.
 TD_MUST_USE struct td_error *td_perf_warn_of_kernel_modules(const struct td_bundle *bundle,
 							    struct td_warnings *warnings);
 

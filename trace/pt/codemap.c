@@ -3,25 +3,10 @@
 #include <string.h>
 
 #include "base/search.h"
+#include "trace/pt/module_files.h"
 
 // How far a missing module of unknown size is taken to reach.
 #define MISSING_MODULE_REACH ((uint64_t)1 << 30)
-
-// A file that is no usable ELF leaves *ret NULL and says why.
-static struct td_error *open_elf(const struct td_files *files, const char *key, struct td_elf **ret,
-				 char **ret_unreadable)
-{
-	if (!key)
-		return NULL;
-	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(files->open(files->context, key, &fd));
-	TD_CLEANUP(td_error_freep) struct td_error *err = td_elf_open(fd, ret);
-	if (!err || (err->code != TD_UNRECOGNISED && err->code != TD_INVALID))
-		return TD_TAKE(err);
-	if (!*ret_unreadable)
-		TD_TRY_ALLOC(*ret_unreadable, strdup(err->message));
-	return NULL;
-}
 
 // Returns false if the mapping leaves the segment out.
 static bool place(const struct td_elf *elf, const struct td_code_segment *segment,
@@ -91,9 +76,13 @@ static struct td_error *fill_space(struct td_codemap *code, struct td_map *known
 {
 	td_vec_each (mapping, &mapped->mappings) {
 		const struct td_elf *elf = code->modules.items[mapping->module].elf;
+		bool is_linked = code->modules.items[mapping->module].is_linked;
+		if (is_linked && mapping->address != elf->first_load_address)
+			continue;
+		const struct td_mapping whole = { mapping->module, mapping->address };
 		for (size_t i = 0; elf && i < elf->segment_count; i++) {
 			struct td_region region;
-			if (!place(elf, &elf->segments[i], mapping, &region))
+			if (!place(elf, &elf->segments[i], is_linked ? &whole : mapping, &region))
 				continue;
 			struct td_placement placement = { .mapping = mapping };
 			TD_TRY(intern_region(code, known, &region, 0, &placement.region));
@@ -152,13 +141,7 @@ struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle
 				 const struct td_files *files)
 {
 	*code = (struct td_codemap){ .bundle = bundle };
-	TD_TRY(td_vec_resize(&code->modules, bundle->modules.count));
-	for (size_t i = 0; i < bundle->modules.count; i++) {
-		const struct td_module *named = &bundle->modules.items[i];
-		struct td_codemap_module *module = &code->modules.items[i];
-		TD_TRY(open_elf(files, named->file, &module->elf, &module->unreadable));
-		TD_TRY(open_elf(files, named->debug_file, &module->debug, &module->unreadable));
-	}
+	TD_TRY(td_module_files_open(code, files));
 
 	TD_CLEANUP(td_map_free) struct td_map known = { 0 };
 	TD_TRY(td_vec_resize(&code->spaces, bundle->processes.count + 1));
@@ -174,6 +157,9 @@ struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle
 
 void td_codemap_deinit(struct td_codemap *code)
 {
+	if (code->supplements)
+		td_supplements_deinit(code->supplements);
+	free(code->supplements);
 	td_vec_each (module, &code->modules) {
 		td_functions_freep(&module->functions);
 		td_elf_closep(&module->elf);

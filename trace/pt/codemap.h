@@ -8,6 +8,7 @@
 #include "trace/pt/patches.h"
 #include "trace/symbols/functions.h"
 #include "trace/symbols/intervals.h"
+#include "trace/symbols/supplements.h"
 
 #define TD_KERNEL_SPACE ((uint64_t)1 << 63) // its addresses are not below this
 
@@ -34,6 +35,7 @@ static inline size_t td_region_read(const struct td_region *region, uint64_t add
 struct td_codemap_module {
 	struct td_elf *elf;		// NULL if the module is missing or unreadable
 	struct td_elf *debug;		// or NULL
+	bool is_linked;			// `elf` was made of a .ko file, and fits only one address
 	struct td_functions *functions; // see td_codemap_functions()
 	char *unreadable;		// why, or NULL
 	struct td_intervals pads;	// see td_blocks_catches()
@@ -54,6 +56,7 @@ struct td_codemap_space {
 struct td_codemap {
 	const struct td_bundle *bundle;
 	TD_VEC(struct td_codemap_module) modules; // as in the bundle
+	struct td_supplements *supplements;
 	TD_VEC(struct td_region) regions;
 	TD_VEC(struct td_codemap_space) spaces; // one for each process, then the kernel's
 	struct td_bytes patch_file;

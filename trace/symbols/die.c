@@ -7,38 +7,33 @@ struct td_error *td_dwarf_error(void)
 	return td_error_new(TD_INVALID, "the DWARF cannot be read: %s", dwarf_errmsg(-1));
 }
 
-static Dwarf_Attribute *find_attribute(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *ret)
-{
-	switch (dwarf_whatform(dwarf_attr(die, attribute, ret))) {
-	case 0:
-	case DW_FORM_GNU_ref_alt:
-	case DW_FORM_GNU_strp_alt:
-	case DW_FORM_ref_sup4:
-	case DW_FORM_ref_sup8:
-	case DW_FORM_strp_sup:
-		return NULL;
-	default:
-		return ret;
-	}
-}
-
 const char *td_die_string(Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute found;
-	return dwarf_formstring(find_attribute(die, attribute, &found));
+	return dwarf_formstring(dwarf_attr(die, attribute, &found));
 }
 
 uint64_t td_die_number(Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute found;
 	Dwarf_Word value;
-	return dwarf_formudata(find_attribute(die, attribute, &found), &value) == 0 ? value : 0;
+	return dwarf_formudata(dwarf_attr(die, attribute, &found), &value) == 0 ? value : 0;
 }
 
 bool td_die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *ret)
 {
 	Dwarf_Attribute found;
-	return dwarf_formref_die(find_attribute(die, attribute, &found), ret);
+	if (!dwarf_attr(die, attribute, &found))
+		return false;
+	// libdw 0.188 looks for these in the wrong file. GNU's form is the same but for its number.
+	if (found.form == DW_FORM_ref_sup4 || found.form == DW_FORM_ref_sup8) {
+		uint8_t offset_size = 0;
+		dwarf_cu_info(found.cu, NULL, NULL, NULL, NULL, NULL, NULL, &offset_size);
+		if (offset_size != (found.form == DW_FORM_ref_sup4 ? 4 : 8))
+			return false;
+		found.form = DW_FORM_GNU_ref_alt;
+	}
+	return dwarf_formref_die(&found, ret);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by TD_DIE_MAX_DEPTH

@@ -1,7 +1,4 @@
-// Careful access to DWARF's debugging information entries.
-//
-// Given the chance, libdw opens the supplementary file that a module names. These calls treat
-// what is kept there as absent, so that an upload cannot make the server read a path.
+// DWARF's debugging information entries, in a td_dwarf.
 #pragma once
 
 #include <dwarf.h>

@@ -10,6 +10,12 @@
 #define MAX_SCOPES 32
 #define UNNAMED_TYPE "{unnamed type}"
 
+// An offset would not do, since entries come from several files.
+static uint64_t key_of(const Dwarf_Die *die)
+{
+	return (uintptr_t)die->addr;
+}
+
 static const char *mangled_name(Dwarf_Die *die)
 {
 	// In C, a linkage name is an assembler alias, such as __GI_abort.
@@ -26,7 +32,7 @@ static struct td_error *index_entry(void *context, Dwarf_Die *die, uint32_t *sco
 	    tag != DW_TAG_structure_type && tag != DW_TAG_union_type)
 		return NULL;
 	if (*scope != TD_NONE)
-		TD_TRY(td_map_put(&cache->scope_by_offset, dwarf_dieoffset(die), *scope));
+		TD_TRY(td_map_put(&cache->scope_by_entry, key_of(die), *scope));
 	*scope = (uint32_t)cache->scopes.count;
 	return td_vec_push(&cache->scopes, *die);
 }
@@ -44,13 +50,12 @@ static struct td_error *find_scope(struct td_die_names *cache, Dwarf_Die *die, u
 	Dwarf_Die unit;
 	if (!dwarf_diecu(die, &unit, NULL, NULL))
 		return td_dwarf_error();
-	// A unit's own offset in the map says that it is indexed.
-	if (!is_c(&unit) &&
-	    td_map_get(&cache->scope_by_offset, dwarf_dieoffset(&unit)) == TD_NONE) {
+	// A unit's own key in the map says that it is indexed.
+	if (!is_c(&unit) && td_map_get(&cache->scope_by_entry, key_of(&unit)) == TD_NONE) {
 		TD_TRY(td_die_walk(&unit, &(struct td_die_visitor){ index_entry, cache }));
-		TD_TRY(td_map_put(&cache->scope_by_offset, dwarf_dieoffset(&unit), 0));
+		TD_TRY(td_map_put(&cache->scope_by_entry, key_of(&unit), 0));
 	}
-	uint32_t scope = td_map_get(&cache->scope_by_offset, dwarf_dieoffset(die));
+	uint32_t scope = td_map_get(&cache->scope_by_entry, key_of(die));
 	*ret = scope < cache->scopes.count ? scope : TD_NONE;
 	return NULL;
 }
@@ -107,12 +112,12 @@ static struct td_error *make_name(struct td_die_names *cache, Dwarf_Die die, cha
 
 struct td_error *td_die_names_get(struct td_die_names *cache, Dwarf_Die *function, const char **ret)
 {
-	uint32_t index = td_map_get(&cache->name_by_offset, dwarf_dieoffset(function));
+	uint32_t index = td_map_get(&cache->name_by_entry, key_of(function));
 	if (index == TD_NONE) {
 		index = (uint32_t)cache->names.count;
 		TD_TRY(td_vec_push(&cache->names, NULL));
 		TD_TRY(make_name(cache, *function, td_vec_last(&cache->names)));
-		TD_TRY(td_map_put(&cache->name_by_offset, dwarf_dieoffset(function), index));
+		TD_TRY(td_map_put(&cache->name_by_entry, key_of(function), index));
 	}
 	*ret = cache->names.items[index];
 	return NULL;
@@ -130,7 +135,7 @@ void td_die_names_deinit(struct td_die_names *cache)
 		free(*name);
 	td_vec_free(&cache->names);
 	td_vec_free(&cache->scopes);
-	td_map_free(&cache->name_by_offset);
-	td_map_free(&cache->scope_by_offset);
+	td_map_free(&cache->name_by_entry);
+	td_map_free(&cache->scope_by_entry);
 	*cache = (struct td_die_names){ 0 };
 }

@@ -8,10 +8,10 @@
 // A cache. All zeroes is an empty one. Not thread-safe.
 struct td_die_names {
 	TD_VEC(char *) names;
-	struct td_map name_by_offset;
+	struct td_map name_by_entry;
 	// An entry has no link to its parent, so the units that need those are indexed.
 	TD_VEC(Dwarf_Die) scopes;
-	struct td_map scope_by_offset;
+	struct td_map scope_by_entry;
 };
 
 // Gives NULL for a function without a name. The name lasts until the next trim.

@@ -4,10 +4,12 @@
 #include <gelf.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/writer.h"
 #include "trace/symbols/go_table.h"
 #include "trace/symbols/intervals.h"
 
@@ -111,6 +113,9 @@ static struct td_error *read_sections(struct td_elf *elf, bool *ret_code_was_rem
 		if (td_text_equal(name, ".debug_info") || td_text_equal(name, ".zdebug_info"))
 			elf->has_debug_info = true;
 	}
+	elf->describes_code = has_code || lacks_code;
+	elf->is_kernel_module =
+		has_code && !elf->is_32_bit && td_elf_find_section(elf, ".modinfo").bytes.size;
 	*ret_code_was_removed = lacks_code && !has_code;
 	return NULL;
 }
@@ -190,6 +195,8 @@ struct td_error *td_elf_open(int fd, struct td_elf **ret)
 	TD_TRY(read_header(elf));
 	TD_TRY(read_sections(elf, &code_was_removed));
 	TD_TRY(read_segments(elf, code_was_removed));
+	elf->is_kernel_module &= !elf->segment_count;
+	elf->has_code = elf->segment_count || elf->is_kernel_module;
 	read_build_id(elf);
 	elf->has_go_table = td_go_table_find(elf, &(struct td_go_table){ 0 });
 	if (elf_cntl(elf->handle, ELF_C_FDREAD) < 0)
@@ -198,12 +205,27 @@ struct td_error *td_elf_open(int fd, struct td_elf **ret)
 	return NULL;
 }
 
+struct td_error *td_elf_open_made(struct td_error *(*write)(void *context, struct td_writer *out),
+				  void *context, struct td_elf **ret)
+{
+	TD_AUTO_CLOSE int fd = memfd_create("elf", MFD_CLOEXEC);
+	if (fd < 0)
+		return td_error_os("cannot make a file in memory");
+	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
+	TD_TRY(write(context, &out));
+	TD_TRY(td_writer_finish(&out));
+	return td_elf_open(fd, ret);
+}
+
 void td_elf_close(struct td_elf *elf)
 {
 	if (!elf)
 		return;
 	elf_end(elf->handle);
 	td_file_unmap(&elf->bytes);
+	td_vec_each (unpacked, &elf->unpacked)
+		free((void *)unpacked->bytes.data);
+	td_vec_free(&elf->unpacked);
 	free(elf->segments);
 	free(elf);
 }

@@ -23,7 +23,7 @@ struct entries {
 };
 
 struct td_line_table {
-	const struct td_line_sections *sections;
+	struct td_line_sections sections;
 	size_t offset_size;
 	uint8_t address_step, line_range, opcode_base;
 	int8_t line_base;
@@ -52,9 +52,9 @@ static struct entry read_field(const struct td_line_table *table, struct td_scan
 	case DW_FORM_string:
 		return (struct entry){ td_scan_string(header) };
 	case DW_FORM_line_strp:
-		return (struct entry){ read_string_in(table, header, table->sections->line_str) };
+		return (struct entry){ read_string_in(table, header, table->sections.line_str) };
 	case DW_FORM_strp:
-		return (struct entry){ read_string_in(table, header, table->sections->str) };
+		return (struct entry){ read_string_in(table, header, table->sections.str) };
 	case DW_FORM_udata:
 		return (struct entry){ .folder = td_scan_leb128(header, false) };
 	case DW_FORM_data1:
@@ -125,7 +125,7 @@ static struct td_error *read_old_entries(struct td_line_table *table, struct td_
 static struct td_error *read_header(struct td_line_table *table, uint64_t offset,
 				    const char *folder)
 {
-	struct td_scan section = td_scan_at(table->sections->line, offset);
+	struct td_scan section = td_scan_at(table->sections.line, offset);
 	uint64_t length = td_scan_unsigned(&section, 4);
 	table->offset_size = length == LENGTH_OF_64_BIT_FORMAT ? 8 : 4;
 	if (length == LENGTH_OF_64_BIT_FORMAT)
@@ -159,7 +159,7 @@ struct td_error *td_line_table_open(const struct td_line_sections *sections, uin
 {
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
 	TD_TRY_ALLOC(table, calloc(1, sizeof(*table)));
-	table->sections = sections;
+	table->sections = *sections;
 	TD_TRY(read_header(table, offset, folder));
 	*ret = TD_TAKE(table);
 	return NULL;

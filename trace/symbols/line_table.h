@@ -22,7 +22,8 @@ struct td_line_row_visitor {
 
 struct td_line_table;
 
-// `folder` is the unit's compilation folder, or NULL. It and the sections must outlive the table.
+// `folder` is the unit's compilation folder, or NULL. It and the sections' bytes must outlive the
+// table.
 TD_MUST_USE struct td_error *td_line_table_open(const struct td_line_sections *sections,
 						uint64_t offset, const char *folder,
 						struct td_line_table **ret);

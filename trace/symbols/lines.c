@@ -19,6 +19,7 @@ struct inlined_call {
 
 struct reader {
 	const struct td_line_visitor *visitor;
+	struct td_units units;
 	struct td_intervals code;
 	// Several units may describe one function, such as a template's. So each wanted byte has a
 	// bit that is set once a unit has claimed it. An interval's value is the number of its
@@ -26,9 +27,14 @@ struct reader {
 	struct td_intervals wanted;
 	uint8_t *claimed;
 	struct td_die_names names;
+	struct td_intervals ranges; // of the last entry
+	// The tables of the units into which dwz has moved what several have in common.
+	TD_VEC(struct td_line_table *) shared_tables;
+	struct td_map shared_table_by_unit;
 
 	// Of the current unit:
 	struct td_line_table *table;
+	struct td_split_unit split;
 	TD_VEC(struct inlined_call) calls;
 	struct td_intervals call_ranges;
 	TD_VEC(struct td_inline_frame) frames;
@@ -45,6 +51,13 @@ static void reader_deinit(struct reader *reader)
 	td_vec_free(&reader->frames);
 	td_die_names_deinit(&reader->names);
 	free(reader->claimed);
+	td_vec_free(&reader->ranges);
+	td_vec_each (table, &reader->shared_tables)
+		td_line_table_closep(table);
+	td_vec_free(&reader->shared_tables);
+	td_map_free(&reader->shared_table_by_unit);
+	td_split_close(&reader->split);
+	td_units_close(&reader->units);
 }
 
 static struct td_error *set_wanted(struct reader *reader, const struct td_address_range *wanted,
@@ -111,44 +124,84 @@ static bool is_wanted(const struct reader *reader, uint64_t start, uint64_t end)
 	       td_intervals_find(&reader->code, start);
 }
 
-static struct td_error *holds_wanted_code(const struct reader *reader, Dwarf_Die *die, bool *ret)
+static struct td_error *read_ranges(struct reader *reader, Dwarf_Die *die)
 {
+	reader->ranges.count = 0;
+	if (die->cu == reader->split.die.cu)
+		return td_split_ranges(&reader->split, die, &reader->ranges);
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
-	*ret = false;
-	while (!*ret && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
-		*ret = is_wanted(reader, start, end);
+	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+		TD_TRY(td_vec_push(&reader->ranges, (struct td_interval){ start, end }));
 	return next < 0 ? td_dwarf_error() : NULL;
 }
 
-// A definition leaves out what its origin says. One in another unit numbers its files differently.
-static bool find_declaration(Dwarf_Die *function, unsigned attribute, uint64_t *ret)
+// Of the entry whose ranges were read last.
+static bool holds_wanted_code(const struct reader *reader)
 {
-	Dwarf_Die die = *function;
-	for (int i = 0; i < MAX_ORIGINS && die.cu == function->cu; i++) {
-		if (dwarf_hasattr(&die, attribute)) {
-			*ret = td_die_number(&die, attribute);
+	td_vec_each (range, &reader->ranges)
+		if (is_wanted(reader, range->start, range->end))
 			return true;
-		}
-		if (!td_die_follow(&die, DW_AT_abstract_origin, &die) &&
-		    !td_die_follow(&die, DW_AT_specification, &die))
+	return false;
+}
+
+static bool find_shared_unit(Dwarf_Die *die, Dwarf_Die *ret)
+{
+	return dwarf_diecu(die, ret, NULL, NULL) && dwarf_tag(ret) == DW_TAG_partial_unit &&
+	       dwarf_hasattr(ret, DW_AT_stmt_list);
+}
+
+// A definition leaves out what its origin says. Gives the entry that has the attribute.
+static bool find_declaration(Dwarf_Die *function, unsigned attribute, Dwarf_Die *ret)
+{
+	*ret = *function;
+	for (int i = 0; i < MAX_ORIGINS; i++) {
+		if (ret->cu != function->cu && !find_shared_unit(ret, &(Dwarf_Die){ 0 }))
+			break;
+		if (dwarf_hasattr(ret, attribute))
+			return true;
+		if (!td_die_follow(ret, DW_AT_abstract_origin, ret) &&
+		    !td_die_follow(ret, DW_AT_specification, ret))
 			break;
 	}
 	return false;
 }
 
-static struct td_error *visit_function(const struct reader *reader, Dwarf_Die *die)
+// Each unit numbers its files differently.
+static struct td_error *find_table(struct reader *reader, Dwarf_Die *die,
+				   struct td_line_table **ret)
 {
-	Dwarf_Addr base, start, end;
-	if (!reader->visitor->function || dwarf_ranges(die, 0, &base, &start, &end) <= 0 ||
-	    !td_intervals_find(&reader->code, start))
+	Dwarf_Die unit;
+	*ret = reader->table;
+	if (!find_shared_unit(die, &unit))
 		return NULL;
-	struct td_source_point declaration = { start };
-	uint64_t file = 0, line = 0;
-	if (find_declaration(die, DW_AT_decl_file, &file) &&
-	    find_declaration(die, DW_AT_decl_line, &line))
-		TD_TRY(td_line_table_path(reader->table, file, &declaration.file));
-	declaration.line = (uint32_t)line;
+	uint32_t number = td_map_get(&reader->shared_table_by_unit, (uintptr_t)unit.cu);
+	if (number == TD_NONE) {
+		number = (uint32_t)reader->shared_tables.count;
+		TD_TRY(td_vec_push(&reader->shared_tables, NULL));
+		TD_TRY(td_units_open_table(&reader->units, &unit,
+					   td_vec_last(&reader->shared_tables)));
+		TD_TRY(td_map_put(&reader->shared_table_by_unit, (uintptr_t)unit.cu, number));
+	}
+	*ret = reader->shared_tables.items[number];
+	return NULL;
+}
+
+static struct td_error *visit_function(struct reader *reader, Dwarf_Die *die)
+{
+	if (!reader->visitor->function || !reader->ranges.count ||
+	    !td_intervals_find(&reader->code, reader->ranges.items->start))
+		return NULL;
+	struct td_source_point declaration = { reader->ranges.items->start };
+	Dwarf_Die with_file, with_line;
+	if (find_declaration(die, DW_AT_decl_file, &with_file) &&
+	    find_declaration(die, DW_AT_decl_line, &with_line)) {
+		struct td_line_table *table;
+		TD_TRY(find_table(reader, &with_file, &table));
+		TD_TRY(td_line_table_path(table, td_die_number(&with_file, DW_AT_decl_file),
+					  &declaration.file));
+		declaration.line = (uint32_t)td_die_number(&with_line, DW_AT_decl_line);
+	}
 	return reader->visitor->function(reader->visitor->context, &declaration);
 }
 
@@ -163,10 +216,10 @@ static struct td_error *collect_call(void *context, Dwarf_Die *die, uint32_t *sc
 		bool has_code =
 			dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
 		if (has_code) {
+			TD_TRY(read_ranges(reader, die));
 			TD_TRY(visit_function(reader, die));
-			TD_TRY(holds_wanted_code(reader, die, &has_code));
 		}
-		*scope = has_code ? TD_NONE : IGNORED;
+		*scope = has_code && holds_wanted_code(reader) ? TD_NONE : IGNORED;
 	}
 	if (tag != DW_TAG_inlined_subroutine || *scope == IGNORED)
 		return NULL;
@@ -175,16 +228,13 @@ static struct td_error *collect_call(void *context, Dwarf_Die *die, uint32_t *sc
 	call.depth = *scope == TD_NONE ? 0 : reader->calls.items[*scope].depth + 1;
 	*scope = (uint32_t)reader->calls.count;
 	TD_TRY(td_vec_push(&reader->calls, call));
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
-		if (is_wanted(reader, start, end))
+	TD_TRY(read_ranges(reader, die));
+	td_vec_each (range, &reader->ranges)
+		if (is_wanted(reader, range->start, range->end))
 			TD_TRY(td_vec_push(&reader->call_ranges,
-					   (struct td_interval){ .start = start,
-								 .end = end,
-								 .value = *scope,
-								 .depth = call.depth }));
-	return next < 0 ? td_dwarf_error() : NULL;
+					   (struct td_interval){ range->start, range->end, *scope,
+								 call.depth }));
+	return NULL;
 }
 
 static struct td_error *describe_call(struct reader *reader, struct inlined_call *call)
@@ -263,24 +313,25 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 	return NULL;
 }
 
-static struct td_error *read_unit(void *context, Dwarf_Die *unit,
-				  const struct td_line_sections *sections)
+static struct td_error *read_unit(void *context, Dwarf_Die *unit)
 {
 	struct reader *reader = context;
-	bool has_code = false;
-	TD_TRY(holds_wanted_code(reader, unit, &has_code));
-	if (!has_code)
+	TD_TRY(read_ranges(reader, unit));
+	if (!holds_wanted_code(reader))
 		return NULL;
-	if (reader->visitor->lacks_inlining && !dwarf_haschildren(unit) &&
-	    (dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name)))
-		*reader->visitor->lacks_inlining = true;
+	// The cache refers to the last split unit's entries.
+	if (reader->split.die.cu)
+		td_die_names_deinit(&reader->names);
+	td_die_names_trim(&reader->names);
+	td_split_close(&reader->split);
+	TD_TRY(td_units_open_split(&reader->units, unit, &reader->split));
 
 	TD_CLEANUP(td_line_table_closep) struct td_line_table *table = NULL;
-	TD_TRY(td_unit_open_table(unit, sections, &table));
+	TD_TRY(td_units_open_table(&reader->units, unit, &table));
 	reader->table = table;
 	reader->calls.count = reader->call_ranges.count = 0;
-	td_die_names_trim(&reader->names);
-	TD_TRY(td_die_walk(unit, &(struct td_die_visitor){ collect_call, reader }));
+	TD_TRY(td_die_walk(reader->split.die.cu ? &reader->split.die : unit,
+			   &(struct td_die_visitor){ collect_call, reader }));
 	TD_TRY(td_intervals_flatten(&reader->call_ranges));
 	TD_TRY(td_line_table_visit(table, &reader->code,
 				   &(struct td_line_row_visitor){ take_row, reader }));
@@ -298,5 +349,6 @@ struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_rang
 	TD_CLEANUP(reader_deinit) struct reader reader = { visitor };
 	TD_TRY(td_elf_list_code(elf, &reader.code));
 	TD_TRY(set_wanted(&reader, wanted, count));
-	return td_units_visit(elf, &(struct td_unit_visitor){ read_unit, &reader });
+	TD_TRY(td_units_open(&reader.units, elf, visitor->supplements));
+	return td_units_visit(&reader.units, &(struct td_unit_visitor){ read_unit, &reader });
 }

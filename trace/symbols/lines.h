@@ -38,8 +38,7 @@ struct td_line_visitor {
 	// its functions, whose file may be NULL, then its lines. Either may repeat.
 	struct td_error *(*function)(void *context, const struct td_source_point *declaration);
 	struct td_error *(*line)(void *context, const struct td_source_point *point);
-	// Set if a unit that is read keeps its inlined calls in a .dwo file. May be NULL.
-	bool *lacks_inlining;
+	struct td_supplements *supplements; // may be NULL
 };
 
 // Visits the source position of the code in `wanted`, which is sorted and disjoint. The ranges

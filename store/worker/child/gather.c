@@ -92,6 +92,12 @@ static struct td_error *add_modules(struct td_upload_facts *facts, int spool_fd,
 	td_vec_each (process, &bundle->processes)
 		note_load_addresses(facts, &process->space);
 	note_load_addresses(facts, &bundle->kernel);
+	td_vec_each (supplement, &bundle->supplements) {
+		struct td_module named = *supplement;
+		named.system_path = (char[]){ "" };
+		TD_TRY(td_vec_resize(&facts->modules, facts->modules.count + 1));
+		TD_TRY(describe_module(facts, spool_fd, &named, td_vec_last(&facts->modules)));
+	}
 	return NULL;
 }
 

@@ -15,6 +15,7 @@
 #include "trace/kernel/index/build.h"
 #include "trace/questions/arguments.h"
 #include "trace/replay/part.h"
+#include "trace/symbols/supplements.h"
 
 struct open_trace {
 	struct td_digest index;
@@ -53,13 +54,15 @@ static struct td_error *handle_inspect(struct td_task *task)
 		return td_error_new(
 			TD_INVALID,
 			"this is a memory dump, not a module; send a kernel's dump to POST /v1/traces");
+	struct td_supplement_id id;
+	TD_TRY(td_supplement_identify(elf, &id));
 	struct td_module_facts facts = {
-		.has_gnu_build_id = elf->has_gnu_build_id,
-		.has_code = elf->segment_count > 0,
-		.has_debug_info = elf->has_debug_info,
+		.has_gnu_build_id = elf->has_gnu_build_id || *id.hex,
+		.has_code = elf->has_code,
+		.has_debug_info = elf->has_debug_info || *id.hex,
 		.is_x86 = elf->is_x86,
 	};
-	memcpy(facts.build_id, elf->build_id, sizeof(facts.build_id));
+	memcpy(facts.build_id, *id.hex ? id.hex : elf->build_id, sizeof(facts.build_id));
 	td_wire_module_facts(&task->result, &facts);
 	return NULL;
 }
@@ -76,9 +79,11 @@ static struct td_error *replace_key(char **key, const struct td_digest *digest)
 static struct td_module *find_module(struct td_upload *upload, uint32_t place)
 {
 	struct td_kernel_input *kernel = &upload->kernel;
+	struct td_bundle *bundle = &upload->bundle;
 	if (!kernel->format)
-		return place < upload->bundle.modules.count ? &upload->bundle.modules.items[place] :
-							      NULL;
+		return place < bundle->modules.count ?
+			       &bundle->modules.items[place] :
+			       &bundle->supplements.items[place - bundle->modules.count];
 	if (place < TD_FIRST_EXECUTABLE)
 		return &kernel->vmlinux;
 	place -= TD_FIRST_EXECUTABLE;
@@ -97,6 +102,11 @@ static struct td_error *load_upload(const struct td_files *blobs,
 	if (is_kernel)
 		TD_TRY(td_vec_resize(&upload->kernel.executables, TD_MAX_EXECUTABLES));
 	td_vec_each (fill, &request->fills) {
+		// Supplements follow the modules. The last may be those that an index asked for.
+		struct td_bundle *bundle = &upload->bundle;
+		if (!is_kernel && fill->module >= bundle->modules.count + bundle->supplements.count)
+			TD_TRY(td_vec_resize(&bundle->supplements,
+					     fill->module - bundle->modules.count + 1));
 		struct td_module *module = find_module(upload, fill->module);
 		if (!module)
 			return td_error_new(TD_INTERNAL, "the trace has no module %" PRIu32,

@@ -10,6 +10,7 @@ struct td_upload_file {
 	uint64_t size_bytes;
 };
 
+// The bundle's supplements follow its modules, each with an empty path and only a `debug_file`.
 struct td_upload_module {
 	char *system_path;
 	char *build_id;			   // or NULL

@@ -163,12 +163,13 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 	wire_warnings(wire, &summary->warnings);
 	td_wire_u64(wire, &summary->events);
 	td_wire_text(wire, &summary->needed_module, TD_OPTIONAL);
-	td_wire_each (module, wire, &summary->executables) {
+	td_wire_each (module, wire, &summary->wanted) {
 		td_wire_text(wire, &module->system_path, TD_REQUIRED);
 		td_wire_text(wire, &module->build_id, TD_OPTIONAL);
 		td_wire_require(wire, !module->build_id || is_build_id(module->build_id));
 	}
-	td_wire_require(wire, summary->executables.count <= TD_MAX_EXECUTABLES);
+	td_wire_require(wire, summary->wanted.count <=
+				      TD_MAX(TD_MAX_EXECUTABLES, TD_MAX_WANTED_SUPPLEMENTS));
 }
 
 static void wire_finding_text(struct td_wire *wire, char **text, enum td_presence presence)

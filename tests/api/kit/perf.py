@@ -68,6 +68,7 @@ class PerfData:
         self.time_zero, self.tsc_top = Clock.ZERO, 0
         self.cpu_wide_switches = whole_system
         self.filter = ""
+        self.host, self.release = "ci-7", "6.1.0"
         self.records = []
         self.binaries = {}
         self.build_ids = {}
@@ -177,7 +178,7 @@ class PerfData:
             for path, (mode, build_id) in self.build_ids.items())
 
     def _features(self):
-        return {3: _string("ci-7"), 6: _string("x86_64"),
+        return {3: _string(self.host), 4: _string(self.release), 6: _string("x86_64"),
                 9: _string(",".join(map(str, CPU_INFO.values()))),
                 11: struct.pack("<I", 2) + _string("perf") + _string("record"),
                 18: bytes(8)}  # an empty index of the trace data, which `perf archive` looks for

@@ -1,9 +1,8 @@
 // Types from the DWARF of a vmlinux.
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "base/text.h"
 #include "trace/kernel/dump/internal.h"
+#include "trace/symbols/dwarf.h"
 
 #define MAX_NAMESAKES 4
 
@@ -20,7 +19,7 @@ struct definitions {
 
 struct types {
 	struct td_elf *elf;
-	Dwarf *dwarf;
+	struct td_dwarf dwarf;
 	struct definitions structs, enumerators;
 };
 
@@ -57,7 +56,7 @@ static bool look_up(struct types *types, const struct definitions *definitions, 
 	if (number == TD_NONE || which >= MAX_NAMESAKES)
 		return false;
 	Dwarf_Off offset = definitions->by_name.items[number].offsets[which];
-	return offset && dwarf_offdie(types->dwarf, offset, ret);
+	return offset && dwarf_offdie(types->dwarf.handle, offset, ret);
 }
 
 static struct td_error *define_enumerators(struct types *types, Dwarf_Die *enumeration)
@@ -158,7 +157,7 @@ static bool find_member(void *context, uint64_t parent, const char *name, struct
 {
 	struct types *types = context;
 	Dwarf_Die die;
-	return dwarf_offdie(types->dwarf, parent, &die) &&
+	return dwarf_offdie(types->dwarf.handle, parent, &die) &&
 	       search(&die, name, &(unsigned){ TD_MAX_ANONYMOUS_MEMBERS }, ret);
 }
 
@@ -179,7 +178,7 @@ static void release(void *context)
 	td_vec_free(&types->structs.by_name);
 	td_names_deinit(&types->enumerators.names);
 	td_vec_free(&types->enumerators.by_name);
-	dwarf_end(types->dwarf);
+	td_dwarf_close(&types->dwarf);
 	td_elf_close(types->elf);
 	free(types);
 }
@@ -198,10 +197,10 @@ struct td_error *td_dump_load_dwarf(struct td_dump *dump, struct td_elf *elf)
 	dump->types = types;
 	dump->type_source = &source;
 	types->elf = elf;
-	types->dwarf = dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
+	TD_TRY(td_dwarf_open(&types->dwarf, elf));
 	Dwarf_Die die;
 	for (Dwarf_CU *unit = NULL;
-	     types->dwarf && !dwarf_get_units(types->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+	     !dwarf_get_units(types->dwarf.handle, unit, &unit, NULL, NULL, &die, NULL);)
 		TD_TRY(index_unit(types, &die));
 	if (!types->structs.by_name.count)
 		return td_error_new(TD_NOT_FOUND, "the vmlinux has no types in DWARF");

@@ -73,8 +73,8 @@ static struct td_error *open_cached(struct td_dump *dump, uint64_t file, struct 
 static struct td_error *want(struct td_machine *machine, const struct td_machine_process *process)
 {
 	struct td_index_summary *summary = machine->modules->summary;
-	TD_TRY(td_vec_push(&summary->executables, (struct td_module){ 0 }));
-	struct td_module *module = td_vec_last(&summary->executables);
+	TD_TRY(td_vec_push(&summary->wanted, (struct td_module){ 0 }));
+	struct td_module *module = td_vec_last(&summary->wanted);
 	TD_TRY_ALLOC(module->system_path, process->executable ?
 						  strdup(process->executable) :
 						  td_format("/proc/%u/exe", process->pid));
@@ -104,7 +104,7 @@ static struct td_error *open_stored(const struct td_files *files, const char *ke
 static struct td_error *open_given(const struct td_layer_modules *modules,
 				   struct td_executable *ret)
 {
-	size_t place = modules->summary->executables.count - 1;
+	size_t place = modules->summary->wanted.count - 1;
 	if (place >= modules->input->executables.count)
 		return NULL;
 	const struct td_module *given = &modules->input->executables.items[place];
@@ -141,7 +141,7 @@ struct td_error *td_executable_open(struct td_machine *machine,
 	if (ret->debug && ret->debug->has_debug_info)
 		return NULL;
 	struct td_index_summary *summary = machine->modules->summary;
-	const struct td_module *module = td_vec_last(&summary->executables);
+	const struct td_module *module = td_vec_last(&summary->wanted);
 	TD_CLEANUP(td_error_freep) struct td_error *lack = ask_for(module, err->message);
 	TD_TRY(td_warn(&summary->warnings, "missing-module", "%s: %s", module->system_path,
 		       lack->message));

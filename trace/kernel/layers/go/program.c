@@ -152,14 +152,13 @@ struct td_error *td_go_program_init(struct td_go_program *program, struct td_elf
 		return td_error_new(TD_INVALID, "only x86-64 programs are read");
 	for (size_t i = 0; i < TD_COUNT(facts); i++)
 		*slot_of(&program->layout, &facts[i]) = UNSET;
-	program->dwarf = dwarf_begin_elf(debug->handle, DWARF_C_READ, NULL);
-	if (!program->dwarf)
-		return td_dwarf_error();
+	TD_TRY(td_dwarf_open(&program->dwarf, debug));
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 	uint8_t type;
 	int status;
-	while (!(status = dwarf_get_units(program->dwarf, unit, &unit, NULL, &type, &die, NULL)))
+	while (!(status = dwarf_get_units(program->dwarf.handle, unit, &unit, NULL, &type, &die,
+					  NULL)))
 		if (type == DW_UT_compile && td_die_number(&die, DW_AT_language) == DW_LANG_Go)
 			TD_TRY(read_unit(program, &die));
 	if (status < 0)
@@ -170,7 +169,7 @@ struct td_error *td_go_program_init(struct td_go_program *program, struct td_elf
 
 void td_go_program_deinit(struct td_go_program *program)
 {
-	dwarf_end(program->dwarf);
+	td_dwarf_close(&program->dwarf);
 	td_vec_free(&program->functions);
 	td_names_deinit(&program->names);
 	*program = (struct td_go_program){ 0 };
@@ -192,7 +191,7 @@ uint64_t td_go_frame_size(const struct td_go_program *program, uint64_t address)
 	TD_AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_Op *op;
 	size_t count;
-	if (dwarf_cfi_addrframe(dwarf_getcfi(program->dwarf), address, &frame) != 0 ||
+	if (dwarf_cfi_addrframe(dwarf_getcfi(program->dwarf.handle), address, &frame) != 0 ||
 	    dwarf_frame_cfa(frame, &op, &count) != 0 || count != 1 || op->atom != DW_OP_bregx ||
 	    op->number != DWARF_RSP)
 		return 0;

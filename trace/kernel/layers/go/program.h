@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "trace/symbols/elf.h"
+#include "trace/symbols/dwarf.h"
 #include "trace/symbols/intervals.h"
 
 struct td_go_variable {
@@ -25,7 +25,7 @@ struct td_go_layout {
 struct td_go_program {
 	struct td_elf *debug; // borrowed
 	struct td_go_layout layout;
-	struct Dwarf *dwarf;
+	struct td_dwarf dwarf;
 	struct td_intervals functions; // a value is a number in `names`
 	struct td_names names;
 };
