@@ -26,7 +26,8 @@ def upload(api, info):
         for n, address in enumerate([OLD_TEXT + 0x104, OLD_DOG + 0x14, OLD_CAT + 0x14]):
             fs.buffer(0, instance).add(n, call(7, ip=address, parent_ip=0))
     fs.buffer(0, "boot").add(9000, puts(7, ip=OLD_TEXT + 0x208, str=OLD_TEXT + 0x300))
-    fs.extra = {"kallsyms": KALLSYMS, "instances/boot/last_boot_info": info, "panic": "Kernel panic"}
+    fs.extra = {"kallsyms": KALLSYMS, "instances/boot/last_boot_info": info,
+                "panic": "Kernel panic"}
     return api.upload(fs.tar())
 
 

@@ -27,7 +27,7 @@ static struct td_error *cut(struct td_task_cutter *cutter, uint64_t index, bool 
 		cutter->cuts.count--;
 	cutter->is_exact = is_exact;
 	bool is_known = turn->has_task && !turn->after_loss;
-	return td_vec_push(&cutter->cuts, (struct td_cut){ index, is_known ? turn : NULL });
+	return td_vec_push(&cutter->cuts, (struct td_task_cut){ index, is_known ? turn : NULL });
 }
 
 struct td_error *td_task_cutter_time(struct td_task_cutter *cutter, uint64_t index, uint64_t tsc)
@@ -42,7 +42,7 @@ struct td_error *td_task_cutter_time(struct td_task_cutter *cutter, uint64_t ind
 struct td_error *td_task_cutter_switch(struct td_task_cutter *cutter, uint64_t index,
 				       uint64_t latest_tsc)
 {
-	struct td_cut *open = td_vec_last(&cutter->cuts);
+	struct td_task_cut *open = td_vec_last(&cutter->cuts);
 	bool is_due = td_task_cutter_is_due(cutter, latest_tsc);
 	bool has_task = current(cutter)->has_task;
 	// The outgoing task writes its record before it gets here.
@@ -54,7 +54,7 @@ struct td_error *td_task_cutter_switch(struct td_task_cutter *cutter, uint64_t i
 		if (!cutter->turn || latest_tsc < current(cutter)->from_tsc) {
 			open->turn = NULL;
 		} else if (cutter->is_exact) {
-			return td_vec_push(&cutter->cuts, (struct td_cut){ index });
+			return td_vec_push(&cutter->cuts, (struct td_task_cut){ index });
 		}
 	} else if (!is_last(cutter)) {
 		do

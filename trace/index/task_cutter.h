@@ -6,7 +6,7 @@
 
 #include "trace/pt/schedule.h"
 
-struct td_cut {
+struct td_task_cut {
 	uint64_t start;		    // it lasts until the next one
 	const struct td_turn *turn; // NULL if the task is unknown
 };
@@ -14,7 +14,7 @@ struct td_cut {
 // Set `schedule`, and leave the rest zero. Instructions must be reported in order.
 struct td_task_cutter {
 	const struct td_schedule *schedule;
-	TD_VEC(struct td_cut) cuts;
+	TD_VEC(struct td_task_cut) cuts;
 	size_t turn;
 	bool is_exact; // the latest cut is at the switch function
 };

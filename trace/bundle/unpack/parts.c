@@ -46,7 +46,7 @@ static bool is_contested(const struct td_map *claims, const char *name)
 	return td_map_get(claims, hash_text(name)) == CONTESTED;
 }
 
-static bool needs_folder(const struct td_map *paths, const struct td_part *part)
+static bool needs_folder(const struct td_map *paths, const struct td_unpacked_part *part)
 {
 	td_vec_each (entry, &part->files.entries)
 		if (is_contested(paths, entry->path))
@@ -59,13 +59,13 @@ struct td_error *td_parts_merge(const struct td_parts *parts, struct td_listing 
 	TD_CLEANUP(td_map_free) struct td_map paths = { 0 };
 	TD_CLEANUP(td_map_free) struct td_map names = { 0 };
 	for (size_t i = 0; i < parts->list.count; i++) {
-		const struct td_part *part = &parts->list.items[i];
+		const struct td_unpacked_part *part = &parts->list.items[i];
 		TD_TRY(stake(&names, part->name, i));
 		td_vec_each (entry, &part->files.entries)
 			TD_TRY(stake(&paths, entry->path, hash_text(entry->key)));
 	}
 	for (size_t i = 0; i < parts->list.count; i++) {
-		const struct td_part *part = &parts->list.items[i];
+		const struct td_unpacked_part *part = &parts->list.items[i];
 		TD_AUTO_FREE char *numbered = NULL;
 		TD_TRY_ALLOC(numbered, td_format("part-%zu", i + 1));
 		bool has_name =

@@ -3,7 +3,7 @@
 
 #include "trace/bundle/listing.h"
 
-struct td_part {
+struct td_unpacked_part {
 	char *name;
 	bool is_archive;
 	struct td_listing files;
@@ -11,7 +11,7 @@ struct td_part {
 
 // All zeroes is an empty list.
 struct td_parts {
-	TD_VEC(struct td_part) list;
+	TD_VEC(struct td_unpacked_part) list;
 };
 
 void td_parts_deinit(struct td_parts *parts);

@@ -90,7 +90,7 @@ static struct td_error *read_file(struct unpacker *unpacker, struct content *con
 }
 
 static struct td_error *read_part(struct unpacker *unpacker, struct td_form *form,
-				  struct td_part *part)
+				  struct td_unpacked_part *part)
 {
 	TD_TRY(td_spool_count(&unpacker->spool, form->name, NULL));
 	TD_TRY_ALLOC(part->name, td_path_clean("", form->name, NULL));
