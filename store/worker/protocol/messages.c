@@ -168,8 +168,8 @@ void td_wire_index_summary(struct td_wire *wire, struct td_index_summary *summar
 		td_wire_text(wire, &module->build_id, TD_OPTIONAL);
 		td_wire_require(wire, !module->build_id || is_build_id(module->build_id));
 	}
-	td_wire_require(wire, summary->wanted.count <=
-				      TD_MAX(TD_MAX_EXECUTABLES, TD_MAX_WANTED_SUPPLEMENTS));
+	_Static_assert(TD_MAX_WANTED_SUPPLEMENTS <= TD_MAX_EXECUTABLES, "either may be wanted");
+	td_wire_require(wire, summary->wanted.count <= TD_MAX_EXECUTABLES);
 }
 
 static void wire_finding_text(struct td_wire *wire, char **text, enum td_presence presence)
