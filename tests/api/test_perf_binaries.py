@@ -302,7 +302,8 @@ def test_a_ko_file_is_linked_as_the_kernel_loaded_it(start_daemon, tmp_path, way
         # A call into the kernel is a gap, and never one to the next instruction.
         assert "0xffffffff7ffff000" in str(trace.errors())
         return
-    assert {row["function"] for row in rows if row["module"] == "dummy.ko"} == {"dummy_poll", "rare"}
+    assert {row["function"] for row in rows if row["module"] == "dummy.ko"} == {
+        "dummy_poll", "rare"}
     assert trace.addresses() == daemon.api.upload(trace.download()).addresses() == thread.addresses
 
 

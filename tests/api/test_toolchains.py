@@ -85,7 +85,8 @@ def build(folder, compiler, options="", then="", limit="1"):
     for name, text in SOURCES.items():
         (folder / name).write_text(text.replace("LIMIT", limit))
     subprocess.run(["sh", "-ec", f"{compiler} -O2 -g -fno-exceptions {options} -c {folder}/*.cpp; "
-                    f"{compiler} -static -nostdlib -Wl,--build-id *.o -o shop; {then}"], cwd=folder / "out", check=True)
+                    f"{compiler} -static -nostdlib -Wl,--build-id *.o -o shop; {then}"],
+                   cwd=folder / "out", check=True)
     return folder / "out/shop"
 
 
@@ -167,7 +168,8 @@ def test_push_leaves_out_what_the_server_has(daemon, plain, tmp_path):
 def test_a_perf_data_gets_its_split_dwarf(daemon, tmp_path, way):
     source = """static inline __attribute__((always_inline)) void inner(void) { asm("nop"); }
                 void _start(void) { inner(); asm("mov $60, %eax; syscall"); }"""
-    program = kit.assemble(source, language="c", flags=("-O1", "-gsplit-dwarf", "-dumpdir", f"{tmp_path}/"))
+    program = kit.assemble(source, language="c",
+                           flags=("-O1", "-gsplit-dwarf", "-dumpdir", f"{tmp_path}/"))
     data = perf.of_thread(kit.record(program, 2))
     (tmp_path / "perf.data").write_bytes(data.file())
     (tmp_path / "program").write_bytes(program.data)

@@ -1,8 +1,8 @@
 // Types from the DWARF of a vmlinux.
 
+#include "trace/symbols/dwarf.h"
 #include "base/text.h"
 #include "trace/kernel/dump/internal.h"
-#include "trace/symbols/dwarf.h"
 
 #define MAX_NAMESAKES 4
 
