@@ -34,7 +34,7 @@ function(td_layer name)
   target_link_libraries(td_${name} PUBLIC ${ARGN})
 endfunction()
 
-td_layer(base crypto json-c pthread)
+td_layer(base crypto json-c pthread zstd)
 td_layer(trace td_base archive z lzma zstd bz2 bpf kdumpfile addrxlat dw elf iberty ipt m sqlite3 Zydis)
 td_layer(store td_trace curl expat seccomp sqlite3 PostgreSQL::PostgreSQL)
 td_layer(collector td_trace)

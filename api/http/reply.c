@@ -8,6 +8,7 @@
 
 #include "api/http/asset.h"
 #include "api/http/clients.h"
+#include "api/http/file_body.h"
 #include "api/http/problem.h"
 #include "api/http/range.h"
 #include "base/log.h"
@@ -175,10 +176,8 @@ struct td_error *td_reply_file(struct td_request *request, const struct td_store
 	if (range.kind == TD_RANGE_UNSATISFIABLE)
 		return refuse_range(request, file->size_bytes);
 
-	struct MHD_Response *response =
-		MHD_create_response_from_fd_at_offset64(range.length, fd, range.offset);
-	if (response)
-		td_take_fd(&fd);
+	struct MHD_Response *response = NULL;
+	TD_TRY(td_file_body_respond(&fd, &file->digest, range, &response));
 	request->report.reply_bytes = range.length;
 	TD_TRY(set_reply(request, range.kind == TD_RANGE_PART ? 206 : 200, TD_MEDIA_BYTES,
 			 response));

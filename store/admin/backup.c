@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/packed.h"
 #include "base/text.h"
 #include "store/admin/heir.h"
 #include "store/admin/offline.h"
@@ -122,8 +122,10 @@ static bool has_blob(struct td_blobs *blobs, const struct td_blob *blob)
 {
 	TD_AUTO_CLOSE int fd = -1;
 	TD_CLEANUP(td_error_freep) struct td_error *err = blobs->open(blobs, &blob->digest, &fd);
-	struct stat st;
-	return !err && fstat(fd, &st) == 0 && (uint64_t)st.st_size == blob->size_bytes;
+	TD_AUTO_UNPACKER struct td_unpacker unpacker = { 0 };
+	if (!err)
+		err = td_unpacker_init_file(&unpacker, &fd, &blob->digest);
+	return !err && unpacker.size == blob->size_bytes;
 }
 
 static struct td_error *link_blob(const struct backup *backup, const struct td_blob *blob)
@@ -148,10 +150,10 @@ static struct td_error *drop_index(struct backup *backup, const struct td_blob *
 	return td_tx_commit(&tx);
 }
 
-static struct td_error *spool_blob(struct backup *backup, const struct td_blob *blob,
-				   bool *ret_dropped)
+static struct td_error *spool_blob(struct backup *backup, struct td_blob *blob, bool *ret_dropped)
 {
-	if (has_blob(backup->blobs, blob)) {
+	blob->is_stored = has_blob(backup->blobs, blob);
+	if (blob->is_stored) {
 		backup->totals.blobs++;
 		return NULL;
 	}
@@ -160,7 +162,7 @@ static struct td_error *spool_blob(struct backup *backup, const struct td_blob *
 	if (!err) {
 		backup->totals.blobs++;
 		backup->totals.new_blobs++;
-		backup->totals.new_bytes += blob->size_bytes;
+		backup->totals.new_bytes += td_blob_stored_bytes(blob);
 		return NULL;
 	}
 	// The fault may be the target's.

@@ -154,7 +154,7 @@ static struct td_error *drop_index(struct check *check, const struct td_digest *
 static struct td_error *check_blob(struct check *check, const struct td_blob *blob)
 {
 	check->totals.blobs++;
-	check->totals.bytes += blob->size_bytes;
+	check->totals.bytes += td_blob_stored_bytes(blob);
 	TD_CLEANUP(td_error_freep) struct td_error *doubt = td_blob_verify(check->blobs, blob, -1);
 	if (!doubt)
 		return NULL;

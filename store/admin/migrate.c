@@ -121,7 +121,7 @@ static struct td_error *copy_batch(struct migration *migration, struct td_blob *
 			err = td_error_wrap(err, "the folder is damaged, so run 'tracedepot fsck'");
 		TD_TRY(err);
 		migration->totals.new_blobs++;
-		migration->totals.new_bytes += blob->size_bytes;
+		migration->totals.new_bytes += td_blob_stored_bytes(blob);
 	}
 	TD_TRY(migration->blobs->put(migration->blobs, migration->spool_fd, list, count));
 	TD_TRY(td_disk_empty_folder(migration->spool_fd, "."));

@@ -1,4 +1,5 @@
-// Immutable files, named by their SHA-256 digests. Thread-safe.
+// Immutable files, plain or packed (base/packed.h), named by the SHA-256 digests of their plain
+// content. A back end takes and gives them as they are stored. Thread-safe.
 //
 // A back end knows nothing of who uses a blob. The catalog does, and it sees to it that no blob is
 // removed while it is being put: see store/catalog/garbage.h.
@@ -12,10 +13,17 @@
 
 struct td_blob {
 	struct td_digest digest;
-	uint64_t size_bytes;
-	uint64_t generation; // which key a remote copy has: see store/catalog/garbage.h
-	bool replaces;	     // for a put: a stored copy is a stray, which nobody has checked
+	uint64_t size_bytes;   // of the plain content; in a back end's list, as it is stored
+	uint64_t generation;   // which key a remote copy has: see store/catalog/garbage.h
+	uint64_t packed_bytes; // the room that it takes, or 0 for `size_bytes`
+	bool is_stored; // for a put: the stored copy has been checked, and stays. Any other is
+			// replaced
 };
+
+static inline uint64_t td_blob_stored_bytes(const struct td_blob *blob)
+{
+	return blob->packed_bytes ?: blob->size_bytes;
+}
 
 // Says whose the blobs are. It is kept beside them under this name: see
 // store/repository/identity.h.
@@ -41,7 +49,7 @@ struct td_blobs {
 				       int *ret_fd);
 	// Fails as that does, but it judges the stored copy, never one in a cache.
 	struct td_error *(*verify)(struct td_blobs *blobs, const struct td_digest *digest);
-	// As a put of one blob that `replaces`, but the new copy does not go into a cache.
+	// As a put of one blob, but the new copy does not go into a cache.
 	struct td_error *(*replace)(struct td_blobs *blobs, int folder_fd,
 				    const struct td_blob *blob);
 	// Only a local back end has this. What is absent is no failure. Fails with TD_CONFLICT
@@ -61,6 +69,12 @@ struct td_blobs {
 	bool is_local; // a removal is quick enough to happen inside a write transaction
 
 	// The rest is NULL in a back end that needs no network.
+	// As `open`, but a large blob that is not at hand stays where it is: *ret_fd is then -1.
+	struct td_error *(*open_near)(struct td_blobs *blobs, const struct td_digest *digest,
+				      int *ret_fd, uint64_t *ret_far_bytes);
+	// Reads part of such a blob, as it is stored.
+	struct td_error *(*read_far)(struct td_blobs *blobs, const struct td_digest *digest,
+				     uint64_t offset, void *data, size_t size);
 	// Removes the blob's generation and all earlier ones. Sets *may_linger if a request went
 	// unanswered, so that it could still take effect.
 	struct td_error *(*remove_remote)(struct td_blobs *blobs, const struct td_blob *blob,
@@ -91,10 +105,15 @@ struct td_bucket_options {
 TD_MUST_USE struct td_error *td_blobs_open_s3(const struct td_bucket_options *options,
 					      struct td_blobs **ret);
 
-// Reads a file to its end, and writes it to `copy_fd` too unless that is -1.
-TD_MUST_USE struct td_error *td_blob_measure(int fd, int copy_fd, struct td_blob *ret);
+// Reads a plain file to its end.
+TD_MUST_USE struct td_error *td_blob_measure(int fd, struct td_blob *ret);
 
-// The same for a stored blob. Fails unless it has the size and the digest that `blob` gives.
+// The size and the digest of the plain content of a file that is stored under `name`.
+TD_MUST_USE struct td_error *td_blob_measure_stored(int fd, const struct td_digest *name,
+						    struct td_blob *ret);
+
+// Fails unless a stored blob has the size and the digest that `blob` gives. Then writes it, as it
+// is stored, to `copy_fd` unless that is -1.
 TD_MUST_USE struct td_error *td_blob_verify(struct td_blobs *blobs, const struct td_blob *blob,
 					    int copy_fd);
 

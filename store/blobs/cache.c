@@ -139,7 +139,8 @@ static bool is_intact(const struct td_cache *cache, const struct td_digest *dige
 	if (fd < 0)
 		return false;
 	struct td_blob found;
-	TD_CLEANUP(td_error_freep) struct td_error *err = td_blob_measure(fd, -1, &found);
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_blob_measure_stored(fd, digest, &found);
 	return !err && strcmp(found.digest.hex, digest->hex) == 0;
 }
 
@@ -213,6 +214,14 @@ struct td_error *td_cache_get(struct td_cache *cache, const struct td_digest *di
 	return err;
 }
 
+bool td_cache_has(struct td_cache *cache, const struct td_digest *digest)
+{
+	pthread_mutex_lock(&cache->lock);
+	bool has = find(cache, digest);
+	pthread_mutex_unlock(&cache->lock);
+	return has;
+}
+
 static struct td_error *adopt(struct td_cache *cache, int folder_fd, const struct td_blob *blob)
 {
 	const char *name = blob->digest.hex;
@@ -227,7 +236,7 @@ static struct td_error *adopt(struct td_cache *cache, int folder_fd, const struc
 		entry->state = READY;
 	}
 	utimensat(cache->fd, name, NULL, 0);
-	keep(cache, entry, blob->size_bytes);
+	keep(cache, entry, td_blob_stored_bytes(blob));
 	drop_if_unwanted(cache, entry);
 	return NULL;
 }

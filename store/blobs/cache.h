@@ -21,6 +21,9 @@ TD_DEFINE_CLEANUP(struct td_cache, td_cache_close)
 TD_MUST_USE struct td_error *td_cache_get(struct td_cache *cache, const struct td_digest *digest,
 					  int *ret_fd);
 
+// Whether it has a copy, or is fetching one.
+bool td_cache_has(struct td_cache *cache, const struct td_digest *digest);
+
 // May take away the file that `folder_fd` holds under the blob's digest, on the same file system.
 TD_MUST_USE struct td_error *td_cache_adopt(struct td_cache *cache, int folder_fd,
 					    const struct td_blob *blob);

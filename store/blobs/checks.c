@@ -37,8 +37,7 @@ bool td_checks_vouch(struct td_checks *checks, const struct td_digest *digest,
 struct td_error *td_blob_check_file(int fd, const struct td_digest *digest)
 {
 	struct td_blob found = { 0 };
-	struct td_error *err = td_blob_measure(fd, -1, &found);
-	TD_TRY(td_error_wrap(err, "the blob %s", digest->hex));
+	TD_TRY(td_blob_measure_stored(fd, digest, &found));
 	if (strcmp(found.digest.hex, digest->hex) != 0)
 		return td_error_new(TD_INTERNAL, "the blob %s does not match its hash",
 				    digest->hex);

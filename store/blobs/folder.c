@@ -66,19 +66,11 @@ static unsigned shard_of(const struct td_digest *digest)
 	return (unsigned)strtoul((char[]){ digest->hex[0], digest->hex[1], 0 }, NULL, 16);
 }
 
-// A file of another size was damaged by something else, and the new copy repairs it.
-static bool is_stored(int root, const struct td_blob *blob)
-{
-	struct stat st;
-	return fstatat(root, blob_name(&blob->digest).text, &st, 0) == 0 &&
-	       (uint64_t)st.st_size == blob->size_bytes;
-}
-
 // A list may name a file again after it was moved.
 static bool must_move(int root, int folder_fd, const struct td_blob *blob)
 {
-	return !is_stored(root, blob) ||
-	       (blob->replaces && faccessat(folder_fd, blob->digest.hex, F_OK, 0) == 0);
+	return !blob->is_stored && (faccessat(folder_fd, blob->digest.hex, F_OK, 0) == 0 ||
+				    faccessat(root, blob_name(&blob->digest).text, F_OK, 0) < 0);
 }
 
 // The file was hashed as it was written.

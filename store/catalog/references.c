@@ -21,8 +21,9 @@ void td_catalog_hold(struct td_tx *tx, const char *holder, const struct td_blob 
 	for (const struct td_blob *blob = list; blob < list + count; blob++) {
 		int64_t added = td_sql_run(
 			tx,
-			"INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING size_bytes",
-			td_sql_text(blob->digest.hex), td_sql_int(blob->size_bytes));
+			"INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING stored_bytes",
+			td_sql_text(blob->digest.hex), td_sql_int(blob->size_bytes),
+			td_sql_int(td_blob_stored_bytes(blob)));
 		count_bytes(tx, added);
 		td_sql_run(tx, "INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING",
 			   td_sql_text(holder), td_sql_text(blob->digest.hex));
@@ -93,11 +94,12 @@ size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_
 {
 	size_t count = 0;
 	td_sql_each(row, tx,
-		    "SELECT digest, size_bytes FROM blobs b WHERE digest > $1 "
+		    "SELECT digest, size_bytes, stored_bytes FROM blobs b WHERE digest > $1 "
 		    "AND NOT (" NO_TRACE " AND " NO_MODULE ") ORDER BY digest LIMIT $2",
 		    td_sql_text(after.hex), td_sql_int(room))
 	{
-		ret[count] = (struct td_blob){ .size_bytes = td_row_u64(&row, 1) };
+		ret[count] = (struct td_blob){ .size_bytes = td_row_u64(&row, 1),
+					       .packed_bytes = td_row_u64(&row, 2) };
 		if (td_digest_parse(td_row_text(&row, 0), &ret[count].digest))
 			count++;
 		else
@@ -109,6 +111,7 @@ size_t td_catalog_read_used(struct td_tx *tx, struct td_digest after, struct td_
 
 void td_catalog_forget_blob(struct td_tx *tx, const struct td_digest *digest)
 {
-	count_bytes(tx, -td_sql_run(tx, "DELETE FROM blobs WHERE digest = $1 RETURNING size_bytes",
-				    td_sql_text(digest->hex)));
+	count_bytes(tx,
+		    -td_sql_run(tx, "DELETE FROM blobs WHERE digest = $1 RETURNING stored_bytes",
+				td_sql_text(digest->hex)));
 }

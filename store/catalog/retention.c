@@ -27,13 +27,13 @@ _Static_assert(TD_MAX_CHOSEN_BASELINES == 3, "the offset above is one less");
 	" (SELECT trace FROM traces WHERE pinned = 0 AND created_at_ms > $1)"         \
 	" UNION SELECT digest FROM module_files WHERE kept = 1 AND posted_at_ms > $1" \
 	" UNION SELECT digest FROM holds"
-#define BYTES_OF(digests)                                                                          \
-	"SELECT CAST(COALESCE(SUM(size_bytes), 0) AS BIGINT) FROM blobs WHERE digest IN (" digests \
+#define BYTES_OF(digests)                                                                            \
+	"SELECT CAST(COALESCE(SUM(stored_bytes), 0) AS BIGINT) FROM blobs WHERE digest IN (" digests \
 	")"
 #define NOT_FIXED " AND digest NOT IN (" FIXED_BLOBS ")"
 // What the trace "t" or the module "m" needs beyond the fixed traces' blobs.
 #define OWN_BLOBS "SELECT digest FROM trace_blobs WHERE trace = t.trace" NOT_FIXED
-#define MODULE_BYTES "(SELECT size_bytes FROM blobs b WHERE b.digest = m.digest)"
+#define MODULE_BYTES "(SELECT stored_bytes FROM blobs b WHERE b.digest = m.digest)"
 
 // Two statements, which find the first trace and the first posted module of some kind. For the
 // module, $3 is the latest time at which it may have come.

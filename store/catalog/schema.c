@@ -119,6 +119,10 @@ static const char *const version_2[] = {
 	"CREATE INDEX traces_by_bytes ON traces (blob_bytes) WHERE pinned = 0",
 	"CREATE INDEX traces_pinned ON traces (trace) WHERE pinned = 1",
 
+	// The room that a blob takes: less than its size if it is packed.
+	"ALTER TABLE blobs ADD COLUMN stored_bytes BIGINT NOT NULL DEFAULT 0",
+	"UPDATE blobs SET stored_bytes = size_bytes",
+
 	// See garbage.h.
 	"CREATE TABLE generations (digest TEXT PRIMARY KEY, generation BIGINT NOT NULL,"
 	" is_doomed BIGINT NOT NULL)",

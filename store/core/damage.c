@@ -35,10 +35,6 @@ struct td_error *td_store_is_sound(struct td_store *store, const struct td_diges
 
 struct td_error *td_store_heal(struct td_store *store, int folder_fd, const struct td_blob *blob)
 {
-	bool is_sound;
-	TD_TRY(td_store_is_sound(store, &blob->digest, &is_sound));
-	if (is_sound)
-		return NULL;
 	TD_TRY(store->blobs->replace(store->blobs, folder_fd, blob));
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_WRITE);
 	size_t queued = td_catalog_queue_users(&tx, &blob->digest);

@@ -11,7 +11,7 @@ TD_MUST_USE struct td_error *td_store_open_sound(struct td_store *store,
 TD_MUST_USE struct td_error *td_store_is_sound(struct td_store *store,
 					       const struct td_digest *digest, bool *ret);
 
-// Unless the stored copy is sound, replaces it with the file that `folder_fd` has under the digest,
+// Replaces a damaged stored copy with the file that `folder_fd` has under the digest,
 // and queues the traces that use it for indexing. The caller holds the blob.
 TD_MUST_USE struct td_error *td_store_heal(struct td_store *store, int folder_fd,
 					   const struct td_blob *blob);

@@ -1,8 +1,7 @@
 #include "store/core/files.h"
 
-#include <sys/stat.h>
-
 #include "base/log.h"
+#include "base/packed.h"
 #include "store/catalog/garbage.h"
 #include "store/core/damage.h"
 
@@ -13,30 +12,72 @@ static struct td_error *parse_key(const char *key, struct td_digest *ret)
 	return NULL;
 }
 
-static struct td_error *open_sound(void *store, const char *key, int *ret_fd)
+// The catalog names the blob, so its absence is no mistake of the client's.
+static struct td_error *blame_store(struct td_error *err)
 {
+	if (err && err->code == TD_NOT_FOUND)
+		err->code = TD_INTERNAL;
+	return err;
+}
+
+static struct td_error *open_sound_stored(void *store, const char *key, int *ret_fd,
+					  uint64_t *ret_far_bytes)
+{
+	(void)ret_far_bytes;
 	struct td_digest digest;
 	TD_TRY(parse_key(key, &digest));
 	return td_store_open_sound(store, &digest, ret_fd);
 }
 
 // A query reads a few pages of a file, and cannot wait for the hash of all of it.
-static struct td_error *open_for_query(void *context, const char *key, int *ret_fd)
+static struct td_error *open_unchecked_stored(void *store, const char *key, int *ret_fd,
+					      uint64_t *ret_far_bytes)
 {
-	struct td_store *store = context;
+	struct td_blobs *blobs = ((struct td_store *)store)->blobs;
 	struct td_digest digest;
 	TD_TRY(parse_key(key, &digest));
-	struct td_error *err = store->blobs->open(store->blobs, &digest, ret_fd);
-	// The catalog names it, so its absence is no mistake of the client's.
-	if (err && err->code == TD_NOT_FOUND)
-		err->code = TD_INTERNAL;
-	return err;
+	return blame_store(ret_far_bytes && blobs->open_near ?
+				   blobs->open_near(blobs, &digest, ret_fd, ret_far_bytes) :
+				   blobs->open(blobs, &digest, ret_fd));
+}
+
+static struct td_error *read_far(void *store, const char *key, uint64_t offset, void *data,
+				 size_t size)
+{
+	struct td_blobs *blobs = ((struct td_store *)store)->blobs;
+	struct td_digest digest;
+	TD_TRY(parse_key(key, &digest));
+	if (!blobs->read_far)
+		return td_error_new(TD_INTERNAL, "a worker asked for part of a local file");
+	return blame_store(blobs->read_far(blobs, &digest, offset, data, size));
+}
+
+static struct td_error *open_plain(struct td_store *store, const char *key, bool checks,
+				   int *ret_fd)
+{
+	struct td_digest digest;
+	TD_TRY(parse_key(key, &digest));
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY((checks ? open_sound_stored : open_unchecked_stored)(store, key, &fd, NULL));
+	return td_copies_open(store->copies, &digest, fd, ret_fd);
+}
+
+static struct td_error *open_sound(void *store, const char *key, int *ret_fd)
+{
+	return open_plain(store, key, true, ret_fd);
+}
+
+static struct td_error *open_unchecked(void *store, const char *key, int *ret_fd)
+{
+	return open_plain(store, key, false, ret_fd);
 }
 
 struct td_caller td_store_caller(struct td_store *store, enum td_work work, int client_fd)
 {
-	return (struct td_caller){ store->pools[work],
-				   { work == TD_WORK_QUERY ? open_for_query : open_sound, store },
+	const struct td_files sound = { open_sound, store, open_sound_stored };
+	const struct td_files unchecked = { open_unchecked, store, open_unchecked_stored,
+					    read_far };
+	return (struct td_caller){ store->pools[work], work == TD_WORK_QUERY ? unchecked : sound,
 				   client_fd };
 }
 
@@ -45,14 +86,14 @@ struct td_error *td_store_open_blob(struct td_store *store, const struct td_dige
 {
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(td_store_open_sound(store, digest, &fd));
-	struct stat st;
-	if (fstat(fd, &st) < 0)
-		return td_error_os("cannot read the blob %s", digest->hex);
-	*ret = (struct td_stored_file){ td_take_fd(&fd), (uint64_t)st.st_size, *digest };
+	TD_AUTO_UNPACKER struct td_unpacker unpacker = { 0 };
+	TD_TRY(td_unpacker_init_file(&unpacker, &fd, digest));
+	*ret = (struct td_stored_file){ td_take_fd(&fd), unpacker.size, *digest };
 	return NULL;
 }
 
 void td_store_collect(struct td_store *store)
 {
 	td_log_failure("cannot free unused blobs", td_catalog_collect(store->db, store->blobs));
+	td_copies_sweep(store->copies);
 }

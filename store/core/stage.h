@@ -15,6 +15,7 @@ struct td_stage {
 	struct td_holder holder; // also names the folder
 	int fd;
 	TD_VEC(struct td_blob) blobs; // the files to put, which the folder has under their digests
+	bool keeps_plain;	      // none of them is packed
 	bool is_holding;
 };
 
@@ -29,7 +30,7 @@ TD_MUST_USE struct td_error *td_stage_add_file(struct td_stage *stage, const cha
 TD_MUST_USE struct td_error *td_stage_add_text(struct td_stage *stage, const char *text,
 					       struct td_blob *ret);
 
-// Makes the listed files durable blobs, and keeps them from collection.
+// Makes the listed files durable blobs, packed where that pays, and keeps them from collection.
 TD_MUST_USE struct td_error *td_stage_put(struct td_stage *stage);
 
 // From then on, a blob lasts only if something refers to it. Fails with TD_UNAVAILABLE if the

@@ -4,6 +4,7 @@
 #include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
 #include "store/core/answer_cache.h"
+#include "store/core/copies.h"
 #include "store/core/wakeup.h"
 #include "store/model/options.h"
 #include "store/model/record.h"
@@ -19,6 +20,7 @@ struct td_store {
 	char *spool_path; // absolute
 	struct td_db *db;
 	struct td_blobs *blobs;
+	struct td_copies *copies;
 	struct td_pool *pools[TD_WORK_COUNT];
 	struct td_wakeup wakeup;
 	struct td_answer_cache explanations;

@@ -73,6 +73,8 @@ static struct td_error *stage_files(struct td_stage *stage, struct td_bundle_ing
 	struct td_blob description;
 	TD_TRY(td_stage_add_text(stage, bundle->facts.description, &description));
 	bundle->record.description = description.digest;
+	// A dump is huge and mostly compressed, and questions read a kernel's files all over.
+	stage->keeps_plain = bundle->facts.kernel_format;
 	td_vec_each (file, &bundle->facts.files)
 		TD_TRY(td_vec_push(&stage->blobs,
 				   (struct td_blob){ file->digest, file->size_bytes }));

@@ -131,6 +131,7 @@ static void *run(void *context)
 	for (uint64_t pause_ms = 0; td_wakeup_rest(&retention->store->wakeup, pause_ms);) {
 		pause_ms = TROUBLE_PAUSE_MS;
 		td_log_failure("retention failed", take_turn(retention, &pause_ms));
+		td_copies_sweep(retention->store->copies);
 	}
 	return NULL;
 }

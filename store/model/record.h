@@ -137,7 +137,7 @@ typedef struct td_error *td_trace_visitor(void *context, const struct td_trace_r
 typedef struct td_error *td_thread_visitor(void *context, const struct td_thread_record *thread);
 typedef struct td_error *td_module_visitor(void *context, const struct td_module_record *module);
 
-// An open blob. The receiver closes `fd`.
+// An open blob, plain or packed, and the size of its plain content. The receiver closes `fd`.
 struct td_stored_file {
 	int fd;
 	uint64_t size_bytes;

@@ -1,6 +1,7 @@
 """What the daemon deletes by itself, and what it spares."""
 
 import datetime
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -93,10 +94,10 @@ def test_size_takes_the_oldest_and_no_more_than_it_must(start_daemon):
 
 
 def padded_bundle(size, seed):
-    """Its PT stream has `size` bytes of padding, and is like that of no other seed."""
+    """Its PT stream has `size` bytes of noise at its start, which do not pack."""
     bundle = kit.small_bundle(mark=seed)
     path = next(path for path, data in bundle.files.items() if data.startswith(kit.PSB))
-    bundle.files[path] += bytes(size + seed)
+    bundle.files[path] = random.Random(seed).randbytes(size) + bundle.files[path]
     return bundle
 
 
@@ -140,7 +141,8 @@ def test_what_can_never_fit_goes_alone_after_its_grace(start_daemon):
 def test_a_module_that_can_never_fit_goes_alone(start_daemon):
     daemon = start_daemon()
     daemon.api.upload(kit.small_bundle(), name="old")
-    expect(daemon.api.post("/v1/modules", kit.demo(mark=1).data + bytes(2 << 20)), 201)
+    noise = random.Random(1).randbytes(2 << 20)
+    expect(daemon.api.post("/v1/modules", kit.demo(mark=1).data + noise), 201)
     restart(daemon, "--retain-size", "1M")
     kit.wait_until(lambda: not posted(daemon.api), "the module to go")
     assert names(daemon.api) == ["old"]

@@ -112,7 +112,8 @@ def shelf_rows(shelf: int, traces: list[Trace], model: dict) -> Iterator[tuple[s
     yield "findings", [(each.number, 0, each.signature, "check", "refund", "a check failed",
                         "test_refund", "/src/ledger_test.c", 41, 1)
                        for each in traces if each.signature]
-    yield "blobs", [(each.id * 3 + f"{part:016}", 1 << 20) for each in traces for part in range(3)]
+    yield "blobs", [(each.id * 3 + f"{part:016}", 1 << 20, 1 << 20)
+                    for each in traces for part in range(3)]
     yield "terms", terms
     yield "shelves", [(*key, signed(sum(1 << slot for slot in texts)))
                       for key, texts in slots.items()]

@@ -84,7 +84,7 @@ static void read_blob(struct scene *scene, size_t n)
 	struct td_blob found;
 	TD_CLEANUP(td_error_freep)
 	struct td_error *err = td_cache_get(scene->cache, &scene->blobs[n].digest, &fd) ?:
-				       td_blob_measure(fd, -1, &found);
+				       td_blob_measure(fd, &found);
 	scene->wrong_reads += err || strcmp(found.digest.hex, scene->blobs[n].digest.hex) != 0;
 }
 

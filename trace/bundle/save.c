@@ -6,10 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/packed.h"
 #include "base/text.h"
 #include "trace/bundle/layout.h"
-
-#define COPY_BYTES ((size_t)128 << 10)
 
 static struct td_error *save_filtered(const struct td_pack_target *target, const char *path, int fd,
 				      const struct td_compactor *compactor)
@@ -24,34 +23,16 @@ static struct td_error *save_filtered(const struct td_pack_target *target, const
 	return td_writer_finish(&out);
 }
 
-// By offset, for the descriptor may share its position with another process.
-static struct td_error *save_copy(const struct td_pack_target *target, const char *path, int fd)
-{
-	struct stat st;
-	if (fstat(fd, &st) < 0)
-		return td_error_os("cannot read the file");
-	TD_AUTO_FREE char *buffer = NULL;
-	TD_TRY_ALLOC(buffer, malloc(COPY_BYTES));
-	TD_TRY(target->begin(target->context, path, (uint64_t)st.st_size));
-	for (off_t done = 0; done < st.st_size;) {
-		size_t wanted = TD_MIN((size_t)(st.st_size - done), COPY_BYTES);
-		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, buffer, wanted, done));
-		if (got < 0)
-			return td_error_os("cannot read the file");
-		if (got == 0)
-			return td_error_new(TD_UNAVAILABLE, "the file shrank while it was read");
-		TD_TRY(target->write(target->context, buffer, (size_t)got));
-		done += got;
-	}
-	return NULL;
-}
-
 struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
 			      const struct td_files *files, const char *key)
 {
 	TD_AUTO_CLOSE int fd = -1;
-	TD_TRY(files->open(files->context, key, &fd));
-	return save_copy(target, path, fd);
+	struct td_digest digest;
+	TD_TRY(td_files_open_stored(files, key, &fd, NULL, &digest));
+	TD_AUTO_UNPACKER struct td_unpacker unpacker = { 0 };
+	TD_TRY(td_unpacker_init_file(&unpacker, &fd, &digest));
+	TD_TRY(target->begin(target->context, path, unpacker.size));
+	return td_unpacker_drain(&unpacker, target->write, target->context);
 }
 
 static struct td_error *save_file(const struct td_pack_target *target,

@@ -5,7 +5,7 @@
 
 struct td_error *td_flows_init(struct td_flows *flows, struct td_source *source)
 {
-	*flows = (struct td_flows){ .source = source };
+	*flows = (struct td_flows){ .source = source, .packets.source = source };
 	return td_decoder_new(source, &flows->decoder);
 }
 
@@ -14,6 +14,7 @@ void td_flows_deinit(struct td_flows *flows)
 	for (size_t i = 0; i < TD_CACHED_FLOWS; i++)
 		td_flow_deinit(&flows->cached[i].flow);
 	td_decoder_free(flows->decoder);
+	td_packets_deinit(&flows->packets);
 }
 
 static size_t flow_bytes(const struct td_flow *flow)
@@ -49,9 +50,7 @@ static struct td_error *decode(struct td_flows *flows, struct td_cached_flow *ca
 	if (cached->track >= source->tracks.count)
 		return td_error_new(TD_INTERNAL, "the index names a track that the trace lacks");
 	struct td_track *track = &source->tracks.items[cached->track];
-	TD_TRY(td_source_load_track(source, track));
-	if (cached->psb >= track->bytes.size)
-		return td_error_new(TD_INTERNAL, "a PT file is shorter than when it was indexed");
+	TD_TRY(td_packets_load(&flows->packets, cached->track, cached->psb));
 	struct td_segment segment = td_segment_at(track, cached->psb);
 	return td_decode(flows->decoder, &segment, cached->flags, &cached->flow);
 }

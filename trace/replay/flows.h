@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/pt/decoder.h"
+#include "trace/replay/packets.h"
 
 #define TD_CACHED_FLOWS 16
 
@@ -16,6 +17,7 @@ struct td_cached_flow {
 
 struct td_flows {
 	struct td_source *source;
+	struct td_packets packets;
 	struct td_decoder *decoder;
 	struct td_cached_flow cached[TD_CACHED_FLOWS];
 	uint64_t uses;

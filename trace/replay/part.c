@@ -87,11 +87,8 @@ static struct td_error *find_reaches(struct cutter *cutter, uint64_t *start, uin
 static struct td_error *find_end(struct td_trace *trace, const struct td_track *track, uint64_t psb,
 				 uint64_t *ret)
 {
-	// Decoding the segment is what brings its packets into memory.
-	struct td_cached_flow *flow;
-	TD_TRY(td_flows_get(&trace->flows, (uint32_t)(track - trace->source.tracks.items), psb, 0,
-			    &flow));
-	td_flows_release(flow);
+	TD_TRY(td_packets_load(&trace->flows.packets,
+			       (uint32_t)(track - trace->source.tracks.items), psb));
 	struct td_segment segment = td_segment_at(track, psb);
 	*ret = segment.next;
 	if (!segment.has_stop_ip)

@@ -16,11 +16,14 @@
 #define PAGE_KEYS 1000
 #define PROBE_TIMEOUT_MS 3000
 #define REMOVAL_TIMEOUT_MS 5000
+// A blob up to this size comes whole as soon as it would in parts.
+#define MAX_SMALL_BYTES (256 << 10)
 
 struct bucket {
 	struct td_blobs blobs;
 	struct td_s3 *s3;
 	struct td_cache *cache;	 // or NULL
+	int scratch_fd;		 // the folder that has the cache, which is borrowed; or -1
 	struct td_checks checks; // of the objects, by their ETags
 };
 
@@ -183,16 +186,29 @@ static struct td_error *fetch(void *s3, const struct td_digest *digest, int fd)
 	return request.generation ? td_s3_call(s3, &request, NULL) : TD_TAKE(err);
 }
 
-static struct td_error *open_uncached(struct td_s3 *s3, const struct td_digest *digest, int *ret_fd)
+// Without a name. The caller closes it, even after a failure.
+static struct td_error *create_scratch(const struct bucket *bucket, int *ret_fd)
 {
+	if (bucket->scratch_fd >= 0) {
+		*ret_fd = openat(bucket->scratch_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+		return *ret_fd < 0 ? td_error_os("cannot create a file for a blob") : NULL;
+	}
 	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
 	TD_AUTO_FREE char *path = NULL;
 	TD_TRY_ALLOC(path, td_format("%s/tracedepot-XXXXXX", folder));
-	TD_AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0 || unlink(path) < 0)
+	*ret_fd = mkostemp(path, O_CLOEXEC);
+	if (*ret_fd < 0 || unlink(path) < 0)
 		return td_error_new(TD_UNAVAILABLE, "cannot create a file in '%s': %m; set TMPDIR",
 				    folder);
-	TD_TRY(fetch(s3, digest, fd));
+	return NULL;
+}
+
+static struct td_error *open_uncached(const struct bucket *bucket, const struct td_digest *digest,
+				      int *ret_fd)
+{
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(create_scratch(bucket, &fd));
+	TD_TRY(fetch(bucket->s3, digest, fd));
 	if (lseek(fd, 0, SEEK_SET) < 0)
 		return td_error_os("cannot read the blob %s", digest->hex);
 	*ret_fd = td_take_fd(&fd);
@@ -204,7 +220,38 @@ static struct td_error *open_blob(struct td_blobs *blobs, const struct td_digest
 {
 	struct bucket *bucket = bucket_of(blobs);
 	return bucket->cache ? td_cache_get(bucket->cache, digest, ret_fd) :
-			       open_uncached(bucket->s3, digest, ret_fd);
+			       open_uncached(bucket, digest, ret_fd);
+}
+
+// A blob of a later generation is rare, and comes whole.
+static struct td_error *open_near(struct td_blobs *blobs, const struct td_digest *digest,
+				  int *ret_fd, uint64_t *ret_far_bytes)
+{
+	struct bucket *bucket = bucket_of(blobs);
+	if (bucket->cache && td_cache_has(bucket->cache, digest))
+		return open_blob(blobs, digest, ret_fd);
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err =
+		td_s3_call(bucket->s3, &(struct td_s3_request){ "HEAD", digest }, &reply);
+	if (err && err->code != TD_NOT_FOUND)
+		return TD_TAKE(err);
+	if (err || reply.size_bytes <= MAX_SMALL_BYTES)
+		return open_blob(blobs, digest, ret_fd);
+	*ret_fd = -1;
+	*ret_far_bytes = reply.size_bytes;
+	return NULL;
+}
+
+static struct td_error *read_far(struct td_blobs *blobs, const struct td_digest *digest,
+				 uint64_t offset, void *data, size_t size)
+{
+	struct td_s3_request request = { "GET", digest, .range_offset = offset,
+					 .range_bytes = size };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_TRY(td_s3_call(bucket_of(blobs)->s3, &request, &reply));
+	memcpy(data, reply.text.data, size);
+	return NULL;
 }
 
 static struct td_error *read_mark(struct td_blobs *blobs, struct td_blobs_mark *ret)
@@ -268,7 +315,8 @@ static struct td_error *verify(struct td_blobs *blobs, const struct td_digest *d
 	td_error_free(err);
 	if (td_checks_vouch(&bucket->checks, digest, &stamp))
 		return NULL;
-	TD_TRY(fetch(bucket->s3, digest, -1));
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(open_uncached(bucket, digest, &fd));
 	td_checks_note(&bucket->checks, digest, &stamp);
 	return NULL;
 }
@@ -355,6 +403,8 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .open_sound = open_sound,
 			   .verify = verify,
 			   .replace = replace,
+			   .open_near = open_near,
+			   .read_far = read_far,
 			   .remove_remote = remove_blob,
 			   .list = list_blobs,
 			   .read_mark = read_mark,
@@ -364,6 +414,7 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .interrupt = interrupt,
 			   .write_metrics = write_metrics },
 		.s3 = TD_TAKE(s3),
+		.scratch_fd = options->cache_bytes ? options->cache_parent_fd : -1,
 		.cache = TD_TAKE(cache),
 		.checks.lock = PTHREAD_MUTEX_INITIALIZER,
 	};

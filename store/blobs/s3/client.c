@@ -6,6 +6,7 @@
 
 #include "base/metrics.h"
 #include "base/text.h"
+#include "store/blobs/checks.h"
 #include "store/blobs/s3/transfer.h"
 #include "store/blobs/s3/xml.h"
 
@@ -137,6 +138,8 @@ static struct td_error *explain_refusal(const struct td_s3_request *request, lon
 static bool is_success(const struct td_s3_request *request, long status,
 		       const struct td_s3_reply *reply)
 {
+	if (request->range_bytes)
+		return status == 206 && reply->text.size == request->range_bytes;
 	if (status != 200)
 		return status == 204 && td_text_equal(request->method, "DELETE");
 	TD_AUTO_FREE char *found = td_xml_find(&reply->text, request->expected ?: "Error");
@@ -163,9 +166,10 @@ static struct td_error *try_once(struct td_s3 *s3, const struct td_s3_request *r
 	if (!is_success(request, outcome.status, reply))
 		return explain_refusal(request, outcome.status, reply, ret);
 	if (request->target && strcmp(outcome.received.hex, request->blob->hex) != 0) {
-		*ret = WORTH_A_SLOW_TRY;
-		return td_error_new(TD_INTERNAL, "the blob %s does not match its hash",
-				    request->blob->hex);
+		// It is packed, or damaged.
+		err = td_blob_check_file(*request->target, request->blob);
+		*ret = err ? WORTH_A_SLOW_TRY : HOPELESS;
+		return err;
 	}
 	s3->sent_bytes += request->body ? request->body->size_bytes : 0;
 	return NULL;

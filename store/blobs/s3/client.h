@@ -21,13 +21,14 @@ struct td_s3_request {
 	// libcurl 7.88 signs it as it stands: sort it, escape it, and give each name an '='.
 	const char *query;
 	const struct td_s3_body *body;
-	const int *target; // a file, or -1, that takes the blob, which must match its digest
+	const int *target; // a file that takes the blob, which must match its digest
 	// An element that the reply must have. S3 may fail after it has sent the status 200.
 	const char *expected;
-	long timeout_ms;     // for each try; with 0, one may go on while bytes move
-	bool is_probe;	     // gets one try
-	const char *name;    // in place of `blob`: another object under the prefix
-	uint64_t generation; // of the blob
+	long timeout_ms;		    // for each try; with 0, one may go on while bytes move
+	bool is_probe;			    // gets one try
+	const char *name;		    // in place of `blob`: another object under the prefix
+	uint64_t generation;		    // of the blob
+	uint64_t range_offset, range_bytes; // with the latter, only that part comes, as `text`
 };
 
 struct td_s3_reply {

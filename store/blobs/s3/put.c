@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -48,7 +49,6 @@ static struct td_error *run_tasks(struct tasks *tasks, size_t at_once)
 	return tasks->error;
 }
 
-// An object of another size was damaged by something else, and the new copy repairs it.
 static struct td_error *is_stored(struct td_s3 *s3, const struct td_blob *blob, bool *ret)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
@@ -179,13 +179,21 @@ struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd, const struct td_blo
 		openat(folder_fd, blob->digest.hex, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 	if (fd < 0)
 		return td_error_os("cannot open the blob %s", blob->digest.hex);
-	if (blob->size_bytes > PART_BYTES)
-		return put_in_parts(s3, blob, fd);
+	struct stat st;
+	if (fstat(fd, &st) < 0)
+		return td_error_os("cannot read the blob %s", blob->digest.hex);
+	struct td_blob object = *blob;
+	object.size_bytes = (uint64_t)st.st_size;
+	if (object.size_bytes > PART_BYTES)
+		return put_in_parts(s3, &object, fd);
 	struct td_s3_body body = { .text = NULL,
 				   .fd = fd,
 				   .offset = 0,
-				   .size_bytes = blob->size_bytes,
+				   .size_bytes = object.size_bytes,
 				   .digest = blob->digest };
+	// A packed file is smaller than its content, and has another hash.
+	if (object.size_bytes != blob->size_bytes)
+		TD_TRY(hash_part(&body));
 	return td_s3_call(s3,
 			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
 						   .generation = blob->generation },
@@ -202,10 +210,7 @@ static struct td_error *put_one(void *context, size_t index)
 {
 	const struct batch *batch = context;
 	const struct td_blob *blob = &batch->list[index];
-	bool is_there = false;
-	if (!blob->replaces)
-		TD_TRY(is_stored(batch->s3, blob, &is_there));
-	return is_there ? NULL : td_s3_send(batch->s3, batch->folder_fd, blob);
+	return blob->is_stored ? NULL : td_s3_send(batch->s3, batch->folder_fd, blob);
 }
 
 static int compare_blobs(const void *a, const void *b)

@@ -61,8 +61,6 @@ static size_t take_reply(char *data, size_t size, size_t count, void *context)
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
 	if (status == 200 && transfer->request->target) {
 		td_hash_update(transfer->hash, data, size);
-		if (*transfer->request->target < 0)
-			return size;
 		transfer->error =
 			td_error_wrap(td_write_all(*transfer->request->target, data, size),
 				      "cannot keep a blob from the object store");
@@ -146,6 +144,11 @@ static struct td_error *aim(CURL *curl, const struct td_s3_config *config,
 	    (config->ca_bundle && (curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca_bundle) ||
 				   curl_easy_setopt(curl, CURLOPT_CAPATH, NULL))))
 		return td_error_no_memory();
+	char range[48];
+	snprintf(range, sizeof(range), "%" PRIu64 "-%" PRIu64, request->range_offset,
+		 request->range_offset + request->range_bytes - 1);
+	if (request->range_bytes && curl_easy_setopt(curl, CURLOPT_RANGE, range))
+		return td_error_no_memory();
 	curl_easy_setopt(curl, CURLOPT_NOBODY, (long)td_text_equal(request->method, "HEAD"));
 	if (request->body) {
 		curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
@@ -193,7 +196,7 @@ struct td_error *td_s3_transfer(CURL *curl, const struct td_s3_config *config,
 {
 	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
 	TD_TRY(td_hash_new(&hash));
-	if (request->target && *request->target >= 0 &&
+	if (request->target &&
 	    (ftruncate(*request->target, 0) < 0 || lseek(*request->target, 0, SEEK_SET) < 0))
 		return td_error_os("cannot keep a blob from the object store");
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;

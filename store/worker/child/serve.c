@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "store/worker/protocol/blob_request.h"
 
 // A reply is held back until it is this long. A shorter one crosses as one message, and an error
 // that comes before then is the only thing that the daemon sees.
@@ -24,24 +25,62 @@ struct server {
 	bool prepared, streaming;
 };
 
-static struct td_error *open_blob(void *context, const char *key, int *ret_fd)
+static struct td_error *ask(struct server *server, enum td_message_type type, const char *key,
+			    struct td_blob_request request, struct td_writer *message,
+			    struct td_fds *fds)
 {
-	struct server *server = context;
-	struct td_digest digest;
-	if (!td_digest_parse(key, &digest))
+	if (!td_digest_parse(key, &request.digest))
 		return td_error_new(TD_INVALID, "'%s' is not the name of a stored file", key);
-	TD_AUTO_WRITER struct td_writer message = { 0 };
-	td_wire_digest(&(struct td_wire){ .out = &message }, &digest, TD_REQUIRED);
-	TD_TRY(td_writer_finish(&message));
-	TD_TRY(td_channel_send(&server->channel, TD_MESSAGE_OPEN, td_message_bytes(&message),
-			       NULL));
+	td_wire_blob_request(&(struct td_wire){ .out = message }, &request);
+	TD_TRY(td_writer_finish(message));
+	TD_TRY(td_channel_send(&server->channel, type, td_message_bytes(message), NULL));
+	return td_channel_receive(&server->channel, message, fds, &type);
+}
 
+static struct td_error *open_as(struct server *server, const char *key, enum td_blob_form form,
+				int *ret_fd, uint64_t *ret_far_bytes)
+{
+	TD_AUTO_WRITER struct td_writer message = { 0 };
 	TD_CLEANUP(td_fds_close) struct td_fds fds = { 0 };
-	enum td_message_type type;
-	TD_TRY(td_channel_receive(&server->channel, &message, &fds, &type));
-	if (fds.count != 1)
+	TD_TRY(ask(server, TD_MESSAGE_OPEN, key, (struct td_blob_request){ .form = form }, &message,
+		   &fds));
+	if (fds.count == 1) {
+		*ret_fd = td_take_fd(&fds.items[0]);
+		return NULL;
+	}
+	if (!ret_far_bytes || message.size != sizeof(*ret_far_bytes))
 		return td_wire_nonsense();
-	*ret_fd = td_take_fd(&fds.items[0]);
+	memcpy(ret_far_bytes, message.data, message.size);
+	*ret_fd = -1;
+	return NULL;
+}
+
+static struct td_error *open_blob(void *server, const char *key, int *ret_fd)
+{
+	return open_as(server, key, TD_FORM_PLAIN, ret_fd, NULL);
+}
+
+static struct td_error *open_stored(void *server, const char *key, int *ret_fd,
+				    uint64_t *ret_far_bytes)
+{
+	return open_as(server, key, ret_far_bytes ? TD_FORM_STORED_OR_FAR : TD_FORM_STORED, ret_fd,
+		       ret_far_bytes);
+}
+
+static struct td_error *read_far(void *server, const char *key, uint64_t offset, void *data,
+				 size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		struct td_blob_request request = {
+			.offset = offset + done, .size = TD_MIN(size - done, TD_MAX_FAR_READ_BYTES)
+		};
+		TD_AUTO_WRITER struct td_writer message = { 0 };
+		TD_TRY(ask(server, TD_MESSAGE_READ, key, request, &message, NULL));
+		if (message.size != request.size)
+			return td_wire_nonsense();
+		memcpy((char *)data + done, message.data, message.size);
+		done += message.size;
+	}
 	return NULL;
 }
 
@@ -151,7 +190,7 @@ int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], td_task_h
 
 	struct server server = {
 		.channel = { .fd = TD_WORKER_FD, .client_fd = -1 },
-		.blobs = { open_blob, &server },
+		.blobs = { open_blob, &server, open_stored, read_far },
 		.reply = { .sink = stream_reply, .context = &server },
 		.confine = confine,
 	};

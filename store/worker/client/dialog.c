@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "store/common/counts.h"
 #include "store/worker/client/process.h"
+#include "store/worker/protocol/blob_request.h"
 
 static const struct td_pool_options *limits(const struct td_dialog *dialog)
 {
@@ -73,11 +74,43 @@ struct td_error *td_dialog_send(struct td_dialog *dialog, enum td_message_type t
 						  td_message_bytes(&dialog->message), fds));
 }
 
-static struct td_error *serve_blob(struct td_dialog *dialog)
+static struct td_error *open_blob(const struct td_files *blobs,
+				  const struct td_blob_request *request, struct td_writer *body,
+				  struct td_fds *fds)
+{
+	const char *key = request->digest.hex;
+	int fd = -1;
+	uint64_t far_bytes = 0;
+	if (request->form == TD_FORM_PLAIN || !blobs->open_stored)
+		TD_TRY(blobs->open(blobs->context, key, &fd));
+	else
+		TD_TRY(blobs->open_stored(blobs->context, key, &fd,
+					  request->form == TD_FORM_STORED ? NULL : &far_bytes));
+	if (fd >= 0)
+		*fds = (struct td_fds){ { fd }, 1 };
+	else
+		td_write(body, &far_bytes, sizeof(far_bytes));
+	return NULL;
+}
+
+static struct td_error *read_blob(const struct td_files *blobs,
+				  const struct td_blob_request *request, struct td_writer *body)
+{
+	if (!blobs->read_far || !request->size)
+		return td_wire_nonsense();
+	TD_AUTO_FREE void *data = NULL;
+	TD_TRY_ALLOC(data, malloc(request->size));
+	TD_TRY(blobs->read_far(blobs->context, request->digest.hex, request->offset, data,
+			       request->size));
+	td_write(body, data, request->size);
+	return NULL;
+}
+
+static struct td_error *serve_blob(struct td_dialog *dialog, enum td_message_type type)
 {
 	struct td_wire wire = td_wire_reader(&dialog->message);
-	struct td_digest digest = { 0 };
-	td_wire_digest(&wire, &digest, TD_REQUIRED);
+	struct td_blob_request request = { 0 };
+	td_wire_blob_request(&wire, &request);
 	TD_TRY(td_wire_finish(&wire));
 	const struct td_files *blobs = &dialog->caller.blobs;
 	if (!blobs->open)
@@ -85,14 +118,17 @@ static struct td_error *serve_blob(struct td_dialog *dialog)
 
 	struct td_channel *channel = &dialog->worker->channel;
 	uint64_t began_ms = td_monotonic_ms();
-	TD_AUTO_CLOSE int fd = -1;
+	TD_AUTO_WRITER struct td_writer body = { 0 };
+	TD_CLEANUP(td_fds_close) struct td_fds fds = { 0 };
 	// The worker is not told: it might do without the file, and give a poorer result as whole.
-	TD_TRY(blobs->open(blobs->context, digest.hex, &fd));
+	TD_TRY(type == TD_MESSAGE_OPEN ? open_blob(blobs, &request, &body, &fds) :
+					 read_blob(blobs, &request, &body));
+	TD_TRY(td_writer_finish(&body));
 	// Slow storage is not the worker's fault.
 	if (channel->deadline_ms)
 		channel->deadline_ms += td_monotonic_ms() - began_ms;
-	return td_channel_send(channel, TD_MESSAGE_DONE, (struct td_bytes){ 0 },
-			       &(struct td_fds){ { fd }, 1 });
+	return td_channel_send(channel, TD_MESSAGE_DONE, td_message_bytes(&body),
+			       fds.count ? &fds : NULL);
 }
 
 static struct td_error *receive_serving_blobs(struct td_dialog *dialog, enum td_message_type *ret)
@@ -100,9 +136,9 @@ static struct td_error *receive_serving_blobs(struct td_dialog *dialog, enum td_
 	start_clock(dialog);
 	for (;;) {
 		TD_TRY(td_channel_receive(&dialog->worker->channel, &dialog->message, NULL, ret));
-		if (*ret != TD_MESSAGE_OPEN)
+		if (*ret != TD_MESSAGE_OPEN && *ret != TD_MESSAGE_READ)
 			return NULL;
-		TD_TRY(serve_blob(dialog));
+		TD_TRY(serve_blob(dialog, *ret));
 	}
 }
 

@@ -1,8 +1,8 @@
 // Messages between the daemon and a worker, on a SOCK_SEQPACKET pair. Not thread-safe.
 //
-// The daemon sends a request. The worker sends any number of TD_MESSAGE_OPEN, each of which the
-// daemon answers, and of TD_MESSAGE_DATA. Then it ends the call with TD_MESSAGE_DONE or
-// TD_MESSAGE_FAILED. messages.h has the bodies.
+// The daemon sends a request. The worker sends any number of TD_MESSAGE_OPEN and TD_MESSAGE_READ,
+// each of which the daemon answers, and of TD_MESSAGE_DATA. Then it ends the call with
+// TD_MESSAGE_DONE or TD_MESSAGE_FAILED. messages.h has the bodies.
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +25,8 @@ enum td_message_type {
 	TD_REQUEST_FINDINGS,
 	TD_REQUEST_COUNT,
 
-	TD_MESSAGE_OPEN = TD_REQUEST_COUNT, // a blob's digest
+	TD_MESSAGE_OPEN = TD_REQUEST_COUNT, // a blob: see blob_request.h
+	TD_MESSAGE_READ,		    // part of a blob that is far
 	TD_MESSAGE_DATA,		    // a piece of a reply
 	TD_MESSAGE_DONE,		    // the result, or the last piece of a reply
 	TD_MESSAGE_FAILED,		    // an error

@@ -10,8 +10,6 @@
 #include "trace/bundle/listing.h"
 
 #define INCOMING "incoming"
-#define TINY_FILE_BYTES 4096
-#define WRITE_BACK_BYTES (8 << 20)
 #define MAX_NAMES_BYTES (64 << 20) // all names are held in memory
 #define ALLOWANCE_BYTES (4 << 20)
 #define ALLOWANCE_PER_NAME_BYTES 4096
@@ -82,18 +80,9 @@ struct td_error *td_spool_begin(struct td_spool *spool, uint64_t declared_size)
 	TD_TRY(check_room(spool, declared_size));
 	if (!spool->hash)
 		TD_TRY(td_hash_new(&spool->hash));
-	spool->size = spool->flushed_size = 0;
+	spool->size = 0;
 	spool->skips_hash = false;
 	return create(spool, &spool->fd);
-}
-
-// Lets the disk work while the rest arrives. A failure shows when the file is synced.
-static void start_write_back(struct td_spool *spool, uint64_t end)
-{
-	if (end > spool->flushed_size && !spool->skips_hash)
-		(void)sync_file_range(spool->fd, (off_t)spool->flushed_size,
-				      (off_t)(end - spool->flushed_size), SYNC_FILE_RANGE_WRITE);
-	spool->flushed_size = end;
 }
 
 struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
@@ -107,8 +96,6 @@ struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
 			     "cannot store the upload"));
 	spool->total_bytes += bytes.size;
 	spool->size += bytes.size;
-	// Whole pages only: the next write would wait for one that is on its way to the disk.
-	start_write_back(spool, spool->size - spool->size % WRITE_BACK_BYTES);
 	return NULL;
 }
 
@@ -126,9 +113,6 @@ struct td_error *td_spool_pad(struct td_spool *spool, uint64_t size)
 
 struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
 {
-	// A copy of tracefs has thousands of tiny files, which are not kept.
-	if (spool->size > TINY_FILE_BYTES)
-		start_write_back(spool, spool->size);
 	*ret = (struct td_spooled){ td_hash_finish(spool->hash), spool->size };
 	if (spool->skips_hash)
 		snprintf(ret->digest.hex, sizeof(ret->digest.hex), TD_TRANSIENT_PREFIX "%" PRIu64,

@@ -23,14 +23,14 @@ struct td_spool {
 	struct td_spool_limits limits;
 	uint64_t total_bytes, name_count, name_bytes;
 	// If set, it sees the first bytes written to a file. A transient file is read once and
-	// never stored, so it is neither hashed nor sent to the disk.
+	// never stored, so it is not hashed.
 	bool (*is_transient)(struct td_bytes head);
 	uint64_t transient_count;
 	// The file being written.
 	bool skips_hash;
 	int fd;
 	struct td_hash *hash;
-	uint64_t size, flushed_size;
+	uint64_t size;
 };
 
 // The folder's descriptor is borrowed.

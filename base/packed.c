@@ -1,0 +1,249 @@
+#include "base/packed.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+// Higher levels pack packets no better, and code only a little.
+#define LEVEL 1
+#define MAX_PACKED_FRAME_BYTES ZSTD_COMPRESSBOUND(TD_FRAME_BYTES)
+
+TD_DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
+
+struct skippable {
+	uint32_t magic, size;
+};
+
+struct label {
+	struct skippable frame;
+	char format[8];
+	char digest[64];
+	uint64_t size;
+};
+
+struct head {
+	struct label label;
+	struct skippable table;
+};
+
+static uint64_t count_frames(uint64_t size)
+{
+	return size / TD_FRAME_BYTES + (size % TD_FRAME_BYTES != 0);
+}
+
+static struct head make_head(const struct td_digest *digest, uint64_t size)
+{
+	struct head head = {
+		.label.frame = { ZSTD_MAGIC_SKIPPABLE_START,
+				 sizeof(struct label) - sizeof(struct skippable) },
+		.label.size = size,
+		.table = { ZSTD_MAGIC_SKIPPABLE_START,
+			   (uint32_t)(count_frames(size) * sizeof(uint32_t)) },
+	};
+	memcpy(head.label.format, "tdpack01", sizeof(head.label.format));
+	memcpy(head.label.digest, digest->hex, sizeof(head.label.digest));
+	return head;
+}
+
+static struct td_error *read_file(void *fd, uint64_t offset, void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(pread(*(int *)fd, (char *)data + done, size - done,
+						       (off_t)(offset + done)));
+		if (got < 0)
+			return td_error_os("cannot read the file");
+		if (got == 0)
+			return td_error_new(TD_UNAVAILABLE, "the file shrank while it was read");
+		done += (size_t)got;
+	}
+	return NULL;
+}
+
+static struct td_error *seek(int fd, uint64_t offset)
+{
+	return lseek(fd, (off_t)offset, SEEK_SET) < 0 ? td_error_os("cannot pack a file") : NULL;
+}
+
+static struct td_error *write_frames(int plain_fd, uint64_t size, int packed_fd, uint32_t *table,
+				     uint64_t *written)
+{
+	TD_CLEANUP(ZSTD_freeCCtxp) ZSTD_CCtx *zstd = NULL;
+	TD_TRY_ALLOC(zstd, ZSTD_createCCtx());
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, LEVEL);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+	TD_AUTO_FREE char *plain = NULL, *packed = NULL;
+	TD_TRY_ALLOC(plain, malloc(TD_FRAME_BYTES));
+	TD_TRY_ALLOC(packed, malloc(2 * MAX_PACKED_FRAME_BYTES));
+	size_t held = 0;
+	for (uint64_t at = 0; at < size; at += TD_FRAME_BYTES) {
+		size_t length = TD_MIN(TD_FRAME_BYTES, size - at);
+		TD_TRY(read_file(&plain_fd, at, plain, length));
+		size_t made =
+			ZSTD_compress2(zstd, packed + held, MAX_PACKED_FRAME_BYTES, plain, length);
+		// With room for the worst case, nothing else can go wrong.
+		if (ZSTD_isError(made))
+			return td_error_no_memory();
+		*table++ = (uint32_t)made;
+		held += made;
+		if (held >= MAX_PACKED_FRAME_BYTES || at + length == size) {
+			TD_TRY(td_write_all(packed_fd, packed, held));
+			*written += held;
+			held = 0;
+		}
+	}
+	return NULL;
+}
+
+struct td_error *td_pack_frames(int plain_fd, uint64_t size, const struct td_digest *digest,
+				int packed_fd, uint64_t *ret_packed_size)
+{
+	struct head head = make_head(digest, size);
+	uint64_t written = sizeof(head) + head.table.size;
+	TD_AUTO_FREE struct {
+		struct head head;
+		uint32_t table[];
+	} *start = NULL;
+	TD_TRY_ALLOC(start, malloc(written));
+	start->head = head;
+	TD_TRY(seek(packed_fd, written));
+	TD_TRY(write_frames(plain_fd, size, packed_fd, start->table, &written));
+	TD_TRY(td_write_all(packed_fd, &head.label, sizeof(head.label)));
+	TD_TRY(seek(packed_fd, 0));
+	TD_TRY(td_write_all(packed_fd, start, sizeof(head) + head.table.size));
+	*ret_packed_size = written + sizeof(head.label);
+	return NULL;
+}
+
+struct td_error *td_stored_bytes_of_file(int *fd, struct td_stored_bytes *ret)
+{
+	struct stat st;
+	if (fstat(*fd, &st) < 0)
+		return td_error_os("cannot read the file");
+	*ret = (struct td_stored_bytes){ read_file, fd, (uint64_t)st.st_size };
+	return NULL;
+}
+
+static struct td_error *read_memory(void *bytes, uint64_t offset, void *data, size_t size)
+{
+	memcpy(data, ((struct td_bytes *)bytes)->data + offset, size);
+	return NULL;
+}
+
+struct td_stored_bytes td_stored_bytes_of_memory(struct td_bytes *bytes)
+{
+	return (struct td_stored_bytes){ read_memory, bytes, bytes->size };
+}
+
+static struct td_error *read_stored(const struct td_unpacker *unpacker, uint64_t offset, void *data,
+				    size_t size)
+{
+	struct td_error *err =
+		size ? unpacker->stored.read(unpacker->stored.context, offset, data, size) : NULL;
+	return unpacker->digest.hex[0] ? td_error_wrap(err, "the blob %s", unpacker->digest.hex) :
+					 err;
+}
+
+static struct td_error *damaged(const struct td_unpacker *unpacker, const char *part)
+{
+	return td_error_new(TD_INTERNAL,
+			    "the blob %s does not match its hash: it is damaged in its %s",
+			    unpacker->digest.hex, part);
+}
+
+static struct td_error *read_table(struct td_unpacker *unpacker)
+{
+	uint64_t count = unpacker->frame_count, end = unpacker->stored.size - sizeof(struct label);
+	uint64_t at = sizeof(struct head) + count * sizeof(uint32_t);
+	if (at > end)
+		return damaged(unpacker, "table of frames");
+	TD_AUTO_FREE uint32_t *table = NULL;
+	TD_TRY_ALLOC(table, calloc(count + 1, sizeof(*table)));
+	TD_TRY(read_stored(unpacker, sizeof(struct head), table, count * sizeof(*table)));
+	TD_TRY_ALLOC(unpacker->offsets, calloc(count + 1, sizeof(*unpacker->offsets)));
+	for (uint64_t i = 0; i < count; at += table[i++]) {
+		if (!table[i] || table[i] > MAX_PACKED_FRAME_BYTES)
+			return damaged(unpacker, "table of frames");
+		unpacker->offsets[i] = at;
+	}
+	unpacker->offsets[count] = at;
+	return at == end ? NULL : damaged(unpacker, "table of frames");
+}
+
+static bool names(const struct label *label, const struct td_digest *digest)
+{
+	return digest->hex[0] && memcmp(label->digest, digest->hex, sizeof(label->digest)) == 0;
+}
+
+struct td_error *td_unpacker_init(struct td_unpacker *unpacker, struct td_stored_bytes stored,
+				  const struct td_digest *digest)
+{
+	*unpacker = (struct td_unpacker){ stored, *digest, .size = stored.size,
+					  .frame_count = count_frames(stored.size) };
+	struct head head = { 0 };
+	struct label last = { 0 };
+	TD_TRY(read_stored(unpacker, 0, &head, TD_MIN(sizeof(head), stored.size)));
+	if (stored.size >= sizeof(head) + sizeof(last))
+		TD_TRY(read_stored(unpacker, stored.size - sizeof(last), &last, sizeof(last)));
+	if (!names(&head.label, digest) && !names(&last, digest))
+		return NULL;
+
+	struct head expected = make_head(digest, last.size);
+	if (memcmp(&head, &expected, sizeof(head)) != 0 ||
+	    memcmp(&last, &expected.label, sizeof(last)) != 0)
+		return damaged(unpacker, "first or last bytes");
+	unpacker->is_packed = true;
+	unpacker->size = last.size;
+	unpacker->frame_count = count_frames(last.size);
+	return read_table(unpacker);
+}
+
+struct td_error *td_unpacker_init_file(struct td_unpacker *unpacker, int *fd,
+				       const struct td_digest *digest)
+{
+	struct td_stored_bytes stored = { 0 };
+	TD_TRY(td_stored_bytes_of_file(fd, &stored));
+	return td_unpacker_init(unpacker, stored, digest);
+}
+
+void td_unpacker_deinit(struct td_unpacker *unpacker)
+{
+	free(TD_TAKE(unpacker->offsets));
+}
+
+struct td_error *td_unpacker_read(const struct td_unpacker *unpacker, uint64_t frame, void *data)
+{
+	size_t size = td_unpacker_frame_size(unpacker, frame);
+	if (!unpacker->is_packed)
+		return read_stored(unpacker, frame * TD_FRAME_BYTES, data, size);
+	size_t packed_size = unpacker->offsets[frame + 1] - unpacker->offsets[frame];
+	TD_AUTO_FREE void *packed = NULL;
+	TD_TRY_ALLOC(packed, malloc(packed_size));
+	TD_TRY(read_stored(unpacker, unpacker->offsets[frame], packed, packed_size));
+	size_t made = ZSTD_decompress(data, size, packed, packed_size);
+	if (made == size)
+		return NULL;
+	if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
+		return td_error_no_memory();
+	return td_error_new(
+		TD_INTERNAL,
+		"the blob %s does not match its hash: it is damaged in its frame %" PRIu64,
+		unpacker->digest.hex, frame);
+}
+
+struct td_error *td_unpacker_drain(const struct td_unpacker *unpacker,
+				   struct td_error *(*sink)(void *context, const void *data,
+							    size_t size),
+				   void *context)
+{
+	TD_AUTO_FREE void *data = NULL;
+	TD_TRY_ALLOC(data, malloc(TD_FRAME_BYTES));
+	for (uint64_t frame = 0; frame < unpacker->frame_count; frame++) {
+		TD_TRY(td_unpacker_read(unpacker, frame, data));
+		TD_TRY(sink(context, data, td_unpacker_frame_size(unpacker, frame)));
+	}
+	return NULL;
+}
