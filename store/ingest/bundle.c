@@ -150,7 +150,7 @@ static struct td_error *warn_of_missing_modules(struct td_store *store,
 	// A kernel's many modules get one warning, as in indexing. These borrow their paths.
 	TD_AUTO_VEC TD_VEC(struct td_module) drivers = { 0 };
 	td_vec_each (module, &facts->modules) {
-		if (module->file.hex[0] ||
+		if (module->file.hex[0] || !*module->system_path ||
 		    td_catalog_find_module_file(&tx, module->build_id, TD_MODULE_EXECUTABLE,
 						&(struct td_digest){ 0 }))
 			continue;
