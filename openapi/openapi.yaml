@@ -1831,7 +1831,7 @@ paths:
       operationId: getReadiness
       security: []
       summary: Ask whether the daemon can serve
-      description: The reply is 503 if the catalog, or a cluster's object store, does not answer.
+      description: The reply is 503 unless the catalog, the data folder and a cluster's object store all take writes.
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "403": {$ref: "#/components/responses/Refused"}

@@ -137,6 +137,7 @@ struct td_error *td_store_open(const struct td_store_options *options, struct td
 	*store = (struct td_store){ .options = *options,
 				    .wakeup = TD_WAKEUP_INIT,
 				    .explanations = TD_ANSWER_CACHE_INIT,
+				    .readiness = TD_READINESS_INIT,
 				    .folder_fd = -1,
 				    .lock_fd = -1,
 				    .spool_fd = -1 };
@@ -193,16 +194,14 @@ void td_store_close(struct td_store *store)
 	td_closep(&store->lock_fd);
 	td_closep(&store->folder_fd);
 	td_answer_cache_deinit(&store->explanations);
+	td_readiness_deinit(&store->readiness);
 	free(store->spool_path);
 	free(store);
 }
 
 struct td_error *td_store_check(struct td_store *store)
 {
-	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);
-	td_sql_run(&tx, "SELECT MAX(version) FROM migrations");
-	TD_TRY(td_tx_commit(&tx));
-	return store->blobs->check ? store->blobs->check(store->blobs) : NULL;
+	return td_readiness_check(store);
 }
 
 enum td_role td_store_role(const struct td_store *store)

@@ -31,7 +31,7 @@ void td_store_interrupt(struct td_store *store);
 void td_store_close(struct td_store *store);
 TD_DEFINE_CLEANUP(struct td_store, td_store_close)
 
-// Fails unless the catalog answers, and a cluster's object store too.
+// Fails unless the catalog, the data folder and the blobs can all be written to. It seldom writes.
 TD_MUST_USE struct td_error *td_store_check(struct td_store *store);
 
 enum td_role td_store_role(const struct td_store *store);

@@ -81,6 +81,8 @@ struct td_blobs {
 					  bool *may_linger);
 	// Fails, within a few seconds, unless the service answers.
 	struct td_error *(*check)(struct td_blobs *blobs);
+	// Fails unless it takes a few bytes, of which nothing is left.
+	struct td_error *(*try_write)(struct td_blobs *blobs);
 	// For a shutdown: calls that wait for the service fail, from now on.
 	void (*interrupt)(struct td_blobs *blobs);
 	void (*write_metrics)(struct td_blobs *blobs, struct td_writer *out);

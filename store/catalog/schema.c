@@ -220,7 +220,20 @@ struct td_error *td_catalog_migrate(struct td_db *db)
 
 bool td_catalog_is_outdated(struct td_tx *tx)
 {
-	return td_sql_run(tx, "SELECT 1 FROM sqlite_master WHERE name = 'migrations'") &&
+	return td_sql_run(tx, td_db_is_shared(tx->db) ?
+				      "SELECT to_regclass('migrations') IS NOT NULL" :
+				      "SELECT 1 FROM sqlite_master WHERE name = 'migrations'") &&
 	       td_sql_run(tx, "SELECT MAX(version) < $1 FROM migrations",
 			  td_sql_int(TD_COUNT(catalog_migrations)));
+}
+
+// A daemon speaks every second. A pooler may keep the session of one that has stopped.
+bool td_catalog_has_other_versions(struct td_tx *tx)
+{
+	return td_sql_run(tx,
+			  "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
+			  " AND split_part(application_name, ' ', 1) = 'tracedepot'"
+			  " AND application_name <> current_setting('application_name')"
+			  " AND application_name <> $1 AND state_change > now() - interval '5s'",
+			  td_sql_text("tracedepot " TD_VERSION));
 }

@@ -16,5 +16,7 @@ TD_MUST_USE struct td_error *td_db_migrate(struct td_db *db, const struct td_mig
 // The same with the catalog's own migrations.
 TD_MUST_USE struct td_error *td_catalog_migrate(struct td_db *db);
 
-// Whether td_catalog_migrate() would change a catalog that an earlier version made. SQLite only.
+// Whether td_catalog_migrate() would change a catalog that an earlier version made.
 bool td_catalog_is_outdated(struct td_tx *tx);
+// For PostgreSQL: whether another version of tracedepot is using it.
+bool td_catalog_has_other_versions(struct td_tx *tx);

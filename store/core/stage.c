@@ -27,7 +27,8 @@
 struct td_error *td_stage_open(struct td_store *store, struct td_stage *stage)
 {
 	TD_TRY(td_random_hex(sizeof(stage->holder) / 2, stage->holder.text));
-	TD_TRY(td_disk_make_folder(store->spool_fd, stage->holder.text));
+	TD_TRY(td_readiness_note(&store->readiness,
+				 td_disk_make_folder(store->spool_fd, stage->holder.text)));
 	stage->store = store;
 	stage->fd = -1;
 	return td_disk_open_folder(store->spool_fd, stage->holder.text, &stage->fd);
@@ -147,13 +148,18 @@ static struct td_error *heal_shared(struct td_stage *stage)
 	return NULL;
 }
 
-struct td_error *td_stage_put(struct td_stage *stage)
+static struct td_error *put(struct td_stage *stage)
 {
 	struct td_blobs *blobs = stage->store->blobs;
 	TD_TRY(pack_new(stage));
 	TD_TRY(hold(stage));
 	TD_TRY(heal_shared(stage));
 	return blobs->put(blobs, stage->fd, stage->blobs.items, stage->blobs.count);
+}
+
+struct td_error *td_stage_put(struct td_stage *stage)
+{
+	return td_readiness_note(&stage->store->readiness, put(stage));
 }
 
 struct td_error *td_stage_commit(struct td_stage *stage, struct td_tx *tx)
@@ -164,7 +170,7 @@ struct td_error *td_stage_commit(struct td_stage *stage, struct td_tx *tx)
 			td_error_new(
 				TD_UNAVAILABLE,
 				"the server lost touch with its catalog for longer than --lease, so nothing was stored; try again"));
-	TD_TRY(td_tx_commit(tx));
+	TD_TRY(td_readiness_note(&stage->store->readiness, td_tx_commit(tx)));
 	stage->is_holding = false;
 	return NULL;
 }

@@ -155,11 +155,28 @@ struct td_error *td_layout_open_catalog(int folder_fd, const char *folder, bool 
 	return td_disk_sync(folder_fd, ".");
 }
 
+// As a command, because with many traces a statement takes longer than a daemon's may.
+static struct td_error *upgrade_shared_catalog(const char *url)
+{
+	struct td_db *db;
+	TD_TRY(td_db_open_postgres(url, TD_DB_COMMAND, &db));
+	struct td_error *err = td_catalog_migrate(db);
+	td_db_close(db);
+	return err;
+}
+
 struct td_error *td_layout_connect_catalog(const char *url, enum td_db_user user,
 					   struct td_db **ret)
 {
 	TD_TRY(td_db_open_postgres(url, user, ret));
-	return td_catalog_migrate(*ret);
+	TD_AUTO_TX struct td_tx tx = td_tx_begin(*ret, TD_TX_READ);
+	bool is_outdated = td_catalog_is_outdated(&tx);
+	if (is_outdated && td_catalog_has_other_versions(&tx))
+		return td_error_new(
+			TD_CONFLICT,
+			"the catalog is an earlier version's, and cannot be migrated while that version uses it: stop all of its daemons, and try again in 5 s");
+	TD_TRY(td_tx_commit(&tx));
+	return is_outdated ? upgrade_shared_catalog(url) : td_catalog_migrate(*ret);
 }
 
 struct td_error *td_layout_open_blobs(int folder_fd, struct td_db *db, struct td_blobs **ret,

@@ -76,5 +76,7 @@ def test_it_outlasts_a_full_disk(tmp_path, subject):  # noqa: F811
                 os.write(file.fileno(), bytes(1 << 20))
         collection = Collection(daemon.api, subject, "exit", 3)
         await_delay(collection)
+        assert "is full" in kit.problem(daemon.api.get("/readyz"), 503)["detail"]
         filler.unlink()
+        expect(daemon.api.get("/readyz"), 200)
         assert collection.refresh(wait=True).trace()["state"] == "ready"

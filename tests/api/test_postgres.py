@@ -15,10 +15,11 @@ from pathlib import Path
 import pytest
 
 import kit
-from kit import problem, services, wait_until
+from kit import problem, released, services, wait_until
 from kit.client import expect
 from kit.daemon import environment
 from kit.folder import traces
+from test_released import check_answers
 
 
 class Cluster:
@@ -264,6 +265,52 @@ def test_a_cluster_works_behind_pgbouncer(cluster, postgres, start_daemon, bundl
         # The pooler's next client finds nothing of ours.
         assert services.psql(url, "SELECT current_setting('statement_timeout'), COUNT(*) "
                              "FROM pg_prepared_statements") == [["0", "0"]]
+
+
+@pytest.mark.parametrize("spoil, mend, cause", [
+    ("ALTER SYSTEM SET default_transaction_read_only = on",
+     "ALTER SYSTEM RESET default_transaction_read_only", "read-only"),
+    ("ALTER TABLE counters ADD CONSTRAINT frozen CHECK (false) NOT VALID",
+     "ALTER TABLE counters DROP CONSTRAINT frozen", "frozen")], ids=["read-only", "refusing"])
+def test_a_catalog_that_takes_no_writes_is_not_ready(cluster, spoil, mend, cause):
+    def apply(sql):
+        for statement in sql, "SELECT pg_reload_conf()":
+            services.psql(cluster.url, statement)
+
+    api = cluster.start().api
+    apply(spoil)
+    try:
+        wait_until(lambda: not api.get("/readyz").ok, "unreadiness")
+        assert cause in problem(api.get("/readyz"), 503)["detail"]
+    finally:
+        apply(mend)
+    wait_until(lambda: api.get("/readyz").ok, "readiness")
+
+
+@pytest.fixture
+def old_answers(cluster, s3, tmp_path):
+    """Fills the cluster with what the release stored in one."""
+    answers = released.unpack(tmp_path, "cluster/45ccaa7")
+    subprocess.run([services.PSQL, "-Xq", "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "catalog.sql",
+                    cluster.url], check=True, stdout=subprocess.DEVNULL)
+    prefix = cluster.env["TRACEDEPOT_BLOBS"].removeprefix("s3://")
+    for blob in (tmp_path / "blobs").iterdir():
+        services.s3_request(s3.env, "PUT", f"{prefix}/{blob.name[:2]}/{blob.name}",
+                            blob.read_bytes())
+    return answers
+
+
+def test_the_releases_catalog_is_migrated_once_its_daemons_are_gone(cluster, old_answers):
+    with subprocess.Popen([services.PSQL, "-Xq", f"{cluster.url}?application_name=tracedepot"],
+                          text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as old:
+        print("SELECT 1;", file=old.stdin, flush=True)
+        old.stdout.readline()
+        assert "stop all of its daemons" in cluster.run("token", "list").stderr
+    assert services.psql(cluster.url, "SELECT MAX(version) FROM migrations") == [["1"]]
+    wait_until(lambda: not sessions(cluster.url), "its session to end")
+    check_answers(cluster.start(), old_answers)
+    checked = cluster.run("fsck")
+    assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
 def test_tokens_hold_on_every_daemon(cluster):

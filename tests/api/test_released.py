@@ -26,23 +26,27 @@ def known_part(new, old):
     return new
 
 
+def check_answers(daemon, answers):
+    api = daemon.api
+    for name, status in ("revoked", 401), ("active", 200):
+        api.session.headers["Authorization"] = f"Bearer td_{answers['tokens'][name]}"
+        expect(api.get("/v1/traces"), status)
+    for path, old in answers["replies"].items():
+        assert known_part(api.json(path), old) == old, path
+    traces = [kit.Trace(api, record).refresh() for record in api.json("/v1/traces")["traces"]]
+    # Indexed again, they are known to be whole, and their instructions keep their numbers.
+    assert {(trace["revision"], trace.json("/profile")["caveat"])
+            for trace in traces if trace["instructions"]} == {(1, None)}
+    for path, old in answers["files"].items():
+        assert digest(expect(api.get(path), 200).content) == old, path
+    api.upload(kit.small_bundle(400))
+    assert "new repository" not in daemon.log()
+
+
 def check_served(folder, answers):
     with contextlib.closing(kit.Daemon(folder)) as daemon:
         daemon.start()
-        api = daemon.api
-        for name, status in ("revoked", 401), ("active", 200):
-            api.session.headers["Authorization"] = f"Bearer td_{answers['tokens'][name]}"
-            expect(api.get("/v1/traces"), status)
-        for path, old in answers["replies"].items():
-            assert known_part(api.json(path), old) == old, path
-        traces = [kit.Trace(api, record).refresh() for record in api.json("/v1/traces")["traces"]]
-        # Indexed again, they are known to be whole, and their instructions keep their numbers.
-        assert {(trace["revision"], trace.json("/profile")["caveat"])
-                for trace in traces if trace["instructions"]} == {(1, None)}
-        for path, old in answers["files"].items():
-            assert digest(expect(api.get(path), 200).content) == old, path
-        api.upload(kit.small_bundle(400))
-        assert "new repository" not in daemon.log()
+        check_answers(daemon, answers)
     assert "stray" not in fsck(daemon.data)
 
 

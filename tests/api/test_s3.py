@@ -8,12 +8,14 @@ import re
 import ssl
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
 import kit
 from kit import services
 from kit.client import expect
+from kit.issuer import Issuer
 from kit.s3_proxy import Proxy, corrupt, cut, hang_up, refuse
 from test_operation import metrics
 
@@ -108,6 +110,75 @@ def test_a_failed_download_is_tried_again(cold, proxy, bundle, fault):
     proxy.spoil(GET_BLOB, fault, 1)
     assert cold.addresses() == bundle.thread.addresses
     assert metrics(cold.client)["s3_retries_total"] == 1
+
+
+def test_a_slow_down_is_sat_out(join, proxy, bundle):
+    daemon = join()
+    proxy.spoil("^PUT", refuse(503, "SlowDown"), 5)
+    expect(daemon.api.post("/v1/modules", kit.library().data), 201)
+    assert len(proxy.seen("^PUT .*/[0-9a-f]{64}$")) == 6
+    proxy.spoil("list-type", refuse(503, "SlowDown"), 1)
+    expect(daemon.api.get("/readyz"), 200)
+
+
+def test_readiness_tries_a_write_seldom_and_leaves_nothing(join, proxy, s3, bundle):
+    api = join().api
+    for _ in range(5):
+        expect(api.get("/readyz"), 200)
+    assert len(proxy.seen("^PUT .*-trial")) == 1
+    for query in "uploads=", "list-type=2":
+        assert b"-trial" not in services.s3_request(s3.env, "GET", f"{s3.BUCKET}?{query}")
+    proxy.spoil("^PUT", refuse(403, "AccessDenied"))
+    kit.problem(api.post("/v1/traces", bundle), 503)
+    assert "AccessDenied" in kit.problem(api.get("/readyz"), 503)["detail"]
+    kit.problem(join().api.get("/readyz"), 503)
+    proxy.rules.clear()
+    kit.wait_until(lambda: api.get("/readyz").ok, "readiness")
+
+
+@pytest.fixture(params=["container", "web-identity"])
+def issuer(request, proxy, tmp_path):
+    with contextlib.closing(Issuer(request.param, proxy, tmp_path / "token")) as server:
+        yield server
+
+
+def test_a_roles_credentials_are_renewed(start_daemon, place, proxy, issuer, bundle):
+    issuer.lifetime = 3
+    daemon = start_daemon(*place, env=issuer.env)
+    # Before they expire, and with the token that the file has by then.
+    issuer.lifetime = 3600
+    issuer.rotate_token()
+    kit.wait_until(lambda: daemon.api.get("/readyz").ok and issuer.lifetimes[-1] > 3, "a renewal")
+    count = len(issuer.lifetimes)
+    daemon.api.upload(bundle).page()
+    assert len(issuer.lifetimes) == count
+    # And when the store refuses them.
+    issuer.valid.clear()
+    daemon.api.upload(kit.small_bundle(300))
+    assert len(issuer.lifetimes) == count + 1
+    issuer.valid.clear()
+    issuer.is_down = True
+    detail = kit.problem(daemon.api.post("/v1/modules", kit.library().data), 503)["detail"]
+    assert "role's credentials" in detail
+    seen = detail + daemon.log()
+    for pid in daemon.workers():
+        with contextlib.suppress(OSError):  # it has ended, or only root may look
+            seen += Path(f"/proc/{pid}/environ").read_text()
+    assert not re.search(f"Secret|AWS_|{proxy.secret}", seen)
+
+
+def test_old_credentials_serve_while_renewal_fails(start_daemon, place, issuer):
+    issuer.lifetime = 5
+    daemon = start_daemon(*place, env=issuer.env)
+    issuer.is_down = True
+    kit.wait_until(lambda: expect(daemon.api.get("/readyz"), 200) is not None
+                   and "cannot renew credentials" in daemon.log(), "a failed renewal")
+
+
+def test_a_reply_without_usable_credentials_is_refused(tmp_path, place, issuer):
+    issuer.session = "Secret\nX-Injected: 1"
+    result = kit.run_command("fsck", *place, env=issuer.env)
+    assert "no valid credentials" in result.stderr and "Secret" not in result.stderr
 
 
 def test_corrupt_bytes_are_neither_served_nor_kept(cold, proxy, bundle):

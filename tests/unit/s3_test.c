@@ -1,11 +1,19 @@
 // Where requests would go, and how replies are read. Nothing here uses the network.
 #include "base/text.h"
 #include "store/blobs/s3/client.h"
+#include "store/blobs/s3/http.h"
 #include "store/blobs/s3/xml.h"
 #include "tests/unit/kit/check.h"
 
+#define NO_KEYS "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="
+#define CONTAINER(url)                                             \
+	{                                                          \
+		NO_KEYS, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" url \
+	}
+#define WEB_IDENTITY NO_KEYS, "AWS_WEB_IDENTITY_TOKEN_FILE=token"
+
 static struct config_case {
-	const char *location, *variables[2];
+	const char *location, *variables[5];
 	const char *url, *prefix; // or NULL and a part of the error
 } cases[] = {
 	{ "s3://ci", {}, "https://ci.s3.us-east-1.amazonaws.com", "" },
@@ -30,6 +38,18 @@ static struct config_case {
 	{ "s3://ci/a?b", {}, NULL, "--blobs takes" },
 	{ "s3://key:secret@ci", {}, NULL, "--blobs takes" },
 	{ "s3://no-secret", { "AWS_SECRET_ACCESS_KEY=" }, NULL, "set AWS_ACCESS_KEY_ID and" },
+	{ "s3://no-keys", { NO_KEYS }, NULL, "S3 needs credentials" },
+	{ "s3://v6", CONTAINER("http://[::1]:1/a"), "https://v6.s3.us-east-1.amazonaws.com", "" },
+	{ "s3://unlisted", CONTAINER("http://a.localhost/"), NULL, "on loopback" },
+	{ "s3://disguised", CONTAINER("http://localhost:1@a.localhost/"), NULL, "on loopback" },
+	{ "s3://unclosed", CONTAINER("http://[::1"), NULL, "on loopback" },
+	{ "s3://ftp", CONTAINER("ftp://localhost/"), NULL, "on loopback" },
+	{ "s3://relative",
+	  { NO_KEYS, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/a" },
+	  NULL,
+	  "names no host" },
+	{ "s3://no-role", { WEB_IDENTITY }, NULL, "needs AWS_ROLE_ARN" },
+	{ "s3://no-sts", { WEB_IDENTITY, "AWS_ROLE_ARN=a" }, NULL, "needs AWS_ENDPOINT_URL_STS" },
 	{ "s3://token", { "AWS_SESSION_TOKEN=a\r\nb: c" }, NULL, "AWS_SESSION_TOKEN has white" },
 	{ "s3://region", { "AWS_REGION=a/b" }, NULL, "is no region" },
 	{ "s3://scheme", { "AWS_ENDPOINT_URL=localhost:1" }, NULL, "take a URL" },

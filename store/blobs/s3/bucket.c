@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "store/blobs/cache.h"
 #include "store/blobs/checks.h"
+#include "store/blobs/s3/http.h"
 #include "store/blobs/s3/put.h"
 #include "store/blobs/s3/xml.h"
 
@@ -329,7 +330,14 @@ static struct td_error *replace(struct td_blobs *blobs, int folder_fd, const str
 static struct td_error *check(struct td_blobs *blobs)
 {
 	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-	return get_page(bucket_of(blobs)->s3, "", NULL, 1, true, &reply);
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = get_page(bucket_of(blobs)->s3, "", NULL, 1, true, &reply);
+	return reply.is_throttled ? NULL : TD_TAKE(err);
+}
+
+static struct td_error *try_write(struct td_blobs *blobs)
+{
+	return td_s3_try_write(bucket_of(blobs)->s3, PROBE_TIMEOUT_MS);
 }
 
 static void write_metrics(struct td_blobs *blobs, struct td_writer *out)
@@ -411,6 +419,7 @@ struct td_error *td_blobs_open_s3(const struct td_bucket_options *options, struc
 			   .write_mark = write_mark,
 			   .close = close_bucket,
 			   .check = check,
+			   .try_write = try_write,
 			   .interrupt = interrupt,
 			   .write_metrics = write_metrics },
 		.s3 = TD_TAKE(s3),

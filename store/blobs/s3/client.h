@@ -1,19 +1,11 @@
 // Requests to one bucket, over connections that are kept, with retries. Thread-safe.
 #pragma once
 
-#include "base/hash.h"
 #include "base/writer.h"
+#include "store/blobs/s3/body.h"
 #include "store/blobs/s3/config.h"
 
 struct td_s3;
-
-// Text or, if that is NULL, part of a file.
-struct td_s3_body {
-	const char *text;
-	int fd;
-	uint64_t offset, size_bytes;
-	struct td_digest digest; // signed, so that the server refuses other bytes
-};
 
 struct td_s3_request {
 	const char *method;
@@ -24,7 +16,8 @@ struct td_s3_request {
 	const int *target; // a file that takes the blob, which must match its digest
 	// An element that the reply must have. S3 may fail after it has sent the status 200.
 	const char *expected;
-	long timeout_ms;		    // for each try; with 0, one may go on while bytes move
+	// For each try. With 0, one may go on while bytes move, and a SlowDown is sat out.
+	long timeout_ms;
 	bool is_probe;			    // gets one try
 	const char *name;		    // in place of `blob`: another object under the prefix
 	uint64_t generation;		    // of the blob
@@ -36,6 +29,7 @@ struct td_s3_reply {
 	uint64_t size_bytes; // its Content-Length
 	char etag[128];
 	char code[48];	   // S3's name for a failure, or empty
+	bool is_throttled; // the store asks for fewer requests
 	bool was_repeated; // it is not the reply to the first try
 };
 
@@ -60,10 +54,5 @@ void td_s3_interrupt(struct td_s3 *s3);
 // as all zeroes, and is deinitialised in any case. It may be NULL.
 TD_MUST_USE struct td_error *td_s3_call(struct td_s3 *s3, const struct td_s3_request *request,
 					struct td_s3_reply *reply);
-
-TD_MUST_USE struct td_error *td_s3_text_body(const char *text, struct td_s3_body *ret);
-
-// Writes a value for a query.
-void td_s3_write_escaped(struct td_writer *out, const char *text);
 
 void td_s3_write_metrics(struct td_s3 *s3, struct td_writer *out);

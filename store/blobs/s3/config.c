@@ -1,5 +1,7 @@
 #include "store/blobs/s3/config.h"
 
+#include <arpa/inet.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,31 +26,37 @@ static int length_without_slashes(const char *text)
 	return (int)length;
 }
 
-// What is empty counts as unset. The value stays out of the message: it may be a secret.
-static struct td_error *read_word(const char *name, const char **ret)
+bool td_s3_is_word(const char *text)
+{
+	for (const char *c = text; c && *c; c++)
+		if (*c <= ' ' || *c > '~')
+			return false;
+	return text && *text;
+}
+
+// What is empty counts as unset.
+static const char *read_text(const char *name)
 {
 	const char *value = getenv(name);
-	if (*ret || !value || !*value)
+	return value && *value ? value : NULL;
+}
+
+// The value stays out of the message: it may be a secret.
+static struct td_error *read_word(const char *name, const char **ret)
+{
+	const char *value = read_text(name);
+	if (*ret || !value)
 		return NULL;
-	for (const char *c = value; *c; c++)
-		if (*c <= ' ' || *c > '~')
-			return td_error_new(
-				TD_BAD_ARGUMENT,
-				"%s has white space or a character that is not ASCII: remove it",
-				name);
+	if (!td_s3_is_word(value))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"%s has white space or a character that is not ASCII: remove it", name);
 	*ret = value;
 	return NULL;
 }
 
 static struct td_error *read_variables(struct td_s3_config *config)
 {
-	TD_TRY(read_word("AWS_ACCESS_KEY_ID", &config->key_id));
-	TD_TRY(read_word("AWS_SECRET_ACCESS_KEY", &config->secret));
-	TD_TRY(read_word("AWS_SESSION_TOKEN", &config->session_token));
-	if (!config->key_id || !config->secret)
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: credentials "
-				    "for S3 are read from nowhere else");
 	TD_TRY(read_word("AWS_REGION", &config->region));
 	TD_TRY(read_word("AWS_DEFAULT_REGION", &config->region));
 	config->region = config->region ?: "us-east-1";
@@ -57,9 +65,8 @@ static struct td_error *read_variables(struct td_s3_config *config)
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'%.80s' is no region: set AWS_REGION to one such as eu-west-1",
 				    config->region);
-	const char *bundle = getenv("AWS_CA_BUNDLE");
-	config->ca_bundle = bundle && *bundle ? bundle : NULL;
-	if (config->ca_bundle && access(bundle, R_OK) < 0)
+	const char *bundle = config->ca_bundle = read_text("AWS_CA_BUNDLE");
+	if (bundle && access(bundle, R_OK) < 0)
 		return td_error_new(TD_BAD_ARGUMENT, "cannot read AWS_CA_BUNDLE, '%s': %m", bundle);
 	return NULL;
 }
@@ -70,6 +77,88 @@ static bool is_endpoint(const char *url)
 		return false;
 	const char *host = strstr(url, "//") + 2;
 	return *host && *host != '/' && consists_of(host, NAME_CHARACTERS "/:[]");
+}
+
+static struct td_error *read_web_identity(struct td_s3_key_source *source)
+{
+	source->kind = TD_S3_WEB_IDENTITY;
+	TD_TRY(read_word("AWS_ROLE_ARN", &source->role));
+	TD_TRY(read_word("AWS_ROLE_SESSION_NAME", &source->session_name));
+	TD_TRY(read_word("AWS_ENDPOINT_URL_STS", &source->url));
+	TD_TRY(read_word("AWS_ENDPOINT_URL", &source->url));
+	if (!source->role)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN too");
+	if (!source->url || !is_endpoint(source->url))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"a web identity needs AWS_ENDPOINT_URL_STS: set it to a URL such "
+			"as https://sts.REGION.amazonaws.com");
+	return NULL;
+}
+
+// Plain HTTP may go to this host, and to the agents of ECS and EKS on it.
+static bool is_container_endpoint(const char *url)
+{
+	static const char *const hosts[] = { "localhost", "[::1]", "169.254.170.2",
+					     "169.254.170.23", "[fd00:ec2::23]" };
+	if (!td_starts_with(url, "http://"))
+		return td_starts_with(url, "https://");
+	const char *start = url + strlen("http://");
+	size_t length = *start == '[' ? strcspn(start, "]") + 1 : strcspn(start, ":/");
+	char host[32];
+	snprintf(host, sizeof(host), "%.*s", (int)length, start);
+	const char *rest = start + strlen(host);
+	if (*rest == ':')
+		rest += 1 + strspn(rest + 1, "0123456789");
+	struct in_addr address;
+	bool is_local = inet_pton(AF_INET, host, &address) == 1 &&
+			ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+	for (size_t i = 0; i < TD_COUNT(hosts); i++)
+		is_local |= td_text_equal(host, hosts[i]);
+	return is_local && (!*rest || *rest == '/');
+}
+
+static struct td_error *read_container(struct td_s3_key_source *source)
+{
+	source->kind = TD_S3_CONTAINER;
+	source->token = read_text("AWS_CONTAINER_AUTHORIZATION_TOKEN");
+	source->token_file = read_text("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+	if (!is_container_endpoint(source->url))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"AWS_CONTAINER_CREDENTIALS_FULL_URI takes an https:// URL, or an "
+			"http:// one on loopback or at the agent of ECS or EKS");
+	return NULL;
+}
+
+// In the order of Amazon's own libraries.
+static struct td_error *find_key_source(struct td_s3_key_source *source)
+{
+	TD_TRY(read_word("AWS_ACCESS_KEY_ID", &source->key_id));
+	TD_TRY(read_word("AWS_SECRET_ACCESS_KEY", &source->secret));
+	TD_TRY(read_word("AWS_SESSION_TOKEN", &source->session_token));
+	if (source->key_id && source->secret)
+		return NULL;
+	if (source->key_id || source->secret)
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY together");
+	source->token_file = read_text("AWS_WEB_IDENTITY_TOKEN_FILE");
+	if (source->token_file)
+		return read_web_identity(source);
+	TD_TRY(read_word("AWS_CONTAINER_CREDENTIALS_FULL_URI", &source->url));
+	if (source->url)
+		return read_container(source);
+	if (read_text("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI names no host: put the "
+			"agent's address before it, in AWS_CONTAINER_CREDENTIALS_FULL_URI");
+	return td_error_new(
+		TD_BAD_ARGUMENT,
+		"S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+		"or for a role AWS_WEB_IDENTITY_TOKEN_FILE or "
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI");
 }
 
 static struct td_error *find_bucket(struct td_s3_config *config, const char *bucket)
@@ -112,6 +201,7 @@ struct td_error *td_s3_config_read(const char *location, struct td_s3_config *co
 	TD_TRY_ALLOC(config->prefix, *end ? td_format("%s/", end + 1) : strdup(""));
 	TD_AUTO_FREE char *bucket = NULL;
 	TD_TRY_ALLOC(bucket, strndup(start, (size_t)(end - start)));
+	TD_TRY(find_key_source(&config->source));
 	TD_TRY(read_variables(config));
 	return find_bucket(config, bucket);
 }

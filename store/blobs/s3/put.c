@@ -9,12 +9,15 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/blobs/s3/http.h"
 #include "store/blobs/s3/xml.h"
 
 #define BLOBS_AT_ONCE 8
 #define PARTS_AT_ONCE 4
 #define PART_BYTES (UINT64_C(16) << 20) // a larger blob goes in parts
 #define MAX_PARTS 10000			// S3's limit
+#define ABORT_TIMEOUT_MS 10000
+#define TRIAL_NAME "tracedepot-trial"
 
 struct tasks {
 	struct td_error *(*run)(void *context, size_t index);
@@ -73,27 +76,14 @@ struct multipart {
 	struct td_s3_reply *replies; // one for each part
 };
 
-static struct td_error *hash_part(struct td_s3_body *part)
-{
-	TD_CLEANUP(td_hash_freep) struct td_hash *hash = NULL;
-	TD_TRY(td_hash_new(&hash));
-	char buffer[64 << 10];
-	for (uint64_t done = 0; done < part->size_bytes; done += sizeof(buffer)) {
-		size_t size = TD_MIN(sizeof(buffer), part->size_bytes - done);
-		if (pread(part->fd, buffer, size, (off_t)(part->offset + done)) != (ssize_t)size)
-			return td_error_os("cannot read a file for the object store");
-		td_hash_update(hash, buffer, size);
-	}
-	part->digest = td_hash_finish(hash);
-	return NULL;
-}
-
 static struct td_error *send_part(void *context, size_t index)
 {
 	const struct multipart *upload = context;
-	struct td_s3_body part = { .fd = upload->fd, .offset = index * upload->part_bytes };
-	part.size_bytes = TD_MIN(upload->part_bytes, upload->blob->size_bytes - part.offset);
-	TD_TRY(hash_part(&part));
+	uint64_t offset = index * upload->part_bytes;
+	struct td_s3_body part;
+	TD_TRY(td_s3_file_body(upload->fd, offset,
+			       TD_MIN(upload->part_bytes, upload->blob->size_bytes - offset), NULL,
+			       &part));
 	TD_AUTO_FREE char *query = NULL;
 	TD_TRY_ALLOC(query, td_format("partNumber=%zu&%s", index + 1, upload->id_query));
 	return td_s3_call(upload->s3,
@@ -145,32 +135,65 @@ static struct td_error *send_parts(struct multipart *upload)
 	return err;
 }
 
-static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blob, int fd)
+// `object` names the key. Writes the query that names the upload.
+static struct td_error *begin_parts(struct td_s3 *s3, struct td_s3_request object,
+				    struct td_s3_reply *reply, struct td_writer *id_query)
 {
 	struct td_s3_body nothing;
 	TD_TRY(td_s3_text_body("", &nothing));
-	struct td_s3_request begin = { .method = "POST",
-				       .blob = &blob->digest,
-				       .query = "uploads=",
-				       .body = &nothing,
-				       .expected = "UploadId",
-				       .generation = blob->generation };
-	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
-	TD_TRY(td_s3_call(s3, &begin, &reply));
+	object.method = "POST";
+	object.query = "uploads=";
+	object.body = &nothing;
+	object.expected = "UploadId";
+	TD_TRY(td_s3_call(s3, &object, reply));
 	TD_AUTO_FREE char *id = NULL;
-	TD_TRY_ALLOC(id, td_xml_find(&reply.text, "UploadId"));
-	TD_AUTO_WRITER struct td_writer query = { 0 };
-	td_write_text(&query, "uploadId=");
-	td_s3_write_escaped(&query, id);
-	TD_TRY(td_writer_finish(&query));
+	TD_TRY_ALLOC(id, td_xml_find(&reply->text, "UploadId"));
+	td_write_text(id_query, "uploadId=");
+	td_s3_write_escaped(id_query, id);
+	return td_writer_finish(id_query);
+}
 
+static void abort_parts(struct td_s3 *s3, struct td_s3_request object, const char *id_query)
+{
+	object.method = "DELETE";
+	object.query = id_query;
+	object.timeout_ms = object.timeout_ms ?: ABORT_TIMEOUT_MS;
+	td_log_failure("cannot abort a multipart upload", td_s3_call(s3, &object, NULL));
+}
+
+static struct td_error *put_in_parts(struct td_s3 *s3, const struct td_blob *blob, int fd)
+{
+	struct td_s3_request object = { .blob = &blob->digest, .generation = blob->generation };
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	TD_TRY(begin_parts(s3, object, &reply, &query));
 	struct td_error *err =
 		send_parts(&(struct multipart){ s3, blob, fd, .id_query = query.data });
-	struct td_s3_request cancel = { "DELETE", &blob->digest, query.data,
-					.generation = blob->generation };
 	if (err)
-		td_log_failure("cannot abort a multipart upload", td_s3_call(s3, &cancel, NULL));
+		abort_parts(s3, object, query.data);
 	return err;
+}
+
+static struct td_error *send_trial(struct td_s3 *s3, long timeout_ms, struct td_s3_reply *reply)
+{
+	struct td_s3_request object = { .name = TRIAL_NAME, .timeout_ms = timeout_ms };
+	struct td_s3_body body;
+	TD_TRY(td_s3_text_body(TRIAL_NAME, &body));
+	TD_AUTO_WRITER struct td_writer id_query = { 0 };
+	TD_TRY(begin_parts(s3, object, reply, &id_query));
+	TD_AUTO_FREE char *query = td_format("partNumber=1&%s", id_query.data);
+	struct td_s3_request part = { "PUT", .name = TRIAL_NAME, .query = query, .body = &body,
+				      .timeout_ms = timeout_ms };
+	struct td_error *err = query ? td_s3_call(s3, &part, reply) : td_error_no_memory();
+	abort_parts(s3, object, id_query.data);
+	return err;
+}
+
+struct td_error *td_s3_try_write(struct td_s3 *s3, long timeout_ms)
+{
+	TD_AUTO_S3_REPLY struct td_s3_reply reply = { 0 };
+	TD_CLEANUP(td_error_freep) struct td_error *err = send_trial(s3, timeout_ms, &reply);
+	return reply.is_throttled ? NULL : TD_TAKE(err);
 }
 
 struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd, const struct td_blob *blob)
@@ -186,14 +209,11 @@ struct td_error *td_s3_send(struct td_s3 *s3, int folder_fd, const struct td_blo
 	object.size_bytes = (uint64_t)st.st_size;
 	if (object.size_bytes > PART_BYTES)
 		return put_in_parts(s3, &object, fd);
-	struct td_s3_body body = { .text = NULL,
-				   .fd = fd,
-				   .offset = 0,
-				   .size_bytes = object.size_bytes,
-				   .digest = blob->digest };
+	struct td_s3_body body;
 	// A packed file is smaller than its content, and has another hash.
-	if (object.size_bytes != blob->size_bytes)
-		TD_TRY(hash_part(&body));
+	TD_TRY(td_s3_file_body(fd, 0, object.size_bytes,
+			       object.size_bytes == blob->size_bytes ? &blob->digest : NULL,
+			       &body));
 	return td_s3_call(s3,
 			  &(struct td_s3_request){ "PUT", &blob->digest, .body = &body,
 						   .generation = blob->generation },

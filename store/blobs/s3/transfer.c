@@ -1,22 +1,19 @@
 #include "store/blobs/s3/transfer.h"
 
 #include <inttypes.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "store/blobs/s3/http.h"
 
-#define CONNECT_TIMEOUT_MS 3000L
 // Without a byte in either direction. SeaweedFS holds writes back for 15 s after it starts.
 #define STALL_MS 10000U
 #define WRITE_STALL_MS 30000U
 #define MAX_TEXT_BYTES (8 << 20) // a page of a listing has less than 2 MiB
 #define BUFFER_BYTES (256L << 10)
 #define EMPTY_SHA256 "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-
-TD_DEFINE_CLEANUP(struct curl_slist, curl_slist_free_all)
 
 struct transfer {
 	CURL *curl;
@@ -89,36 +86,23 @@ static int watch(void *context, curl_off_t to_receive, curl_off_t received, curl
 	       td_monotonic_ms() - transfer->moved_at_ms > patience_ms(transfer->request);
 }
 
-// The commands that the daemon runs for collections must not inherit a connection.
-static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
-{
-	(void)context, (void)purpose;
-	return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
-
-static struct td_error *add_header(struct curl_slist **list, const char *name, const char *value)
-{
-	TD_AUTO_FREE char *line = NULL;
-	TD_TRY_ALLOC(line, td_format("%s: %s", name, value));
-	struct curl_slist *longer;
-	TD_TRY_ALLOC(longer, curl_slist_append(*list, line));
-	*list = longer;
-	return NULL;
-}
-
 // libcurl 7.88 does not send the body's hash, which S3 demands, but signs with one that it is
 // given. It would also sign a header that is listed only to remove it, so "Expect" stays.
 static struct td_error *sign(CURL *curl, const struct td_s3_config *config,
-			     const struct td_s3_body *body, struct curl_slist **headers)
+			     const struct td_s3_keys *keys, const struct td_s3_body *body,
+			     struct curl_slist **headers)
 {
-	TD_TRY(add_header(headers, "x-amz-content-sha256", body ? body->digest.hex : EMPTY_SHA256));
-	if (config->session_token)
-		TD_TRY(add_header(headers, "x-amz-security-token", config->session_token));
+	TD_TRY(td_s3_add_header(headers, "x-amz-content-sha256",
+				body ? body->digest.hex : EMPTY_SHA256));
+	if (body && *body->md5)
+		TD_TRY(td_s3_add_header(headers, "content-md5", body->md5));
+	if (keys->session_token)
+		TD_TRY(td_s3_add_header(headers, "x-amz-security-token", keys->session_token));
 	TD_AUTO_FREE char *scope = NULL;
 	TD_TRY_ALLOC(scope, td_format("aws:amz:%s:s3", config->region));
 	if (curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope) ||
-	    curl_easy_setopt(curl, CURLOPT_USERNAME, config->key_id) ||
-	    curl_easy_setopt(curl, CURLOPT_PASSWORD, config->secret) ||
+	    curl_easy_setopt(curl, CURLOPT_USERNAME, keys->id) ||
+	    curl_easy_setopt(curl, CURLOPT_PASSWORD, keys->secret) ||
 	    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, *headers))
 		return td_error_new(TD_INTERNAL, "libcurl cannot sign requests for S3");
 	return NULL;
@@ -139,10 +123,8 @@ static struct td_error *aim(CURL *curl, const struct td_s3_config *config,
 	if (request->query)
 		td_writef(&url, "?%s", request->query);
 	TD_TRY(td_writer_finish(&url));
-	if (curl_easy_setopt(curl, CURLOPT_URL, url.data) ||
-	    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
-	    (config->ca_bundle && (curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca_bundle) ||
-				   curl_easy_setopt(curl, CURLOPT_CAPATH, NULL))))
+	TD_TRY(td_s3_set_url(curl, url.data, config->ca_bundle));
+	if (curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method))
 		return td_error_no_memory();
 	char range[48];
 	snprintf(range, sizeof(range), "%" PRIu64 "-%" PRIu64, request->range_offset,
@@ -161,13 +143,8 @@ static struct td_error *aim(CURL *curl, const struct td_s3_config *config,
 
 static void attach(CURL *curl, struct transfer *transfer)
 {
-	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "tracedepot/" TD_VERSION);
-	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
 	curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, BUFFER_BYTES);
 	curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, BUFFER_BYTES);
-	curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
 	curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_body);
 	curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_body);
@@ -190,7 +167,7 @@ static void read_headers(CURL *curl, struct td_s3_reply *reply)
 }
 
 struct td_error *td_s3_transfer(CURL *curl, const struct td_s3_config *config,
-				const atomic_bool *is_interrupted,
+				const struct td_s3_keys *keys, const atomic_bool *is_interrupted,
 				const struct td_s3_request *request, struct td_s3_reply *reply,
 				struct td_s3_outcome *ret)
 {
@@ -201,7 +178,7 @@ struct td_error *td_s3_transfer(CURL *curl, const struct td_s3_config *config,
 		return td_error_os("cannot keep a blob from the object store");
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
 	TD_TRY(aim(curl, config, request));
-	TD_TRY(sign(curl, config, request->body, &headers));
+	TD_TRY(sign(curl, config, keys, request->body, &headers));
 	struct transfer transfer = { .curl = curl,
 				     .is_interrupted = is_interrupted,
 				     .request = request,

@@ -1,5 +1,6 @@
 """Stands between a daemon and the tests' object store, notes each request, and spoils some."""
 
+import base64
 import contextlib
 import hashlib
 import hmac
@@ -18,14 +19,14 @@ class Rule:
     times: float
 
 
-def is_signed(request, body, secret):
-    """By Amazon's rules, which are stricter than those of some other stores."""
-    scope, names, signature = re.fullmatch(
-        r"AWS4-HMAC-SHA256 Credential=\w+/(\S+), SignedHeaders=(\S+), Signature=(\w+)",
-        request.headers["Authorization"]).groups()
+AUTHORIZATION = re.compile(
+    r"(AWS4-HMAC-SHA256 Credential=\w+/(\S+)), SignedHeaders=(\S+), Signature=(\w+)")
+
+
+def sign(request, scope, names, secret):
     path, _, query = request.path.partition("?")
     pairs = sorted(urllib.parse.parse_qsl(query, keep_blank_values=True))
-    digest = hashlib.sha256(body).hexdigest()
+    digest = request.headers["x-amz-content-sha256"]
     canonical = "\n".join([
         request.command, path, urllib.parse.urlencode(pairs, quote_via=urllib.parse.quote),
         *(f"{name}:{request.headers[name]}" for name in names.split(";")), "", names, digest])
@@ -34,8 +35,15 @@ def is_signed(request, body, secret):
                         hashlib.sha256(canonical.encode()).hexdigest()])
     for text in [*scope.split("/"), signed]:
         key = hmac.digest(key, text.encode(), "sha256")
+    return key.hex()
+
+
+def is_signed(request, body, secret):
+    """By Amazon's rules, which are stricter than those of some other stores."""
+    _, scope, names, signature = AUTHORIZATION.fullmatch(request.headers["Authorization"]).groups()
     amazons = {name.lower() for name in request.headers if name.lower().startswith("x-amz-")}
-    return (key.hex() == signature and request.headers["x-amz-content-sha256"] == digest
+    return (sign(request, scope, names, secret) == signature
+            and request.headers["x-amz-content-sha256"] == hashlib.sha256(body).hexdigest()
             and amazons <= set(names.split(";")))
 
 
@@ -52,9 +60,21 @@ class Exchange(http.server.BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if not is_signed(self, self.body, self.server.secret):
             return refuse(403, "SignatureDoesNotMatch")(self)
+        # As a bucket with Object Lock does.
+        md5 = base64.b64encode(hashlib.md5(self.body).digest()).decode()
+        if self.command == "PUT" and self.headers["Content-MD5"] != md5:
+            return refuse(400, "InvalidRequest")(self)
         self.server.choose(f"{self.command} {self.path}")(self)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
+
+    def sign_again(self):
+        """After a header was removed."""
+        start, scope, names, _ = AUTHORIZATION.fullmatch(self.headers["Authorization"]).groups()
+        names = ";".join(name for name in names.split(";") if name in self.headers)
+        signature = sign(self, scope, names, self.server.secret)
+        self.headers.replace_header("Authorization",
+                                    f"{start}, SignedHeaders={names}, Signature={signature}")
 
     def forward(self):
         """Returns the store's status, body and headers."""

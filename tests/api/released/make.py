@@ -1,17 +1,22 @@
 """Keeps a data folder, with the answers that it gave, for test_released.py. Run it for a release:
 
     cd tests/api && TRACEDEPOT_TEST_BINARY=FILE python3 -m released.make released/NAME.tar.xz
+
+With TRACEDEPOT_TEST_CLUSTER=1, it keeps a cluster's catalog and blobs, for test_postgres.py.
 """
 
 import contextlib
 import hashlib
 import json
+import re
+import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
 import kit
+from kit import cluster, services
 from kit.client import expect
 from kit.ftrace import small_tracefs
 
@@ -53,6 +58,19 @@ def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
+def dump_cluster(data: Path) -> None:
+    env = cluster.settings(data)
+    sql = subprocess.check_output([services.PSQL.with_name("pg_dump"), "--no-owner",
+                                   env["TRACEDEPOT_CATALOG"]], text=True)
+    # Older versions of psql do not know these.
+    (data.parent / "catalog.sql").write_text(re.sub(r"(?m)^\\(un)?restrict .*\n", "", sql))
+    (data.parent / "blobs").mkdir()
+    prefix = env["TRACEDEPOT_BLOBS"].removeprefix("s3://")
+    for name in cluster.blob_sizes(data):
+        (data.parent / "blobs" / name).write_bytes(
+            services.s3_request(env, "GET", f"{prefix}/{name[:2]}/{name}"))
+
+
 def make(folder: Path, target: str) -> None:
     with contextlib.closing(kit.Daemon(folder)) as daemon:
         daemon.start()
@@ -69,11 +87,14 @@ def make(folder: Path, target: str) -> None:
             "replies": {path: api.json(path) for path in questions},
             "files": {path: hashlib.sha256(expect(api.get(path), 200).content).hexdigest()
                       for path in files}}))
+        if cluster.IS_ON:
+            dump_cluster(daemon.data)
     with tarfile.open(target, "w:xz") as archive:
-        for name in "data", "answers.json":
+        for name in *(["catalog.sql", "blobs"] if cluster.IS_ON else ["data"]), "answers.json":
             archive.add(folder / name, name, filter=anonymous)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
+    with (tempfile.TemporaryDirectory() as temporary,
+          cluster.running() if cluster.IS_ON else contextlib.nullcontext()):
         make(Path(temporary), sys.argv[1])
