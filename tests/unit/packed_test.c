@@ -24,7 +24,7 @@ static void sample_deinit(struct sample *sample)
 // Runs, noise and repeats.
 static void make_sample(struct sample *sample, uint64_t seed, size_t size)
 {
-	uint8_t *plain = malloc(size + 1);
+	uint8_t *plain = calloc(1, size + 1);
 	for (size_t at = 0; at < size;) {
 		size_t length = 1 + random_below(&seed, 3000), back = 1 + random_below(&seed, 50);
 		bool is_noise = one_in(&seed, 8);
