@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "trace/bundle/system_path.h"
+#include "trace/index/omissions.h"
 #include "trace/index/positions.h"
 #include "trace/perf/kernel.h"
 #include "trace/pt/describe.h"
@@ -138,11 +139,13 @@ static struct td_error *check_starts(const struct td_source *source, struct td_w
 	if (count > MAX_NAMED)
 		td_writef(&owners, " and %zu more", count - MAX_NAMED);
 	TD_TRY(td_writer_finish(&owners));
+	bool is_part = td_omissions_of(&source->bundle->warnings) & TD_OMITS_REST;
 	return td_warn(
 		warnings, "wrapped",
-		"the trace lost its start on %s%s %s, so what ran earlier is not in what was kept; for all of it, record with a larger buffer",
+		"the trace lost its start on %s%s %s, so what ran earlier is not in what was kept; for all of it, %s",
 		source->bundle->mode == TD_PER_THREAD ? "thread" : "CPU", count > 1 ? "s" : "",
-		owners.data);
+		owners.data,
+		is_part ? "see the trace that it was cut from" : "record with a larger buffer");
 }
 
 static void suggest_remedy(const struct td_bundle *bundle, const struct td_tally *tally,
