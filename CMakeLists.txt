@@ -14,6 +14,7 @@ add_compile_definitions(_GNU_SOURCE TD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
   -Wno-missing-field-initializers -Werror -fstack-protector-strong)
 if(TD_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(-fsanitize=${TD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TD_SANITIZE})
 endif()

@@ -28,7 +28,7 @@ let launching;
 function browser() {
   if (!launching) {
     const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-    launching = chromium.launch({ executablePath });
+    launching = chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-software-rasterizer'] });
     cleanups.push(async () => (await launching).close());
   }
   return launching;
