@@ -219,11 +219,16 @@ def crowd(url, daemons, connections):
 def test_connections_are_kept_alive_and_closed_when_idle_or_suspect(cluster, postgres, bundle):
     daemon = cluster.start()
     daemon.api.upload(bundle)
-    with crowd(cluster.url, [daemon], 5):
-        # In hundredths of a second. The system's default is two hours.
+
+    def kept_alive():
+        # In hundredths of a second. The system's default is two hours. A socket shows another
+        # timer until what it sent is acknowledged.
         timers = re.findall(rf"0100007F:{postgres.port:04X} 01 \S+ 02:(\w+)",
                             Path("/proc/net/tcp").read_text())
-        assert sum(int(timer, 16) <= 1500 for timer in timers) >= 5
+        return sum(int(timer, 16) <= 1500 for timer in timers)
+
+    with crowd(cluster.url, [daemon], 5):
+        wait_until(lambda: kept_alive() >= 5, "the keepalive timers")
     before = set(sessions(cluster.url))
     services.psql(cluster.url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE "
                   f"pid IN ({str(before)[1:-1]}) ORDER BY state_change DESC LIMIT 1")
