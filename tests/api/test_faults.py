@@ -76,8 +76,9 @@ def attempt(daemon, plan, fault, method, path, body=None):
 def has_settled(daemon, plan):
     """Whether the daemon has died, has dealt with the fault, or has finished without meeting it."""
     with contextlib.suppress(requests.RequestException):
-        return (plan.hit() or not any(trace["indexing"] for trace in traces(daemon.api))) \
-            and (not daemon.running or spool_is_empty(daemon) or plan.hit()[0] == "u")
+        hit = plan.hit()
+        return (hit or not any(trace["indexing"] for trace in traces(daemon.api))) \
+            and (not daemon.running or spool_is_empty(daemon) or (hit and hit[0] == "u"))
     return True
 
 
