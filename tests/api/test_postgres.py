@@ -229,6 +229,8 @@ def test_connections_are_kept_alive_and_closed_when_idle_or_suspect(cluster, pos
 
     with crowd(cluster.url, [daemon], 5):
         wait_until(lambda: kept_alive() >= 5, "the keepalive timers")
+    # After a crowd, the daemon and the server may not agree on which one was used last.
+    daemon.api.json("/v1/traces")
     before = set(sessions(cluster.url))
     services.psql(cluster.url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE "
                   f"pid IN ({str(before)[1:-1]}) ORDER BY state_change DESC LIMIT 1")
