@@ -1,6 +1,7 @@
 #include "trace/compare/suspects/sites.h"
 
 #include "base/text.h"
+#include "trace/compare/keys.h"
 #include "trace/index/arrays.h"
 #include "trace/replay/cursor.h"
 #include "trace/replay/own.h"
@@ -10,11 +11,6 @@ enum key_kind { KEY_LINE, KEY_DELETED_LINE, KEY_DELETION, KEY_BLOCK, KEY_CALL };
 static uint64_t make_key(enum key_kind kind, uint64_t first, uint64_t second)
 {
 	return td_map_hash((const uint64_t[]){ kind, first, second }, 3 * sizeof(uint64_t));
-}
-
-static uint64_t text_key(const char *text)
-{
-	return text ? td_map_hash(text, strlen(text)) : 0;
 }
 
 static struct td_error *add_site(struct td_own_sites *sites, uint64_t key, struct td_own_site site,
@@ -341,7 +337,7 @@ struct td_error *td_own_sites_learn(struct td_own_sites *sites, enum td_run_role
 	TD_TRY(td_place_find(run->trace, region->module, address, &place));
 	struct td_own_site site = { place.module, place.function, TD_NONE, .is_call = true };
 	if (!is_incidental(place.function))
-		TD_TRY(add_site(sites, make_key(KEY_CALL, text_key(place.function), 0), site,
+		TD_TRY(add_site(sites, make_key(KEY_CALL, td_key_of(place.function), 0), site,
 				&known->call));
 	if (place.function && td_ends_with(place.function, "@plt"))
 		return NULL;
@@ -356,7 +352,7 @@ struct td_error *td_own_sites_learn(struct td_own_sites *sites, enum td_run_role
 	uint32_t unlined;
 	site.is_call = false;
 	site.entry = place.entry;
-	uint64_t function = place.function ? text_key(place.function) : place.entry;
+	uint64_t function = place.function ? td_key_of(place.function) : place.entry;
 	TD_TRY(add_site(
 		sites,
 		make_key(KEY_BLOCK, function, sites->is_same_build ? address - place.entry : 0),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "trace/compare/keys.h"
 #include "trace/compare/suspects/distant.h"
 #include "trace/compare/suspects/model.h"
 #include "trace/compare/suspects/overlaps.h"
@@ -85,8 +86,7 @@ static double find_prior(const struct td_evidence *evidence, uint32_t number, ui
 
 static uint64_t function_key(const char *function, const char *module, uint64_t entry)
 {
-	const char *name = function ?: module ?: "";
-	return td_map_hash(name, strlen(name)) + (function ? 0 : entry);
+	return td_key_of(function ?: module ?: "") + (function ? 0 : entry);
 }
 
 static struct td_error *list_names(struct ranking *ranking)
