@@ -4,24 +4,15 @@ import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { BINARY, run, startDaemon } from './harness.js';
+import { button, listed, rowOf, saveBundle } from './list_page.js';
 
 const daemon = await startDaemon();
 const { passing, failing } = await daemon.recordExample();
-const folder = join(daemon.scratch, 'bundle');
-const archive = join(daemon.scratch, 'bundle.tar.gz');
-await run(BINARY, ['pull', failing.id, folder, '--server', daemon.url]);
-await run('tar', ['czf', archive, '-C', folder, '.']);
+const { folder, archive } = await saveBundle(daemon, failing);
 
-const button = (scope, name) => scope.getByRole('button', { name, exact: true });
-const rowOf = (page, trace) => page.locator(`tr[data-id="${trace.id}"]`);
 const stored = async () => (await daemon.api('/v1/traces')).traces;
 const change = (trace, patch) => daemon.api(`/v1/traces/${trace.id}`, { method: 'PATCH', body: JSON.stringify(patch) });
 const isList = (url) => url.pathname === '/v1/traces';
-
-function listed(page, traces) {
-  return page.waitForFunction((ids) => String([...document.querySelectorAll('tbody tr')].map((row) => row.dataset.id)) === ids,
-    String(traces.map(({ id }) => id)));
-}
 
 /** Opens a page, and afterwards deletes the traces that the test added. */
 function open(t, ...rest) {

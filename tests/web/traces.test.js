@@ -4,23 +4,13 @@ import { cp, readFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { BINARY, run, startDaemon } from './harness.js';
+import { button, listed, rowOf, saveBundle } from './list_page.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 
 const daemon = await startDaemon();
 const { passing, failing } = await daemon.recordExample();
-const folder = join(daemon.scratch, 'bundle');
-const archive = join(daemon.scratch, 'bundle.tar.gz');
-await run(BINARY, ['pull', failing.id, folder, '--server', daemon.url]);
-await run('tar', ['czf', archive, '-C', folder, '.']);
-
-const button = (scope, name) => scope.getByRole('button', { name, exact: true });
-const rowOf = (page, trace) => page.locator(`tr[data-id="${trace.id}"]`);
-
-function listed(page, traces) {
-  return page.waitForFunction((ids) => String([...document.querySelectorAll('tbody tr')].map((row) => row.dataset.id)) === ids,
-    String(traces.map(({ id }) => id)));
-}
+const { folder, archive } = await saveBundle(daemon, failing);
 
 async function pick(page, name, path) {
   const [chooser] = await Promise.all([page.waitForEvent('filechooser'), button(page, name).click()]);
