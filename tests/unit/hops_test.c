@@ -1,15 +1,12 @@
 // A diff that hops must say what one that walks does, on pairs of runs of random programs.
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "tests/sim/encoder.h"
 #include "tests/sim/program.h"
 #include "tests/unit/kit/check.h"
+#include "tests/unit/kit/indexed.h"
 #include "trace/bundle/description.h"
 #include "trace/compare/diff.h"
-#include "trace/index/build.h"
 #include "trace/pt/decoder.h"
 
 #define BLOCKS 6000
@@ -117,19 +114,7 @@ static void write_packets(struct run *run, const struct td_bundle *bundle)
 
 static void open_index(struct run *run, const struct td_bundle *bundle)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "hops_test.%d.index", getpid());
-	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
-	assert_ok(td_index_build(bundle, &run->files, &(struct td_index_options){ 1 }, path,
-				 &summary));
-	int folder_fd = AT_FDCWD;
-	struct td_files folder = td_files_in_folder(&folder_fd);
-	struct td_bytes image = { 0 };
-	assert_ok(td_files_map(&folder, path, &image));
-	unlink(path);
-	TD_CLEANUP(td_index_close) struct td_index_db db = { 0 };
-	assert_ok(td_index_open(&db, image));
-	assert_ok(td_trace_open(&db, &run->files, &run->trace));
+	run->trace = open_indexed(bundle, &run->files);
 	assert_ok(td_trace_main_thread(run->trace, &run->thread));
 }
 

@@ -1,11 +1,8 @@
 // The cursor and searches, on random programs.
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "tests/sim/recording.h"
 #include "tests/unit/kit/check.h"
-#include "trace/index/build.h"
+#include "tests/unit/kit/indexed.h"
 #include "trace/replay/places.h"
 #include "trace/replay/search/find.h"
 
@@ -33,19 +30,7 @@ static void run_deinit(struct run *run)
 static void open_run(struct run *run, uint64_t seed)
 {
 	assert_ok(recording_init(&run->recording, seed, 40000));
-	char path[64];
-	snprintf(path, sizeof(path), "replay_test.%d.index", getpid());
-	TD_CLEANUP(td_index_summary_deinit) struct td_index_summary summary = { 0 };
-	assert_ok(td_index_build(&run->recording.bundle, &run->recording.files,
-				 &(struct td_index_options){ 1 }, path, &summary));
-	int folder_fd = AT_FDCWD;
-	struct td_files folder = td_files_in_folder(&folder_fd);
-	struct td_bytes image = { 0 };
-	assert_ok(td_files_map(&folder, path, &image));
-	unlink(path);
-	TD_CLEANUP(td_index_close) struct td_index_db db = { 0 };
-	assert_ok(td_index_open(&db, image));
-	assert_ok(td_trace_open(&db, &run->recording.files, &run->trace));
+	run->trace = open_indexed(&run->recording.bundle, &run->recording.files);
 	assert_ok(td_trace_main_thread(run->trace, &run->thread));
 	assert_true(run->thread.instructions > 1000);
 }
