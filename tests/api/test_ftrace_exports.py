@@ -109,9 +109,10 @@ def converted(tmp_path, data, compression):
 
 
 def report(tmp_path, data, *flags):
+    """trace-cmd 3.1.6 looks for an instance's clock in unset memory, so its addresses are fixed."""
     (tmp_path / "report.dat").write_bytes(data)
-    return subprocess.run(["trace-cmd", "report", *flags, "-i", tmp_path / "report.dat"],
-                          check=True, capture_output=True).stdout
+    return subprocess.run(["setarch", "--addr-no-randomize", "trace-cmd", "report", *flags,
+                           "-i", tmp_path / "report.dat"], check=True, capture_output=True).stdout
 
 
 def fetch(trace, route, **query):
