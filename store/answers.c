@@ -15,37 +15,44 @@
 // How long a question waits for an index of another version to be built again.
 #define REBUILD_WAIT_MS 30000
 
+// Puts it ahead of those that nobody has asked for.
 static struct td_error *queue_rebuild(struct td_store *store, const char *id)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);
 	td_catalog_get_trace(&tx, id, &trace);
-	if (!td_has_current_index(&trace) && !trace.indexing &&
-	    !td_text_equal(trace.state, "failed"))
+	if (trace.indexing)
+		td_catalog_hasten_job(&tx, trace.row);
+	else if (!td_has_usable_index(&trace) && !td_text_equal(trace.state, "failed"))
 		td_catalog_queue_job(&tx, trace.row, TD_PRIORITY_NEEDED);
 	TD_TRY(td_tx_commit(&tx));
 	td_wakeup_notify(&store->wakeup);
 	return NULL;
 }
 
-// `trace` starts empty, and is the caller's to free in any case.
+// Waits for an index that is `least_version` or newer, if one may come. `trace` starts empty, and
+// is the caller's to free in any case.
 static struct td_error *get_indexed(struct td_store *store, const char *id, int client_fd,
-				    struct td_trace_record *trace)
+				    int least_version, struct td_trace_record *trace)
 {
 	TD_TRY(td_store_get_trace(store, id, trace));
-	if (trace->has_index && !td_has_current_index(trace)) {
+	if (trace->has_index &&
+	    (!td_has_usable_index(trace) || trace->index_version < least_version)) {
 		TD_TRY(queue_rebuild(store, id));
 		td_trace_record_deinit(trace);
 		TD_TRY(td_store_wait_trace(store, id, REBUILD_WAIT_MS, client_fd, trace));
+	} else if (td_has_outdated_index(trace) && trace->indexing) {
+		// The question can be answered even if the catalog cannot be written.
+		td_error_free(queue_rebuild(store, id));
 	}
-	return td_has_current_index(trace) ? NULL : td_error_not_indexed(trace);
+	return td_has_usable_index(trace) ? NULL : td_error_not_indexed(trace);
 }
 
 static struct td_error *find_indexes(struct td_store *store, const struct td_store_query *question,
-				     struct td_query_call *query)
+				     int least_version, struct td_query_call *query)
 {
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
-	TD_TRY(get_indexed(store, question->trace_id, question->client_fd, &trace));
+	TD_TRY(get_indexed(store, question->trace_id, question->client_fd, least_version, &trace));
 	if (question->revision && question->revision != trace.revision)
 		return td_error_new(
 			TD_CONFLICT,
@@ -56,7 +63,8 @@ static struct td_error *find_indexes(struct td_store *store, const struct td_sto
 	query->against_count = question->against_count;
 	for (size_t i = 0; i < question->against_count; i++) {
 		TD_AUTO_RECORD struct td_trace_record against = { 0 };
-		TD_TRY(get_indexed(store, question->against_ids[i], question->client_fd, &against));
+		TD_TRY(get_indexed(store, question->against_ids[i], question->client_fd,
+				   least_version, &against));
 		query->against[i] = against.index;
 	}
 	return NULL;
@@ -119,7 +127,7 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_store_quer
 {
 	struct td_caller caller = td_store_caller(store, TD_WORK_QUERY, question->client_fd);
 	struct td_query_call query = { .name = question->name, .args = question->args };
-	TD_TRY(find_indexes(store, question, &query));
+	TD_TRY(find_indexes(store, question, TD_OLDEST_INDEX_VERSION, &query));
 	for (;;) {
 		TD_TRY(tag_query(&query, ret));
 		if (td_tag_is_known(&ret->tag, question->known_tags))
@@ -128,9 +136,12 @@ struct td_error *td_store_ask(struct td_store *store, const struct td_store_quer
 		struct td_error *err = td_call_query(&caller, &query, &ret->answer);
 		if (!err)
 			return NULL;
-		// An index may have been replaced or deleted before the worker could open it.
+		// An index may have been replaced or deleted before the worker could open it. A
+		// conflict is how an outdated one declines what it would get wrong.
 		struct td_query_call tried = query;
-		TD_TRY(find_indexes(store, question, &query));
+		int least_version =
+			err->code == TD_CONFLICT ? TD_INDEX_VERSION : TD_OLDEST_INDEX_VERSION;
+		TD_TRY(find_indexes(store, question, least_version, &query));
 		if (have_same_indexes(&tried, &query))
 			return TD_TAKE(err);
 	}
@@ -156,7 +167,7 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 {
 	TD_AUTO_RECORD struct td_trace_record indexed = { 0 };
 	if (options->part.count)
-		TD_TRY(get_indexed(store, id, client_fd, &indexed));
+		TD_TRY(get_indexed(store, id, client_fd, TD_INDEX_VERSION, &indexed));
 	TD_AUTO_RECORD struct td_trace_record trace = { 0 };
 	TD_AUTO_VEC struct td_module_fills fills = { 0 };
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_READ);

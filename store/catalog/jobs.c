@@ -24,6 +24,12 @@ void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority prio
 		td_sql_int(trace), td_sql_int(priority));
 }
 
+void td_catalog_hasten_job(struct td_tx *tx, int64_t trace)
+{
+	td_sql_run(tx, "UPDATE jobs SET priority = $2 WHERE trace = $1 AND priority <> $2",
+		   td_sql_int(trace), td_sql_int(TD_PRIORITY_NEEDED));
+}
+
 size_t td_catalog_queue_users(struct td_tx *tx, const struct td_digest *digest)
 {
 	TD_AUTO_VEC TD_VEC(int64_t) traces = { 0 };

@@ -9,12 +9,15 @@
 
 // Stored, and served in this order.
 enum td_priority {
-	TD_PRIORITY_NEEDED = 0,	 // the trace cannot be read until the job is done
+	TD_PRIORITY_NEEDED = 0,	 // the trace cannot be read, or a reader has an outdated index
 	TD_PRIORITY_REFRESH = 1, // an older index serves meanwhile
 };
 
 // A trace has one job at most. If that is running, it will run once more.
 void td_catalog_queue_job(struct td_tx *tx, int64_t trace, enum td_priority priority);
+
+// Gives the trace's job, if it has one, TD_PRIORITY_NEEDED.
+void td_catalog_hasten_job(struct td_tx *tx, int64_t trace);
 
 // Queues the traces that were indexed from a blob which has been repaired, and gives their number.
 size_t td_catalog_queue_users(struct td_tx *tx, const struct td_digest *digest);

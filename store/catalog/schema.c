@@ -127,9 +127,9 @@ static const char *const version_2[] = {
 	"CREATE TABLE generations (digest TEXT PRIMARY KEY, generation BIGINT NOT NULL,"
 	" is_doomed BIGINT NOT NULL)",
 
-	// Traces are indexed again, as more is read of them now. Their indexes serve meanwhile.
-	"INSERT INTO jobs (trace, priority) SELECT trace, 1 FROM traces WHERE state = 'ready'"
-	" AND trace NOT IN (SELECT trace FROM jobs)",
+	// Every index is outdated now, and serves until it has been built again.
+	"INSERT INTO jobs (trace, priority) SELECT trace, 1 FROM traces"
+	" WHERE state IN ('ready', 'needs-module') AND trace NOT IN (SELECT trace FROM jobs)",
 
 	// Records that are far over the limits of store/core/describe.c. The descriptions keep all.
 	"UPDATE traces SET recording = CASE"

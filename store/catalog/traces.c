@@ -123,6 +123,9 @@ int64_t td_catalog_find_upload(struct td_tx *tx, const char *idempotency_key)
 	"LEFT JOIN traces ON key IS NULL AND traces.trace = " trace                        \
 	" LEFT JOIN findings ON findings.trace = traces.trace AND place = 0"
 
+#define OUTDATED_INDEX \
+	"an earlier version indexed the trace, and may have misread some of it; answers can change when the index has been rebuilt"
+
 enum { COLUMN_TRACE = 32, COLUMN_KEY, COLUMN_VALUE, COLUMN_FINDING };
 
 static void read_tag(const struct td_row *row, struct td_trace_record *record)
@@ -177,6 +180,8 @@ static void read_columns(const struct td_row *row, struct td_trace_record *ret)
 	snprintf(ret->id.text, sizeof(ret->id.text), "%s", td_row_text(row, 0));
 	td_digest_parse(td_row_text(row, 1), &ret->description);
 	ret->has_index = td_digest_parse(td_row_text(row, 2), &ret->index);
+	if (td_has_outdated_index(ret))
+		td_tx_fail(row->tx, td_warn(&ret->warnings, "outdated-index", OUTDATED_INDEX));
 }
 
 static int compare_tags(const void *a, const void *b)
@@ -319,11 +324,16 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 		td_catalog_add_term(tx, trace, TD_TERM_PARTIAL, "");
 	uint64_t main_tid = set_threads(tx, trace, summary);
 	TD_AUTO_FREE char *warnings = td_column_of_warnings(tx, index->warnings);
+	// An outdated index with the same sums has the same numbers, unless runs may have moved
+	// from one thread to another.
+	bool is_renumbered =
+		before.has_index && before.index_version != index->version &&
+		(!td_has_outdated_index(&before) || td_text_equal(before.mode, "per-cpu"));
 	// Before the first index, the columns that are compared are NULL.
 	td_sql_run(tx,
 		   "UPDATE traces SET revision = revision +"
-		   " CASE WHEN indexed_code_version <> $2 OR index_version <> $3"
-		   " OR instructions <> $6 OR errors <> $7 THEN 1 ELSE 0 END,"
+		   " CASE WHEN indexed_code_version <> $2 OR instructions <> $6 OR errors <> $7"
+		   " OR events <> $14 THEN 1 ELSE CAST($15 AS BIGINT) END,"
 		   " indexed_code_version = $2, index_version = $3, index_file = $4,"
 		   " index_bytes = $5, instructions = $6, errors = $7, unattributed_bytes = $8,"
 		   " thread_count = $9, main_tid = $10, warnings = $11,"
@@ -333,7 +343,8 @@ void td_catalog_set_index(struct td_tx *tx, int64_t trace, const struct td_new_i
 		   td_sql_int(summary->instructions), td_sql_int(summary->errors),
 		   td_sql_int(summary->unattributed_bytes), td_sql_int(summary->threads.count),
 		   td_sql_int(main_tid), td_sql_text(warnings), td_sql_int(summary->packet_bytes),
-		   td_sql_int(summary->libipt_bytes), td_sql_int(summary->events));
+		   td_sql_int(summary->libipt_bytes), td_sql_int(summary->events),
+		   td_sql_int(is_renumbered));
 	td_catalog_set_state(tx, trace, summary->needed_module ? "needs-module" : "ready",
 			     summary->needed_module);
 }

@@ -30,9 +30,3 @@ struct td_store {
 	struct td_indexer *indexer;
 	struct td_retention *retention;
 };
-
-// Whether the trace has an index that this version can open.
-static inline bool td_has_current_index(const struct td_trace_record *trace)
-{
-	return trace->has_index && trace->index_version == TD_INDEX_VERSION;
-}

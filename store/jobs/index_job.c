@@ -127,7 +127,7 @@ struct td_error *td_index_job_fail(struct td_store *store, const struct td_index
 	bool may_pass = failure->code == TD_INTERNAL || failure->code == TD_NO_MEMORY;
 	struct td_job claim = job->claim;
 	claim.tries += !is_outage;
-	bool can_serve = td_has_current_index(&job->trace);
+	bool can_serve = td_has_usable_index(&job->trace);
 	const char *state = can_serve ? job->trace.state : "indexing";
 
 	TD_AUTO_TX struct td_tx tx = td_tx_begin(store->db, TD_TX_LAZY);

@@ -1,6 +1,7 @@
 #include "store/model/record.h"
 
 #include "base/text.h"
+#include "trace/index/build.h"
 #include "trace/kernel/input.h"
 
 bool td_trace_is_pt(const struct td_trace_record *record)
@@ -46,6 +47,17 @@ void td_trace_record_deinit(struct td_trace_record *record)
 	td_vec_free(&record->cpus);
 	td_finding_deinit(&record->first_failure);
 	*record = (struct td_trace_record){ 0 };
+}
+
+bool td_has_usable_index(const struct td_trace_record *trace)
+{
+	return trace->has_index && trace->index_version >= TD_OLDEST_INDEX_VERSION &&
+	       trace->index_version <= TD_INDEX_VERSION;
+}
+
+bool td_has_outdated_index(const struct td_trace_record *trace)
+{
+	return td_has_usable_index(trace) && trace->index_version < TD_INDEX_VERSION;
 }
 
 struct td_error *td_error_not_indexed(const struct td_trace_record *trace)

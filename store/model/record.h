@@ -75,6 +75,10 @@ const char *td_trace_given_name(const struct td_trace_record *record);
 // The tag's value, or NULL if it is absent or empty.
 const char *td_trace_tag(const struct td_trace_record *record, const char *key);
 
+// Whether it has an index that this version can open; and whether an earlier version built that.
+bool td_has_usable_index(const struct td_trace_record *trace);
+bool td_has_outdated_index(const struct td_trace_record *trace);
+
 // TD_CONFLICT, with the reason why the trace has no index to answer from.
 TD_RETURNS_ERROR struct td_error *td_error_not_indexed(const struct td_trace_record *trace);
 

@@ -31,9 +31,9 @@ def check_answers(daemon, answers):
     for name, status in ("revoked", 401), ("active", 200):
         api.session.headers["Authorization"] = f"Bearer td_{answers['tokens'][name]}"
         expect(api.get("/v1/traces"), status)
+    traces = [kit.Trace(api, record).refresh() for record in api.json("/v1/traces")["traces"]]
     for path, old in answers["replies"].items():
         assert known_part(api.json(path), old) == old, path
-    traces = [kit.Trace(api, record).refresh() for record in api.json("/v1/traces")["traces"]]
     # Indexed again, they are known to be whole, and their instructions keep their numbers.
     assert {(trace["revision"], trace.json("/profile")["caveat"])
             for trace in traces if trace["instructions"]} == {(1, None)}
@@ -52,6 +52,14 @@ def check_served(folder, answers):
 
 def test_a_folder_gives_the_same_answers(tmp_path, release):
     check_served(tmp_path, released.unpack(tmp_path, release))
+
+
+def test_so_do_its_own_indexes_until_they_are_rebuilt(tmp_path, release):
+    answers = released.unpack(tmp_path, release)
+    with released.serving(tmp_path, answers, rebuilds=False) as daemon:
+        for path, old in answers["replies"].items():
+            if path.count("/") > 3:
+                assert known_part(daemon.api.json(path), old) == old, path
 
 
 def test_so_does_its_backup(tmp_path, release):

@@ -3,8 +3,10 @@
 
 #include "trace/bundle/bundle.h"
 
-// An index of an older version must be built again before it can be opened.
-#define TD_INDEX_VERSION 1
+#define TD_INDEX_VERSION 2
+// An index from this version on is outdated, and serves until it has been built again. An older one
+// cannot be opened. Version 1 is of a decoder that knew less, and lacks the array "omissions".
+#define TD_OLDEST_INDEX_VERSION 1
 
 #define TD_MAX_WANTED_SUPPLEMENTS 256
 

@@ -40,5 +40,5 @@ const char *td_omissions_caveat(uint32_t omissions)
 		return CAVEAT("has gaps");
 	if (omissions & TD_OMITS_THREADS)
 		return CAVEAT("lacks some threads or programs");
-	return omissions ? CAVEAT("has yet to be checked for losses") : NULL;
+	return omissions ? CAVEAT("has an outdated index") : NULL;
 }

@@ -8,7 +8,7 @@ enum td_omission {
 	TD_OMITS_START = 1,
 	TD_OMITS_STRETCHES = 2,
 	TD_OMITS_THREADS = 4,
-	TD_OMITS_UNKNOWN = 8, // the index has no such array, and is waiting to be built again
+	TD_OMITS_UNKNOWN = 8, // the index is outdated, and has no such array
 	TD_OMITS_REST = 16,
 };
 

@@ -1,7 +1,6 @@
 #include "trace/replay/cursor.h"
 
 #include "base/search.h"
-#include "trace/index/omissions.h"
 
 void td_cursor_deinit(struct td_cursor *cursor)
 {
@@ -38,8 +37,7 @@ struct td_error *td_cursor_enter(struct td_cursor *cursor, const struct td_piece
 	TD_TRY(td_flows_get(&cursor->thread->trace->flows, piece->track, piece->psb, cursor->flags,
 			    &cursor->cached));
 	const struct td_flow *flow = &cursor->cached->flow;
-	bool is_outdated = cursor->thread->trace->omissions & TD_OMITS_UNKNOWN;
-	if (is_outdated && !still_fits(cursor->thread, flow, piece))
+	if (cursor->thread->trace->is_outdated && !still_fits(cursor->thread, flow, piece))
 		return td_error_new(
 			TD_CONFLICT,
 			"an earlier version decoded this part of the trace differently; ask again when its index has been rebuilt");

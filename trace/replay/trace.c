@@ -19,7 +19,9 @@ static struct td_error *read_omissions(struct td_trace *trace)
 
 static struct td_error *read_trace(struct td_trace *trace, const struct td_files *files)
 {
-	td_index_each (row, &trace->db, "SELECT * FROM trace WHERE version = ?", TD_INDEX_VERSION) {
+	td_index_each (row, &trace->db, "SELECT * FROM trace WHERE version BETWEEN ? AND ?",
+		       TD_OLDEST_INDEX_VERSION, TD_INDEX_VERSION) {
+		trace->is_outdated = td_index_u32(&row, 0) < TD_INDEX_VERSION;
 		trace->main_thread = td_index_u32(&row, 1);
 		TD_TRY(read_omissions(trace));
 		TD_TRY(td_description_read_stored(td_index_blob(&row, 3), &trace->bundle));

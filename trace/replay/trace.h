@@ -11,6 +11,7 @@ struct td_trace {
 	struct td_bundle bundle;
 	struct td_source source;
 	struct td_flows flows;
+	bool is_outdated; // see TD_OLDEST_INDEX_VERSION
 	uint32_t main_thread;
 	uint32_t omissions;	    // see enum td_omission
 	struct td_names strings;    // read from the index, and kept as long as the trace

@@ -3,6 +3,7 @@
     cd tests/api && TRACEDEPOT_TEST_BINARY=FILE python3 -m released.make released/NAME.tar.xz
 
 With TRACEDEPOT_TEST_CLUSTER=1, it keeps a cluster's catalog and blobs, for test_postgres.py.
+With `misread` after the file's name, it keeps traces that 45ccaa7 read wrongly, for test_upgrade.py.
 """
 
 import contextlib
@@ -52,6 +53,24 @@ def fill(api: kit.Client) -> tuple[list[str], list[str]]:
              *(trace.path + route for trace in pt for route in ("/threads/main/raw", "/coverage"))])
 
 
+def fill_misread(api: kit.Client) -> tuple[list[str], list[str]]:
+    import test_decode_cpus as cpus
+    import test_decode_hardware as hardware
+    import test_last_boot as boot
+
+    first, second, _ = cpus.three_threads()
+    traces = {"eretu": hardware.upload(api, hardware.CASES["eretu"][0]),
+              "swapped": api.upload(cpus.swapped((first, 700), (second, 900)).bundle(first, second)),
+              "boot": boot.upload(api, boot.ADDRESSES)}
+    machine = kit.Machine()
+    machine.run(third := kit.Thread(kit.demo()), 0, 100)
+    traces["per-cpu"] = api.upload(machine.bundle(third))
+    traces["plain"] = api.upload(kit.small_bundle(300))
+    for name, trace in traces.items():
+        expect(api.patch(trace.path, json={"name": name}), 200)
+    return ["/v1/traces"], []
+
+
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uid = member.gid = member.mtime = 0
     member.uname = member.gname = ""
@@ -80,7 +99,7 @@ def make(folder: Path, target: str) -> None:
         kit.run_command("token", "revoke", "revoked", "--data", daemon.data, check=True)
         api = daemon.api
         api.session.headers["Authorization"] = f"Bearer {tokens['active']}"
-        questions, files = fill(api)
+        questions, files = (fill_misread if "misread" in sys.argv[2:] else fill)(api)
         (folder / "answers.json").write_text(json.dumps({
             # Without their prefix, which scanners would take for a leak.
             "tokens": {name: secret.removeprefix("td_") for name, secret in tokens.items()},

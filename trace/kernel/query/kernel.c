@@ -23,8 +23,9 @@ struct td_error *td_kernel_open(struct td_index_db *index, struct td_kernel **re
 	struct td_index_db *db = &kernel->db;
 	td_index_each (
 		row, db,
-		"SELECT is_dump, lack, panic, ifnull(crashing_cpu, -1) FROM kernel WHERE version = ?",
-		TD_INDEX_VERSION) {
+		"SELECT is_dump, lack, panic, ifnull(crashing_cpu, -1), version FROM kernel WHERE version BETWEEN ? AND ?",
+		TD_OLDEST_INDEX_VERSION, TD_INDEX_VERSION) {
+		kernel->is_outdated = td_index_u32(&row, 4) < TD_INDEX_VERSION;
 		kernel->is_dump = td_index_u32(&row, 0);
 		TD_TRY(td_index_copy_text(&row, 1, &kernel->lack));
 		TD_TRY(td_index_copy_text(&row, 2, &kernel->panic));
@@ -55,6 +56,11 @@ struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *
 {
 	if (kernel->lack)
 		return td_error_new(TD_CONFLICT, "the events cannot be read: %s", kernel->lack);
+	// Only a named instance can outlive a reboot, and its addresses would get wrong names.
+	if (kernel->is_outdated && name && *name)
+		return td_error_new(
+			TD_CONFLICT,
+			"an earlier version did not note which boot an instance is of; ask again when the trace's index has been rebuilt");
 	td_vec_each (instance, &kernel->flight.instances) {
 		*ret = instance;
 		if (strcmp(instance->name, name ?: "") == 0)

@@ -10,6 +10,7 @@
 struct td_kernel {
 	struct td_index_db db; // see trace/kernel/index/schema.c
 	bool is_dump;
+	bool is_outdated;	 // see TD_OLDEST_INDEX_VERSION
 	char *lack;		 // why the events cannot be read, or NULL
 	char *panic;		 // the log's line that tells why, or NULL
 	int32_t crashing_cpu;	 // or -1
