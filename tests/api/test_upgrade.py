@@ -74,6 +74,6 @@ def test_a_question_hastens_the_rebuild_and_waits_if_it_must(tmp_path):
         kit.wait_until(lambda: hastened() == {"plain", "eretu", "boot"}, "the hastened jobs")
         with catalog:
             catalog.execute("UPDATE jobs SET available_at_ms = 0")
-        expect(daemon.api.post(traces["per-cpu"].path + "/reindex"), 202)  # wakes the indexer
+        expect(daemon.api.post(traces["per-cpu"].path + "/reindex"), 200)  # wakes the indexer
         assert len(page.result()["instructions"]) == 2
         assert events.result()["events"][0]["text"] == "schedule"
