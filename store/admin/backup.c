@@ -8,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/packed.h"
 #include "base/text.h"
 #include "store/admin/heir.h"
 #include "store/admin/offline.h"
@@ -118,14 +117,10 @@ static struct td_error *take_snapshot(struct backup *backup)
 	return td_db_open_sqlite(path, &backup->snapshot);
 }
 
-static bool has_blob(struct td_blobs *blobs, const struct td_blob *blob)
+static bool has_sound_blob(struct td_blobs *blobs, const struct td_blob *blob)
 {
-	TD_AUTO_CLOSE int fd = -1;
-	TD_CLEANUP(td_error_freep) struct td_error *err = blobs->open(blobs, &blob->digest, &fd);
-	TD_AUTO_UNPACKER struct td_unpacker unpacker = { 0 };
-	if (!err)
-		err = td_unpacker_init_file(&unpacker, &fd, &blob->digest);
-	return !err && unpacker.size == blob->size_bytes;
+	TD_CLEANUP(td_error_freep) struct td_error *damage = td_blob_verify(blobs, blob, -1);
+	return !damage;
 }
 
 static struct td_error *link_blob(const struct backup *backup, const struct td_blob *blob)
@@ -152,7 +147,7 @@ static struct td_error *drop_index(struct backup *backup, const struct td_blob *
 
 static struct td_error *spool_blob(struct backup *backup, struct td_blob *blob, bool *ret_dropped)
 {
-	blob->is_stored = has_blob(backup->blobs, blob);
+	blob->is_stored = has_sound_blob(backup->blobs, blob);
 	if (blob->is_stored) {
 		backup->totals.blobs++;
 		return NULL;

@@ -182,6 +182,18 @@ def test_a_backup_leaves_a_damaged_index_to_be_rebuilt(stopped, bundle, tmp_path
         assert traces(copy.api)[0].refresh().addresses() == bundle.thread.addresses
 
 
+def test_a_backup_mends_what_has_rotted_in_the_earlier_one(stopped, tmp_path):
+    target = tmp_path / "data"
+    backup(stopped.data, target)
+    for path in (target / "blobs").glob("*/*"):
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2] ^= 1
+        path.write_bytes(data)
+    run("fsck", "--data", target, status=1)
+    backup(stopped.data, target)
+    fsck(target)
+
+
 @pytest.mark.parametrize("is_marked", [True, False])
 def test_a_database_and_a_prefix_belong_together(start_daemon, postgres, s3, tmp_path, is_marked):
     catalog, prefix = postgres.new_database(), s3.new_prefix()
