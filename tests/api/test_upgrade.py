@@ -36,10 +36,10 @@ def test_an_outdated_index_says_so_and_refuses_what_it_would_get_wrong(tmp_path)
             assert "outdated-index" in trace.warnings()
         assert len(traces["plain"].addresses()) == 300
         assert "outdated index" in traces["eretu"].json("/profile")["caveat"]
-        assert traces["boot"].json("/events")["events"]
+        assert traces["dump"].json("/events")["events"]
         for reply in (traces["eretu"].get("/threads/main/instructions"),
                       traces["swapped"].get("/threads/100/instructions"),
-                      traces["boot"].get("/events", instance="boot")):
+                      traces["dump"].get("/events", instance="second")):
             assert "earlier version" in expect(reply, 409).json()["detail"]
 
 
@@ -48,7 +48,7 @@ def test_the_revision_rises_where_numbers_may_have_changed(tmp_path):
     with released.serving(tmp_path, answers) as daemon:
         traces = {name: trace.refresh() for name, trace in by_name(daemon).items()}
         assert {name: trace["revision"] for name, trace in traces.items()} == {
-            "plain": 1, "boot": 1, "eretu": 2, "swapped": 2, "per-cpu": 2}
+            "plain": 1, "dump": 1, "eretu": 2, "swapped": 2, "per-cpu": 2}
         assert not any("outdated-index" in trace.warnings() for trace in traces.values())
         assert [row["instructions"] for row in traces["swapped"].threads().values()] == [700, 900]
         expect(traces["eretu"].get("/threads/main/instructions", revision=1), 409)
@@ -70,10 +70,10 @@ def test_a_question_hastens_the_rebuild_and_waits_if_it_must(tmp_path):
         assert len(traces["plain"].addresses()) == 300
         assert hastened() == {"plain"}
         page = pool.submit(traces["eretu"].page)
-        events = pool.submit(traces["boot"].json, "/events", instance="boot")
-        kit.wait_until(lambda: hastened() == {"plain", "eretu", "boot"}, "the hastened jobs")
+        events = pool.submit(traces["dump"].json, "/events", instance="second")
+        kit.wait_until(lambda: hastened() == {"plain", "eretu", "dump"}, "the hastened jobs")
         with catalog:
             catalog.execute("UPDATE jobs SET available_at_ms = 0")
         expect(daemon.api.post(traces["per-cpu"].path + "/reindex"), 200)  # wakes the indexer
         assert len(page.result()["instructions"]) == 2
-        assert events.result()["events"][0]["text"] == "schedule"
+        assert events.result()["events"][0]["name"] == "tick"

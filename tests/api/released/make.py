@@ -3,7 +3,7 @@
     cd tests/api && TRACEDEPOT_TEST_BINARY=FILE python3 -m released.make released/NAME.tar.xz
 
 With TRACEDEPOT_TEST_CLUSTER=1, it keeps a cluster's catalog and blobs, for test_postgres.py.
-With `misread` after the file's name, it keeps traces that 45ccaa7 read wrongly, for test_upgrade.py.
+With `misread` after the file's name, it keeps traces that 45ccaa7 misread, for test_upgrade.py.
 """
 
 import contextlib
@@ -20,6 +20,7 @@ import kit
 from kit import cluster, services
 from kit.client import expect
 from kit.ftrace import small_tracefs
+from kit.vmcore import ToyKernel
 
 PT_ROUTES = ["", "/threads", "/modules", "/threads/main/instructions?count=200",
              "/threads/main/stack", "/threads/main/calls", "/threads/main/lines", "/profile"]
@@ -56,12 +57,13 @@ def fill(api: kit.Client) -> tuple[list[str], list[str]]:
 def fill_misread(api: kit.Client) -> tuple[list[str], list[str]]:
     import test_decode_cpus as cpus
     import test_decode_hardware as hardware
-    import test_last_boot as boot
 
+    with tempfile.TemporaryDirectory() as folder:
+        dump = ToyKernel(Path(folder)).vmcore()
     first, second, _ = cpus.three_threads()
+    swapped = cpus.swapped((first, 700), (second, 900))
     traces = {"eretu": hardware.upload(api, hardware.CASES["eretu"][0]),
-              "swapped": api.upload(cpus.swapped((first, 700), (second, 900)).bundle(first, second)),
-              "boot": boot.upload(api, boot.ADDRESSES)}
+              "swapped": api.upload(swapped.bundle(first, second)), "dump": api.upload(dump)}
     machine = kit.Machine()
     machine.run(third := kit.Thread(kit.demo()), 0, 100)
     traces["per-cpu"] = api.upload(machine.bundle(third))

@@ -57,7 +57,7 @@ struct td_error *td_kernel_instance(const struct td_kernel *kernel, const char *
 	if (kernel->lack)
 		return td_error_new(TD_CONFLICT, "the events cannot be read: %s", kernel->lack);
 	// Only a named instance can outlive a reboot, and its addresses would get wrong names.
-	if (kernel->is_outdated && name && *name)
+	if (kernel->is_outdated && kernel->is_dump && name && *name)
 		return td_error_new(
 			TD_CONFLICT,
 			"an earlier version did not note which boot an instance is of; ask again when the trace's index has been rebuilt");
