@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/table.h"
+
 static struct td_error *grow(struct td_map *map)
 {
 	struct td_map larger = { .capacity = TD_MAX(map->capacity * 2, 16), .count = map->count };
-	TD_TRY_ALLOC(larger.slots, reallocarray(NULL, larger.capacity, sizeof(*larger.slots)));
+	TD_TRY_ALLOC(larger.slots, td_table_alloc(larger.capacity, sizeof(*larger.slots)));
 	memset(larger.slots, 0xff, larger.capacity * sizeof(*larger.slots));
 	for (size_t i = 0; i < map->capacity; i++) {
 		if (map->slots[i].value != TD_NONE)

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import random
 
 import pytest
 
@@ -109,6 +110,19 @@ def test_paths_too_deep_to_keep_still_count(api):
     assert counts == list(truth(thread)[:3])
     assert sum(paths.values()) == 2200 and max(map(len, paths)) == 512
     assert {("[truncated]", "ping"), ("[truncated]", "pong")} < set(paths)
+
+
+def test_recursion_counts_once_where_paths_are_lost(api):
+    """Far down, the same short descents come again and again."""
+    chance = random.Random(1)
+    script = [False] * 520
+    for _ in range(60):
+        script += [False] * chance.randrange(6) + [True, chance.random() < 0.8]
+    program = PING_PONG.replace("call ping\n1:  ret", "2:  call ping\n    jz 2b\n1:  ret")
+    thread = kit.record(kit.assemble(program), 2200, script=script)
+    *counts, paths = measured(api.upload(kit.per_thread_bundle(thread)))
+    assert counts == list(truth(thread)[:3])
+    assert ("[truncated]", "pong") in paths
 
 
 @pytest.mark.parametrize("depth", [6, 7, 700])

@@ -1,5 +1,9 @@
 #include "trace/index/stack/shortcuts.h"
 
+#include <string.h>
+
+#include "base/table.h"
+
 #define FIRST_SLOT_BITS 10
 #define MAX_SLOT_BITS 20
 
@@ -7,10 +11,10 @@ struct td_shortcut {
 	uint64_t blocks; // from and to; 0 in a free slot
 	uint32_t caller;
 	uint32_t context : 31;
-	uint32_t is_outermost : 1; // no frame below is of the same function
-	uint64_t instructions;
-	uint32_t calls;
+	uint32_t is_outermost : 1; // no frame below is of the same function, on any path
+	uint32_t account;
 	uint32_t resume; // the block that a plain return from a call comes to, or TD_NO_BLOCK
+	uint32_t instructions, calls; // owed to the profile
 };
 
 static inline uint64_t blocks_of(const struct td_transfer *transfer)
@@ -32,27 +36,30 @@ static inline struct td_shortcut *find(struct td_shortcut *slots, unsigned slot_
 	}
 }
 
+static void pay(struct td_profile *profile, struct td_shortcut *shortcut)
+{
+	profile->contexts.items[shortcut->context].self += shortcut->instructions;
+	profile->contexts.items[shortcut->caller].self -= shortcut->instructions;
+	struct td_account *account = &profile->accounts.items[shortcut->account];
+	account->calls += shortcut->calls;
+	account->total += shortcut->is_outermost ? shortcut->instructions : 0;
+	shortcut->instructions = shortcut->calls = 0;
+}
+
 void td_shortcuts_settle(struct td_shortcuts *shortcuts)
 {
-	struct td_profile *profile = shortcuts->profile;
 	td_vec_each (used, &shortcuts->used) {
-		struct td_shortcut *shortcut = &shortcuts->slots[*used];
-		struct td_context *context = &profile->contexts.items[shortcut->context];
-		context->self += shortcut->instructions;
-		profile->contexts.items[shortcut->caller].self -= shortcut->instructions;
-		struct td_account *account = &profile->accounts.items[context->account];
-		account->calls += shortcut->calls;
-		account->total += shortcut->is_outermost ? shortcut->instructions : 0;
-		*shortcut = (struct td_shortcut){ 0 };
+		pay(shortcuts->profile, &shortcuts->slots[*used]);
+		shortcuts->slots[*used].blocks = 0;
 	}
 	shortcuts->used.count = 0;
-	shortcuts->taken = 0;
 }
 
 void td_shortcuts_deinit(struct td_shortcuts *shortcuts)
 {
 	free(shortcuts->slots);
 	td_vec_free(&shortcuts->used);
+	td_vec_free(&shortcuts->resumes);
 }
 
 // Keeps the table sparse, so that the first probe nearly always hits.
@@ -65,22 +72,29 @@ static struct td_error *make_room(struct td_shortcuts *shortcuts)
 		return NULL;
 	unsigned bits = TD_MAX(shortcuts->slot_bits + 1, (unsigned)FIRST_SLOT_BITS);
 	struct td_shortcut *slots = NULL;
-	TD_TRY_ALLOC(slots, calloc((size_t)1 << bits, sizeof(*slots)));
+	TD_TRY_ALLOC(slots, td_table_alloc((size_t)1 << bits, sizeof(*slots)));
+	memset(slots, 0, sizeof(*slots) << bits);
 	free(shortcuts->slots);
 	shortcuts->slots = slots;
 	shortcuts->slot_bits = bits;
 	return NULL;
 }
 
-static struct td_error *find_resume(struct td_blocks *blocks, const struct td_block *call,
-				    uint32_t *ret)
+static struct td_error *find_resume(struct td_shortcuts *shortcuts, struct td_blocks *blocks,
+				    uint32_t from, uint32_t *ret)
 {
-	*ret = TD_NO_BLOCK;
+	if (from >= shortcuts->resumes.count)
+		TD_TRY(td_vec_resize(&shortcuts->resumes, (size_t)from + 1));
+	*ret = shortcuts->resumes.items[from];
+	if (*ret)
+		return NULL;
+	const struct td_block *call = &blocks->items[from];
 	uint64_t address = td_block_end(call);
 	if (td_exit_is_call(call->exit) && address < blocks->code->regions.items[call->region].end)
 		TD_TRY(td_blocks_get(blocks, call->region, address, call->bits, ret));
 	if (blocks->items[*ret].function != call->function)
 		*ret = TD_NO_BLOCK;
+	shortcuts->resumes.items[from] = *ret;
 	return NULL;
 }
 
@@ -89,39 +103,39 @@ struct td_error *td_shortcuts_learn(struct td_shortcuts *shortcuts, struct td_bl
 				    uint32_t context)
 {
 	const struct td_profile *profile = shortcuts->profile;
-	if (td_profile_is_lost(profile, caller))
-		return NULL;
+	if (!shortcuts->counts_open_calls && td_profile_is_lost(profile, caller)) {
+		td_shortcuts_settle(shortcuts);
+		shortcuts->counts_open_calls = true;
+	}
 	TD_TRY(make_room(shortcuts));
 	struct td_shortcut *slot =
 		find(shortcuts->slots, shortcuts->slot_bits, blocks_of(transfer), caller);
 	if (slot->blocks)
 		return NULL;
 	uint32_t resume = TD_NO_BLOCK;
-	TD_TRY(find_resume(blocks, &blocks->items[transfer->from], &resume));
+	TD_TRY(find_resume(shortcuts, blocks, transfer->from, &resume));
 	TD_TRY(td_vec_push(&shortcuts->used, (uint32_t)(slot - shortcuts->slots)));
-	const struct td_account *account =
-		&profile->accounts.items[profile->contexts.items[context].account];
-	*slot = (struct td_shortcut){ .blocks = blocks_of(transfer),
-				      .caller = caller,
-				      .context = context & INT32_MAX,
-				      .is_outermost = account->open_frames == 1,
-				      .resume = resume };
+	uint32_t account = profile->contexts.items[context].account;
+	*slot = (struct td_shortcut){
+		.blocks = blocks_of(transfer),
+		.caller = caller,
+		.context = context & INT32_MAX,
+		.is_outermost = !shortcuts->counts_open_calls &&
+				profile->accounts.items[account].open_frames == 1,
+		.account = account,
+		.resume = resume,
+	};
 	return NULL;
 }
 
-const struct td_transfer *td_shortcuts_take(struct td_shortcuts *shortcuts,
-					    const struct td_transfer *next,
-					    const struct td_transfer *end, uint32_t context,
-					    uint64_t max_length, struct td_open_calls *ret)
+// `accounts` is NULL unless open calls are counted. It is inlined for either case.
+static inline __attribute__((always_inline)) const struct td_transfer *take(
+	struct td_shortcuts *shortcuts, struct td_account *accounts, const struct td_transfer *next,
+	const struct td_transfer *end, uint32_t context, uint64_t max_length,
+	struct td_open_calls *ret)
 {
-	ret->count = 0;
-	if (shortcuts->taken > INT32_MAX) // before a count of calls can overflow
-		td_shortcuts_settle(shortcuts);
-	if (!shortcuts->used.count)
-		return next;
 	struct td_shortcut *slots = shortcuts->slots;
 	const unsigned slot_bits = shortcuts->slot_bits;
-	const struct td_transfer *first = next;
 	struct td_open_call *above = ret->items;
 	for (; next < end; next++) {
 		enum td_exit exit = td_transfer_exit(next);
@@ -138,6 +152,8 @@ const struct td_transfer *td_shortcuts_take(struct td_shortcuts *shortcuts,
 							  .caller = context,
 							  .resume = found->resume };
 			context = found->context;
+			if (accounts)
+				accounts[found->account].open_frames++;
 			continue;
 		}
 		// With no open call, `top` stays at `above`.
@@ -162,8 +178,33 @@ const struct td_transfer *td_shortcuts_take(struct td_shortcuts *shortcuts,
 		}
 		ended->instructions += length;
 		ended->calls++;
+		if (TD_UNLIKELY(ended->instructions > INT32_MAX))
+			pay(shortcuts->profile, ended);
+		if (!accounts)
+			continue;
+		struct td_account *account = &accounts[ended->account];
+		account->total += --account->open_frames ? 0 : length;
+		if (found)
+			accounts[found->account].open_frames++;
 	}
-	shortcuts->taken += (uint64_t)(next - first);
 	ret->count = (size_t)(above - ret->items);
+	return next;
+}
+
+const struct td_transfer *td_shortcuts_take(struct td_shortcuts *shortcuts,
+					    const struct td_transfer *next,
+					    const struct td_transfer *end, uint32_t context,
+					    uint64_t max_length, struct td_open_calls *ret)
+{
+	ret->count = 0;
+	if (!shortcuts->used.count)
+		return next;
+	struct td_account *accounts = shortcuts->profile->accounts.items;
+	if (!accounts || !shortcuts->counts_open_calls)
+		return take(shortcuts, NULL, next, end, context, max_length, ret);
+	next = take(shortcuts, accounts, next, end, context, max_length, ret);
+	// Their frames will count them.
+	for (size_t i = 0; i < ret->count; i++)
+		accounts[ret->items[i].shortcut->account].open_frames--;
 	return next;
 }

@@ -17,7 +17,10 @@ struct td_shortcuts {
 	struct td_shortcut *slots;
 	unsigned slot_bits;
 	TD_VEC(uint32_t) used;
-	uint64_t taken; // at most, since they were settled
+	TD_VEC(uint32_t) resumes; // by the block of a call: the one after it, if that is known
+	// A context tells whether a call is recursive, but not once its path is lost. From then on,
+	// the accounts count the calls that shortcuts have open.
+	bool counts_open_calls;
 };
 
 // A call that a shortcut took, and that has not returned.
