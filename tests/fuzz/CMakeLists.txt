@@ -6,8 +6,9 @@ add_compile_definitions(FIXTURE_FOLDER="${PROJECT_BINARY_DIR}/tests/unit/fixture
 add_library(td_fuzz STATIC EXCLUDE_FROM_ALL fuzz.c unpacking.c
   ../unit/kit/check.c ../unit/kit/fake_kernel.c ../unit/kit/random_bundle.c ../unit/kit/sample_event.c ../unit/kit/switch_records.c
   ../../api/http/parameter.c ../../api/http/range.c ../../api/http/timestamp.c
+  ../../store/blobs/s3/config.c ../../store/blobs/s3/keys.c ../../store/blobs/s3/xml.c
   ../../store/catalog/cell.c ../../store/catalog/columns.c ../../store/catalog/sql.c ../../store/model/record.c)
-target_link_libraries(td_fuzz PUBLIC td_sim cmocka)
+target_link_libraries(td_fuzz PUBLIC td_sim cmocka expat)
 
 foreach(source ${targets})
   get_filename_component(name ${source} NAME_WE)

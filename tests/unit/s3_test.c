@@ -11,9 +11,12 @@
 		NO_KEYS, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" url \
 	}
 #define WEB_IDENTITY NO_KEYS, "AWS_WEB_IDENTITY_TOKEN_FILE=token"
+#define ROLE WEB_IDENTITY, "AWS_ROLE_ARN=a"
+#define RELATIVE "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI="
+#define MAX_VARIABLES 6
 
 static struct config_case {
-	const char *location, *variables[5];
+	const char *location, *variables[MAX_VARIABLES];
 	const char *url, *prefix; // or NULL and a part of the error
 } cases[] = {
 	{ "s3://ci", {}, "https://ci.s3.us-east-1.amazonaws.com", "" },
@@ -44,12 +47,10 @@ static struct config_case {
 	{ "s3://disguised", CONTAINER("http://localhost:1@a.localhost/"), NULL, "on loopback" },
 	{ "s3://unclosed", CONTAINER("http://[::1"), NULL, "on loopback" },
 	{ "s3://ftp", CONTAINER("ftp://localhost/"), NULL, "on loopback" },
-	{ "s3://relative",
-	  { NO_KEYS, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=/a" },
-	  NULL,
-	  "names no host" },
+	{ "s3://no-path", { NO_KEYS, RELATIVE "@localhost/" }, NULL, "begins with '/'" },
 	{ "s3://no-role", { WEB_IDENTITY }, NULL, "needs AWS_ROLE_ARN" },
-	{ "s3://no-sts", { WEB_IDENTITY, "AWS_ROLE_ARN=a" }, NULL, "needs AWS_ENDPOINT_URL_STS" },
+	{ "s3://no-sts", { ROLE, "AWS_ENDPOINT_URL_STS=localhost" }, NULL, "_STS take a URL" },
+	{ "s3://sts-region", { ROLE, "AWS_REGION=localhost/" }, NULL, "is no region" },
 	{ "s3://token", { "AWS_SESSION_TOKEN=a\r\nb: c" }, NULL, "AWS_SESSION_TOKEN has white" },
 	{ "s3://region", { "AWS_REGION=a/b" }, NULL, "is no region" },
 	{ "s3://scheme", { "AWS_ENDPOINT_URL=localhost:1" }, NULL, "take a URL" },
@@ -57,14 +58,19 @@ static struct config_case {
 	{ "s3://bundle", { "AWS_CA_BUNDLE=/absent" }, NULL, "cannot read AWS_CA_BUNDLE" },
 };
 
-static void check_config(void **state)
+static void set_environment(const char *const variables[MAX_VARIABLES])
 {
-	const struct config_case *c = *state;
 	clearenv();
 	setenv("AWS_ACCESS_KEY_ID", "key", 1);
 	setenv("AWS_SECRET_ACCESS_KEY", "secret", 1);
-	for (size_t i = 0; i < TD_COUNT(c->variables) && c->variables[i]; i++)
-		putenv((char *)c->variables[i]);
+	for (size_t i = 0; i < MAX_VARIABLES && variables[i]; i++)
+		putenv((char *)variables[i]);
+}
+
+static void check_config(void **state)
+{
+	const struct config_case *c = *state;
+	set_environment(c->variables);
 	TD_CLEANUP(td_s3_config_deinit) struct td_s3_config config = { 0 };
 	if (!c->url) {
 		assert_fails(td_s3_config_read(c->location, &config), TD_BAD_ARGUMENT, c->prefix);
@@ -73,6 +79,38 @@ static void check_config(void **state)
 	assert_ok(td_s3_config_read(c->location, &config));
 	assert_string_equal(config.bucket_url, c->url);
 	assert_string_equal(config.prefix, c->prefix);
+}
+
+static void a_role_is_sought_where_amazons_libraries_seek_it(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *variables[MAX_VARIABLES], *url;
+	} sources[] = {
+		{ { ROLE }, "https://sts.us-east-1.amazonaws.com" },
+		{ { ROLE, "AWS_REGION=eu-west-1", RELATIVE "/a" },
+		  "https://sts.eu-west-1.amazonaws.com" },
+		{ { ROLE, "AWS_DEFAULT_REGION=cn-north-1" },
+		  "https://sts.cn-north-1.amazonaws.com.cn" },
+		{ { ROLE, "AWS_ENDPOINT_URL_S3=http://localhost:1" },
+		  "https://sts.us-east-1.amazonaws.com" },
+		{ { ROLE, "AWS_ENDPOINT_URL=http://localhost:1" }, "http://localhost:1" },
+		{ { ROLE, "AWS_ENDPOINT_URL=http://localhost:1",
+		    "AWS_ENDPOINT_URL_STS=http://localhost:2" },
+		  "http://localhost:2" },
+		{ { NO_KEYS, RELATIVE "/v2/a?b" }, "http://169.254.170.2/v2/a?b" },
+		{ { NO_KEYS, RELATIVE "/a",
+		    "AWS_CONTAINER_CREDENTIALS_FULL_URI=http://localhost/" },
+		  "http://169.254.170.2/a" },
+		{ CONTAINER("http://localhost:1/a"), "http://localhost:1/a" },
+		{ { RELATIVE "/a" }, "fixed keys" },
+	};
+	for (size_t i = 0; i < TD_COUNT(sources); i++) {
+		set_environment(sources[i].variables);
+		TD_CLEANUP(td_s3_config_deinit) struct td_s3_config config = { 0 };
+		assert_ok(td_s3_config_read("s3://ci", &config));
+		assert_string_equal(config.source.url ?: "fixed keys", sources[i].url);
+	}
 }
 
 static void only_whole_documents_are_read(void **state)
@@ -99,12 +137,13 @@ static void queries_are_escaped_as_they_are_signed(void **state)
 
 int main(void)
 {
-	struct CMUnitTest tests[2 + TD_COUNT(cases)] = {
+	struct CMUnitTest tests[3 + TD_COUNT(cases)] = {
+		cmocka_unit_test(a_role_is_sought_where_amazons_libraries_seek_it),
 		cmocka_unit_test(only_whole_documents_are_read),
 		cmocka_unit_test(queries_are_escaped_as_they_are_signed),
 	};
 	for (size_t i = 0; i < TD_COUNT(cases); i++)
-		tests[2 + i] = (struct CMUnitTest){ cases[i].location, check_config,
+		tests[3 + i] = (struct CMUnitTest){ cases[i].location, check_config,
 						    .initial_state = &cases[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

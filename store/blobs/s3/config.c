@@ -12,6 +12,7 @@
 #define NAME_CHARACTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
 #define MAX_LOCATION_BYTES 512
 #define MAX_REGION_BYTES 63
+#define ECS_AGENT "169.254.170.2"
 
 static bool consists_of(const char *text, const char *characters)
 {
@@ -79,29 +80,39 @@ static bool is_endpoint(const char *url)
 	return *host && *host != '/' && consists_of(host, NAME_CHARACTERS "/:[]");
 }
 
-static struct td_error *read_web_identity(struct td_s3_key_source *source)
+static const char *domain_of(const char *region)
+{
+	if (td_starts_with(region, "eusc-"))
+		return "amazonaws.eu";
+	return td_starts_with(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+}
+
+static struct td_error *read_web_identity(struct td_s3_key_source *source, const char *region)
 {
 	source->kind = TD_S3_WEB_IDENTITY;
+	const char *endpoint = NULL;
 	TD_TRY(read_word("AWS_ROLE_ARN", &source->role));
 	TD_TRY(read_word("AWS_ROLE_SESSION_NAME", &source->session_name));
-	TD_TRY(read_word("AWS_ENDPOINT_URL_STS", &source->url));
-	TD_TRY(read_word("AWS_ENDPOINT_URL", &source->url));
+	TD_TRY(read_word("AWS_ENDPOINT_URL_STS", &endpoint));
+	TD_TRY(read_word("AWS_ENDPOINT_URL", &endpoint));
 	if (!source->role)
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN too");
-	if (!source->url || !is_endpoint(source->url))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"a web identity needs AWS_ENDPOINT_URL_STS: set it to a URL such "
-			"as https://sts.REGION.amazonaws.com");
+	if (endpoint && !is_endpoint(endpoint))
+		return td_error_new(TD_BAD_ARGUMENT,
+				    "AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_STS take a URL such as "
+				    "https://HOST:PORT, without a user or a query");
+	TD_TRY_ALLOC(source->url,
+		     endpoint ? strdup(endpoint) :
+				td_format("https://sts.%s.%s", region, domain_of(region)));
 	return NULL;
 }
 
 // Plain HTTP may go to this host, and to the agents of ECS and EKS on it.
 static bool is_container_endpoint(const char *url)
 {
-	static const char *const hosts[] = { "localhost", "[::1]", "169.254.170.2",
-					     "169.254.170.23", "[fd00:ec2::23]" };
+	static const char *const hosts[] = { "localhost", "[::1]", ECS_AGENT, "169.254.170.23",
+					     "[fd00:ec2::23]" };
 	if (!td_starts_with(url, "http://"))
 		return td_starts_with(url, "https://");
 	const char *start = url + strlen("http://");
@@ -119,11 +130,19 @@ static bool is_container_endpoint(const char *url)
 	return is_local && (!*rest || *rest == '/');
 }
 
-static struct td_error *read_container(struct td_s3_key_source *source)
+// A `path` at the agent of ECS comes before a `url`. One of them may be NULL.
+static struct td_error *read_container(struct td_s3_key_source *source, const char *path,
+				       const char *url)
 {
 	source->kind = TD_S3_CONTAINER;
 	source->token = read_text("AWS_CONTAINER_AUTHORIZATION_TOKEN");
 	source->token_file = read_text("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+	// Anything else would become part of the host's name.
+	if (path && *path != '/')
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI takes a path that begins with '/'");
+	TD_TRY_ALLOC(source->url, path ? td_format("http://" ECS_AGENT "%s", path) : strdup(url));
 	if (!is_container_endpoint(source->url))
 		return td_error_new(
 			TD_BAD_ARGUMENT,
@@ -133,7 +152,7 @@ static struct td_error *read_container(struct td_s3_key_source *source)
 }
 
 // In the order of Amazon's own libraries.
-static struct td_error *find_key_source(struct td_s3_key_source *source)
+static struct td_error *find_key_source(struct td_s3_key_source *source, const char *region)
 {
 	TD_TRY(read_word("AWS_ACCESS_KEY_ID", &source->key_id));
 	TD_TRY(read_word("AWS_SECRET_ACCESS_KEY", &source->secret));
@@ -145,20 +164,16 @@ static struct td_error *find_key_source(struct td_s3_key_source *source)
 				    "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY together");
 	source->token_file = read_text("AWS_WEB_IDENTITY_TOKEN_FILE");
 	if (source->token_file)
-		return read_web_identity(source);
-	TD_TRY(read_word("AWS_CONTAINER_CREDENTIALS_FULL_URI", &source->url));
-	if (source->url)
-		return read_container(source);
-	if (read_text("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"))
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI names no host: put the "
-			"agent's address before it, in AWS_CONTAINER_CREDENTIALS_FULL_URI");
+		return read_web_identity(source, region);
+	const char *path = NULL, *url = NULL;
+	TD_TRY(read_word("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", &path));
+	TD_TRY(read_word("AWS_CONTAINER_CREDENTIALS_FULL_URI", &url));
+	if (path || url)
+		return read_container(source, path, url);
 	return td_error_new(
 		TD_BAD_ARGUMENT,
 		"S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-		"or for a role AWS_WEB_IDENTITY_TOKEN_FILE or "
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI");
+		"or give a role through a web identity or a container's endpoint");
 }
 
 static struct td_error *find_bucket(struct td_s3_config *config, const char *bucket)
@@ -171,7 +186,7 @@ static struct td_error *find_bucket(struct td_s3_config *config, const char *buc
 				    "AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 take a URL such as "
 				    "https://HOST:PORT, without a user or a query");
 	const char *region = config->region;
-	const char *domain = td_starts_with(region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+	const char *domain = domain_of(region);
 	if (endpoint)
 		config->bucket_url =
 			td_format("%.*s/%s", length_without_slashes(endpoint), endpoint, bucket);
@@ -201,8 +216,8 @@ struct td_error *td_s3_config_read(const char *location, struct td_s3_config *co
 	TD_TRY_ALLOC(config->prefix, *end ? td_format("%s/", end + 1) : strdup(""));
 	TD_AUTO_FREE char *bucket = NULL;
 	TD_TRY_ALLOC(bucket, strndup(start, (size_t)(end - start)));
-	TD_TRY(find_key_source(&config->source));
 	TD_TRY(read_variables(config));
+	TD_TRY(find_key_source(&config->source, config->region));
 	return find_bucket(config, bucket);
 }
 
@@ -211,4 +226,5 @@ void td_s3_config_deinit(struct td_s3_config *config)
 	free(config->name);
 	free(config->bucket_url);
 	free(config->prefix);
+	free(config->source.url);
 }

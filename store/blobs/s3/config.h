@@ -5,12 +5,15 @@
 
 #include "base/error.h"
 
+enum td_s3_key_kind { TD_S3_FIXED_KEYS, TD_S3_WEB_IDENTITY, TD_S3_CONTAINER };
+
 // Where the keys come from. The strings point into the environment, and are NULL if unset.
 struct td_s3_key_source {
-	enum { TD_S3_FIXED_KEYS, TD_S3_WEB_IDENTITY, TD_S3_CONTAINER } kind;
+	enum td_s3_key_kind kind;
 	const char *key_id, *secret, *session_token;
-	// For a role. No address is built in: only one that the environment names is asked.
-	const char *url, *token, *token_file, *role, *session_name;
+	// For a role.
+	char *url; // the config's own
+	const char *token, *token_file, *role, *session_name;
 };
 
 struct td_s3_config {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "store/blobs/s3/key_fetch.h"
 
 // Between two fetches. It is shorter than the pauses between the tries of one request.
 #define MIN_GAP_MS 500

@@ -1,8 +1,10 @@
-// The keys that sign requests, and how a role's are fetched. No message quotes a key or a token.
+// The keys that sign requests, and the replies that give a role's. No message quotes a key or a
+// token.
 #pragma once
 
 #include <stdint.h>
 
+#include "base/writer.h"
 #include "store/blobs/s3/config.h"
 
 struct td_s3_keys {
@@ -14,7 +16,8 @@ struct td_s3_keys {
 // In both, `keys` starts as all zeroes, and is deinitialised even on failure.
 TD_MUST_USE struct td_error *td_s3_keys_set(struct td_s3_keys *keys, const char *id,
 					    const char *secret, const char *session_token);
-// For a role, this makes one request, of a few seconds at most, and fails with TD_UNAVAILABLE.
-TD_MUST_USE struct td_error *td_s3_keys_fetch(const struct td_s3_config *config,
-					      struct td_s3_keys *keys);
+// From the HTTP status and the finished body that a source of that kind gave.
+TD_MUST_USE struct td_error *td_s3_keys_read(enum td_s3_key_kind kind, long status,
+					     const struct td_writer *reply,
+					     struct td_s3_keys *keys);
 void td_s3_keys_deinit(struct td_s3_keys *keys);

@@ -53,6 +53,7 @@ class Issuer(http.server.ThreadingHTTPServer):
         url = f"http://127.0.0.1:{self.server_port}"
         self.env = {**proxy.env, "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", **{
             "container": {"AWS_WEB_IDENTITY_TOKEN_FILE": "",
+                          "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "",
                           "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{url}/v1/credentials",
                           "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": str(token_file)},
             "web-identity": {"AWS_ENDPOINT_URL_STS": url, "AWS_ROLE_ARN": ROLE,
