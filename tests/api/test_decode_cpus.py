@@ -138,6 +138,36 @@ def test_without_a_tsc_a_run_that_begins_elsewhere_is_the_next_threads(api):
     assert_attributed(trace, machine, first, second)
 
 
+class TickingStream(kit.Stream):
+    """Has a TSC only at its start, and then an MTC at every 8 ticks of the crystal."""
+
+    TICKS_PER_CRYSTAL, last_mtc = 25, None
+
+    def _write_status(self):
+        if self.last_mtc is None:
+            crystal, rest = divmod(self.clock.tsc, self.TICKS_PER_CRYSTAL)
+            self.write("tsc", self.clock.tsc)
+            self.write("tma", crystal & 0xffff, rest)
+            self.last_mtc = crystal >> 3
+        while self.last_mtc < self.clock.tsc // self.TICKS_PER_CRYSTAL >> 3:
+            self.last_mtc += 1
+            self.write("mtc", self.last_mtc & 0xff)
+
+
+def test_an_mtc_period_of_3_tells_threads_apart_that_stop_at_one_address(api):
+    program = kit.assemble("1: syscall\nFUNCTION _start\njmp 1b\nEND _start\n")
+    threads, machine = [kit.Thread(program, tid=tid) for tid in (100, 101)], kit.Machine()
+    machine.streams[0] = TickingStream(psb_period=10**6, clock=machine.clock)
+    for thread in threads * 10:
+        machine.run(thread, 0, 4)
+    bundle = machine.bundle(*threads)
+    bundle.description["tracedepot"] = {"clock": {
+        "mtcPeriod": 3, "ctcRatioNumerator": 25, "ctcRatioDenominator": 1}}
+    trace = api.upload(bundle)
+    assert trace["warnings"] == []
+    assert_attributed(trace, machine, *threads)
+
+
 def test_a_switch_that_neither_time_nor_address_shows_is_a_warning(api):
     # The first is stopped where the second begins.
     first = kit.Thread(kit.assemble("1: syscall\nFUNCTION _start\njmp 1b\nEND _start\n"), tid=100)

@@ -10,14 +10,14 @@ from kit import PSB
 from kit.perf import of_thread
 
 BASE = 0x401000
-SKYLAKE, GOLDMONT, XEON, RAPTOR_LAKE, FUTURE = 0x4e, 0x5c, 0x8f, 0xb7, 0xfa
+BROADWELL, SKYLAKE, GOLDMONT, XEON, RAPTOR_LAKE, FUTURE = 0x3d, 0x4e, 0x5c, 0x8f, 0xb7, 0xfa
 TIP, PGE, FUP = 0x0d, 0x11, 0x1d
 PGD, OVF, PSBEND, MODE, MODE_IF = b"\x01", b"\x02\xf3", b"\x02\x23", b"\x99\x01", b"\x99\x05"
 CFE, CFE_IP, EVD = b"\x02\x13\x01\x0e", b"\x02\x13\x82\x00", b"\x02\x53\x00" + b"\x02" * 8
 TRIG, TRIG_COUNT, TRIG_IP = b"\xd9\x12\x01", b"\xd9\x40\x01\x02\x00", b"\xd9\xc0\x01\x00\x00"
 MWAIT, PWRE, PWRX = b"\x02\xc2" + bytes(8), b"\x02\x22\x00\x10", b"\x02\xa2" + bytes(5)
 EXSTOP, EXSTOP_IP, PTW_IP = b"\x02\x62", b"\x02\xe2", b"\x02\x92\x07\0\0\0"
-TAKEN = b"\x06"
+TAKEN, TSX_ABORT = b"\x06", b"\x99\x22"
 
 # Each label's number is its offset.
 CODE = """
@@ -49,6 +49,8 @@ l74: .byte 0x62, 0xf4, 0x7c, 0x18, 0x44, 0xc3
 l80: .byte 0x62, 0xf4, 0x7c, 0x18, 0x24, 0xc3, 0x01
 l87: .byte 0x62, 0xf4, 0x7d, 0x18, 0x81, 0xc0, 0x01, 0x02
     syscall
+.org 128
+l128: vmlaunch
 """
 NOWHERE = 0x300000
 
@@ -83,11 +85,14 @@ def upload(api, packets, model=XEON):
 
 
 def story(trace):
-    """Offsets of instructions, with the events between them. The index must count the same."""
+    """Offsets of instructions, with the events between them. The index must have the same."""
     rows, events = trace.read(fields="address")
     told = [int(row["address"], 16) - BASE for row in rows]
     assert trace["instructions"] == len(told)
     assert trace["errors"] == sum(event["kind"] == "error" for event in events)
+    for offset in set(told):
+        found = trace.json("/threads/main/search", address=hex(BASE + offset))["matches"]
+        assert [row["index"] for row in found] == [i for i, at in enumerate(told) if at == offset]
     for event in reversed(events):
         told.insert(event["before"], event.get("cause") or event["kind"])
     return " ".join(map(str, told))
@@ -159,6 +164,12 @@ def test_packets_give_the_path_that_ran(api, case):
                  id="SKD007"),
     pytest.param([SKYLAKE], at(0) + PSB + MODE + ip(FUP, 1) + b"\x0f" + OVF + ip(FUP, 3) + PGD,
                  "0 overflow 3 disabled", id="SKD007-in-a-header"),
+    pytest.param([SKYLAKE], at(0) + OVF + ip(TIP, 2) + PGD, "overflow 2 3 disabled",
+                 id="SKD010"),
+    pytest.param([SKYLAKE, XEON, RAPTOR_LAKE, FUTURE], at(128) + ip(FUP, 128) + PGD, "128 disabled",
+                 id="SKD022"),
+    pytest.param([BROADWELL], at(5) + ip(TIP, 64) + TSX_ABORT + ip(FUP, 0) + ip(TIP, 2) + PGD,
+                 "5 transaction interrupt 2 3 disabled", id="BDM64"),
     pytest.param([XEON], PSB + b"\x02\x73" + b"\xff" * 6 + MODE + ip(FUP, 2) + PSBEND + PGD,
                  "2 3 disabled", id="SKZ84"),
 ])

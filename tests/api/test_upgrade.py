@@ -20,9 +20,13 @@ def by_name(daemon):
             for record in daemon.api.json("/v1/traces")["traces"]}
 
 
+def open_catalog(folder):
+    return contextlib.closing(sqlite3.connect(folder / "data/catalog.sqlite", timeout=60))
+
+
 def put_off_jobs(folder):
     """They stay in the queue, as behind many others. The catalog must be the release's."""
-    with contextlib.closing(sqlite3.connect(folder / "data/catalog.sqlite")) as catalog, catalog:
+    with open_catalog(folder) as catalog, catalog:
         catalog.execute("INSERT INTO jobs (trace, priority, tries, available_at_ms)"
                         " SELECT trace, 1, 6, 1 << 60 FROM traces")
 
@@ -58,8 +62,7 @@ def test_the_revision_rises_where_numbers_may_have_changed(tmp_path):
 def test_a_question_hastens_the_rebuild_and_waits_if_it_must(tmp_path):
     answers = released.unpack(tmp_path, MISREAD)
     put_off_jobs(tmp_path)
-    with (released.serving(tmp_path, answers) as daemon,
-          contextlib.closing(sqlite3.connect(daemon.data / "catalog.sqlite", timeout=60)) as catalog,
+    with (released.serving(tmp_path, answers) as daemon, open_catalog(tmp_path) as catalog,
           ThreadPoolExecutor() as pool):
         traces = by_name(daemon)
 
