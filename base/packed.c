@@ -11,6 +11,7 @@
 // Higher levels pack packets no better, and code only a little.
 #define LEVEL 1
 #define MAX_PACKED_FRAME_BYTES ZSTD_COMPRESSBOUND(TD_FRAME_BYTES)
+#define MAX_BATCH_BYTES ((size_t)1 << 20)
 
 TD_DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
 
@@ -214,16 +215,44 @@ void td_unpacker_deinit(struct td_unpacker *unpacker)
 	free(TD_TAKE(unpacker->offsets));
 }
 
-struct td_error *td_unpacker_read(const struct td_unpacker *unpacker, uint64_t frame, void *data)
+// Packed frames that were read together.
+struct batch {
+	uint8_t *data;
+	uint64_t first, past;
+};
+
+static void batch_deinit(struct batch *batch)
+{
+	free(TD_TAKE(batch->data));
+}
+
+// From `first` on, as many of the frames before `limit` as fit.
+static struct td_error *read_batch(const struct td_unpacker *unpacker, uint64_t first,
+				   uint64_t limit, struct batch *batch)
+{
+	const uint64_t *offsets = unpacker->offsets;
+	uint64_t past = first + 1;
+	while (past < limit && offsets[past + 1] - offsets[first] <= MAX_BATCH_BYTES)
+		past++;
+	batch_deinit(batch);
+	*batch = (struct batch){ .first = first, .past = past };
+	TD_TRY_ALLOC(batch->data, malloc(offsets[past] - offsets[first]));
+	return read_stored(unpacker, offsets[first], batch->data, offsets[past] - offsets[first]);
+}
+
+// Frames are asked for in order, and none from `limit` on.
+static struct td_error *read_frame(const struct td_unpacker *unpacker, uint64_t frame,
+				   uint64_t limit, struct batch *batch, void *data)
 {
 	size_t size = td_unpacker_frame_size(unpacker, frame);
 	if (!unpacker->is_packed)
 		return read_stored(unpacker, frame * TD_FRAME_BYTES, data, size);
-	size_t packed_size = unpacker->offsets[frame + 1] - unpacker->offsets[frame];
-	TD_AUTO_FREE void *packed = NULL;
-	TD_TRY_ALLOC(packed, malloc(packed_size));
-	TD_TRY(read_stored(unpacker, unpacker->offsets[frame], packed, packed_size));
-	size_t made = ZSTD_decompress(data, size, packed, packed_size);
+	if (frame >= batch->past)
+		TD_TRY(read_batch(unpacker, frame, limit, batch));
+	const uint64_t *offsets = unpacker->offsets;
+	size_t made =
+		ZSTD_decompress(data, size, batch->data + (offsets[frame] - offsets[batch->first]),
+				offsets[frame + 1] - offsets[frame]);
 	if (made == size)
 		return NULL;
 	if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
@@ -234,16 +263,25 @@ struct td_error *td_unpacker_read(const struct td_unpacker *unpacker, uint64_t f
 		unpacker->digest.hex, frame);
 }
 
-struct td_error *td_unpacker_drain(const struct td_unpacker *unpacker,
-				   struct td_error *(*sink)(void *context, const void *data,
-							    size_t size),
-				   void *context)
+struct td_error *td_unpacker_read(const struct td_unpacker *unpacker, uint64_t frame, void *data)
 {
-	TD_AUTO_FREE void *data = NULL;
+	TD_CLEANUP(batch_deinit) struct batch batch = { 0 };
+	return read_frame(unpacker, frame, frame + 1, &batch, data);
+}
+
+struct td_error *td_unpacker_drain_range(const struct td_unpacker *unpacker, uint64_t offset,
+					 uint64_t size, td_plain_sink *sink, void *context)
+{
+	TD_CLEANUP(batch_deinit) struct batch batch = { 0 };
+	TD_AUTO_FREE uint8_t *data = NULL;
 	TD_TRY_ALLOC(data, malloc(TD_FRAME_BYTES));
-	for (uint64_t frame = 0; frame < unpacker->frame_count; frame++) {
-		TD_TRY(td_unpacker_read(unpacker, frame, data));
-		TD_TRY(sink(context, data, td_unpacker_frame_size(unpacker, frame)));
+	for (uint64_t end = offset + size; offset < end;) {
+		size_t skipped = offset % TD_FRAME_BYTES;
+		size_t length = TD_MIN(TD_FRAME_BYTES - skipped, end - offset);
+		TD_TRY(read_frame(unpacker, offset / TD_FRAME_BYTES, count_frames(end), &batch,
+				  data));
+		TD_TRY(sink(context, data + skipped, length));
+		offset += length;
 	}
 	return NULL;
 }

@@ -60,7 +60,16 @@ static inline size_t td_unpacker_frame_size(const struct td_unpacker *unpacker, 
 TD_MUST_USE struct td_error *td_unpacker_read(const struct td_unpacker *unpacker, uint64_t frame,
 					      void *data);
 
-// Hands all the plain content to `sink`, a frame at a time.
-TD_MUST_USE struct td_error *td_unpacker_drain(
-	const struct td_unpacker *unpacker,
-	struct td_error *(*sink)(void *context, const void *data, size_t size), void *context);
+typedef struct td_error *td_plain_sink(void *context, const void *data, size_t size);
+
+// Hands a range of the plain content to `sink`, a frame at a time. The frames are read in batches,
+// for each read may be a request to a bucket.
+TD_MUST_USE struct td_error *td_unpacker_drain_range(const struct td_unpacker *unpacker,
+						     uint64_t offset, uint64_t size,
+						     td_plain_sink *sink, void *context);
+
+TD_MUST_USE static inline struct td_error *td_unpacker_drain(const struct td_unpacker *unpacker,
+							     td_plain_sink *sink, void *context)
+{
+	return td_unpacker_drain_range(unpacker, 0, unpacker->size, sink, context);
+}

@@ -181,7 +181,8 @@ struct td_error *td_store_save(struct td_store *store, const char *id,
 	TD_TRY(tag_bundle(&bundle, options, ret));
 	if (td_tag_is_known(&ret->tag, known_tags))
 		return NULL;
-	struct td_error *err =
-		check_files(store, &trace) ?: td_call_save(&caller, &bundle, options, &ret->answer);
+	// Only the worker knows what a part needs, and checks that.
+	struct td_error *err = options->part.count ? NULL : check_files(store, &trace);
+	err = err ?: td_call_save(&caller, &bundle, options, &ret->answer);
 	return td_store_blame_deletion(store, id, err);
 }

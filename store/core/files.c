@@ -20,15 +20,6 @@ static struct td_error *blame_store(struct td_error *err)
 	return err;
 }
 
-static struct td_error *open_sound_stored(void *store, const char *key, int *ret_fd,
-					  uint64_t *ret_far_bytes)
-{
-	(void)ret_far_bytes;
-	struct td_digest digest;
-	TD_TRY(parse_key(key, &digest));
-	return td_store_open_sound(store, &digest, ret_fd);
-}
-
 // A query reads a few pages of a file, and cannot wait for the hash of all of it.
 static struct td_error *open_unchecked_stored(void *store, const char *key, int *ret_fd,
 					      uint64_t *ret_far_bytes)
@@ -39,6 +30,27 @@ static struct td_error *open_unchecked_stored(void *store, const char *key, int 
 	return blame_store(ret_far_bytes && blobs->open_near ?
 				   blobs->open_near(blobs, &digest, ret_fd, ret_far_bytes) :
 				   blobs->open(blobs, &digest, ret_fd));
+}
+
+// A reader that would leave a file far away wants only parts of it. Those of a packed file have
+// checksums of their own.
+static struct td_error *open_sound_stored(void *store, const char *key, int *ret_fd,
+					  uint64_t *ret_far_bytes)
+{
+	struct td_digest digest;
+	TD_TRY(parse_key(key, &digest));
+	if (ret_far_bytes) {
+		TD_AUTO_CLOSE int fd = -1;
+		TD_AUTO_UNPACKER struct td_unpacker unpacker = { 0 };
+		TD_TRY(open_unchecked_stored(store, key, &fd, ret_far_bytes));
+		if (fd >= 0)
+			TD_TRY(td_unpacker_init_file(&unpacker, &fd, &digest));
+		if (fd < 0 || unpacker.is_packed) {
+			*ret_fd = td_take_fd(&fd);
+			return NULL;
+		}
+	}
+	return td_store_open_sound(store, &digest, ret_fd);
 }
 
 static struct td_error *read_far(void *store, const char *key, uint64_t offset, void *data,
@@ -74,7 +86,7 @@ static struct td_error *open_unchecked(void *store, const char *key, int *ret_fd
 
 struct td_caller td_store_caller(struct td_store *store, enum td_work work, int client_fd)
 {
-	const struct td_files sound = { open_sound, store, open_sound_stored };
+	const struct td_files sound = { open_sound, store, open_sound_stored, read_far };
 	const struct td_files unchecked = { open_unchecked, store, open_unchecked_stored,
 					    read_far };
 	return (struct td_caller){ store->pools[work], work == TD_WORK_QUERY ? unchecked : sound,

@@ -8,7 +8,8 @@ import pytest
 
 import kit
 from kit.client import expect, problem
-from kit.folder import blob_path, blob_sizes, digest, fsck
+from kit.folder import blob_path, blob_sizes, digest, edit_catalog, fsck
+from kit.perf import of_thread
 from kit.s3_proxy import Proxy
 from test_operation import metrics
 
@@ -84,10 +85,35 @@ def test_a_damaged_frame_fails_only_what_needs_it_until_an_upload_repairs_it(sta
     assert addresses_from(trace, 0) == expected[:20]
     late = trace.get("/threads/100/instructions", start=len(expected) - 20, count=20)
     assert "is damaged in its frame" in problem(late, 500)["detail"]
+    assert trace.download(count=20).files[STREAM] in spread.files[STREAM]
+    assert "is damaged in its frame" in problem(trace.get("/bundle", start=20), 500)["detail"]
     assert "is damaged in its frame" in problem(trace.get(RAW), 500)["detail"]
     assert "PT stream" in fsck(daemon.data, status=1)
     daemon.api.upload(spread)
     assert path.read_bytes() == sound and trace.refresh().addresses() == expected
+
+
+@pytest.mark.local_folder
+def test_a_part_of_plain_packets_is_checked_by_their_hash(start_daemon, spread):
+    daemon, packets = start_daemon(), spread.files[STREAM]
+    trace, path = daemon.api.upload(spread), blob_path(daemon, digest(packets))
+    part = trace.download(start=5000, count=5000).files[STREAM]
+    path.write_bytes(packets)  # as an earlier version stored it
+    daemon.restart()
+    assert trace.download(start=5000, count=5000).files[STREAM] == part
+    path.write_bytes(bytes([packets[0] ^ 1]) + packets[1:])
+    assert "does not match its hash" in problem(trace.get("/bundle", count=1), 500)["detail"]
+
+
+def test_a_perf_data_is_stored_as_its_bundle_is(start_daemon):
+    daemon = start_daemon()
+    perf = of_thread(kit.record(kit.demo(), 20000, psb_period=256))
+    trace = daemon.api.upload(perf.tar())
+    saved, stored = trace.download(), set(blob_sizes(daemon))
+    files = set(map(digest, saved.files.values()))
+    (known,) = edit_catalog(daemon, "SELECT description, index_file FROM traces")
+    assert stored == files | set(known)
+    assert trace.get(RAW).content == saved.files[STREAM]
 
 
 @pytest.mark.local_folder
@@ -111,7 +137,12 @@ def test_a_cold_daemon_fetches_only_the_frames_that_it_needs(start_daemon, postg
         assert 0 < len(proxy.seen(f"^GET .*{name}")) < 8
         assert not (cold.data / "cache" / name).exists()
         assert metrics(cold.api)["cache_fetched_bytes_total"] < FRAME
+        # So does a part, which has most of the frames here.
+        assert spread.files[STREAM].endswith(trace.download(start=1).files[STREAM])
+        assert not (cold.data / "cache" / name).exists()
+        assert metrics(cold.api)["cache_fetched_bytes_total"] < FRAME
+        before = len(proxy.seen(f"^GET .*{name}"))
         # One that reads on gets all the rest at once.
         assert trace.addresses() == expected
         assert (cold.data / "cache" / name).exists()
-        assert len(proxy.seen(f"^GET .*{name}")) < 20
+        assert len(proxy.seen(f"^GET .*{name}")) - before < 20

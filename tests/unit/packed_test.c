@@ -72,7 +72,13 @@ static void any_frame_reads_back_alone(void **state)
 {
 	(void)state;
 	static const size_t sizes[] = {
-		0, 1, TD_FRAME_BYTES - 1, TD_FRAME_BYTES, TD_FRAME_BYTES + 1, 3 * TD_FRAME_BYTES
+		0,
+		1,
+		TD_FRAME_BYTES - 1,
+		TD_FRAME_BYTES,
+		TD_FRAME_BYTES + 1,
+		3 * TD_FRAME_BYTES,
+		100 * TD_FRAME_BYTES // several batches
 	};
 	TD_AUTO_FREE uint8_t *data = malloc(TD_FRAME_BYTES);
 	for (uint64_t round = 0, seed = 21; round < 30; round++) {
@@ -86,6 +92,12 @@ static void any_frame_reads_back_alone(void **state)
 		assert_ok(td_unpacker_init(&unpacker, td_stored_bytes_of_memory(&sample.mapped),
 					   &sample.digest));
 		assert_true(unpacker.is_packed);
+		size_t from = random_below(&seed, size + 1);
+		size_t length = random_below(&seed, size - from + 1);
+		TD_AUTO_WRITER struct td_writer out = { 0 };
+		assert_ok(td_unpacker_drain_range(&unpacker, from, length, append, &out));
+		assert_int_equal(out.size, length);
+		assert_true(!length || memcmp(out.data, sample.plain + from, length) == 0);
 		for (uint64_t frame = unpacker.frame_count; frame--;) {
 			assert_ok(td_unpacker_read(&unpacker, frame, data));
 			assert_true(memcmp(data, sample.plain + frame * TD_FRAME_BYTES,

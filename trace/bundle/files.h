@@ -8,13 +8,15 @@
 #include "base/hash.h"
 
 struct td_files {
-	// Opens a regular file for reading; the caller closes it. Calls never overlap.
+	// Opens a regular file for reading; the caller closes it. Calls for one bundle never
+	// overlap.
 	struct td_error *(*open)(void *context, const char *key, int *ret_fd);
 	void *context;
 
 	// The rest is only in the repository, where `open` may have to unpack a whole file first.
 	// Opens a file as it is stored: see base/packed.h. With `ret_far_bytes`, one that is not
-	// at hand may give its stored size there instead, and -1.
+	// at hand may give its stored size there instead, and -1; and a packed one is not checked
+	// against its hash.
 	struct td_error *(*open_stored)(void *context, const char *key, int *ret_fd,
 					uint64_t *ret_far_bytes);
 	// Reads part of such a file.

@@ -5,17 +5,35 @@
 struct contents {
 	const struct td_layout *layout;
 	const struct td_cuts *cuts;
-	const struct td_files *files;
+	struct td_packets *packets;
 };
 
-static struct td_error *save_range(const struct td_pack_target *target, const char *path,
-				   const struct td_files *files, const struct td_cut *cut)
+// NULL for a file that is saved whole.
+static const struct td_cut *find_cut(const struct contents *contents, const char *key)
 {
-	TD_CLEANUP(td_file_unmap) struct td_bytes all = { 0 };
-	TD_TRY(td_files_map(files, cut->key, &all));
-	if (cut->offset + cut->size > all.size)
-		return td_error_new(TD_INTERNAL, "it is shorter than when it was indexed");
-	return td_pack_bytes(target, path, (struct td_bytes){ all.data + cut->offset, cut->size });
+	td_vec_each (cut, contents->cuts) {
+		if (cut->key == key)
+			return cut;
+	}
+	return NULL;
+}
+
+static struct td_error *discard(void *context, const void *data, size_t size)
+{
+	(void)context, (void)data, (void)size;
+	return NULL;
+}
+
+// The repository checks a whole file as it opens it, but a frame is checked as it is unpacked.
+static struct td_error *check_file(const struct contents *contents, const char *key)
+{
+	const struct td_cut *cut = find_cut(contents, key);
+	if (cut)
+		return td_packets_drain(contents->packets, cut->track, cut->offset, cut->size,
+					discard, NULL);
+	TD_AUTO_CLOSE int fd = -1;
+	return td_files_open_stored(&contents->packets->source->files, key, &fd, NULL,
+				    &(struct td_digest){ 0 });
 }
 
 static struct td_error *save_whole_or_range(const struct td_pack_target *target,
@@ -24,11 +42,13 @@ static struct td_error *save_whole_or_range(const struct td_pack_target *target,
 {
 	if (!file->key)
 		return td_pack_bytes(target, file->path, file->bytes);
-	td_vec_each (cut, contents->cuts) {
-		if (cut->key == file->key)
-			return save_range(target, file->path, contents->files, cut);
-	}
-	return td_save_file(target, file->path, contents->files, file->key);
+	const struct td_cut *cut = find_cut(contents, file->key);
+	if (!cut)
+		return td_save_file(target, file->path, &contents->packets->source->files,
+				    file->key);
+	TD_TRY(target->begin(target->context, file->path, cut->size));
+	return td_packets_drain(contents->packets, cut->track, cut->offset, cut->size,
+				target->write, target->context);
 }
 
 static struct td_error *save_cut_contents(const struct td_pack_target *target, const void *context)
@@ -44,10 +64,15 @@ static struct td_error *save_cut_contents(const struct td_pack_target *target, c
 }
 
 struct td_error *td_save_cut_archive(const struct td_bundle *bundle, const struct td_cuts *cuts,
-				     const struct td_files *files, enum td_archive_format format,
+				     struct td_packets *packets, enum td_archive_format format,
 				     struct td_writer *out)
 {
 	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
-	TD_TRY(td_layout_init(&layout, bundle, files, false));
-	return td_pack(format, save_cut_contents, &(struct contents){ &layout, cuts, files }, out);
+	TD_TRY(td_layout_init(&layout, bundle, &packets->source->files, false));
+	const struct contents contents = { &layout, cuts, packets };
+	td_vec_each (file, &layout.files) {
+		if (file->key)
+			TD_TRY(check_file(&contents, file->key));
+	}
+	return td_pack(format, save_cut_contents, &contents, out);
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/packed.h"
 #include "trace/bundle/psb.h"
 
 // Past this, all frames are given back before another segment is loaded.
@@ -188,4 +187,13 @@ struct td_error *td_packets_load(struct td_packets *packets, uint32_t track, uin
 	if (packets->unpacked_frames > MAX_UNPACKED_FRAMES)
 		TD_TRY(give_back_frames(packets));
 	return unpack_segment(packets, track, psb);
+}
+
+struct td_error *td_packets_drain(struct td_packets *packets, uint32_t track, uint64_t offset,
+				  uint64_t size, td_plain_sink *sink, void *context)
+{
+	const struct td_packed_track *packed = packets->tracks[track];
+	if (packed)
+		return td_unpacker_drain_range(&packed->unpacker, offset, size, sink, context);
+	return sink(context, packets->source->tracks.items[track].bytes.data + offset, size);
 }

@@ -84,11 +84,11 @@ static struct td_error *find_reaches(struct cutter *cutter, uint64_t *start, uin
 }
 
 // Only the next PSB+ says where a segment's last instructions end, so it is kept too.
-static struct td_error *find_end(struct td_trace *trace, const struct td_track *track, uint64_t psb,
+static struct td_error *find_end(struct td_trace *trace, uint32_t number, uint64_t psb,
 				 uint64_t *ret)
 {
-	TD_TRY(td_packets_load(&trace->flows.packets,
-			       (uint32_t)(track - trace->source.tracks.items), psb));
+	TD_TRY(td_packets_load(&trace->flows.packets, number, psb));
+	const struct td_track *track = &trace->source.tracks.items[number];
 	struct td_segment segment = td_segment_at(track, psb);
 	*ret = segment.next;
 	if (!segment.has_stop_ip)
@@ -105,7 +105,8 @@ static struct td_error *cut_stream(struct cutter *cutter, struct td_track *track
 				   const struct reach *reach, struct td_stream *stream)
 {
 	uint64_t end = 0;
-	TD_TRY(find_end(cutter->thread->trace, track, reach->last, &end));
+	uint32_t number = (uint32_t)(reach - cutter->reaches.items);
+	TD_TRY(find_end(cutter->thread->trace, number, reach->last, &end));
 	stream->file = track->stream->file;
 	stream->has_wrapped = track->stream->has_wrapped;
 	td_vec_each (loss, &track->stream->losses) {
@@ -114,8 +115,8 @@ static struct td_error *cut_stream(struct cutter *cutter, struct td_track *track
 				&stream->losses,
 				(struct td_loss){ loss->offset - reach->first, loss->bytes }));
 	}
-	return td_vec_push(&cutter->part->cuts,
-			   (struct td_cut){ stream->file, reach->first, end - reach->first });
+	return td_vec_push(&cutter->part->cuts, (struct td_cut){ stream->file, number, reach->first,
+								 end - reach->first });
 }
 
 static struct td_error *keep_streams(struct cutter *cutter)

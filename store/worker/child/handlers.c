@@ -170,8 +170,8 @@ static struct td_error *save_part(struct td_task *task, const struct td_bundle_r
 	TD_TRY(td_read_thread(subject.trace, wanted->tid, &thread));
 	TD_CLEANUP(td_part_deinit) struct td_part part = { 0 };
 	TD_TRY(td_part_cut(&part, whole, &thread, wanted->start, wanted->count));
-	return td_save_cut_archive(&part.bundle, &part.cuts, task->blobs, request->save.format,
-				   task->reply);
+	return td_save_cut_archive(&part.bundle, &part.cuts, &subject.trace->flows.packets,
+				   request->save.format, task->reply);
 }
 
 static struct td_error *handle_save(struct td_task *task)
