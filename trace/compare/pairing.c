@@ -199,11 +199,12 @@ static struct td_error *find_partners(struct side *here, struct side *there)
 	return NULL;
 }
 
-struct td_error *td_strands_pair(const struct td_diff_pair *pair, bool by_goroutine,
-				 struct td_strand_pairs *pairs)
+static struct td_error *pair_strands(const struct td_diff_code *ours,
+				     const struct td_diff_code *theirs, bool by_goroutine,
+				     struct td_strand_pairs *pairs)
 {
-	TD_CLEANUP(side_deinit) struct side here = { &pair->here, &pair->there };
-	TD_CLEANUP(side_deinit) struct side there = { &pair->there, &pair->here };
+	TD_CLEANUP(side_deinit) struct side here = { ours, theirs };
+	TD_CLEANUP(side_deinit) struct side there = { theirs, ours };
 	TD_TRY(read_side(&here, by_goroutine));
 	TD_TRY(read_side(&there, by_goroutine));
 	TD_TRY(find_partners(&here, &there));
@@ -218,4 +219,27 @@ struct td_error *td_strands_pair(const struct td_diff_pair *pair, bool by_gorout
 					   (struct td_strand_pair){ .there = runner->strand }));
 	}
 	return NULL;
+}
+
+struct td_error *td_strands_pair(const struct td_diff_pair *pair, bool by_goroutine,
+				 struct td_strand_pairs *pairs)
+{
+	return pair_strands(&pair->here, &pair->there, by_goroutine, pairs);
+}
+
+struct td_error *td_threads_pair(struct td_trace *here, struct td_trace *there,
+				 struct td_strand_pairs *pairs)
+{
+	TD_AUTO_VEC struct td_replay_threads ours = { 0 }, theirs = { 0 };
+	TD_TRY(td_trace_threads(here, &ours));
+	TD_TRY(td_trace_threads(there, &theirs));
+	if (ours.count == 1 && theirs.count == 1)
+		return td_vec_push(pairs,
+				   (struct td_strand_pair){ { *ours.items }, { *theirs.items } });
+	const struct td_diff_scope own = { 0 };
+	TD_CLEANUP(td_diff_code_deinit) struct td_diff_code our_code = { here, &own };
+	TD_CLEANUP(td_diff_code_deinit) struct td_diff_code their_code = { there, &own };
+	TD_TRY(td_diff_code_load(&our_code, there));
+	TD_TRY(td_diff_code_load(&their_code, here));
+	return pair_strands(&our_code, &their_code, false, pairs);
 }

@@ -19,6 +19,11 @@ struct td_strand_pairs {
 TD_MUST_USE struct td_error *td_strands_pair(const struct td_diff_pair *pair, bool by_goroutine,
 					     struct td_strand_pairs *pairs);
 
+// The same for the threads of two runs that are not being compared, by their own code. No lines are
+// matched, and two lone threads are paired without a look at their code.
+TD_MUST_USE struct td_error *td_threads_pair(struct td_trace *here, struct td_trace *there,
+					     struct td_strand_pairs *pairs);
+
 static inline bool td_strand_exists(const struct td_strand *strand)
 {
 	return strand->thread.trace != NULL;

@@ -123,11 +123,8 @@ static struct td_error *pair_threads(struct chooser *chooser, enum td_run_role r
 {
 	struct td_episodes *episodes = chooser->episodes;
 	const struct td_sited_run *runs = chooser->sites->runs;
-	TD_CLEANUP(td_diff_deinit) struct td_diff diff = { 0 };
 	TD_AUTO_VEC struct td_strand_pairs pairs = { 0 };
-	TD_TRY(td_diff_init(&diff, runs[TD_FAILING_RUN].trace, &runs[role].trace, 1,
-			    &(struct td_diff_scope){ 0 }));
-	TD_TRY(td_strands_pair(diff.pairs.items, false, &pairs));
+	TD_TRY(td_threads_pair(runs[TD_FAILING_RUN].trace, runs[role].trace, &pairs));
 	td_vec_each (pair, &pairs) {
 		if (!td_strand_exists(&pair->here) || !td_strand_exists(&pair->there))
 			continue;
