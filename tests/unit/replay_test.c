@@ -1,5 +1,7 @@
 // The cursor and searches, on random programs.
 
+#include "base/search.h"
+#include "tests/sim/chance.h"
 #include "tests/sim/recording.h"
 #include "tests/unit/kit/check.h"
 #include "tests/unit/kit/indexed.h"
@@ -105,6 +107,42 @@ static void a_cursor_reaches_any_instruction_from_any_other(void **state)
 	}
 }
 
+static void a_cursor_that_stops_early_reads_the_same(void **state)
+{
+	(void)state;
+	unsigned partial = 0;
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		TD_CLEANUP(run_deinit) struct run run = { 0 };
+		open_run(&run, seed);
+		TD_AUTO_CURSOR struct td_cursor whole = { &run.thread, TD_DECODE_TICKS };
+		walk_forwards(&run, &whole);
+		td_cursor_deinit(&whole);
+		for (uint64_t round = 0, chance = seed; round < 20; round++) {
+			for (size_t i = 0; i < TD_CACHED_FLOWS; i++)
+				run.thread.trace->flows.cached[i].last_use = 0;
+			uint64_t start = random_below(&chance, run.thread.instructions);
+			uint64_t end = start + 1 + random_below(&chance, 300);
+			end = TD_MIN(end, run.thread.instructions);
+			TD_AUTO_CURSOR struct td_cursor cursor = { &run.thread, TD_DECODE_TICKS,
+								   .reads_to = end };
+			assert_ok(td_cursor_seek(&cursor, start));
+			size_t at = td_count_leading(i, run.items.count,
+						     run.items.items[i].index < cursor.index);
+			while (cursor.index < start && !run.items.items[at].block)
+				at++;
+			for (; cursor.index < end; at++) {
+				struct td_cursor_item item;
+				assert_ok(td_cursor_next(&cursor, &item));
+				assert_int_equal(item.index, run.items.items[at].index);
+				assert_int_equal(item.block, run.items.items[at].block);
+				assert_int_equal(td_cursor_tsc(&cursor), run.times.items[at]);
+			}
+			partial += cursor.cached->flow.is_partial;
+		}
+	}
+	assert_true(partial > SEEDS);
+}
+
 // A TD_VEC.
 struct hits {
 	struct td_hit *items;
@@ -199,6 +237,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(going_back_undoes_going_forwards),
 		cmocka_unit_test(a_cursor_reaches_any_instruction_from_any_other),
+		cmocka_unit_test(a_cursor_that_stops_early_reads_the_same),
 		cmocka_unit_test(a_set_finds_what_its_targets_find),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -160,7 +160,7 @@ struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *
 		TD_TRY(td_strides_unpack(&decoder->strides, flow));
 		td_decoder_trim(decoder);
 	}
-	if (!segment->loss)
+	if (!segment->loss || flow->is_partial)
 		return NULL;
 	return td_flow_mark(flow,
 			    (struct td_mark){

@@ -5,7 +5,7 @@ void td_flow_clear(struct td_flow *flow)
 	flow->blocks.count = flow->marks.count = flow->ticks.count = 0;
 	flow->strides.count = flow->stride_blocks = 0;
 	flow->unattributed_bytes = flow->doubtful_runs = 0;
-	flow->is_walked = false;
+	flow->is_walked = flow->is_partial = false;
 }
 
 void td_flow_deinit(struct td_flow *flow)

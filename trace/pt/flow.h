@@ -61,6 +61,7 @@ struct td_flow {
 	uint64_t unattributed_bytes;
 	uint64_t doubtful_runs; // the clock was too coarse to be sure of their owner
 	bool is_walked;		// the fast walker made it, not libipt
+	bool is_partial;	// it ends somewhere after the segment's `needed`
 };
 
 // Keeps the memory.

@@ -4,6 +4,12 @@
 #include "trace/pt/scanner.h"
 #include "trace/pt/source.h"
 
+// So many instructions from a block of the flow on. All zeroes stands for the whole flow.
+struct td_prefix {
+	uint32_t block;
+	uint64_t instructions;
+};
+
 struct td_segment {
 	const struct td_track *track;
 	uint64_t begin, end;	    // offsets
@@ -13,7 +19,8 @@ struct td_segment {
 	// packet. So when its packets are used up, it ends where the next one begins.
 	bool has_stop_ip;
 	uint64_t stop_ip;
-	uint64_t next_tsc; // when the next one begins, or 0
+	uint64_t next_tsc;	 // when the next one begins, or 0
+	struct td_prefix needed; // libipt may stop after this
 };
 
 // `begin` is the offset of a PSB.

@@ -157,6 +157,7 @@ static struct td_error *answer_instructions(const struct td_query *query)
 	TD_TRY(td_rows_init(&listing.rows, query));
 	TD_TRY(choose_range(&listing, query->args));
 	listing.cursor.thread = &listing.thread;
+	listing.cursor.reads_to = listing.end;
 	listing.cursor.flags =
 		td_rows_need_time(&listing.rows) ? TD_DECODE_TICKS : TD_DECODE_LIBIPT;
 	TD_TRY(td_cursor_seek(&listing.cursor, listing.start));

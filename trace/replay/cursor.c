@@ -31,19 +31,31 @@ static bool still_fits(const struct td_replay_thread *thread, const struct td_fl
 	return count == piece->count && errors == piece->errors;
 }
 
+// The pieces of an outdated index have to be checked, and so are needed whole.
+static struct td_prefix find_needed(const struct td_cursor *cursor, const struct td_piece *piece)
+{
+	if (cursor->reads_to <= piece->start || cursor->reads_to >= piece->start + piece->count ||
+	    cursor->thread->trace->is_outdated)
+		return (struct td_prefix){ 0 };
+	return (struct td_prefix){ piece->block_from, cursor->reads_to - piece->start };
+}
+
 struct td_error *td_cursor_enter(struct td_cursor *cursor, const struct td_piece *piece)
 {
 	td_cursor_deinit(cursor);
 	TD_TRY(td_flows_get(&cursor->thread->trace->flows, piece->track, piece->psb, cursor->flags,
-			    &cursor->cached));
+			    find_needed(cursor, piece), &cursor->cached));
 	const struct td_flow *flow = &cursor->cached->flow;
 	if (cursor->thread->trace->is_outdated && !still_fits(cursor->thread, flow, piece))
 		return td_error_new(
 			TD_CONFLICT,
 			"an earlier version decoded this part of the trace differently; ask again when its index has been rebuilt");
-	if (piece->block_to > flow->blocks.count || piece->mark_to > flow->marks.count)
-		return td_error_new(TD_INTERNAL, "the trace does not decode as its index says");
 	cursor->piece = *piece;
+	cursor->piece.block_to = (uint32_t)TD_MIN(piece->block_to, flow->blocks.count);
+	cursor->piece.mark_to = (uint32_t)TD_MIN(piece->mark_to, flow->marks.count);
+	if (!flow->is_partial &&
+	    (piece->block_to > flow->blocks.count || piece->mark_to > flow->marks.count))
+		return td_error_new(TD_INTERNAL, "the trace does not decode as its index says");
 	cursor->block = piece->block_from;
 	cursor->mark = piece->mark_from;
 	cursor->index = piece->start;
@@ -63,7 +75,7 @@ struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index)
 		return NULL;
 	TD_TRY(td_cursor_enter(cursor, &piece));
 	const struct td_flow *flow = &cursor->cached->flow;
-	for (; cursor->block < piece.block_to; cursor->block++) {
+	for (; cursor->block < cursor->piece.block_to; cursor->block++) {
 		unsigned count =
 			td_trace_block(cursor->thread->trace, flow->blocks.items[cursor->block])
 				->count;
@@ -72,7 +84,7 @@ struct td_error *td_cursor_seek(struct td_cursor *cursor, uint64_t index)
 		cursor->index += count;
 	}
 	uint32_t first_kept = cursor->block + (cursor->index < index);
-	while (cursor->mark < piece.mark_to &&
+	while (cursor->mark < cursor->piece.mark_to &&
 	       flow->marks.items[cursor->mark].position < first_kept)
 		cursor->mark++;
 	return NULL;
@@ -107,6 +119,17 @@ struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item 
 		cursor->index += td_trace_block(cursor->thread->trace, ret->block)->count;
 	}
 	return NULL;
+}
+
+const uint32_t *td_cursor_take_blocks(struct td_cursor *cursor, const uint32_t **ret_end)
+{
+	const struct td_flow *flow = &cursor->cached->flow;
+	const uint32_t *first = flow->blocks.items + cursor->block;
+	cursor->block = cursor->piece.block_to;
+	if (cursor->mark < cursor->piece.mark_to)
+		cursor->block = TD_MIN(cursor->block, flow->marks.items[cursor->mark].position);
+	*ret_end = flow->blocks.items + cursor->block;
+	return first;
 }
 
 static struct td_error *enter_at_end(struct td_cursor *cursor, struct td_piece piece)

@@ -18,6 +18,8 @@ struct td_cursor {
 	// counted.
 	bool skips_empty_pieces;
 	uint64_t skipped_errors;
+	// If set, nothing from this index on is read, nor the marks before it, so less is decoded.
+	uint64_t reads_to;
 
 	struct td_piece piece;
 	struct td_cached_flow *cached; // the piece's flow; NULL at the end
@@ -56,6 +58,10 @@ TD_MUST_USE struct td_error *td_cursor_seek_past(struct td_cursor *cursor, uint6
 TD_MUST_USE struct td_error *td_cursor_next(struct td_cursor *cursor, struct td_cursor_item *ret);
 TD_MUST_USE struct td_error *td_cursor_previous(struct td_cursor *cursor,
 						struct td_cursor_item *ret);
+
+// After a block was taken: takes those that follow it up to a mark or the piece's end, from the
+// result to before `*ret_end`. The caller adds their instructions to `index`.
+const uint32_t *td_cursor_take_blocks(struct td_cursor *cursor, const uint32_t **ret_end);
 
 // Gives the block that holds `index`, which is in the thread, and stops on either side of it. It
 // walks from where it is, so an index nearby costs little.

@@ -44,25 +44,41 @@ static struct td_cached_flow *evict(struct td_flows *flows)
 	return oldest;
 }
 
-static struct td_error *decode(struct td_flows *flows, struct td_cached_flow *cached)
+static struct td_error *decode(struct td_flows *flows, uint32_t track, uint64_t psb, unsigned flags,
+			       struct td_prefix needed, struct td_flow *flow)
 {
-	struct td_source *source = flows->source;
-	if (cached->track >= source->tracks.count)
+	if (track >= flows->source->tracks.count)
 		return td_error_new(TD_INTERNAL, "the index names a track that the trace lacks");
-	struct td_track *track = &source->tracks.items[cached->track];
-	TD_TRY(td_packets_load(&flows->packets, cached->track, cached->psb));
-	struct td_segment segment = td_segment_at(track, cached->psb);
-	return td_decode(flows->decoder, &segment, cached->flags, &cached->flow);
+	TD_TRY(td_packets_load(&flows->packets, track, psb));
+	struct td_segment segment = td_segment_at(&flows->source->tracks.items[track], psb);
+	segment.needed = needed;
+	struct td_decoder *decoder = flows->decoder;
+	size_t strides = decoder->strides.list.count;
+	td_decoder_trim(decoder);
+	flows->trims += decoder->strides.list.count < strides;
+	TD_TRY(td_decode(decoder, &segment, flags, flow));
+	// A decoding into blocks trims them too.
+	flows->trims += !decoder->strides.list.count;
+	return NULL;
+}
+
+struct td_error *td_flows_decode_strides(struct td_flows *flows, uint32_t track, uint64_t psb,
+					 struct td_flow *flow)
+{
+	return decode(flows, track, psb, TD_DECODE_STRIDES, (struct td_prefix){ 0 }, flow);
 }
 
 struct td_error *td_flows_get(struct td_flows *flows, uint32_t track, uint64_t psb, unsigned flags,
-			      struct td_cached_flow **ret)
+			      struct td_prefix needed, struct td_cached_flow **ret)
 {
 	struct td_cached_flow *found = NULL;
 	for (size_t i = 0; i < TD_CACHED_FLOWS && !found; i++) {
 		struct td_cached_flow *cached = &flows->cached[i];
-		if (cached->last_use && cached->track == track && cached->psb == psb &&
-		    (cached->flags & flags) == flags)
+		if (!cached->last_use || cached->track != track || cached->psb != psb)
+			continue;
+		if (cached->flow.is_partial)
+			needed = (struct td_prefix){ 0 };
+		else if ((cached->flags & flags) == flags)
 			found = cached;
 	}
 	if (!found) {
@@ -72,7 +88,7 @@ struct td_error *td_flows_get(struct td_flows *flows, uint32_t track, uint64_t p
 		*found = (struct td_cached_flow){
 			.flow = found->flow, .track = track, .flags = flags, .psb = psb
 		};
-		TD_TRY(decode(flows, found));
+		TD_TRY(decode(flows, track, psb, flags, needed, &found->flow));
 	}
 	found->last_use = ++flows->uses;
 	found->users++;

@@ -276,6 +276,18 @@ static bool is_looping(struct td_pass *pass, uint32_t block)
 	return false;
 }
 
+// `block` has just been added.
+static void stop_if_enough(struct td_pass *pass, uint32_t block)
+{
+	const struct td_prefix *needed = &pass->segment->needed;
+	if (!needed->instructions || pass->flow->blocks.count <= needed->block)
+		return;
+	pass->delivered += pass->blocks[block].count;
+	pass->flow->is_partial = pass->delivered >= needed->instructions;
+	if (pass->flow->is_partial)
+		pass->outcome = TD_PASS_FINISHED;
+}
+
 static struct td_error *add_instruction(struct td_pass *pass, const struct pt_insn *insn)
 {
 	if (pass->open_block == TD_NO_BLOCK) {
@@ -289,8 +301,10 @@ static struct td_error *add_instruction(struct td_pass *pass, const struct pt_in
 	if (++pass->open_count < pass->blocks[block].count)
 		return NULL;
 	TD_TRY(close_block(pass));
-	return is_looping(pass, block) ? td_pass_give_up(pass, TD_CAUSE_ENDLESS_LOOP, insn->ip) :
-					 NULL;
+	if (is_looping(pass, block))
+		return td_pass_give_up(pass, TD_CAUSE_ENDLESS_LOOP, insn->ip);
+	stop_if_enough(pass, block);
+	return NULL;
 }
 
 // Keeps the scanner's time up with libipt's, as far as tracing stays on.

@@ -40,7 +40,8 @@ struct td_pass {
 	// Brent's cycle detection, over the blocks since the last one that used a packet.
 	uint32_t loop_anchor;
 	uint64_t loop_steps;
-	size_t last_error; // index of its mark
+	size_t last_error;  // index of its mark
+	uint64_t delivered; // of the instructions that the segment needs, at least
 };
 
 // Follows the packets from the PSB+ at `start`, in the copy, until the outcome changes.

@@ -18,11 +18,49 @@ static struct td_error *take_call(struct td_stack *stack, const struct td_closed
 	return td_vec_push(replay->calls, *call);
 }
 
-// Goes on to the first checkpoint after the range: any frame that is open there has a row.
+// Takes the block of `item`, and those that follow it without a mark. Most cannot move the stack.
+static struct td_error *take_run(struct td_stack *stack, struct td_cursor *cursor,
+				 const struct td_cursor_item *item)
+{
+	TD_TRY(td_stack_step(stack, item->index, item->block));
+	const struct td_block *blocks = stack->blocks->items;
+	const uint32_t *end, *next = td_cursor_take_blocks(cursor, &end);
+	for (; next < end; next++) {
+		const struct td_block *from = &blocks[stack->last_block], *to = &blocks[*next];
+		if (td_exit_moves_stack(from->exit) || from->function != to->function)
+			TD_TRY(td_stack_step(stack, cursor->index, *next));
+		stack->last_block = *next;
+		cursor->index += to->count;
+	}
+	return NULL;
+}
+
+// The level of the innermost frame at the range's last instruction that has a row.
+static int64_t find_known_level(const struct replay *replay)
+{
+	int64_t level = INT64_MIN;
+	td_vec_each (call, replay->calls) {
+		if (call->end >= replay->filter->end)
+			level = TD_MAX(level, call->level);
+	}
+	return level;
+}
+
+// Past the range: whether the frames above that one have closed. Its callers have rows too.
+static bool is_all_known(const struct td_stack *stack, int64_t level, uint64_t end)
+{
+	if (level < stack->floor)
+		return false;
+	uint64_t above = (uint64_t)(level - stack->floor) + 1;
+	return above >= stack->frames.count || stack->frames.items[above].start >= end;
+}
+
+// Goes on at most to the first checkpoint after the range: any frame that is open there has a row.
 static struct td_error *replay_stack(const struct td_replay_thread *thread, struct td_stack *stack,
 				     struct replay *replay)
 {
 	struct td_index_db *db = &thread->trace->db;
+	int64_t known_level = find_known_level(replay);
 	TD_TRY(td_stack_rows_restore(db, stack, replay->filter->start, replay->calls,
 				     &replay->checkpoint));
 	uint64_t next = td_stack_rows_next_checkpoint(db, thread->id, replay->checkpoint);
@@ -33,7 +71,8 @@ static struct td_error *replay_stack(const struct td_replay_thread *thread, stru
 	else
 		TD_TRY(td_cursor_seek(&cursor, 0));
 	while (cursor.index < thread->instructions) {
-		if (cursor.index == next && next >= replay->filter->end)
+		if (cursor.index >= replay->filter->end &&
+		    (cursor.index == next || is_all_known(stack, known_level, replay->filter->end)))
 			return NULL;
 		if (cursor.index == next) {
 			replay->checkpoint = next;
@@ -48,7 +87,7 @@ static struct td_error *replay_stack(const struct td_replay_thread *thread, stru
 		if (item.mark)
 			td_stack_pause(stack, td_pause_of(item.mark), item.mark->address);
 		else
-			TD_TRY(td_stack_step(stack, item.index, item.block));
+			TD_TRY(take_run(stack, &cursor, &item));
 	}
 	return td_stack_finish(stack, cursor.index);
 }
