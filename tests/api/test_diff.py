@@ -73,6 +73,17 @@ def test_it_takes_up_again_where_the_function_returns(run):
         assert row["certain"]
 
 
+def test_a_difference_is_found_after_a_long_equal_stretch(api, tmp_path):
+    source, program = PROGRAMS / "long_run.c", tmp_path / "long_run"
+    subprocess.run(["gcc", "-g", "-o", program, source], check=True)
+    here, there = (Run(program, *words).upload(api) for words in (("17001", "1"), ("99999", "0")))
+    reply, text = diff(here, there), source.read_text()
+    assert [(row["line"], row["count"]) for row in reply["divergences"]] == [
+        (line("odd", text), 1), (line("parity", text), 1)]
+    assert reply["stopped"]["reason"] == "both-ended"
+    assert not differences(diff(here, here))
+
+
 @pytest.mark.parametrize("option", "qs")
 def test_extra_callbacks_and_handlers_are_passed_over(run, option):
     for pair in (run(option + "2"), run()), (run(), run(option + "2")):

@@ -309,6 +309,21 @@ static void every_trace_of_a_query_gets_its_own_slot(void **state)
 	assert_in_range(ask_number(*state, 'f', "slot"), 0, TD_TRACE_SLOTS - 1);
 }
 
+static void so_does_one_that_is_named_twice(void **state)
+{
+	const struct td_query_call query = { .index = index_of('0'),
+					     .against = { index_of('0') },
+					     .against_count = 1,
+					     .name = "slot against" };
+	for (unsigned round = 0; round < 2; round++) {
+		TD_CLEANUP(td_answer_freep) struct td_answer *reply = NULL;
+		assert_ok(td_call_query(*state, &query, &reply));
+		struct td_bytes text;
+		assert_true(td_answer_whole(reply, &text));
+		assert_memory_equal(text.data, "2", 1);
+	}
+}
+
 static void *run_many(void *caller)
 {
 	for (int i = 0; i < 20; i++)
@@ -443,6 +458,7 @@ int main(int argc, char **argv)
 		POOL_TEST(a_query_goes_where_its_trace_is_open),
 		POOL_TEST(the_least_recent_trace_gives_up_its_slot),
 		POOL_TEST(every_trace_of_a_query_gets_its_own_slot),
+		POOL_TEST(so_does_one_that_is_named_twice),
 		POOL_TEST(threads_take_turns_and_workers_outlive_them),
 		POOL_TEST(an_interrupt_ends_calls_and_waits),
 		POOL_TEST(a_busy_worker_dies_with_the_daemon),

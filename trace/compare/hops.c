@@ -1,95 +1,94 @@
 #include "trace/compare/hops.h"
 
+#include <pthread.h>
+
 #include "trace/compare/scout.h"
 
-// Scouts stop at this many, and set out again later.
-#define MAX_HOPS 1024
+// Scouts stop past this many, and set out again later.
+#define MAX_HOPS 16384
+// Scouts go in rounds, which are counted in returns. One in which they differ is lost, so a round
+// is a small part of the way so far.
+#define ROUNDS_TO_DOUBLE 4
+#define MAX_ROUND 262144
+// A shorter one is not worth a thread.
+#define MIN_PARALLEL_ROUND 2048
 
-static inline struct td_landing landing_of(const struct td_scout *scout, size_t base)
+struct errand {
+	struct td_scout *scout;
+	uint64_t returns;
+};
+
+static void *run_errand(void *context)
 {
-	const struct td_scout_frame *frame = &scout->frames[scout->depth];
-	return (struct td_landing){ frame->start, frame->call, scout->index, base + scout->depth,
-				    td_scout_block(scout) };
+	const struct errand *errand = context;
+	return td_scout_run(errand->scout, errand->returns);
 }
 
-// A hop replaces those that lie within it. The list has room.
-static inline void add_hop(struct td_hops *hops, struct td_landing here, struct td_landing there)
+static struct td_error *run_round(struct td_scout *a, struct td_scout *b, uint64_t length)
 {
-	size_t count = hops->list.count;
-	while (count && hops->list.items[count - 1].sides[0].start >= here.start)
-		count--;
-	hops->list.items[count] = (struct td_hop){ { here, there } };
-	hops->list.count = count + 1;
+	struct errand errand = { b, b->at.returns + length };
+	pthread_t thread;
+	if (length < MIN_PARALLEL_ROUND ||
+	    a->trail.parts->code->trace == b->trail.parts->code->trace ||
+	    pthread_create(&thread, NULL, run_errand, &errand) != 0)
+		return td_scout_run(a, errand.returns) ?: td_scout_run(b, errand.returns);
+	struct td_error *err = td_scout_run(a, errand.returns);
+	void *other = NULL;
+	pthread_join(thread, &other);
+	if (!err)
+		return other;
+	td_error_free(other);
+	return err;
 }
 
-// Both stand at one compared block. Most steps stay in its function, and need no more than this.
-static inline void match_in_function(struct td_scout *a, struct td_scout *b)
+// A hop replaces those that lie within it.
+static struct td_error *add_hop(struct td_hops *hops, struct td_hop hop)
 {
-	const struct td_diff_step *ours = a->step, *theirs = b->step;
-	size_t most = (size_t)TD_MIN(a->end - a->next, b->end - b->next), count = 0;
-	uint64_t instructions = 0;
-	for (; count < most && ours->is_simple; count++) {
-		const struct td_diff_step *x = &a->steps[a->next[count]];
-		const struct td_diff_step *y = &b->steps[b->next[count]];
-		if (!x->token || x->token != y->token || x->function != ours->function ||
-		    y->function != theirs->function)
-			break;
-		instructions += ours->count;
-		ours = x;
-		theirs = y;
+	while (hops->list.count && td_vec_last(&hops->list)->sides[0].start >= hop.sides[0].start)
+		hops->list.count--;
+	return td_vec_push(&hops->list, hop);
+}
+
+// Code that is left out may have made one scout drop a landing that the other has kept.
+static struct td_error *add_hops(struct td_hops *hops, const struct td_scout *a,
+				 const struct td_scout *b)
+{
+	const struct td_scout_landing *theirs = b->landings.items;
+	td_vec_each (ours, &a->landings) {
+		while (theirs->number < ours->number)
+			theirs++;
+		if (theirs->number == ours->number)
+			TD_TRY(add_hop(hops, (struct td_hop){ { ours->at, theirs->at } }));
 	}
-	a->next += count;
-	b->next += count;
-	a->index += instructions;
-	b->index += instructions;
-	a->step = ours;
-	b->step = theirs;
-}
-
-static inline __attribute__((always_inline)) struct td_error *pass_left_out(struct td_scout *scout)
-{
-	while (!scout->step->token && !scout->is_stuck)
-		TD_TRY(td_scout_step(scout));
 	return NULL;
 }
 
-// A path's moves follow from its compared blocks, their depths, and how far the stack fell between.
-static struct td_error *match(struct td_hops *hops, struct td_scout *a, struct td_scout *b,
-			      size_t base_a, size_t base_b)
+static struct td_error *match(struct td_hops *hops, struct td_scout *a, struct td_scout *b)
 {
-	for (;;) {
-		TD_TRY(pass_left_out(a));
-		TD_TRY(pass_left_out(b));
-		if (a->is_stuck || b->is_stuck || a->step->token != b->step->token ||
-		    a->depth != b->depth || a->lowest != b->lowest)
-			return NULL;
-		match_in_function(a, b);
-		bool ends_leg = a->step->ends_leg;
-		a->lowest = b->lowest = a->depth;
-		TD_TRY(td_scout_step(a));
-		TD_TRY(td_scout_step(b));
-		if (!ends_leg)
-			continue;
-		if (a->is_stuck || b->is_stuck || hops->list.count == MAX_HOPS)
-			return NULL;
-		add_hop(hops, landing_of(a, base_a), landing_of(b, base_b));
+	uint64_t start_a = a->at.index, start_b = b->at.index;
+	while (!a->is_stuck && !b->is_stuck && hops->list.count < MAX_HOPS) {
+		hops->scouted = a->at.index;
+		TD_TRY(run_round(a, b, TD_MIN(1 + a->at.returns / ROUNDS_TO_DOUBLE, MAX_ROUND)));
+		if (td_scouts_agree(a, b))
+			TD_TRY(add_hops(hops, a, b));
+		else if (hops->list.count)
+			return NULL; // the next scouts close in on the difference
+		else
+			break;
 	}
+	hops->scouted = hops->list.count ? a->at.index :
+					   TD_MIN(a->at.index, start_a + b->at.index - start_b);
+	return NULL;
 }
 
 static struct td_error *plan(struct td_hops *hops, const struct td_path *here,
 			     const struct td_path *there)
 {
 	hops->list.count = hops->taken = 0;
-	TD_TRY(td_vec_reserve(&hops->list, MAX_HOPS));
-	// Not zeroed: their frames are large, and most plans are short.
 	struct td_scout a, b;
 	struct td_error *err = td_scout_init(&a, here);
 	if (!err) {
-		err = td_scout_init(&b, there);
-		err = err   ?:
-			      match(hops, &a, &b, here->stack.frames.count,
-				    there->stack.frames.count);
-		hops->scouted = a.index;
+		err = td_scout_init(&b, there) ?: match(hops, &a, &b);
 		td_scout_deinit(&b);
 	}
 	td_scout_deinit(&a);

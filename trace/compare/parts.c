@@ -195,6 +195,8 @@ void td_diff_parts_deinit(struct td_diff_parts *parts)
 {
 	td_vec_free(&parts->blocks);
 	td_vec_free(&parts->steps);
+	td_vec_free(&parts->block_spans);
+	td_vec_free(&parts->stride_spans);
 	td_vec_free(&parts->list);
 	td_vec_free(&parts->shapes);
 	td_map_free(&parts->shape_by_range);

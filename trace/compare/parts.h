@@ -29,16 +29,27 @@ struct td_diff_block {
 	bool is_known;
 };
 
-// What a scout needs of a block: see scout.h.
+// What a scout needs of the blocks of a transfer: see scout.h.
 struct td_diff_step {
-	uint64_t token; // equal for blocks that a comparison cannot tell apart; 0 if it is left out
-	uint64_t address, end;
+	uint64_t address;
 	uint32_t function;
-	uint8_t count; // of instructions; 0 until it is known
+	uint16_t size;
 	uint8_t exit;
-	bool is_simple; // its exit never moves the stack within a function
+	bool is_compared : 1; // some of its function is
 	bool is_entry : 1, has_role : 1;
-	bool ends_leg : 1; // it returns from a function that is compared
+	bool ends_leg : 1; // it returns from a function that is compared itself
+};
+
+// What a trail needs of a block or a stride: see trail.h.
+struct td_diff_span {
+	uint64_t factor, tokens; // what it does to the hash
+	uint32_t first, last;	 // blocks
+	uint32_t function;	 // of the first
+	uint32_t stays_in;	 // a successor in this function is no transfer
+	uint32_t inner_from, inner_to;
+	uint16_t instructions, inner_offset;
+	uint8_t inner_count; // 1 if it has a transfer within
+	uint8_t blocks;	     // 0 until it is known
 };
 
 // Set `code`, and leave the rest zero.
@@ -46,6 +57,8 @@ struct td_diff_parts {
 	struct td_diff_code *code;
 	TD_VEC(struct td_diff_block) blocks; // by number
 	TD_VEC(struct td_diff_step) steps;   // likewise
+	TD_VEC(struct td_diff_span) block_spans, stride_spans;
+	uint64_t trims; // that of the trace's flows, when those strides got their numbers
 	TD_VEC(struct td_diff_part) list;
 	TD_VEC(uint64_t) shapes;
 	struct td_map shape_by_range, targets;

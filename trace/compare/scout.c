@@ -1,110 +1,132 @@
 #include "trace/compare/scout.h"
 
-// All that a comparison reads of a block. Never 0.
-static uint64_t token_of(const struct td_diff_parts *parts, const struct td_block *block,
-			 const struct td_diff_block *parted)
+// Whether td_stack_step() would at most push, pop or replace one frame. If so, this does the same.
+static inline bool follow(struct td_scout *scout, struct td_scout_place *at,
+			  const struct td_diff_step *from, const struct td_diff_step *to)
 {
-	const struct td_diff_function *function = parted->function;
-	uint64_t token = td_key_mix(td_key_mix(parted->site, function->key), function->own_key);
-	token = td_key_mix(token, (uint64_t)block->count << 32 | (uint64_t)block->size << 16 |
-					  (uint64_t)block->exit << 8 |
-					  (uint64_t)block->is_entry << 1 | function->is_compared);
-	for (uint32_t i = 0; i < parted->part_count; i++) {
-		const struct td_diff_part *part = &parts->list.items[parted->first_part + i];
-		token = td_key_mix(td_key_mix(token, part->site), part->line);
-		token = td_key_mix(token, (uint64_t)part->is_edited << 2 |
-						  (uint64_t)part->is_choice << 1 |
-						  part->is_own_choice);
+	struct td_scout_frame *top = &scout->frames[at->depth];
+	if (from->exit == TD_EXIT_RETURN) {
+		if (!at->depth || top[-1].resume != to->address || top[-1].function != to->function)
+			return false;
+		at->depth--;
+		at->lowest = TD_MIN(at->lowest, at->depth);
+		return true;
 	}
-	return token ?: 1;
+	uint64_t end = from->address + from->size;
+	if (td_exit_is_call(from->exit)) {
+		if (at->depth + 1 == TD_SCOUT_DEPTH || to->has_role ||
+		    (!to->is_entry && to->function == from->function))
+			return false;
+		top->call = at->index - 1;
+		top->resume = end;
+		top++;
+		at->depth++;
+	} else if (td_exit_moves_stack(from->exit)) {
+		return from->exit == TD_EXIT_FAR_CALL && to->address == end &&
+		       to->function == from->function;
+	} else if (!to->is_entry || to->has_role ||
+		   (from->exit == TD_EXIT_CONDITIONAL && to->address == end)) {
+		return false;
+	}
+	top->start = at->index;
+	top->function = to->function;
+	top->landings = (uint32_t)scout->landings.count;
+	return true;
 }
 
-static struct td_error *learn(struct td_diff_parts *parts, uint32_t number)
+// There is room for it.
+static inline void land(struct td_scout *scout, struct td_scout_place *at,
+			const struct td_trail_transfer *transfer)
 {
-	if (parts->steps.items[number].count)
-		return NULL;
-	struct td_diff_block parted;
-	TD_TRY(td_diff_parts_get(parts, number, &parted));
-	const struct td_block *block = td_trace_block(parts->code->trace, number);
-	parts->steps.items[number] = (struct td_diff_step){
-		.token = parted.function ? token_of(parts, block, &parted) : 0,
-		.address = block->address,
-		.end = td_block_end(block),
-		.function = block->function,
-		.count = block->count,
-		.exit = block->exit,
-		.is_simple = !td_exit_moves_stack(block->exit),
-		.is_entry = block->is_entry,
-		.has_role = block->role != TD_STACK_ROLE_NONE,
-		.ends_leg = block->exit == TD_EXIT_RETURN && parted.function &&
-			    parted.function->is_compared,
-	};
+	const struct td_scout_frame *frame = &scout->frames[at->depth];
+	scout->landings.items[frame->landings] =
+		(struct td_scout_landing){ { frame->start, frame->call, at->index,
+					     scout->base + at->depth, transfer->to },
+					   at->returns++ };
+	scout->landings.count = frame->landings + 1;
+	scout->landed_tokens = transfer->tokens;
+	scout->landed_depths = scout->depths;
+}
+
+// Within compared code, the depths follow from the blocks.
+static inline void cross_border(struct td_scout *scout, struct td_scout_place *at, bool comes_back)
+{
+	if (comes_back) {
+		uint64_t place = scout->compared << 32 | at->depth << 16 | at->lowest;
+		scout->depths = td_key_mix(scout->depths, place);
+	} else {
+		scout->compared += at->index - scout->border;
+		at->lowest = at->depth;
+	}
+	scout->border = at->index;
+}
+
+static void follow_batch(struct td_scout *scout, uint64_t returns)
+{
+	const struct td_diff_step *steps = scout->trail.parts->steps.items;
+	const struct td_trail_transfer *next = scout->transfers + scout->followed;
+	const struct td_trail_transfer *end = scout->transfers + scout->transfer_count;
+	struct td_scout_place at = scout->at;
+	for (; next < end && at.returns < returns; next++) {
+		const struct td_diff_step *from = &steps[next->from], *to = &steps[next->to];
+		at.index = next->index;
+		if (TD_UNLIKELY(!follow(scout, &at, from, to))) {
+			scout->is_stuck = true;
+			break;
+		}
+		if (from->ends_leg)
+			land(scout, &at, next);
+		if (from->is_compared != to->is_compared)
+			cross_border(scout, &at, to->is_compared);
+	}
+	scout->at = at;
+	scout->followed = (size_t)(next - scout->transfers);
+}
+
+struct td_error *td_scout_run(struct td_scout *scout, uint64_t returns)
+{
+	scout->landings.count = 0;
+	for (unsigned depth = 0; depth <= scout->at.depth; depth++)
+		scout->frames[depth].landings = 0;
+	while (scout->at.returns < returns && !scout->is_stuck) {
+		if (scout->followed < scout->transfer_count) {
+			TD_TRY(td_vec_reserve(&scout->landings, scout->transfer_count));
+			follow_batch(scout, returns);
+		} else if (scout->trail.has_ended) {
+			scout->is_stuck = true;
+			scout->at.index = scout->trail.index;
+		} else {
+			scout->followed = 0;
+			TD_TRY(td_trail_read(&scout->trail, scout->transfers,
+					     &scout->transfer_count));
+		}
+	}
 	return NULL;
 }
 
-// Gives every block that was decoded so far a place.
-static struct td_error *stand_at(struct td_scout *scout, uint32_t block)
+bool td_scouts_agree(const struct td_scout *a, const struct td_scout *b)
 {
-	struct td_diff_parts *parts = scout->parts;
-	TD_TRY(td_vec_resize(&parts->steps, td_blocks_count(&parts->code->trace->source.blocks)));
-	scout->steps = parts->steps.items;
-	scout->step = &scout->steps[block];
-	return learn(parts, block);
-}
-
-// The only pause that is passed is that of a system call, which has to come back to its place.
-static struct td_error *refill(struct td_scout *scout)
-{
-	struct td_cursor *cursor = &scout->cursor;
-	bool is_in_system_call = scout->step->exit == TD_EXIT_FAR_CALL;
-	cursor->index = scout->index + scout->step->count;
-	struct td_cursor_item item;
-	do {
-		TD_TRY(td_cursor_next(cursor, &item));
-		enum td_pause pause = item.mark ? td_pause_of(item.mark) : TD_PAUSE_NONE;
-		scout->is_stuck = td_cursor_item_is_end(&item) ||
-				  (pause && !(pause == TD_PAUSE_DISABLED && is_in_system_call));
-		if (scout->is_stuck)
-			return NULL;
-	} while (item.mark);
-	const struct td_flow *flow = &cursor->cached->flow;
-	scout->next = &flow->blocks.items[cursor->block - 1];
-	cursor->block = cursor->piece.block_to;
-	if (cursor->mark < cursor->piece.mark_to)
-		cursor->block = TD_MIN(cursor->block, flow->marks.items[cursor->mark].position);
-	scout->end = &flow->blocks.items[cursor->block];
-	scout->is_stuck = cursor->piece.start + cursor->piece.count > scout->limit;
-	return stand_at(scout, td_scout_block(scout));
-}
-
-struct td_error *td_scout_prepare(struct td_scout *scout)
-{
-	if (scout->next == scout->end)
-		TD_TRY(refill(scout));
-	return scout->is_stuck ? NULL : learn(scout->parts, *scout->next);
+	return a->at.returns == b->at.returns && a->landed_depths == b->landed_depths &&
+	       td_trail_hash(a->landed_tokens) == td_trail_hash(b->landed_tokens);
 }
 
 struct td_error *td_scout_init(struct td_scout *scout, const struct td_path *path)
 {
-	const struct td_strand_reader *reader = &path->reader;
-	const struct td_block *block = td_trace_block(reader->thread.trace, path->item.block);
-	scout->parts = path->parts;
-	scout->cursor = reader->cursor;
-	scout->cursor.cached->users++;
-	scout->cursor.skips_empty_pieces = false;
-	scout->next = scout->end = reader->cursor.cached->flow.blocks.items;
-	scout->limit = TD_MIN(reader->end, reader->cursor.index + TD_DIFF_MAX_INSTRUCTIONS -
-						   reader->instructions);
+	const struct td_block *block = td_trace_block(path->reader.thread.trace, path->item.block);
+	// Not all zeroed: its arrays are large, and most scouts do not go far.
+	memset(scout, 0, offsetof(struct td_scout, transfers));
 	scout->is_stuck = block->role || path->stack.made_local_call ||
 			  path->stack.frames.count + TD_SCOUT_DEPTH >= TD_MAX_STACK_DEPTH ||
 			  td_vec_last(&path->stack.frames)->function != block->function;
-	scout->index = path->item.index;
-	scout->depth = scout->lowest = 0;
-	scout->frames[0] = (struct td_scout_frame){ scout->index, .function = block->function };
-	return stand_at(scout, path->item.block);
+	scout->at = (struct td_scout_place){ path->item.index };
+	scout->border = path->item.index;
+	scout->base = path->stack.frames.count;
+	scout->frames[0] = (struct td_scout_frame){ path->item.index, .function = block->function };
+	return td_trail_init(&scout->trail, path);
 }
 
 void td_scout_deinit(struct td_scout *scout)
 {
-	td_cursor_deinit(&scout->cursor);
+	td_vec_free(&scout->landings);
+	td_trail_deinit(&scout->trail);
 }

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "base/log.h"
 #include "store/worker/protocol/blob_request.h"
 
@@ -18,6 +19,7 @@
 struct server {
 	struct td_channel channel;
 	struct td_files blobs;
+	pthread_mutex_t asking; // two open traces may be read on two threads
 	struct td_writer request;
 	struct td_writer held; // the result, or the start of a reply
 	struct td_writer reply;
@@ -33,6 +35,7 @@ static struct td_error *ask(struct server *server, enum td_message_type type, co
 		return td_error_new(TD_INVALID, "'%s' is not the name of a stored file", key);
 	td_wire_blob_request(&(struct td_wire){ .out = message }, &request);
 	TD_TRY(td_writer_finish(message));
+	TD_LOCK(&server->asking);
 	TD_TRY(td_channel_send(&server->channel, type, td_message_bytes(message), NULL));
 	return td_channel_receive(&server->channel, message, fds, &type);
 }
@@ -191,6 +194,7 @@ int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], td_task_h
 	struct server server = {
 		.channel = { .fd = TD_WORKER_FD, .client_fd = -1 },
 		.blobs = { open_blob, &server, open_stored, read_far },
+		.asking = PTHREAD_MUTEX_INITIALIZER,
 		.reply = { .sink = stream_reply, .context = &server },
 		.confine = confine,
 	};

@@ -117,15 +117,19 @@ static struct td_trace_slot *find_slot(struct td_worker *worker, size_t room,
 	return NULL;
 }
 
-static void assign_slot(struct td_pool *pool, struct td_worker *worker, size_t room,
+// The slot that has the trace, or else the least recently used. A trace that a query names twice is
+// opened twice, so that the worker can read both at once: slots used after `began` are taken.
+static void assign_slot(struct td_pool *pool, struct td_worker *worker, size_t room, uint64_t began,
 			struct td_trace_ref *ref)
 {
-	struct td_trace_slot *slot = find_slot(worker, room, &ref->index);
-	if (!slot) {
-		slot = worker->slots;
-		for (size_t i = 1; i < room; i++)
-			if (worker->slots[i].last_use < slot->last_use)
-				slot = &worker->slots[i];
+	struct td_trace_slot *slot = worker->slots;
+	for (struct td_trace_slot *each = worker->slots; each < worker->slots + room; each++) {
+		if (each->last_use <= began && !strcmp(each->index.hex, ref->index.hex)) {
+			slot = each;
+			break;
+		}
+		if (each->last_use < slot->last_use)
+			slot = each;
 	}
 	*slot = (struct td_trace_slot){ ref->index, ++pool->uses };
 	ref->slot = (unsigned)(slot - worker->slots);
@@ -135,9 +139,10 @@ static void assign_slots(struct td_pool *pool, struct td_worker *worker,
 			 struct td_query_request *query)
 {
 	size_t room = TD_MAX((size_t)TD_TRACE_SLOTS, 1 + query->against_count);
-	assign_slot(pool, worker, room, &query->trace);
+	uint64_t began = pool->uses;
+	assign_slot(pool, worker, room, began, &query->trace);
 	for (size_t i = 0; i < query->against_count; i++)
-		assign_slot(pool, worker, room, &query->against[i]);
+		assign_slot(pool, worker, room, began, &query->against[i]);
 }
 
 static struct td_worker *best_idle(struct td_pool *pool, const struct td_query_request *query)

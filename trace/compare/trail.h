@@ -1,0 +1,44 @@
+// What a scout reads: the transfers ahead of a path, with a hash of the compared blocks.
+//
+// Near the path it takes blocks from the flows that the path will need anyway. Further on it
+// decodes for itself, into strides, and works out once what each of them means.
+#pragma once
+
+#include "trace/compare/path.h"
+
+#define TD_TRAIL_BATCH 128
+
+// See trace/index/stack/transfer.h. The `steps` of both blocks are known.
+struct td_trail_transfer {
+	uint64_t index;	 // of the second
+	uint64_t tokens; // after a return: for td_trail_hash(), of the blocks up to it
+	uint32_t from, to;
+};
+
+// All zeroes is an empty one. It must not outlive the place of its path.
+struct td_trail {
+	struct td_diff_parts *parts;
+	uint64_t limit;	 // no block ends past this index
+	uint64_t pieces; // that it could have read as strides
+
+	struct td_cursor cursor; // for the piece, and the places in it, also if the flow is `own`
+	struct td_flow own;
+	const struct td_flow *flow;
+	const uint32_t *next; // a block, or in `own` a stride
+
+	uint64_t index, tokens; // after the last block
+	uint32_t last_block;
+	bool has_ended; // with the thread, at the limit, or at a pause that is no system call's
+};
+
+// Stands after the block of the path's latest move. Call td_trail_deinit() even after a failure.
+TD_MUST_USE struct td_error *td_trail_init(struct td_trail *trail, const struct td_path *path);
+void td_trail_deinit(struct td_trail *trail);
+
+// Gives the next few, which may be none.
+TD_MUST_USE struct td_error *td_trail_read(struct td_trail *trail,
+					   struct td_trail_transfer transfers[2 * TD_TRAIL_BATCH],
+					   size_t *ret_count);
+
+// Equal for equal blocks, however they were cut into strides.
+uint64_t td_trail_hash(uint64_t tokens);
