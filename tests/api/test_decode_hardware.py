@@ -13,6 +13,7 @@ BASE = 0x401000
 BROADWELL, SKYLAKE, GOLDMONT, XEON, RAPTOR_LAKE, FUTURE = 0x3d, 0x4e, 0x5c, 0x8f, 0xb7, 0xfa
 TIP, PGE, FUP = 0x0d, 0x11, 0x1d
 PGD, OVF, PSBEND, MODE, MODE_IF = b"\x01", b"\x02\xf3", b"\x02\x23", b"\x99\x01", b"\x99\x05"
+MODE_32 = b"\x99\x02"
 CFE, CFE_IP, EVD = b"\x02\x13\x01\x0e", b"\x02\x13\x82\x00", b"\x02\x53\x00" + b"\x02" * 8
 TRIG, TRIG_COUNT, TRIG_IP = b"\xd9\x12\x01", b"\xd9\x40\x01\x02\x00", b"\xd9\xc0\x01\x00\x00"
 MWAIT, PWRE, PWRX = b"\x02\xc2" + bytes(8), b"\x02\x22\x00\x10", b"\x02\xa2" + bytes(5)
@@ -49,6 +50,10 @@ l74: .byte 0x62, 0xf4, 0x7c, 0x18, 0x44, 0xc3
 l80: .byte 0x62, 0xf4, 0x7c, 0x18, 0x24, 0xc3, 0x01
 l87: .byte 0x62, 0xf4, 0x7d, 0x18, 0x81, 0xc0, 0x01, 0x02
     syscall
+l97: nop
+l98: .byte 0x48, 0x90  # one instruction in 64-bit code, and two in 32-bit code
+l100: .byte 0x48, 0x90
+l102: int $0x80
 .org 128
 l128: vmlaunch
 """
@@ -115,6 +120,16 @@ CASES = {
                                    "2 3 disabled 3 disabled"),
     "interrupt-flag-after-overflow": (at(0) + OVF + MODE_IF + ip(FUP, 2) + PGD,
                                       "overflow 2 3 disabled"),
+    "mode-with-a-fup": (at(97) + MODE_32 + ip(FUP, 100) + PGD, "97 98 100 101 102 disabled"),
+    "mode-with-a-fup-and-back": (
+        at(97) + MODE_32 + ip(FUP, 98) + MODE + short_ip(FUP, 100) + PGD,
+        "97 98 99 100 102 disabled"),
+    "mode-with-a-fup-while-off": (OFF + MODE_32 + ip(FUP, 8) + short_ip(PGE, 100) + PGD,
+                                  "100 101 102 disabled"),
+    "mode-after-overflow": (at(0) + OVF + MODE_32 + ip(FUP, 100) + PGD,
+                            "overflow 100 101 102 disabled"),
+    "mode-with-an-interrupt": (at(0) + ip(FUP, 1) + MODE_32 + ip(TIP, 100) + PGD,
+                               "0 interrupt 100 101 102 disabled"),
     "a-real-stop-among-stand-ins": (
         at(0) + CFE_IP + ip(FUP, 1) + EXSTOP_IP + ip(FUP, 1) + CFE_IP + ip(FUP, 2) + PGD,
         "0 power 1 2 3 disabled"),
@@ -144,6 +159,7 @@ for name, branches in ("", TAKEN), ("-at-once", b""):
         ("interrupt", ip(FUP, NOWHERE + 9) + ip(TIP, 2) + PGD, "2 3 disabled"),
         ("ptwrite", PTW_IP + ip(FUP, 9) + PGD, "9 ptwrite 13 disabled"),
         ("event", CFE_IP + ip(FUP, 2) + PGD, "2 3 disabled"),
+        ("mode", MODE_32 + ip(FUP, 100) + PGD, "100 101 102 disabled"),
         ("sleep-while-off", PGD + EXSTOP_IP + ip(FUP, 0), "")]})
 
 

@@ -58,8 +58,8 @@ static struct td_error *take_fup(struct rewrite *rewrite, const uint8_t *fup)
 {
 	struct claims claims = rewrite->claims;
 	rewrite->claims = (struct claims){ 0 };
-	// A change of mode cannot be told without a TIP. libipt will report a gap.
-	uint8_t *mode = claims.changes_mode ? NULL : claims.mode;
+	// One FUP cannot serve both a stand-in and an older packet. libipt will report a gap.
+	uint8_t *mode = claims.changes_mode && claims.has_old ? NULL : claims.mode;
 	if (mode)
 		memset(mode, 0, 2);
 	bool ends_overflow = claims.has_overflow && !claims.newer &&
@@ -73,7 +73,8 @@ static struct td_error *take_fup(struct rewrite *rewrite, const uint8_t *fup)
 		return NULL;
 	return td_vec_push(&rewrite->packets->stops,
 			   (struct td_exstop){ (size_t)(fup - rewrite->packets->bytes),
-					       rewrite->scanner.last_ip, stand_in != NULL });
+					       rewrite->scanner.last_ip, stand_in != NULL,
+					       claims.changes_mode });
 }
 
 static void take_event(struct rewrite *rewrite, uint8_t *at)
@@ -182,13 +183,14 @@ void td_old_packets_seek(struct td_old_packets *packets, size_t offset)
 		td_count_leading(i, packets->stops.count, packets->stops.items[i].offset < offset);
 }
 
-bool td_old_packets_take_stand_in(struct td_old_packets *packets, uint64_t address)
+const struct td_exstop *td_old_packets_take_stand_in(struct td_old_packets *packets,
+						     uint64_t address)
 {
 	// libipt drops some, as it does after an overflow.
 	while (packets->stops_passed < packets->stops.count) {
 		const struct td_exstop *stop = &packets->stops.items[packets->stops_passed++];
 		if (stop->address == address)
-			return stop->is_stand_in;
+			return stop->is_stand_in ? stop : NULL;
 	}
-	return false;
+	return NULL;
 }

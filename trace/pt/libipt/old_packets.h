@@ -13,6 +13,7 @@ struct td_exstop {
 	size_t offset; // of the FUP
 	uint64_t address;
 	bool is_stand_in;
+	bool changes_mode; // it stands for a MODE.Exec that libipt must be told of in another way
 };
 
 struct td_old_packets {
@@ -32,5 +33,6 @@ bool td_old_packets_claim_fup(const struct td_old_packets *packets, size_t offse
 // Says that libipt starts again at `offset`.
 void td_old_packets_seek(struct td_old_packets *packets, size_t offset);
 
-// Call it for each of libipt's EXSTOP events that has an address.
-bool td_old_packets_take_stand_in(struct td_old_packets *packets, uint64_t address);
+// Call it for each of libipt's EXSTOP events that has an address. NULL for a real one.
+const struct td_exstop *td_old_packets_take_stand_in(struct td_old_packets *packets,
+						     uint64_t address);

@@ -1,5 +1,6 @@
 #include "trace/pt/libipt/pass.h"
 
+#include "trace/pt/libipt/events.h"
 #include "trace/pt/old_code.h"
 
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
@@ -36,6 +37,12 @@ static bool is_same_filter(const struct pt_conf_addr_filter *a, const struct pt_
 	       a->addr3_b == b->addr3_b;
 }
 
+bool td_pass_filter_has_changed(const struct td_pass *pass)
+{
+	struct pt_conf_addr_filter filter = current_filter(pass);
+	return !is_same_filter(&filter, &pass->filter);
+}
+
 static struct td_error *open_libipt(struct td_pass *pass, const uint8_t *start)
 {
 	const struct td_segment *segment = pass->segment;
@@ -45,6 +52,7 @@ static struct td_error *open_libipt(struct td_pass *pass, const uint8_t *start)
 	config.addr_filter = pass->filter = current_filter(pass);
 	pass->origin = segment->track->bytes.data + segment->begin + (start - pass->copy.bytes);
 	pass->told = pass->scanner.at;
+	pass->missed_mode = false;
 
 	pt_insn_free_decoder(pass->ipt);
 	TD_TRY_ALLOC(pass->ipt, pt_insn_alloc_decoder(&config));
@@ -66,7 +74,7 @@ static uint64_t track_offset(const struct td_pass *pass, const uint8_t *at)
 	return (uint64_t)(at - pass->segment->track->bytes.data);
 }
 
-static struct td_error *close_block(struct td_pass *pass)
+struct td_error *td_pass_close_block(struct td_pass *pass)
 {
 	uint32_t block = pass->open_block;
 	if (block == TD_NO_BLOCK)
@@ -78,14 +86,14 @@ static struct td_error *close_block(struct td_pass *pass)
 	return td_vec_push(&pass->flow->blocks, block);
 }
 
-static struct td_error *mark(struct td_pass *pass, struct td_mark what)
+struct td_error *td_pass_mark(struct td_pass *pass, struct td_mark what)
 {
-	TD_TRY(close_block(pass));
+	TD_TRY(td_pass_close_block(pass));
 	pass->loop_steps = 0;
 	return td_flow_mark(pass->flow, what);
 }
 
-static struct td_error *mark_error(struct td_pass *pass, enum td_cause cause, uint64_t address)
+struct td_error *td_pass_mark_error(struct td_pass *pass, enum td_cause cause, uint64_t address)
 {
 	struct td_mark error = { .kind = TD_MARK_ERROR,
 				 .cause = (uint8_t)cause,
@@ -98,7 +106,7 @@ static struct td_error *mark_error(struct td_pass *pass, enum td_cause cause, ui
 			error.cause = TD_CAUSE_MISSING_MODULE;
 	}
 	pass->last_error = pass->flow->marks.count;
-	return mark(pass, error);
+	return td_pass_mark(pass, error);
 }
 
 struct td_error *td_pass_give_up(struct td_pass *pass, enum td_cause cause, uint64_t address)
@@ -106,7 +114,7 @@ struct td_error *td_pass_give_up(struct td_pass *pass, enum td_cause cause, uint
 	bool packets_are_good = cause == TD_CAUSE_UNMAPPED || cause == TD_CAUSE_UNKNOWN_RETURN ||
 				cause == TD_CAUSE_BAD_INSTRUCTION;
 	pass->outcome = packets_are_good ? TD_PASS_SKIP_CODE : TD_PASS_SKIP_SEGMENT;
-	return mark_error(pass, cause, address);
+	return td_pass_mark_error(pass, cause, address);
 }
 
 // Handles a negative status from libipt.
@@ -135,7 +143,7 @@ static struct td_error *fail(struct td_pass *pass, uint64_t address)
 
 struct td_error *td_pass_begin_run(struct td_pass *pass, enum td_mark_kind kind)
 {
-	TD_TRY(close_block(pass));
+	TD_TRY(td_pass_close_block(pass));
 	TD_TRY(td_decoder_begin_run(pass->decoder, pass->segment, &pass->scanner, kind));
 	pass->holds_for = 0;
 	pass->loop_steps = 0;
@@ -143,111 +151,6 @@ struct td_error *td_pass_begin_run(struct td_pass *pass, enum td_mark_kind kind)
 	if (pass->tracing && pass->decoder->owner.process == TD_NONE)
 		pass->outcome = TD_PASS_SKIP_CODE;
 	return NULL;
-}
-
-static void scan_past(struct td_scanner *scanner, enum td_packet_type wanted)
-{
-	enum td_packet_type type;
-	do
-		type = td_scanner_next(scanner).type;
-	while (type != wanted && type != TD_PACKET_BAD && type != TD_PACKET_CUT);
-}
-
-static struct td_error *handle_overflow(struct td_pass *pass, const struct pt_event *event)
-{
-	TD_TRY(mark_error(pass, TD_CAUSE_OVERFLOW, 0));
-	pass->tracing = !event->ip_suppressed;
-	if (!pass->tracing)
-		return NULL;
-	// Under some errata libipt resumes at another packet, so look no further than it has.
-	struct td_scanner ahead = pass->scanner;
-	scan_past(&ahead, TD_PACKET_OVF);
-	scan_past(&ahead, TD_PACKET_FUP);
-	if (ahead.at <= td_pass_position(pass))
-		pass->scanner = ahead;
-	return td_pass_begin_run(pass, TD_MARK_ENABLE);
-}
-
-static struct td_error *handle_enable(struct td_pass *pass)
-{
-	pass->tracing = true;
-	scan_past(&pass->scanner, TD_PACKET_PGE);
-	TD_TRY(td_pass_begin_run(pass, TD_MARK_ENABLE));
-	// A decoder keeps the filter that it was made with.
-	struct pt_conf_addr_filter filter = current_filter(pass);
-	if (pass->outcome == TD_PASS_GO_ON && pass->scanner.bits &&
-	    !is_same_filter(&filter, &pass->filter))
-		pass->outcome = TD_PASS_RESTART;
-	return NULL;
-}
-
-static struct td_error *handle_disable(struct td_pass *pass, const struct pt_event *event)
-{
-	pass->tracing = false;
-	pass->loop_steps = 0;
-	TD_TRY(close_block(pass));
-	if (event->type == ptev_async_disabled)
-		return td_decoder_suspend(pass->decoder, event->variant.async_disabled.at);
-	// Such an event comes of the instruction before it.
-	return td_decoder_disable(pass->decoder, &pass->blocks[*td_vec_last(&pass->flow->blocks)]);
-}
-
-static unsigned bits_of(enum pt_exec_mode mode)
-{
-	return mode == ptem_64bit ? 64 : mode == ptem_32bit ? 32 : 16;
-}
-
-static struct td_mark power_mark(const struct pt_event *event, uint64_t value)
-{
-	return (struct td_mark){ .kind = TD_MARK_POWER,
-				 .cause = (uint8_t)event->type,
-				 .value = value };
-}
-
-static struct td_error *handle_event(struct td_pass *pass)
-{
-	struct pt_event event;
-	pass->told = td_pass_position(pass);
-	pass->status = pt_insn_event(pass->ipt, &event, sizeof(event));
-	if (pass->status >= 0 && event.type == ptev_exec_mode)
-		pass->bits = bits_of(event.variant.exec_mode.mode);
-	if (pass->status < 0 || event.status_update)
-		return NULL;
-	switch (event.type) {
-	case ptev_enabled:
-		return handle_enable(pass);
-	case ptev_disabled:
-	case ptev_async_disabled:
-		return handle_disable(pass, &event);
-	case ptev_async_branch:
-		return mark(pass, (struct td_mark){ .kind = TD_MARK_INTERRUPT,
-						    .address = event.variant.async_branch.from });
-	case ptev_overflow:
-		return handle_overflow(pass, &event);
-	case ptev_ptwrite:
-		return mark(pass, (struct td_mark){ .kind = TD_MARK_PTWRITE,
-						    .value = event.variant.ptwrite.payload });
-	case ptev_tsx:
-		return mark(pass, (struct td_mark){ .kind = TD_MARK_TRANSACTION,
-						    .cause = event.variant.tsx.aborted ?
-								     TD_TRANSACTION_ABORT :
-							     event.variant.tsx.speculative ?
-								     TD_TRANSACTION_BEGIN :
-								     TD_TRANSACTION_COMMIT });
-	case ptev_exstop:
-		if (!event.ip_suppressed &&
-		    td_old_packets_take_stand_in(&pass->copy, event.variant.exstop.ip))
-			return NULL;
-		return mark(pass, power_mark(&event, 0));
-	case ptev_mwait:
-		return mark(pass, power_mark(&event, event.variant.mwait.hints));
-	case ptev_pwre:
-		return mark(pass, power_mark(&event, event.variant.pwre.state));
-	case ptev_pwrx:
-		return mark(pass, power_mark(&event, event.variant.pwrx.deepest));
-	default:
-		return NULL;
-	}
 }
 
 static struct td_error *note_time(struct td_pass *pass)
@@ -291,7 +194,7 @@ static void stop_if_enough(struct td_pass *pass, uint32_t block)
 static struct td_error *add_instruction(struct td_pass *pass, const struct pt_insn *insn)
 {
 	if (pass->open_block == TD_NO_BLOCK) {
-		TD_TRY(td_decoder_block(pass->decoder, insn->ip, bits_of(insn->mode),
+		TD_TRY(td_decoder_block(pass->decoder, insn->ip, td_libipt_bits(insn->mode),
 					&pass->open_block));
 		if (pass->open_block == TD_NO_BLOCK)
 			return td_pass_give_up(pass, TD_CAUSE_BAD_INSTRUCTION, insn->ip);
@@ -300,7 +203,7 @@ static struct td_error *add_instruction(struct td_pass *pass, const struct pt_in
 	uint32_t block = pass->open_block;
 	if (++pass->open_count < pass->blocks[block].count)
 		return NULL;
-	TD_TRY(close_block(pass));
+	TD_TRY(td_pass_close_block(pass));
 	if (is_looping(pass, block))
 		return td_pass_give_up(pass, TD_CAUSE_ENDLESS_LOOP, insn->ip);
 	stop_if_enough(pass, block);
@@ -343,7 +246,7 @@ static struct td_error *handle_failed_return(struct td_pass *pass, const struct 
 	pass->status = status;
 	pass->told = position;
 	TD_TRY(add_instruction(pass, insn));
-	return pass->outcome == TD_PASS_GO_ON ? handle_disable(pass, &event) : NULL;
+	return pass->outcome == TD_PASS_GO_ON ? td_pass_handle_disable(pass, &event) : NULL;
 }
 
 static struct td_error *handle_instruction(struct td_pass *pass)
@@ -384,9 +287,9 @@ struct td_error *td_pass_follow(struct td_pass *pass, const uint8_t *start)
 		if (pass->status < 0)
 			TD_TRY(fail(pass, 0));
 		else if (pass->status & pts_event_pending)
-			TD_TRY(handle_event(pass));
+			TD_TRY(td_pass_handle_event(pass));
 		else
 			TD_TRY(handle_instruction(pass));
 	}
-	return close_block(pass);
+	return td_pass_close_block(pass);
 }

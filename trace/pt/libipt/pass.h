@@ -34,6 +34,7 @@ struct td_pass {
 	const struct td_region *region; // the one read last
 	uint64_t holds_from, holds_for; // the addresses at which an instruction is surely its
 	bool tracing;
+	bool missed_mode; // it has changed, and libipt does not know
 
 	uint32_t open_block; // the one being run through, or TD_NO_BLOCK
 	unsigned open_count;
@@ -53,6 +54,20 @@ const uint8_t *td_pass_position(const struct td_pass *pass);
 // The scanner stands where tracing goes on.
 TD_MUST_USE struct td_error *td_pass_begin_run(struct td_pass *pass, enum td_mark_kind kind);
 
+// Whether the run has other address filters than libipt was given.
+bool td_pass_filter_has_changed(const struct td_pass *pass);
+
+// Each puts what has run of the open block into the flow. The last two then add a mark.
+TD_MUST_USE struct td_error *td_pass_close_block(struct td_pass *pass);
+TD_MUST_USE struct td_error *td_pass_mark(struct td_pass *pass, struct td_mark what);
+TD_MUST_USE struct td_error *td_pass_mark_error(struct td_pass *pass, enum td_cause cause,
+						uint64_t address);
+
 // Marks a gap, and sets the outcome by its cause.
 TD_MUST_USE struct td_error *td_pass_give_up(struct td_pass *pass, enum td_cause cause,
 					     uint64_t address);
+
+static inline unsigned td_libipt_bits(enum pt_exec_mode mode)
+{
+	return mode == ptem_64bit ? 64 : mode == ptem_32bit ? 32 : 16;
+}
