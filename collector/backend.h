@@ -37,6 +37,7 @@ struct td_backend {
 				 uint64_t offset, uint64_t size, struct td_writer *out);
 	struct td_error *(*add_thread)(void *state, const struct td_thread_request *thread);
 	struct td_error *(*stop)(void *state, uint64_t tid);
+	void (*keep_memory)(void *state); // NULL if it cannot keep any, at a crash either
 	// `bundle->recording` is filled in already, with how the command ended if it has. The
 	// backend adds the rest, and the failing thread if it can tell. A module needs only its
 	// `system_path`, which may be "[vdso]" for this kernel's, and the `build_id` if it is

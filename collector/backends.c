@@ -37,6 +37,11 @@ static struct td_error *create(const struct td_backend *backend,
 			       struct td_collect_settings *settings, void **ret_state,
 			       const struct td_backend **ret)
 {
+	if (config->memory_limit_bytes && !backend->keep_memory)
+		return td_error_new(
+			TD_CANNOT_RUN,
+			"only the translator keeps memory, and this takes the %s backend",
+			backend->name);
 	settings->backend = backend->name;
 	*ret = backend;
 	return backend->create(config, launch, settings, ret_state);
@@ -55,12 +60,15 @@ static const struct td_backend *software_for(const struct td_collect_config *con
 static const char *find_pt_shortfall(const struct td_collect_config *config,
 				     const struct td_launch *launch)
 {
-	if (config->per_cpu || (!config->no_tsc && !config->schedule_seed) ||
+	if (config->per_cpu ||
+	    (!config->no_tsc && !config->schedule_seed && !config->memory_limit_bytes) ||
 	    software_for(config, launch->path) != &td_translator_backend)
 		return NULL;
 	TD_CLEANUP(td_error_freep) struct td_error *absence = td_translator_backend.probe();
 	if (absence)
 		return NULL;
+	if (config->memory_limit_bytes)
+		return "Intel PT cannot keep memory";
 	return config->no_tsc ?
 		       "without timestamps, Intel PT would miss the start of each thread and child" :
 		       "Intel PT cannot vary the schedule from round to round";

@@ -248,6 +248,12 @@ struct td_error *td_collector_stop(struct td_collector *collector, uint64_t tid)
 	return collector->backend ? collector->backend->stop(collector->state, tid) : NULL;
 }
 
+void td_collector_keep_memory(struct td_collector *collector)
+{
+	if (collector->backend && collector->backend->keep_memory)
+		collector->backend->keep_memory(collector->state);
+}
+
 static struct td_error *note_ending(const struct td_collector *collector,
 				    struct td_recording *recording)
 {

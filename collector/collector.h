@@ -41,6 +41,8 @@ struct td_collect_config {
 	bool no_output; // what a command writes to stdout and stderr is not kept
 	uint64_t psb_period_bytes;
 	uint64_t schedule_seed; // unless it is 0, a backend that can makes threads pause by it
+	// How much memory to keep of processes that crash or are stopped; 0 for none.
+	uint64_t memory_limit_bytes;
 
 	// A command that cannot be recorded runs all the same. Then the settings name
 	// no backend, and there is no data to list, read or take a snapshot of.
@@ -123,6 +125,10 @@ TD_MUST_USE struct td_error *td_collector_add_thread(struct td_collector *collec
 
 // Stops tracing one thread or, with a `tid` of 0, all. Their data stays, and the target runs on.
 TD_MUST_USE struct td_error *td_collector_stop(struct td_collector *collector, uint64_t tid);
+
+// For a command that is about to be stopped. If the configuration asks for memory, this takes that
+// of all its processes, and their traces end there. What goes wrong becomes a warning.
+void td_collector_keep_memory(struct td_collector *collector);
 
 // Copies what the buffers hold into files in `folder`, an absolute path that exists, and describes
 // it. Tracing goes on. The bundle's keys are absolute paths, for td_files_in_folder() with

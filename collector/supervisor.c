@@ -61,6 +61,7 @@ static void await_end(struct td_supervisor *supervisor, uint64_t ms)
 struct td_error *td_supervisor_end_command(struct td_supervisor *supervisor, int signal,
 					   uint64_t grace_ms)
 {
+	td_collector_keep_memory(supervisor->collector);
 	struct td_error *err = td_collector_stop(supervisor->collector, 0);
 	td_collector_signal(supervisor->collector, signal);
 	td_collector_signal(supervisor->collector, SIGCONT);

@@ -1025,6 +1025,94 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/memory:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Questions]
+      operationId: getMemory
+      summary: Read the registers at a crash or a time-out
+      description: >-
+        For a trace of `record --keep-memory`, whose `recording` has `hasMemory`; 404 for any other.
+        This and the routes below it take the scope `memory`.
+      parameters:
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The processes whose memory was kept.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Memory"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/memory/{pid}/bytes:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/pid"
+    get:
+      tags: [Questions]
+      operationId: readMemory
+      summary: Read a range of a process's memory
+      parameters:
+        - name: address
+          in: query
+          required: true
+          description: Of the first byte, in hex with `0x`.
+          schema: {type: string}
+        - name: size
+          in: query
+          required: true
+          description: In bytes.
+          schema: {type: integer, minimum: 1, maximum: 1048576}
+      responses:
+        "200":
+          description: >-
+            The parts that are known, in order: kept pages, untouched ones, and those of a module
+            that are as in its file. The rest was not mapped, or is not known.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ranges]
+                properties:
+                  ranges:
+                    type: array
+                    items:
+                      type: object
+                      required: [address, size, hex]
+                      properties:
+                        address: {$ref: "#/components/schemas/Address"}
+                        size: {type: integer}
+                        hex: {type: string, description: Two digits for each byte.}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/memory/{pid}/core:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/pid"
+    get:
+      tags: [Downloads]
+      operationId: downloadCore
+      summary: Download a process's registers and memory as an ELF core file
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/output:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -1328,6 +1416,7 @@ paths:
         `trace.json` at its top, in LLDB's schema. For an ftrace recording, it is `/tracing` with
         metadata and symbols. For a kernel dump, it holds `vmcore` as it was uploaded, and
         `vmlinux` if there is one; that takes the scope `admin`. Each carries the trace's name and tags.
+        Kept memory comes only with a whole trace, and to the scope `memory`.
       parameters:
         - name: format
           in: query
@@ -1807,7 +1896,7 @@ paths:
                   scopes:
                     type: array
                     description: With those that `admin` implies.
-                    items: {type: string, enum: [read, write, collect, admin, upload]}
+                    items: {type: string, enum: [read, write, collect, admin, upload, memory]}
                   expiresAt: {type: [string, "null"], format: date-time}
                 examples:
                   - {tokenName: ci, scopes: [upload], expiresAt: null}
@@ -1967,6 +2056,12 @@ components:
         A thread's id, or `main`: the thread that failed, or else the first process's main thread.
       schema: {type: string, pattern: "^([0-9]+|main)$"}
       example: main
+    pid:
+      name: pid
+      in: path
+      required: true
+      description: A process's id.
+      schema: {type: string}
     buildId:
       name: buildId
       in: path
@@ -2240,6 +2335,7 @@ components:
             command: {type: array, items: {type: string}}
             commandCut: {type: boolean, description: "Present if `command` is only the first 8 KiB, and ends with `…`. The bundle has all of it."}
             timedOut: {type: boolean}
+            hasMemory: {type: boolean, description: "Present if registers and memory were kept: see `/memory`."}
             scheduleSeed: {type: integer, description: "Present if `record --repeat` varied the threads' schedule. It is what `--seed` takes."}
         pinned: {type: boolean}
         createdAt: {type: string, format: date-time}
@@ -3294,6 +3390,42 @@ components:
       properties:
         code: {type: string}
         detail: {type: string, description: A sentence for people.}
+    Memory:
+      type: object
+      required: [processes]
+      properties:
+        processes:
+          type: array
+          items:
+            type: object
+            required: [pid, signal, signalCode, faultAddress, keptBytes, omittedBytes, threads]
+            properties:
+              pid: {type: integer}
+              signal: {type: [integer, "null"], description: "The one that killed it, or null after a time-out."}
+              signalCode: {type: [integer, "null"], description: Its `si_code`.}
+              faultAddress: {type: [string, "null"], description: "What it could not read, write or run, if the processor told."}
+              keptBytes: {type: integer}
+              omittedBytes: {type: integer, description: "Memory that was in use, and is not kept."}
+              threads:
+                type: array
+                description: Those that have registers. The one that crashed is first.
+                items:
+                  type: object
+                  required: [tid, index, registers]
+                  properties:
+                    tid: {type: integer}
+                    index:
+                      type: integer
+                      format: int64
+                      description: >-
+                        Its last instruction. If that faulted, the values are from before it, and
+                        otherwise from after it.
+                    registers:
+                      type: object
+                      description: >-
+                        Numbers in hex, under GDB's names for x86-64: `rax`, `rip`, `eflags`, `fs_base`,
+                        `st0`, `xmm0`, `ymm0h`, `zmm0h`, `k0` and so on, as far as the processor has them.
+                      additionalProperties: {type: string}
     Output:
       type: object
       required: [total, pieces, nextCursor]

@@ -22,8 +22,8 @@ const char *td_scope_name(enum td_scope scope)
 	static const char *const names[] = {
 		[TD_SCOPE_READ] = "read",	[TD_SCOPE_WRITE] = "write",
 		[TD_SCOPE_COLLECT] = "collect", [TD_SCOPE_ADMIN] = "admin",
-		[TD_SCOPE_UPLOAD] = "upload",	[TD_SCOPE_ANY] = "any",
-		[TD_SCOPE_PUBLIC] = NULL,
+		[TD_SCOPE_UPLOAD] = "upload",	[TD_SCOPE_MEMORY] = "memory",
+		[TD_SCOPE_ANY] = "any",		[TD_SCOPE_PUBLIC] = NULL,
 	};
 	return names[scope];
 }

@@ -21,6 +21,7 @@ enum td_scope {
 	TD_SCOPE_COLLECT,
 	TD_SCOPE_ADMIN, // implies the others
 	TD_SCOPE_UPLOAD,
+	TD_SCOPE_MEMORY,
 	TD_SCOPE_COUNT,
 	// Only routes have these.
 	TD_SCOPE_ANY,	 // any token will do

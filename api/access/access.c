@@ -21,11 +21,16 @@ static const char *secret_of(const struct td_request *request)
 	return header + strspn(header, " ");
 }
 
+bool td_access_allows(const struct td_request *request, enum td_scope scope)
+{
+	return !request->identity.needs_token || td_token_allows(&request->identity.token, scope);
+}
+
 struct td_error *td_access_require(struct td_request *request, enum td_scope scope,
 				   const char *remedy)
 {
 	const struct td_token *token = &request->identity.token;
-	if (!request->identity.needs_token || td_token_allows(token, scope))
+	if (td_access_allows(request, scope))
 		return NULL;
 	request->lacked_scope = td_scope_name(scope);
 	return td_error_new(TD_FORBIDDEN, "the token '%s' lacks the scope '%s': %s", token->name,
@@ -151,7 +156,7 @@ static struct td_error *get_access(struct td_request *request)
 	td_json_string(&json, "tokenName", has_token ? token->name : NULL);
 	td_json_begin_array(&json, "scopes");
 	for (enum td_scope scope = 0; scope < TD_SCOPE_COUNT; scope++)
-		if (!has_token || td_token_allows(token, scope))
+		if (td_access_allows(request, scope))
 			td_json_string(&json, NULL, td_scope_name(scope));
 	td_json_end_array(&json);
 	td_json_timestamp(&json, "expiresAt", token->expires_at_ms);

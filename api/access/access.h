@@ -10,6 +10,8 @@ TD_MUST_USE struct td_error *td_access_admit(const struct td_guard *guard,
 					     struct td_request *request, const char *method,
 					     const char *path);
 
+bool td_access_allows(const struct td_request *request, enum td_scope scope);
+
 // For a handler that needs more than its route's scope. Fails with TD_FORBIDDEN.
 TD_MUST_USE struct td_error *td_access_require(struct td_request *request, enum td_scope scope,
 					       const char *remedy);

@@ -41,6 +41,7 @@ static struct td_error *get_bundle(struct td_request *request)
 		TD_TRY(td_access_require(
 			request, TD_SCOPE_ADMIN,
 			"a dump is a machine's whole memory; /tracing gives its flight recorder"));
+	options.has_memory = td_access_allows(request, TD_SCOPE_MEMORY);
 	TD_AUTO_FREE char *labels = NULL;
 	TD_TRY(td_labels_format(&trace, &labels));
 	options.labels = labels;

@@ -106,7 +106,7 @@ __attribute__((constructor)) static void make_routes(void)
 		td_question_routes[i] = (struct td_route){
 			.method = "GET",
 			.path = td_questions[i]->path,
-			.scope = TD_SCOPE_READ,
+			.scope = td_questions[i]->reads_memory ? TD_SCOPE_MEMORY : TD_SCOPE_READ,
 			.parameters = td_questions[i]->parameters,
 			.handler = td_questions[i] == &td_explanation_question ? explain : ask,
 			.data = td_questions[i],

@@ -77,6 +77,8 @@ static void write_recording(struct td_json *json, const struct td_trace_record *
 	if (trace->is_command_cut)
 		td_json_bool(json, "commandCut", true);
 	td_json_bool(json, "timedOut", recording->timed_out);
+	if (recording->has_memory)
+		td_json_bool(json, "hasMemory", true);
 	if (recording->has_schedule_seed)
 		td_json_u64(json, "scheduleSeed", recording->schedule_seed);
 	td_json_end_object(json);

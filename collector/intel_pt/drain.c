@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/lock.h"
 #include "collector/intel_pt/refusal.h"
+#include "collector/thread.h"
 #include "trace/perf/record.h"
 
 #define MIN_FRAME_BYTES 512UL
@@ -166,12 +166,8 @@ struct td_error *td_pt_drain_start(struct td_pt_drain *drain, int fd,
 		return td_pt_explain_event(drain->system, 0);
 
 	TD_LOCK(&drain->lock);
-	sigset_t all, old;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	errno = pthread_create(&drain->thread, NULL, run, drain);
+	errno = td_start_deaf_thread(&drain->thread, run, drain);
 	drain->is_running = !errno;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return drain->is_running ? NULL : td_error_os("cannot start a thread for each CPU");
 }
 

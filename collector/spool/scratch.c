@@ -26,13 +26,19 @@ bool td_file_may_grow(int fd, uint64_t size, uint64_t spare)
 	       disk.f_bavail * disk.f_frsize >= spare + BYTES_LEFT_TO_OTHERS;
 }
 
-static bool open_file(struct td_scratch_file *file)
+int td_unnamed_file(void)
 {
 	TD_AUTO_FREE char *path = td_format("%s/tracedepot-XXXXXX", td_temporary_folder());
-	file->fd = path ? mkostemp(path, O_CLOEXEC) : -1;
-	file->is_open = file->fd >= 0;
-	if (file->is_open)
+	int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
+	if (fd >= 0)
 		unlink(path);
+	return fd;
+}
+
+static bool open_file(struct td_scratch_file *file)
+{
+	file->fd = td_unnamed_file();
+	file->is_open = file->fd >= 0;
 	return file->is_open;
 }
 

@@ -25,6 +25,9 @@ bool td_scratch_file_put(struct td_scratch_file *file, const void *data, uint32_
 			 uint64_t *ret_offset);
 void td_scratch_file_drop(struct td_scratch_file *file, uint64_t offset);
 
+// A new one under TMPDIR, or -1 with errno set.
+int td_unnamed_file(void);
+
 // Whether a file may grow to `size` and leave `spare` bytes, and also what the command may need of
 // that disk.
 bool td_file_may_grow(int fd, uint64_t size, uint64_t spare);

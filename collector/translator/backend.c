@@ -5,6 +5,7 @@
 #include "collector/backend.h"
 #include "collector/software/program.h"
 #include "collector/software/settings.h"
+#include "collector/translator/coroner.h"
 #include "collector/translator/drain.h"
 #include "collector/translator/installation.h"
 #include "collector/translator/snapshot.h"
@@ -21,6 +22,8 @@ struct translator {
 	struct td_frame_spool *spool;
 	struct td_slots slots;
 	struct td_drain drain;
+	struct td_coroner coroner;
+	uint64_t memory_limit_bytes;
 	pid_t pid;
 };
 
@@ -42,6 +45,7 @@ static void destroy(void *state)
 	struct translator *translator = state;
 	if (translator->drain.slots)
 		td_slots_close(&translator->slots);
+	td_coroner_end(&translator->coroner);
 	td_drain_end(&translator->drain);
 	td_slots_deinit(&translator->slots);
 	if (translator->spool)
@@ -70,6 +74,7 @@ static struct td_error *create(const struct td_collect_config *config, struct td
 	TD_CLEANUP(destroyp) struct translator *translator = NULL;
 	TD_TRY_ALLOC(translator, calloc(1, sizeof(*translator)));
 	translator->settings = *settings;
+	translator->memory_limit_bytes = config->memory_limit_bytes;
 	TD_TRY(td_error_wrap(check_program(&translator->program, config->directory, launch->path),
 			     "cannot run '%s'", launch->argv[0]));
 
@@ -101,7 +106,11 @@ static struct td_error *arm(void *state, pid_t pid)
 	struct translator *translator = state;
 	translator->pid = pid;
 	TD_TRY(td_translated_threads_reserve(&translator->slots.threads, (uint32_t)pid));
-	return td_drain_start(&translator->drain, &translator->slots);
+	TD_TRY(td_drain_start(&translator->drain, &translator->slots));
+	if (!translator->memory_limit_bytes)
+		return NULL;
+	return td_coroner_start(&translator->coroner, &translator->slots, translator->segment.id,
+				translator->memory_limit_bytes);
 }
 
 static struct td_error *service(void *state)
@@ -187,6 +196,11 @@ static struct td_error *stop(void *state, uint64_t tid)
 	return NULL;
 }
 
+static void keep_memory(void *state)
+{
+	td_coroner_examine_all(&((struct translator *)state)->coroner);
+}
+
 static struct td_error *take_snapshot(void *state, const char *folder, struct td_bundle *bundle)
 {
 	struct translator *translator = state;
@@ -194,6 +208,7 @@ static struct td_error *take_snapshot(void *state, const char *folder, struct td
 	struct td_snapshot snapshot = td_snapshot_begin(folder, bundle, (uint64_t)translator->pid,
 							translator->settings.tsc);
 	TD_TRY(td_translator_snapshot(&translator->slots, &snapshot));
+	TD_TRY(td_coroner_attach(&translator->coroner, bundle));
 	return td_snapshot_warn_script(bundle, &translator->program);
 }
 
@@ -219,6 +234,7 @@ const struct td_backend td_translator_backend = {
 	.read = read_data,
 	.add_thread = add_thread,
 	.stop = stop,
+	.keep_memory = keep_memory,
 	.snapshot = take_snapshot,
 	.output_log = output_log,
 	.name_writer = name_writer,

@@ -1,10 +1,10 @@
 #include "collector/translator/drain.h"
 
 #include <errno.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/cores.h"
+#include "collector/thread.h"
 #include "collector/translator/futex.h"
 
 // Between searches for threads that died without a word: as a rule, and once slots may be short.
@@ -17,7 +17,7 @@ _Static_assert(sizeof(pthread_mutex_t) <=
 
 static void *run(void *context);
 
-// Returns an errno value. Signals are for the collector's owner.
+// Returns an errno value.
 static int add_thread(struct td_drain *drain, void *(*function)(void *context))
 {
 	TD_LOCK(&drain->lock);
@@ -27,11 +27,7 @@ static int add_thread(struct td_drain *drain, void *(*function)(void *context))
 	*drainer = (struct td_drainer){ drain, calloc(1, sizeof(*drainer->memo)) };
 	if (!drainer->memo)
 		return ENOMEM;
-	sigset_t all, old;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	int cause = pthread_create(&drainer->thread, NULL, function, drainer);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	int cause = td_start_deaf_thread(&drainer->thread, function, drainer);
 	if (cause)
 		free(drainer->memo);
 	drain->count += !cause;

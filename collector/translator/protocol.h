@@ -7,15 +7,17 @@
 #pragma once
 
 #include <linux/limits.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/user.h>
 
 #include "collector/output/log.h"
 #include "collector/software/file_identity.h"
 
 // Changes with the layout, so that a run-time from another release is refused.
-#define TD_PROTOCOL_VERSION 2
+#define TD_PROTOCOL_VERSION 3
 #define TD_RUNTIME_FILE "tracedepot-translator"
 
 #define TD_MAX_SLOTS 4096
@@ -84,6 +86,33 @@ struct td_code_message {
 	uint8_t bytes[];
 };
 
+// For the recorder to copy a process's memory, its threads pause. The recorder sets ASKED and sends
+// a thread the request below. That fills in `paused`, sets PAUSED, and waits on the word as a futex
+// until the recorder sets NONE. A thread that is about to die of a signal sets CRASHED unasked, and
+// adds one to `crashes`. The others of its process then pause for good.
+enum td_pause { TD_PAUSE_NONE, TD_PAUSE_ASKED, TD_PAUSE_PAUSED, TD_PAUSE_CRASHED };
+
+// The run-time always handles this signal, and never lets the program block it.
+#define TD_PAUSE_SIGNAL SIGFPE
+#define TD_PAUSE_VALUE 0x54445041
+
+static inline siginfo_t td_pause_request(void)
+{
+	siginfo_t info = { .si_signo = TD_PAUSE_SIGNAL, .si_code = SI_QUEUE };
+	info.si_value.sival_int = TD_PAUSE_VALUE;
+	return info;
+}
+
+#define TD_MAX_AUXILIARY_WORDS 96
+
+// As the program would have them.
+struct td_paused_thread {
+	struct user_regs_struct registers;
+	uint64_t vectors_at; // the address of a signal frame's XSAVE area
+	siginfo_t signal;    // if it has crashed
+	uint64_t auxiliary[TD_MAX_AUXILIARY_WORDS];
+};
+
 // A thread takes a free slot. The recorder frees it, with `head`, `tail` and the ring's first
 // header and all else before `next_program` zeroed, once it has read all of it and the thread has
 // ended or died.
@@ -100,6 +129,8 @@ struct td_slot {
 	uint64_t ending_tsc; // when this thread ended its process, by that signal or by exiting
 	// The recorder sets this to have the rest of the thread's packets dropped.
 	atomic_bool is_stopped;
+	_Atomic uint32_t pause;
+	struct td_paused_thread paused;
 
 	// Bytes ever written and read, modulo 2^32. A thread that lacks room sets `is_waiting` and
 	// waits on `tail`, as a futex.
@@ -125,6 +156,7 @@ struct td_translator_shared {
 	uint32_t
 		chunk_bytes; // of loose packets from one PSB to the next: 256 to TD_MAX_CHUNK_BYTES
 	bool has_time;	     // without it, only a process whose code has changed has timestamps
+	bool keeps_memory;
 	uint64_t schedule_seed; // 0 leaves the threads' schedule alone
 	uint64_t clock_offset;	// of __vdso_clock_gettime in the vDSO, or 0
 	uint64_t pid_namespace; // the inode of the recorder's /proc/self/ns/pid
@@ -137,6 +169,7 @@ struct td_translator_shared {
 	atomic_bool is_closed; // all packets are dropped from now on, and new programs run untraced
 	_Atomic uint32_t slots_used; // no slot from here on has ever been taken
 	_Atomic uint32_t untraced_threads, last_process, last_space;
+	_Atomic uint32_t crashes; // a futex
 	// A thread that wants its ring read adds one to `doorbell` and, if there are `sleepers`,
 	// wakes one of them, as a futex. It does so for each eighth of its ring, for a MAPPING, at
 	// its end, and when it finds no free slot.

@@ -73,7 +73,7 @@ struct td_error *td_slots_take_failure(struct td_slots *slots)
 	return TD_TAKE(slots->failure);
 }
 
-static uint32_t used_count(const struct td_slots *slots)
+uint32_t td_slots_used(const struct td_slots *slots)
 {
 	uint32_t used = slots->shared->slots_used;
 	return TD_MIN(used, slots->count);
@@ -255,7 +255,7 @@ static void free_slot(const struct held *held)
 unsigned td_slots_drain(struct td_slots *slots, struct td_repack_memo *memo, bool seeks_dead)
 {
 	unsigned behind = 0;
-	for (uint32_t i = 0; i < used_count(slots); i++) {
+	for (uint32_t i = 0; i < td_slots_used(slots); i++) {
 		struct held held = slot_at(slots, memo, i);
 		if (held.slot->state == TD_SLOT_FREE || held.reader->waiters ||
 		    pthread_mutex_trylock(&held.reader->lock))
@@ -271,10 +271,23 @@ unsigned td_slots_drain(struct td_slots *slots, struct td_repack_memo *memo, boo
 
 void td_slots_catch_up(struct td_slots *slots)
 {
-	for (uint32_t i = 0; i < used_count(slots); i++) {
+	for (uint32_t i = 0; i < td_slots_used(slots); i++) {
 		TD_CLEANUP(let_go) struct held held = hold(slots, i);
 		read_ring(&held);
 	}
+}
+
+const struct td_translated_thread *td_slots_thread(struct td_slots *slots,
+						   struct td_repack_memo *memo, uint32_t index)
+{
+	TD_CLEANUP(let_go) struct held held = hold(slots, index);
+	if (held.slot->state != TD_SLOT_TAKEN || has_died(held.slot))
+		return NULL;
+	// The message that names it may be unread.
+	held.memo = memo;
+	if (!held.reader->thread)
+		read_ring(&held);
+	return traced_thread(&held);
 }
 
 void td_slots_stop(struct td_slots *slots, struct td_translated_thread *thread)
@@ -293,12 +306,12 @@ void td_slots_close(struct td_slots *slots)
 		return;
 	td_slots_catch_up(slots);
 	slots->is_closed = true;
-	for (uint32_t i = 0; i < used_count(slots); i++) {
+	for (uint32_t i = 0; i < td_slots_used(slots); i++) {
 		TD_CLEANUP(let_go) struct held held = hold(slots, i);
 		finish_thread(&held);
 	}
 	slots->shared->is_closed = true;
-	for (uint32_t i = 0; i < used_count(slots); i++)
+	for (uint32_t i = 0; i < td_slots_used(slots); i++)
 		if (slots->shared->slots[i].is_waiting)
 			td_futex_wake_all(&slots->shared->slots[i].tail);
 }

@@ -39,6 +39,12 @@ void td_slots_catch_up(struct td_slots *slots);
 // The first failure since the last call, or NULL. Reading goes on in spite of it.
 TD_MUST_USE struct td_error *td_slots_take_failure(struct td_slots *slots);
 
+// No slot from here on has ever been taken.
+uint32_t td_slots_used(const struct td_slots *slots);
+// The living thread in that slot, if it is still traced. Any thread with a memo may ask.
+const struct td_translated_thread *td_slots_thread(struct td_slots *slots,
+						   struct td_repack_memo *memo, uint32_t index);
+
 // The thread's trace ends where it stands now.
 void td_slots_stop(struct td_slots *slots, struct td_translated_thread *thread);
 // So do all, and the command's processes go on without us.

@@ -39,6 +39,8 @@ static uint64_t bundle_bytes(const struct td_payload *payload)
 	const struct td_files *files = payload->files;
 	uint64_t bytes = file_bytes(files, bundle->patches_file) +
 			 file_bytes(files, bundle->attachments.output_file);
+	td_vec_each (core, &bundle->attachments.cores)
+		bytes += file_bytes(files, core->file);
 	td_vec_each (source, &bundle->attachments.sources)
 		bytes += file_bytes(files, source->file);
 	if (payload->loose_files)

@@ -140,13 +140,19 @@ static const char *archive_format(const char *path)
 	return NULL;
 }
 
-// A dump is a machine's whole memory, which other users of this one must not read.
-static struct td_error *keep_dump_private(const struct td_remote_trace *trace)
+// Other users of this machine must not read a dump, or a program's memory.
+static struct td_error *keep_memory_private(const struct td_remote_trace *trace)
 {
 	TD_AUTO_JSON struct json_object *record = NULL;
 	TD_TRY(td_remote_get(trace->client, trace->id, "", &record));
-	if (td_text_equal(td_get_string(record, "kind") ?: "", "kernel-dump"))
+	bool has_memory = td_get_bool(td_get_member(record, "recording", json_type_object),
+				      "hasMemory", false);
+	if (has_memory || td_text_equal(td_get_string(record, "kind") ?: "", "kernel-dump"))
 		umask(S_IRWXG | S_IRWXO);
+	if (has_memory)
+		td_print(
+			stderr,
+			"tracedepot: the trace has memory, which may hold secrets; it comes with the whole trace, to a token with the scope 'memory'");
 	return NULL;
 }
 
@@ -164,7 +170,7 @@ static struct td_error *pull(const struct td_arguments *arguments)
 	if (is_piped && isatty(STDOUT_FILENO))
 		return td_error_new(TD_BAD_ARGUMENT,
 				    "'-' writes an archive to a pipe, not a terminal");
-	TD_TRY(keep_dump_private(&trace));
+	TD_TRY(keep_memory_private(&trace));
 	struct download download = { &trace, format ?: is_piped ? "tar" : "tar.zst", arguments };
 	if (is_piped)
 		return fetch_to_fd(&download, STDOUT_FILENO);

@@ -96,6 +96,12 @@ static void write_origin(struct json_object *trace, struct td_writer *out)
 		  backend && host ? " " : "", host ? "on " : "", host ?: "");
 }
 
+static void write_memory(struct json_object *trace, struct td_writer *out)
+{
+	if (td_get_bool(td_get_member(trace, "recording", json_type_object), "hasMemory", false))
+		td_write_text(out, "kept at the failure; reading it takes the scope 'memory'");
+}
+
 // A row shows a string member, or what its function writes. An empty one is left out.
 static const struct row {
 	const char *label, *key;
@@ -108,6 +114,7 @@ static const struct row {
 	{ "Ended", .write = write_ending, .explains_failure = true },
 	{ "Command", .write = write_command },
 	{ "Recorded", .write = write_origin },
+	{ "Memory", .write = write_memory },
 	{ "Mode", .write = write_mode },
 	{ "Decoded", .write = write_decoded },
 	{ "Skipped", .write = write_skipped },

@@ -5,6 +5,11 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "collector/backend.h"
+
+#define DEFAULT_MEMORY_BYTES (UINT64_C(256) << 20)
+#define MIN_MEMORY_BYTES (UINT64_C(64) << 10)
+#define MAX_MEMORY_BYTES (UINT64_C(2) << 30)
 
 void td_record_plan_deinit(struct td_record_plan *plan)
 {
@@ -152,6 +157,24 @@ static struct td_error *read_test_options(const struct td_arguments *arguments,
 	return NULL;
 }
 
+static struct td_error *read_memory_limit(const struct td_arguments *arguments,
+					  struct td_collect_config *config)
+{
+	uint64_t limit = td_option_number(arguments, "memory-limit");
+	if (!td_option_flag(arguments, "keep-memory"))
+		return limit ? td_error_new(TD_BAD_ARGUMENT, "--memory-limit needs --keep-memory") :
+			       NULL;
+	if (!config->command || config->per_cpu ||
+	    (config->backend && !config->backend->keep_memory))
+		return td_error_new(
+			TD_BAD_ARGUMENT,
+			"--keep-memory takes the translator, so it does not go with --pid, --kernel, --per-cpu or another --backend");
+	if (limit && (limit < MIN_MEMORY_BYTES || limit > MAX_MEMORY_BYTES))
+		return td_error_new(TD_BAD_ARGUMENT, "--memory-limit takes a size from 64K to 2G");
+	config->memory_limit_bytes = limit ?: DEFAULT_MEMORY_BYTES;
+	return NULL;
+}
+
 struct td_error *td_record_plan_read(const struct td_arguments *arguments,
 				     struct td_record_plan *plan)
 {
@@ -169,6 +192,7 @@ struct td_error *td_record_plan_read(const struct td_arguments *arguments,
 				    "--backend takes " TD_BACKEND_NAMES ", not '%s'", backend);
 	plan->config.may_run_untraced = !plan->config.backend;
 	TD_TRY(read_target(arguments, plan));
+	TD_TRY(read_memory_limit(arguments, &plan->config));
 	TD_TRY(td_project_options_read(arguments, &plan->project));
 	plan->timeout_ms = td_option_number(arguments, "timeout");
 	plan->grace_ms = td_option_number(arguments, "kill-after");

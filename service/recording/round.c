@@ -101,6 +101,8 @@ static struct td_error *take_snapshot(struct td_round *round, struct td_bundle *
 	if (!round->scratch)
 		TD_TRY(td_scratch_new(&round->scratch));
 	TD_TRY(td_supervisor_snapshot(&round->watch.supervisor, round->scratch, ret));
+	if (td_result_verdict(round->result, round->plan) != TD_FAILED)
+		td_bundle_drop_memory(ret);
 	TD_TRY(td_project_attach(&round->plan->project, &round->plan->config, round->scratch, ret));
 	return add_warnings(round, ret);
 }

@@ -12,7 +12,7 @@ import yaml
 
 import kit
 
-SCOPES = ["read", "write", "collect", "admin", "upload"]
+SCOPES = ["read", "write", "collect", "admin", "upload", "memory"]
 UPLOADS = [("POST", f"/v1/{name}")
            for name in ("traces", "validate", "modules", "modules/missing", "baselines/wanted")]
 DASHBOARD = ["/", "/ui/app.js"]

@@ -10,6 +10,7 @@ import yaml
 
 import kit
 from kit.ftrace import small_tracefs
+from kit.memory import Kept, keep, remains
 from test_attachments import OUTPUT
 
 PATH = kit.ROOT / "openapi/openapi.yaml"
@@ -132,6 +133,7 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
     upload = api.post("/v1/traces", bundle, tag="branch:main")
     trace = kit.Trace(api, upload.json()).refresh()
     ftrace = api.upload(small_tracefs().tar())
+    kept = Kept(keep(remains(), "fault").upload(api))
     instructions = "/threads/main/instructions"
     replies = [
         upload,
@@ -176,6 +178,8 @@ def test_every_operation_replies_as_the_contract_says(api, bundle):
         trace.get("/baselines"),
         trace.get("/expiry"),
         trace.get("/explanation"),
+        *map(kept.trace.get, ("", "/explanation", "/memory", kept.path + "/core")),
+        kept.trace.get(kept.path + "/bytes", address="0x400000", size=4),
         cpus.get("/cpus/3/raw", headers={"Range": "bytes=0-9"}),
         *(ftrace.get(route) for route in ("", "/kernel", "/events", "/layers")),
         ftrace.get("/events", format="text", flags="sym_offset"),

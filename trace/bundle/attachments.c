@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "trace/bundle/core/listing.h"
 #include "trace/bundle/listing.h"
 #include "trace/bundle/output_file.h"
 #include "trace/bundle/reader.h"
@@ -21,6 +22,9 @@ void td_attachments_deinit(struct td_attachments *attachments)
 		free(source->file);
 	}
 	td_vec_free(&attachments->sources);
+	td_vec_each (core, &attachments->cores)
+		free(core->file);
+	td_vec_free(&attachments->cores);
 	free(attachments->project.root);
 	words_deinit(&attachments->project.own);
 	words_deinit(&attachments->project.not_own);
@@ -35,7 +39,7 @@ bool td_project_is_empty(const struct td_project *project)
 bool td_attachments_are_empty(const struct td_attachments *attachments)
 {
 	return !attachments->output_file && !attachments->sources.count &&
-	       td_project_is_empty(&attachments->project);
+	       !attachments->cores.count && td_project_is_empty(&attachments->project);
 }
 
 const char *td_staleness_name(enum td_staleness staleness)
@@ -75,6 +79,7 @@ void td_attachments_write(struct td_json *json, const struct td_attachments *att
 		td_json_string(json, "output", name(context, &attachments->output_file));
 	if (!td_project_is_empty(&attachments->project))
 		write_project(json, &attachments->project);
+	td_cores_write(json, attachments, name, context);
 	if (!attachments->sources.count)
 		return;
 	td_json_begin_array(json, "sources");
@@ -163,6 +168,7 @@ void td_read_attachments(struct td_reader *reader, struct td_field extension)
 	read_patterns(reader, td_reader_optional(reader, project, "notOwn"),
 		      &attachments->project.not_own);
 	read_sources(reader, td_field_optional(extension, "sources"));
+	td_cores_read(reader, td_field_optional(extension, "memory"));
 }
 
 static struct td_error *check_output(struct td_bytes file)
@@ -195,9 +201,10 @@ struct td_error *td_check_attachment(struct td_reader *reader, const struct td_d
 	TD_CLEANUP(td_file_unmap) struct td_bytes file = { 0 };
 	TD_TRY(td_files_map(files, key, &file));
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err = use->format == TD_OUTPUT_FILE ?
-				       check_output(file) :
-				       check_source(reader, file.size, is_outside);
+	struct td_error *err =
+		use->format == TD_OUTPUT_FILE ? check_output(file) :
+		use->format == TD_CORE_FILE   ? td_cores_check(reader, use, file, is_outside) :
+						check_source(reader, file.size, is_outside);
 	if (!err || err->code != TD_INVALID)
 		return TD_TAKE(err);
 	td_faults_add(&reader->faults, use->pointer.text, "\"%s\": %s", *use->file, err->message);
@@ -209,8 +216,9 @@ struct td_error *td_drop_attachment(struct td_reader *reader, const struct td_da
 	TD_AUTO_FREE char *path = TD_TAKE(*use->file);
 	if (use->format == TD_SOURCE_FILE)
 		return NULL;
-	return td_warn(reader->warnings, "missing-attachment",
-		       "the command's output, \"%s\", is not in the bundle", path);
+	return td_warn(reader->warnings, "missing-attachment", "%s, \"%s\", is not in the bundle",
+		       use->format == TD_CORE_FILE ? "a process's memory" : "the command's output",
+		       path);
 }
 
 struct td_error *td_forget_dropped_sources(struct td_reader *reader)

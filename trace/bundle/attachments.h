@@ -1,5 +1,5 @@
-// What a bundle keeps for a person who reads the run: its output, and the project's source.
-// Decoding needs none of it. docs/bundles.md has the members of trace.json.
+// What a bundle keeps for a person who reads the run: its output, its memory, and the project's
+// source. Decoding needs none of it. docs/bundles.md has the members of trace.json.
 #pragma once
 
 #include "base/json.h"
@@ -30,11 +30,17 @@ struct td_project {
 	struct td_word_list own, not_own; // patterns of paths
 };
 
+struct td_core_file {
+	uint64_t pid;
+	char *file; // a key: see core/core.h
+};
+
 // Owns its strings and arrays. All zeroes is none.
 struct td_attachments {
 	char *output_file; // a key, or NULL: see output_file.h
 	TD_VEC(struct td_source_file) sources;
 	struct td_project project;
+	TD_VEC(struct td_core_file) cores; // these hold secrets; no two are of one process
 };
 
 void td_attachments_deinit(struct td_attachments *attachments);

@@ -60,6 +60,32 @@ void td_bundle_deinit(struct td_bundle *bundle)
 	*bundle = (struct td_bundle){ 0 };
 }
 
+const struct td_process *td_bundle_process(const struct td_bundle *bundle, uint64_t pid)
+{
+	td_vec_each (process, &bundle->processes)
+		if (process->pid == pid)
+			return process;
+	return NULL;
+}
+
+void td_bundle_drop_memory(struct td_bundle *bundle)
+{
+	td_vec_each (core, &bundle->attachments.cores)
+		free(core->file);
+	td_vec_free(&bundle->attachments.cores);
+	bundle->recording.has_memory = false;
+	size_t kept = 0;
+	td_vec_each (warning, &bundle->warnings.list) {
+		if (strcmp(warning->code, TD_MEMORY_WARNING) != 0) {
+			bundle->warnings.list.items[kept++] = *warning;
+		} else {
+			free(warning->code);
+			free(warning->detail);
+		}
+	}
+	bundle->warnings.list.count = kept;
+}
+
 struct td_error *td_bundle_add_supplement(struct td_bundle *bundle, const char *id, const char *key)
 {
 	TD_TRY(td_vec_push(&bundle->supplements, (struct td_module){ 0 }));

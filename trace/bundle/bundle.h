@@ -134,6 +134,15 @@ struct td_bundle {
 void td_module_deinit(struct td_module *module);
 void td_bundle_deinit(struct td_bundle *bundle);
 
+// NULL if it is not listed.
+const struct td_process *td_bundle_process(const struct td_bundle *bundle, uint64_t pid);
+
+// The code of the warnings that say what memory is missing.
+#define TD_MEMORY_WARNING "missing-memory"
+
+// Leaves out the core files, and those warnings.
+void td_bundle_drop_memory(struct td_bundle *bundle);
+
 // Copies the strings.
 TD_MUST_USE struct td_error *td_bundle_add_supplement(struct td_bundle *bundle, const char *id,
 						      const char *key);

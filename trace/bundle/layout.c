@@ -18,7 +18,8 @@ struct opened_module {
 struct planner {
 	struct td_layout *layout;
 	const struct td_files *files;
-	struct td_bundle view; // shares all with the bundle but its list of CPUs
+	struct td_bundle
+		view; // shares all with the bundle but its list of CPUs, and perhaps its memory
 	struct td_map by_slot; // from the address of a key in `view`, to a file of the layout
 	struct td_map by_name, by_name_and_key;
 	TD_VEC(struct opened_module) modules;
@@ -167,6 +168,11 @@ static struct td_error *add_attachments(struct planner *planner)
 	const struct td_attachments *attachments = &planner->view.attachments;
 	if (attachments->output_file)
 		TD_TRY(add_file(planner, &attachments->output_file, strdup("command.output")));
+	td_vec_each (core, &attachments->cores) {
+		TD_TRY(add_file(planner, &core->file,
+				td_format("memory/%" PRIu64 ".core", core->pid)));
+		td_vec_last(&planner->layout->files)->is_private = true;
+	}
 	size_t number = 0;
 	td_vec_each (source, &attachments->sources)
 		TD_TRY(add_file(
@@ -229,6 +235,10 @@ struct td_error *td_layout_init(struct td_layout *layout, const struct td_bundle
 {
 	TD_CLEANUP(planner_deinit) struct planner planner = { layout, files, *bundle };
 	planner.view.cpus = (__typeof__(bundle->cpus)){ 0 };
+	if (!layout->has_memory) {
+		planner.view.attachments.cores.count = 0;
+		planner.view.recording.has_memory = false;
+	}
 	// A kernel bundle lists no process, and all of its CPUs are threads.
 	compact = compact && bundle->mode == TD_PER_CPU;
 	if (compact)

@@ -8,10 +8,12 @@ struct td_layout_file {
 	const char *key; // NULL if the content is `bytes`
 	struct td_bytes bytes;
 	bool is_filtered; // its content has to pass through the compactor
+	bool is_private;  // in a folder, only its owner may read it
 };
 
 // Borrows the bundle's keys. All zeroes is an empty one.
 struct td_layout {
+	bool has_memory;		     // unless the caller sets this, core files are left out
 	TD_VEC(struct td_layout_file) files; // but for the description
 	struct td_writer description;
 	struct td_compactor compactor;

@@ -14,6 +14,7 @@ enum td_data_format {
 	TD_PATCHES_FILE,
 	TD_OUTPUT_FILE,
 	TD_SOURCE_FILE,
+	TD_CORE_FILE,
 };
 
 // A place that names a file that is no module.

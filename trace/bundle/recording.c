@@ -18,6 +18,7 @@ struct td_fact td_recording_fact(const struct td_recording *recording, size_t pl
 		{ "timedOut", .flag = &its->timed_out },
 		{ "scheduleSeed", .number = &its->schedule_seed,
 		  .is_known = &its->has_schedule_seed },
+		{ "hasMemory", .flag = &its->has_memory, .is_rare = true },
 	};
 	struct td_fact fact = place < TD_COUNT(facts) ? facts[place] : (struct td_fact){ 0 };
 	fact.place = place;
@@ -80,7 +81,7 @@ void td_json_fact(struct td_json *json, const struct td_fact *fact)
 {
 	if (fact->text && *fact->text)
 		td_json_string(json, fact->key, *fact->text);
-	if (fact->flag)
+	if (fact->flag && (*fact->flag || !fact->is_rare))
 		td_json_bool(json, fact->key, *fact->flag);
 	if (fact->integer && *fact->is_known)
 		td_json_i64(json, fact->key, *fact->integer);

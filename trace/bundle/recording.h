@@ -28,6 +28,7 @@ struct td_recording {
 	bool timed_out;
 	bool has_schedule_seed; // threads were made to pause
 	uint64_t schedule_seed;
+	bool has_memory; // the bundle has core files
 };
 
 void td_recording_deinit(struct td_recording *recording);
@@ -51,6 +52,7 @@ struct td_fact {
 	bool *flag;
 	int *integer;
 	uint64_t *number;
+	bool is_rare;	// a flag that is written only if it is set
 	bool *is_known; // goes with `integer` and `number`
 	size_t place;	// in the list
 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "trace/bundle/binaries.h"
 #include "trace/bundle/claims.h"
+#include "trace/bundle/core/listing.h"
 #include "trace/bundle/patch_file.h"
 #include "trace/bundle/psb.h"
 #include "trace/bundle/reader.h"
@@ -138,7 +139,8 @@ static struct td_error *resolve_data(struct resolver *resolver, const struct td_
 	struct td_faults *faults = &resolver->reader.faults;
 	TD_CLEANUP(td_path_place_deinit) struct td_path_place place = { 0 };
 	TD_TRY(locate(resolver, *use->file, &place));
-	bool is_attachment = use->format == TD_OUTPUT_FILE || use->format == TD_SOURCE_FILE;
+	bool is_attachment = use->format == TD_OUTPUT_FILE || use->format == TD_SOURCE_FILE ||
+			     use->format == TD_CORE_FILE;
 	if (is_attachment && !place.key && !place.doubt)
 		return td_drop_attachment(&resolver->reader, use);
 	if (place.doubt)
@@ -340,6 +342,7 @@ struct td_error *td_resolve(struct td_bytes text, const struct td_resolve_option
 	td_vec_each (use, &resolver.reader.data_uses)
 		TD_TRY(resolve_data(&resolver, use));
 	TD_TRY(td_forget_dropped_sources(&resolver.reader));
+	td_cores_settle(&resolver.reader.bundle);
 	TD_TRY(resolve_modules(&resolver));
 	TD_TRY(resolve_supplements(&resolver));
 	return td_reader_take_bundle(&resolver.reader, ret);

@@ -80,7 +80,8 @@ static struct td_error *save_contents(const struct td_pack_target *target, const
 struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td_files *files,
 				 const struct td_save_options *options, struct td_writer *out)
 {
-	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
+	TD_CLEANUP(td_layout_deinit)
+	struct td_layout layout = { .has_memory = options->has_memory };
 	TD_TRY(td_layout_init(&layout, bundle, files, options->compact));
 	return td_pack(options->format, save_contents, &(struct contents){ &layout, files }, out);
 }
@@ -88,7 +89,7 @@ struct td_error *td_save_archive(const struct td_bundle *bundle, const struct td
 struct td_error *td_save_bundle(const struct td_pack_target *target, const struct td_bundle *bundle,
 				const struct td_files *files)
 {
-	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
+	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { .has_memory = true };
 	TD_TRY(td_layout_init(&layout, bundle, files, false));
 	return save_contents(target, &(struct contents){ &layout, files });
 }
@@ -106,6 +107,7 @@ struct td_error *td_save_listing(const struct td_pack_target *target,
 
 struct folder {
 	int dir_fd, file_fd;
+	bool is_private; // the next file
 };
 
 static void folder_deinit(struct folder *folder)
@@ -144,8 +146,8 @@ static struct td_error *begin_file(void *context, const char *path, uint64_t siz
 	// Replaced, not truncated: the old file may be a link, or the very one that is being read.
 	if (unlinkat(folder->dir_fd, path, 0) < 0 && errno != ENOENT)
 		return td_error_os("cannot replace the file");
-	folder->file_fd =
-		openat(folder->dir_fd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	folder->file_fd = openat(folder->dir_fd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				 folder->is_private ? 0600 : 0666);
 	return folder->file_fd < 0 ? td_error_os("cannot create the file") : NULL;
 }
 
@@ -178,7 +180,9 @@ static struct td_error *place_file(const struct td_pack_target *target,
 		return td_error_os("cannot read the file");
 	if (!st.st_nlink && adopt(folder, file->path, fd))
 		return NULL;
+	folder->is_private = file->is_private;
 	TD_TRY(begin_file(folder, file->path, (uint64_t)st.st_size));
+	folder->is_private = false;
 	for (off_t done = 0; done < st.st_size;) {
 		ssize_t sent = TEMP_FAILURE_RETRY(
 			sendfile(folder->file_fd, fd, &done, (size_t)(st.st_size - done)));
@@ -193,7 +197,7 @@ static struct td_error *place_file(const struct td_pack_target *target,
 struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_files *files,
 				const char *path)
 {
-	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { 0 };
+	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { .has_memory = true };
 	TD_TRY(td_layout_init(&layout, bundle, files, false));
 	TD_TRY(make_parents(AT_FDCWD, path));
 	if (mkdir(path, 0777) < 0 && errno != EEXIST)

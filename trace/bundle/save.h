@@ -15,6 +15,7 @@ struct td_part_request {
 struct td_save_options {
 	enum td_archive_format format;
 	bool compact;	    // drop the CPUs and switch records that no listed process used
+	bool has_memory;    // its core files come too
 	const char *labels; // for a stored trace, the text of TD_LABELS_FILE; a bundle has its own
 	struct td_part_request part; // likewise for a stored trace: see trace/replay/part.h
 };
@@ -34,7 +35,7 @@ TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
 TD_MUST_USE struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
 					  const struct td_files *files, const char *key);
 
-// Adds what td_save_archive() would hold.
+// Adds what td_save_folder() would hold.
 TD_MUST_USE struct td_error *td_save_bundle(const struct td_pack_target *target,
 					    const struct td_bundle *bundle,
 					    const struct td_files *files);

@@ -38,6 +38,7 @@ struct td_question {
 	struct td_error *(*on_kernel)(const struct td_query *query);
 	// It needs the scope `read`. With this, `upload` will do for traces that the token sent.
 	bool admits_uploaders;
+	bool reads_memory; // it needs the scope `memory` instead
 	// For a download: how its file's name ends, in each format. It gets the trace's "labels".
 	const char *const *file_suffixes;
 };

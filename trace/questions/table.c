@@ -21,6 +21,9 @@
 	ROW(layers) \
 	ROW(lines) \
 	ROW(log) \
+	ROW(memory) \
+	ROW(memory_bytes) \
+	ROW(memory_core) \
 	ROW(output) \
 	ROW(paths) \
 	ROW(profile) \
@@ -43,11 +46,9 @@ const char *td_format_media_type(const char *format)
 	static const struct {
 		const char *format, *media_type;
 	} types[] = {
-		{ "json", "application/json" },
-		{ "perfetto", "application/json" },
-		{ "ndjson", "application/x-ndjson" },
-		{ "tar", "application/x-tar" },
-		{ "trace.dat", "application/octet-stream" },
+		{ "json", "application/json" },		{ "perfetto", "application/json" },
+		{ "ndjson", "application/x-ndjson" },	{ "tar", "application/x-tar" },
+		{ "core", "application/octet-stream" }, { "trace.dat", "application/octet-stream" },
 	};
 	for (size_t i = 0; i < TD_COUNT(types); i++)
 		if (strcmp(format, types[i].format) == 0)

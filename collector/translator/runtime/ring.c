@@ -12,9 +12,14 @@
 struct td_translator_shared *td_recorder;
 static bool is_in_recorders_namespace;
 
+bool td_recorder_has_died(void)
+{
+	return td_recorder->recorder_mutex[0] & FUTEX_OWNER_DIED;
+}
+
 bool td_recorder_has_gone(void)
 {
-	return td_recorder->is_closed || td_recorder->recorder_mutex[0] & FUTEX_OWNER_DIED;
+	return td_recorder->is_closed || td_recorder_has_died();
 }
 
 void td_recorder_wake(void)

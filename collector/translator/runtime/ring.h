@@ -5,6 +5,7 @@
 
 extern struct td_translator_shared *td_recorder;
 
+bool td_recorder_has_died(void);
 // Whether the recorder has stopped listening, or died.
 bool td_recorder_has_gone(void);
 void td_recorder_wake(void);

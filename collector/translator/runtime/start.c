@@ -10,6 +10,7 @@
 #include "collector/translator/runtime/code/cache.h"
 #include "collector/translator/runtime/loading/loader.h"
 #include "collector/translator/runtime/ring.h"
+#include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/exec.h"
@@ -95,6 +96,9 @@ static const char *start_program(struct td_guest_thread *thread, struct td_runti
 		return refusal;
 	}
 	td_sys(SYS_close, start.fd);
+	td_pause_init(stack->auxiliary);
+	if (td_recorder->keeps_memory)
+		td_sys(SYS_madvise, TD_HOT_START, TD_RUNTIME_END - TD_HOT_START, MADV_DONTDUMP);
 	uint64_t vdso = td_auxiliary_value(stack, AT_SYSINFO_EHDR);
 	if (vdso)
 		td_memory_add_vdso(thread, vdso);

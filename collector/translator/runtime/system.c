@@ -53,7 +53,10 @@ void *td_allocate(size_t size)
 {
 	long address = td_sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-	return td_is_errno(address) ? NULL : td_pointer((uint64_t)address);
+	if (td_is_errno(address))
+		return NULL;
+	td_sys(SYS_madvise, address, size, MADV_DONTDUMP);
+	return td_pointer((uint64_t)address);
 }
 
 char *td_append(char *at, const char *end, const char *text)

@@ -55,7 +55,7 @@ static inline bool td_poke(uint64_t to, const void *from, size_t size)
 // False if it is unreadable, or does not fit.
 bool td_peek_text(char *to, uint64_t from, size_t capacity);
 
-// Zeroed pages, or NULL.
+// Zeroed pages that no core file holds, or NULL.
 void *td_allocate(size_t size);
 
 // Each writes at `at` as much as fits before `end` with a NUL, and returns where that is.

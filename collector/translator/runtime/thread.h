@@ -22,8 +22,11 @@ enum td_guest_register {
 	TD_R9,
 	TD_R10,
 	TD_R11,
-	TD_R14 = 14,
-	TD_REGISTER_COUNT = 16,
+	TD_R12,
+	TD_R13,
+	TD_R14,
+	TD_R15,
+	TD_REGISTER_COUNT,
 	TD_NO_REGISTER = TD_REGISTER_COUNT,
 };
 
@@ -84,7 +87,8 @@ struct td_guest_thread {
 	uint64_t returns[33];
 
 	uint64_t pc;
-	uint64_t gs_base; // the program's
+	uint64_t gs_base;		    // the program's
+	uint64_t call_address, call_number; // of its latest system call
 	uint32_t process, pid;
 	struct td_output output;
 

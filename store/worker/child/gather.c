@@ -146,6 +146,8 @@ struct td_error *td_upload_facts_gather(struct td_upload_facts *facts, struct td
 	TD_TRY(add_file(facts, spool_fd, bundle->patches_file, &(struct td_digest){ 0 }));
 	TD_TRY(add_file(facts, spool_fd, bundle->attachments.output_file,
 			&(struct td_digest){ 0 }));
+	td_vec_each (core, &bundle->attachments.cores)
+		TD_TRY(add_file(facts, spool_fd, core->file, &(struct td_digest){ 0 }));
 	td_vec_each (source, &bundle->attachments.sources)
 		TD_TRY(add_file(facts, spool_fd, source->file, &(struct td_digest){ 0 }));
 	return add_streams(facts, spool_fd, bundle);

@@ -39,6 +39,7 @@ void td_wire_bundle_request(struct td_wire *wire, struct td_bundle_request *requ
 	td_wire_flag(wire, &request->forces_libipt);
 	td_wire_number(wire, &request->save.format, TD_ZIP);
 	td_wire_flag(wire, &request->save.compact);
+	td_wire_flag(wire, &request->save.has_memory);
 	td_wire_borrowed(wire, &request->save.labels, TD_OPTIONAL);
 	td_wire_borrowed(wire, &request->save.part.tid, TD_OPTIONAL);
 	td_wire_number(wire, &request->save.part.start, UINT64_MAX);

@@ -1,4 +1,5 @@
 // What the program believes of its signals' actions and masks, beside what the kernel is told.
+#include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/syscalls/syscalls.h"
 
@@ -159,8 +160,13 @@ long td_sigtimedwait(struct td_guest_thread *thread, struct td_system_call *call
 {
 	uint64_t wanted;
 	if (!thread->held_faults || !td_peek(&wanted, call->arguments[0], MASK_BYTES) ||
-	    !(wanted & thread->held_faults))
-		return td_pass(thread, call);
+	    !(wanted & thread->held_faults)) {
+		long result = td_pass(thread, call);
+		if (!td_pause_was_taken(thread, result))
+			return result;
+		td_pause_soon(thread);
+		return -EINTR;
+	}
 	int number = __builtin_ctzll(wanted & thread->held_faults) + 1;
 	thread->held_faults &= ~TD_SIGNAL_BIT(number);
 	td_poke(call->arguments[1], &thread->held[number], sizeof(siginfo_t));

@@ -1,5 +1,6 @@
 // A handler's frame, built and taken down as the kernel does in arch/x86/kernel/signal.c.
 #include "collector/translator/runtime/code/sequences.h"
+#include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/syscalls.h"
@@ -158,6 +159,7 @@ static void die(struct td_guest_thread *thread, const struct td_signal *signal,
 		td_stream_end_with(thread, &last);
 	}
 	td_stream_suspend(thread, thread->pc);
+	td_pause_at_crash(thread, info, context);
 	td_stream_end(thread, true, info->si_signo);
 	td_sys(SYS_rt_sigaction, info->si_signo, (&(struct td_action){ 0 }), 0, sizeof(uint64_t));
 	td_context_load(context, thread);
@@ -181,7 +183,9 @@ void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 	if (info->si_signo == SIGSYS && info->si_code > 0)
 		signal->info.si_call_addr = td_pointer(thread->pc);
 
-	if (td_is_fault(info) && (is_blocked || is_ignored || is_default)) {
+	if (td_is_pause_request(info)) {
+		td_pause(thread, context);
+	} else if (td_is_fault(info) && (is_blocked || is_ignored || is_default)) {
 		die(thread, signal, context);
 	} else if (is_blocked) {
 		td_signal_hold(thread, info);

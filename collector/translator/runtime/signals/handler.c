@@ -1,4 +1,5 @@
 #include "collector/translator/runtime/code/cache.h"
+#include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/signals/step.h"
 #include "collector/translator/runtime/stream.h"
@@ -10,6 +11,9 @@ void td_signal_send_again(const struct td_guest_thread *thread, const siginfo_t 
 
 void td_signal_hold(struct td_guest_thread *thread, const siginfo_t *info)
 {
+	// The recorder asks again.
+	if (td_is_pause_request(info))
+		return;
 	thread->held[info->si_signo] = *info;
 	thread->held_faults |= TD_SIGNAL_BIT(info->si_signo);
 }

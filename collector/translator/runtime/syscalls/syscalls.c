@@ -4,6 +4,7 @@
 #include <linux/rseq.h>
 #include <sys/prctl.h>
 
+#include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
 #include "collector/translator/runtime/syscalls/exec.h"
@@ -119,6 +120,8 @@ static long handle(struct td_guest_thread *thread, struct td_system_call *call)
 void td_syscall(struct td_guest_thread *thread, uint64_t next)
 {
 	td_thread_leave_cache(thread);
+	if (td_process_has_crashed(thread))
+		td_pause_soon(thread);
 	if (thread->has_signal)
 		return;
 	uint64_t *registers = thread->registers, address = thread->pc;
@@ -129,6 +132,8 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 	td_stream_update_name(thread, false);
 	uint8_t *mark = td_stream_disable(thread);
 	thread->outcome = TD_CALL_MADE;
+	thread->call_address = address;
+	thread->call_number = registers[TD_RAX];
 	thread->pc = next;
 	const struct td_tap tap = td_tap_of(thread);
 	struct td_tapped_call tapped = td_tap_begin(&tap, (uint32_t)call.number, call.arguments);
