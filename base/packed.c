@@ -8,12 +8,15 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "base/cores.h"
+
 // Higher levels pack packets no better, and code only a little.
 #define LEVEL 1
 #define MAX_PACKED_FRAME_BYTES ZSTD_COMPRESSBOUND(TD_FRAME_BYTES)
 #define MAX_BATCH_BYTES ((size_t)1 << 20)
-
-TD_DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
+// So many frames are packed side by side, and then written.
+#define ROUND_FRAMES 64
+#define MAX_PACKING_THREADS 8U
 
 struct skippable {
 	uint32_t magic, size;
@@ -69,32 +72,65 @@ static struct td_error *seek(int fd, uint64_t offset)
 	return lseek(fd, (off_t)offset, SEEK_SET) < 0 ? td_error_os("cannot pack a file") : NULL;
 }
 
+struct packer {
+	int plain_fd;
+	uint64_t size;
+	uint32_t *table;
+	uint64_t first; // the first frame of this round
+	char *packed;	// has room for the worst case of each frame of a round
+	struct packing_thread {
+		ZSTD_CCtx *zstd;
+		char *plain;
+	} threads[MAX_PACKING_THREADS];
+};
+
+static void packer_deinit(struct packer *packer)
+{
+	free(packer->packed);
+	for (size_t i = 0; i < MAX_PACKING_THREADS; i++) {
+		ZSTD_freeCCtx(packer->threads[i].zstd);
+		free(packer->threads[i].plain);
+	}
+}
+
+static struct td_error *pack_frame(void *context, unsigned thread, size_t turn)
+{
+	struct packer *packer = context;
+	struct packing_thread *own = &packer->threads[thread];
+	if (!own->zstd) {
+		TD_TRY_ALLOC(own->zstd, ZSTD_createCCtx());
+		ZSTD_CCtx_setParameter(own->zstd, ZSTD_c_compressionLevel, LEVEL);
+		ZSTD_CCtx_setParameter(own->zstd, ZSTD_c_checksumFlag, 1);
+		TD_TRY_ALLOC(own->plain, malloc(TD_FRAME_BYTES));
+	}
+	uint64_t frame = packer->first + turn, at = frame * TD_FRAME_BYTES;
+	size_t length = TD_MIN(TD_FRAME_BYTES, packer->size - at);
+	TD_TRY(read_file(&packer->plain_fd, at, own->plain, length));
+	size_t made = ZSTD_compress2(own->zstd, packer->packed + turn * MAX_PACKED_FRAME_BYTES,
+				     MAX_PACKED_FRAME_BYTES, own->plain, length);
+	// With room for the worst case, nothing else can go wrong.
+	if (ZSTD_isError(made))
+		return td_error_no_memory();
+	packer->table[frame] = (uint32_t)made;
+	return NULL;
+}
+
 static struct td_error *write_frames(int plain_fd, uint64_t size, int packed_fd, uint32_t *table,
 				     uint64_t *written)
 {
-	TD_CLEANUP(ZSTD_freeCCtxp) ZSTD_CCtx *zstd = NULL;
-	TD_TRY_ALLOC(zstd, ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, LEVEL);
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-	TD_AUTO_FREE char *plain = NULL, *packed = NULL;
-	TD_TRY_ALLOC(plain, malloc(TD_FRAME_BYTES));
-	TD_TRY_ALLOC(packed, malloc(2 * MAX_PACKED_FRAME_BYTES));
-	size_t held = 0;
-	for (uint64_t at = 0; at < size; at += TD_FRAME_BYTES) {
-		size_t length = TD_MIN(TD_FRAME_BYTES, size - at);
-		TD_TRY(read_file(&plain_fd, at, plain, length));
-		size_t made =
-			ZSTD_compress2(zstd, packed + held, MAX_PACKED_FRAME_BYTES, plain, length);
-		// With room for the worst case, nothing else can go wrong.
-		if (ZSTD_isError(made))
-			return td_error_no_memory();
-		*table++ = (uint32_t)made;
-		held += made;
-		if (held >= MAX_PACKED_FRAME_BYTES || at + length == size) {
-			TD_TRY(td_write_all(packed_fd, packed, held));
-			*written += held;
-			held = 0;
-		}
+	TD_CLEANUP(packer_deinit) struct packer packer = { plain_fd, size, table };
+	uint64_t frames = count_frames(size);
+	TD_TRY_ALLOC(packer.packed,
+		     malloc(TD_MIN(frames + 1, ROUND_FRAMES) * MAX_PACKED_FRAME_BYTES));
+	unsigned threads = TD_MIN(td_core_count(), MAX_PACKING_THREADS);
+	for (; packer.first < frames; packer.first += ROUND_FRAMES) {
+		size_t count = TD_MIN(frames - packer.first, ROUND_FRAMES), held = 0;
+		TD_TRY(td_parallel_for(count, threads, pack_frame, &packer));
+		for (size_t i = 0; i < count; held += table[packer.first + i++])
+			memmove(packer.packed + held, packer.packed + i * MAX_PACKED_FRAME_BYTES,
+				table[packer.first + i]);
+		TD_TRY(td_write_all(packed_fd, packer.packed, held));
+		*written += held;
 	}
 	return NULL;
 }
