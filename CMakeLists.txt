@@ -36,7 +36,7 @@ function(td_layer name)
 endfunction()
 
 td_layer(base crypto json-c pthread zstd)
-td_layer(trace td_base archive z lzma zstd bz2 bpf kdumpfile addrxlat dw elf iberty ipt m sqlite3 Zydis)
+td_layer(trace td_base archive z deflate lzma zstd bz2 bpf kdumpfile addrxlat dw elf iberty ipt m sqlite3 Zydis)
 td_layer(store td_trace curl expat seccomp sqlite3 PostgreSQL::PostgreSQL)
 td_layer(collector td_trace)
 td_layer(api td_store td_collector gnutls microhttpd)

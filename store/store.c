@@ -80,6 +80,7 @@ static struct td_error *open_folder(struct td_store *store, const char *path,
 		TD_TRY(td_disk_remove(store->folder_fd, TD_BACKUP_NAME));
 	TD_TRY(td_layout_open_spool(store->folder_fd, &store->spool_fd));
 	TD_TRY_ALLOC(store->spool_path, td_format("%s/" TD_SPOOL_NAME, absolute));
+	TD_TRY(td_atlases_new(&store->atlases));
 	return td_copies_new(store->spool_fd, &store->copies);
 }
 
@@ -186,6 +187,7 @@ void td_store_close(struct td_store *store)
 	td_leases_freep(&store->leases);
 	for (size_t work = 0; work < TD_WORK_COUNT; work++)
 		td_pool_close(store->pools[work]);
+	td_atlases_free(store->atlases);
 	td_copies_free(store->copies);
 	if (store->blobs)
 		store->blobs->close(store->blobs);

@@ -84,11 +84,33 @@ static struct td_error *open_unchecked(void *store, const char *key, int *ret_fd
 	return open_plain(store, key, false, ret_fd);
 }
 
+static struct td_error *find_atlas(struct td_store *store, const char *key, const char *debug_key,
+				   bool counts, int *ret_fd)
+{
+	struct td_module_key module = { 0 };
+	TD_TRY(parse_key(key, &module.file));
+	if (*debug_key)
+		TD_TRY(parse_key(debug_key, &module.debug_file));
+	return td_atlases_open(store->atlases, &module, counts, ret_fd);
+}
+
+static struct td_error *open_atlas(void *store, const char *key, const char *debug_key, int *ret_fd)
+{
+	return find_atlas(store, key, debug_key, false, ret_fd);
+}
+
+struct td_error *td_store_want_atlas(void *store, const char *key, const char *debug_key,
+				     int *ret_fd)
+{
+	return find_atlas(store, key, debug_key, true, ret_fd);
+}
+
 struct td_caller td_store_caller(struct td_store *store, enum td_work work, int client_fd)
 {
-	const struct td_files sound = { open_sound, store, open_sound_stored, read_far };
-	const struct td_files unchecked = { open_unchecked, store, open_unchecked_stored,
-					    read_far };
+	const struct td_files sound = { open_sound, store, open_sound_stored, read_far,
+					open_atlas };
+	const struct td_files unchecked = { open_unchecked, store, open_unchecked_stored, read_far,
+					    open_atlas };
 	return (struct td_caller){ store->pools[work], work == TD_WORK_QUERY ? unchecked : sound,
 				   client_fd };
 }

@@ -4,6 +4,7 @@
 #include "store/blobs/blobs.h"
 #include "store/catalog/sql.h"
 #include "store/core/answer_cache.h"
+#include "store/core/atlases.h"
 #include "store/core/copies.h"
 #include "store/core/readiness.h"
 #include "store/core/wakeup.h"
@@ -22,6 +23,7 @@ struct td_store {
 	struct td_db *db;
 	struct td_blobs *blobs;
 	struct td_copies *copies;
+	struct td_atlases *atlases;
 	struct td_pool *pools[TD_WORK_COUNT];
 	struct td_wakeup wakeup;
 	struct td_answer_cache explanations;

@@ -39,6 +39,7 @@ static struct td_error *build(const struct td_stage *stage, const struct td_inde
 			      struct td_index_summary *ret)
 {
 	struct td_caller caller = td_store_caller(stage->store, TD_WORK_INDEX, job->cancel_fd);
+	caller.blobs.open_atlas = td_store_want_atlas;
 	struct td_stored_bundle bundle = { job->trace.description, job->fills.list.items,
 					   job->fills.list.count };
 	return td_call_index(&caller, &bundle, stage->fd, stage->store->options.forces_libipt, ret);

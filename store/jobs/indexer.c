@@ -7,6 +7,7 @@
 
 #include "base/cores.h"
 #include "base/log.h"
+#include "store/core/files.h"
 #include "store/core/leases.h"
 #include "store/jobs/index_job.h"
 
@@ -128,6 +129,10 @@ static uint64_t take_turn(struct runner *runner)
 	if (err) {
 		td_log_failure("cannot claim a job", err);
 		return TROUBLE_PAUSE_MS;
+	}
+	if (job.claim.trace) {
+		struct td_caller caller = td_store_caller(store, TD_WORK_INDEX, -1);
+		td_atlases_make_due(store->atlases, &caller);
 	}
 	uint64_t most_ms = td_db_is_shared(store->db) ? SHARED_IDLE_PAUSE_MS : IDLE_PAUSE_MS;
 	return TD_MIN(pause_ms, most_ms);

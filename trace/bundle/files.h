@@ -22,6 +22,9 @@ struct td_files {
 	// Reads part of such a file.
 	struct td_error *(*read_far)(void *context, const char *key, uint64_t offset, void *data,
 				     size_t size);
+	// Opens the atlas of a module with these files, or gives -1. `debug_key` may be empty.
+	struct td_error *(*open_atlas)(void *context, const char *key, const char *debug_key,
+				       int *ret_fd);
 };
 
 // Keys are paths, relative to the folder whose descriptor is at `dir_fd` (or AT_FDCWD).

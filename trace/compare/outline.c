@@ -1,6 +1,5 @@
 #include "trace/compare/outline.h"
 
-#include "trace/index/positions.h"
 #include "trace/symbols/lines.h"
 
 struct reader {
@@ -58,12 +57,9 @@ static struct td_error *read_module(struct reader *reader)
 			TD_TRY(td_vec_push(&wanted,
 					   (struct td_address_range){ range.start, range.end }));
 	}
-	struct td_elf *dwarf = td_dwarf_of(&trace->source.code.modules.items[reader->module]);
-	if (!dwarf)
-		return NULL;
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err = td_lines_visit(
-		dwarf, wanted.items, wanted.count,
+	struct td_error *err = td_codemap_visit_lines(
+		&trace->source.code.modules.items[reader->module], wanted.items, wanted.count,
 		&(struct td_line_visitor){ add_row, reader,
 					   .supplements = trace->source.code.supplements });
 	// The trace has a warning about damaged DWARF already.

@@ -5,7 +5,6 @@
 #include "base/number.h"
 #include "trace/bundle/system_path.h"
 #include "trace/index/omissions.h"
-#include "trace/index/positions.h"
 #include "trace/perf/kernel.h"
 #include "trace/pt/describe.h"
 #include "trace/pt/errata.h"

@@ -20,6 +20,7 @@ struct writer {
 	struct td_index_db *db;
 	uint32_t module;
 	struct td_names files, inlinings; // an id is a number in these, plus 1
+	uint32_t last_file;
 	struct td_writer key;
 	struct td_names *inlined;
 	struct ranges ran; // in the module
@@ -40,6 +41,9 @@ static struct td_error *intern_file(struct writer *writer, const char *path, uin
 	*ret = 0;
 	if (!path)
 		return NULL;
+	*ret = writer->last_file;
+	if (*ret && strcmp(writer->files.list.items[*ret - 1], path) == 0)
+		return NULL;
 	size_t known = writer->files.list.count;
 	TD_TRY(td_names_intern(&writer->files, path, ret));
 	if ((*ret)++ == known) {
@@ -48,6 +52,7 @@ static struct td_error *intern_file(struct writer *writer, const char *path, uin
 		td_index_bind_text(&row, path);
 		td_index_finish(&row);
 	}
+	writer->last_file = *ret;
 	return NULL;
 }
 
@@ -137,15 +142,6 @@ static struct td_error *note_line(void *context, const struct td_source_point *p
 	return td_coverage_add_line(&writer->coverage, point->address, file, point->line);
 }
 
-struct td_elf *td_dwarf_of(const struct td_codemap_module *module)
-{
-	if (module->debug && module->debug->has_debug_info)
-		return module->debug;
-	return module->elf && (module->elf->has_debug_info || module->elf->has_go_table) ?
-		       module->elf :
-		       NULL;
-}
-
 // `ran` is sorted, and all of one module.
 static struct td_error *write_module(struct writer *writer, const struct td_source *source,
 				     const struct ran *ran, size_t count,
@@ -175,8 +171,7 @@ static struct td_error *write_module(struct writer *writer, const struct td_sour
 						 .line = note_line,
 						 .supplements = supplements };
 	TD_CLEANUP(td_error_freep)
-	struct td_error *err =
-		td_lines_visit(td_dwarf_of(module), wanted.items, wanted.count, &visitor);
+	struct td_error *err = td_codemap_visit_lines(module, wanted.items, wanted.count, &visitor);
 	TD_AUTO_FREE char *missed = TD_TAKE(supplements->missed);
 	if (missed)
 		TD_TRY(td_warn(

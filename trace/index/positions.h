@@ -11,6 +11,3 @@ TD_MUST_USE struct td_error *td_positions_write(struct td_index_db *db,
 						const struct td_block_counts *counts,
 						struct td_names *inlined,
 						struct td_warnings *warnings);
-
-// The file with the source lines of a module, or NULL.
-struct td_elf *td_dwarf_of(const struct td_codemap_module *module);

@@ -155,18 +155,23 @@ struct td_error *td_codemap_init(struct td_codemap *code, const struct td_bundle
 	return bundle->patches_file ? load_patches(code, &known, files) : NULL;
 }
 
+void td_codemap_module_deinit(struct td_codemap_module *module)
+{
+	td_functions_freep(&module->functions);
+	td_elf_closep(&module->elf);
+	td_elf_closep(&module->debug);
+	td_file_unmap(&module->atlas_file);
+	td_vec_free(&module->pads);
+	free(module->unreadable);
+}
+
 void td_codemap_deinit(struct td_codemap *code)
 {
 	if (code->supplements)
 		td_supplements_deinit(code->supplements);
 	free(code->supplements);
-	td_vec_each (module, &code->modules) {
-		td_functions_freep(&module->functions);
-		td_elf_closep(&module->elf);
-		td_elf_closep(&module->debug);
-		td_vec_free(&module->pads);
-		free(module->unreadable);
-	}
+	td_vec_each (module, &code->modules)
+		td_codemap_module_deinit(module);
 	td_vec_each (space, &code->spaces) {
 		td_vec_free(&space->placements);
 		td_vec_free(&space->changes);
@@ -250,7 +255,28 @@ struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
 {
 	struct td_codemap_module *loaded = &code->modules.items[module];
 	if (!loaded->functions)
-		TD_TRY(td_functions_load(loaded->elf, loaded->debug, &loaded->functions));
+		TD_TRY(loaded->atlas_file.size ?
+			       td_atlas_functions(&loaded->atlas, &loaded->functions) :
+			       td_functions_load(loaded->elf, loaded->debug, &loaded->functions));
 	*ret = loaded->functions;
 	return NULL;
+}
+
+struct td_elf *td_dwarf_of(const struct td_codemap_module *module)
+{
+	if (module->debug && module->debug->has_debug_info)
+		return module->debug;
+	return module->elf && (module->elf->has_debug_info || module->elf->has_go_table) ?
+		       module->elf :
+		       NULL;
+}
+
+struct td_error *td_codemap_visit_lines(const struct td_codemap_module *module,
+					const struct td_address_range *wanted, size_t count,
+					const struct td_line_visitor *visitor)
+{
+	if (td_atlas_has_lines(&module->atlas))
+		return td_atlas_visit_lines(&module->atlas, wanted, count, visitor);
+	struct td_elf *dwarf = td_dwarf_of(module);
+	return dwarf ? td_lines_visit(dwarf, wanted, count, visitor) : NULL;
 }

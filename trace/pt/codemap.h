@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "trace/bundle/bundle.h"
 #include "trace/pt/patches.h"
-#include "trace/symbols/functions.h"
+#include "trace/symbols/atlas/atlas.h"
 #include "trace/symbols/intervals.h"
 #include "trace/symbols/supplements.h"
 
@@ -40,7 +40,11 @@ struct td_codemap_module {
 	char *unreadable;		// why, or NULL
 	struct td_intervals pads;	// see td_blocks_catches()
 	bool has_pads;
+	struct td_bytes atlas_file; // empty unless the repository has one
+	struct td_atlas atlas;
 };
+
+void td_codemap_module_deinit(struct td_codemap_module *module);
 
 struct td_placement {
 	uint32_t region;
@@ -90,3 +94,12 @@ uint32_t td_codemap_find_missing(const struct td_codemap *code, const struct td_
 // Loads them when first asked. The module must have an `elf`. Not thread-safe.
 TD_MUST_USE struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
 						  struct td_functions **ret);
+
+// The file with the source lines of a module, or NULL.
+struct td_elf *td_dwarf_of(const struct td_codemap_module *module);
+
+// As td_lines_visit() on that file, if there is one.
+TD_MUST_USE struct td_error *td_codemap_visit_lines(const struct td_codemap_module *module,
+						    const struct td_address_range *wanted,
+						    size_t count,
+						    const struct td_line_visitor *visitor);

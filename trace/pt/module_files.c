@@ -5,6 +5,9 @@
 #include "trace/bundle/unpack/packed_elf.h"
 #include "trace/perf/linker.h"
 
+// A smaller module is read in no time.
+#define MIN_BYTES_FOR_ATLAS (512 << 10)
+
 // Takes `err`, and keeps its message if the file is to blame.
 static struct td_error *bear(struct td_codemap_module *module, struct td_error *err)
 {
@@ -24,6 +27,42 @@ static struct td_error *open_elf(const struct td_files *files, const char *key,
 	TD_AUTO_CLOSE int fd = -1;
 	TD_TRY(files->open(files->context, key, &fd));
 	return bear(module, td_elf_open(fd, ret));
+}
+
+static struct td_error *open_module(const struct td_files *files, const char *key,
+				    const char *debug_key, struct td_codemap_module *module)
+{
+	TD_TRY(open_elf(files, key, module, &module->elf));
+	TD_TRY(open_elf(files, debug_key, module, &module->debug));
+	if (module->elf && !module->debug)
+		TD_TRY(bear(module, td_elf_open_embedded(module->elf, &module->debug)));
+	return NULL;
+}
+
+// A kernel's module has none, since it is linked anew for each trace.
+static struct td_error *open_atlas(const struct td_files *files, const struct td_module *named,
+				   struct td_codemap_module *module)
+{
+	if (!files->open_atlas || !module->elf || module->elf->is_kernel_module ||
+	    module->elf->bytes.size + (module->debug ? module->debug->bytes.size : 0) <
+		    MIN_BYTES_FOR_ATLAS)
+		return NULL;
+	TD_AUTO_CLOSE int fd = -1;
+	TD_TRY(files->open_atlas(files->context, named->file, named->debug_file ?: "", &fd));
+	if (fd < 0)
+		return NULL;
+	TD_TRY(td_file_map(fd, &module->atlas_file));
+	return td_atlas_init(&module->atlas, module->atlas_file);
+}
+
+struct td_error *td_module_files_make_atlas(const struct td_files *files, const char *key,
+					    const char *debug_key, struct td_writer *out)
+{
+	TD_CLEANUP(td_codemap_module_deinit) struct td_codemap_module module = { 0 };
+	TD_TRY(open_module(files, key, debug_key, &module));
+	if (!module.elf)
+		return td_error_new(TD_INVALID, "%s", module.unreadable);
+	return td_atlas_make(module.elf, module.debug, td_dwarf_of(&module), out);
 }
 
 static struct td_error *link_kernel_modules(struct td_codemap *code)
@@ -57,10 +96,8 @@ struct td_error *td_module_files_open(struct td_codemap *code, const struct td_f
 	for (size_t i = 0; i < bundle->modules.count; i++) {
 		const struct td_module *named = &bundle->modules.items[i];
 		struct td_codemap_module *module = &code->modules.items[i];
-		TD_TRY(open_elf(files, named->file, module, &module->elf));
-		TD_TRY(open_elf(files, named->debug_file, module, &module->debug));
-		if (module->elf && !module->debug)
-			TD_TRY(bear(module, td_elf_open_embedded(module->elf, &module->debug)));
+		TD_TRY(open_module(files, named->file, named->debug_file, module));
+		TD_TRY(open_atlas(files, named, module));
 		has_kernel_modules |= module->elf && module->elf->is_kernel_module;
 	}
 	return has_kernel_modules ? link_kernel_modules(code) : NULL;

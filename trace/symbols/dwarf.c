@@ -1,6 +1,7 @@
 #include "trace/symbols/dwarf.h"
 
 #include <gelf.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "base/text.h"
@@ -34,27 +35,55 @@ static struct td_error *cannot_unpack(const char *cause)
 	return td_error_new(TD_INVALID, "the compressed DWARF cannot be read: %s", cause);
 }
 
+TD_DEFINE_CLEANUP(struct libdeflate_decompressor, libdeflate_free_decompressor)
+
+// libelf would use zlib, which takes twice as long.
+static struct td_error *unpack_zlib(struct td_bytes packed, uint8_t *data, size_t size)
+{
+	TD_CLEANUP(libdeflate_free_decompressorp) struct libdeflate_decompressor *state = NULL;
+	TD_TRY_ALLOC(state, libdeflate_alloc_decompressor());
+	// As in libelf, one stream may follow another.
+	for (size_t done = 0, taken, made; done < size; done += made) {
+		if (libdeflate_zlib_decompress_ex(state, packed.data, packed.size, data + done,
+						  size - done, &taken, &made) != LIBDEFLATE_SUCCESS)
+			return cannot_unpack("a section is damaged");
+		packed = (struct td_bytes){ packed.data + taken, packed.size - taken };
+	}
+	return NULL;
+}
+
 // libelf can do this only from version 0.189 on.
-static struct td_error *unpack_zstd(struct td_elf *elf, Elf_Scn *section, uint64_t size,
-				    struct td_bytes *ret)
+static struct td_error *unpack_zstd(struct td_bytes packed, uint8_t *data, size_t size)
+{
+	size_t got = ZSTD_decompress(data, size, packed.data, packed.size);
+	if (got == size)
+		return NULL;
+	return cannot_unpack(ZSTD_isError(got) ? ZSTD_getErrorName(got) : "a section is cut short");
+}
+
+static struct td_error *unpack(struct td_elf *elf, Elf_Scn *section, const GElf_Chdr *compression,
+			       struct td_bytes *ret)
 {
 	td_vec_each (unpacked, &elf->unpacked) {
 		*ret = unpacked->bytes;
 		if (unpacked->section == section)
 			return NULL;
 	}
-	const Elf_Data *packed = elf_rawdata(section, NULL);
+	const Elf_Data *raw = elf_rawdata(section, NULL);
 	size_t header = gelf_fsize(elf->handle, ELF_T_CHDR, 1, EV_CURRENT);
-	if (!packed || packed->d_size < header)
+	if (!raw || raw->d_size < header)
 		return cannot_unpack("a section is cut short");
+	uint64_t size = compression->ch_size;
 	TD_AUTO_FREE uint8_t *data = size <= MAX_UNPACKED_BYTES ? malloc(size + 1) : NULL;
 	if (!data)
 		return cannot_unpack("a section is too large");
-	size_t got = ZSTD_decompress(data, size, (char *)packed->d_buf + header,
-				     packed->d_size - header);
-	if (got != size)
-		return cannot_unpack(ZSTD_isError(got) ? ZSTD_getErrorName(got) :
-							 "a section is cut short");
+	struct td_bytes packed = { (uint8_t *)raw->d_buf + header, raw->d_size - header };
+	if (compression->ch_type == ELFCOMPRESS_ZLIB)
+		TD_TRY(unpack_zlib(packed, data, size));
+	else if (compression->ch_type == COMPRESSED_WITH_ZSTD)
+		TD_TRY(unpack_zstd(packed, data, size));
+	else
+		return cannot_unpack("it is neither zlib nor zstd");
 	*ret = (struct td_bytes){ data, size };
 	TD_TRY(td_vec_reserve(&elf->unpacked, 1));
 	return td_vec_push(&elf->unpacked,
@@ -66,14 +95,10 @@ static struct td_error *read_section(struct td_elf *elf, Elf_Scn *section, bool 
 				     struct td_bytes *ret)
 {
 	GElf_Chdr compression;
-	if (gelf_getchdr(section, &compression)) {
-		if (compression.ch_type == COMPRESSED_WITH_ZSTD)
-			return unpack_zstd(elf, section, compression.ch_size, ret);
-		if (elf_compress(section, 0, 0) < 0)
-			return cannot_unpack(elf_errmsg(-1));
-	} else if (is_gnu) {
+	if (gelf_getchdr(section, &compression))
+		return unpack(elf, section, &compression, ret);
+	if (is_gnu)
 		elf_compress_gnu(section, 0, 0); // which fails if it has been done
-	}
 	const Elf_Data *data = elf_getdata(section, NULL);
 	if (data && data->d_buf)
 		*ret = (struct td_bytes){ data->d_buf, data->d_size };

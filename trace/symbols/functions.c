@@ -175,6 +175,22 @@ struct td_error *td_functions_load(struct td_elf *elf, struct td_elf *debug,
 	return NULL;
 }
 
+struct td_error *td_functions_assemble(const struct td_function_start *starts, size_t count,
+				       const struct td_interval *ranges, size_t range_count,
+				       struct td_functions **ret)
+{
+	TD_CLEANUP(td_functions_freep) struct td_functions *functions = NULL;
+	TD_TRY_ALLOC(functions, calloc(1, sizeof(*functions)));
+	TD_TRY(td_vec_resize(&functions->all, count));
+	TD_TRY(td_vec_resize(&functions->ranges, range_count));
+	for (size_t i = 0; i < count; i++)
+		functions->all.items[i] = (struct function){ starts[i].entry, starts[i].symbol,
+							     .is_stub = starts[i].is_stub };
+	memcpy(functions->ranges.items, ranges, range_count * sizeof(*ranges));
+	*ret = TD_TAKE(functions);
+	return NULL;
+}
+
 void td_functions_free(struct td_functions *functions)
 {
 	if (!functions)
@@ -202,6 +218,12 @@ struct td_function_range td_functions_find(const struct td_functions *functions,
 uint64_t td_functions_entry(const struct td_functions *functions, uint32_t function)
 {
 	return functions->all.items[function].entry;
+}
+
+struct td_function_start td_functions_start(const struct td_functions *functions, uint32_t function)
+{
+	const struct function *found = &functions->all.items[function];
+	return (struct td_function_start){ found->entry, found->symbol, found->is_stub };
 }
 
 bool td_functions_is_stub(const struct td_functions *functions, uint32_t function)

@@ -5,8 +5,8 @@
 #include "trace/symbols/die_names.h"
 #include "trace/symbols/go_lines.h"
 #include "trace/symbols/units.h"
+#include "trace/symbols/wanted.h"
 
-#define MAX_WANTED_BYTES UINT32_MAX
 #define MAX_ORIGINS 8 // links from a function to its declaration
 
 struct inlined_call {
@@ -21,11 +21,7 @@ struct reader {
 	const struct td_line_visitor *visitor;
 	struct td_units units;
 	struct td_intervals code;
-	// Several units may describe one function, such as a template's. So each wanted byte has a
-	// bit that is set once a unit has claimed it. An interval's value is the number of its
-	// first bit.
-	struct td_intervals wanted;
-	uint8_t *claimed;
+	struct td_wanted wanted;
 	struct td_die_names names;
 	struct td_intervals ranges; // of the last entry
 	// The tables of the units into which dwz has moved what several have in common.
@@ -35,6 +31,7 @@ struct reader {
 	// Of the current unit:
 	struct td_line_table *table;
 	struct td_split_unit split;
+	TD_VEC(struct td_address_range) spans;
 	TD_VEC(struct inlined_call) calls;
 	struct td_intervals call_ranges;
 	TD_VEC(struct td_inline_frame) frames;
@@ -45,12 +42,12 @@ struct reader {
 static void reader_deinit(struct reader *reader)
 {
 	td_vec_free(&reader->code);
-	td_vec_free(&reader->wanted);
+	td_wanted_deinit(&reader->wanted);
+	td_vec_free(&reader->spans);
 	td_vec_free(&reader->calls);
 	td_vec_free(&reader->call_ranges);
 	td_vec_free(&reader->frames);
 	td_die_names_deinit(&reader->names);
-	free(reader->claimed);
 	td_vec_free(&reader->ranges);
 	td_vec_each (table, &reader->shared_tables)
 		td_line_table_closep(table);
@@ -60,67 +57,10 @@ static void reader_deinit(struct reader *reader)
 	td_units_close(&reader->units);
 }
 
-static struct td_error *set_wanted(struct reader *reader, const struct td_address_range *wanted,
-				   size_t count)
-{
-	const struct td_intervals *code = &reader->code;
-	uint64_t bits = 0;
-	for (const struct td_address_range *range = wanted; range < wanted + count; range++) {
-		for (size_t i = td_intervals_search(code, range->start);
-		     i < code->count && code->items[i].start < range->end; i++) {
-			struct td_interval interval = { TD_MAX(range->start, code->items[i].start),
-							TD_MIN(range->end, code->items[i].end),
-							(uint32_t)bits };
-			if (interval.end - interval.start > MAX_WANTED_BYTES - bits)
-				return td_error_new(
-					TD_INVALID,
-					"source lines are read for at most 4 GiB of code");
-			bits += interval.end - interval.start;
-			TD_TRY(td_vec_push(&reader->wanted, interval));
-		}
-	}
-	TD_TRY_ALLOC(reader->claimed, calloc(bits / 8 + 1, 1));
-	return NULL;
-}
-
-static bool is_claimed(const struct reader *reader, uint64_t bit)
-{
-	return reader->claimed[bit / 8] >> bit % 8 & 1;
-}
-
-// Finds the first wanted, unclaimed byte in a range. Gives its address and its interval, or NULL.
-static const struct td_interval *find_unclaimed(const struct reader *reader, uint64_t *address,
-						uint64_t end)
-{
-	const struct td_intervals *wanted = &reader->wanted;
-	for (size_t i = td_intervals_search(wanted, *address);
-	     i < wanted->count && wanted->items[i].start < end; i++) {
-		const struct td_interval *interval = &wanted->items[i];
-		for (uint64_t at = TD_MAX(*address, interval->start);
-		     at < TD_MIN(end, interval->end); at++) {
-			if (!is_claimed(reader, interval->value + at - interval->start)) {
-				*address = at;
-				return interval;
-			}
-		}
-	}
-	return NULL;
-}
-
-// Claims bytes from `at` until one is taken already, and returns where that is.
-static uint64_t claim(struct reader *reader, const struct td_interval *interval, uint64_t at,
-		      uint64_t end)
-{
-	for (uint64_t bit = interval->value + at - interval->start;
-	     at < TD_MIN(end, interval->end) && !is_claimed(reader, bit); at++, bit++)
-		reader->claimed[bit / 8] |= (uint8_t)(1 << bit % 8);
-	return at;
-}
-
 // Code that the linker discarded is still described, at address 0 or another impossible one.
 static bool is_wanted(const struct reader *reader, uint64_t start, uint64_t end)
 {
-	return find_unclaimed(reader, &(uint64_t){ start }, end) &&
+	return td_wanted_find(&reader->wanted, &(uint64_t){ start }, end) &&
 	       td_intervals_find(&reader->code, start);
 }
 
@@ -280,9 +220,10 @@ static uint32_t find_call(const struct reader *reader, uint64_t address, uint64_
 	return is_inside ? interval->value : TD_NONE;
 }
 
-static struct td_error *visit_line(const struct reader *reader, const struct td_line_row *row)
+static struct td_error *visit_line(void *context, const struct td_line_row *row)
 {
-	if (!reader->visitor->line || !row->line)
+	const struct reader *reader = context;
+	if (!row->line)
 		return NULL;
 	struct td_source_point point = { row->start, .line = row->line };
 	TD_TRY(td_line_table_path(reader->table, row->file, &point.file));
@@ -292,10 +233,10 @@ static struct td_error *visit_line(const struct reader *reader, const struct td_
 static struct td_error *take_row(void *context, const struct td_line_row *row)
 {
 	struct reader *reader = context;
-	TD_TRY(visit_line(reader, row));
 	struct td_line_range *pending = &reader->pending;
 	const struct td_interval *interval;
-	for (uint64_t at = row->start; (interval = find_unclaimed(reader, &at, row->end));) {
+	for (uint64_t at = row->start;
+	     (interval = td_wanted_find(&reader->wanted, &at, row->end));) {
 		const char *file;
 		TD_TRY(td_line_table_path(reader->table, row->file, &file));
 		uint64_t end = row->end;
@@ -308,7 +249,25 @@ static struct td_error *take_row(void *context, const struct td_line_row *row)
 			};
 			reader->pending_call = call;
 		}
-		at = pending->end = claim(reader, interval, at, end);
+		at = pending->end = td_wanted_claim(&reader->wanted, interval, at, end);
+	}
+	return NULL;
+}
+
+static struct td_error *list_spans(struct reader *reader)
+{
+	reader->spans.count = 0;
+	td_vec_each (range, &reader->ranges) {
+		if (!td_intervals_find(&reader->code, range->start))
+			continue;
+		const struct td_interval *interval;
+		for (struct td_address_range span = { range->start };
+		     (interval = td_wanted_find(&reader->wanted, &span.start, range->end));
+		     span.start = span.end) {
+			span.end =
+				td_wanted_reach(&reader->wanted, interval, span.start, range->end);
+			TD_TRY(td_vec_push(&reader->spans, span));
+		}
 	}
 	return NULL;
 }
@@ -317,7 +276,8 @@ static struct td_error *read_unit(void *context, Dwarf_Die *unit)
 {
 	struct reader *reader = context;
 	TD_TRY(read_ranges(reader, unit));
-	if (!holds_wanted_code(reader))
+	TD_TRY(list_spans(reader));
+	if (!reader->spans.count)
 		return NULL;
 	// The cache refers to the last split unit's entries.
 	if (reader->split.die.cu)
@@ -333,9 +293,19 @@ static struct td_error *read_unit(void *context, Dwarf_Die *unit)
 	TD_TRY(td_die_walk(reader->split.die.cu ? &reader->split.die : unit,
 			   &(struct td_die_visitor){ collect_call, reader }));
 	TD_TRY(td_intervals_flatten(&reader->call_ranges));
+	const struct td_line_visitor *visitor = reader->visitor;
+	// Damage stops both passes at the same row, and the rows before it are still of use.
+	TD_CLEANUP(td_error_freep) struct td_error *err = NULL;
+	if (visitor->line)
+		err = td_line_table_visit(table, &reader->code,
+					  &(struct td_line_row_visitor){ visit_line, reader });
 	TD_TRY(td_line_table_visit(table, &reader->code,
 				   &(struct td_line_row_visitor){ take_row, reader }));
-	return flush_pending(reader);
+	TD_TRY(TD_TAKE(err));
+	TD_TRY(flush_pending(reader));
+	if (!visitor->unit)
+		return NULL;
+	return visitor->unit(visitor->context, reader->spans.items, reader->spans.count);
 }
 
 struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_range *wanted,
@@ -348,7 +318,7 @@ struct td_error *td_lines_visit(struct td_elf *elf, const struct td_address_rang
 		return NULL;
 	TD_CLEANUP(reader_deinit) struct reader reader = { visitor };
 	TD_TRY(td_elf_list_code(elf, &reader.code));
-	TD_TRY(set_wanted(&reader, wanted, count));
+	TD_TRY(td_wanted_init(&reader.wanted, &reader.code, wanted, count));
 	TD_TRY(td_units_open(&reader.units, elf, visitor->supplements));
 	return td_units_visit(&reader.units, &(struct td_unit_visitor){ read_unit, &reader });
 }

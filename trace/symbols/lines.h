@@ -30,15 +30,20 @@ struct td_source_point {
 	uint32_t line;
 };
 
+typedef struct td_error *td_point_visitor(void *context, const struct td_source_point *point);
+
 // The arguments last only for the call.
 struct td_line_visitor {
 	struct td_error *(*range)(void *context, const struct td_line_range *range);
 	void *context;
-	// These two may be NULL. They see the whole of each unit that is read, wanted or not: first
-	// its functions, whose file may be NULL, then its lines. Either may repeat.
-	struct td_error *(*function)(void *context, const struct td_source_point *declaration);
-	struct td_error *(*line)(void *context, const struct td_source_point *point);
-	struct td_supplements *supplements; // may be NULL
+	// The rest may be NULL. These two see the whole of each unit that is read, wanted or not,
+	// before its ranges: first its functions, whose file may be NULL, then its lines. Either
+	// may repeat.
+	td_point_visitor *function, *line;
+	// Ends a unit of DWARF. It was read for the sake of `spans`: the wanted code in it that no
+	// unit before had described.
+	struct td_error *(*unit)(void *context, const struct td_address_range *spans, size_t count);
+	struct td_supplements *supplements;
 };
 
 // Visits the source position of the code in `wanted`, which is sorted and disjoint. The ranges

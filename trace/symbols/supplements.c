@@ -141,6 +141,7 @@ static struct td_error *learn(struct td_supplements *supplements, uint32_t numbe
 struct td_error *td_supplements_find(struct td_supplements *supplements, const char *id,
 				     struct td_elf **ret)
 {
+	supplements->was_asked = true;
 	for (; supplements->known_count < supplements->all.count; supplements->known_count++)
 		TD_TRY(learn(supplements, (uint32_t)supplements->known_count));
 	uint32_t number = td_map_get(&supplements->by_id, td_map_hash(id, strlen(id)));

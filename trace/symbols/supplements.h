@@ -42,6 +42,7 @@ struct td_supplements {
 	TD_VEC(uint32_t) packages;
 	size_t known_count; // of those in `by_id`
 
+	bool was_asked;		// for any, found or not
 	struct td_names wanted; // the ids that would have served, of those that were missed
 	char *missed;		// the name of the first; the owner may take it
 };

@@ -13,6 +13,7 @@
 #include "trace/kernel/dump/dump.h"
 #include "trace/kernel/export.h"
 #include "trace/kernel/index/build.h"
+#include "trace/pt/module_files.h"
 #include "trace/questions/arguments.h"
 #include "trace/replay/part.h"
 #include "trace/symbols/supplements.h"
@@ -160,6 +161,16 @@ static struct td_error *handle_findings(struct td_task *task)
 	return NULL;
 }
 
+static struct td_error *handle_atlas(struct td_task *task)
+{
+	struct td_digest file = { 0 }, debug_file = { 0 };
+	td_wire_digest(&task->request, &file, TD_REQUIRED);
+	td_wire_digest(&task->request, &debug_file, TD_OPTIONAL);
+	TD_TRY(finish_request(task, 0));
+	return td_module_files_make_atlas(
+		task->blobs, file.hex, debug_file.hex[0] ? debug_file.hex : NULL, task->result.out);
+}
+
 static struct td_error *save_part(struct td_task *task, const struct td_bundle_request *request,
 				  const struct td_bundle *whole)
 {
@@ -256,6 +267,7 @@ int td_worker_main(void)
 		[TD_REQUEST_UPLOAD] = handle_upload, [TD_REQUEST_INSPECT] = handle_inspect,
 		[TD_REQUEST_INDEX] = handle_index,   [TD_REQUEST_QUERY] = handle_query,
 		[TD_REQUEST_SAVE] = handle_save,     [TD_REQUEST_FINDINGS] = handle_findings,
+		[TD_REQUEST_ATLAS] = handle_atlas,
 	};
 	struct open_trace traces[TD_MAX_TRACE_SLOTS] = { 0 };
 	return td_worker_serve(handlers, confine, traces);

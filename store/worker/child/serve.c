@@ -70,6 +70,21 @@ static struct td_error *open_stored(void *server, const char *key, int *ret_fd,
 		       ret_far_bytes);
 }
 
+static struct td_error *open_atlas(void *server, const char *key, const char *debug_key,
+				   int *ret_fd)
+{
+	*ret_fd = -1;
+	struct td_blob_request request = { .form = TD_FORM_ATLAS };
+	if (*debug_key && !td_digest_parse(debug_key, &request.debug_file))
+		return NULL;
+	TD_AUTO_WRITER struct td_writer message = { 0 };
+	TD_CLEANUP(td_fds_close) struct td_fds fds = { 0 };
+	TD_TRY(ask(server, TD_MESSAGE_OPEN, key, request, &message, &fds));
+	if (fds.count)
+		*ret_fd = td_take_fd(&fds.items[0]);
+	return NULL;
+}
+
 static struct td_error *read_far(void *server, const char *key, uint64_t offset, void *data,
 				 size_t size)
 {
@@ -193,7 +208,7 @@ int td_worker_serve(td_task_handler *const handlers[TD_REQUEST_COUNT], td_task_h
 
 	struct server server = {
 		.channel = { .fd = TD_WORKER_FD, .client_fd = -1 },
-		.blobs = { open_blob, &server, open_stored, read_far },
+		.blobs = { open_blob, &server, open_stored, read_far, open_atlas },
 		.asking = PTHREAD_MUTEX_INITIALIZER,
 		.reply = { .sink = stream_reply, .context = &server },
 		.confine = confine,

@@ -1,6 +1,7 @@
 #include "store/worker/client/calls.h"
 
 #include "store/worker/client/dialog.h"
+#include "trace/symbols/atlas/atlas.h"
 
 #define MAX_HELD_BYTES ((size_t)8 << 20)
 
@@ -76,6 +77,24 @@ struct td_error *td_call_findings(const struct td_caller *caller, const struct t
 	TD_TRY(td_wire_finish(&result));
 	*ret = findings;
 	findings = (struct td_findings){ 0 };
+	return NULL;
+}
+
+struct td_error *td_call_atlas(const struct td_caller *caller, const struct td_module_key *key,
+			       struct td_writer *ret)
+{
+	TD_AUTO_EXCHANGE struct td_dialog dialog = { 0 };
+	TD_TRY(td_dialog_begin(&dialog, caller, NULL));
+	struct td_module_key request = *key;
+	struct td_wire wire = { .out = &dialog.message };
+	td_wire_digest(&wire, &request.file, TD_REQUIRED);
+	td_wire_digest(&wire, &request.debug_file, TD_OPTIONAL);
+	TD_TRY(td_dialog_send(&dialog, TD_REQUEST_ATLAS, NULL));
+	TD_TRY(td_dialog_result(&dialog, &wire));
+	if (!dialog.message.size || dialog.message.size > TD_MAX_ATLAS_BYTES)
+		return td_wire_nonsense();
+	*ret = dialog.message;
+	dialog.message = (struct td_writer){ 0 };
 	return NULL;
 }
 

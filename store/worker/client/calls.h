@@ -34,6 +34,15 @@ struct td_caller {
 	int client_fd; // the worker is killed if this socket's peer hangs up; or -1
 };
 
+// A module's files. The second may be empty.
+struct td_module_key {
+	struct td_digest file, debug_file;
+};
+
+// `ret` is an empty writer, and gets at most TD_MAX_ATLAS_BYTES.
+TD_MUST_USE struct td_error *td_call_atlas(const struct td_caller *caller,
+					   const struct td_module_key *key, struct td_writer *ret);
+
 struct td_upload_call;
 
 // Starts td_upload_read() into `spool_fd`, which the caller keeps open. It needs no blobs.

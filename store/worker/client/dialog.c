@@ -81,7 +81,11 @@ static struct td_error *open_blob(const struct td_files *blobs,
 	const char *key = request->digest.hex;
 	int fd = -1;
 	uint64_t far_bytes = 0;
-	if (request->form == TD_FORM_PLAIN || !blobs->open_stored)
+	if (request->form == TD_FORM_ATLAS)
+		TD_TRY(blobs->open_atlas ? blobs->open_atlas(blobs->context, key,
+							     request->debug_file.hex, &fd) :
+					   NULL);
+	else if (request->form == TD_FORM_PLAIN || !blobs->open_stored)
 		TD_TRY(blobs->open(blobs->context, key, &fd));
 	else
 		TD_TRY(blobs->open_stored(blobs->context, key, &fd,

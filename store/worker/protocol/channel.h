@@ -23,6 +23,7 @@ enum td_message_type {
 	TD_REQUEST_QUERY,
 	TD_REQUEST_SAVE,
 	TD_REQUEST_FINDINGS,
+	TD_REQUEST_ATLAS,
 	TD_REQUEST_COUNT,
 
 	TD_MESSAGE_OPEN = TD_REQUEST_COUNT, // a blob: see blob_request.h
