@@ -14,12 +14,13 @@ const stored = async () => (await daemon.api('/v1/traces')).traces;
 const change = (trace, patch) => daemon.api(`/v1/traces/${trace.id}`, { method: 'PATCH', body: JSON.stringify(patch) });
 const isList = (url) => url.pathname === '/v1/traces';
 
-/** Opens a page, and afterwards deletes the traces that the test added. */
-function open(t, ...rest) {
+/** Opens a page. Once that is closed, and asks for nothing more, deletes the traces that the test added. */
+async function open(t, ...rest) {
+  const page = await daemon.open(t, ...rest);
   t.after(async () => {
     for (const { id } of (await stored()).slice(0, -2)) await daemon.api(`/v1/traces/${id}?evenIfPinned=true`, { method: 'DELETE' });
   });
-  return daemon.open(t, ...rest);
+  return page;
 }
 
 /** Stores each upload, and leaves its reply to `answer`. Playwright cannot read a file in a request's body. */
