@@ -1,4 +1,4 @@
-"""An upload, a delete and a backup, with a fault at each of their steps in turn."""
+"""An upload, a delete, a migration and a backup, with a fault at each of their steps in turn."""
 
 import contextlib
 import errno
@@ -6,6 +6,7 @@ import itertools
 import mmap
 import os
 import shutil
+import sqlite3
 import struct
 import subprocess
 from pathlib import Path
@@ -14,9 +15,10 @@ import pytest
 import requests
 
 import kit
-from kit import problem, wait_until
+from kit import problem, released, wait_until
 from kit.client import expect
-from kit.folder import blobs, fsck, serve, traces
+from kit.folder import blobs, edit_catalog, fsck, serve, traces
+from test_released import check_answers
 
 pytestmark = pytest.mark.local_folder
 
@@ -49,6 +51,14 @@ class Plan:
         """The kind of call that went wrong and its process, or None."""
         call, pid = struct.unpack("2i", self.memory[8:])
         return (chr(call), pid) if call else None
+
+    def steps(self):
+        """1, 2 and so on, up to the first that met no fault."""
+        for step in itertools.count(1):
+            yield step
+            if not self.hit():
+                print(f"{step - 1} faults")
+                return
 
 
 @pytest.fixture
@@ -98,6 +108,7 @@ def check_whole(trace, bundle):
 def test_an_upload_is_whole_or_absent(start_daemon, plan, fault):
     daemon = start_daemon(env=plan.env)
     bundle = kit.small_bundle(200)
+    bundle.files["threads/100.intelpt_trace"] += bytes(8192)  # padding, so that it is packed
     body, hits, outcomes = bundle.tar(), set(), set()
     bystander = daemon.api.upload(kit.small_bundle(300, mark="bystander"))
     before = blobs(daemon)
@@ -105,7 +116,7 @@ def test_an_upload_is_whole_or_absent(start_daemon, plan, fault):
     def others():
         return [trace for trace in traces(daemon.api) if trace.id != bystander.id]
 
-    for step in itertools.count(1):
+    for step in plan.steps():
         # The first commit after a start takes more steps, which would shift the count.
         expect(daemon.api.patch(bystander.path, json={"name": str(step)}), 200)
         wait_until(lambda: spool_is_empty(daemon), "the spool to empty")
@@ -124,10 +135,9 @@ def test_an_upload_is_whole_or_absent(start_daemon, plan, fault):
             check_whole(trace, bundle)
             expect(daemon.api.delete(trace.path), 204)
         wait_until(lambda: blobs(daemon) == before and spool_is_empty(daemon), "the space")
-        if not hit:
-            break
-        hits.add((hit[0], "daemon" if hit[1] == pid else "worker"))
-        outcomes.add(len(found))
+        if hit:
+            hits.add((hit[0], "daemon" if hit[1] == pid else "worker"))
+            outcomes.add(len(found))
     assert outcomes == {0, 1}
     assert hits >= {*itertools.product("wr", ["daemon", "worker"]), ("s", "daemon")}
 
@@ -138,7 +148,7 @@ def test_a_delete_is_whole_or_not_done(start_daemon, plan, fault):
     bundle, other = kit.small_bundle(200), kit.small_bundle(300)
     sharer = daemon.api.upload(other)
     before, hits = blobs(daemon), set()
-    for step in itertools.count(1):
+    for step in plan.steps():
         trace = daemon.api.upload(bundle)
         wait_until(lambda: spool_is_empty(daemon), "indexing to end")
         plan.arm(step, fault)
@@ -152,11 +162,77 @@ def test_a_delete_is_whole_or_not_done(start_daemon, plan, fault):
             check_whole(trace, bundle)
             expect(daemon.api.delete(trace.path), 204)
         assert blobs(daemon) == before
-        if not hit:
-            break
-        hits.add(hit[0])
+        if hit:
+            hits.add(hit[0])
     check_whole(sharer, other)
-    assert hits == set("wsu")
+    assert hits >= set("wsu")
+
+
+def dump_catalog(folder):
+    with contextlib.closing(sqlite3.connect(folder / "catalog.sqlite")) as catalog:
+        return list(catalog.iterdump())
+
+
+@each_fault
+def test_a_released_folder_is_migrated_whole_or_not_at_all(plan, fault, tmp_path):
+    """With every write, it goes on until an index has been rebuilt."""
+    def has_ended():
+        return plan.hit() or SAMPLE > 1 or "trace indexed" in daemon.log()[logged:]
+
+    answers, original = released.unpack(tmp_path / "released"), tmp_path / "released/data"
+    before, served = dump_catalog(original), set()
+    with contextlib.closing(kit.Daemon(tmp_path, env=plan.env)) as daemon:
+        logged = 0
+        for step in plan.steps():
+            shutil.rmtree(daemon.data, ignore_errors=True)
+            shutil.copytree(original, daemon.data)
+            daemon.flags = ["--index-timeout", "1ms"] if SAMPLE > 1 else []
+            plan.arm(step, fault)
+            try:
+                daemon.start()
+                wait_until(has_ended, "a fault or an index")
+            except AssertionError:
+                assert plan.hit() and daemon.process.poll()
+                assert fault == KILL or "tracedepot: " in daemon.log()[logged:]
+            plan.disarm()
+            daemon.kill()
+            is_migrated = edit_catalog(daemon, "SELECT MAX(version) > 1 FROM migrations")[0][0]
+            assert is_migrated or dump_catalog(daemon.data) == before
+            fsck(daemon.data)
+
+            # Rebuilding every index is slow, so that follows only some of the faults.
+            if (is_migrated, step // 40) not in served:
+                served.add((is_migrated, step // 40))
+                daemon.flags = []
+                daemon.start()
+                check_answers(daemon, answers)
+                assert not daemon.stop() and "stray" not in fsck(daemon.data)
+            logged = len(daemon.log())
+    assert {is_migrated for is_migrated, _ in served} == {0, 1}
+
+
+@pytest.mark.skipif(SAMPLE > 1, reason="it runs with TRACEDEPOT_TEST_FAULT_SAMPLE=1")
+@each_fault
+def test_a_migration_to_a_cluster_can_be_taken_up_again(start_daemon, postgres, s3, plan, fault):
+    single, bundle, hits = start_daemon(), kit.small_bundle(200), set()
+    record = single.api.upload(bundle).record
+    single.stop()
+    original = shutil.copytree(single.data, single.data.with_name("original"))
+    for step in plan.steps():
+        shutil.rmtree(single.data)
+        shutil.copytree(original, single.data)
+        place = ["--catalog", postgres.new_database(), "--blobs", s3.new_prefix()]
+        command = ["migrate", "--data", single.data, *place]
+        plan.arm(step, fault)
+        kit.run_command(*command, env={**s3.env, **plan.env})
+        hits.add(plan.hit() and plan.hit()[0])
+        fsck(single.data)
+        kit.run_command(*command, env=s3.env, check=True)
+        daemon = start_daemon(*place, env=s3.env)
+        check_whole(kit.Trace(daemon.api, record), bundle)
+        daemon.stop()
+        assert "stray" not in kit.run_command("fsck", *place, env=s3.env, check=True).stdout
+    assert hits >= set("wslu")
 
 
 @pytest.mark.parametrize("fault", [KILL, errno.ENOSPC], ids=["kill", "ENOSPC"])

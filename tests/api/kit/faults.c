@@ -1,4 +1,4 @@
-// Preloaded into a daemon and its workers, this makes one write, sync, rename or unlink go wrong.
+// Preloaded into a daemon and its workers, this makes one change to a file or a folder go wrong.
 // They all share the plan in the file PLAN, which is mapped before any sandbox closes.
 //
 // A sync that is let pass does nothing: the death of a process cannot tell, and tests are quicker.
@@ -44,7 +44,7 @@ static bool fails(char call)
 static bool is_data_file(int fd)
 {
 	struct stat st;
-	return fd > STDERR_FILENO && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_nlink;
+	return fd > STDERR_FILENO && fstat(fd, &st) == 0 && S_ISREG(st.st_mode);
 }
 
 // SQLite writes a commit as a run of pages, which are all alike. Of those, one in SAMPLE counts.
@@ -63,6 +63,21 @@ ssize_t write(int fd, const void *data, size_t size)
 ssize_t pwrite64(int fd, const void *data, size_t size, off_t at)
 {
 	return counts(fd) && fails('w') ? -1 : syscall(SYS_pwrite64, fd, data, size, at);
+}
+
+ssize_t pwrite(int fd, const void *data, size_t size, off_t at)
+{
+	return pwrite64(fd, data, size, at);
+}
+
+int ftruncate64(int fd, off_t size)
+{
+	return fails('t') ? -1 : (int)syscall(SYS_ftruncate, fd, size);
+}
+
+int fallocate(int fd, int mode, off_t at, off_t size)
+{
+	return fails('t') ? -1 : (int)syscall(SYS_fallocate, fd, mode, at, size);
 }
 
 int fsync(int fd)
@@ -85,4 +100,22 @@ int renameat(int from_fd, const char *from, int to_fd, const char *to)
 int unlinkat(int dir_fd, const char *name, int flags)
 {
 	return fails('u') ? -1 : (int)syscall(SYS_unlinkat, dir_fd, name, flags);
+}
+
+int unlink(const char *path)
+{
+	return unlinkat(AT_FDCWD, path, 0);
+}
+
+int linkat(int from_fd, const char *from, int to_fd, const char *to, int flags)
+{
+	return fails('l') ? -1 : (int)syscall(SYS_linkat, from_fd, from, to_fd, to, flags);
+}
+
+// A start makes sure of hundreds of folders that are there already.
+int mkdirat(int dir_fd, const char *name, mode_t mode)
+{
+	struct stat st;
+	bool is_new = fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0;
+	return is_new && fails('m') ? -1 : (int)syscall(SYS_mkdirat, dir_fd, name, mode);
 }
