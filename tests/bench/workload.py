@@ -63,10 +63,10 @@ def anonymous_bytes(pid):
 
 
 @contextlib.contextmanager
-def empty_daemon(*flags):
+def empty_daemon(*flags, binary=kit.BINARY):
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.closing(kit.Daemon(Path(folder), *flags)) as daemon:
-            daemon.start()
+            daemon.start(binary=binary)
             yield daemon
 
 
