@@ -8,6 +8,7 @@ import types
 
 from indexing import programs, scale, styles, tools
 from kit.perf import PerfData
+from uploading import compiler, known, upload, upload_seconds
 from workload import MB, RUNS, Row, anonymous_bytes, empty_daemon, run, seconds
 
 PERF_CHUNK_BYTES = 64 << 10
@@ -31,19 +32,6 @@ def latency(workload, what, route, queries):
     ours, idle = (statistics.quantiles(times, n=100) for times in zip(*pairs))
     for name, percent in ("median", 50), ("99th percentile", 99):
         yield Row(f"{what}, {name}", ours[percent - 1], "GET /healthz", idle[percent - 1], "ms")
-
-
-def upload_seconds(archive, **options):
-    def once():
-        with empty_daemon() as daemon:
-            return seconds(daemon.api.upload, archive, **options)
-
-    return min(once() for _ in range(2 * RUNS))
-
-
-def upload(workload):
-    yield Row("upload to ready", upload_seconds(workload.archive), "libipt, counting",
-              workload.race[0], "s")
 
 
 def perf_data(workload):
@@ -164,4 +152,4 @@ def diff(workload):
 
 MEASUREMENTS = {each.__name__: each for each in (
     index, upload, memory, instructions, stack, calls, profile, search, stream, diff,
-    perf_data, styles, programs, scale, tools)}
+    perf_data, compiler, known, styles, programs, scale, tools)}
