@@ -4,6 +4,7 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/sim/compare.h"
+#include "tests/sim/program.h"
 #include "trace/index/build.h"
 
 #define SEED_BYTES 300
@@ -13,7 +14,11 @@ static struct td_error *get_recording(uint64_t number, struct recording **ret)
 {
 	static struct recording recordings[FUZZ_SEEDS];
 	*ret = &recordings[number];
-	return (*ret)->packets.size ? NULL : recording_init(*ret, number + 1, SEED_BYTES);
+	if ((*ret)->packets.size)
+		return NULL;
+	TD_TRY(recording_init(*ret, number + 1, SEED_BYTES));
+	// Every other one runs into unmapped code.
+	return recording_keep_code(*ret, PROGRAM_FUNCTIONS - number % 2 * 4);
 }
 
 struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)

@@ -22,10 +22,12 @@ static bool are_same(const struct td_flow *a, const struct td_flow *b)
 
 static void describe(struct td_writer *out, const char *whose, const struct td_flow *flow)
 {
-	td_writef(out, "\n%s has %zu blocks, and marks (kind, cause, position):", whose,
+	td_writef(out,
+		  "\n%s has %zu blocks, and marks (kind, cause, position, offset, value):", whose,
 		  flow->blocks.count);
 	td_vec_each (mark, &flow->marks)
-		td_writef(out, " (%u, %u, %u)", mark->kind, mark->cause, mark->position);
+		td_writef(out, " (%u, %u, %u, %lu, %lu)", mark->kind, mark->cause, mark->position,
+			  mark->offset, mark->value);
 }
 
 static struct td_error *explain(const struct td_segment *segment, const struct td_flow *ours,
@@ -59,8 +61,12 @@ static struct td_error *compare_segment(struct td_decoder *decoder,
 	sum->walked += ours.is_walked;
 	td_vec_each (block, &ours.blocks)
 		sum->instructions += decoder->source->blocks.items[*block].count;
-	td_vec_each (mark, &ours.marks)
+	td_vec_each (mark, &ours.marks) {
 		sum->errors += mark->kind == TD_MARK_ERROR;
+		sum->walked_gaps += ours.is_walked && mark->kind == TD_MARK_ERROR;
+		sum->walked_ptwrites += ours.is_walked && mark->kind == TD_MARK_PTWRITE;
+		sum->walked_transactions += ours.is_walked && mark->kind == TD_MARK_TRANSACTION;
+	}
 	return NULL;
 }
 

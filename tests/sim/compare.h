@@ -5,7 +5,7 @@
 
 struct comparison {
 	uint64_t segments, walked; // the walker left the others to libipt
-	uint64_t instructions, errors;
+	uint64_t instructions, errors, walked_gaps, walked_ptwrites, walked_transactions;
 };
 
 // Decodes each segment both ways, and fails at the first whose flows differ. Adds to `sum`.

@@ -5,6 +5,7 @@
 #include "tests/sim/chance.h"
 
 enum { TIP = 0x0d, PGE = 0x11, PGD = 0x01, FUP = 0x1d };
+enum { TSX_OUT = 0x2099, TSX_IN = 0x2199, TSX_ABORT = 0x2299 };
 
 #define TICKS_PER_CRYSTAL 100
 #define MTC_PERIOD 3
@@ -138,7 +139,7 @@ void encode_sync_point(struct encoder *encoder, uint64_t address)
 	put_time(encoder);
 	if (encoder->style.has_paging) {
 		put_paging(encoder);
-		put(encoder, 0x2099, 2); // MODE.TSX
+		put(encoder, encoder->is_in_transaction ? TSX_IN : TSX_OUT, 2);
 	}
 	put_mode(encoder, encoder->bits ?: 64);
 	if (address)
@@ -180,6 +181,31 @@ void encode_interrupt(struct encoder *encoder, uint64_t from, uint64_t to, unsig
 	begin_event(encoder);
 	put_ip(encoder, FUP, from);
 	put_far_target(encoder, to, bits);
+}
+
+void encode_transaction(struct encoder *encoder, uint64_t address)
+{
+	begin_event(encoder);
+	encoder->is_in_transaction = !encoder->is_in_transaction;
+	put(encoder, encoder->is_in_transaction ? TSX_IN : TSX_OUT, 2);
+	put_ip(encoder, FUP, address);
+}
+
+void encode_abort(struct encoder *encoder)
+{
+	begin_event(encoder);
+	encoder->is_in_transaction = false;
+	put(encoder, TSX_ABORT, 2);
+}
+
+void encode_ptwrite(struct encoder *encoder, uint64_t address, uint64_t value)
+{
+	bool is_long = value > UINT32_MAX, has_fup = encoder->style.has_ptwrite_fups;
+	begin_event(encoder);
+	put(encoder, 0x1202U | (is_long ? 0x2000U : 0) | (has_fup ? 0x8000U : 0), 2);
+	put(encoder, value, is_long ? 8 : 4);
+	if (has_fup)
+		put_ip(encoder, FUP, address);
 }
 
 static bool compress_return(struct encoder *encoder, uint64_t next)

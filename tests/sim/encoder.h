@@ -8,7 +8,8 @@ struct style {
 	bool has_cycles;  // a CYC before each packet that can have one
 	bool has_crystal; // MTC and TMA
 	bool pads, has_long_tnt, defers_tips, compresses_returns;
-	bool has_paging;     // a PIP in each PSB+, and at some far branches and interrupts
+	bool has_paging; // a PIP in each PSB+, and at some far branches and interrupts
+	bool has_ptwrite, has_ptwrite_fups;
 	unsigned psb_period; // bytes
 };
 
@@ -25,6 +26,7 @@ struct encoder {
 	size_t psb_at;
 	uint64_t last_ip, crystal;
 	unsigned bits;
+	bool is_in_transaction;
 	uint64_t tnt;
 	unsigned tnt_count;
 	uint64_t deferred[48];
@@ -39,6 +41,12 @@ void encode_disable(struct encoder *encoder, uint64_t address);
 // Both come before the instruction at `from`.
 void encode_suspend(struct encoder *encoder, uint64_t from);
 void encode_interrupt(struct encoder *encoder, uint64_t from, uint64_t to, unsigned bits);
+// Begins a transaction before the instruction at `address`, or commits the one that is open.
+void encode_transaction(struct encoder *encoder, uint64_t address);
+// Makes the interrupt that is encoded next the abort of the open transaction.
+void encode_abort(struct encoder *encoder);
+// The PTWRITE at `address` has run.
+void encode_ptwrite(struct encoder *encoder, uint64_t address, uint64_t value);
 
 // A block has run, and the next one is at `next`.
 void encode_exit(struct encoder *encoder, const struct td_block *block, uint64_t next,

@@ -25,6 +25,7 @@ static const struct branch {
 	{ "\xcd\x80", NONE, 1 },     // int $0x80
 	{ "\xcf", NONE, 1 },	     // iret
 	{ "\x0f\x22\xd8", NONE, 1 }, // mov %rax, %cr3
+	{ PTWRITE, NONE, 1 },
 };
 
 static const struct branch *choose_branch(uint64_t *seed)
@@ -69,22 +70,21 @@ static void write_slot(uint64_t *seed, uint8_t *bytes, unsigned function, unsign
 	memcpy(bytes + filler + opcode_size, &distance, sizeof(distance));
 }
 
-struct td_error *write_program(uint64_t *seed, int fd)
+struct td_error *write_program(uint64_t seed, unsigned functions, int fd)
 {
 	TD_CLEANUP(td_elf_writer_deinit) struct td_elf_writer writer = { 0 };
 	uint8_t *bytes = NULL;
 	TD_TRY(td_elf_writer_add_code(&writer, PROGRAM_ADDRESS,
-				      slot_address(PROGRAM_FUNCTIONS, 0) - PROGRAM_ADDRESS,
-				      &bytes));
-	for (unsigned function = 0; function < PROGRAM_FUNCTIONS; function++) {
+				      slot_address(functions, 0) - PROGRAM_ADDRESS, &bytes));
+	for (unsigned function = 0; function < functions; function++) {
 		char name[16];
 		snprintf(name, sizeof(name), "f%u", function);
 		TD_TRY(td_elf_writer_add_function(&writer, slot_address(function, 0), 0,
-						  one_in(seed, 40) ? "setjmp" :
-						  one_in(seed, 80) ? "swapcontext" :
-								     name));
+						  one_in(&seed, 40) ? "setjmp" :
+						  one_in(&seed, 80) ? "swapcontext" :
+								      name));
 		for (unsigned slot = 0; slot < FUNCTION_SLOTS; slot++, bytes += SLOT_BYTES)
-			write_slot(seed, bytes, function, slot);
+			write_slot(&seed, bytes, function, slot);
 	}
 	TD_AUTO_WRITER struct td_writer out = { .sink = td_sink_fd, .context = &fd };
 	return td_elf_writer_write(&writer, &out);

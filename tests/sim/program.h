@@ -10,10 +10,12 @@
 // A slot is some filler and at most one branch. Branches lead to the start of a slot.
 #define SLOT_BYTES 16
 
+#define PTWRITE "\xf3\x0f\xae\xe0"
+
 static inline uint64_t slot_address(uint64_t function, uint64_t slot)
 {
 	return PROGRAM_ADDRESS + (function * FUNCTION_SLOTS + slot) * SLOT_BYTES;
 }
 
-// Writes an ELF file.
-TD_MUST_USE struct td_error *write_program(uint64_t *seed, int fd);
+// Writes an ELF file with the first functions of the program that the seed stands for.
+TD_MUST_USE struct td_error *write_program(uint64_t seed, unsigned functions, int fd);

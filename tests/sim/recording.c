@@ -8,6 +8,7 @@
 #include "tests/sim/program.h"
 #include "trace/bundle/description.h"
 #include "trace/pt/decoder.h"
+#include "trace/pt/errata.h"
 
 // The last one is not listed in the bundle.
 #define TASKS 3
@@ -47,6 +48,17 @@ struct td_error *recording_write(struct recording *recording, unsigned file, con
 	int fd = recording->fds[file];
 	if (ftruncate(fd, 0) < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
 		return td_error_os("cannot write file %u", file);
+	return NULL;
+}
+
+struct td_error *recording_keep_code(struct recording *recording, unsigned functions)
+{
+	for (unsigned file = FILE_PROGRAM_1; file <= FILE_PROGRAM_2; file++) {
+		TD_TRY(recording_write(recording, file, "", 0));
+		lseek(recording->fds[file], 0, SEEK_SET);
+		TD_TRY(write_program(~recording->seed << 1 | file, functions,
+				     recording->fds[file]));
+	}
 	return NULL;
 }
 
@@ -150,6 +162,13 @@ static unsigned choose_bits(struct machine *machine, const struct task *task)
 
 static void interrupt(struct machine *machine, struct task *task)
 {
+	if (one_in(&machine->seed, 3)) {
+		encode_transaction(&machine->encoder, task->address);
+		return;
+	}
+	// An abort is left to libipt under erratum BDM64.
+	if (machine->encoder.is_in_transaction && !(machine->source.errata & TD_BDM64))
+		encode_abort(&machine->encoder);
 	if (one_in(&machine->seed, 2)) {
 		encode_suspend(&machine->encoder, task->address);
 		resume(machine);
@@ -160,6 +179,24 @@ static void interrupt(struct machine *machine, struct task *task)
 	encode_interrupt(&machine->encoder, task->address, handler, task->bits);
 	push(task, task->address);
 	task->address = handler;
+}
+
+// Runs a block up to its first PTWRITE, and returns how many instructions that is; 0 if it has
+// none.
+static unsigned run_ptwrite(struct machine *machine, struct task *task,
+			    const struct td_block *block)
+{
+	const struct td_region *region = &machine->source.code.regions.items[block->region];
+	uint64_t at = block->address;
+	for (unsigned i = 0; i < block->count; at += block->lengths[i++]) {
+		if (block->lengths[i] != strlen(PTWRITE) ||
+		    memcmp(region->bytes + (at - region->start), PTWRITE, strlen(PTWRITE)) != 0)
+			continue;
+		encode_ptwrite(&machine->encoder, at, random_below(&machine->seed, 2ULL << 32));
+		task->address = at + block->lengths[i];
+		return i + 1;
+	}
+	return 0;
 }
 
 static struct td_error *run_block(struct machine *machine)
@@ -173,6 +210,11 @@ static struct td_error *run_block(struct machine *machine)
 	if (number == TD_NO_BLOCK)
 		return td_error_new(TD_INTERNAL, "the random program ran off its code");
 	const struct td_block *block = &machine->source.blocks.items[number];
+
+	unsigned ran = machine->encoder.style.has_ptwrite ? run_ptwrite(machine, task, block) : 0;
+	machine->recording->instructions += is_listed ? ran : 0;
+	if (ran)
+		return NULL;
 
 	uint64_t before = random_below(&machine->seed, block->count);
 	for (unsigned i = 0; i < before; i++)
@@ -221,6 +263,8 @@ static struct style choose_style(uint64_t *seed)
 			       .defers_tips = one_in(seed, 2),
 			       .compresses_returns = !one_in(seed, 4),
 			       .has_paging = one_in(seed, 2),
+			       .has_ptwrite = one_in(seed, 3),
+			       .has_ptwrite_fups = one_in(seed, 2),
 			       .psb_period = 64U << random_below(seed, 8) };
 }
 
@@ -251,11 +295,10 @@ static struct td_error *run(struct recording *recording, uint64_t seed, size_t p
 
 struct td_error *recording_init(struct recording *recording, uint64_t seed, size_t packet_bytes)
 {
-	*recording = (struct recording){ .files = { open_file, recording } };
+	*recording = (struct recording){ .files = { open_file, recording }, .seed = seed };
 	for (size_t i = 0; i < FILE_COUNT; i++)
 		recording->fds[i] = memfd_create("recording", MFD_CLOEXEC);
-	TD_TRY(write_program(&seed, recording->fds[FILE_PROGRAM_1]));
-	TD_TRY(write_program(&seed, recording->fds[FILE_PROGRAM_2]));
+	TD_TRY(recording_keep_code(recording, PROGRAM_FUNCTIONS));
 	TD_TRY(describe(&recording->bundle, &seed));
 	return run(recording, seed, packet_bytes);
 }

@@ -12,6 +12,7 @@ struct recording {
 	struct td_files files;
 	int fds[FILE_COUNT];
 	struct td_writer packets;
+	uint64_t seed;
 	uint64_t instructions; // that the listed processes ran
 };
 
@@ -23,3 +24,5 @@ void recording_deinit(struct recording *recording);
 // Replaces the contents of one of its files.
 TD_MUST_USE struct td_error *recording_write(struct recording *recording, unsigned file,
 					     const void *data, size_t size);
+// Writes the programs again with only their first functions, so that the rest is unmapped code.
+TD_MUST_USE struct td_error *recording_keep_code(struct recording *recording, unsigned functions);

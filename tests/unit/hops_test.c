@@ -125,7 +125,8 @@ static void open_run(struct run *run, uint64_t seed, uint64_t own_seed, uint64_t
 	for (size_t i = 0; i < TD_COUNT(run->fds); i++)
 		run->fds[i] = memfd_create("run", MFD_CLOEXEC);
 	for (size_t i = 0; i < MODULES; i++) {
-		assert_ok(write_program(&seed, run->fds[i]));
+		assert_ok(write_program(random_below(&seed, UINT64_MAX), PROGRAM_FUNCTIONS,
+					run->fds[i]));
 		run->biases[i] = (i * 256 + random_below(&own_seed, 256)) << 16;
 	}
 	char text[512];

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "tests/sim/compare.h"
+#include "tests/sim/program.h"
 #include "tests/unit/kit/check.h"
 #include "trace/index/build.h"
 #include "trace/pt/packet.h"
@@ -25,7 +26,7 @@ static void compare(const struct recording *recording, uint64_t seed, struct com
 static void sound_traces_stay_on_the_fast_path(void **state)
 {
 	(void)state;
-	uint64_t segments = 0, walked = 0;
+	uint64_t segments = 0, walked = 0, ptwrites = 0, transactions = 0;
 	for (uint64_t seed = 1; seed <= rounds(); seed++) {
 		TD_CLEANUP(recording_deinit) struct recording recording;
 		assert_ok(recording_init(&recording, seed, 12000));
@@ -37,8 +38,26 @@ static void sound_traces_stay_on_the_fast_path(void **state)
 		// In per-CPU traces, libipt gets the runs of strangers that end before a branch.
 		segments += recording.bundle.mode == TD_PER_THREAD ? found.segments : 0;
 		walked += recording.bundle.mode == TD_PER_THREAD ? found.walked : 0;
+		ptwrites += found.walked_ptwrites;
+		transactions += found.walked_transactions;
 	}
 	assert_in_range(walked, segments - segments / 200, segments);
+	assert_true(ptwrites > rounds() && transactions > rounds());
+}
+
+static void unmapped_code_stays_on_the_fast_path(void **state)
+{
+	(void)state;
+	struct comparison sum = { 0 };
+	for (uint64_t seed = 1; seed <= rounds(); seed++) {
+		TD_CLEANUP(recording_deinit) struct recording recording;
+		assert_ok(recording_init(&recording, seed, 6000));
+		assert_ok(recording_keep_code(&recording, PROGRAM_FUNCTIONS - 1 - seed % 8));
+		compare(&recording, seed, &sum);
+	}
+	// Events are far denser here than in a real trace, and one next to a gap is left to libipt.
+	assert_true(sum.walked > sum.segments / 2);
+	assert_true(sum.walked_gaps > sum.errors / 5);
 }
 
 // Puts whole packets where they do not belong, as well as noise.
@@ -59,6 +78,10 @@ static void damage(struct recording *recording, uint64_t *seed, size_t spacing)
 		{ 2, { 0x99, 0x02 } },
 		{ 2, { 0x99, 0x20 } },
 		{ 2, { 0x99, 0x21 } },
+		{ 2, { 0x99, 0x22 } },
+		{ 5, { 0x99, 0x23, 0x3d, 0x80, 0x01 } },
+		{ 6, { 0x02, 0x12, 0x01 } }, // PTW
+		{ 6, { 0x02, 0x92, 0x01 } },
 		{ 8, { 0x02, 0x43, 0x10 } },	   // PIP
 		{ 7, { 0x02, 0xc8, 0x10 } },	   // VMCS
 		{ 8, { 0x19, 0x10, 0x20, 0x30 } }, // TSC
@@ -107,6 +130,8 @@ static void damaged_traces_decode_as_in_libipt(void **state)
 	for (uint64_t seed = 1; seed <= rounds(); seed++) {
 		TD_CLEANUP(recording_deinit) struct recording recording;
 		assert_ok(recording_init(&recording, seed, 6000));
+		if (seed % 3 == 0)
+			assert_ok(recording_keep_code(&recording, PROGRAM_FUNCTIONS - 2));
 		for (uint64_t chance = seed, spacing = 25; spacing <= 400; spacing *= 2) {
 			damage(&recording, &chance, spacing);
 			compare(&recording, seed, &sum);
@@ -179,6 +204,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sound_traces_stay_on_the_fast_path),
+		cmocka_unit_test(unmapped_code_stays_on_the_fast_path),
 		cmocka_unit_test(damaged_traces_decode_as_in_libipt),
 		cmocka_unit_test(the_index_is_the_same_by_any_decoder_on_any_threads),
 	};

@@ -1,27 +1,33 @@
 #include "trace/index/fold.h"
 
-// What the loop needs of a stride. While `hits` is 0, the rest is unset.
+#include <string.h>
+
+#include "base/unpredictable.h"
+
+// What the loop needs of a stride. A transfer's `when` and `from` go as one number, its start.
 struct td_stride_counter {
-	uint64_t hits;
-	uint32_t step; // as a transfer's `when`
-	uint32_t first_block, last_block;
+	uint64_t inner_start, last_start; // of the transfer within it, and of one after it
+	uint32_t inner_to, first_block;
 	uint32_t function;	 // of the first block
 	uint32_t quiet_function; // a successor in this function is no transfer
-	struct td_transfer inner;
-	uint16_t inner_bytes; // 0 if it has no transfer within
+	uint32_t hits;		 // no chunk has room for more
+	uint16_t inner_bytes;	 // 0 if it has no transfer within
 	uint16_t blocks;
 };
+
+// The part of a start that counts instructions.
+#define OFFSET_MASK 0xffffff00U
+#define PREFETCH_DISTANCE 8
 
 void td_fold_deinit(struct td_fold *fold)
 {
 	td_vec_free(&fold->counters);
 	td_vec_free(&fold->met);
-	td_vec_free(&fold->positions);
+	td_vec_free(&fold->sums);
 }
 
-static __attribute__((noinline, cold)) void meet_stride(struct td_fold *fold, uint32_t number)
+static struct td_stride_counter describe(const struct td_fold *fold, const struct td_stride *stride)
 {
-	const struct td_stride *stride = &fold->strides->list.items[number];
 	struct td_stride_counter counter = {
 		.first_block = stride->blocks[0],
 		.function = fold->blocks[stride->blocks[0]].function,
@@ -30,33 +36,31 @@ static __attribute__((noinline, cold)) void meet_stride(struct td_fold *fold, ui
 	for (uint32_t i = 0; i < stride->count; i++) {
 		const struct td_block *block = &fold->blocks[stride->blocks[i]];
 		if (i && block->function != counter.quiet_function) {
-			counter.inner = (struct td_transfer){ counter.step, counter.last_block,
-							      stride->blocks[i] };
-			counter.inner_bytes = sizeof(counter.inner);
+			counter.inner_start = counter.last_start;
+			counter.inner_to = stride->blocks[i];
+			counter.inner_bytes = sizeof(struct td_transfer);
 		}
-		counter.step =
-			(counter.step & ~0xffU) + ((uint32_t)block->count << 8 | block->exit);
-		counter.last_block = stride->blocks[i];
+		counter.last_start =
+			(uint64_t)stride->blocks[i] << 32 |
+			((counter.last_start & OFFSET_MASK) + ((uint32_t)block->count << 8)) |
+			block->exit;
 		counter.quiet_function =
 			td_exit_moves_stack(block->exit) ? TD_NONE : block->function;
 	}
-	fold->counters.items[number] = counter;
-	fold->met.items[fold->met.count++] = number;
-}
-
-// Hides from the compiler that a value is 0 or 1, or it would branch on it.
-static inline size_t opaque(size_t value)
-{
-	__asm__("" : "+r"(value));
-	return value;
+	return counter;
 }
 
 // A run while it is being taken.
 struct progress {
-	struct td_transfer *out;
-	uint32_t when, last_block, quiet_function;
-	uint32_t left; // blocks
+	struct td_transfer *out; // has its start already
+	uint32_t quiet_function;
+	int32_t left; // blocks
 };
+
+static inline void put_start(struct td_transfer *transfer, uint64_t start)
+{
+	memcpy(transfer, &start, sizeof(start));
+}
 
 // Takes strides for as long as they fit. Every stride of the trace passes through this loop.
 // Whether it has transfers cannot be predicted, so both are written, and perhaps overwritten.
@@ -64,36 +68,44 @@ static uint32_t *take_strides(struct td_fold *fold, uint32_t *next, struct progr
 {
 	struct td_stride_counter *counters = fold->counters.items;
 	struct progress at = *progress;
+	uint64_t offset = at.out->when & OFFSET_MASK;
+	uint32_t *met = fold->met.items + fold->met.count;
 	for (; at.left; next++) {
 		struct td_stride_counter *counter = &counters[*next];
-		if (TD_UNLIKELY(!counter->hits)) {
-			if (fold->strides->list.items[*next].count > at.left)
-				break;
-			meet_stride(fold, *next);
-		}
 		if (TD_UNLIKELY(counter->blocks > at.left))
 			break;
 		at.left -= counter->blocks;
-		counter->hits++;
-		*at.out = (struct td_transfer){ at.when, at.last_block, counter->first_block };
-		at.out += opaque(counter->function != at.quiet_function);
-		at.when &= ~0xffU;
-		*at.out = (struct td_transfer){ at.when + counter->inner.when, counter->inner.from,
-						counter->inner.to };
+		*met = *next;
+		met += !counter->hits++;
+		at.out->to = counter->first_block;
+		at.out += td_opaque((size_t)(counter->function != at.quiet_function));
+		put_start(at.out, offset + counter->inner_start);
+		at.out->to = counter->inner_to;
 		at.out = (struct td_transfer *)((char *)at.out + counter->inner_bytes);
-		at.when += counter->step;
-		at.last_block = counter->last_block;
+		offset += counter->last_start;
+		put_start(at.out, offset);
+		offset &= OFFSET_MASK;
 		at.quiet_function = counter->quiet_function;
 	}
+	fold->met.count = (size_t)(met - fold->met.items);
 	*progress = at;
 	return next;
 }
 
 static struct td_error *cover_strides(struct td_fold *fold)
 {
-	TD_TRY(td_vec_resize(&fold->counters,
-			     TD_MAX(fold->counters.count, fold->strides->list.count)));
-	return td_vec_reserve(&fold->met, fold->counters.count - fold->met.count);
+	const struct td_strides *strides = fold->strides;
+	if (fold->generation != strides->generation)
+		fold->counters.count = 0;
+	fold->generation = strides->generation;
+	while (fold->counters.count < strides->list.count) {
+		const struct td_stride *stride = &strides->list.items[fold->counters.count];
+		for (uint32_t i = 0; i < stride->count; i++)
+			if (stride->blocks[i] >= fold->sums.count)
+				TD_TRY(td_vec_resize(&fold->sums, (size_t)stride->blocks[i] + 1));
+		TD_TRY(td_vec_push(&fold->counters, describe(fold, stride)));
+	}
+	return td_vec_reserve(&fold->met, fold->counters.count - fold->met.count + 1);
 }
 
 struct td_error *td_fold_run(struct td_fold *fold, uint32_t **next, uint32_t count,
@@ -102,48 +114,58 @@ struct td_error *td_fold_run(struct td_fold *fold, uint32_t **next, uint32_t cou
 	TD_TRY(td_vec_reserve(transfers, (size_t)count + 1));
 	TD_TRY(cover_strides(fold));
 	struct td_transfer *first = transfers->items + transfers->count;
-	struct progress progress = { first, .quiet_function = TD_NONE, .left = count };
+	struct progress progress = { first, TD_NONE, (int32_t)count };
+	put_start(first, 0);
 	*next = take_strides(fold, *next, &progress);
 	if (progress.left) {
 		struct td_stride stride = fold->strides->list.items[**next];
-		uint32_t head = 0;
-		TD_TRY(td_strides_add(fold->strides, stride.blocks, progress.left, &head));
-		TD_TRY(td_strides_add(fold->strides, stride.blocks + progress.left,
-				      stride.count - progress.left, *next));
+		uint32_t head = 0, left = (uint32_t)progress.left;
+		TD_TRY(td_strides_add(fold->strides, stride.blocks, left, &head));
+		TD_TRY(td_strides_add(fold->strides, stride.blocks + left, stride.count - left,
+				      *next));
 		TD_TRY(cover_strides(fold));
 		take_strides(fold, &head, &progress);
 	}
-	*ret = (struct td_run){ (uint32_t)(progress.out - first), progress.when >> 8,
-				progress.last_block };
+	*ret = (struct td_run){ (uint32_t)(progress.out - first), td_transfer_offset(progress.out),
+				progress.out->from };
 	transfers->count += ret->transfer_count;
 	return NULL;
 }
 
-static struct td_error *add_hits(struct td_fold *fold, struct td_hit_list *hits, uint32_t block,
-				 uint64_t count)
+// Adds the hits of the strides that were met to `sums`, and lists each block when it gets its
+// first.
+static size_t sum_hits(struct td_fold *fold, struct td_hits *hits)
 {
-	if (block >= fold->positions.count)
-		TD_TRY(td_vec_resize(&fold->positions, (size_t)block + 1));
-	uint32_t *position = &fold->positions.items[block];
-	if (!*position) {
-		TD_TRY(td_vec_push(hits, (struct td_hits){ block }));
-		*position = (uint32_t)hits->count;
+	const struct td_stride *strides = fold->strides->list.items;
+	const uint32_t *met = fold->met.items;
+	uint64_t *sums = fold->sums.items;
+	size_t listed = 0;
+	for (size_t i = 0, count = fold->met.count; i < count; i++) {
+		uint32_t upcoming = met[TD_MIN(i + PREFETCH_DISTANCE, count - 1)];
+		__builtin_prefetch(&strides[upcoming]);
+		__builtin_prefetch(&fold->counters.items[upcoming].hits);
+		const struct td_stride *stride = &strides[met[i]];
+		uint32_t *stride_hits = &fold->counters.items[met[i]].hits;
+		for (uint32_t j = 0; j < stride->count; j++) {
+			uint32_t block = stride->blocks[j];
+			hits[listed].block = block;
+			listed += td_opaque((size_t)!sums[block]);
+			sums[block] += *stride_hits;
+		}
+		*stride_hits = 0;
 	}
-	hits->items[*position - 1].count += count;
-	return NULL;
+	return listed;
 }
 
 struct td_error *td_fold_take_hits(struct td_fold *fold, struct td_hit_list *hits)
 {
-	td_vec_each (number, &fold->met) {
-		const struct td_stride *stride = &fold->strides->list.items[*number];
-		struct td_stride_counter *counter = &fold->counters.items[*number];
-		for (uint32_t i = 0; i < stride->count; i++)
-			TD_TRY(add_hits(fold, hits, stride->blocks[i], counter->hits));
-		counter->hits = 0;
-	}
+	TD_TRY(td_vec_reserve(hits,
+			      TD_MIN(fold->met.count * TD_STRIDE_BLOCKS, fold->sums.count) + 1));
+	hits->count = sum_hits(fold, hits->items);
 	fold->met.count = 0;
-	td_vec_each (hit, hits)
-		fold->positions.items[hit->block] = 0;
+	td_vec_each (hit, hits) {
+		hit->count = fold->sums.items[hit->block];
+		fold->sums.items[hit->block] = 0;
+	}
 	return NULL;
 }

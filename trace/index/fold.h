@@ -24,9 +24,10 @@ struct td_transfers {
 struct td_fold {
 	const struct td_block *blocks;
 	struct td_strides *strides;
+	uint32_t generation;			   // of the strides that have counters
 	TD_VEC(struct td_stride_counter) counters; // by stride
 	TD_VEC(uint32_t) met;			   // strides, in the order of their first run
-	TD_VEC(uint32_t) positions;		   // by block: its place in a list of hits, plus 1
+	TD_VEC(uint64_t) sums;			   // by block; all 0 between calls
 };
 
 void td_fold_deinit(struct td_fold *fold);
@@ -46,6 +47,6 @@ struct td_run {
 TD_MUST_USE struct td_error *td_fold_run(struct td_fold *fold, uint32_t **next, uint32_t count,
 					 struct td_transfers *transfers, struct td_run *ret);
 
-// Lists the blocks since the last call, in the order of their first run. After it, the fold holds
-// nothing of the table of strides.
+// Fills an empty list with the blocks since the last call, in the order of their first run. Only
+// right after it may the table of strides be emptied.
 TD_MUST_USE struct td_error *td_fold_take_hits(struct td_fold *fold, struct td_hit_list *hits);

@@ -3,7 +3,6 @@
 #include "base/search.h"
 #include "trace/pt/libipt/config.h"
 #include "trace/pt/libipt/libipt.h"
-#include "trace/pt/walker/edges.h"
 #include "trace/pt/walker/walker.h"
 
 #define MAX_KEPT_STRIDES (1 << 20)
@@ -37,8 +36,8 @@ void td_decoder_trim(struct td_decoder *decoder)
 static void drop_perishables(struct td_decoder *decoder)
 {
 	td_vec_each (stale, &decoder->perishables) {
-		if (stale->edge_key)
-			td_edges_forget(&decoder->edges, stale->address, stale->edge_key);
+		if (stale->context)
+			td_edges_forget(&decoder->edges, stale->address, stale->context);
 		else
 			*td_decoder_slot(decoder, stale->address) = (struct td_cached_block){ 0 };
 	}
@@ -118,6 +117,21 @@ struct td_error *td_decoder_suspend(struct td_decoder *decoder, uint64_t address
 	decoder->attribution.may_restart = false;
 	return td_flow_mark(decoder->flow,
 			    (struct td_mark){ .kind = TD_MARK_SUSPEND, .address = address });
+}
+
+struct td_mark td_decoder_gap(const struct td_decoder *decoder, enum td_cause cause,
+			      uint64_t address, uint64_t offset)
+{
+	struct td_mark gap = {
+		.kind = TD_MARK_ERROR, .cause = (uint8_t)cause, .address = address, .offset = offset
+	};
+	if (cause == TD_CAUSE_UNMAPPED) {
+		gap.process =
+			td_codemap_find_missing(&decoder->source->code, &decoder->image, address);
+		if (gap.process != TD_NONE)
+			gap.cause = TD_CAUSE_MISSING_MODULE;
+	}
+	return gap;
 }
 
 struct td_error *td_decoder_fill_cache(struct td_decoder *decoder, struct td_cached_block *slot,

@@ -3,6 +3,7 @@
 
 #include "trace/pt/attribution.h"
 #include "trace/pt/strides.h"
+#include "trace/pt/walker/edges.h"
 
 #define TD_DECODER_CACHE_SLOTS (1 << 18)
 
@@ -12,17 +13,10 @@ struct td_cached_block {
 	uint32_t block;
 };
 
-// See walker/edges.h.
-struct td_edges {
-	struct td_edge *slots;
-	uint32_t mask;	// one less than their number
-	uint32_t fills; // since they were made
-};
-
-// Names a cached block or edge that a patch can outdate.
+// Names what a patch can outdate: a cached block, or the edges of a node.
 struct td_perishable {
 	uint64_t address;
-	uint32_t edge_key; // 0 for a block
+	uint32_t context; // of a node; 0 for a block
 };
 
 struct td_decoder {
@@ -36,6 +30,7 @@ struct td_decoder {
 	uint64_t last_tsc;
 	struct td_strides strides;
 	struct td_edges edges; // the walker's, once it has run
+	struct td_batch batch; // the same
 	// These go when the image's patches change. The rest of both caches stays.
 	TD_VEC(struct td_perishable) perishables;
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
@@ -70,6 +65,10 @@ TD_MUST_USE struct td_error *td_decoder_begin_run(struct td_decoder *decoder,
 TD_MUST_USE struct td_error *td_decoder_disable(struct td_decoder *decoder,
 						const struct td_block *last);
 TD_MUST_USE struct td_error *td_decoder_suspend(struct td_decoder *decoder, uint64_t address);
+
+// The mark for a gap at `address`. `offset` is in the track.
+struct td_mark td_decoder_gap(const struct td_decoder *decoder, enum td_cause cause,
+			      uint64_t address, uint64_t offset);
 
 static inline bool td_decoder_run_is_over(const struct td_decoder *decoder,
 					  const struct td_scanner *scanner)

@@ -83,6 +83,18 @@ static inline bool td_cyc_hides_overflow(const uint8_t *at)
 	return (td_load_u64(at) & 0xffff07) == 0xf30207;
 }
 
+// PAD, or a CYC that is beyond doubt.
+static inline bool td_packet_is_filler(const uint8_t *at, enum td_packet_type type)
+{
+	return type == TD_PACKET_IDLE && at[0] != 0x02 && !td_cyc_hides_overflow(at);
+}
+
+// How many bits lie under the stop bit.
+static inline unsigned td_tnt_count(uint64_t payload)
+{
+	return 63 - (unsigned)__builtin_clzll(payload);
+}
+
 // A TSC packet has only these bits of the counter.
 #define TD_TSC_PACKET_MASK (((uint64_t)1 << 56) - 1)
 

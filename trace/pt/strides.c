@@ -24,6 +24,7 @@ void td_strides_deinit(struct td_strides *strides)
 {
 	td_vec_free(&strides->list);
 	td_map_free(&strides->by_hash);
+	strides->generation++;
 }
 
 struct td_error *td_strides_append(struct td_strides *strides, struct td_flow *flow, uint32_t block)

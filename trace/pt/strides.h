@@ -5,7 +5,7 @@
 
 #include "trace/pt/flow.h"
 
-#define TD_STRIDE_BLOCKS 15
+#define TD_STRIDE_BLOCKS 7
 
 // Of the branches between its blocks, at most one is a call or leads to another function, and none
 // is a return or an indirect branch.
@@ -18,6 +18,7 @@ struct td_stride {
 struct td_strides {
 	TD_VEC(struct td_stride) list;
 	struct td_map by_hash;
+	uint32_t generation; // how often it was emptied
 };
 
 // Equal strides get one number.

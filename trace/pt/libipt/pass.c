@@ -95,18 +95,9 @@ struct td_error *td_pass_mark(struct td_pass *pass, struct td_mark what)
 
 struct td_error *td_pass_mark_error(struct td_pass *pass, enum td_cause cause, uint64_t address)
 {
-	struct td_mark error = { .kind = TD_MARK_ERROR,
-				 .cause = (uint8_t)cause,
-				 .address = address,
-				 .offset = track_offset(pass, td_pass_position(pass)) };
-	if (cause == TD_CAUSE_UNMAPPED) {
-		error.process = td_codemap_find_missing(&pass->decoder->source->code,
-							&pass->decoder->image, address);
-		if (error.process != TD_NONE)
-			error.cause = TD_CAUSE_MISSING_MODULE;
-	}
+	uint64_t offset = track_offset(pass, td_pass_position(pass));
 	pass->last_error = pass->flow->marks.count;
-	return td_pass_mark(pass, error);
+	return td_pass_mark(pass, td_decoder_gap(pass->decoder, cause, address, offset));
 }
 
 struct td_error *td_pass_give_up(struct td_pass *pass, enum td_cause cause, uint64_t address)

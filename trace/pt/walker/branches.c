@@ -1,235 +1,251 @@
-// The loop that nearly every byte of a trace passes through.
-#include "trace/pt/walker/edges.h"
+// The loop that nearly every branch of a trace passes through.
+#include "base/unpredictable.h"
 #include "trace/pt/walker/walk.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+// After a gap the rest of a batch is wasted, so they start small.
+#define FIRST_BATCH_BYTES 32
+#define CACHE_LINE_BYTES 64
 
-#define MAX_BLOCKS_PER_BYTE 64
-#define SPARE_BLOCKS 65536
-
-// The part of the walk that belongs in registers. Its address never leaves this file's inlined
-// functions.
-struct hot {
-	const uint8_t *at;
-	uint64_t address, last_ip;
-	int64_t top;
-	uint32_t *out, *out_limit;
-	size_t blocks;
-	uint32_t key; // without bits
-	uint32_t mask;
-	struct td_edge *edges;
-	bool has_cycles; // a constant where the loop is compiled
+// How far a batch has been followed.
+struct progress {
+	const struct td_batch *batch;
+	const struct td_tip *tip; // the next one
+	int32_t position;	  // of the next bit
+	uint32_t node;
 };
 
-struct td_error *td_walk_make_room(struct td_walk *walk)
+static bool has_tip(const struct progress *at)
 {
-	const struct td_segment *segment = walk->segment;
-	struct td_flow *flow = walk->decoder->flow;
-	size_t read = (size_t)(walk->scanner.at - segment->track->bytes.data) - segment->begin;
-	if (flow->stride_blocks > TD_MIN(read * MAX_BLOCKS_PER_BYTE + SPARE_BLOCKS, UINT32_MAX / 2))
-		walk->is_stuck = true;
-	return td_vec_reserve(&flow->strides, 1);
+	return at->tip < at->batch->tips + at->batch->tip_count;
 }
 
-ALWAYS_INLINE void load(struct hot *hot, const struct td_walk *walk)
+// Whether a return has no bit, and so is not compressed.
+static bool is_at_tip(const struct progress *at)
 {
-	const struct td_flow *flow = walk->decoder->flow;
-	*hot = (struct hot){
-		.at = walk->scanner.at,
-		.address = walk->address,
-		.last_ip = walk->scanner.last_ip,
-		.top = walk->top,
-		.out = flow->strides.items + flow->strides.count,
-		.out_limit = flow->strides.items + flow->strides.capacity,
-		.blocks = flow->stride_blocks,
-		.key = td_edge_key(td_decoder_context(walk->decoder, walk->bits), 0),
-		.mask = walk->decoder->edges.mask,
-		.edges = walk->decoder->edges.slots,
-		.has_cycles = hot->has_cycles,
-	};
+	return at->position == at->tip->position && has_tip(at);
 }
 
-ALWAYS_INLINE void save(const struct hot *hot, struct td_walk *walk)
+static bool goes_on(const struct td_walk *walk, const struct progress *at)
 {
-	struct td_flow *flow = walk->decoder->flow;
-	walk->scanner.at = hot->at;
-	walk->address = hot->address;
-	walk->scanner.last_ip = hot->last_ip;
-	walk->top = hot->top;
-	flow->strides.count = (size_t)(hot->out - flow->strides.items);
-	flow->stride_blocks = hot->blocks;
+	return !walk->is_stuck && at->node != TD_NO_NODE &&
+	       (has_tip(at) || at->position < at->batch->bit_count);
 }
 
-ALWAYS_INLINE bool is_tip(unsigned header)
+static void go_to(struct td_walk *walk, struct progress *at, uint32_t node)
 {
-	return (header & 0x1f) == 0x0d;
+	at->node = node;
+	walk->address = td_edges_address(&walk->decoder->edges, node);
 }
 
-// A table of eight nibbles, by a header's low three bits: 011 is a CYC of one byte, 111 is a CYC
-// that goes on, and the rest are other packets.
-#define SHORT_CYC_SIZES (1U << 4 * 3 | 2U << 4 * 7)
-
-// Passes a CYC of one or two bytes, if there is one, without a branch that depends on that.
-ALWAYS_INLINE const uint8_t *skip_short_cyc(const uint8_t *at)
+static inline void prefetch_row(const char *row)
 {
-	uint32_t bytes = (uint32_t)td_load_u64(at);
-	if (TD_UNLIKELY((bytes & 0x107) == 0x107 || td_cyc_hides_overflow(at)))
-		return at;
-	return at + (SHORT_CYC_SIZES >> 4 * (bytes & 7) & 3);
+#pragma GCC unroll 4
+	for (size_t line = 0; line < TD_ROW_BYTES; line += CACHE_LINE_BYTES)
+		__builtin_prefetch(row + line);
 }
 
-// Passes PAD, MTC and CYC. It may end up past the end, if that cuts a packet.
-ALWAYS_INLINE const uint8_t *skip_timing(const uint8_t *at, struct td_walk *walk)
+// Whether an edge that is out of reach owns the next TIP all the same: its return is not
+// compressed, or its TIP was deferred.
+static inline bool owns_tip(const struct td_batch *batch, const struct td_tip *tip,
+			    const struct td_edge *edge, int32_t end)
 {
-	for (const uint8_t *from = NULL; at != from && at < walk->scanner.end;) {
-		from = at;
-		if (*at == 0x59) {
-			td_scanner_apply_mtc(&walk->scanner, at[1]);
-			at += 2;
-		} else if (*at == 0) {
-			at += __builtin_ctzll(td_load_u64(at) | 1ULL << 63) / 8;
-			at = TD_MIN(at, walk->scanner.end);
-		} else if ((*at & 7) == 7 && at[1] & 1) {
-			struct td_packet packet = td_packet_read(at, walk->scanner.end);
-			at += packet.type == TD_PACKET_IDLE ? packet.size : 0;
-		} else if ((*at & 3) == 3) {
-			walk->has_cycles = true;
-			at = skip_short_cyc(at);
-		}
-	}
-	return at;
-}
-
-ALWAYS_INLINE bool take_tip(struct hot *hot, struct td_walk *walk)
-{
-	// By the upper three bits of the header; 0 where there is no address.
-	static const uint8_t sizes[8] = { 0, 3, 5, 7, 7, 0, 9, 0 };
-	if (TD_UNLIKELY(!is_tip(*hot->at))) {
-		hot->at = skip_timing(hot->at, walk);
-		if (!is_tip(*hot->at))
-			return false;
-	}
-	unsigned size = sizes[*hot->at >> 5];
-	hot->address = hot->last_ip = td_packet_ip(hot->at, hot->last_ip);
-	hot->at += size;
-	if (TD_UNLIKELY(!size || hot->at > walk->scanner.end))
+	if (tip == batch->tips + batch->tip_count)
 		return false;
-	hot->at = hot->has_cycles ? skip_short_cyc(hot->at) : hot->at;
-	return true;
+	return td_edge_returns(edge) ?
+		       end - 1 == tip->position :
+		       edge->reach == TD_REACH_TIP && td_batch_is_due(batch, tip, end);
 }
 
-ALWAYS_INLINE bool take_return(struct hot *hot, struct td_walk *walk)
+// Takes up to TD_RETURNS_ROOM edges, for which the flow has room. Returns false if it ends sooner.
+// Each waits for two loads: the bits that the one before has used, and the window after those.
+static __attribute__((noinline)) bool take_known_edges(struct td_walk *walk, struct progress *at)
 {
-	// Between two returns the stack only grows, so this is the time to drop its oldest entries.
-	walk->floor = TD_MAX(walk->floor, hot->top - TD_RETURN_STACK_DEPTH);
-	hot->address = walk->returns[(uint64_t)hot->top % TD_RETURN_RING];
-	return hot->top-- > walk->floor;
-}
-
-static __attribute__((noinline, cold)) bool prepare(struct td_walk *walk, uint32_t key,
-						    struct td_error **err)
-{
-	*err = td_walk_make_room(walk);
-	if (!*err)
-		*err = td_edges_fill(walk->decoder, walk->address, walk->bits, key);
-	return !*err && !walk->is_stuck;
-}
-
-// Uses up `tnt`, with the TIPs that it needs. Returns false if it cannot.
-ALWAYS_INLINE bool follow(struct hot *hot, struct td_walk *walk, unsigned tnt,
-			  struct td_error **err)
-{
-	do {
-		uint32_t key = hot->key | tnt;
-		struct td_edge *edge = td_edge_slot(hot->edges, hot->mask, hot->address, key);
-		if (TD_UNLIKELY(edge->address != hot->address || edge->key != key ||
-				hot->out == hot->out_limit)) {
-			save(hot, walk);
-			bool is_ready = prepare(walk, key, err);
-			load(hot, walk);
-			if (!is_ready)
-				return false;
-		}
-		*hot->out++ = edge->stride;
-		hot->blocks += edge->count;
-		walk->returns[(uint64_t)(hot->top + 1) % TD_RETURN_RING] =
-			hot->address + (uint64_t)edge->resume;
-		hot->top += edge->calls;
-		tnt = edge->left;
-		if (edge->end == TD_EDGE_TIP) {
-			if (TD_UNLIKELY(!take_tip(hot, walk)))
-				return false;
-		} else if (edge->end == TD_EDGE_DIRECT) {
-			hot->address = edge->next;
-		} else if (TD_UNLIKELY(edge->end == TD_EDGE_STUCK || !take_return(hot, walk))) {
-			return false;
-		}
-	} while (tnt != TD_NO_TNT);
-	return true;
-}
-
-// Splits the first six bits, or fewer, off those of a long TNT.
-ALWAYS_INLINE unsigned take_slice(uint64_t *bits)
-{
-	int rest = TD_MAX(63 - __builtin_clzll(*bits) - 6, 0);
-	unsigned slice = (unsigned)(*bits >> rest);
-	*bits = (*bits & ((1ULL << rest) - 1)) | 1ULL << rest;
-	return slice;
-}
-
-// A return takes a bit if its packet has one, so a slice that ends early changes nothing for it. An
-// indirect branch between two slices takes a deferred TIP, as it would within one.
-static __attribute__((noinline)) bool follow_long_tnt(struct td_walk *walk, struct td_error **err)
-{
-	struct td_packet packet = td_scanner_next(&walk->scanner);
-	struct hot hot = { .has_cycles = true };
-	load(&hot, walk);
-	hot.at = skip_short_cyc(hot.at);
-	bool fits = packet.type == TD_PACKET_TNT;
-	while (fits && packet.payload != TD_NO_TNT)
-		fits = follow(&hot, walk, take_slice(&packet.payload), err);
-	save(&hot, walk);
-	return fits;
-}
-
-// Returns at a packet that is no branch, or to have the loop for CYC packets take over.
-ALWAYS_INLINE struct td_error *follow_packets(struct td_walk *walk, bool has_cycles)
-{
-	struct td_error *err = NULL;
-	struct hot hot = { .has_cycles = has_cycles };
-	load(&hot, walk);
-	const uint8_t *end = walk->scanner.end;
-	bool fits = true;
-	while (fits && hot.at < end) {
-		unsigned header = *hot.at;
-		bool is_tnt = !(header & 1) & (header > 2);
-		if (TD_LIKELY(is_tnt | is_tip(header))) {
-			hot.at += is_tnt;
-			hot.at = has_cycles ? skip_short_cyc(hot.at) : hot.at;
-			unsigned tnt = is_tnt ? header >> 1 : TD_NO_TNT;
-			bool then_tip = is_tip(*hot.at) & (hot.at < end);
-			fits = follow(&hot, walk, tnt | then_tip * TD_THEN_TIP, &err);
-		} else if (header == 0x02 && hot.at[1] == 0xa3) {
-			save(&hot, walk);
-			fits = follow_long_tnt(walk, &err);
-			load(&hot, walk);
-		} else {
-			const uint8_t *from = hot.at;
-			hot.at = skip_timing(from, walk);
-			if (hot.at == from || walk->has_cycles != has_cycles)
+	struct td_flow *flow = walk->decoder->flow;
+	const struct td_batch *batch = at->batch;
+	char *rows = walk->decoder->edges.rows.items;
+	uint32_t *out = flow->strides.items + flow->strides.count, *limit = out + TD_RETURNS_ROOM;
+	uint32_t *top = walk->returns->top, node = at->node;
+	const struct td_tip *tip = at->tip;
+	const uint8_t *windows = batch->windows;
+	size_t position = (size_t)at->position, window = windows[position], blocks = 0;
+	for (; out < limit; out++) {
+		char *row = td_opaque(rows + node);
+		size_t bits = td_edge_at(row, 0, window)->bits;
+		const struct td_edge *edge = td_edge_at(row, 0, td_opaque(window));
+		window = td_opaque(windows + position)[bits];
+		position += bits;
+		int64_t reach = edge->reach, takes_tip = reach & TD_REACH_TIP, drop = edge->drop;
+		if (TD_UNLIKELY((uint32_t)tip->position - (uint32_t)position >= (uint32_t)reach)) {
+			edge = td_opaque(edge);
+			if (!owns_tip(batch, tip, edge, (int32_t)position)) {
+				position -= edge->bits;
 				break;
+			}
+			takes_tip = true;
+			drop -= td_edge_returns(edge);
+			position -= td_edge_returns(edge);
+			window = windows[position];
 		}
+		node = td_choose(drop, top, td_choose(takes_tip, &tip->node, edge->next));
+		tip += takes_tip;
+		*out = edge->stride;
+		blocks += edge->count;
+		uint32_t resume = edge->resume;
+		prefetch_row(rows + resume);
+		top[1] = resume;
+		top[(resume != TD_NO_NODE) - TD_RETURN_STACK_DEPTH] = TD_NO_NODE;
+		top -= drop;
 	}
-	save(&hot, walk);
-	walk->is_stuck |= !fits || hot.at > end;
-	return err;
+	*at = (struct progress){ batch, tip, (int32_t)position, node };
+	walk->returns->top = top;
+	flow->strides.count = (size_t)(out - flow->strides.items);
+	flow->stride_blocks += blocks;
+	return out == limit;
+}
+
+// Takes the packet that a block's exit needs, if it has one. Returns false if that does not fit.
+static bool leave_block(struct td_walk *walk, struct progress *at, const struct td_block *block)
+{
+	walk->address = block->target;
+	if (block->exit == TD_EXIT_CONDITIONAL) {
+		if (is_at_tip(at))
+			return false;
+		if (!td_batch_bit(at->batch, at->position++))
+			walk->address = td_block_end(block);
+	} else if (block->exit == TD_EXIT_RETURN && !is_at_tip(at)) {
+		go_to(walk, at, *walk->returns->top--);
+		return td_batch_bit(at->batch, at->position++);
+	} else if (td_exit_needs_packet(block->exit)) {
+		if (!has_tip(at) || !td_batch_is_due(at->batch, at->tip, at->position))
+			return false;
+		go_to(walk, at, at->tip++->node);
+	}
+	return true;
+}
+
+// Follows the rest of a batch one block at a time: its last bits, or those before a gap.
+static struct td_error *take_blocks(struct td_walk *walk, struct progress *at)
+{
+	struct td_decoder *decoder = walk->decoder;
+	for (go_to(walk, at, at->node); goes_on(walk, at);) {
+		uint32_t number = TD_NO_BLOCK;
+		TD_TRY(td_decoder_block(decoder, walk->address, walk->bits, &number));
+		walk->lacks_code = number == TD_NO_BLOCK;
+		if (walk->lacks_code)
+			return td_walk_give_up(walk);
+		const struct td_block *block = &decoder->source->blocks.items[number];
+		TD_TRY(td_walk_make_room(walk));
+		TD_TRY(td_strides_append(&decoder->strides, decoder->flow, number));
+		if (td_exit_is_call(block->exit))
+			TD_TRY(td_walk_push(walk, block));
+		walk->is_stuck |= !leave_block(walk, at, block);
+	}
+	return NULL;
+}
+
+// Takes edges, and makes those that are missing, for as long as they fit.
+static struct td_error *take_edges(struct td_walk *walk, struct progress *at)
+{
+	struct td_decoder *decoder = walk->decoder;
+	for (;;) {
+		TD_TRY(td_walk_make_room(walk));
+		if (!goes_on(walk, at))
+			break;
+		if (take_known_edges(walk, at))
+			continue;
+		unsigned window = at->batch->windows[at->position];
+		const struct td_edge *edge =
+			td_edge_at(decoder->edges.rows.items, at->node, window);
+		bool is_whole = has_tip(at) || at->position + TD_WINDOW_BITS < at->batch->bit_count;
+		if (edge->count || !is_whole || !goes_on(walk, at))
+			break;
+		TD_TRY(td_edges_fill(decoder, at->node, walk->bits, window));
+		if (!edge->count)
+			break;
+	}
+	// An indirect branch has taken the batch's end for a TIP.
+	walk->is_stuck |= at->tip > at->batch->tips + at->batch->tip_count;
+	return NULL;
+}
+
+// Takes the scanner back to `start`, and on over the packets that were used.
+static void rewind_scanner(struct td_walk *walk, const struct td_scanner *start,
+			   const struct progress *at)
+{
+	walk->scanner = *start;
+	ptrdiff_t bits = at->position, tips = at->tip - at->batch->tips;
+	while (bits > 0 || tips > 0) {
+		struct td_packet packet = td_scanner_next(&walk->scanner);
+		tips -= packet.type == TD_PACKET_TIP;
+		bits -= packet.type == TD_PACKET_TNT ? (ptrdiff_t)td_tnt_count(packet.payload) : 0;
+	}
+}
+
+static __attribute__((noinline)) struct td_error *find_tip_nodes(struct td_walk *walk,
+								 struct td_batch *batch,
+								 const uint8_t *start)
+{
+	struct td_edges *edges = &walk->decoder->edges, table = *edges; // a copy, for registers
+	uint64_t address = walk->scanner.last_ip;
+	uint32_t context = walk->returns->context;
+	struct td_tip *tip = batch->tips, *end = tip + batch->tip_count;
+	for (; tip < end; tip++) {
+		address = td_packet_ip(start + tip->offset, address);
+		tip->node = td_edges_probe(&table, address, context)->number;
+		if (TD_LIKELY(tip->node != TD_NO_NODE))
+			continue;
+		TD_TRY(td_edges_add_node(edges, address, context, &tip->node));
+		table = *edges;
+	}
+	walk->scanner.last_ip = address;
+	// An edge may run on past its last bit, so this keeps any from using the batch's last.
+	*end = (struct td_tip){ batch->bit_count - 1 };
+	return NULL;
+}
+
+// `start` stands where the batch began.
+static struct td_error *follow_batch(struct td_walk *walk, const struct td_scanner *start)
+{
+	struct td_decoder *decoder = walk->decoder;
+	struct progress at = { &decoder->batch, decoder->batch.tips };
+	TD_TRY(find_tip_nodes(walk, &decoder->batch, start->at));
+	TD_TRY(td_edges_node(&decoder->edges, walk->address, walk->returns->context, &at.node));
+	TD_TRY(take_edges(walk, &at));
+	TD_TRY(take_blocks(walk, &at));
+	walk->batch_bytes = TD_MIN(walk->batch_bytes * 2, TD_BATCH_BYTES / 2);
+	if (!walk->lacks_code && (walk->is_stuck || at.node != TD_NO_NODE))
+		return NULL;
+	walk->batch_bytes = FIRST_BATCH_BYTES;
+	rewind_scanner(walk, start, &at);
+	if (walk->lacks_code)
+		return td_walk_skip_gap(walk, TD_CAUSE_UNMAPPED);
+	walk->address = td_walk_last_address(walk);
+	return td_walk_skip_gap(walk, TD_CAUSE_UNKNOWN_RETURN);
+}
+
+// The return stack holds the same addresses after a change of the mappings or the mode.
+static struct td_error *update_returns(struct td_walk *walk)
+{
+	struct td_returns *returns = walk->returns;
+	struct td_edges *edges = &walk->decoder->edges;
+	uint32_t context = td_decoder_context(walk->decoder, walk->bits);
+	for (uint32_t *node = returns->top; context != returns->context && *node; node--)
+		TD_TRY(td_edges_node(edges, td_edges_address(edges, *node), context, node));
+	returns->context = context;
+	return NULL;
 }
 
 struct td_error *td_walk_branches(struct td_walk *walk)
 {
-	TD_TRY(td_walk_make_room(walk));
-	walk->is_stuck |= td_decoder_context(walk->decoder, walk->bits) >= TD_EDGE_CONTEXTS;
-	if (!walk->is_stuck && !walk->has_cycles)
-		TD_TRY(follow_packets(walk, false));
-	return !walk->is_stuck && walk->has_cycles ? follow_packets(walk, true) : NULL;
+	struct td_decoder *decoder = walk->decoder;
+	while (walk->is_tracing) {
+		TD_TRY(td_walk_make_room(walk));
+		struct td_scanner start = walk->scanner;
+		td_batch_read(&decoder->batch, &walk->scanner, walk->batch_bytes);
+		if (walk->is_stuck || walk->scanner.at == start.at)
+			break;
+		TD_TRY(update_returns(walk));
+		TD_TRY(follow_batch(walk, &start));
+	}
+	return NULL;
 }

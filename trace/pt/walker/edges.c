@@ -1,161 +1,150 @@
 #include "trace/pt/walker/edges.h"
 
-#include <sys/mman.h>
+#include "trace/pt/decoder.h"
 
-#define FIRST_SLOTS (1U << 16)
-#define MAX_SLOTS (1U << 20)
+#define MAX_KEPT_NODES ((size_t)1 << 18)
+#define MAX_NODES (2 * MAX_KEPT_NODES)
+#define FIRST_SLOTS 1024
 
-_Static_assert(sizeof(struct td_edge) == 32, "no edge straddles two cache lines");
-
-static size_t slot_count(const struct td_edges *edges)
+static struct td_error *add_row(struct td_edges *edges, uint64_t address)
 {
-	return edges->slots ? (size_t)edges->mask + 1 : 0;
-}
-
-// Where an edge goes when another takes its slot: the other half of the cache line.
-static struct td_edge *neighbour(const struct td_edges *edges, const struct td_edge *slot)
-{
-	return &edges->slots[(slot - edges->slots) ^ 1];
+	TD_TRY(td_slab_ensure(&edges->rows, (edges->addresses.count + 1) * TD_ROW_BYTES));
+	// A page that is first read, and then written, would fault twice.
+	memset((char *)edges->rows.items + edges->addresses.count * TD_ROW_BYTES, 0, TD_ROW_BYTES);
+	return td_vec_push(&edges->addresses, address);
 }
 
 struct td_error *td_edges_prepare(struct td_edges *edges)
 {
-	size_t count = slot_count(edges);
-	if (edges->fills < count || count == MAX_SLOTS)
+	if (edges->addresses.count && edges->addresses.count <= MAX_KEPT_NODES)
 		return NULL;
-	size_t larger = count ? count * 4 : FIRST_SLOTS;
-	struct td_edge *slots = mmap(NULL, larger * sizeof(*slots), PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (slots == MAP_FAILED)
-		return td_error_no_memory();
-	madvise(slots, larger * sizeof(*slots), MADV_HUGEPAGE);
-	for (const struct td_edge *edge = edges->slots; count--; edge++)
-		*td_edge_slot(slots, (uint32_t)larger - 1, edge->address, edge->key) = *edge;
 	td_edges_deinit(edges);
-	*edges = (struct td_edges){ slots, (uint32_t)larger - 1 };
-	return NULL;
+	TD_TRY(td_slab_init(&edges->rows, MAX_NODES * TD_ROW_BYTES));
+	TD_TRY(td_vec_resize(&edges->slots, FIRST_SLOTS));
+	return add_row(edges, 0);
 }
 
 void td_edges_deinit(struct td_edges *edges)
 {
-	if (edges->slots)
-		munmap(edges->slots, slot_count(edges) * sizeof(*edges->slots));
-	*edges = (struct td_edges){ 0 };
+	td_slab_deinit(&edges->rows);
+	td_vec_free(&edges->addresses);
+	td_vec_free(&edges->slots);
 }
 
-void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t key)
+bool td_edges_are_full(const struct td_edges *edges)
 {
-	if (!edges->slots)
-		return;
-	struct td_edge *slot = td_edge_slot(edges->slots, edges->mask, address, key);
-	struct td_edge *places[] = { slot, neighbour(edges, slot) };
-	for (size_t i = 0; i < TD_COUNT(places); i++)
-		if (places[i]->address == address && places[i]->key == key)
-			*places[i] = (struct td_edge){ 0 };
+	return edges->addresses.count > MAX_NODES - TD_BATCH_BYTES;
 }
 
-static bool has_bits(const struct td_edge *edge)
+static struct td_error *grow_slots(struct td_edges *edges)
 {
-	return (edge->left & ~TD_THEN_TIP) != TD_NO_TNT;
+	struct td_edges larger = { 0 };
+	TD_TRY(td_vec_resize(&larger.slots, edges->slots.count * 2));
+	td_vec_each (node, &edges->slots)
+		if (node->context)
+			*td_edges_probe(&larger, node->address, node->context) = *node;
+	td_vec_free(&edges->slots);
+	edges->slots = larger.slots;
+	return NULL;
 }
 
-static bool take_bit(struct td_edge *edge)
+struct td_error *td_edges_add_node(struct td_edges *edges, uint64_t address, uint32_t context,
+				   uint32_t *ret)
 {
-	unsigned tnt = edge->left & ~TD_THEN_TIP;
-	// The highest set bit marks the end. The bit below it is taken, and becomes the mark.
-	unsigned first = 1U << (30 - __builtin_clz(tnt));
-	edge->left = (uint8_t)((edge->left & TD_THEN_TIP) | first | (tnt & (first - 1)));
-	return tnt & first;
+	if (edges->addresses.count >= edges->slots.count / 2)
+		TD_TRY(grow_slots(edges));
+	*ret = (uint32_t)edges->addresses.count * TD_ROW_BYTES;
+	TD_TRY(add_row(edges, address));
+	*td_edges_probe(edges, address, context) = (struct td_node_slot){ address, context, *ret };
+	return NULL;
 }
 
-static enum td_edge_end pass_block(struct td_edge *edge, const struct td_block *block)
+void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t context)
 {
-	edge->next = block->target;
-	if (!td_exit_needs_packet(block->exit))
-		return TD_EDGE_DIRECT;
-	if (block->exit == TD_EXIT_CONDITIONAL) {
-		if (!has_bits(edge))
-			return TD_EDGE_STUCK;
-		if (!take_bit(edge))
-			edge->next = td_block_end(block);
-		return TD_EDGE_DIRECT;
-	}
-	if (block->exit == TD_EXIT_RETURN && has_bits(edge))
-		return take_bit(edge) ? TD_EDGE_RETURN : TD_EDGE_STUCK;
-	// If bits are left, the TIP was deferred until their packet was full.
-	edge->left &= (uint8_t)~TD_THEN_TIP;
-	return TD_EDGE_TIP;
+	if (edges->slots.count)
+		memset(td_edge_at(edges->rows.items,
+				  td_edges_probe(edges, address, context)->number, 0),
+		       0, TD_ROW_BYTES);
 }
 
 // An edge while it is being made.
 struct trail {
 	struct td_edge edge;
+	unsigned window;
+	uint64_t next;
 	uint32_t blocks[TD_STRIDE_BLOCKS];
-	const struct td_block *last;
+	const struct td_block *last, *call;
 	bool has_left_function;
 };
+
+static bool take_bit(struct trail *trail)
+{
+	return trail->window & TD_ROW_BYTES >> ++trail->edge.bits;
+}
 
 // Returns false if the block must begin another edge.
 static bool add_block(struct trail *trail, const struct td_block *block)
 {
-	struct td_edge *edge = &trail->edge;
-	if (trail->last &&
-	    (td_exit_is_call(trail->last->exit) || trail->last->function != block->function)) {
-		if (trail->has_left_function)
-			return false;
-		trail->has_left_function = true;
-	}
-	if (td_exit_is_call(block->exit)) {
-		int64_t resume = (int64_t)(td_block_end(block) - edge->address);
-		if (edge->calls || resume != (int32_t)resume)
-			return false;
-		edge->calls = 1;
-		edge->resume = (int32_t)resume;
-	}
+	bool needs_bit = block->exit == TD_EXIT_CONDITIONAL || block->exit == TD_EXIT_RETURN;
+	bool leaves_function = trail->last && (td_exit_is_call(trail->last->exit) ||
+					       trail->last->function != block->function);
+	if ((needs_bit && trail->edge.bits == TD_WINDOW_BITS) ||
+	    (leaves_function && trail->has_left_function) ||
+	    (td_exit_is_call(block->exit) && trail->call))
+		return false;
+	trail->has_left_function |= leaves_function;
+	trail->call = td_exit_is_call(block->exit) ? block : trail->call;
 	trail->last = block;
-	edge->end = (uint8_t)pass_block(edge, block);
+	trail->next = block->target;
+	if (block->exit == TD_EXIT_CONDITIONAL) {
+		trail->next = take_bit(trail) ? block->target : td_block_end(block);
+	} else if (block->exit == TD_EXIT_RETURN) {
+		trail->edge.reach = take_bit(trail) ? TD_REACH_RETURN : TD_REACH_NOWHERE;
+	} else if (td_exit_needs_packet(block->exit)) {
+		trail->edge.reach = TD_REACH_TIP;
+	}
 	return true;
 }
 
-static struct td_error *make_edge(struct td_decoder *decoder, uint64_t address, unsigned bits,
-				  uint32_t key, struct td_edge *edge)
+static struct td_error *blaze(struct td_decoder *decoder, unsigned bits, struct trail *trail)
 {
-	struct trail trail = { { address, key, .left = (uint8_t)key, .next = address } };
-	struct td_edge *made = &trail.edge;
+	struct td_perishable node = { trail->next, td_decoder_context(decoder, bits) };
 	bool is_perishable = false;
-	while (made->end == TD_EDGE_DIRECT && made->left != TD_NO_TNT &&
-	       made->count < TD_STRIDE_BLOCKS) {
+	while (trail->edge.reach == TD_REACH_DIRECT && trail->edge.count < TD_STRIDE_BLOCKS) {
 		uint32_t number = TD_NO_BLOCK;
-		is_perishable |= td_decoder_is_patchable(decoder, made->next);
-		TD_TRY(td_decoder_block(decoder, made->next, bits, &number));
-		if (number == TD_NO_BLOCK)
-			made->end = TD_EDGE_STUCK;
-		else if (add_block(&trail, &decoder->source->blocks.items[number]))
-			trail.blocks[made->count++] = number;
-		else
+		is_perishable |= td_decoder_is_patchable(decoder, trail->next);
+		TD_TRY(td_decoder_block(decoder, trail->next, bits, &number));
+		if (number == TD_NO_BLOCK ||
+		    !add_block(trail, &decoder->source->blocks.items[number]))
 			break;
+		trail->blocks[trail->edge.count++] = number;
 	}
-	TD_TRY(td_strides_add(&decoder->strides, trail.blocks, made->count, &made->stride));
-	*edge = *made;
-	return is_perishable ?
-		       td_decoder_note_perishable(decoder, (struct td_perishable){ address, key }) :
-		       NULL;
+	return is_perishable ? td_decoder_note_perishable(decoder, node) : NULL;
 }
 
-struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address, unsigned bits,
-			       uint32_t key)
+struct td_error *td_edges_fill(struct td_decoder *decoder, uint32_t node, unsigned bits,
+			       unsigned window)
 {
 	struct td_edges *edges = &decoder->edges;
-	struct td_edge *slot = td_edge_slot(edges->slots, edges->mask, address, key);
-	if (slot->address == address && slot->key == key)
+	struct trail trail = { { .reach = TD_REACH_DIRECT },
+			       window,
+			       td_edges_address(edges, node) };
+	struct td_edge *edge = &trail.edge;
+	TD_TRY(blaze(decoder, bits, &trail));
+	if (!edge->count)
 		return NULL;
-	struct td_edge *other = neighbour(edges, slot), wanted = *other;
-	bool is_new = wanted.address != address || wanted.key != key;
-	if (is_new)
-		TD_TRY(make_edge(decoder, address, bits, key, &wanted));
-	edges->fills += is_new;
-	if (slot->key || !is_new)
-		*other = *slot;
-	*slot = wanted;
+	uint32_t context = td_decoder_context(decoder, bits);
+	if (trail.call)
+		TD_TRY(td_edges_node(edges, td_block_end(trail.call), context, &edge->resume));
+	edge->next = edge->resume;
+	if (edge->reach == TD_REACH_DIRECT)
+		TD_TRY(td_edges_node(edges, trail.next, context, &edge->next));
+	edge->drop = (int8_t)(td_edge_returns(edge) - (trail.call != NULL));
+	TD_TRY(td_strides_add(&decoder->strides, trail.blocks, edge->count, &edge->stride));
+
+	// It is the edge of every window that begins with the bits that it uses.
+	unsigned alike = TD_ROW_BYTES >> edge->bits;
+	for (unsigned rest = 0; rest < alike; rest += TD_WINDOW_UNIT)
+		*td_edge_at(edges->rows.items, node, (window & -alike) + rest) = *edge;
 	return NULL;
 }

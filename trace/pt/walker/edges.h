@@ -1,55 +1,101 @@
-// An edge: the stride that runs from one address, given one packet's worth of TNT bits. Programs
-// take the same few ways again and again, so a cache of edges turns most packets into one look-up.
+// A node is an address in some context, known by number. An edge is the stride that runs from a
+// node, given a window of TNT bits. Each node has a row with an edge for every window, and each
+// edge names the next node, so following the program takes no search.
 #pragma once
 
-#include "trace/pt/decoder.h"
+#include "base/slab.h"
+#include "trace/pt/walker/batch.h"
 
-// Up to six bits, the first one highest, lie under a stop bit. So this is none.
-#define TD_NO_TNT 1U
-// Added to the bits: a TIP comes next, so the edge may go on when they are used up.
-#define TD_THEN_TIP 0x80U
+struct td_decoder;
 
-enum td_edge_end {
-	TD_EDGE_DIRECT, // the flow goes on at `next`
-	TD_EDGE_TIP,
-	TD_EDGE_RETURN, // a compressed one
-	TD_EDGE_STUCK,	// the bits do not fit the code, or there is no code
+// A node's number is the offset of its row in the table.
+#define TD_ROW_BYTES (TD_WINDOW_UNIT << TD_WINDOW_BITS)
+// It has no edges that can be taken.
+#define TD_NO_NODE 0
+
+// The bits between an edge's end and the next TIP, as an unsigned number, must be below its reach.
+// That one comparison finds all that is unusual.
+enum td_reach {
+	TD_REACH_NOWHERE = 0, // it is not yet made, or ends in a return whose bit is 0
+	TD_REACH_TIP = 1,     // it ends in an indirect branch
+	TD_REACH_DIRECT = INT8_MIN,
+	TD_REACH_RETURN = INT8_MIN + 2,
 };
 
 struct td_edge {
-	uint64_t address;
-	uint32_t key; // the decoder's context and the bits
+	uint32_t next;	 // unless a TIP or the return stack says that
+	uint32_t resume; // what its call pushes on the return stack, if it has one
 	uint32_t stride;
-	uint64_t next;
-	int32_t resume; // from `address`
-	uint8_t count;	// of blocks
-	uint8_t end;	// enum td_edge_end
-	uint8_t left;	// the bits that it does not use
-	uint8_t calls;	// 1 if it pushes `resume` on the return stack, else 0
+	uint8_t count; // of blocks; 0 if it is not yet made
+	uint8_t bits;  // how many it uses, with that of a return
+	int8_t reach;  // enum td_reach
+	int8_t drop;   // its returns less its calls
 };
 
-// A key holds a context below this.
-#define TD_EDGE_CONTEXTS (1U << 24)
+_Static_assert(sizeof(struct td_edge) == TD_WINDOW_UNIT, "a window is an offset in a row");
 
-static inline uint32_t td_edge_key(uint32_t context, unsigned tnt)
+static inline bool td_edge_returns(const struct td_edge *edge)
 {
-	return context << 8 | tnt;
+	return edge->count && (edge->reach == TD_REACH_RETURN || edge->reach == TD_REACH_NOWHERE);
 }
 
-// One edge's end is the next one's address, so every cycle spent here is waited for.
-static inline struct td_edge *td_edge_slot(struct td_edge *slots, uint32_t mask, uint64_t address,
-					   uint32_t key)
-{
-	return &slots[((uint32_t)address ^ key ^ key << 7) & mask];
-}
+struct td_node_slot {
+	uint64_t address;
+	uint32_t context; // the decoder's; 0 in a free slot
+	uint32_t number;
+};
 
-// Makes the cache, or a larger one if the program has outgrown it.
+// All zeroes is an empty table.
+struct td_edges {
+	struct td_slab rows;
+	TD_VEC(uint64_t) addresses;	   // of each row
+	TD_VEC(struct td_node_slot) slots; // a hash table
+};
+
+// Makes the table, or a new one if it has grown too large. The nodes are then others.
 TD_MUST_USE struct td_error *td_edges_prepare(struct td_edges *edges);
 // Leaves it empty.
 void td_edges_deinit(struct td_edges *edges);
 
-void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t key);
+// Whether a single segment has made it far too large.
+bool td_edges_are_full(const struct td_edges *edges);
 
-// Puts the edge that starts at `address`, in the decoder's image, into its slot.
-TD_MUST_USE struct td_error *td_edges_fill(struct td_decoder *decoder, uint64_t address,
-					   unsigned bits, uint32_t key);
+// The node, or a free slot for it.
+static inline struct td_node_slot *td_edges_probe(const struct td_edges *edges, uint64_t address,
+						  uint32_t context)
+{
+	for (size_t i = (address + ((uint64_t)context << 24)) * 0x9e3779b97f4a7c15 >> 40;; i++) {
+		struct td_node_slot *slot = &edges->slots.items[i & (edges->slots.count - 1)];
+		if (TD_LIKELY(slot->address == address && slot->context == context) ||
+		    !slot->context)
+			return slot;
+	}
+}
+
+TD_MUST_USE struct td_error *td_edges_add_node(struct td_edges *edges, uint64_t address,
+					       uint32_t context, uint32_t *ret);
+
+TD_MUST_USE static inline struct td_error *td_edges_node(struct td_edges *edges, uint64_t address,
+							 uint32_t context, uint32_t *ret)
+{
+	*ret = td_edges_probe(edges, address, context)->number;
+	return TD_LIKELY(*ret != TD_NO_NODE) ? NULL :
+					       td_edges_add_node(edges, address, context, ret);
+}
+
+static inline struct td_edge *td_edge_at(void *rows, size_t node, size_t window)
+{
+	return (struct td_edge *)((char *)rows + node + window);
+}
+
+static inline uint64_t td_edges_address(const struct td_edges *edges, uint32_t node)
+{
+	return edges->addresses.items[node / TD_ROW_BYTES];
+}
+
+// Makes an edge from a node in the decoder's image, unless there is no code.
+TD_MUST_USE struct td_error *td_edges_fill(struct td_decoder *decoder, uint32_t node, unsigned bits,
+					   unsigned window);
+
+// Drops the edges of a node, if there is one.
+void td_edges_forget(struct td_edges *edges, uint64_t address, uint32_t context);

@@ -1,37 +1,97 @@
-// The state of the walk through one segment, which branches.c and walker.c take turns to advance.
+// The state of the walk through one segment, which the walker's files take turns to advance.
 #pragma once
 
 #include "trace/pt/decoder.h"
 
 // As in the processor, and in libipt.
 #define TD_RETURN_STACK_DEPTH 64
-#define TD_RETURN_RING (2 * TD_RETURN_STACK_DEPTH)
+
+// So many calls may come between two calls of td_walk_make_room().
+#define TD_RETURNS_ROOM 512
+
+// Where an empty stack has its top.
+#define TD_RETURNS_BOTTOM (TD_RETURN_STACK_DEPTH + 1)
+
+// The stack ends at the first TD_NO_NODE from the top. Each call writes one, as far below itself
+// as the stack is deep.
+struct td_returns {
+	uint32_t context; // of its nodes
+	uint32_t *top;
+	uint32_t nodes[4 * TD_RETURNS_ROOM];
+};
+
+static inline void td_returns_clear(struct td_returns *returns)
+{
+	returns->top = returns->nodes + TD_RETURNS_BOTTOM;
+	*returns->top = TD_NO_NODE;
+}
 
 struct td_walk {
 	struct td_decoder *decoder;
 	const struct td_segment *segment;
 	struct td_scanner scanner;
-	bool is_stuck; // at something that only libipt knows
+	bool is_stuck;	 // at something that only libipt knows
+	bool lacks_code; // that is why it is stuck
 	bool is_tracing;
-	bool has_cycles;   // there was a CYC
 	bool may_see_tma;  // there was a TSC since the last one
 	uint64_t last_tsc; // of a TSC packet
 	// The next block to run. It enters the flow only when a packet shows that it did.
 	uint64_t address;
 	unsigned bits;
-	// The return stack has the entries above `floor`, up to `top`.
-	int64_t top, floor;
-	uint64_t returns[TD_RETURN_RING];
+	struct td_returns *returns;
+	size_t batch_bytes;
 };
 
-static inline void td_walk_push(struct td_walk *walk, uint64_t resume)
+static inline struct td_error *td_walk_give_up(struct td_walk *walk)
 {
-	walk->returns[(uint64_t)++walk->top % TD_RETURN_RING] = resume;
+	walk->is_stuck = true;
+	return NULL;
 }
 
-// Makes room for another stride. A walk that yields far more blocks than it reads packets may be
-// in an endless loop, and gets stuck.
+// steps.c
+
+// Any packet about time is TD_PACKET_IDLE, or TD_PACKET_BAD if libipt may make more of it.
+enum td_packet_type td_walk_read(struct td_walk *walk, bool allows_cbr);
+// The next packet that is not about time.
+enum td_packet_type td_walk_next(struct td_walk *walk, bool allows_cbr);
+enum td_packet_type td_walk_peek(const struct td_walk *walk);
+
+// Makes room for TD_RETURNS_ROOM strides. A walk that yields far more blocks than it reads packets
+// may be in an endless loop, and gets stuck.
 TD_MUST_USE struct td_error *td_walk_make_room(struct td_walk *walk);
+
+TD_MUST_USE struct td_error *td_walk_push(struct td_walk *walk, const struct td_block *call);
+
+// Of the flow's last instruction.
+uint64_t td_walk_last_address(const struct td_walk *walk);
+
+// Where to stop on the way to the next branch that needs a packet. No code lies at TD_NOWHERE.
+#define TD_NOWHERE UINT64_MAX
+struct td_goal {
+	uint64_t before;    // an instruction
+	uint64_t branch_to; // after a direct branch to this address
+	bool after_cr3, after_ptwrite;
+};
+
+// Runs blocks without packets. `ret_last` is the one that ended the way, or NULL if that ended
+// before the goal's instruction or got stuck.
+TD_MUST_USE struct td_error *td_walk_to(struct td_walk *walk, struct td_goal goal,
+					const struct td_block **ret_last);
+// The same up to an instruction. It gets stuck at a branch that needs a packet.
+TD_MUST_USE struct td_error *td_walk_until(struct td_walk *walk, uint64_t address);
+
+// Goes on at the address of the packet just read.
+TD_MUST_USE struct td_error *td_walk_arrive(struct td_walk *walk);
+
+// branches.c
 
 // Follows TNT and TIP packets, with the timing packets among them, up to any other.
 TD_MUST_USE struct td_error *td_walk_branches(struct td_walk *walk);
+
+// gaps.c
+
+// Passes over what belongs to no listed process.
+TD_MUST_USE struct td_error *td_walk_skip_strangers(struct td_walk *walk);
+// Marks a gap at the walk's address, and passes over it. The scanner stands after the last packet
+// that the flow has used, wholly or in part.
+TD_MUST_USE struct td_error *td_walk_skip_gap(struct td_walk *walk, enum td_cause cause);
