@@ -121,9 +121,9 @@ def test_a_tsc_may_have_more_bits_than_its_packets(api, start):
     assert start < int(trace.read(102, fields="tsc")[0][-1]["tsc"]) <= machine.clock.tsc
 
 
-def swapped(*turns):
+def swapped(*turns, machine=None):
     """Threads that Linux swaps with PT left running, so that only the first turn has a TSC."""
-    machine = kit.Machine(psb_period=10**6)
+    machine = machine or kit.Machine(psb_period=10**6)
     for thread, count in turns:
         machine.run(thread, 0, count)
         machine.streams[0].timed = False
@@ -132,7 +132,9 @@ def swapped(*turns):
 
 def test_without_a_tsc_a_run_that_begins_elsewhere_is_the_next_threads(api):
     first, second, _ = three_threads()
-    machine = swapped((first, 700), (second, 900))
+    machine = kit.Machine(psb_period=10**6)
+    machine.run(second, 1, 1)
+    swapped((first, 700), (second, 900), machine=machine)
     trace = api.upload(machine.bundle(first, second))
     assert trace["warnings"] == []
     assert_attributed(trace, machine, first, second)
@@ -175,3 +177,52 @@ def test_a_switch_that_neither_time_nor_address_shows_is_a_warning(api):
     trace = api.upload(swapped((first, 4), (second, 4)).bundle(first, second))
     assert list(trace.warnings()) == ["uncertain-threads"]
     assert trace["instructions"] == 8
+
+
+SIGNALLED = """
+FUNCTION _start
+    nop
+first: nop
+    nop
+second: nop
+    nop
+    hlt
+END _start
+FUNCTION handler
+    nop
+    mov $15, %eax
+    syscall
+END handler
+"""
+
+
+def signalled(api, script):
+    """A word is a run of two instructions from that label, or a `|` for the switch from thread 100
+    to 101. Only the first run has a TSC, and a `tsc` writes another."""
+    program, machine = kit.assemble(SIGNALLED), kit.Machine(psb_period=10**6)
+    threads = [kit.Thread(program, tid=tid) for tid in (100, 101)]
+    stream = machine.streams[0]
+    for thread, words in zip(threads, script.split("|")):
+        with machine.turn(thread, 0):
+            for word in words.split():
+                if word == "tsc":
+                    stream.write("tsc", machine.clock.tsc + 1)
+                    continue
+                stream.timed, start = not stream.psb_offsets, thread.symbols[word]
+                stream.enable(start, 64)
+                stream.disable(None if word == "handler" else start + 2)
+                thread.addresses += [start, start + 1, *[start + 6] * (word == "handler")]
+    trace = api.upload(machine.bundle(*threads))
+    return trace, all(trace.addresses(each.tid) == each.addresses for each in threads)
+
+
+@pytest.mark.parametrize("script", ["first handler |", "first handler | first",
+                                    "first handler second | first", "first | second handler"])
+def test_a_signal_near_a_switch_is_placed_rightly_or_is_a_warning(api, script):
+    trace, is_right = signalled(api, script)
+    assert is_right or list(trace.warnings()) == ["uncertain-threads"]
+
+
+def test_a_return_from_a_handler_is_not_taken_for_a_switch(api):
+    trace, is_right = signalled(api, "first handler tsc second | first")
+    assert is_right and trace["warnings"] == []

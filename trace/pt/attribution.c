@@ -62,13 +62,14 @@ static uint64_t horizon(struct td_attribution *attribution, const struct td_segm
 	return TD_MIN(bound, attribution->horizon_tsc);
 }
 
-static bool has_code(const struct td_source *source, const struct td_turn *turn, uint64_t address)
+static uint32_t region_at(const struct td_source *source, const struct td_turn *turn,
+			  uint64_t address)
 {
 	uint32_t process = td_source_process(source, turn);
 	if (process == TD_NONE)
-		return false;
+		return TD_NONE;
 	struct td_image image = td_codemap_image(&source->code, process, turn->from_tsc);
-	return td_codemap_find(&source->code, &image, address) != TD_NONE;
+	return td_codemap_find(&source->code, &image, address);
 }
 
 static struct rivals find_rivals(struct td_attribution *attribution, const struct td_source *source,
@@ -89,7 +90,7 @@ static struct rivals find_rivals(struct td_attribution *attribution, const struc
 			break;
 		if (!rivals.count++)
 			rivals.first = turn;
-		if (!rivals.likeliest && has_code(source, turn, scanner->last_ip))
+		if (!rivals.likeliest && region_at(source, turn, scanner->last_ip) != TD_NONE)
 			rivals.likeliest = turn;
 	}
 	return rivals;
@@ -104,35 +105,69 @@ static bool skips_a_turn(const struct td_turn *from, const struct td_turn *to)
 	return false;
 }
 
-// A break in the flow at the next turn shows that the runs before it were rightly placed.
-static void enter(struct td_attribution *attribution, const struct td_turn *turn, bool has_break)
+// Whether only a switch to `turn` explains a run at `address`, where the last one did not stop.
+static bool shows_switch(const struct td_attribution *attribution, struct td_source *source,
+			 const struct td_turn *turn, uint64_t address)
 {
-	if (attribution->own_doubts && has_break && !skips_a_turn(attribution->turn, turn))
+	uint32_t regions[] = { region_at(source, attribution->turn, address),
+			       region_at(source, turn, address) };
+	for (size_t i = 0; i < TD_COUNT(regions); i++)
+		if (regions[i] != TD_NONE &&
+		    td_blocks_may_be_entry(&source->blocks, regions[i], address))
+			return false;
+	return !attribution->follows_handler && regions[1] != TD_NONE;
+}
+
+// A switch that shows at the next turn confirms the runs before it. `broken_at` is 0 without a
+// break.
+static void enter(struct td_attribution *attribution, struct td_source *source,
+		  const struct td_turn *turn, uint64_t broken_at)
+{
+	if (attribution->own_doubts && broken_at && !skips_a_turn(attribution->turn, turn) &&
+	    shows_switch(attribution, source, turn, broken_at))
 		attribution->doubts -= attribution->own_doubts;
 	attribution->own_doubts = 0;
-	attribution->is_guess = false;
+	attribution->interrupted = 0;
 	attribution->turn = turn;
 }
 
-static void choose(struct td_attribution *attribution, const struct td_source *source,
-		   struct rivals rivals, bool has_break)
+static void choose(struct td_attribution *attribution, struct td_source *source,
+		   struct rivals rivals, uint64_t broken_at)
 {
 	const struct td_turn *own = attribution->turn;
-	if (!rivals.count) {
-		// A signal breaks the flow too, and may have been taken for a switch.
-		attribution->doubts += has_break && attribution->is_guess;
-	} else if (has_break || !can_run(own)) {
-		enter(attribution, rivals.likeliest ?: rivals.first, has_break);
-		attribution->least_tsc = attribution->turn->from_tsc;
-		attribution->is_guess = has_break;
-		attribution->doubts += rivals.count > 1;
+	if (broken_at || !can_run(own)) {
+		const struct td_turn *turn = rivals.likeliest ?: rivals.first;
+		bool is_sure = rivals.count == 1 &&
+			       (!broken_at || shows_switch(attribution, source, turn, broken_at));
+		enter(attribution, source, turn, broken_at);
+		attribution->least_tsc = turn->from_tsc;
+		attribution->doubts += !is_sure;
 	} else if (rivals.likeliest || td_source_process(source, own) != TD_NONE) {
 		attribution->doubts++;
 		attribution->own_doubts++;
 	}
 }
 
-uint64_t td_attribution_time(struct td_attribution *attribution, const struct td_source *source,
+// Whether the code before `end` calls rt_sigreturn, as C libraries and Go write that.
+static bool is_signal_return(const struct td_source *source, const struct td_turn *turn,
+			     uint64_t end)
+{
+	static const uint8_t call[] = { 15, 0, 0, 0, 0x0f, 0x05 }; // mov $15, %rax; syscall
+	uint8_t code[1 + sizeof(call)] = { 0 };
+	uint32_t region = region_at(source, turn, end - sizeof(code));
+	if (region != TD_NONE)
+		td_region_read(&source->code.regions.items[region], end - sizeof(code), code,
+			       sizeof(code));
+	return (code[0] == 0xb8 || code[0] == 0xc0) && memcmp(code + 1, call, sizeof(call)) == 0;
+}
+
+static bool is_break(const struct td_attribution *attribution, uint64_t resume, uint64_t address)
+{
+	return resume && address != resume &&
+	       !(attribution->may_restart && address == resume - SYSCALL_BYTES);
+}
+
+uint64_t td_attribution_time(struct td_attribution *attribution, struct td_source *source,
 			     const struct td_segment *segment, const struct td_scanner *scanner)
 {
 	uint64_t resume = attribution->resume, address = scanner->last_ip;
@@ -141,16 +176,25 @@ uint64_t td_attribution_time(struct td_attribution *attribution, const struct td
 		return scanner->tsc;
 	// Only in user code does a thread resume where its tracing stopped.
 	bool is_enable = scanner->latest == TD_PACKET_PGE && address < TD_KERNEL_SPACE;
-	bool has_break = is_enable && resume && address != resume &&
-			 !(attribution->may_restart && address == resume - SYSCALL_BYTES);
+	bool has_break = is_enable && attribution->turn && is_break(attribution, resume, address);
+	attribution->follows_handler = has_break && attribution->may_restart &&
+				       is_signal_return(source, attribution->turn, resume);
+	if (attribution->follows_handler) {
+		resume = attribution->interrupted;
+		has_break = is_break(attribution, resume, address);
+	}
 	const struct td_turn *turn = td_schedule_at(&segment->track->schedule,
 						    TD_MAX(scanner->tsc, attribution->least_tsc));
 	if (turn != attribution->turn) {
-		enter(attribution, turn, has_break);
+		enter(attribution, source, turn, has_break ? address : 0);
 		has_break = false;
 	}
+	struct rivals rivals = { 0 };
 	if (is_enable)
-		choose(attribution, source,
-		       find_rivals(attribution, source, segment, scanner, turn), has_break);
+		rivals = find_rivals(attribution, source, segment, scanner, turn);
+	if (rivals.count)
+		choose(attribution, source, rivals, has_break ? address : 0);
+	else if (has_break)
+		attribution->interrupted = resume;
 	return TD_MAX(scanner->tsc, attribution->least_tsc);
 }

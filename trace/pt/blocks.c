@@ -99,6 +99,17 @@ struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module, u
 	return err;
 }
 
+bool td_blocks_may_be_entry(struct td_blocks *blocks, uint32_t region, uint64_t address)
+{
+	const struct td_region *place = &blocks->code->regions.items[region];
+	struct td_functions *functions;
+	pthread_mutex_lock(&blocks->lock);
+	TD_CLEANUP(td_error_freep)
+	struct td_error *err = td_codemap_functions(blocks->code, place->module, &functions);
+	pthread_mutex_unlock(&blocks->lock);
+	return err || td_functions_may_begin_at(functions, address - place->bias);
+}
+
 struct td_error *td_blocks_catches(struct td_blocks *blocks, uint32_t block, uint64_t address,
 				   bool *ret)
 {

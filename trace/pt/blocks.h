@@ -108,6 +108,9 @@ TD_MUST_USE struct td_error *td_blocks_catches(struct td_blocks *blocks, uint32_
 TD_MUST_USE struct td_error *td_blocks_function(struct td_blocks *blocks, uint32_t module,
 						uint64_t address, uint32_t *ret);
 
+// Whether a function may begin at `address`, which lies in `region`. True if that cannot be told.
+bool td_blocks_may_be_entry(struct td_blocks *blocks, uint32_t region, uint64_t address);
+
 // Every number given out so far is below this.
 uint32_t td_blocks_count(struct td_blocks *blocks);
 

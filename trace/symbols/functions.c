@@ -11,7 +11,7 @@ struct function {
 	uint64_t entry;
 	const char *symbol; // or NULL
 	char *name;	    // made on demand
-	bool is_stub;
+	bool is_stub, is_gap;
 };
 
 struct td_functions {
@@ -150,11 +150,13 @@ static struct td_error *fill_gaps(struct td_functions *functions)
 	uint64_t at = 0;
 	td_vec_each (range, &known) {
 		if (at < range->start)
-			TD_TRY(add_function(functions, (struct function){ at }, range->start));
+			TD_TRY(add_function(functions, (struct function){ at, .is_gap = true },
+					    range->start));
 		TD_TRY(td_vec_push(&functions->ranges, *range));
 		at = range->end;
 	}
-	return at < UINT64_MAX ? add_function(functions, (struct function){ at }, UINT64_MAX) :
+	return at < UINT64_MAX ? add_function(functions, (struct function){ at, .is_gap = true },
+					      UINT64_MAX) :
 				 NULL;
 }
 
@@ -185,7 +187,8 @@ struct td_error *td_functions_assemble(const struct td_function_start *starts, s
 	TD_TRY(td_vec_resize(&functions->ranges, range_count));
 	for (size_t i = 0; i < count; i++)
 		functions->all.items[i] = (struct function){ starts[i].entry, starts[i].symbol,
-							     .is_stub = starts[i].is_stub };
+							     .is_stub = starts[i].is_stub,
+							     .is_gap = starts[i].is_gap };
 	memcpy(functions->ranges.items, ranges, range_count * sizeof(*ranges));
 	*ret = TD_TAKE(functions);
 	return NULL;
@@ -223,7 +226,15 @@ uint64_t td_functions_entry(const struct td_functions *functions, uint32_t funct
 struct td_function_start td_functions_start(const struct td_functions *functions, uint32_t function)
 {
 	const struct function *found = &functions->all.items[function];
-	return (struct td_function_start){ found->entry, found->symbol, found->is_stub };
+	return (struct td_function_start){ found->entry, found->symbol, found->is_stub,
+					   found->is_gap };
+}
+
+bool td_functions_may_begin_at(const struct td_functions *functions, uint64_t address)
+{
+	const struct function *function =
+		&functions->all.items[td_functions_find(functions, address).function];
+	return function->is_gap || function->entry == address;
 }
 
 bool td_functions_is_stub(const struct td_functions *functions, uint32_t function)

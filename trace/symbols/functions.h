@@ -17,6 +17,7 @@ struct td_function_start {
 	uint64_t entry;
 	const char *symbol; // as in the file, or NULL
 	bool is_stub;
+	bool is_gap; // nothing describes it, so it may be many functions
 };
 
 struct td_functions;
@@ -39,6 +40,9 @@ struct td_function_range td_functions_find(const struct td_functions *functions,
 uint64_t td_functions_entry(const struct td_functions *functions, uint32_t function);
 struct td_function_start td_functions_start(const struct td_functions *functions,
 					    uint32_t function);
+
+// False if the address is known to lie inside a function.
+bool td_functions_may_begin_at(const struct td_functions *functions, uint64_t address);
 
 // Whether it is part of a PLT, with a name or without.
 bool td_functions_is_stub(const struct td_functions *functions, uint32_t function);

@@ -1,6 +1,7 @@
 """Threads that take turns on traced CPUs, with the context-switch records that Linux writes."""
 
 import collections
+import contextlib
 import struct
 
 from .bundle import empty_bundle
@@ -37,17 +38,22 @@ class Machine:
         self.switches[cpu] += SWITCH.pack(PERF_RECORD_SWITCH_CPU_WIDE, misc, SWITCH.size, 0, 0,
                                           thread.pid, thread.tid, self._pass_time())
 
-    def run(self, thread, cpu, count, psb=False):
-        """Gives a thread one turn. With `psb` the turn starts a segment, as LLDB needs."""
+    @contextlib.contextmanager
+    def turn(self, thread, cpu):
         self._switch(thread, cpu, 0)
         self._pass_time()
-        thread.stream = self.streams[cpu]
-        if psb:
-            thread.stream.psb()
-        before = len(thread.addresses)
-        thread.run(count)
-        self.cpus[thread.tid] += [cpu] * (len(thread.addresses) - before)
+        yield
         self._switch(thread, cpu, PERF_RECORD_MISC_SWITCH_OUT)
+
+    def run(self, thread, cpu, count, psb=False):
+        """Gives a thread one turn. With `psb` the turn starts a segment, as LLDB needs."""
+        with self.turn(thread, cpu):
+            thread.stream = self.streams[cpu]
+            if psb:
+                thread.stream.psb()
+            before = len(thread.addresses)
+            thread.run(count)
+            self.cpus[thread.tid] += [cpu] * (len(thread.addresses) - before)
 
     def run_with_records_lost(self, thread, cpu, count):
         """A turn whose two switch records did not fit the kernel's buffer."""

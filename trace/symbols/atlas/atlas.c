@@ -46,7 +46,7 @@ struct td_error *td_atlas_functions(const struct td_atlas *atlas, struct td_func
 	for (size_t i = 0; i < starts.count; i++)
 		starts.items[i] =
 			(struct td_function_start){ rows[i].entry, string_at(atlas, rows[i].symbol),
-						    rows[i].is_stub };
+						    rows[i].is_stub, rows[i].is_gap };
 	const struct td_interval *ranges = items_of(atlas, TD_ATLAS_FUNCTION_RANGES);
 	size_t count = td_atlas_count(atlas, TD_ATLAS_FUNCTION_RANGES, *ranges);
 	uint64_t end = 0;

@@ -6,7 +6,8 @@
 
 struct td_atlas_function {
 	uint64_t entry;
-	uint32_t symbol, is_stub;
+	uint32_t symbol;
+	uint16_t is_stub, is_gap;
 };
 
 // TD_ATLAS_FUNCTION_RANGES holds struct td_interval, and TD_ATLAS_SPANS struct td_address_range.

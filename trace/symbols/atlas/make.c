@@ -56,7 +56,8 @@ static struct td_error *add_functions(struct maker *maker, struct td_elf *elf, s
 	TD_TRY(td_functions_load(elf, debug, &functions));
 	for (uint32_t i = 0; i < td_functions_count(functions); i++) {
 		struct td_function_start start = td_functions_start(functions, i);
-		struct td_atlas_function row = { start.entry, .is_stub = start.is_stub };
+		struct td_atlas_function row = { start.entry, .is_stub = start.is_stub,
+						 .is_gap = start.is_gap };
 		TD_TRY(add_string(maker, start.symbol, &row.symbol));
 		TD_TRY(append(maker, TD_ATLAS_FUNCTIONS, &row, sizeof(row)));
 	}
