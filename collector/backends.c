@@ -37,11 +37,7 @@ static struct td_error *create(const struct td_backend *backend,
 			       struct td_collect_settings *settings, void **ret_state,
 			       const struct td_backend **ret)
 {
-	if (config->memory_limit_bytes && !backend->keep_memory)
-		return td_error_new(
-			TD_CANNOT_RUN,
-			"only the translator keeps memory, and this takes the %s backend",
-			backend->name);
+	settings->lacks_memory = config->memory_limit_bytes && !backend->keep_memory;
 	settings->backend = backend->name;
 	*ret = backend;
 	return backend->create(config, launch, settings, ret_state);

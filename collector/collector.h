@@ -58,6 +58,7 @@ struct td_collect_settings {
 	uint64_t buffer_bytes, total_limit_bytes, psb_period_bytes;
 	bool keeps_whole_run; // a thread may take all of the total limit
 	bool per_cpu, tsc;
+	bool lacks_memory;	// it was asked for, but the only backend that can record keeps none
 	uint64_t schedule_seed; // 0 if it leaves the schedule alone
 };
 

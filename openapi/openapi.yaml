@@ -3331,6 +3331,9 @@ components:
         stack: {type: array, items: {$ref: "#/components/schemas/Frame"}, description: Innermost first.}
         frame: {type: [integer, "null"], description: The position in `stack` of the place that is given here.}
         stackComplete: {type: boolean, description: False if the outermost callers are missing.}
+        faultAddress:
+          $ref: "#/components/schemas/Address"
+          description: What it failed to read, write or run. Only from kept memory, and for the scope `memory`.
         related: {type: array, items: {$ref: "#/components/schemas/RelatedEvent"}}
     RelatedEvent:
       type: object
@@ -3582,6 +3585,15 @@ components:
             The index of its first instruction, or `null` if the trace does not show its entry. An
             inlined frame has this and `leftAt` from the function that holds it.
         leftAt: {type: integer, description: The index after its last instruction in the trace.}
+        arguments:
+          type: array
+          description: Only for an own frame of a failure, from kept memory, and for the scope `memory`.
+          items:
+            type: object
+            required: [name, value]
+            properties:
+              name: {type: string}
+              value: {type: [string, "null"], description: "For people, much as GDB prints it. Null if it is not known."}
       examples:
         - {function: ledger_add, module: libledger.so, address: "0x7f3a1c401139",
            moduleAddress: "0x1139", file: /src/ledger.c, line: 16, own: true, inlined: false, handler: false,

@@ -102,8 +102,8 @@ static struct td_error *tag_bundle(const struct td_stored_bundle *bundle,
 				   struct td_tagged_answer *ret)
 {
 	TD_AUTO_WRITER struct td_writer inputs = { 0 };
-	td_writef(&inputs, "bundle %s %d %d", bundle->description.hex, (int)options->format,
-		  options->compact);
+	td_writef(&inputs, "bundle %s %d %d %d", bundle->description.hex, (int)options->format,
+		  options->compact, options->has_memory);
 	td_write_text(&inputs, options->labels);
 	if (options->part.count)
 		td_writef(&inputs, " %s %s %" PRId64 " %" PRIu64, bundle->index.hex,

@@ -135,6 +135,7 @@ static struct td_error *ask(const struct explainer *explainer, size_t first, siz
 	struct td_json json = { &text };
 	td_json_begin_object(&json, NULL);
 	td_json_u64(&json, TD_ARG_UNREADABLE, explainer->baseline_count - count);
+	td_json_bool(&json, TD_ARG_VALUES, explainer->asked->has_values);
 	td_json_begin_array(&json, TD_ARG_BASELINES);
 	for (query.against_count = 0; query.against_count < count; query.against_count++) {
 		const char *id = explainer->baselines[first + query.against_count].text;

@@ -11,6 +11,7 @@ struct td_explanation_query {
 	uint64_t wait_ms; // for the indexes of the trace and the baselines together; may be 0
 	// If set, the answer names and quotes only the baselines that this token sent.
 	const struct td_token_id *confined_to;
+	bool has_values; // the caller may read the trace's memory
 };
 
 // Writes the answer, unless its tag is one of the query's `known_tags`. Fails as td_store_ask().

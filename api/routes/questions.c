@@ -84,11 +84,11 @@ static struct td_error *ask(struct td_request *request)
 
 static struct td_error *explain(struct td_request *request)
 {
-	const struct td_identity *identity = &request->identity;
-	bool reads_all = !identity->needs_token || td_token_allows(&identity->token, TD_SCOPE_READ);
+	bool reads_all = td_access_allows(request, TD_SCOPE_READ);
 	struct td_explanation_query asked = {
 		.wait_ms = td_get_bool(request->args, "wait", false) ? TD_MAX_WAIT_MS : 0,
-		.confined_to = reads_all ? NULL : &identity->token.id,
+		.confined_to = reads_all ? NULL : &request->identity.token.id,
+		.has_values = td_access_allows(request, TD_SCOPE_MEMORY),
 	};
 	TD_TRY(read_query(request, &asked.query));
 	TD_AUTO_WRITER struct td_writer out = { 0 };

@@ -20,7 +20,7 @@ static struct td_error *explain(const struct td_arguments *arguments)
 	TD_AUTO_JSON struct json_object *explanation = NULL;
 	TD_TRY(td_remote_get(remote.client, remote.id, suffix.data, &explanation));
 	if (!td_option_flag(arguments, "json"))
-		return td_explanation_print(explanation, remote.client, remote.id, stdout);
+		return td_explanation_print(explanation, remote.client, remote.id, true, stdout);
 	td_print_json(explanation);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 #include "service/output/excerpt.h"
 #include "service/output/frames.h"
 #include "service/output/print.h"
+#include "service/output/values.h"
 
 #define MAX_MESSAGE_LINES 7
 #define MAX_TEXT_BYTES 200
@@ -302,11 +303,14 @@ static struct td_error *print_baselines(struct json_object *runs, FILE *out)
 }
 
 struct td_error *td_explanation_print(struct json_object *explanation,
-				      const struct td_client *client, const char *id, FILE *out)
+				      const struct td_client *client, const char *id,
+				      bool shows_values, FILE *out)
 {
 	struct json_object *failure = item_of(array_of(explanation, "failures"), 0);
 	if (failure) {
 		TD_TRY(print_failure(explanation, failure, out));
+		if (shows_values)
+			TD_TRY(td_values_print(failure, out));
 		TD_TRY(print_other_failures(explanation, out));
 		fputc('\n', out);
 	} else if (td_text_equal(td_get_string(explanation, "outcome"), "passed")) {

@@ -189,7 +189,7 @@ struct td_error *td_summary_print_failure(struct td_client *client, const char *
 	if (err)
 		TD_TRY(td_remote_get(client, id, "/explanation", &explanation));
 	fputc('\n', out);
-	return td_explanation_print(explanation, client, id, out);
+	return td_explanation_print(explanation, client, id, false, out);
 }
 
 struct td_error *td_summary_print(struct td_client *client, struct json_object *trace, FILE *out)

@@ -47,6 +47,11 @@ void td_round_announce(const struct td_round *round, bool quiet)
 	if (!settings->backend)
 		td_print(stderr, "tracedepot: warning: the command runs without a trace: %s",
 			 settings->why);
+	if (settings->lacks_memory)
+		td_print(
+			stderr,
+			"tracedepot: warning: no memory will be kept: only the translator keeps it, and this command takes the %s backend",
+			settings->backend);
 	if (!settings->backend || quiet)
 		return;
 	struct td_size_text size = td_format_size(settings->buffer_bytes);

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import kit
-from kit.emulated import Run, build, last, symbol
+from kit.emulated import Run, bare, build, last, symbol
 from kit.memory import SECRET, Kept, gdb, keep, remains
 
 MIB = 1 << 20
@@ -165,3 +165,8 @@ def test_it_goes_with_the_options_for_tests(flag):
 def test_what_cannot_be_done_is_refused_before_the_command_runs(tmp_path, flags, reason):
     result = kit.run_command("record", *flags.split(), "--", "touch", tmp_path / "ran")
     assert result.returncode == 2 and reason in result.stderr and not (tmp_path / "ran").exists()
+
+
+def test_a_32_bit_program_is_recorded_without():
+    run = Run(bare(32), backend="auto", flags=("--keep-memory",))
+    assert "no memory will be kept" in run.result.stderr and (run.folder / "trace.json").exists()

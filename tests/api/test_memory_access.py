@@ -47,6 +47,18 @@ def test_only_the_scope_reads_it(locked):
     assert SECRET.decode() not in locked.log()
 
 
+def test_no_cache_gives_values_to_a_reader(locked):
+    def ask(route, scopes, **headers):
+        return expect(locked.trace.get(route, headers=bearer(locked.secrets[scopes]) | headers), 200)
+
+    for route in "/bundle", "/explanation":
+        whole = ask(route, "read,memory")
+        plain = ask(route, "read", **{"If-None-Match": whole.headers["ETag"]})
+    assert whole.json()["failures"][0]["faultAddress"] == "0x1234" and '"arguments"' in whole.text
+    assert "faultAddress" not in plain.text and '"arguments"' not in plain.text
+    assert "values-withheld" in plain.text and "values-withheld" not in whole.text
+
+
 def test_pull_keeps_it_private_and_push_brings_it_back(locked, api, tmp_path):
     url = locked.api.url + locked.trace.path
     for scopes in "read", "read,memory":

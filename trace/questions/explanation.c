@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "trace/compare/suspects/suspects.h"
 #include "trace/kernel/query/kernel.h"
-#include "trace/questions/stack.h"
-#include "trace/replay/outcome/failures.h"
+#include "trace/questions/memory/values.h"
 #include "trace/replay/source_text.h"
 
 #define CONTEXT_LINES 3U
@@ -17,6 +16,8 @@ struct explanation {
 	const char *outcome;
 	struct td_tests tests;
 	struct td_failures failures;
+	struct td_debug_info debug_info;
+	struct td_failure_values values[TD_MAX_FAILURES];
 	struct td_suspects suspects;
 	struct td_warnings notes;
 };
@@ -25,6 +26,9 @@ static void explanation_deinit(struct explanation *explanation)
 {
 	td_tests_deinit(&explanation->tests);
 	td_failures_deinit(&explanation->failures);
+	for (size_t i = 0; i < TD_MAX_FAILURES; i++)
+		td_failure_values_deinit(&explanation->values[i]);
+	td_debug_info_deinit(&explanation->debug_info);
 	td_suspects_deinit(&explanation->suspects);
 	td_warnings_deinit(&explanation->notes);
 }
@@ -77,13 +81,14 @@ static struct td_error *write_place(struct td_json *json, struct td_trace *trace
 
 // All zeroes is one that is not known.
 static struct td_error *write_moment(struct td_json *json, struct td_trace *trace,
-				     const struct td_moment *moment)
+				     const struct td_moment *moment,
+				     const struct td_failure_values *values)
 {
 	const struct td_backtrace_frame *frame = td_moment_frame(moment);
 	td_json_u64_if(json, "tid", moment->thread.trace, moment->thread.tid);
 	td_json_u64_if(json, "index", frame, moment->index);
 	TD_TRY(write_place(json, trace, frame ?: &(struct td_backtrace_frame){ 0 }));
-	td_backtrace_write(&moment->stack, json, "stack");
+	td_json_valued_stack(json, &moment->stack, values);
 	td_json_u64_if(json, "frame", frame, moment->frame);
 	td_json_bool(json, "stackComplete",
 		     moment->stack.is_complete &&
@@ -93,7 +98,8 @@ static struct td_error *write_moment(struct td_json *json, struct td_trace *trac
 
 static struct td_error *write_failure(struct td_json *json, struct td_trace *trace,
 				      const struct td_tests *tests,
-				      const struct td_failure *failure)
+				      const struct td_failure *failure,
+				      const struct td_failure_values *values)
 {
 	td_json_begin_object(json, NULL);
 	td_json_string(json, "test",
@@ -101,12 +107,12 @@ static struct td_error *write_failure(struct td_json *json, struct td_trace *tra
 	td_json_string(json, "kind", td_failure_kind_name(failure->kind));
 	td_json_string(json, "message", failure->message);
 	td_json_bool(json, "inferred", failure->is_inferred);
-	TD_TRY(write_moment(json, trace, &failure->at));
+	TD_TRY(write_moment(json, trace, &failure->at, values));
 	td_json_begin_array(json, "related");
 	td_vec_each (related, &failure->related) {
 		td_json_begin_object(json, NULL);
 		td_json_string(json, "role", td_related_role_name(related->role));
-		TD_TRY(write_moment(json, trace, &related->at));
+		TD_TRY(write_moment(json, trace, &related->at, &(struct td_failure_values){ 0 }));
 		td_json_end_object(json);
 	}
 	td_json_end_array(json);
@@ -210,7 +216,9 @@ static struct td_error *write_explanation(const struct td_query *query,
 	td_json_u64(&json, "failureCount", explanation->failures.total);
 	td_json_begin_array(&json, "failures");
 	td_vec_each (failure, &explanation->failures.list)
-		TD_TRY(write_failure(&json, query->trace, &explanation->tests, failure));
+		TD_TRY(write_failure(
+			&json, query->trace, &explanation->tests, failure,
+			&explanation->values[failure - explanation->failures.list.items]));
 	td_json_end_array(&json);
 	td_json_begin_array(&json, "suspects");
 	td_vec_each (suspect, &explanation->suspects.list)
@@ -247,6 +255,21 @@ static struct td_error *note_gaps(const struct td_query *query, struct td_warnin
 	return NULL;
 }
 
+static struct td_error *read_values(const struct td_query *query, struct explanation *it)
+{
+	if (!query->trace->bundle.recording.has_memory)
+		return NULL;
+	if (!td_get_bool(query->args, TD_ARG_VALUES, false))
+		return td_warn(
+			&it->notes, "values-withheld",
+			"The trace has the values at the failure. Reading them takes a token with the scope 'memory'.");
+	it->debug_info.trace = query->trace;
+	for (size_t i = 0; i < it->failures.list.count; i++)
+		TD_TRY(td_failure_values_read(&it->debug_info, &it->failures,
+					      &it->failures.list.items[i], &it->values[i]));
+	return NULL;
+}
+
 static struct td_error *explain_run(const struct td_query *query)
 {
 	struct td_trace *trace = query->trace;
@@ -259,6 +282,7 @@ static struct td_error *explain_run(const struct td_query *query)
 	it.outcome = td_outcome_name(it.failures.list.count ? TD_OUTCOME_FAILED : outcome);
 	if (it.failures.list.count) {
 		TD_TRY(note_gaps(query, &it.notes));
+		TD_TRY(read_values(query, &it));
 		TD_TRY(td_suspects_rank(trace, &it.tests, &it.failures, query->against,
 					query->against_count, &it.suspects));
 	} else if (outcome != TD_OUTCOME_PASSED) {

@@ -8,5 +8,7 @@
 #define TD_ARG_BASELINES "baselines"
 // How many more were chosen, and left out after a failure.
 #define TD_ARG_UNREADABLE "unreadable"
+// Whether the caller may read what is drawn from the trace's memory.
+#define TD_ARG_VALUES "values"
 
 extern const struct td_question td_explanation_question;

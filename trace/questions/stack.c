@@ -5,10 +5,8 @@
 
 #define DEFAULT_LIMIT 1000
 
-void td_backtrace_write_frame(const struct td_backtrace_frame *frame, struct td_json *json,
-			      const char *key)
+void td_backtrace_write_members(const struct td_backtrace_frame *frame, struct td_json *json)
 {
-	td_json_begin_object(json, key);
 	td_json_string(json, "function", frame->function);
 	td_json_string(json, "module", frame->module);
 	td_json_address(json, "address", frame->address);
@@ -21,6 +19,13 @@ void td_backtrace_write_frame(const struct td_backtrace_frame *frame, struct td_
 	td_json_bool(json, "handler", frame->is_handler);
 	td_json_u64_if(json, "enteredAt", frame->has_entry, frame->entered_at);
 	td_json_u64(json, "leftAt", frame->left_at);
+}
+
+void td_backtrace_write_frame(const struct td_backtrace_frame *frame, struct td_json *json,
+			      const char *key)
+{
+	td_json_begin_object(json, key);
+	td_backtrace_write_members(frame, json);
 	td_json_end_object(json);
 }
 

@@ -22,6 +22,8 @@ static const char *const names[TD_DEBUG_SECTIONS] = {
 	[TD_DEBUG_RANGES] = "ranges",
 	[TD_DEBUG_RNGLISTS] = "rnglists",
 	[TD_DEBUG_FRAME] = "frame",
+	[TD_DEBUG_LOC] = "loc",
+	[TD_DEBUG_LOCLISTS] = "loclists",
 	[TD_DEBUG_CU_INDEX] = "cu_index",
 };
 
@@ -121,6 +123,8 @@ struct td_error *td_dwarf_read(struct td_dwarf *dwarf, struct td_elf *elf)
 		if (!is_gnu && !td_starts_with(name, ".debug_"))
 			continue;
 		name = strchr(name, '_') + 1;
+		if (!dwarf->has_locations && td_starts_with(name, names[TD_DEBUG_LOC]))
+			continue;
 		for (unsigned i = 0; i < TD_DEBUG_SECTIONS; i++)
 			if (td_starts_with(name, names[i]) &&
 			    td_text_equal(name + strlen(names[i]), suffix_of(dwarf, i)) &&

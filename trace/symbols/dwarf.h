@@ -20,6 +20,8 @@ enum td_debug_section {
 	TD_DEBUG_RANGES,
 	TD_DEBUG_RNGLISTS,
 	TD_DEBUG_FRAME,
+	TD_DEBUG_LOC,
+	TD_DEBUG_LOCLISTS,
 	TD_DEBUG_CU_INDEX,
 	TD_DEBUG_SECTIONS,
 };
@@ -28,6 +30,7 @@ enum td_debug_section {
 struct td_dwarf {
 	struct td_bytes sections[TD_DEBUG_SECTIONS]; // those that the file lacks are empty
 	bool is_split; // the sections are those of a .dwo or .dwp file
+	bool has_locations; // set by a caller that needs the lists of where variables are
 	struct Elf *view;
 	struct td_writer names; // of its sections
 	Dwarf *handle;

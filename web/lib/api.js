@@ -32,7 +32,7 @@ import { askForToken, token } from './token.js';
  * @property {string | null} signal
  * @property {number | null} failingTid
  * @property {number[]} cpus
- * @property {{ backend: string | null, host: string | null, command: string[], timedOut: boolean } | null} recording
+ * @property {{ backend: string | null, host: string | null, command: string[], timedOut: boolean, hasMemory?: boolean } | null} recording
  * @property {boolean} pinned
  * @property {string} createdAt
  * @property {string | null} expiresAt

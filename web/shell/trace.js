@@ -61,6 +61,7 @@ function facts(trace) {
     events !== null && h('span', null, plural(events, 'event')),
     threadCount !== null && h('span', null, plural(threadCount, 'thread')),
     h('span', null, dataSize(trace)),
+    recording?.hasMemory && h('span', { title: 'Registers and memory were kept at the failure. Reading them takes the scope “memory”' }, 'with memory'),
     recording?.host && h('span', { title: 'The host that it was recorded on' }, recording.host),
     timeAgo(createdAt, `Stored ${time(createdAt)}`));
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/user.h>
 
 #include "base/file.h"
@@ -72,5 +71,3 @@ TD_MUST_USE struct td_error *td_core_read(struct td_bytes file, struct td_core *
 TD_MUST_USE struct td_error *td_core_write(const struct td_core *core, int fd, uint64_t size);
 
 uint64_t td_core_kept_bytes(const struct td_core *core);
-// The address that the signal names, if a fault raised it and the processor told one.
-bool td_core_fault_address(const struct td_core *core, uint64_t *ret);

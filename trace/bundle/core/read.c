@@ -20,14 +20,6 @@ uint64_t td_core_kept_bytes(const struct td_core *core)
 	return bytes;
 }
 
-bool td_core_fault_address(const struct td_core *core, uint64_t *ret)
-{
-	const siginfo_t *signal = &core->signal;
-	*ret = (uintptr_t)signal->si_addr;
-	return (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS) && signal->si_code > 0 &&
-	       signal->si_code != SI_KERNEL;
-}
-
 static struct td_error *damaged(const char *part)
 {
 	return td_error_new(TD_INVALID, "the core file is damaged or cut short, in its %s", part);

@@ -1,10 +1,9 @@
 // The registers and memory that a trace has kept.
-#include "trace/replay/values/memory.h"
-
 #include "base/number.h"
 #include "base/text.h"
 #include "trace/questions/memory/registers.h"
 #include "trace/questions/query.h"
+#include "trace/replay/values/fault.h"
 
 #define MAX_RANGE_BYTES (1 << 20)
 
@@ -47,7 +46,7 @@ static struct td_error *write_process(struct td_json *json, struct td_trace *tra
 	else
 		td_json_null(json, "signalCode");
 	uint64_t address;
-	if (td_core_fault_address(core, &address))
+	if (td_fatal_address(&memory, &address))
 		td_json_address(json, "faultAddress", address);
 	else
 		td_json_null(json, "faultAddress");

@@ -4,6 +4,7 @@ import { h } from '../../lib/dom.js';
 import { count, plural } from '../../lib/format.js';
 import { momentLink, openButton, placeTitle } from '../../lib/places.js';
 import { excerpt } from './excerpt.js';
+import { valueList } from './values.js';
 
 /**
  * @typedef {import('./view.js').Page} Page
@@ -81,6 +82,7 @@ function whereabouts({ trace, root }, place, mark) {
     ...excerpt(place, mark, momentLink(trace, place)),
     callee && h('p', { class: 'card-note' }, 'It crashed inside ', h('code', null, callee), '.'),
     callerList(trace, place, root),
+    valueList(place),
   ];
 }
 
