@@ -10,7 +10,7 @@ import pytest
 
 import kit
 from kit.daemon import environment
-from kit.emulated import PROGRAMS, Run, build
+from kit.emulated import PROGRAMS, Run, build, functions
 
 FOLDER = PROGRAMS / "habits"
 HABITS = [(source.stem, name) for source in sorted(FOLDER.glob("*.c"))
@@ -40,7 +40,7 @@ def need(tool):
 
 @pytest.fixture
 def same_as_alone(api, tmp_path):
-    def check(*command):
+    def check(*command, untraced=None):
         alone = subprocess.run(command, env=environment(), cwd=tmp_path, capture_output=True,
                                text=True, errors="replace", timeout=60)
         run = Run(*command, backend="translator", cwd=tmp_path,
@@ -49,7 +49,11 @@ def same_as_alone(api, tmp_path):
         assert run.result.returncode == alone.returncode, run.result.stderr
         trace = run.upload(api)
         assert trace["errors"] == 0 and trace["instructions"] > 1000
-        assert set(trace.warnings()) <= {"script"}, trace.warnings()
+        warnings = trace.warnings()
+        if untraced:
+            assert untraced in warnings.pop("untraced-exec")
+            assert "traced_again" in functions(trace)
+        assert set(warnings) <= {"script"}, warnings
         return run.result
     return check
 
@@ -63,10 +67,22 @@ def compiled(tmp_path):
     return run
 
 
+def habits(source):
+    return build(f"habits/{source}", "-rdynamic", "-no-pie", "-fno-inline", "-Wl,--no-as-needed",
+                 "-lm")
+
+
 @pytest.mark.parametrize("source, name", HABITS)
 def test_habits(same_as_alone, source, name):
-    same_as_alone(build(f"habits/{source}", "-rdynamic", "-no-pie", "-fno-inline",
-                        "-Wl,--no-as-needed", "-lm"), name)
+    same_as_alone(habits(source), name)
+
+
+@pytest.mark.parametrize("name, warning", [("calls_32_bit_code", "32-bit code"),
+                                           ("debugs_its_child", "being debugged")])
+def test_what_cannot_be_recorded_goes_on_natively(same_as_alone, name, warning):
+    if subprocess.run([habits("untraced"), name], capture_output=True).returncode:
+        pytest.skip("this host does not allow it")
+    same_as_alone(habits("untraced"), name, untraced=warning)
 
 
 @pytest.mark.parametrize("linking", ["-static", "-static-pie", "-no-pie", "-pie"])
@@ -93,7 +109,7 @@ def test_sanitizers_give_their_verdicts(same_as_alone, sanitizer, report):
     assert recorded.returncode == alone.returncode
 
 
-@pytest.mark.parametrize("name", ["sh", "python", "perl", pytest.param("node", marks=costly)])
+@pytest.mark.parametrize("name", ["sh", "python", "perl", "node"])
 def test_interpreters(same_as_alone, name):
     need(SCRIPTS[name][0])
     assert same_as_alone(*SCRIPTS[name]).stdout
@@ -104,7 +120,6 @@ def test_cpp_exceptions(same_as_alone, compiled):
     assert same_as_alone(program).stdout.count("bottom") == 2
 
 
-@costly
 def test_go(same_as_alone, compiled):
     program = compiled("go", "build", "-o", "program", FOLDER / "preempted.go")
     assert "nil pointer" in same_as_alone(program).stdout

@@ -11,9 +11,10 @@ WRITABLE = ['-DSECTION=".section .rwx, \\"awx\\""', "-Wl,--no-warn-rwx-segments"
 
 
 @pytest.mark.parametrize("building, mode, flags", [
-    ([], "plain", []), ([], "altstack", ["--psb-period=256"]), ([], "nested", ["--no-tsc"]),
-    (["-static"], "nested", ["--psb-period=256"]), (WRITABLE, "plain", [])],
-    ids=["plain", "altstack", "nested", "static", "writable"])
+    ([], "plain", []), ([], "altstack", ["--psb-period=256"]),
+    (["-DSTEPPED"], "nested", ["--no-tsc"]), (["-static"], "nested", ["--psb-period=256"]),
+    (WRITABLE, "plain", [])],
+    ids=["plain", "altstack", "stepped", "static", "writable"])
 def test_every_context_is_exact_and_every_instruction_is_counted(api, building, mode, flags):
     run = Run(build("gauntlet", *building), SIGNALS, mode, backend="translator", flags=flags)
     assert run.result.returncode == 0, run.result
@@ -24,8 +25,8 @@ def test_every_context_is_exact_and_every_instruction_is_counted(api, building, 
     assert rows["on_alarm"]["calls"] == SIGNALS
 
 
-@pytest.mark.parametrize("timer", [[], ["posix"]], ids=["setitimer", "timer_settime"])
-def test_a_timer_that_ticks_faster_than_signals_are_passed_on_lets_the_program_run(api, timer):
-    run = Run(build("ticks"), *timer, backend="translator", flags=["--timeout=20s"])
+@pytest.mark.parametrize("how", ["slow", "posix", "once", "fast", "nested", "jump"])
+def test_a_timer_that_ticks_faster_than_signals_are_passed_on_lets_the_program_run(api, how):
+    run = Run(build("ticks"), how, backend="translator", flags=["--timeout=20s"])
     assert run.result.returncode == 0, run.result
     assert run.upload(api)["errors"] == 0

@@ -7,6 +7,7 @@
 static int (*read_clock)(clockid_t clock, struct timespec *ret);
 static _Atomic uint64_t latest; // that td_clock_next() gave; the clock may be coarse
 static _Atomic uint32_t epoch;
+static atomic_bool avoids_vdso;
 
 void td_clock_init(uint64_t vdso)
 {
@@ -14,10 +15,16 @@ void td_clock_init(uint64_t vdso)
 		read_clock = td_pointer(vdso + td_recorder->clock_offset);
 }
 
+void td_clock_avoid(uint64_t start, uint64_t size)
+{
+	if ((uintptr_t)read_clock - start < size)
+		avoids_vdso = true;
+}
+
 uint64_t td_clock_now(void)
 {
 	struct timespec now = { 0 };
-	if (read_clock)
+	if (read_clock && !avoids_vdso)
 		read_clock(CLOCK_MONOTONIC, &now);
 	else
 		td_sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now);

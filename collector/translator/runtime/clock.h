@@ -9,6 +9,8 @@
 
 // `vdso` is its address, or 0.
 void td_clock_init(uint64_t vdso);
+// Pages are about to go, as the vDSO's do under Valgrind. The clock does without them.
+void td_clock_avoid(uint64_t start, uint64_t size);
 uint64_t td_clock_now(void);
 
 // Begins an epoch, and returns its time, which is later than any timestamp so far. It needs the

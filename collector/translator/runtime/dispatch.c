@@ -156,10 +156,12 @@ uint64_t td_dispatch(struct td_guest_thread *thread, struct td_link *link)
 		origin = after_indirect_branch(thread);
 	else if (link)
 		origin = follow(thread, link);
+	if (link)
+		td_ticks_check(thread);
 	td_signals_release_held(thread);
 	// Linking comes before a signal, so that a storm of them cannot keep the thread from it.
 	const struct td_fragment *fragment = NULL;
-	if (origin.link || !thread->has_signal)
+	if (origin.link || !(thread->has_signal || thread->foreign_segment))
 		fragment = find_code(thread, origin);
 	if (thread->has_signal)
 		td_call_handler();

@@ -55,7 +55,8 @@ struct td_slot *td_slot_take(void)
 		td_recorder_wake();
 		td_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = SLOT_WAIT_NS }));
 	}
-	td_recorder->untraced_threads++;
+	if (!td_recorder_has_gone())
+		td_recorder->untraced_threads++;
 	return NULL;
 }
 

@@ -37,6 +37,10 @@
 	mov REGISTER(\number), %\name
 .endm
 
+.macro load_natively name, number
+	mov TD_AT_REGISTER(\number)(%r11), %\name
+.endm
+
 .macro push_preserved
 	.irp name, rbx, rbp, r12, r13, r14, r15
 	push %\name
@@ -116,6 +120,16 @@ LABEL(td_resume)
 	mov REGISTER(4), %rsp
 	jmp *%r10
 LABEL(td_resume_end)
+
+LABEL(td_go_native)
+	mov %rdi, %r11
+	each_register load_natively
+	load_natively r10, 10
+	pushq TD_AT_FLAGS(%r11)
+	popfq
+	load_natively rsp, 4
+	mov TD_AT_FLAGS(%r11), %r11
+	jmp *%rcx
 
 LABEL(td_call_handler)
 	ud2

@@ -15,8 +15,13 @@ _Noreturn void td_redispatch(void);
 // From the last look for a signal until the jump into the cache. It can be begun again.
 extern const char td_resume[], td_resume_end[];
 
+// Goes to the program's own code, as from a system call: %rcx says where, and %r11 gets the flags.
+_Noreturn void td_go_native(const struct td_guest_thread *thread);
+
 // Raises SIGILL, so that the handler acts with the whole context in its hands.
 _Noreturn void td_call_handler(void);
+
+#define TD_SYSCALL_BYTES 2
 
 struct td_system_call {
 	long number;

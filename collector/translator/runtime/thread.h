@@ -52,6 +52,15 @@ struct td_signal {
 	uint64_t trap_number, error_code, fault_address;
 };
 
+// See signals/ticks.c.
+struct td_ticks {
+	const uint8_t *mark; // the cursor when a handler last began or ended; NULL after progress
+	uint64_t muted;	     // blocked in the kernel, and not by the program
+	uint64_t respite_end_ns;
+	unsigned streak; // of ticks that found no progress
+	int watched_timer, spent_timer;
+};
+
 // The call that made a thread.
 struct td_birth {
 	uint64_t flags; // of clone()
@@ -87,8 +96,9 @@ struct td_guest_thread {
 	uint64_t returns[33];
 
 	uint64_t pc;
-	uint64_t gs_base;		    // the program's
-	uint64_t call_address, call_number; // of its latest system call
+	uint64_t gs_base;	  // the program's
+	uint64_t call_address;	  // of its latest system call
+	uint16_t foreign_segment; // its %cs, if that is not the run-time's, as in 32-bit code; or 0
 	uint32_t process, pid;
 	struct td_output output;
 
@@ -101,12 +111,14 @@ struct td_guest_thread {
 	stack_t alternate_stack;
 	// Signals that faults raise stay unblocked in the kernel. These are those that the program
 	// has blocked, and those that were sent to it meanwhile.
-	uint64_t blocked_faults, held_faults;
+	uint64_t blocked_faults;
+	_Atomic uint64_t held_faults;
 	siginfo_t held[SIGSEGV + 1];
 	struct td_signal signal; // if `has_signal`
-	uint64_t respite_end_ns; // see ticks.c
-	bool is_in_handler, is_stepping_out, is_stepping_natively, is_unchecked;
-	bool is_ptraced, has_strict_seccomp;
+	struct td_ticks ticks;
+	bool is_stepping_out, is_stepping_natively, is_unchecked;
+	bool runs_freely; // in place of a native step, up to its next system call or signal
+	bool has_run_foreign_code, is_ptraced, has_strict_seccomp;
 
 	struct td_birth birth;
 	bool is_vforked; // its parent frees it

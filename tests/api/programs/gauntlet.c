@@ -62,8 +62,10 @@ __asm__(".data; .balign 16; one: .quad 1, 0; word: .quad 0\n"
 	// A return that no call foretold, and a call that never returns.
 	"POINTER stray, 1f\n I pushq stray(%rip)\n depth = 1\n I ret\n depth = 0\n 1: TICK\n"
 	"I call 1f\n ud2\n depth = 1\n 1: I lea 8(%rsp), %rsp\n depth = 0\n"
+#ifdef STEPPED // this takes longer than all the rest, so it draws most signals
 	"POINTER far, 1f\n I push %r11\n depth = 1\n I pushq far(%rip)\n depth = 2\n I ret $8\n"
 	"depth = 0\n 1: TICK\n"
+#endif
 	"I jmp gauntlet\n"
 	".size gauntlet, . - gauntlet\n"
 	".section .data.places; places_end: whole_round: .quad 0, ordinal, ticks, 0\n.text");

@@ -61,6 +61,40 @@ void td_signals_reset_handlers(struct td_guest_thread *thread)
 	}
 }
 
+void td_signals_return_held(struct td_guest_thread *thread)
+{
+	for (int number = 1; number <= SIGSEGV; number++) {
+		const siginfo_t *info = &thread->held[number];
+		if (!(thread->held_faults & TD_SIGNAL_BIT(number)))
+			continue;
+		thread->held_faults &= ~TD_SIGNAL_BIT(number);
+		// Most are for any thread. Only under our own id may one keep its sender.
+		if (info->si_code != SI_TKILL)
+			td_sys(SYS_rt_sigqueueinfo, td_sys(SYS_gettid), number, info);
+		else
+			td_signal_send_again(thread, info);
+	}
+}
+
+static void expose_mask(struct td_guest_thread *thread, bool is_exposed)
+{
+	if (thread->blocked_faults)
+		change_mask(is_exposed ? SIG_BLOCK : SIG_UNBLOCK, thread->blocked_faults);
+	if (is_exposed)
+		td_signals_return_held(thread);
+	thread->signal.mask &= ~TD_FAULT_SIGNALS;
+}
+
+long td_pass_with_held(struct td_guest_thread *thread, struct td_system_call *call)
+{
+	if (!thread->held_faults)
+		return td_pass(thread, call);
+	expose_mask(thread, true);
+	long result = td_pass(thread, call);
+	expose_mask(thread, false);
+	return result;
+}
+
 void td_signals_expose(struct td_guest_thread *thread, bool is_exposed)
 {
 	for (int number = 1; number <= SIGSEGV; number++) {
@@ -73,30 +107,44 @@ void td_signals_expose(struct td_guest_thread *thread, bool is_exposed)
 		else
 			td_action_install(number, action);
 	}
-	if (thread->blocked_faults)
-		change_mask(is_exposed ? SIG_BLOCK : SIG_UNBLOCK, thread->blocked_faults);
-	// They stay pending in the kernel, or else come back to be held again.
-	for (int number = 1; is_exposed && number <= SIGSEGV; number++)
-		if (thread->held_faults & TD_SIGNAL_BIT(number))
-			td_signal_send_again(thread, &thread->held[number]);
-	thread->signal.mask &= ~TD_FAULT_SIGNALS;
+	expose_mask(thread, is_exposed);
+}
+
+void td_signals_hand_back(struct td_guest_thread *thread, uint64_t mask)
+{
+	change_mask(SIG_BLOCK, UINT64_MAX);
+	for (int number = 1; number <= TD_SIGNAL_COUNT; number++) {
+		const struct td_action *action = &thread->actions[number];
+		if (for_kernel(number, action).handler != action->handler)
+			td_sys(SYS_rt_sigaction, number, action, 0, MASK_BYTES);
+	}
+	td_sys(SYS_sigaltstack, &thread->alternate_stack);
+	if (thread->has_signal)
+		td_signal_send_again(thread, &thread->signal.info);
+	td_signals_return_held(thread);
+	change_mask(SIG_SETMASK, mask | thread->blocked_faults);
 }
 
 bool td_signals_block(struct td_guest_thread *thread, uint64_t *ret_mask)
 {
 	// A seccomp filter may answer the call that follows with SIGSYS.
-	*ret_mask = change_mask(SIG_BLOCK, ~(TD_FAULT_SIGNALS | TD_SIGNAL_BIT(SIGSYS)));
-	if (thread->has_signal)
-		thread->outcome = TD_CALL_NOT_MADE;
-	return !thread->has_signal;
+	*ret_mask = change_mask(SIG_BLOCK, ~TD_SIGNAL_BIT(SIGSYS));
+	if (!thread->has_signal)
+		return true;
+	// It may have come just now, and taken our mask for the program's.
+	thread->signal.mask &= *ret_mask;
+	change_mask(SIG_UNBLOCK, TD_FAULT_SIGNALS);
+	thread->outcome = TD_CALL_NOT_MADE;
+	return false;
 }
 
 void td_signals_unblock(struct td_guest_thread *thread, uint64_t mask)
 {
+	if (!thread->has_signal)
+		change_mask(SIG_SETMASK, mask);
+	// Even one that came after that test may have come before the change.
 	if (thread->has_signal)
 		thread->signal.mask = mask;
-	else
-		change_mask(SIG_SETMASK, mask);
 }
 
 long td_sigaction(struct td_guest_thread *thread, struct td_system_call *call)
@@ -146,31 +194,13 @@ long td_sigprocmask(struct td_guest_thread *thread, struct td_system_call *call)
 	return old_at && !td_poke(old_at, &old, MASK_BYTES) ? -EFAULT : 0;
 }
 
-long td_sigpending(struct td_guest_thread *thread, struct td_system_call *call)
-{
-	long result = td_pass(thread, call);
-	uint64_t pending;
-	if (!result && thread->held_faults && td_peek(&pending, call->arguments[0], MASK_BYTES))
-		td_poke(call->arguments[0], &(uint64_t){ pending | thread->held_faults },
-			MASK_BYTES);
-	return result;
-}
-
 long td_sigtimedwait(struct td_guest_thread *thread, struct td_system_call *call)
 {
-	uint64_t wanted;
-	if (!thread->held_faults || !td_peek(&wanted, call->arguments[0], MASK_BYTES) ||
-	    !(wanted & thread->held_faults)) {
-		long result = td_pass(thread, call);
-		if (!td_pause_was_taken(thread, result))
-			return result;
-		td_pause_soon(thread);
-		return -EINTR;
-	}
-	int number = __builtin_ctzll(wanted & thread->held_faults) + 1;
-	thread->held_faults &= ~TD_SIGNAL_BIT(number);
-	td_poke(call->arguments[1], &thread->held[number], sizeof(siginfo_t));
-	return number;
+	long result = td_pass_with_held(thread, call);
+	if (!td_pause_was_taken(thread, result))
+		return result;
+	td_pause_soon(thread);
+	return -EINTR;
 }
 
 static uint64_t find_wait_mask(const struct td_system_call *call)
@@ -192,7 +222,7 @@ static uint64_t find_wait_mask(const struct td_system_call *call)
 
 long td_wait_with_mask(struct td_guest_thread *thread, struct td_system_call *call)
 {
-	long result = td_pass(thread, call);
+	long result = td_pass_with_held(thread, call);
 	if (result != -EINTR || !thread->has_signal || thread->outcome != TD_CALL_MADE)
 		return result;
 	uint64_t address = find_wait_mask(call);

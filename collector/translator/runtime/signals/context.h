@@ -23,5 +23,6 @@ void td_context_save(const struct td_signal_context *context, struct td_guest_th
 		     unsigned loaded);
 // Gives it the program's registers, flags and `pc`.
 void td_context_load(struct td_signal_context *context, const struct td_guest_thread *thread);
+void td_context_use_own_segment(struct td_signal_context *context);
 // The thread will go on in td_redispatch().
 void td_context_redispatch(struct td_signal_context *context, const struct td_guest_thread *thread);

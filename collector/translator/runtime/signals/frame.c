@@ -122,6 +122,8 @@ static bool run_handler(struct td_guest_thread *thread, const struct td_action *
 	}
 	td_stream_suspend(thread, interrupted);
 	thread->spinning_at = 0;
+	thread->ticks.mark = thread->cursor;
+	thread->foreign_segment = 0;
 	thread->pc = action->handler;
 	thread->flags &= ~FLAGS_CLEARED;
 	thread->registers[TD_RSP] = frame;
@@ -154,7 +156,7 @@ static void die(struct td_guest_thread *thread, const struct td_signal *signal,
 	// A trap comes after its instruction, and a jump to nowhere has no instruction to end with.
 	bool is_fetch = info->si_signo == SIGSEGV && (uintptr_t)info->si_addr == thread->pc;
 	if (td_is_fault(info) && !td_is_trap(info, signal->trap_number) && !is_fetch &&
-	    td_decode_at(thread->pc, &last)) {
+	    !thread->foreign_segment && td_decode_at(thread->pc, &last)) {
 		td_stream_resume(thread, 0);
 		td_stream_end_with(thread, &last);
 	}
@@ -168,6 +170,15 @@ static void die(struct td_guest_thread *thread, const struct td_signal *signal,
 	td_signal_send_again(thread, info);
 }
 
+bool td_signal_is_unseen(const struct td_guest_thread *thread, const struct td_signal *signal)
+{
+	int number = signal->info.si_signo;
+	return TD_SIGNAL_BIT(number) & TD_FAULT_SIGNALS &&
+	       (td_is_pause_request(&signal->info) ||
+		mask_in_force(thread, signal) & TD_SIGNAL_BIT(number) ||
+		thread->actions[number].handler == (uintptr_t)SIG_IGN);
+}
+
 void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 		       struct td_signal_context *context)
 {
@@ -179,7 +190,8 @@ void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 	bool is_default = action.handler == (uintptr_t)SIG_DFL;
 	td_thread_leave_cache(thread);
 	td_context_redispatch(context, thread);
-	context->mask = signal->mask;
+	if (td_tick_put_off(thread, signal, context))
+		return;
 	if (info->si_signo == SIGSYS && info->si_code > 0)
 		signal->info.si_call_addr = td_pointer(thread->pc);
 
@@ -212,6 +224,7 @@ static _Noreturn void finish_return(struct td_guest_thread *thread,
 	thread->flags = (thread->flags & FLAGS_RESTORED) | TD_PLAIN_FLAGS;
 	thread->pc = td_context_address(saved);
 	thread->blocked_faults = saved->mask & TD_FAULT_SIGNALS;
+	thread->ticks.mark = thread->cursor;
 	set_stack(thread, saved->stack);
 	td_redispatch();
 }
@@ -238,6 +251,6 @@ long td_sigreturn(struct td_guest_thread *thread, struct td_system_call *call)
 	values[REG_RDI] = (greg_t)thread;
 	values[REG_RSI] = (greg_t)&own.saved;
 	values[REG_EFL] = TD_PLAIN_FLAGS;
-	td_ticks_begin_respite(thread);
+	td_context_use_own_segment(&own.context);
 	return td_program_syscall(call, (uintptr_t)&own.context);
 }

@@ -200,12 +200,23 @@ static void handle(struct td_guest_thread *thread, const siginfo_t *info,
 			td_context_redispatch(context, thread);
 	} else if (td_is_fault(info)) {
 		on_fault(thread, info, context);
-	} else if (thread->has_signal) {
+	} else if (thread->has_signal && TD_SIGNAL_BIT(info->si_signo) & TD_FAULT_SIGNALS) {
 		td_signal_hold(thread, info);
+	} else if (thread->has_signal) {
+		// td_signals_unblock() has let it in by mistake.
+		context->mask = ~TD_FAULT_SIGNALS;
+		td_signal_send_again(thread, info);
 	} else {
 		keep(thread, info, context);
 		hasten(thread, context);
 	}
+}
+
+// No flag could tell: a signal may come before the handler's first instruction, or after its last.
+static bool has_interrupted_handler(const struct td_signal_context *context)
+{
+	return (uint64_t)context->machine.gregs[REG_RSP] - (uintptr_t)context->stack.ss_sp <
+	       context->stack.ss_size;
 }
 
 void td_handle_signal(int number, siginfo_t *info, struct td_signal_context *context)
@@ -215,11 +226,12 @@ void td_handle_signal(int number, siginfo_t *info, struct td_signal_context *con
 	__asm__ volatile("lea -128(%%rsp), %%rsp; push $2; popfq; lea 128(%%rsp), %%rsp" ::: "cc");
 	if (td_is_fault(info) && td_context_address(context) == (uintptr_t)td_copy_instruction) {
 		go_to(context, (uintptr_t)td_copy_end);
-	} else if (!thread->is_in_handler) {
-		thread->is_in_handler = true;
-		if (!td_tick_is_left_out(thread, info, context))
-			handle(thread, info, context);
-		thread->is_in_handler = false;
+	} else if (!context->stack.ss_size) {
+		// A new thread, which is not ready for it.
+		context->mask |= TD_SIGNAL_BIT(number);
+		td_sys(SYS_rt_sigqueueinfo, td_sys(SYS_gettid), number, info);
+	} else if (!has_interrupted_handler(context)) {
+		handle(thread, info, context);
 	} else if (td_is_fault(info)) {
 		give_up(number);
 	} else {

@@ -8,7 +8,6 @@
 #include "collector/translator/runtime/ring.h"
 #include "collector/translator/runtime/stream.h"
 
-#define SYSCALL_BYTES 2
 #define RECORDER_CHECK_NS 100000000
 
 static uint64_t auxiliary_copy[TD_MAX_AUXILIARY_WORDS];
@@ -49,15 +48,11 @@ void td_pause_soon(const struct td_guest_thread *thread)
 	request(thread, td_sys(SYS_gettid));
 }
 
-// Whether the request has cut a system call short, with this outcome.
-static bool was_in_call(const struct td_guest_thread *thread, uint8_t outcome)
+// Whether the request has cut a system call short.
+static bool was_in_call(const struct td_guest_thread *thread)
 {
-	if (thread->output.is_tracing || thread->outcome != outcome)
-		return false;
-	if (outcome == TD_CALL_RESTARTS)
-		return thread->pc == thread->call_address;
-	return thread->pc == thread->call_address + SYSCALL_BYTES &&
-	       thread->registers[TD_RAX] == (uint64_t)-EINTR;
+	return !thread->output.is_tracing && thread->outcome == TD_CALL_RESTARTS &&
+	       thread->pc == thread->call_address;
 }
 
 static void describe(const struct td_guest_thread *thread, const struct td_signal_context *context,
@@ -86,8 +81,8 @@ static void describe(const struct td_guest_thread *thread, const struct td_signa
 					 .gs_base = thread->gs_base,
 					 .orig_rax = UINT64_MAX };
 	// A debugger shows a thread in a call as past its instruction.
-	if (was_in_call(thread, TD_CALL_RESTARTS)) {
-		to->rip += SYSCALL_BYTES;
+	if (was_in_call(thread)) {
+		to->rip += TD_SYSCALL_BYTES;
 		to->rax = (uint64_t)-EINTR;
 	}
 	__asm__("mov %%cs, %k0; mov %%ss, %k1" : "=r"(to->cs), "=r"(to->ss));
@@ -133,10 +128,6 @@ void td_pause(struct td_guest_thread *thread, const struct td_signal_context *co
 		if (atomic_compare_exchange_strong(&slot->pause, &(uint32_t){ TD_PAUSE_ASKED },
 						   TD_PAUSE_PAUSED))
 			await_release(slot, TD_PAUSE_PAUSED);
-	}
-	if (was_in_call(thread, TD_CALL_MADE)) {
-		thread->pc = thread->call_address;
-		thread->registers[TD_RAX] = thread->call_number;
 	}
 }
 

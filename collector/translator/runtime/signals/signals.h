@@ -25,13 +25,20 @@ void td_signals_reset_handlers(struct td_guest_thread *thread);
 // not.
 void td_signals_expose(struct td_guest_thread *thread, bool is_exposed);
 
-// Blocks all but faults. False, with nothing changed, if the thread has a signal already.
+// The signals that it holds stay pending in the kernel, or else come back to be held again.
+void td_signals_return_held(struct td_guest_thread *thread);
+// For good: the kernel gets the program's actions, alternate stack and `mask`.
+void td_signals_hand_back(struct td_guest_thread *thread, uint64_t mask);
+
+// Until the second, nothing may fault. False, with nothing changed, if the thread has a signal
+// already.
 bool td_signals_block(struct td_guest_thread *thread, uint64_t *ret_mask);
 void td_signals_unblock(struct td_guest_thread *thread, uint64_t mask);
 
 long td_sigaction(struct td_guest_thread *thread, struct td_system_call *call);
 long td_sigprocmask(struct td_guest_thread *thread, struct td_system_call *call);
-long td_sigpending(struct td_guest_thread *thread, struct td_system_call *call);
+// For any call that may wait for a signal or ask for one: the kernel has the held ones meanwhile.
+long td_pass_with_held(struct td_guest_thread *thread, struct td_system_call *call);
 long td_sigtimedwait(struct td_guest_thread *thread, struct td_system_call *call);
 // For the calls that wait under another mask.
 long td_wait_with_mask(struct td_guest_thread *thread, struct td_system_call *call);
@@ -46,15 +53,24 @@ void td_signal_send_again(const struct td_guest_thread *thread, const siginfo_t 
 
 // ticks.c
 
-void td_ticks_begin_respite(struct td_guest_thread *thread);
-bool td_tick_is_left_out(const struct td_guest_thread *thread, const siginfo_t *info,
-			 const struct td_signal_context *context);
+// In the handler, for each signal that is about to be delivered: gives `context` its mask, and
+// returns whether the signal will come again later instead.
+bool td_tick_put_off(struct td_guest_thread *thread, struct td_signal *signal,
+		     struct td_signal_context *context);
+// Whenever translated code has run: lets ticks in again if it is time.
+void td_ticks_check(struct td_guest_thread *thread);
+// A system call has the program's own mask.
+void td_ticks_before_call(struct td_guest_thread *thread);
+void td_ticks_after_call(struct td_guest_thread *thread, long number, long result);
 
 // frame.c
 
 // In the handler, with the program's state in `thread`: does what the kernel would have done.
 void td_signal_deliver(struct td_guest_thread *thread, struct td_signal *signal,
 		       struct td_signal_context *context);
+// Whether it is the recorder's, or came only because the kernel never blocks or ignores its kind.
+// A call that it interrupts is made again.
+bool td_signal_is_unseen(const struct td_guest_thread *thread, const struct td_signal *signal);
 long td_sigaltstack(struct td_guest_thread *thread, struct td_system_call *call);
 // It returns only if it is put off.
 long td_sigreturn(struct td_guest_thread *thread, struct td_system_call *call);

@@ -1,5 +1,6 @@
 // Runs one of the program's instructions where it is, under the trap flag. That is slow, and exact
 // whatever the instruction: one that uses %gs, a far branch, one that Zydis does not know, or none.
+// Code that is not 64-bit runs where it is too, and is not traced.
 #pragma once
 
 #include "collector/translator/runtime/signals/context.h"

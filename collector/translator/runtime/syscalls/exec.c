@@ -22,13 +22,18 @@ struct request {
 	bool is_command; // nothing has run in this address space
 };
 
-void td_exec_report(struct td_guest_thread *thread, const char *path, const char *refusal)
+void td_report_untraced(struct td_guest_thread *thread, const char *path, const char *what,
+			const char *why)
 {
 	char text[512], *end = text + sizeof(text);
 	char *at = td_append(td_append(text, end, "'"), end - 128, path);
-	at = td_append(td_append(at, end, "' ran untraced, with all that it started: "), end,
-		       refusal);
+	at = td_append(td_append(td_append(at, end, "' "), end, what), end, why);
 	td_stream_send(thread, TD_MESSAGE_UNTRACED, text, (size_t)(at - text) + 1, NULL, 0);
+}
+
+void td_exec_report(struct td_guest_thread *thread, const char *path, const char *refusal)
+{
+	td_report_untraced(thread, path, "ran untraced, with all that it started: ", refusal);
 }
 
 static long call_kernel(struct td_guest_thread *thread, struct td_system_call *call)

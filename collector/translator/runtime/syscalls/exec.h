@@ -12,5 +12,8 @@ td_syscall_handler td_exec;
 long td_exec_command(struct td_guest_thread *thread, uint64_t argv, uint64_t envp,
 		     const char *refusal);
 
-// Tells the recorder that a program runs untraced.
+// Gives the trace a warning: the program's path, `what` and `why`.
+void td_report_untraced(struct td_guest_thread *thread, const char *path, const char *what,
+			const char *why);
+// One that it runs untraced from its start.
 void td_exec_report(struct td_guest_thread *thread, const char *path, const char *refusal);

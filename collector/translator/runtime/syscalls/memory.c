@@ -167,9 +167,10 @@ long td_mmap(struct td_guest_thread *thread, struct td_system_call *call)
 	return result;
 }
 
-long td_munmap(struct td_guest_thread *thread, struct td_system_call *call)
+static long unmap(struct td_guest_thread *thread, uint64_t start, uint64_t size)
 {
-	uint64_t start = call->arguments[0], size = call->arguments[1];
+	struct td_system_call *call = &(struct td_system_call){ SYS_munmap, { start, size } };
+	td_clock_avoid(start, size);
 	if (!lock_if_code(thread, start, size, false))
 		return td_pass(thread, call);
 	long result = td_pass(thread, call);
@@ -179,9 +180,22 @@ long td_munmap(struct td_guest_thread *thread, struct td_system_call *call)
 	return result;
 }
 
+// To the program there is nothing at the run-time's addresses, so they are passed over.
+long td_munmap(struct td_guest_thread *thread, struct td_system_call *call)
+{
+	uint64_t start = call->arguments[0], size = call->arguments[1], end = start + size;
+	if (!covers_runtime(start, size) || !size || start % TD_PAGE)
+		return unmap(thread, start, size);
+	long result =
+		end > TD_RUNTIME_END ? unmap(thread, TD_RUNTIME_END, end - TD_RUNTIME_END) : 0;
+	return !result && start < TD_HOT_START ? unmap(thread, start, TD_HOT_START - start) :
+						 result;
+}
+
 long td_mremap(struct td_guest_thread *thread, struct td_system_call *call)
 {
 	uint64_t start = call->arguments[0], size = call->arguments[1];
+	td_clock_avoid(start, size);
 	if (!lock_if_code(thread, start, size ?: 1, call->arguments[3] & MREMAP_FIXED))
 		return td_pass(thread, call);
 	unsigned kept = td_areas_within(start, start + 1) &

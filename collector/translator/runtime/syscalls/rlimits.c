@@ -1,6 +1,9 @@
 #include "collector/translator/runtime/syscalls/rlimits.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+
+#include "collector/translator/runtime/syscalls/self.h"
 
 // With the stacks of a hundred threads.
 #define PRIVATE_BYTES (TD_RUNTIME_END - TD_HOT_START + (UINT64_C(16) << 20))
@@ -64,6 +67,13 @@ void td_rlimits_lower(void)
 	are_raised = false;
 }
 
+static bool is_translated(const struct td_guest_thread *thread, uint32_t pid)
+{
+	char link[32], *end = link + sizeof(link);
+	td_append(td_append_number(td_append(link, end, "/proc/"), end, pid), end, "/exe");
+	return !pid || pid == thread->pid || td_self_resolve(thread, AT_FDCWD, link);
+}
+
 long td_rlimit(struct td_guest_thread *thread, struct td_system_call *call)
 {
 	uint64_t *arguments = call->arguments, none = 0;
@@ -74,8 +84,7 @@ long td_rlimit(struct td_guest_thread *thread, struct td_system_call *call)
 							   &none;
 	uint64_t old_at = has_pid ? arguments[3] : call->number == SYS_getrlimit ? arguments[1] : 0;
 	struct rlimit new, old;
-	if (!allowance(resource) ||
-	    (has_pid && (uint32_t)arguments[0] && (uint32_t)arguments[0] != thread->pid) ||
+	if (!allowance(resource) || (has_pid && !is_translated(thread, (uint32_t)arguments[0])) ||
 	    (*new_at && !td_peek(&new, *new_at, sizeof(new))))
 		return td_pass(thread, call);
 	if (*new_at) {

@@ -55,12 +55,22 @@ long td_readlink(struct td_guest_thread *thread, struct td_system_call *call)
 	return td_poke(arguments[1], program, length) ? (long)length : -EFAULT;
 }
 
+// Those of openat2() are the first member of a struct.
+static uint64_t open_flags(const struct td_system_call *call)
+{
+	uint64_t flags = call->arguments[call->number == SYS_open ? 1 : 2];
+	if (call->number == SYS_openat2)
+		td_peek(&flags, flags, sizeof(flags));
+	return flags;
+}
+
 long td_follow_path(struct td_guest_thread *thread, struct td_system_call *call)
 {
 	uint64_t *arguments = call->arguments;
 	bool has_folder = call->number != SYS_open && call->number != SYS_stat;
-	bool opens = call->number == SYS_open || call->number == SYS_openat;
-	bool stops_at_link = opens ? arguments[has_folder + 1] & O_NOFOLLOW :
+	bool opens = call->number == SYS_open || call->number == SYS_openat ||
+		     call->number == SYS_openat2;
+	bool stops_at_link = opens ? open_flags(call) & O_NOFOLLOW :
 			     call->number == SYS_newfstatat ?
 				     arguments[3] & AT_SYMLINK_NOFOLLOW :
 				     has_folder && arguments[2] & AT_SYMLINK_NOFOLLOW;
@@ -74,7 +84,7 @@ long td_follow_path(struct td_guest_thread *thread, struct td_system_call *call)
 	if (program)
 		arguments[has_folder] = (uintptr_t)program;
 	// Some mocking libraries patch code this way, and no protection stops them.
-	if (opens && arguments[has_folder + 1] & O_ACCMODE && td_after(path, "/proc/") &&
+	if (opens && open_flags(call) & O_ACCMODE && td_after(path, "/proc/") &&
 	    td_is_same_text(td_last_component(path), "mem")) {
 		td_lock(thread);
 		td_memory_distrust();

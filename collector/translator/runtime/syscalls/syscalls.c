@@ -4,6 +4,7 @@
 #include <linux/rseq.h>
 #include <sys/prctl.h>
 
+#include "collector/translator/runtime/clock.h"
 #include "collector/translator/runtime/signals/pause.h"
 #include "collector/translator/runtime/signals/signals.h"
 #include "collector/translator/runtime/stream.h"
@@ -41,6 +42,9 @@ static long process_control(struct td_guest_thread *thread, struct td_system_cal
 	// It goes by the address of each call, which is in the run-time.
 	if (option == PR_SET_SYSCALL_USER_DISPATCH)
 		return -EINVAL;
+	// The vDSO would fault.
+	if (option == PR_SET_TSC && call->arguments[1] == PR_TSC_SIGSEGV)
+		td_clock_avoid(0, UINT64_MAX);
 	long result = td_pass(thread, call);
 	if (option == PR_SET_NAME)
 		td_stream_update_name(thread, true);
@@ -60,7 +64,6 @@ static long register_rseq(struct td_guest_thread *thread, struct td_system_call 
 static td_syscall_handler *const handlers[] = {
 	[SYS_rt_sigaction] = td_sigaction,
 	[SYS_rt_sigprocmask] = td_sigprocmask,
-	[SYS_rt_sigpending] = td_sigpending,
 	[SYS_rt_sigtimedwait] = td_sigtimedwait,
 	[SYS_rt_sigreturn] = td_sigreturn,
 	[SYS_sigaltstack] = td_sigaltstack,
@@ -77,6 +80,7 @@ static td_syscall_handler *const handlers[] = {
 	[SYS_mremap] = td_mremap,
 	[SYS_mprotect] = td_mprotect,
 	[SYS_pkey_mprotect] = td_mprotect,
+	[SYS_mlockall] = td_mlockall,
 	[SYS_getrlimit] = td_rlimit,
 	[SYS_setrlimit] = td_rlimit,
 	[SYS_prlimit64] = td_rlimit,
@@ -90,11 +94,15 @@ static td_syscall_handler *const handlers[] = {
 	[SYS_execve] = td_exec,
 	[SYS_execveat] = td_exec,
 	[SYS_ptrace] = td_ptrace,
+	[SYS_kill] = td_kill,
+	[SYS_tkill] = td_kill,
+	[SYS_tgkill] = td_kill,
 
 	[SYS_readlink] = td_readlink,
 	[SYS_readlinkat] = td_readlink,
 	[SYS_open] = td_follow_path,
 	[SYS_openat] = td_follow_path,
+	[SYS_openat2] = td_follow_path,
 	[SYS_stat] = td_follow_path,
 	[SYS_newfstatat] = td_follow_path,
 	[SYS_statx] = td_follow_path,
@@ -112,7 +120,7 @@ static long handle(struct td_guest_thread *thread, struct td_system_call *call)
 	    number != SYS_exit && number != SYS_rt_sigreturn)
 		td_sys(SYS_kill, thread->pid, SIGKILL);
 	if (number >= TD_COUNT(handlers) || !handlers[number])
-		return td_pass(thread, call);
+		return td_pass_with_held(thread, call);
 	call->number = number;
 	return handlers[number](thread, call);
 }
@@ -122,6 +130,7 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 	td_thread_leave_cache(thread);
 	if (td_process_has_crashed(thread))
 		td_pause_soon(thread);
+	td_ticks_before_call(thread);
 	if (thread->has_signal)
 		return;
 	uint64_t *registers = thread->registers, address = thread->pc;
@@ -133,11 +142,14 @@ void td_syscall(struct td_guest_thread *thread, uint64_t next)
 	uint8_t *mark = td_stream_disable(thread);
 	thread->outcome = TD_CALL_MADE;
 	thread->call_address = address;
-	thread->call_number = registers[TD_RAX];
 	thread->pc = next;
 	const struct td_tap tap = td_tap_of(thread);
 	struct td_tapped_call tapped = td_tap_begin(&tap, (uint32_t)call.number, call.arguments);
 	long result = handle(thread, &call);
+	if (result == -EINTR && thread->outcome == TD_CALL_MADE && thread->has_signal &&
+	    td_signal_is_unseen(thread, &thread->signal))
+		thread->outcome = TD_CALL_RESTARTS;
+	td_ticks_after_call(thread, call.number, result);
 	td_tap_end(&tap, &tapped, thread->outcome == TD_CALL_MADE ? result : 0);
 	if (thread->outcome == TD_CALL_MADE)
 		registers[TD_RAX] = (uint64_t)result;

@@ -15,4 +15,5 @@ static inline long td_pass(struct td_guest_thread *thread, struct td_system_call
 typedef long td_syscall_handler(struct td_guest_thread *thread, struct td_system_call *call);
 
 td_syscall_handler td_clone, td_exit, td_exit_group, td_ptrace; // tasks.c
-td_syscall_handler td_seccomp;
+td_syscall_handler td_kill;					// debugged.c
+td_syscall_handler td_mlockall, td_seccomp;

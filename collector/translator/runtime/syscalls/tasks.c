@@ -131,6 +131,7 @@ long td_exit(struct td_guest_thread *thread, struct td_system_call *call)
 	if (!td_signals_block(thread, &(uint64_t){ 0 }))
 		return -EINTR;
 	td_sys(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){ UINT64_MAX }, 0, sizeof(uint64_t));
+	td_signals_return_held(thread);
 	td_stream_end(thread, false, 0);
 	// A process's first thread has the actions that the others use.
 	bool may_free = thread->birth.flags & CLONE_VM && !thread->is_vforked;

@@ -284,3 +284,40 @@ HABIT(protection_keys)
 	raise(SIGUSR1);
 	SHOW(pkey_get(key) + ++*page);
 }
+
+HABIT(a_limit_on_a_childs_address_space)
+{
+	int go[2];
+	pipe(go);
+	pid_t child = fork();
+	if (!child)
+		_exit(read(go[0], &(char){ 0 }, 1) + 2 * !malloc(1 << 20) + 4 * !malloc(2L << 30));
+	TRY(prlimit(child, RLIMIT_AS, &(struct rlimit){ 1 << 30, 1 << 30 }, NULL));
+	write(go[1], "", 1);
+	reap(child);
+}
+
+HABIT(all_memory_is_locked_within_a_limit)
+{
+	void *untouched = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	unsigned char is_resident;
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 });
+	setuid(65534);
+	TRY(mlockall(MCL_CURRENT));
+	mincore(untouched, 1, &is_resident);
+	SHOW(is_resident & 1);
+	mmap(NULL, 16 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	TRY(mlockall(MCL_CURRENT | MCL_FUTURE));
+}
+
+// Valgrind does the first.
+HABIT(the_vdso_and_unused_addresses_are_unmapped)
+{
+	TRY(munmap((void *)getauxval(AT_SYSINFO_EHDR), 4096));
+	TRY(munmap((void *)0x60000000, 0x20000000));
+}
+
+HABIT(the_time_stamp_counter_is_forbidden)
+{
+	TRY(prctl(PR_SET_TSC, PR_TSC_SIGSEGV));
+}
