@@ -48,7 +48,7 @@ add_custom_command(OUTPUT openapi.json
   COMMAND ${TD_PYTHON} cmake/yaml-to-json.py openapi/openapi.yaml ${PROJECT_BINARY_DIR}/openapi.json
   DEPENDS cmake/yaml-to-json.py openapi/openapi.yaml
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
-td_embed(td_api openapi/openapi.yaml ${web_files} GENERATED openapi.json)
+td_embed(td_api openapi/openapi.yaml ${web_files} service/gdb/setup.py GENERATED openapi.json)
 
 file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
 add_library(td_service OBJECT ${service_sources})

@@ -45,7 +45,7 @@ set(CPACK_TD_LINKED_FILES ${PROJECT_BINARY_DIR}/tracedepot-linked
   ${PROJECT_BINARY_DIR}/tracedepot-qemu.so)
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package-depends.cmake)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, qemu-user")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, gdb, qemu-user")
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

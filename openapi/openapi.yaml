@@ -27,6 +27,7 @@ security:
 tags:
   - {name: Traces, description: "Upload, find, change and delete traces."}
   - {name: Questions, description: What ran in an indexed trace.}
+  - {name: Debugger, description: "What `tracedepot gdb` asks, to show a trace as a stopped process."}
   - {name: Downloads, description: A trace's own data.}
   - {name: Modules, description: "Executables and debug files, stored once for the whole team."}
   - {name: Collections, description: Recording on the daemon's host.}
@@ -1251,6 +1252,287 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/traces/{id}/debugger/program:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Debugger]
+      operationId: getDebuggerProgram
+      summary: List the files of the program that ran at a moment
+      description: >-
+        It has every module that the process mapped between two execs, the program first. Of two
+        that lay at the same addresses, it has the one of that moment. A 32-bit program gets 400.
+      parameters:
+        - $ref: "#/components/parameters/moment"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The files.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [modules, threadLocalBytes, sources, buildFolders]
+                properties:
+                  modules: {type: array, items: {$ref: "#/components/schemas/LoadedModule"}}
+                  threadLocalBytes: {type: integer, description: How far below a thread's pointer the program's own thread-local variables begin.}
+                  sources:
+                    type: array
+                    items:
+                      type: object
+                      required: [path, sha256]
+                      properties: {path: {type: string}, sha256: {type: string}}
+                  buildFolders:
+                    type: array
+                    items: {type: string}
+                    description: Where units were compiled. Their relative names begin there.
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/debugger/files/{sha256}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - name: sha256
+        in: path
+        required: true
+        description: As `/debugger/program` gives it.
+        schema: {type: string}
+    get:
+      tags: [Debugger]
+      operationId: getDebuggerFile
+      summary: Download one of a trace's modules, debug files or source files
+      parameters:
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream: {}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/debugger/threads:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Debugger]
+      operationId: getDebuggerThreads
+      summary: List the threads of a process that are alive at a moment
+      parameters:
+        - $ref: "#/components/parameters/moment"
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The process.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [moment, pid, tid, index, execTsc, endTid, endIndex, ended, timed, threads]
+                properties:
+                  moment: {type: string, description: With plain tids and indexes.}
+                  pid: {type: integer}
+                  tid: {type: integer, description: Of the moment's last point.}
+                  index: {type: integer, description: Likewise.}
+                  execTsc: {type: string, description: "When the program began, or 0 for a process's first."}
+                  endTid: {type: integer, description: "The thread that failed, or else the main one."}
+                  endIndex: {type: integer, description: "Its last instruction, which comes after all others."}
+                  ended: {type: boolean, description: Every thread stands at its end.}
+                  timed: {type: boolean, description: "If false, threads have no order, and each moves alone."}
+                  threads:
+                    type: array
+                    items:
+                      type: object
+                      required: [tid, name, index]
+                      properties:
+                        tid: {type: integer}
+                        name: {type: [string, "null"]}
+                        index: {type: integer, description: "Its next instruction, or else its last."}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/debugger/resume:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      tags: [Debugger]
+      operationId: resume
+      summary: Find where a process stops next, forwards or backwards
+      description: >-
+        It stops at the first breakpoint that any thread meets, in their order in time; or where a
+        step or the program ends. Nothing is executed or stored.
+      parameters:
+        - $ref: "#/components/parameters/moment"
+        - name: direction
+          in: query
+          description: In time.
+          schema: {type: string, enum: [forward, backward], default: forward}
+        - name: breakpoints
+          in: query
+          description: Up to 4096 run-time addresses, between commas.
+          schema: {type: string}
+          example: "0x401a2f,0x7f3a1c401130"
+        - name: thread
+          in: query
+          description: The tid that steps. The default is that of the moment's last point.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: alone
+          in: query
+          description: The other threads stay where they are.
+          schema: {type: boolean, default: false}
+        - name: by
+          in: query
+          description: >-
+            `instruction`, `line` and `over` take one instruction, for a debugger that ends its
+            steps itself. If that enters a call or a signal's handler, `over` passes it. `line`
+            does too, but enters a call that has source lines, after its stubs. `out` leaves a frame.
+          schema: {type: string, enum: [instruction, line, over, out, continue], default: continue}
+        - name: until
+          in: query
+          description: For `continue`, an index of the thread at which it stops at the latest.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: range
+          in: query
+          description: >-
+            A start and an end. A step forwards goes on while it is between them, and meets no
+            call or return.
+          schema: {type: string}
+          example: "0x401a2f,0x401a40"
+        - name: looping
+          in: query
+          description: >-
+            For `line` and `over`: the debugger's step has been here before. It goes to the last
+            time that this instruction runs in this frame before the line is left.
+          schema: {type: boolean, default: false}
+        - name: up
+          in: query
+          description: For `out`, how many real frames lie within the one to leave.
+          schema: {type: integer, minimum: 0, maximum: 2147483647, default: 0}
+        - name: inlined
+          in: query
+          description: >-
+            How deep the debugger's frame is inlined in its real frame. The default is the innermost.
+          schema: {type: integer, minimum: 0, maximum: 2147483647}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The stop.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [reason, moment, tid, index, ended, cutShort]
+                properties:
+                  reason: {type: string, enum: [step, breakpoint, start, end]}
+                  moment: {type: string, description: For the next request.}
+                  tid: {type: integer}
+                  index: {type: integer}
+                  ended: {type: boolean, description: Every thread stands at its end.}
+                  cutShort: {type: boolean, description: A call or a loop was not passed because a breakpoint is met in it.}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/mock-stack:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Debugger]
+      operationId: getMockStack
+      summary: Make up a stack from which a debugger unwinds the trace's frames
+      description: >-
+        Only `rip` and the return addresses are real. The stack and frame pointers are what the
+        call frame information needs, and begin with 0xfa4e, as no real address does.
+      parameters:
+        - name: at
+          in: query
+          description: An instruction. A negative index counts from the end.
+          schema: {type: integer, format: int64, default: -1}
+        - name: limit
+          in: query
+          description: Words are given for so many of the innermost frames.
+          schema: {type: integer, minimum: 1, maximum: 1048576, default: 200}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The registers and words.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [registers, words, end, top]
+                properties:
+                  registers: {type: object, additionalProperties: {$ref: "#/components/schemas/Address"}}
+                  words:
+                    type: array
+                    description: Of 8 bytes, by address. It has all that lie below `end`, and none lies above `top`.
+                    items:
+                      type: object
+                      required: [address, value]
+                      properties:
+                        address: {$ref: "#/components/schemas/Address"}
+                        value: {$ref: "#/components/schemas/Address"}
+                  end: {$ref: "#/components/schemas/Address"}
+                  top: {$ref: "#/components/schemas/Address"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
+  /v1/traces/{id}/threads/{tid}/code:
+    parameters:
+      - $ref: "#/components/parameters/id"
+      - $ref: "#/components/parameters/tid"
+    get:
+      tags: [Debugger]
+      operationId: getCode
+      summary: Read code and constants as a thread saw them
+      description: It ends before the first byte that the program could write, or that no module has.
+      parameters:
+        - name: address
+          in: query
+          required: true
+          description: At run time, in hex with 0x.
+          schema: {type: string}
+        - name: size
+          in: query
+          description: The most bytes.
+          schema: {type: integer, minimum: 1, maximum: 4096, default: 4096}
+        - name: at
+          in: query
+          description: An instruction. A negative index counts from the end.
+          schema: {type: integer, format: int64, default: -1}
+        - $ref: "#/components/parameters/revision"
+      responses:
+        "200":
+          description: The bytes.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [hex, patched]
+                properties:
+                  hex: {type: string}
+                  patched: {type: boolean, description: Some of the trace's code changed while it ran.}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Failure"}
+
   /v1/traces/{id}/kernel:
     parameters:
       - $ref: "#/components/parameters/id"
@@ -2062,6 +2344,15 @@ components:
       required: true
       description: A process's id.
       schema: {type: string}
+    moment:
+      name: moment
+      in: query
+      description: >-
+        `TID:INDEX`: that thread is about to run that instruction, and the others of its process are
+        where they were at that time. Further points, after commas, are of threads that have since
+        moved alone. A negative index counts from the end.
+      schema: {type: string, default: "main:-1"}
+      example: "4021:1500"
     buildId:
       name: buildId
       in: path
@@ -2503,6 +2794,31 @@ components:
           own: true
           present: true
           hasDebugInfo: true
+
+    LoadedModule:
+      type: object
+      required: [systemPath, role, sha256, bias, entry, dynamic, debugFiles, splitFiles]
+      properties:
+        systemPath: {type: string}
+        role: {type: string, enum: [program, loader, library]}
+        sha256: {type: string}
+        bias: {$ref: "#/components/schemas/Address", description: "A run-time address, less the file's own."}
+        entry: {$ref: "#/components/schemas/Address"}
+        dynamic: {$ref: "#/components/schemas/Address", description: Of its dynamic section; `bias` without one.}
+        debugFiles:
+          type: array
+          description: Its separate debug file, and the file that dwz made.
+          items:
+            type: object
+            required: [buildId, sha256]
+            properties: {buildId: {type: [string, "null"]}, sha256: {type: string}}
+        splitFiles:
+          type: array
+          description: The .dwo files that it names. One without a name is a .dwp package.
+          items:
+            type: object
+            required: [name, sha256]
+            properties: {name: {type: [string, "null"]}, sha256: {type: string}}
 
     StoredModule:
       type: object

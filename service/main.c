@@ -11,13 +11,13 @@
 enum { EXIT_USAGE = 2 };
 
 const struct td_command *const td_commands[] = {
-	&td_record_command,   &td_push_command,	  &td_pull_command,   &td_list_command,
-	&td_failures_command, &td_search_command, &td_show_command,   &td_explain_command,
-	&td_output_command,   &td_diff_command,	  &td_delete_command, &td_reindex_command,
-	&td_validate_command, &td_doctor_command,
+	&td_record_command,   &td_push_command,	    &td_pull_command,	&td_list_command,
+	&td_failures_command, &td_search_command,   &td_show_command,	&td_explain_command,
+	&td_gdb_command,      &td_output_command,   &td_diff_command,	&td_delete_command,
+	&td_reindex_command,  &td_validate_command, &td_doctor_command,
 #ifndef TD_CLIENT_ONLY // the archive that cmake/client makes
-	&td_serve_command,    &td_token_command,  &td_fsck_command,   &td_backup_command,
-	&td_migrate_command,  &td_routes_command, &td_worker_command, &td_describe_command,
+	&td_serve_command,    &td_token_command,    &td_fsck_command,	&td_backup_command,
+	&td_migrate_command,  &td_routes_command,   &td_worker_command, &td_describe_command,
 #endif
 };
 const size_t td_command_count = TD_COUNT(td_commands);

@@ -134,7 +134,7 @@ static struct td_error *read_environment(const struct td_option *option,
 	for (char *c = variable; *c; c++)
 		*c = (char)(*c == '-' ? '_' : toupper(*c));
 	TD_AUTO_FREE char *text = NULL;
-	TD_TRY_ALLOC(text, unquoted(getenv(variable) ?: ""));
+	TD_TRY_ALLOC(text, unquoted(option->ignores_environment ? "" : getenv(variable) ?: ""));
 	if (!*text)
 		return option->fallback ? add_value(arguments, option, variable, option->fallback) :
 					  NULL;

@@ -27,8 +27,9 @@ struct td_option {
 	const char *placeholder; // stands for the value in the help; NULL for a flag
 	const char *help;
 	enum td_option_type type;
-	const char *fallback; // the default, or NULL
-	char letter;	      // the short form, or 0
+	const char *fallback;	  // the default, or NULL
+	char letter;		  // the short form, or 0
+	bool ignores_environment; // its variable means something else, for another subcommand
 };
 
 struct td_arguments;

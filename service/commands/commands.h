@@ -12,6 +12,7 @@ extern const struct td_command td_failures_command;
 extern const struct td_command td_search_command;
 extern const struct td_command td_show_command;
 extern const struct td_command td_explain_command;
+extern const struct td_command td_gdb_command;
 extern const struct td_command td_output_command;
 extern const struct td_command td_diff_command;
 extern const struct td_command td_delete_command;

@@ -29,7 +29,7 @@ bool td_is_archive_name(const char *path)
 	return td_text_equal(path, "-");
 }
 
-static struct td_error *make_parents(const char *path)
+struct td_error *td_folder_make_parents(const char *path)
 {
 	TD_AUTO_FREE char *parent = NULL;
 	TD_TRY_ALLOC(parent, strdup(path));
@@ -61,7 +61,7 @@ struct td_error *td_folder_check_holds(const char *folder, const char *path)
 
 struct td_error *td_folder_claim(const char *path, bool *ret_created)
 {
-	TD_TRY(make_parents(path));
+	TD_TRY(td_folder_make_parents(path));
 	bool created = mkdir(path, 0777) == 0;
 	TD_CLEANUP(closedirp) DIR *folder = created || errno == EEXIST ? opendir(path) : NULL;
 	if (!folder)

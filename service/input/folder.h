@@ -8,6 +8,9 @@
 // Whether the user means an archive by this path, as by "a.tar.xz" or "-", and so not a folder.
 bool td_is_archive_name(const char *path);
 
+// Creates the folders that lead to `path`.
+TD_MUST_USE struct td_error *td_folder_make_parents(const char *path);
+
 // Creates the folder and its parents, or accepts one that is empty. Fails with TD_CONFLICT for one
 // that is not.
 TD_MUST_USE struct td_error *td_folder_claim(const char *path, bool *ret_created);

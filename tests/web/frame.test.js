@@ -103,7 +103,7 @@ async function tour(page, base) {
   await page.getByRole('link', { name: 'Failures' }).click();
   await page.locator('.groups > li').first().waitFor();
   await page.getByRole('link', { name: 'API', exact: true }).click();
-  assert.ok((await page.locator('.curl code').first().innerText()).includes(`"${base}/v1/`));
+  assert.ok((await page.locator('.command code').first().innerText()).includes(`"${base}/v1/`));
   assert.deepEqual(strays, []);
 }
 

@@ -42,7 +42,7 @@ test('the curl lines that read run as they stand, and a repeated parameter is sh
   const { passing, failing } = await daemon.recordExample();
   const page = await daemon.open(t, '#/api');
   await page.locator('.operation').first().waitFor();
-  const lines = await page.locator('.operation[aria-label^="GET"] .curl code').allTextContents();
+  const lines = await page.locator('.operation[aria-label^="GET"] .command code').allTextContents();
   assert.doesNotMatch(lines.join(), /\$PATH\b/);
   const values = { ID: failing.id, AGAINST: passing.id, TID: 'main', FUNCTION: 'main', MY_PATH: 'app.js', LAYER: 'tasks', BUILD_ID: 'ab'.repeat(20), FILE: 'calendar_test.c' };
   const zeroes = Object.fromEntries([...lines.join().matchAll(/\$(\w+)/g)].map(([, name]) => [name, '0']));

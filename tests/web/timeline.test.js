@@ -26,6 +26,14 @@ async function find(page, text, key = 'Enter') {
   await page.keyboard.press(key);
 }
 
+test('shows the command that opens its cursor in GDB', async (t) => {
+  const page = await open(t, '?at=1234');
+  await cursorAt(page, 1234);
+  await page.getByRole('button', { name: 'GDB' }).click();
+  assert.equal(await page.locator('dialog code').first().innerText(),
+    `tracedepot gdb --server '${new URL(page.url()).origin}' --thread ${failing.mainTid} --at 1234 ${failing.id}`);
+});
+
 test('opens at the end, and steps backwards', async (t) => {
   const page = await open(t);
   await cursorAt(page, last);

@@ -8,7 +8,12 @@
 #define QUESTIONS(ROW) \
 	ROW(activity) \
 	ROW(calls) \
+	ROW(code) \
 	ROW(coverage) \
+	ROW(debugger_file) \
+	ROW(debugger_program) \
+	ROW(debugger_resume) \
+	ROW(debugger_threads) \
 	ROW(diff) \
 	ROW(ending) \
 	ROW(events) \
@@ -24,6 +29,7 @@
 	ROW(memory) \
 	ROW(memory_bytes) \
 	ROW(memory_core) \
+	ROW(mock_stack) \
 	ROW(output) \
 	ROW(paths) \
 	ROW(profile) \
@@ -46,9 +52,13 @@ const char *td_format_media_type(const char *format)
 	static const struct {
 		const char *format, *media_type;
 	} types[] = {
-		{ "json", "application/json" },		{ "perfetto", "application/json" },
-		{ "ndjson", "application/x-ndjson" },	{ "tar", "application/x-tar" },
-		{ "core", "application/octet-stream" }, { "trace.dat", "application/octet-stream" },
+		{ "json", "application/json" },
+		{ "perfetto", "application/json" },
+		{ "ndjson", "application/x-ndjson" },
+		{ "tar", "application/x-tar" },
+		{ "core", "application/octet-stream" },
+		{ "bytes", "application/octet-stream" },
+		{ "trace.dat", "application/octet-stream" },
 	};
 	for (size_t i = 0; i < TD_COUNT(types); i++)
 		if (strcmp(format, types[i].format) == 0)

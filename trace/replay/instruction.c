@@ -1,5 +1,7 @@
 #include "trace/replay/instruction.h"
 
+#include "trace/replay/cursor.h"
+
 struct td_error *td_block_instruction(struct td_trace *trace, const struct td_block *block,
 				      unsigned position, const struct td_instruction_wants *wants,
 				      struct td_instruction *ret)
@@ -19,5 +21,19 @@ struct td_error *td_block_instruction(struct td_trace *trace, const struct td_bl
 				 block->lengths[position] };
 	if (wants->text && !td_disassemble(code, address, block->bits, wants->syntax, ret->text))
 		ret->text[0] = '\0';
+	return NULL;
+}
+
+struct td_error *td_thread_address(const struct td_replay_thread *thread, uint64_t index,
+				   uint32_t *ret_block, uint64_t *ret_address)
+{
+	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
+	struct td_cursor_item item;
+	TD_TRY(td_cursor_block_at(&cursor, index, &item));
+	const struct td_block *block = td_trace_block(thread->trace, item.block);
+	*ret_block = item.block;
+	*ret_address = block->address;
+	for (uint64_t i = item.index; i < index && item.block; i++)
+		*ret_address += block->lengths[i - item.index];
 	return NULL;
 }

@@ -23,3 +23,8 @@ TD_MUST_USE struct td_error *td_block_instruction(struct td_trace *trace,
 						  const struct td_block *block, unsigned position,
 						  const struct td_instruction_wants *wants,
 						  struct td_instruction *ret);
+
+// The run-time address of the instruction at `index`, which is in the thread, and its block.
+TD_MUST_USE struct td_error *td_thread_address(const struct td_replay_thread *thread,
+					       uint64_t index, uint32_t *ret_block,
+					       uint64_t *ret_address);

@@ -97,3 +97,22 @@ export function chooseByArrows(list, selector) {
     items[at + step]?.click();
   });
 }
+
+/** A command for a shell. @param {string} line */
+export function copyable(line) {
+  const text = h('code', null, line);
+  const button = h('button', {
+    type: 'button', 'aria-live': 'polite', onblur: () => { button.textContent = 'Copy'; },
+  }, 'Copy');
+  button.addEventListener('click', async () => {
+    try {
+      await navigator.clipboard.writeText(line);
+      button.textContent = 'Copied';
+    } catch {
+      // A page that came by plain HTTP from another host has no clipboard.
+      getSelection()?.selectAllChildren(text);
+      button.textContent = 'Selected: copy it';
+    }
+  });
+  return h('div', { class: 'panel command' }, text, button);
+}

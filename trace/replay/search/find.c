@@ -75,6 +75,30 @@ struct td_error *td_find_from(const struct td_replay_thread *thread, uint64_t fr
 	return NULL;
 }
 
+struct td_error *td_find_nearest(struct td_matcher *matcher, uint64_t start, uint64_t end,
+				 enum td_direction direction, uint64_t *ret)
+{
+	bool is_backward = direction == TD_BACKWARD;
+	struct td_piece piece;
+	*ret = TD_OUTSIDE;
+	for (uint64_t next = is_backward ? end - 1 : start;
+	     *ret == TD_OUTSIDE && next >= start && next < end &&
+	     td_piece_at(matcher->thread, next, &piece);
+	     next = is_backward ? piece.start - 1 : piece.start + piece.count) {
+		bool may_match = false;
+		TD_TRY(td_matcher_may_match(matcher, &piece, &may_match));
+		if (!may_match)
+			continue;
+		TD_TRY(td_matcher_scan(matcher, &piece));
+		td_vec_each (hit, &matcher->found) {
+			if (hit->index >= start && hit->index < end &&
+			    (is_backward || *ret == TD_OUTSIDE))
+				*ret = hit->index;
+		}
+	}
+	return NULL;
+}
+
 void td_find_deinit(struct td_find *find)
 {
 	td_vec_free(&find->matches);

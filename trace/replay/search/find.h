@@ -18,6 +18,10 @@ struct td_find {
 // few matches or none: go on from `next`.
 TD_MUST_USE struct td_error *td_find_from(const struct td_replay_thread *thread, uint64_t from,
 					  struct td_find *find);
+// The nearest match among the instructions of [start, end), or TD_OUTSIDE. It does not give up.
+TD_MUST_USE struct td_error *td_find_nearest(struct td_matcher *matcher, uint64_t start,
+					     uint64_t end, enum td_direction direction,
+					     uint64_t *ret);
 void td_find_deinit(struct td_find *find);
 
 // Why a whole thread has no match of a target that resolved. May be NULL.

@@ -24,6 +24,7 @@ struct stepper {
 	const struct td_replay_thread *thread;
 	enum td_step_unit unit;
 	bool is_backward;
+	bool is_patient;
 	uint32_t inlining;	       // where it began
 	struct td_closed_frame home;   // the frame where it began
 	struct td_closed_frame caller; // of that frame; if there is none, the frame itself
@@ -187,7 +188,7 @@ static uint64_t past(const struct stepper *stepper, const struct td_closed_frame
 
 static bool is_spent(const struct stepper *stepper)
 {
-	return stepper->windows > MAX_WINDOWS;
+	return !stepper->is_patient && stepper->windows > MAX_WINDOWS;
 }
 
 // Moves on past the calls that the home frame makes, and the tail calls on either side of it.
@@ -228,18 +229,27 @@ static struct td_error *skip_lineless(struct stepper *stepper, uint64_t *index)
 	return NULL;
 }
 
+static struct td_error *find_home(struct stepper *stepper, uint64_t from, uint64_t up)
+{
+	TD_TRY(load_window(stepper, from));
+	stepper->home = (struct td_closed_frame){ .end = UINT64_MAX };
+	int64_t level = -1;
+	while (frame_at(stepper, level + 1, from))
+		level++;
+	if (level < 0)
+		return NULL;
+	level -= (int64_t)TD_MIN(up, (uint64_t)level);
+	stepper->home = *frame_at(stepper, level, from);
+	stepper->caller = *frame_at(stepper, level - (level > 0), from);
+	return NULL;
+}
+
 static struct td_error *begin(struct stepper *stepper, uint64_t from)
 {
 	struct td_place place;
-	TD_TRY(load_window(stepper, from));
+	TD_TRY(find_home(stepper, from, 0));
 	TD_TRY(place_at(stepper, from, &place));
 	stepper->inlining = place.inlining;
-	stepper->home = (struct td_closed_frame){ .end = UINT64_MAX };
-	const struct td_closed_frame *call = NULL;
-	for (int64_t level = 0; (call = frame_at(stepper, level, from)); level++) {
-		stepper->caller = level ? stepper->home : *call;
-		stepper->home = *call;
-	}
 	return NULL;
 }
 
@@ -317,5 +327,18 @@ struct td_error *td_step(const struct td_replay_thread *thread, uint64_t from,
 		.found_no_line = enters_calls(&stepper) && !stepper.met_line,
 		.omissions = is_inside ? 0 : thread->trace->omissions & ~harmless,
 	};
+	return NULL;
+}
+
+struct td_error *td_step_out(const struct td_replay_thread *thread, uint64_t from, uint64_t up,
+			     enum td_direction direction, uint64_t *ret)
+{
+	TD_CLEANUP(stepper_deinit)
+	struct stepper stepper = { thread, TD_STEP_OUT, direction == TD_BACKWARD,
+				   .is_patient = true };
+	TD_TRY(find_home(&stepper, from, up));
+	*ret = past(&stepper, &stepper.home);
+	TD_TRY(skip_calls(&stepper, ret));
+	*ret = *ret < thread->instructions ? *ret : TD_OUTSIDE;
 	return NULL;
 }

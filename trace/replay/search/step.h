@@ -22,3 +22,8 @@ struct td_stop {
 TD_MUST_USE struct td_error *td_step(const struct td_replay_thread *thread, uint64_t from,
 				     enum td_step_unit unit, enum td_direction direction,
 				     struct td_stop *ret);
+
+// Leaves the real frame that has `up` others within it, however long that takes. `*ret` may be
+// TD_OUTSIDE.
+TD_MUST_USE struct td_error *td_step_out(const struct td_replay_thread *thread, uint64_t from,
+					 uint64_t up, enum td_direction direction, uint64_t *ret);

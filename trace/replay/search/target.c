@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "base/search.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "trace/replay/own.h"
@@ -401,4 +402,34 @@ struct td_error *td_target_all_lines(struct td_target *target, struct td_trace *
 			TD_TRY(add_range(&resolver, &row, 1));
 	}
 	return choose_blocks(&resolver);
+}
+
+struct td_error *td_target_code(struct td_target *target, struct td_trace *trace,
+				td_code_filter *wants, void *context)
+{
+	TD_CLEANUP(resolver_deinit) struct resolver resolver = { target, trace };
+	target->kind = TD_TARGET_ADDRESS;
+	TD_TRY(td_trace_read_array(trace, "blocks", &resolver.ran));
+	td_index_each (row, &trace->db, "SELECT module, start, size FROM lines WHERE line") {
+		bool is_wanted = false;
+		TD_TRY(wants(context, td_index_u32(&row, 0),
+			     td_index_address_key(td_index_u64(&row, 1)), &is_wanted));
+		if (is_wanted)
+			TD_TRY(add_range(&resolver, &row, 1));
+	}
+	return choose_blocks(&resolver);
+}
+
+struct td_error *td_target_addresses(struct td_target *target, struct td_trace *trace,
+				     const uint64_t *addresses, size_t count)
+{
+	TD_CLEANUP(resolver_deinit) struct resolver resolver = { target, trace };
+	target->kind = TD_TARGET_ADDRESS;
+	TD_TRY(td_trace_read_array(trace, "blocks", &resolver.ran));
+	td_vec_each (ran, &resolver.ran) {
+		for (size_t at = td_count_leading(i, count, addresses[i] < ran->address);
+		     at < count && addresses[at] - ran->address < ran->size; at++)
+			TD_TRY(add_instruction(&resolver, ran, addresses[at] - ran->address));
+	}
+	return target->ranges.count ? choose_blocks(&resolver) : NULL;
 }

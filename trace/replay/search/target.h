@@ -44,6 +44,15 @@ TD_MUST_USE struct td_error *td_target_resolve(struct td_target *target, struct 
 // All code that has a source line or, with `only_own`, an own one. The same goes for releasing it.
 TD_MUST_USE struct td_error *td_target_all_lines(struct td_target *target, struct td_trace *trace,
 						 bool only_own);
+// Each instruction that has a line and that `wants` takes. It is asked once for each run of code
+// with one position, at the file's own address. The same goes for releasing it.
+typedef struct td_error *td_code_filter(void *context, uint32_t module, uint64_t address,
+					bool *ret);
+TD_MUST_USE struct td_error *td_target_code(struct td_target *target, struct td_trace *trace,
+					    td_code_filter *wants, void *context);
+// Any of `count` run-time addresses, which are sorted. The same goes for releasing it.
+TD_MUST_USE struct td_error *td_target_addresses(struct td_target *target, struct td_trace *trace,
+						 const uint64_t *addresses, size_t count);
 void td_target_deinit(struct td_target *target);
 
 static inline bool td_target_is_function(const struct td_target *target)

@@ -1,29 +1,15 @@
 #include "trace/replay/stack/backtrace.h"
 
 #include "trace/replay/cursor.h"
-#include "trace/replay/goroutines.h"
 #include "trace/replay/own.h"
 #include "trace/replay/places.h"
-#include "trace/replay/stack/frames.h"
+#include "trace/replay/stack/callers.h"
 
 // A place in the code, at run time.
 struct position {
 	uint32_t block;
 	uint64_t address;
 };
-
-static struct td_error *position_at(const struct td_replay_thread *thread, uint64_t index,
-				    struct position *ret)
-{
-	TD_AUTO_CURSOR struct td_cursor cursor = { thread, .skips_empty_pieces = true };
-	struct td_cursor_item item;
-	TD_TRY(td_cursor_block_at(&cursor, index, &item));
-	const struct td_block *block = td_trace_block(thread->trace, item.block);
-	*ret = (struct position){ item.block, block->address };
-	for (uint64_t i = item.index; i < index && item.block; i++)
-		ret->address += block->lengths[i - item.index];
-	return NULL;
-}
 
 // Whether any of the next `count` frames is wanted.
 static bool wants_frames(const struct td_backtrace *backtrace, uint64_t count)
@@ -106,66 +92,27 @@ static struct td_error *add_caller(struct td_trace *trace, const struct td_close
 	return td_map_put(counts, key, (uint32_t)(backtrace->depth - before));
 }
 
-// Adds the callers that a goroutine had before it came to this stretch.
-static struct td_error *add_parked_callers(struct td_trace *trace, const struct td_stretch *stretch,
-					   struct td_map *counts, struct td_backtrace *backtrace)
-{
-	const struct td_closed_frame call = { { stretch->start }, stretch->era_end };
-	uint32_t stack = stretch->callers;
-	while (stack < TD_NO_CALLERS) {
-		const struct td_parked_caller *caller = &trace->goroutines->callers.items[stack];
-		TD_TRY(add_caller(trace, &call, caller->site, !caller->is_interrupted, counts,
-				  backtrace));
-		stack = caller->outer;
-	}
-	backtrace->is_complete = stack == TD_NO_CALLERS;
-	return NULL;
-}
-
-// The stretch with which the thread's frames at `index` began, or NULL.
-static struct td_error *find_stretch(const struct td_replay_thread *thread, uint64_t index,
-				     const struct td_stretch **ret)
-{
-	const struct td_goroutines *goroutines = NULL;
-	TD_TRY(td_goroutines_get(thread->trace, &goroutines));
-	const struct td_stretch *stretch = td_stretch_before(goroutines, thread->id, index);
-	*ret = stretch && index < stretch->era_end ? stretch : NULL;
-	return NULL;
-}
-
 struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t index,
 				 struct td_backtrace *backtrace)
 {
 	struct td_trace *trace = thread->trace;
 	backtrace->at = index < thread->instructions ? index : TD_OUTSIDE;
-	TD_AUTO_VEC struct td_calls calls = { 0 };
-	TD_TRY(td_frames_collect(thread, &(struct td_call_filter){ index, index + 1 }, &calls,
-				 &backtrace->is_complete));
-	if (!calls.count)
+	TD_CLEANUP(td_callers_deinit) struct td_callers callers = { 0 };
+	TD_TRY(td_callers_at(thread, index, &callers));
+	backtrace->is_complete = callers.is_complete;
+	if (!callers.frames.count)
 		return NULL;
-	struct position position;
+	const struct td_caller *frame = callers.frames.items;
+	struct position position = { frame->block, frame->address };
 	struct td_place place;
-	TD_TRY(position_at(thread, index, &position));
 	TD_TRY(find_place(trace, position, false, &place));
 	backtrace->function = place.function;
-	TD_TRY(add_frames(trace, td_vec_last(&calls), position, &place, backtrace));
+	TD_TRY(add_frames(trace, &frame->call, position, &place, backtrace));
 	TD_CLEANUP(td_map_free) struct td_map counts = { 0 };
-	const struct td_stretch *stretch = NULL;
-	if (!backtrace->is_complete)
-		TD_TRY(find_stretch(thread, index, &stretch));
-	// Go's scheduler has a stack of its own, and the goroutine that it has left is no caller.
-	uint64_t left_at = stretch && stretch->state != TD_GOROUTINE_RUNNING ?
-				   stretch->start + stretch->count :
-				   TD_OUTSIDE;
-	for (const struct td_closed_frame *call = td_vec_last(&calls); call > calls.items; call--) {
-		uint32_t site = call->frame.site ?: call[-1].frame.revealed_at;
-		backtrace->is_complete |= call->frame.start == left_at;
-		if (!site || call->frame.start == left_at)
-			return NULL;
-		TD_TRY(add_caller(trace, call - 1, site, call->frame.kind < TD_FRAME_HANDLER,
-				  &counts, backtrace));
-	}
-	return stretch ? add_parked_callers(trace, stretch, &counts, backtrace) : NULL;
+	while (++frame <= td_vec_last(&callers.frames))
+		TD_TRY(add_caller(trace, &frame->call, frame->block, frame->is_calling, &counts,
+				  backtrace));
+	return NULL;
 }
 
 void td_backtrace_deinit(struct td_backtrace *backtrace)

@@ -1,5 +1,6 @@
 // One operation of the contract.
 import { url } from '../../lib/api.js';
+import { copyable } from '../../lib/controls.js';
 import { h } from '../../lib/dom.js';
 import { queryString } from '../../lib/route.js';
 import { token } from '../../lib/token.js';
@@ -57,23 +58,6 @@ function curlLine(contract, { method, path, parameters, requestBody, responses, 
     ...query,
     `"${target}"`,
   ].filter(Boolean).join(' ');
-}
-
-/** @param {string} line */
-function copyable(line) {
-  const text = h('code', null, line);
-  const button = h('button', { 'aria-live': 'polite', onblur: () => { button.textContent = 'Copy'; } }, 'Copy');
-  button.addEventListener('click', async () => {
-    try {
-      await navigator.clipboard.writeText(line);
-      button.textContent = 'Copied';
-    } catch {
-      // A page that came by plain HTTP from another host has no clipboard.
-      getSelection()?.selectAllChildren(text);
-      button.textContent = 'Selected: copy it';
-    }
-  });
-  return h('div', { class: 'panel curl' }, text, button);
 }
 
 /**

@@ -7,6 +7,7 @@ import { current, href, replaceQuery } from '../../lib/route.js';
 import { empty, loading } from '../../lib/states.js';
 import { Chart } from './chart.js';
 import { Frames } from './frames.js';
+import { gdbButton } from './gdb.js';
 import { bindKeys } from './keys.js';
 import { List } from './list.js';
 import { Output } from './output.js';
@@ -82,7 +83,7 @@ async function showThread({ tools, body, palette, kept, hasOutput }, thread, que
   const stepper = new Stepper(shared, panes);
   const search = new Search(shared, query.get('find') ?? '');
 
-  fill(tools, stepper.element, zoomButtons(chart), search.element, status.element);
+  fill(tools, stepper.element, zoomButtons(chart), gdbButton(thread, position), search.element, status.element);
   const upper = h('section', { class: 'tl-upper' }, overview.element, chart.element);
   fill(body, split('column', 'Height of the chart', 36, upper, panes.element));
   bindKeys(shared, { chart, list, panes, stepper, search });
