@@ -36,18 +36,18 @@ static void list_present(struct td_block_counts *counts)
 	}
 }
 
-struct td_error *td_block_counts_add(struct td_block_counts *counts, struct td_chunk *chunk)
+struct td_error *td_block_counts_add(struct td_block_counts *counts, uint32_t zone,
+				     const struct td_hit_list *list)
 {
 	TD_TRY(td_vec_resize(&counts->positions, td_blocks_count(counts->blocks)));
 	TD_TRY(td_vec_resize(&counts->present, counts->positions.count / 64 + 1));
-	td_vec_each (hits, &chunk->hits)
+	td_vec_each (hits, list)
 		TD_TRY(count_block(counts, hits));
 	list_present(counts);
 	TD_TRY(td_writer_finish(&counts->list));
 
-	chunk->zone = counts->zones++;
 	struct td_index_row row =
-		td_index_prepare(counts->db, "INSERT INTO zones VALUES (?, ?)", chunk->zone);
+		td_index_prepare(counts->db, "INSERT INTO zones VALUES (?, ?)", zone);
 	td_index_bind_blob(&row, counts->list.data, counts->list.size);
 	td_index_finish(&row);
 	return td_index_check(counts->db);

@@ -17,12 +17,11 @@ struct td_block_counts {
 	TD_VEC(uint32_t) positions; // by block number: its position in `ran` plus 1, or 0
 	TD_VEC(uint64_t) present;   // scratch: a bit for each position
 	struct td_writer list;
-	uint32_t zones;
 };
 
-// Counts the chunk's blocks, and gives it a zone.
-TD_MUST_USE struct td_error *td_block_counts_add(struct td_block_counts *counts,
-						 struct td_chunk *chunk);
+// Counts a chunk's blocks, and writes its zone.
+TD_MUST_USE struct td_error *td_block_counts_add(struct td_block_counts *counts, uint32_t zone,
+						 const struct td_hit_list *list);
 TD_MUST_USE struct td_error *td_block_counts_write(struct td_block_counts *counts);
 void td_block_counts_deinit(struct td_block_counts *counts);
 

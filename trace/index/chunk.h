@@ -29,7 +29,7 @@ struct td_chunk {
 	TD_VEC(struct td_leg) legs;
 	struct td_transfers transfers;
 	struct td_hit_list hits; // of each block that ran, in the order of its first run
-	uint32_t zone;		 // set when it is joined
+	uint32_t zone;		 // its place in the plan
 	struct td_chunk *next_spare;
 };
 

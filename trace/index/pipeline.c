@@ -1,15 +1,26 @@
-// Every thread cuts chunks. The first also joins them, in order, whenever one is ready: the stacks
-// and the index then stay in one core's cache.
+// A chunk takes three steps. It is cut, by any thread. It is joined, in order, by the first thread,
+// so that the stacks stay in one core's cache. Then its rows are written, in order again, by one
+// thread at a time, which is the first only if that has nothing else to do.
 #include "trace/index/pipeline.h"
 
 #include "trace/index/plan.h"
 
 #define SLOTS_PER_THREAD 4
 
+#define SWAP(a, b)                       \
+	do {                             \
+		__auto_type held_ = (a); \
+		(a) = (b);               \
+		(b) = held_;             \
+	} while (0)
+
 struct slot {
 	struct td_chunk *chunk;
 	uint64_t horizon; // once the chunk is in, nothing still to come precedes this order
 	bool is_cut;
+	// What is left to write, once it is joined.
+	struct td_hit_list hits;
+	struct td_backlog backlog;
 };
 
 // A chunk with cuttings that wait for those of other CPUs. A track has one at most.
@@ -22,9 +33,10 @@ struct pipeline {
 	pthread_mutex_t lock; // guards the members down to `error`
 	pthread_cond_t changed;
 	struct td_plan plan;
-	TD_VEC(struct slot) slots; // a ring
-	uint64_t planned, joined;  // counts of chunks
-	struct td_chunk *spare;	   // a list of those that are used up
+	TD_VEC(struct slot) slots;	   // a ring
+	uint64_t planned, joined, written; // counts of chunks
+	bool is_writing;
+	struct td_chunk *spare; // a list of those that are used up
 	struct td_error *error;
 
 	// For the thread that is joining.
@@ -72,21 +84,44 @@ static struct waiting *earliest(struct pipeline *pipeline)
 	return best;
 }
 
+static struct slot *slot_of(struct pipeline *pipeline, uint64_t chunk)
+{
+	return &pipeline->slots.items[chunk % pipeline->slots.count];
+}
+
 static struct td_error *join(struct pipeline *pipeline, struct slot *slot)
 {
-	TD_TRY(td_block_counts_add(&pipeline->timeline->counts, slot->chunk));
+	SWAP(slot->hits, slot->chunk->hits);
 	TD_TRY(td_vec_push(&pipeline->waiting, (struct waiting){ slot->chunk }));
 	slot->chunk = NULL;
 	for (struct waiting *next;
 	     (next = earliest(pipeline)) && head(next)->order <= slot->horizon; next->next++)
 		TD_TRY(td_timeline_add(pipeline->timeline, next->chunk, head(next)));
+	SWAP(slot->backlog, pipeline->timeline->backlog);
 	return NULL;
 }
 
-// These two are entered and left with the lock held.
+// These three are entered and left with the lock held.
 
-static struct td_error *join_next(struct pipeline *pipeline, struct slot *slot)
+static struct td_error *write_next(struct pipeline *pipeline)
 {
+	struct td_timeline *timeline = pipeline->timeline;
+	uint64_t number = pipeline->written;
+	struct slot *slot = slot_of(pipeline, number);
+	pipeline->is_writing = true;
+	pthread_mutex_unlock(&pipeline->lock);
+	struct td_error *err =
+		td_block_counts_add(&timeline->counts, (uint32_t)number, &slot->hits) ?:
+			td_backlog_write(&slot->backlog, timeline->db);
+	pthread_mutex_lock(&pipeline->lock);
+	pipeline->is_writing = false;
+	pipeline->written++;
+	return err;
+}
+
+static struct td_error *join_next(struct pipeline *pipeline)
+{
+	struct slot *slot = slot_of(pipeline, pipeline->joined);
 	pthread_mutex_unlock(&pipeline->lock);
 	struct td_error *err = join(pipeline, slot);
 	pthread_mutex_lock(&pipeline->lock);
@@ -97,11 +132,11 @@ static struct td_error *join_next(struct pipeline *pipeline, struct slot *slot)
 
 static struct td_error *cut_next(struct pipeline *pipeline, struct td_cutter *cutter)
 {
-	struct slot *slot = &pipeline->slots.items[pipeline->planned % pipeline->slots.count];
+	struct slot *slot = slot_of(pipeline, pipeline->planned);
 	TD_TRY_ALLOC(slot->chunk, pipeline->spare ?: calloc(1, sizeof(*slot->chunk)));
 	pipeline->spare = TD_TAKE(slot->chunk->next_spare);
 	slot->horizon = td_plan_next(&pipeline->plan, slot->chunk);
-	pipeline->planned++;
+	slot->chunk->zone = (uint32_t)pipeline->planned++;
 	pthread_mutex_unlock(&pipeline->lock);
 	struct td_error *err = td_cutter_cut(cutter, slot->chunk);
 	pthread_mutex_lock(&pipeline->lock);
@@ -115,16 +150,18 @@ static void *work(void *argument)
 	struct pipeline *pipeline = runner->pipeline;
 	pthread_mutex_lock(&pipeline->lock);
 	while (!pipeline->error) {
-		struct slot *oldest =
-			&pipeline->slots.items[pipeline->joined % pipeline->slots.count];
-		uint64_t in_flight = pipeline->planned - pipeline->joined;
+		uint64_t in_flight = pipeline->planned - pipeline->written;
 		bool has_more = pipeline->plan.upcoming != TD_NONE;
+		bool can_cut = has_more && in_flight < pipeline->slots.count;
+		bool can_write = pipeline->written < pipeline->joined && !pipeline->is_writing;
 		struct td_error *err = NULL;
-		if (runner->joins && oldest->is_cut) {
-			err = join_next(pipeline, oldest);
-		} else if (has_more && in_flight < pipeline->slots.count) {
+		if (runner->joins && slot_of(pipeline, pipeline->joined)->is_cut) {
+			err = join_next(pipeline);
+		} else if (can_write && !(runner->joins && can_cut)) {
+			err = write_next(pipeline);
+		} else if (can_cut) {
 			err = cut_next(pipeline, runner->cutter);
-		} else if (runner->joins ? in_flight : has_more) {
+		} else if (has_more || in_flight) {
 			pthread_cond_wait(&pipeline->changed, &pipeline->lock);
 			continue;
 		} else {
@@ -142,8 +179,11 @@ static void *work(void *argument)
 
 static void pipeline_deinit(struct pipeline *pipeline)
 {
-	td_vec_each (slot, &pipeline->slots)
+	td_vec_each (slot, &pipeline->slots) {
 		td_chunk_free(slot->chunk);
+		td_vec_free(&slot->hits);
+		td_backlog_deinit(&slot->backlog);
+	}
 	td_vec_each (waiting, &pipeline->waiting)
 		td_chunk_free(waiting->chunk);
 	for (struct td_chunk *chunk; (chunk = pipeline->spare); td_chunk_free(chunk))

@@ -11,7 +11,7 @@
 static struct td_error *store_frame(struct td_stack *stack, const struct td_closed_frame *call)
 {
 	struct td_timeline *timeline = stack->context;
-	td_stack_rows_write_call(timeline->db, stack, call);
+	td_stack_rows_add_call(&timeline->backlog, stack, call);
 	return NULL;
 }
 
@@ -86,6 +86,7 @@ void td_timeline_deinit(struct td_timeline *timeline)
 		td_stack_deinit(&thread->stack);
 	}
 	td_block_counts_deinit(&timeline->counts);
+	td_backlog_deinit(&timeline->backlog);
 	td_shortcuts_deinit(&timeline->shortcuts);
 	td_profile_deinit(&timeline->profile);
 	td_vec_free(&timeline->threads);
@@ -102,7 +103,7 @@ static struct td_error *advance_stack(struct td_timeline *timeline,
 	if (cutting->piece.count && index &&
 	    (index - stack->report_before >= CHECKPOINT_INSTRUCTIONS ||
 	     thread->pieces - thread->pieces_at_checkpoint >= CHECKPOINT_PIECES)) {
-		td_stack_rows_write_checkpoint(timeline->db, stack, index);
+		td_stack_rows_add_checkpoint(&timeline->backlog, stack, index);
 		stack->report_before = index;
 		thread->pieces_at_checkpoint = thread->pieces;
 	}
@@ -126,16 +127,16 @@ struct td_error *td_timeline_add(struct td_timeline *timeline, const struct td_c
 	struct td_timeline_thread *thread = &timeline->threads.items[id];
 	const struct td_piece *piece = &cutting->piece;
 	thread->tsc = TD_MAX(thread->tsc, piece->tsc);
-	td_index_run(timeline->db,
-		     "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
-		     thread->instructions, thread->pieces, piece->count, piece->errors, thread->tsc,
-		     piece->continues, piece->track, piece->psb, piece->block_from, piece->block_to,
-		     piece->mark_from, piece->mark_to, chunk->zone);
+	td_backlog_add(&timeline->backlog,
+		       "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
+		       thread->instructions, thread->pieces, piece->count, piece->errors,
+		       thread->tsc, piece->continues, piece->track, piece->psb, piece->block_from,
+		       piece->block_to, piece->mark_from, piece->mark_to, chunk->zone);
 	TD_TRY(advance_stack(timeline, thread, chunk, cutting));
 	thread->pieces++;
 	thread->instructions += piece->count;
 	thread->errors += piece->errors;
-	return td_index_check(timeline->db);
+	return NULL;
 }
 
 static size_t main_thread(const struct td_timeline *timeline)
@@ -156,6 +157,7 @@ struct td_error *td_timeline_finish(struct td_timeline *timeline, struct td_inde
 	for (size_t id = 0; id < timeline->threads.count; id++) {
 		struct td_timeline_thread *thread = &timeline->threads.items[id];
 		TD_TRY(td_stack_finish(&thread->stack, thread->instructions));
+		TD_TRY(td_backlog_write(&timeline->backlog, timeline->db));
 		struct td_index_row row = td_index_prepare(
 			timeline->db, "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?)", id,
 			thread->pid, thread->tid, thread->instructions, thread->errors);

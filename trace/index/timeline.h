@@ -22,6 +22,7 @@ struct td_timeline {
 	struct td_block_counts counts;
 	struct td_profile profile;
 	struct td_shortcuts shortcuts;
+	struct td_backlog backlog; // anyone may take it between calls
 };
 
 // The source's tracks must be loaded. Call td_timeline_deinit() even after a failure.
@@ -29,7 +30,7 @@ TD_MUST_USE struct td_error *td_timeline_init(struct td_timeline *timeline,
 					      struct td_source *source, struct td_index_db *db);
 void td_timeline_deinit(struct td_timeline *timeline);
 
-// Appends a piece to its thread.
+// Appends a piece to its thread. It touches neither `db` nor `counts`.
 TD_MUST_USE struct td_error *td_timeline_add(struct td_timeline *timeline,
 					     const struct td_chunk *chunk,
 					     const struct td_cutting *cutting);

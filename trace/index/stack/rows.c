@@ -35,8 +35,8 @@ static unsigned class_of(uint64_t length)
 	return (unsigned)(63 - __builtin_clzll(length | 1)) / CLASS_BITS;
 }
 
-void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *stack,
-			      const struct td_closed_frame *call)
+void td_stack_rows_add_call(struct td_backlog *backlog, const struct td_stack *stack,
+			    const struct td_closed_frame *call)
 {
 	const struct td_frame *frame = &call->frame;
 	struct td_function function = { 0 };
@@ -46,11 +46,12 @@ void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *sta
 	struct site revealed = site_of(stack->blocks, frame->revealed_at);
 	uint64_t count = call->end - frame->start;
 	// `resume` is nearly always just after the site, and small numbers take less room.
-	td_index_run(db, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		     stack->thread, class_of(count), frame->start, (uint64_t)call->level, count,
-		     frame->kind, frame->entered, function.module, function.entry, site.address,
-		     site.place, revealed.address, revealed.place, frame->resume - site.address,
-		     frame->landing);
+	td_backlog_add(backlog,
+		       "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		       stack->thread, class_of(count), frame->start, (uint64_t)call->level, count,
+		       frame->kind, frame->entered, function.module, function.entry, site.address,
+		       site.place, revealed.address, revealed.place, frame->resume - site.address,
+		       frame->landing);
 }
 
 static struct td_error *read_call(struct td_blocks *blocks, const struct td_index_row *row,
@@ -92,14 +93,14 @@ struct td_error *td_stack_rows_read_calls(struct td_index_db *db, const struct t
 	return td_index_check(db);
 }
 
-void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stack *stack,
-				    uint64_t index)
+void td_stack_rows_add_checkpoint(struct td_backlog *backlog, const struct td_stack *stack,
+				  uint64_t index)
 {
 	struct site last = site_of(stack->blocks, stack->last_block);
-	td_index_run(db, "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		     stack->thread, index, (uint64_t)stack->floor, stack->frames.count,
-		     stack->era_start, stack->is_complete, stack->made_local_call, stack->pause,
-		     stack->pause ? stack->pause_address : 0, last.address, last.place);
+	td_backlog_add(backlog, "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		       stack->thread, index, (uint64_t)stack->floor, stack->frames.count,
+		       stack->era_start, stack->is_complete, stack->made_local_call, stack->pause,
+		       stack->pause ? stack->pause_address : 0, last.address, last.place);
 }
 
 // Restores those of `calls` that begin before `end`, and returns how many the stack has of them.

@@ -6,6 +6,7 @@
 // groups.
 #pragma once
 
+#include "trace/index/backlog.h"
 #include "trace/index/stack/stack.h"
 
 // Every frame of this many instructions has a row.
@@ -17,11 +18,11 @@ struct td_calls {
 	size_t count, capacity;
 };
 
-void td_stack_rows_write_call(struct td_index_db *db, const struct td_stack *stack,
-			      const struct td_closed_frame *call);
+void td_stack_rows_add_call(struct td_backlog *backlog, const struct td_stack *stack,
+			    const struct td_closed_frame *call);
 // The state before the piece that starts at `index`. The start of a thread needs none.
-void td_stack_rows_write_checkpoint(struct td_index_db *db, const struct td_stack *stack,
-				    uint64_t index);
+void td_stack_rows_add_checkpoint(struct td_backlog *backlog, const struct td_stack *stack,
+				  uint64_t index);
 
 struct td_call_filter {
 	uint64_t start, end; // a call overlaps these indexes
