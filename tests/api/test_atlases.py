@@ -31,7 +31,8 @@ def make_known(daemon, bundle):
     return traces
 
 
-def test_a_known_module_gives_the_same_index_and_answers(daemon):
+def test_a_known_module_gives_the_same_index_and_answers(start_daemon):
+    daemon = start_daemon()
     bundle = bundle_of("first")
     wanted = answers(daemon.api.upload(bundle))
     assert b'"inner"' in wanted[1] and "symbols kept" not in daemon.log()
@@ -44,7 +45,8 @@ def test_a_known_module_gives_the_same_index_and_answers(daemon):
     assert any("memfd:atlas" in Path(f"/proc/{pid}/maps").read_text() for pid in daemon.workers())
 
 
-def test_a_file_that_claims_a_known_build_id_has_its_own_names(daemon):
+def test_a_file_that_claims_a_known_build_id_has_its_own_names(start_daemon):
+    daemon = start_daemon()
     make_known(daemon, bundle_of("first"))
     for name in "other", "first":
         functions = daemon.api.upload(bundle_of(name)).json("/profile")["functions"]
