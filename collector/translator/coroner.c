@@ -22,7 +22,7 @@ struct witness {
 	uint8_t vectors[TD_XSAVE_AVX512_END];
 };
 
-// Those of one process are neighbours.
+// Those of one process are neighbours, its leader first.
 struct witnesses {
 	TD_VEC(struct witness) list;
 };
@@ -30,7 +30,9 @@ struct witnesses {
 static int by_process(const void *left, const void *right)
 {
 	const struct witness *a = left, *b = right;
-	return TD_COMPARE(a->thread->process, b->thread->process) ?: TD_COMPARE(a->tid, b->tid);
+	if (a->thread->process != b->thread->process)
+		return TD_COMPARE(a->thread->process, b->thread->process);
+	return TD_COMPARE(a->tid != a->pid, b->tid != b->pid) ?: TD_COMPARE(a->tid, b->tid);
 }
 
 // The program can write any ids into a slot, and after an exec it may run without the run-time.

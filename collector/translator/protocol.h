@@ -90,7 +90,7 @@ struct td_code_message {
 // a thread the request below. That fills in `paused`, sets PAUSED, and waits on the word as a futex
 // until the recorder sets NONE. A thread that is about to die of a signal sets CRASHED unasked, and
 // adds one to `crashes`. The others of its process then pause for good.
-enum td_pause { TD_PAUSE_NONE, TD_PAUSE_ASKED, TD_PAUSE_PAUSED, TD_PAUSE_CRASHED };
+enum td_pause_state { TD_PAUSE_NONE, TD_PAUSE_ASKED, TD_PAUSE_PAUSED, TD_PAUSE_CRASHED };
 
 // The run-time always handles this signal, and never lets the program block it.
 #define TD_PAUSE_SIGNAL SIGFPE

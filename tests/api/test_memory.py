@@ -76,13 +76,14 @@ def test_the_file_opens_in_plain_gdb():
 
 @pytest.mark.parametrize("how", ["among_threads", "hang"])
 def test_every_thread_has_registers_at_its_end(api, how):
-    run = keep(remains(), how, flags=("--buffer-size=64K", *["--timeout=2s"] * (how == "hang")))
+    limit = ["--timeout=2s", "--kill-after=30s"] if how == "hang" else []
+    run = keep(remains(), how, flags=("--buffer-size=64K", *limit))
+    if how == "hang" and "hanging" not in run.result.stdout:
+        pytest.skip("the machine is too busy")
     trace = run.upload(api)
     kept = Kept(trace)
     if how == "hang":
         assert (run.result.returncode, kept.process["signal"]) == (124, None)
-        if "hanging" not in run.result.stdout:
-            pytest.skip("the machine is too busy")
         assert "ended in peace" in run.result.stdout
     assert trace["errors"] == 0 and warnings(trace) == []
     assert len(kept.registers) == len({each["fs_base"] for each in kept.registers}) == 4

@@ -49,7 +49,8 @@ def test_only_the_scope_reads_it(locked):
 
 def test_no_cache_gives_values_to_a_reader(locked):
     def ask(route, scopes, **headers):
-        return expect(locked.trace.get(route, headers=bearer(locked.secrets[scopes]) | headers), 200)
+        headers |= bearer(locked.secrets[scopes])
+        return expect(locked.trace.get(route, headers=headers), 200)
 
     for route in "/bundle", "/explanation":
         whole = ask(route, "read,memory")
@@ -94,7 +95,8 @@ def test_a_wrong_core_is_refused(api, copy, damage, reason):
     description = json.loads((folder / "trace.json").read_text())
     description["tracedepot"]["memory"][0]["pid"] += damage == "pid"
     (folder / "trace.json").write_text(json.dumps(description))
-    core.write_bytes({"cut": core.read_bytes()[:-1], "text": b"text"}.get(damage, core.read_bytes()))
+    whole = core.read_bytes()
+    core.write_bytes({"cut": whole[:-1], "text": b"text"}.get(damage, whole))
     refusal = kit.problem(api.post("/v1/traces", kit.Bundle.read(folder)), 422)
     assert reason in json.dumps(refusal) and "/tracedepot/memory/0/file" in json.dumps(refusal)
 

@@ -29,7 +29,7 @@ enum td_debug_section {
 // All zeroes is an empty one. It borrows from its file.
 struct td_dwarf {
 	struct td_bytes sections[TD_DEBUG_SECTIONS]; // those that the file lacks are empty
-	bool is_split; // the sections are those of a .dwo or .dwp file
+	bool is_split;	    // the sections are those of a .dwo or .dwp file
 	bool has_locations; // set by a caller that needs the lists of where variables are
 	struct Elf *view;
 	struct td_writer names; // of its sections

@@ -19,7 +19,8 @@ def frames():
             block = frame.block()
             while not block.function:
                 block = block.superblock
-            yield [frame.name(), {each.name: shown(each, frame) for each in block if each.is_argument}]
+            yield [frame.name(),
+                   {each.name: shown(each, frame) for each in block if each.is_argument}]
         frame = frame.older()
 
 

@@ -30,15 +30,16 @@ static void registers(void)
 	static const unsigned char bytes[32] = "0123456789abcdefghijklmnopqrstuv";
 	if (__builtin_cpu_supports("avx"))
 		__asm__ volatile("vmovdqu %0, %%ymm9" : : "m"(bytes));
-	__asm__ volatile("movdqu %0, %%xmm3; fld1; fldz\n"
-			 ".set value, 0x100\n"
-			 ".irp name, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15\n"
-			 "mov $value, %%\\name; .set value, value + 1\n"
-			 ".endr\n"
-			 "cmp %%rax, %%rax; stc\n"
-			 ".globl faulting; faulting: mov %%r10, (%%r11)"
-			 :
-			 : "m"(bytes));
+	__asm__ volatile(
+		"movdqu %0, %%xmm3; fld1; fldz\n"
+		".set value, 0x100\n"
+		".irp name, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15\n"
+		"mov $value, %%\\name; .set value, value + 1\n"
+		".endr\n"
+		"cmp %%rax, %%rax; stc\n"
+		".globl faulting; faulting: mov %%r10, (%%r11)"
+		:
+		: "m"(bytes));
 }
 
 static void *sleeper(void *unused)
@@ -175,7 +176,10 @@ static void large(void)
 
 int main(int count, char **words)
 {
-#define WAY(name) { #name, name }
+#define WAY(name)           \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);

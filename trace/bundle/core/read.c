@@ -140,11 +140,11 @@ static struct td_error *read_notes(struct td_core *core, struct td_scan notes)
 
 static struct td_error *read_segment(struct td_core *core, const Elf64_Phdr *header)
 {
-	const struct td_core_segment *last =
-		core->segments.count ? td_vec_last(&core->segments) : NULL;
+	uint64_t end = 0;
+	if (core->segments.count)
+		end = td_vec_last(&core->segments)->address + td_vec_last(&core->segments)->size;
 	if (header->p_filesz > header->p_memsz ||
-	    header->p_vaddr + header->p_memsz <= header->p_vaddr ||
-	    (last && header->p_vaddr < last->address + last->size))
+	    header->p_vaddr + header->p_memsz <= header->p_vaddr || header->p_vaddr < end)
 		return damaged("segments");
 	return td_vec_push(&core->segments,
 			   (struct td_core_segment){ header->p_vaddr, header->p_memsz,

@@ -118,7 +118,8 @@ static bool write_float(struct td_writer *out, Dwarf_Die *type, struct part part
 
 static const char *find_enumerator(Dwarf_Die *type, uint64_t value)
 {
-	uint64_t mask = UINT64_MAX >> (64 - 8 * TD_MAX(TD_MIN(size_of(type), 8), 1));
+	size_t size = size_of(type);
+	uint64_t mask = size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 	Dwarf_Die child;
 	for (int end = dwarf_child(type, &child); !end; end = dwarf_siblingof(&child, &child))
 		if (dwarf_tag(&child) == DW_TAG_enumerator &&

@@ -91,7 +91,7 @@ static void describe(const struct td_guest_thread *thread, const struct td_signa
 	td_copy_bytes(ret->auxiliary, auxiliary_copy, sizeof(ret->auxiliary));
 }
 
-static void await_release(struct td_slot *slot, enum td_pause pause)
+static void await_release(struct td_slot *slot, enum td_pause_state pause)
 {
 	while (slot->pause == pause && !td_recorder_has_died())
 		td_sys(SYS_futex, &slot->pause, FUTEX_WAIT, pause,
