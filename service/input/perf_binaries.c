@@ -179,7 +179,7 @@ struct td_error *td_perf_binaries_gather(struct td_bundle *bundle,
 	if (search.lacks_files)
 		TD_TRY(search_archive(places, bundle));
 	td_vec_each (module, &bundle->modules)
-		if (td_perf_is_kernel_module(module)) // its DWARF is not read
+		if (td_perf_is_kernel_module(module)) // most never ran, and together they are huge
 			free(TD_TAKE(module->debug_file));
 	TD_TRY(td_supplements_locate(bundle, places->symfs ?: ""));
 	if (!search.unchecked_count)

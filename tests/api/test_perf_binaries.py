@@ -282,9 +282,11 @@ def test_a_ko_file_is_linked_as_the_kernel_loaded_it(start_daemon, tmp_path, way
         between='.section .modinfo, "a"; .byte 0; .section .init.text, "ax"; .fill 99;'
                 '.section .text.unlikely, "ax"').encode()})
     build_id = os.urandom(20).hex()
-    subprocess.run(["sh", "-ec", f"as m.s -o m.o; ld -r --unique --build-id=0x{build_id} m.o -o m"],
-                   cwd=tmp_path, check=True)
-    module = (tmp_path / "m").read_bytes()
+    subprocess.run(["sh", "-ec", f"""as -g m.s -o m.o
+                    ld -r --unique --build-id=0x{build_id} m.o -o m
+                    objcopy --only-keep-debug --compress-debug-sections m m.debug
+                    strip -g m -o stripped"""], cwd=tmp_path, check=True)
+    module = (tmp_path / ("stripped" if way == "later" else "m")).read_bytes()
     thread, data = kernel_recording(vmlinux, vmlinux, running, module_id=build_id)
     files = {"perf.data": data.file(), **data.binaries}
     if way != "later":
@@ -296,14 +298,15 @@ def test_a_ko_file_is_linked_as_the_kernel_loaded_it(start_daemon, tmp_path, way
     if way == "later":
         assert "2 kernel modules" in trace.warnings()["missing-module"]
         assert daemon.api.post("/v1/modules", module).ok
+        assert daemon.api.post("/v1/modules", (tmp_path / "m.debug").read_bytes()).ok
     rows = trace.refresh().read()[0]
     assert "unpatched-kernel" in trace.warnings()
     if way == "no vmlinux":
         # A call into the kernel is a gap, and never one to the next instruction.
         assert "0xffffffff7ffff000" in str(trace.errors())
         return
-    assert {row["function"] for row in rows if row["module"] == "dummy.ko"} == {
-        "dummy_poll", "rare"}
+    assert {(row["function"], row["line"]) for row in rows if row["module"] == "dummy.ko"} == {
+        *(("dummy_poll", line) for line in (4, 5, 6, 7)), ("rare", 13)}
     assert trace.addresses() == daemon.api.upload(trace.download()).addresses() == thread.addresses
 
 

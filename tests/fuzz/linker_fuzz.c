@@ -13,12 +13,12 @@ struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 struct td_error *fuzz_one(struct td_bytes input)
 {
 	TD_AUTO_CLOSE int fd = -1;
-	TD_CLEANUP(td_elf_closep) struct td_elf *module = NULL, *linked = NULL;
+	TD_CLEANUP(td_elf_closep) struct td_elf *module = NULL, *linked = NULL, *dwarf = NULL;
 	TD_CLEANUP(td_linker_deinit) struct td_linker linker = { 0 };
 	TD_TRY(fuzz_file(input, &fd));
 	TD_TRY(td_elf_open(fd, &module));
 	TD_TRY(td_linker_add(&linker, module, ADDRESS));
 	TD_TRY(td_linker_link(&linker, module, ADDRESS, &linked));
 	FUZZ_CHECK(!linked->segment_count || linked->first_load_address == ADDRESS);
-	return NULL;
+	return td_linker_link_dwarf(module, ADDRESS, &dwarf);
 }

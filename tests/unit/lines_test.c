@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "tests/unit/kit/module.h"
+#include "trace/perf/linker.h"
 #include "trace/symbols/lines.h"
 
 // The position of each byte of code, as "FILE:LINE" and then " in FUNCTION at FILE:LINE" for each
@@ -105,6 +106,15 @@ static void a_debug_file_serves_a_stripped_one(void **state)
 	check_c(elf, debug);
 }
 
+static void a_kernel_module_is_relocated(void **state)
+{
+	const uint64_t address = 0xffffffffc0400000;
+	TD_AUTO_ELF struct td_elf *module = open_fixture(*state), *code = NULL, *dwarf = NULL;
+	assert_ok(td_linker_link(&(struct td_linker){ 0 }, module, address, &code));
+	assert_ok(td_linker_link_dwarf(module, address, &dwarf));
+	check_c(code, dwarf);
+}
+
 // The inlined calls are described in a .dwo file, which lies just where the module says.
 static void a_split_unit_is_not_opened(void **state)
 {
@@ -165,6 +175,7 @@ int main(void)
 		FOR_EACH_BUILD(cpp_has_qualified_names, "gcc-cpp"),
 		FOR_EACH_BUILD(cpp_has_qualified_names, "clang-cpp"),
 		FIXTURE_TEST(a_debug_file_serves_a_stripped_one, "stripped"),
+		FIXTURE_TEST(a_kernel_module_is_relocated, "module.ko"),
 		FIXTURE_TEST(a_split_unit_is_not_opened, "split"),
 		FIXTURE_TEST(a_supplementary_file_is_not_opened, "dwz"),
 		FIXTURE_TEST(any_choice_of_code_gives_a_part_of_the_whole, "gcc-gc"),

@@ -1,4 +1,5 @@
-// Links a kernel's modules as the kernel does when it loads them, as far as their code goes.
+// Links a kernel's modules as the kernel does when it loads them, as far as their code and DWARF
+// go.
 #pragma once
 
 #include "base/names.h"
@@ -20,5 +21,9 @@ TD_MUST_USE struct td_error *td_linker_add(struct td_linker *linker, const struc
 TD_MUST_USE struct td_error *td_linker_link(const struct td_linker *linker,
 					    const struct td_elf *module, uint64_t address,
 					    struct td_elf **ret);
+
+// Gives a file with the DWARF of a .ko file or of its debug file, for its code at that address.
+TD_MUST_USE struct td_error *td_linker_link_dwarf(struct td_elf *module, uint64_t address,
+						  struct td_elf **ret);
 
 void td_linker_deinit(struct td_linker *linker);

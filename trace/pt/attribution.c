@@ -174,9 +174,11 @@ uint64_t td_attribution_time(struct td_attribution *attribution, struct td_sourc
 	attribution->resume = 0;
 	if (source->bundle->mode != TD_PER_CPU || !scanner->tsc)
 		return scanner->tsc;
+	if (!attribution->turn)
+		attribution->turn = segment->track->schedule.turns.items;
 	// Only in user code does a thread resume where its tracing stopped.
 	bool is_enable = scanner->latest == TD_PACKET_PGE && address < TD_KERNEL_SPACE;
-	bool has_break = is_enable && attribution->turn && is_break(attribution, resume, address);
+	bool has_break = is_enable && is_break(attribution, resume, address);
 	attribution->follows_handler = has_break && attribution->may_restart &&
 				       is_signal_return(source, attribution->turn, resume);
 	if (attribution->follows_handler) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/search.h"
+#include "trace/perf/linker.h"
 #include "trace/pt/module_files.h"
 
 // How far a missing module of unknown size is taken to reach.
@@ -160,6 +161,7 @@ void td_codemap_module_deinit(struct td_codemap_module *module)
 	td_functions_freep(&module->functions);
 	td_elf_closep(&module->elf);
 	td_elf_closep(&module->debug);
+	td_elf_closep(&module->unlinked);
 	td_file_unmap(&module->atlas_file);
 	td_vec_free(&module->pads);
 	free(module->unreadable);
@@ -264,6 +266,8 @@ struct td_error *td_codemap_functions(struct td_codemap *code, uint32_t module,
 
 struct td_elf *td_dwarf_of(const struct td_codemap_module *module)
 {
+	if (module->unlinked)
+		return module->unlinked;
 	if (module->debug && module->debug->has_debug_info)
 		return module->debug;
 	return module->elf && (module->elf->has_debug_info || module->elf->has_go_table) ?
@@ -277,6 +281,11 @@ struct td_error *td_codemap_visit_lines(const struct td_codemap_module *module,
 {
 	if (td_atlas_has_lines(&module->atlas))
 		return td_atlas_visit_lines(&module->atlas, wanted, count, visitor);
-	struct td_elf *dwarf = td_dwarf_of(module);
+	// Few of a kernel's modules run, and few questions read DWARF. So it is linked only now.
+	TD_CLEANUP(td_elf_closep) struct td_elf *linked = NULL;
+	if (module->unlinked)
+		TD_TRY(td_linker_link_dwarf(module->unlinked, module->elf->first_load_address,
+					    &linked));
+	struct td_elf *dwarf = linked ?: td_dwarf_of(module);
 	return dwarf ? td_lines_visit(dwarf, wanted, count, visitor) : NULL;
 }

@@ -36,6 +36,7 @@ struct td_codemap_module {
 	struct td_elf *elf;		// NULL if the module is missing or unreadable
 	struct td_elf *debug;		// or NULL
 	bool is_linked;			// `elf` was made of a .ko file, and fits only one address
+	struct td_elf *unlinked;	// then the file with its DWARF, or NULL
 	struct td_functions *functions; // see td_codemap_functions()
 	char *unreadable;		// why, or NULL
 	struct td_intervals pads;	// see td_blocks_catches()

@@ -78,10 +78,12 @@ static struct td_error *link_kernel_modules(struct td_codemap *code)
 		if (!module->elf || !module->elf->is_kernel_module)
 			continue;
 		TD_CLEANUP(td_elf_closep) struct td_elf *file = TD_TAKE(module->elf);
-		// Its DWARF is not relocated.
-		td_elf_close(TD_TAKE(module->debug));
+		TD_CLEANUP(td_elf_closep) struct td_elf *debug = TD_TAKE(module->debug);
 		TD_TRY(bear(module, td_linker_link(&linker, file, mapping->address, &module->elf)));
 		module->is_linked = module->elf;
+		struct td_elf **dwarf = debug && debug->has_debug_info ? &debug : &file;
+		if (module->is_linked && (*dwarf)->has_debug_info)
+			module->unlinked = TD_TAKE(*dwarf);
 	}
 	return NULL;
 }

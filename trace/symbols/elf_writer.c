@@ -1,14 +1,20 @@
-// The file is: header, program headers, section headers, symbols, names, code. Sections and symbols
-// share one table of names.
+// The file is: header, program headers, section headers, symbols, names, code, other sections.
+// Sections and symbols share one table of names.
 #include "trace/symbols/elf_writer.h"
 
 enum section { NO_SECTION, SYMBOLS, NAMES, FIRST_CODE };
 
+static struct td_error *check_room(const struct td_elf_writer *writer)
+{
+	if (writer->code.count + writer->sections.count + FIRST_CODE >= SHN_LORESERVE)
+		return td_error_new(TD_TOO_LARGE, "too many ranges of code for one ELF file");
+	return NULL;
+}
+
 struct td_error *td_elf_writer_add_code(struct td_elf_writer *writer, uint64_t address,
 					uint64_t size, uint8_t **ret_bytes)
 {
-	if (writer->code.count + FIRST_CODE >= SHN_LORESERVE)
-		return td_error_new(TD_TOO_LARGE, "too many ranges of code for one ELF file");
+	TD_TRY(check_room(writer));
 	TD_TRY(td_vec_reserve(&writer->code, 1));
 	TD_TRY_ALLOC(*ret_bytes, calloc(1, size));
 	return td_vec_push(&writer->code, (struct td_written_code){ address, size, *ret_bytes });
@@ -21,6 +27,16 @@ static uint32_t add_name(struct td_elf_writer *writer, const char *name)
 	size_t offset = writer->names.size;
 	td_write(&writer->names, name, strlen(name) + 1);
 	return (uint32_t)offset;
+}
+
+struct td_error *td_elf_writer_add_section(struct td_elf_writer *writer, const char *name,
+					   uint64_t size, uint8_t **ret_bytes)
+{
+	TD_TRY(check_room(writer));
+	TD_TRY(td_vec_reserve(&writer->sections, 1));
+	TD_TRY_ALLOC(*ret_bytes, calloc(1, size));
+	return td_vec_push(&writer->sections,
+			   (struct td_written_section){ add_name(writer, name), size, *ret_bytes });
 }
 
 struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer, uint64_t address,
@@ -84,7 +100,7 @@ static void write_headers(struct td_elf_writer *writer, struct td_writer *out)
 		.e_phentsize = sizeof(Elf64_Phdr),
 		.e_phnum = count,
 		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = FIRST_CODE + count,
+		.e_shnum = (uint16_t)(FIRST_CODE + count + writer->sections.count),
 		.e_shstrndx = NAMES,
 	};
 	Elf64_Shdr sections[FIRST_CODE] = { 0 };
@@ -120,6 +136,12 @@ static void write_headers(struct td_elf_writer *writer, struct td_writer *out)
 		td_write(out, &section, sizeof(section));
 		offset += code->size;
 	}
+	td_vec_each (other, &writer->sections) {
+		Elf64_Shdr section = { other->name, SHT_PROGBITS, .sh_offset = offset,
+				       .sh_size = other->size };
+		td_write(out, &section, sizeof(section));
+		offset += other->size;
+	}
 }
 
 struct td_error *td_elf_writer_write(struct td_elf_writer *writer, struct td_writer *out)
@@ -133,6 +155,8 @@ struct td_error *td_elf_writer_write(struct td_elf_writer *writer, struct td_wri
 	td_write(out, writer->names.data, writer->names.size);
 	td_vec_each (code, &writer->code)
 		td_write(out, code->bytes, code->size);
+	td_vec_each (other, &writer->sections)
+		td_write(out, other->bytes, other->size);
 	return td_writer_finish(out);
 }
 
@@ -141,6 +165,9 @@ void td_elf_writer_deinit(struct td_elf_writer *writer)
 	td_vec_each (code, &writer->code)
 		free(code->bytes);
 	td_vec_free(&writer->code);
+	td_vec_each (other, &writer->sections)
+		free(other->bytes);
+	td_vec_free(&writer->sections);
 	td_vec_free(&writer->symbols);
 	td_writer_deinit(&writer->names);
 }

@@ -11,9 +11,16 @@ struct td_written_code {
 	uint8_t *bytes;
 };
 
+struct td_written_section {
+	uint32_t name; // in `names`
+	uint64_t size;
+	uint8_t *bytes;
+};
+
 // All zeroes is an empty one.
 struct td_elf_writer {
 	TD_VEC(struct td_written_code) code;
+	TD_VEC(struct td_written_section) sections;
 	TD_VEC(Elf64_Sym) symbols;
 	struct td_writer names;
 };
@@ -21,6 +28,10 @@ struct td_elf_writer {
 // Adds an executable segment, whose zeroed bytes the caller fills in.
 TD_MUST_USE struct td_error *td_elf_writer_add_code(struct td_elf_writer *writer, uint64_t address,
 						    uint64_t size, uint8_t **ret_bytes);
+// Likewise for a section that is not loaded.
+TD_MUST_USE struct td_error *td_elf_writer_add_section(struct td_elf_writer *writer,
+						       const char *name, uint64_t size,
+						       uint8_t **ret_bytes);
 // With a `size` of 0 it reaches to the next one. One that lies in no code is left out.
 TD_MUST_USE struct td_error *td_elf_writer_add_function(struct td_elf_writer *writer,
 							uint64_t address, uint64_t size,
