@@ -20,10 +20,9 @@ from kit.client import expect
 from kit.folder import blobs, edit_catalog, fsck, serve, traces
 from test_released import check_answers
 
-pytestmark = pytest.mark.local_folder
-
 KILL = 0
 SAMPLE = int(os.environ.get("TRACEDEPOT_TEST_FAULT_SAMPLE", 41))
+pytestmark = [pytest.mark.local_folder, *[pytest.mark.timeout(3600)] * (SAMPLE == 1)]
 each_fault = pytest.mark.parametrize("fault", [KILL, errno.EIO, errno.ENOSPC],
                                      ids=["kill", "EIO", "ENOSPC"])
 
