@@ -58,7 +58,7 @@ struct td_diff_parts {
 	TD_VEC(struct td_diff_block) blocks; // by number
 	TD_VEC(struct td_diff_step) steps;   // likewise
 	TD_VEC(struct td_diff_span) block_spans, stride_spans;
-	uint64_t trims; // that of the trace's flows, when those strides got their numbers
+	uint32_t generation; // of those strides
 	TD_VEC(struct td_diff_part) list;
 	TD_VEC(uint64_t) shapes;
 	struct td_map shape_by_range, targets;

@@ -106,10 +106,11 @@ static struct td_error *make_room(struct td_trail *trail)
 	TD_TRY(td_vec_resize(&parts->block_spans, count));
 	if (trail->flow != &trail->own)
 		return NULL;
-	if (parts->trims != trace->flows.trims)
+	const struct td_strides *strides = &trace->flows.decoder->strides;
+	if (parts->generation != strides->generation)
 		parts->stride_spans.count = 0;
-	parts->trims = trace->flows.trims;
-	return td_vec_resize(&parts->stride_spans, trace->flows.decoder->strides.list.count);
+	parts->generation = strides->generation;
+	return td_vec_resize(&parts->stride_spans, strides->list.count);
 }
 
 static struct td_error *enter_next(struct td_trail *trail)

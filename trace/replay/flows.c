@@ -52,19 +52,13 @@ static struct td_error *decode(struct td_flows *flows, uint32_t track, uint64_t 
 	TD_TRY(td_packets_load(&flows->packets, track, psb));
 	struct td_segment segment = td_segment_at(&flows->source->tracks.items[track], psb);
 	segment.needed = needed;
-	struct td_decoder *decoder = flows->decoder;
-	size_t strides = decoder->strides.list.count;
-	td_decoder_trim(decoder);
-	flows->trims += decoder->strides.list.count < strides;
-	TD_TRY(td_decode(decoder, &segment, flags, flow));
-	// A decoding into blocks trims them too.
-	flows->trims += !decoder->strides.list.count;
-	return NULL;
+	return td_decode(flows->decoder, &segment, flags, flow);
 }
 
 struct td_error *td_flows_decode_strides(struct td_flows *flows, uint32_t track, uint64_t psb,
 					 struct td_flow *flow)
 {
+	td_decoder_trim(flows->decoder);
 	return decode(flows, track, psb, TD_DECODE_STRIDES, (struct td_prefix){ 0 }, flow);
 }
 

@@ -21,7 +21,6 @@ struct td_flows {
 	struct td_decoder *decoder;
 	struct td_cached_flow cached[TD_CACHED_FLOWS];
 	uint64_t uses;
-	uint64_t trims; // how often the decoder has forgotten its strides
 };
 
 // Call td_flows_deinit() even after a failure.
