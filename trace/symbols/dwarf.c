@@ -8,6 +8,7 @@
 
 #define COMPRESSED_WITH_ZSTD 2 // ELFCOMPRESS_ZSTD, which older headers lack
 #define MAX_UNPACKED_BYTES ((uint64_t)4 << 30)
+#define MAX_ZLIB_RATIO 1032 // no stream can do better
 #define UNIT_TYPE_OFFSET 6
 
 static const char *const names[TD_DEBUG_SECTIONS] = {
@@ -76,16 +77,16 @@ static struct td_error *unpack(struct td_elf *elf, Elf_Scn *section, const GElf_
 	if (!raw || raw->d_size < header)
 		return cannot_unpack("a section is cut short");
 	uint64_t size = compression->ch_size;
+	bool is_zlib = compression->ch_type == ELFCOMPRESS_ZLIB;
+	if (!is_zlib && compression->ch_type != COMPRESSED_WITH_ZSTD)
+		return cannot_unpack("it is neither zlib nor zstd");
+	if (is_zlib && size / MAX_ZLIB_RATIO > raw->d_size)
+		return cannot_unpack("a section is cut short");
 	TD_AUTO_FREE uint8_t *data = size <= MAX_UNPACKED_BYTES ? malloc(size + 1) : NULL;
 	if (!data)
 		return cannot_unpack("a section is too large");
 	struct td_bytes packed = { (uint8_t *)raw->d_buf + header, raw->d_size - header };
-	if (compression->ch_type == ELFCOMPRESS_ZLIB)
-		TD_TRY(unpack_zlib(packed, data, size));
-	else if (compression->ch_type == COMPRESSED_WITH_ZSTD)
-		TD_TRY(unpack_zstd(packed, data, size));
-	else
-		return cannot_unpack("it is neither zlib nor zstd");
+	TD_TRY((is_zlib ? unpack_zlib : unpack_zstd)(packed, data, size));
 	*ret = (struct td_bytes){ data, size };
 	TD_TRY(td_vec_reserve(&elf->unpacked, 1));
 	return td_vec_push(&elf->unpacked,
