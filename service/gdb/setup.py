@@ -189,7 +189,7 @@ class Finish(gdb.Command):
         if not gdb.selected_thread():
             raise gdb.GdbError("The program is not being run.")
         frame = gdb.selected_frame()
-        if argument:
+        if argument not in ("", "&"):
             raise gdb.GdbError(f'The "{self.name}" command does not take any arguments.')
         if not frame.older():
             raise gdb.GdbError(f'"{self.name}" not meaningful in the outermost frame.')
@@ -203,8 +203,9 @@ class Finish(gdb.Command):
             gdb.write(f"Run {'back to call of' if is_backward else 'till exit from'} {shown}\n")
         replay.prepare("f" if goal[1:] else "c")
         command = f"advance *{int(goal[1:], 16):#x}" if goal[1:] else "continue"
+        direction = "reverse" if is_backward else "forward"
         try:
-            gdb.execute(f"with exec-direction {'reverse' if is_backward else 'forward'} -- {command}")
+            gdb.execute(f"with exec-direction {direction} -- {command} {argument}")
         finally:
             replay.forget()
 

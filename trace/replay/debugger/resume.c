@@ -142,6 +142,7 @@ static struct td_error *run(struct runner *runner, struct goal *ret)
 	if (!order->is_step && index != TD_OUTSIDE &&
 	    (runner->is_backward ? index > runner->from : index < runner->from))
 		return td_error_new(TD_BAD_ARGUMENT, "the thread has passed that instruction");
+	*ret = step_goal(runner, index);
 	if (!order->is_step && index == TD_OUTSIDE)
 		TD_TRY(find_far_end(runner, ret));
 	return search(runner, runner->is_alone, ret);
