@@ -12,7 +12,7 @@
 	}
 #define WEB_IDENTITY NO_KEYS, "AWS_WEB_IDENTITY_TOKEN_FILE=token"
 #define ROLE WEB_IDENTITY, "AWS_ROLE_ARN=a"
-#define RELATIVE "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI="
+#define RELATIVE(path) ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=" path)
 #define MAX_VARIABLES 6
 
 static struct config_case {
@@ -47,7 +47,7 @@ static struct config_case {
 	{ "s3://disguised", CONTAINER("http://localhost:1@a.localhost/"), NULL, "on loopback" },
 	{ "s3://unclosed", CONTAINER("http://[::1"), NULL, "on loopback" },
 	{ "s3://ftp", CONTAINER("ftp://localhost/"), NULL, "on loopback" },
-	{ "s3://no-path", { NO_KEYS, RELATIVE "@localhost/" }, NULL, "begins with '/'" },
+	{ "s3://no-path", { NO_KEYS, RELATIVE("@localhost/") }, NULL, "begins with '/'" },
 	{ "s3://no-role", { WEB_IDENTITY }, NULL, "needs AWS_ROLE_ARN" },
 	{ "s3://no-sts", { ROLE, "AWS_ENDPOINT_URL_STS=localhost" }, NULL, "_STS take a URL" },
 	{ "s3://sts-region", { ROLE, "AWS_REGION=localhost/" }, NULL, "is no region" },
@@ -88,7 +88,7 @@ static void a_role_is_sought_where_amazons_libraries_seek_it(void **state)
 		const char *variables[MAX_VARIABLES], *url;
 	} sources[] = {
 		{ { ROLE }, "https://sts.us-east-1.amazonaws.com" },
-		{ { ROLE, "AWS_REGION=eu-west-1", RELATIVE "/a" },
+		{ { ROLE, "AWS_REGION=eu-west-1", RELATIVE("/a") },
 		  "https://sts.eu-west-1.amazonaws.com" },
 		{ { ROLE, "AWS_DEFAULT_REGION=cn-north-1" },
 		  "https://sts.cn-north-1.amazonaws.com.cn" },
@@ -98,12 +98,12 @@ static void a_role_is_sought_where_amazons_libraries_seek_it(void **state)
 		{ { ROLE, "AWS_ENDPOINT_URL=http://localhost:1",
 		    "AWS_ENDPOINT_URL_STS=http://localhost:2" },
 		  "http://localhost:2" },
-		{ { NO_KEYS, RELATIVE "/v2/a?b" }, "http://169.254.170.2/v2/a?b" },
-		{ { NO_KEYS, RELATIVE "/a",
+		{ { NO_KEYS, RELATIVE("/v2/a?b") }, "http://169.254.170.2/v2/a?b" },
+		{ { NO_KEYS, RELATIVE("/a"),
 		    "AWS_CONTAINER_CREDENTIALS_FULL_URI=http://localhost/" },
 		  "http://169.254.170.2/a" },
 		{ CONTAINER("http://localhost:1/a"), "http://localhost:1/a" },
-		{ { RELATIVE "/a" }, "fixed keys" },
+		{ { RELATIVE("/a") }, "fixed keys" },
 	};
 	for (size_t i = 0; i < TD_COUNT(sources); i++) {
 		set_environment(sources[i].variables);
