@@ -2,15 +2,17 @@
 
 import contextlib
 import json
+import os
 import random
 import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from workload import (CORPUS, MB, PROGRAMS, Folder, Row, anonymous_bytes, empty_daemon, record, run,
-                      seconds)
+from workload import (CORPUS, MB, PROGRAMS, Folder, Row, Workload, anonymous_bytes, empty_daemon,
+                      record, run, seconds)
 
 PSB = b"\x02\x82" * 8
 DWARF_BYTES = 300 * MB
@@ -45,8 +47,24 @@ def styles(workload):
             yield beside_libipt(what, folder)
 
 
+def gaps(workload: Workload) -> Iterator[Row]:
+    """The trace's first tenth, without libc. libipt alone would lose the rest of each segment."""
+    if not has_one_thread(workload):
+        return
+    with scratch(workload.folder) as path:
+        folder = Folder(path)
+        os.truncate(folder.baseline_commands[0][1], folder.raw_bytes // 10)
+        for process in folder.processes:
+            process["modules"] = [module for module in process["modules"]
+                                  if "/libc.so" not in module["systemPath"]]
+        (path / "trace.json").write_text(json.dumps(folder.description))
+        _, share = folder.index()
+        yield Row(f"index pass, without libc ({share:.0%} by libipt)", folder.index_seconds(),
+                  "all by libipt", seconds(run, *folder.index_command(1, "libipt")), "s")
+
+
 def programs(_):
-    """An interpreter, a compressor and a compiler."""
+    """Two interpreters, a compressor and a compiler."""
     chance = random.Random(0)
     with scratch() as inputs:
         (inputs / "text").write_text(" ".join(f"{chance.paretovariate(0.3):.0f}"[:9]
@@ -57,11 +75,12 @@ def programs(_):
             ("Python", ["/usr/bin/python3", "-c", "import difflib, sys; words = open(sys.argv[1])"
                         ".read().split(); difflib.SequenceMatcher(None, words[:2000], "
                         "words[2000:4000], False).ratio()", inputs / "text"]),
+            ("Perl", ["perl", "-ne", r"for (split) { $n{$_}++; s/(\d)\1/<$1>/g }", inputs / "text"]),
             ("xz", ["xz", "-T1", "-k", inputs / "text"]),
-            ("GCC", [compiler, "-quiet", "-O2", inputs / "unit.c", "-o", "/dev/null"]),
+            ("GCC", [compiler, "-quiet", "-O2", inputs / "unit.c", "-o", inputs / "unit.s"]),
         ]:
             with scratch() as folder:
-                record(folder, *command)
+                record(folder, *command, backend="translator")
                 yield beside_libipt(name, folder)
 
 

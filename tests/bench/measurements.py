@@ -6,7 +6,7 @@ import statistics
 import time
 import types
 
-from indexing import programs, scale, styles, tools
+from indexing import gaps, programs, scale, styles, tools
 from kit.perf import PerfData
 from uploading import compiler, known, upload, upload_seconds
 from workload import MB, RUNS, Row, anonymous_bytes, empty_daemon, run, seconds
@@ -152,4 +152,4 @@ def diff(workload):
 
 MEASUREMENTS = {each.__name__: each for each in (
     index, upload, memory, instructions, stack, calls, profile, search, stream, diff,
-    perf_data, compiler, known, styles, programs, scale, tools)}
+    perf_data, compiler, known, styles, gaps, programs, scale, tools)}

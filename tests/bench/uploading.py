@@ -4,12 +4,12 @@ import time
 
 import kit
 from indexing import scratch
-from workload import RUNS, Folder, Row, empty_daemon, run, seconds
+from workload import RUNS, Folder, Row, empty_daemon, record, run, seconds
 
 
 def translated(folder, *command):
     """The archive of a whole run."""
-    run(kit.BINARY, "record", "--backend=translator", "-o", folder, *command)
+    record(folder, *command, backend="translator")
     return kit.Bundle.read(folder).tar()
 
 

@@ -50,8 +50,8 @@ def run(*command, **options):
     return result.stdout
 
 
-def record(folder, *command):
-    run(kit.BINARY, "record", "--backend=emulator", "--buffer-size=4G", "-o", folder, *command)
+def record(folder, *command, backend="emulator"):
+    run(kit.BINARY, "record", f"--backend={backend}", "--buffer-size=4G", "-o", folder, *command)
 
 
 def anonymous_bytes(pid):
@@ -112,8 +112,8 @@ class Folder:
     def count_by_libipt(self):
         return sum(int(run(*command)) for command in self.baseline_commands)
 
-    def index_command(self, threads):
-        return [PROGRAMS / "index_pass", self.folder, str(threads), "walker", self.folder / "index"]
+    def index_command(self, threads, decoder="walker"):
+        return [PROGRAMS / "index_pass", self.folder, str(threads), decoder, self.folder / "index"]
 
     def index(self, threads=1):
         """Returns the instructions, and the share of the packets that went to libipt."""

@@ -67,14 +67,14 @@ static inline bool td_packet_has_ip(const uint8_t *at)
 static inline uint64_t td_packet_ip(const uint8_t *at, uint64_t last_ip)
 {
 	static const uint64_t masks[8] = {
-		[1] = 0xffff,
-		[2] = 0xffffffff,
-		[4] = 0xffffffffffff,
-		[6] = UINT64_MAX,
+		[1] = 0xffff,	      [2] = 0xffffffff, [3] = UINT64_MAX,
+		[4] = 0xffffffffffff, [6] = UINT64_MAX,
 	};
 	uint64_t bits = td_load_u64(at + 1), mask = masks[*at >> 5];
-	uint64_t extended = (uint64_t)((int64_t)(bits << 16) >> 16);
-	return *at >> 5 == 3 ? extended : (last_ip & ~mask) | (bits & mask);
+	// Form 3 has its sign extended, which does the shorter ones no harm.
+	if (*at >> 5 != 6)
+		bits = (uint64_t)((int64_t)(bits << 16) >> 16);
+	return (last_ip & ~mask) | (bits & mask);
 }
 
 // Under erratum SKD007, an OVF can begin in the second byte of a CYC.

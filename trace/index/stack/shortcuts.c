@@ -26,10 +26,10 @@ static inline uint64_t blocks_of(const struct td_transfer *transfer)
 static inline struct td_shortcut *find(struct td_shortcut *slots, unsigned slot_bits,
 				       uint64_t blocks, uint32_t caller)
 {
-	// Fibonacci hashing: both constants are a power of two over the golden ratio.
-	// The caller is the last to be known, so it passes through no multiplication.
-	uint32_t at = (uint32_t)(blocks * 0x9e3779b97f4a7c15 >> 40) ^ caller;
-	for (;; at += 0x9e3779b1) {
+	// Contexts are numbered as they first run, and tend to run in that order again. So the
+	// first probe lies within a page of those before it, and only later ones go anywhere.
+	uint64_t hash = blocks * 0x9e3779b97f4a7c15;
+	for (uint32_t at = caller * 4 + (uint32_t)(hash >> 57);; at += (uint32_t)(hash >> 32) | 1) {
 		struct td_shortcut *slot = &slots[at & ((1U << slot_bits) - 1)];
 		if (TD_LIKELY(slot->blocks == blocks && slot->caller == caller) || !slot->blocks)
 			return slot;

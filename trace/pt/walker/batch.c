@@ -1,49 +1,54 @@
 #include "trace/pt/walker/batch.h"
 
-#define EACH_BYTE 0x0101010101010101U
-#define STRETCH_BYTES 256
-// A CYC of two bytes, and a TIP of seven.
-#define MAX_STEP_BYTES 9
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-// The compiler uses SSE2 for these, which every x86-64 processor has.
-#define VECTOR __attribute__((vector_size(16)))
-#define MASK(comparison) ((uint8_t VECTOR)(comparison))
+#define EACH_BYTE 0x0101010101010101U
+#define MTC 0x59
+#define MTC_BYTES 2
+#define STRETCH_BYTES 256
+// The compiler turns a loop of so many bytes into a few vector instructions.
+#define VECTOR_BYTES 32
 
 // Where a packet begins depends on all those before it. So every byte of a stretch is first
-// measured as if one began there, sixteen at a time, and one look-up then leads to the next packet.
+// measured as if one began there, a vector at a time, and one look-up then leads to the next
+// packet.
 struct stretch {
 	uint8_t cycles[STRETCH_BYTES]; // the size of a short CYC, or 0
 	uint8_t steps[STRETCH_BYTES];  // with the packet after it; 0 unless that is a common one
 };
 
-static inline uint8_t VECTOR load(const uint8_t *at)
+static inline uint8_t mask(bool condition)
 {
-	uint8_t VECTOR bytes;
-	memcpy(&bytes, at, sizeof(bytes));
-	return bytes;
+	return (uint8_t)-condition;
 }
 
-static inline void store(uint8_t *at, uint8_t VECTOR bytes)
+ALWAYS_INLINE void measure_vector(uint8_t *restrict cycles, uint8_t *restrict steps,
+				  const uint8_t *restrict at)
 {
-	memcpy(at, &bytes, sizeof(bytes));
-}
-
-static void measure(struct stretch *stretch, const uint8_t *at, size_t size)
-{
-	for (size_t i = 0; i < size; i += 16) {
-		uint8_t VECTOR first = load(at + i), second = load(at + i + 1);
-		uint8_t VECTOR is_cyc_1 = MASK((first & 7) == 3);
-		uint8_t VECTOR is_cyc_2 = MASK(((first & 7) == 7) & ((second & 1) == 0));
-		uint8_t VECTOR cycles = (is_cyc_1 & 1) | (is_cyc_2 & 2);
-		uint8_t VECTOR header = first ^ (is_cyc_1 & (first ^ second)) ^
-					(is_cyc_2 & (first ^ load(at + i + 2)));
-		uint8_t VECTOR is_tnt_or_pad = MASK(((header & 1) == 0) & (header != 2));
-		uint8_t VECTOR size_of = (is_tnt_or_pad & 1) | (MASK(header == 0x2d) & 3) |
-					 (MASK(header == 0x4d) & 5) |
-					 (MASK((header == 0x6d) | (header == 0x8d)) & 7);
-		store(stretch->cycles + i, cycles);
-		store(stretch->steps + i, (cycles + size_of) & MASK(size_of != 0));
+	for (size_t i = 0; i < VECTOR_BYTES; i++) {
+		uint8_t first = at[i], second = at[i + 1], third = at[i + 2];
+		uint8_t is_cyc_1 = mask((first & 7) == 3);
+		uint8_t is_cyc_2 = mask((first & 7) == 7) & mask((second & 1) == 0);
+		uint8_t header =
+			first ^ (is_cyc_1 & (first ^ second)) ^ (is_cyc_2 & (first ^ third));
+		uint8_t size = (mask((header & 1) == 0) & mask(header != 0x02) & 1) | // TNT or PAD
+			       (mask(header == 0x2d) & 3) | (mask(header == 0x4d) & 5) | // TIP
+			       ((mask(header == 0x6d) | mask(header == 0x8d)) & 7);
+		cycles[i] = (is_cyc_1 & 1) | (is_cyc_2 & 2);
+		steps[i] = (uint8_t)(cycles[i] + size) & mask(size);
 	}
+}
+
+ALWAYS_INLINE void measure(struct stretch *stretch, const uint8_t *at, size_t size)
+{
+	for (size_t i = 0; i < size; i += VECTOR_BYTES)
+		measure_vector(stretch->cycles + i, stretch->steps + i, at + i);
+}
+
+static __attribute__((target("avx2"))) void measure_with_avx2(struct stretch *stretch,
+							      const uint8_t *at, size_t size)
+{
+	measure(stretch, at, size);
 }
 
 // The first eight of the last `count` bits, as they lie in a batch.
@@ -98,10 +103,13 @@ static bool take_any(struct td_batch *batch, struct td_scanner *scanner, const u
 		     bool takes_tnt)
 {
 	const uint8_t *at = scanner->at;
-	struct td_packet packet = td_packet_read(at, scanner->end);
-	if (packet.type == TD_PACKET_MTC)
+	if (*at == MTC && scanner->end - at >= MTC_BYTES) {
 		td_scanner_apply_mtc(scanner, at[1]);
-	else if (packet.type == TD_PACKET_TNT && takes_tnt)
+		scanner->at += MTC_BYTES;
+		return true;
+	}
+	struct td_packet packet = td_packet_read(at, scanner->end);
+	if (packet.type == TD_PACKET_TNT && takes_tnt)
 		take_tnt(batch, packet.payload);
 	else if (packet.type == TD_PACKET_TIP && td_packet_has_ip(at))
 		batch->tips[batch->tip_count++] =
@@ -118,7 +126,10 @@ static bool take_stretch(struct td_batch *batch, struct td_scanner *scanner, con
 {
 	const uint8_t *first = scanner->at;
 	struct stretch stretch;
-	measure(&stretch, first, size);
+	if (__builtin_cpu_supports("avx2"))
+		measure_with_avx2(&stretch, first, size);
+	else
+		measure(&stretch, first, size);
 	for (size_t done = 0; done < size; done = (size_t)(scanner->at - first)) {
 		done = take_common(batch, &stretch, start, (size_t)(first - start), done, size);
 		scanner->at = first + done;
@@ -132,7 +143,7 @@ static bool take_packets(struct td_batch *batch, struct td_scanner *scanner, con
 			 ptrdiff_t size)
 {
 	for (ptrdiff_t left; (left = size - (scanner->at - start)) > 0;) {
-		ptrdiff_t safe = TD_MIN(scanner->end - scanner->at - MAX_STEP_BYTES, left);
+		ptrdiff_t safe = TD_MIN(scanner->end - scanner->at - VECTOR_BYTES, left);
 		if (safe > 0 ? !take_stretch(batch, scanner, start,
 					     (size_t)TD_MIN(safe, STRETCH_BYTES)) :
 			       !take_any(batch, scanner, start, true))
@@ -141,14 +152,16 @@ static bool take_packets(struct td_batch *batch, struct td_scanner *scanner, con
 	return true;
 }
 
-static void fill_windows(struct td_batch *batch)
+static void fill_windows(uint8_t *restrict windows, const uint8_t *restrict bits, size_t count)
 {
-	for (int32_t i = 0, count = batch->bit_count; i <= count; i += 16) {
-		uint8_t VECTOR window = { 0 };
-#pragma GCC unroll 8
-		for (int32_t bit = 0; bit < TD_WINDOW_BITS; bit++)
-			window += window + (load(batch->bits + i + bit) & 1);
-		store(batch->windows + i, window * TD_WINDOW_UNIT);
+	for (size_t done = 0; done <= count; done += VECTOR_BYTES) {
+		for (size_t i = 0; i < VECTOR_BYTES; i++) {
+			uint8_t window = 0;
+#pragma GCC unroll 4
+			for (size_t bit = 0; bit < TD_WINDOW_BITS; bit++)
+				window = (uint8_t)(window + window + (bits[done + i + bit] & 1));
+			windows[done + i] = (uint8_t)(window * TD_WINDOW_UNIT);
+		}
 	}
 }
 
@@ -163,5 +176,5 @@ void td_batch_read(struct td_batch *batch, struct td_scanner *scanner, size_t si
 	bool goes_on = take_packets(batch, scanner, start, (ptrdiff_t)size);
 	while (goes_on && scanner->at - start < TD_BATCH_BYTES)
 		goes_on = take_any(batch, scanner, start, false);
-	fill_windows(batch);
+	fill_windows(batch->windows, batch->bits, (size_t)batch->bit_count);
 }
