@@ -41,6 +41,7 @@ struct td_error *td_gdb_begin_command(struct td_gdb_motion *motion, const char *
 	if (*text && strchr("csniuf", *text))
 		motion->command = (enum td_gdb_command)(*text++);
 	motion->takes_shortcuts = motion->command && strchr("sniu", (int)motion->command);
+	motion->goes_to_line = td_gdb_read_word(&text, "<");
 	motion->has_begun = false;
 	motion->wanted.count = motion->ignored.count = 0;
 	td_map_free(&motion->seen);
@@ -52,6 +53,18 @@ struct td_error *td_gdb_begin_command(struct td_gdb_motion *motion, const char *
 	return *text ? misread() : NULL;
 }
 
+static struct td_error *set_goal(struct td_gdb_motion *motion, struct td_gdb_session *session,
+				 uint64_t tid, uint64_t index, struct td_writer *out)
+{
+	motion->until = index;
+	TD_AUTO_JSON struct json_object *stack = NULL;
+	TD_TRY(td_gdb_ask(session, &stack, "/threads/%" PRIu64 "/mock-stack?limit=1&at=%" PRIu64,
+			  tid, index));
+	td_writef(out, "%" PRIx64,
+		  td_gdb_address(td_get_member(stack, "registers", json_type_object), "rip"));
+	return NULL;
+}
+
 struct td_error *td_gdb_aim(struct td_gdb_motion *motion, struct td_gdb_session *session,
 			    const char *text, struct td_writer *out)
 {
@@ -59,7 +72,7 @@ struct td_error *td_gdb_aim(struct td_gdb_motion *motion, struct td_gdb_session 
 	if (!td_gdb_read_pair(&text, &thread, &is_backward) || !td_gdb_read_word(&text, ";") ||
 	    !td_gdb_read_pair(&text, &up, &inlined))
 		return misread();
-	TD_AUTO_JSON struct json_object *halt = NULL, *stack = NULL;
+	TD_AUTO_JSON struct json_object *halt = NULL;
 	TD_TRY(td_gdb_ask(session, &halt,
 			  "/debugger/resume?moment=%s&thread=%" PRIu64
 			  "&direction=%s&alone=true&by=out&up=%" PRIu64 "&inlined=%" PRIu64,
@@ -68,12 +81,35 @@ struct td_error *td_gdb_aim(struct td_gdb_motion *motion, struct td_gdb_session 
 	td_write_char(out, '=');
 	if (!td_text_equal(td_get_string(halt, "reason"), "step"))
 		return NULL;
-	motion->until = td_get_u64(halt, "index", 0);
-	TD_TRY(td_gdb_ask(session, &stack, "/threads/%" PRIu64 "/mock-stack?limit=1&at=%" PRIu64,
-			  td_gdb_tid(halt), motion->until));
-	td_writef(out, "%" PRIx64,
-		  td_gdb_address(td_get_member(stack, "registers", json_type_object), "rip"));
-	return NULL;
+	return set_goal(motion, session, td_gdb_tid(halt), td_get_u64(halt, "index", 0), out);
+}
+
+struct td_error *td_gdb_aim_at_line(struct td_gdb_motion *motion, struct td_gdb_session *session,
+				    const char *text, struct td_writer *out)
+{
+	uint64_t id = 0, enters_calls = 0, index = UINT64_MAX;
+	struct json_object *thread = NULL;
+	if (!td_gdb_read_pair(&text, &id, &enters_calls))
+		return misread();
+	TD_TRY(td_gdb_thread(session, td_gdb_tid_of(id), &thread));
+	td_write_char(out, '=');
+	if (!thread || session->shows_kept)
+		return NULL;
+	// A step that would enter a call is left to GDB.
+	for (int is_second = 0; is_second <= !!enters_calls; is_second++) {
+		TD_AUTO_JSON struct json_object *stop = NULL;
+		TD_TRY(td_gdb_ask(session, &stop,
+				  "/threads/%" PRIu64 "/step?direction=backward&from=%" PRIu64
+				  "&by=%s",
+				  td_gdb_tid(thread), td_get_u64(thread, "index", 0),
+				  is_second ? "line" : "over"));
+		if (!td_get_bool(stop, "complete", false) ||
+		    !td_get_member(stop, "index", json_type_int) ||
+		    (is_second && td_get_u64(stop, "index", 0) != index))
+			return NULL;
+		index = td_get_u64(stop, "index", 0);
+	}
+	return set_goal(motion, session, td_gdb_tid(thread), index, out);
 }
 
 void td_gdb_write_stop(struct td_writer *out, const struct td_gdb_session *session,
@@ -164,6 +200,26 @@ static struct td_error *write_step(struct td_gdb_motion *motion, struct td_gdb_s
 	return td_map_put(&motion->seen, key, 0);
 }
 
+// GDB 13 would stop at each part of the line. If a breakpoint lies between, it has its way.
+static struct td_error *go_to_line(struct td_gdb_motion *motion, struct td_gdb_session *session,
+				   bool *ret_has_moved)
+{
+	TD_AUTO_WRITER struct td_writer query = { 0 };
+	td_writef(&query, "moment=%s&thread=%" PRIu64 "&direction=backward&until=%" PRIu64,
+		  td_get_string(session->halt, "moment") ?: "", td_gdb_tid_of(motion->thread),
+		  motion->until);
+	write_breakpoints(motion, &query);
+	TD_TRY(td_writer_finish(&query));
+	TD_AUTO_JSON struct json_object *halt = NULL;
+	TD_TRY(td_gdb_ask(session, &halt, "/debugger/resume?%s", query.data));
+	motion->goes_to_line = false;
+	*ret_has_moved = td_gdb_id_of(td_gdb_tid(halt)) == motion->thread &&
+			 td_get_u64(halt, "index", 0) == motion->until;
+	if (*ret_has_moved)
+		td_gdb_session_move(session, halt);
+	return NULL;
+}
+
 static struct td_error *move(struct td_gdb_motion *motion, struct td_gdb_session *session,
 			     const struct td_gdb_action *action)
 {
@@ -227,6 +283,10 @@ struct td_error *td_gdb_resume(struct td_gdb_motion *motion, struct td_gdb_sessi
 		td_gdb_write_stop(out, session, TD_GDB_SIGTRAP);
 		return NULL;
 	}
-	TD_TRY(move(motion, session, action));
+	bool has_moved = false;
+	if (motion->goes_to_line && action->is_backward && action->thread == motion->thread)
+		TD_TRY(go_to_line(motion, session, &has_moved));
+	if (!has_moved)
+		TD_TRY(move(motion, session, action));
 	return write_halt(session, action, out);
 }

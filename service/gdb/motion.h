@@ -35,6 +35,7 @@ struct td_gdb_motion {
 	struct td_gdb_addresses wanted;	 // the user's breakpoints
 	struct td_gdb_addresses ignored; // GDB's own for libraries, longjmp and exceptions
 	bool has_begun, takes_shortcuts;
+	bool goes_to_line;  // its first step backwards is to `until`
 	struct td_map seen; // the places from which it has stepped
 	uint64_t until;	    // as td_gdb_aim() has set it
 };
@@ -44,7 +45,8 @@ void td_gdb_motion_deinit(struct td_gdb_motion *motion);
 TD_MUST_USE struct td_error *td_gdb_set_breakpoint(struct td_gdb_motion *motion, uint64_t address,
 						   bool is_inserted);
 
-// Reads "LETTER;THREAD,INLINED" and a ";ADDRESS" for each of the user's breakpoints.
+// Reads "LETTER;THREAD,INLINED" and a ";ADDRESS" for each of the user's breakpoints. A "<" after
+// the letter sets `goes_to_line`.
 TD_MUST_USE struct td_error *td_gdb_begin_command(struct td_gdb_motion *motion, const char *text);
 
 // Reads "THREAD,BACKWARD;UP,INLINED", and finds where that frame is left. It writes "=" and
@@ -52,6 +54,11 @@ TD_MUST_USE struct td_error *td_gdb_begin_command(struct td_gdb_motion *motion, 
 TD_MUST_USE struct td_error *td_gdb_aim(struct td_gdb_motion *motion,
 					struct td_gdb_session *session, const char *text,
 					struct td_writer *out);
+
+// The same for the start of the line before. It reads "THREAD,ENTERS_CALLS".
+TD_MUST_USE struct td_error *td_gdb_aim_at_line(struct td_gdb_motion *motion,
+						struct td_gdb_session *session, const char *text,
+						struct td_writer *out);
 
 // Moves the session, and writes the stop reply. `action` names a thread.
 TD_MUST_USE struct td_error *td_gdb_resume(struct td_gdb_motion *motion,

@@ -65,7 +65,8 @@ class MadeUp:
                 value = value.referenced_value().address
             elif kind.code not in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT) or kind.sizeof != 8:
                 return None
-            return MadeUp() if value is not None and int(value) >> 48 & 0xffff == MOCK_STACK_PREFIX else None
+            is_mock = value is not None and int(value) >> 48 & 0xffff == MOCK_STACK_PREFIX
+            return MadeUp() if is_mock else None
         except gdb.error:
             return None
 
@@ -95,6 +96,20 @@ def count_real_frames(frame: gdb.Frame) -> int:
 
 def count_inlining(frame: gdb.Frame) -> int:
     return 1 + count_inlining(frame.older()) if frame.type() == gdb.INLINE_FRAME else 0
+
+
+def aim_at_line(enters_calls: bool) -> bool:
+    """Whether a step backwards can go straight to a line's start, and GDB would stop there."""
+    if gdb.parameter("exec-direction") != "reverse" or gdb.parameter("scheduler-locking") == "on":
+        return False
+    goal = send(f"Qtracedepot.line:{thread_id(gdb.selected_thread()):x},{enters_calls:x}")
+    if not goal.startswith("=") or not goal[1:]:
+        return False
+    address = int(goal[1:], 16)
+    here, there = gdb.find_pc_line(gdb.newest_frame().pc()), gdb.find_pc_line(address)
+    statements = there.symtab and there.line and there.symtab.linetable().line(there.line)
+    return (any(entry.pc == address for entry in statements or ())
+            and (there.line != here.line or address == here.pc))
 
 
 class Replay:
@@ -139,13 +154,15 @@ class Replay:
         if not gdb.selected_thread() or self.command[0] == "f":
             return
         if letter in ("s", "n") and not gdb.newest_frame().name():
-            raise gdb.GdbError("This function has no symbol, so GDB cannot step through it. Choose "
-                               'a frame with "up", and leave that with "reverse-finish" or "finish".')
+            raise gdb.GdbError('GDB cannot step through a function without a symbol. Leave it, or '
+                               'a frame further "up", with "reverse-finish" or "finish".')
         self.set_frame(False)
         if letter in ("s", "n", "i") and self.has_values:
             # A step compares frames by their addresses, which must be the mock ones throughout.
             send(f"Qtracedepot.leave:{thread_id(gdb.selected_thread()):x}")
             quietly("maintenance flush register-cache")
+        if letter in ("s", "n") and aim_at_line(letter == "s"):
+            letter += "<"
         self.command = (letter, count_inlining(gdb.newest_frame()))
         # The command may yet be refused.
         gdb.post_event(self.forget)
@@ -247,7 +264,8 @@ class Hook(gdb.Command):
         elif argument.endswith("watch"):
             raise gdb.GdbError(f"tracedepot: a watchpoint {NO_VALUES}.")
         else:
-            {"stop": replay.look, "monitor": replay.announce, "new-ui": replay.add_editor}[argument]()
+            others = {"stop": replay.look, "monitor": replay.announce, "new-ui": replay.add_editor}
+            others[argument]()
 
 
 def define(hook: str, event: str) -> None:

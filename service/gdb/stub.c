@@ -270,6 +270,11 @@ static struct td_error *aim(struct stub *stub, const char *text)
 	return td_gdb_aim(&stub->motion, stub->session, text, &stub->reply);
 }
 
+static struct td_error *aim_at_line(struct stub *stub, const char *text)
+{
+	return td_gdb_aim_at_line(&stub->motion, stub->session, text, &stub->reply);
+}
+
 static struct td_error *hide_values(struct stub *stub, const char *text)
 {
 	uint64_t thread = 0;
@@ -294,6 +299,7 @@ static const struct request {
 	{ "qtracedepot.state", tell_script },
 	{ "Qtracedepot.command:", begin_command, "OK" },
 	{ "Qtracedepot.aim:", aim },
+	{ "Qtracedepot.line:", aim_at_line },
 	{ "Qtracedepot.leave:", hide_values, "OK" },
 	{ "vCont?", NULL, "vCont;c;C;s;S;r" },
 	{ "vCont", resume_forwards },

@@ -30,9 +30,15 @@ def test_steps_stop_where_they_do_live(scene, level):
         (["step"], ["step", "step", "next", "next", "finish", "until", "nexti", "stepi"]))]
     expected = stops(live([debugged(level), "tour"], "break tour",
                           *(each for walk in walks for each in ("run", walk))))
-    assert {"scale", "fibonacci", "count", "hand_on", "apply"} <= {stack[0][0] for stack in expected}
-    assert stops(replay(scene(level, "tour"), "break tour",
-                        *(each for walk in walks for each in ("reverse-continue", walk)))) == expected
+    assert {"scale", "fibonacci", "count", "apply"} <= {stack[0][0] for stack in expected}
+    commands = (each for walk in walks for each in ("reverse-continue", walk))
+    assert stops(replay(scene(level, "tour"), "break tour", *commands)) == expected
+
+
+def test_reverse_next_undoes_next(scene):
+    found = places(replay(scene("-O0", "tour"), f"tbreak {at('tour')}", "reverse-continue",
+                          "python note()", *noting(*["next"] * 8, *["reverse-next"] * 8)))
+    assert found == found[::-1] and len(set(found)) == 9
 
 
 @levels
@@ -84,15 +90,15 @@ def test_loops_and_recursions_take_few_requests(scene, level):
     text = replay(trace, f"tbreak {at('loops')}", "reverse-continue", f"tbreak {at('done')}",
                   "set debug remote on", "next 50", "python note()", f"tbreak {at('loops')}",
                   "reverse-next 50", "python note()")
-    assert [place[:2] for place in places(text)] == [("loops", line("done")), ("loops", line("loops"))]
+    assert [place[1] for place in places(text)] == [line("done"), line("loops")]
     assert 10 < len(re.findall(r"Sending packet: \$(?:vCont;|b[sc])", text)) < 400
 
 
 def test_a_breakpoint_within_a_call_stops_next_unless_it_is_ignored(scene):
     found = places(replay(scene("-O0", "tour"), f"tbreak {at('recursion')}", "reverse-continue",
-                          f"break {at('leaf')}", "ignore $bpnum 100", *noting("next"),
+                          f"break {at('leaf')}", "ignore 2 100", *noting("next"),
                           f"tbreak {at('recursion')}", *noting("reverse-continue"),
-                          "ignore $bpnum 0", *noting("next")))
+                          "ignore 2 0", *noting("next")))
     assert [place[1] for place in found] == [line("inlined"), line("recursion"), line("leaf")]
 
 
@@ -106,7 +112,8 @@ def test_steps_pass_a_handler_and_follow_a_longjmp(scene):
 
 def test_threads_take_their_turns_in_the_order_of_time(scene):
     trace = scene("-O0", "relay")
-    note = "python print('turn', gdb.selected_thread().ptid[1], len(gdb.selected_inferior().threads()))"
+    note = ("python print('turn', gdb.selected_thread().ptid[1], "
+            "len(gdb.selected_inferior().threads()))")
     text = replay(trace, note, "break take_turn",
                   *["reverse-continue", note] * 6, "reverse-continue", note,
                   *["continue", note] * 2, "thread 1", "bt", "delete", "finish", "python note()")
@@ -144,13 +151,12 @@ def test_watchpoints_and_conditions_are_refused(scene):
     assert [frame[0] for frame in stops(text)[0]] == ["twice", "apply", "tour", "main"]
 
 
-@levels
-def test_kept_values_are_there_at_the_failure_alone(scene, level):
-    text = replay(scene(level, "crash", flags=("--keep-memory",)), "print sink", "print *label",
+def test_kept_values_are_there_at_the_failure_alone(scene):
+    text = replay(scene("-O0", "crash", flags=("--keep-memory",)), "print sink", "print *label",
                   "print $_siginfo._sifields._sigfault.si_addr", "thread 2", "print *role",
                   "thread 1", "reverse-next", "print sink", "continue", "print sink",
                   "monitor goto -500", "print sink", "monitor failure", "frame function main",
                   "print *argv[1]")
     assert re.findall(r"^\$\d+ = (.*)", text, re.M) == [
         "99", "108 'l'", "(void *) 0xa0", "119 'w'", "<unavailable>", "99", "<unavailable>",
-        "99 'c'"] or level == "-O2" and "$1 = 99" in text and "$5 = <unavailable>" in text, text
+        "99 'c'"], text

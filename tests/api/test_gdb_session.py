@@ -11,8 +11,8 @@ import pytest
 
 import kit
 from kit.daemon import environment
-from kit.debugger import (at, batch, cache, debugged, line, needs_gdb, noting, places, replay, stops,
-                          url)
+from kit.debugger import (at, batch, cache, debugged, line, needs_gdb, noting, places, replay,
+                          stops, url)
 from kit.emulated import PROGRAMS, Run
 from test_access import create
 
@@ -74,7 +74,8 @@ def test_a_plain_gdb_can_connect_to_a_port(stored):
             address = server.stdout.readline().split()[-1]
             text = subprocess.check_output(
                 ["gdb", *batch(f"target remote {address}", "break scale",
-                               *noting("reverse-continue", "reverse-finish"), "watch sink", "continue", "delete")],
+                               *noting("reverse-continue", "reverse-finish"),
+                               "watch sink", "continue", "delete")],
                 env=on_path(), text=True, stderr=subprocess.STDOUT, timeout=60)
             errors = server.communicate(timeout=60)[1]
         finally:
@@ -105,7 +106,8 @@ class Editor:
         return stop if stops else result
 
     def move(self, command: str) -> tuple[str, int]:
-        reason, number = re.search(r'reason="(.*?)".*line="(\d+)"', self.ask(command, True)).groups()
+        stop = self.ask(command, stops=True)
+        reason, number = re.search(r'reason="(.*?)".*line="(\d+)"', stop).groups()
         return reason, int(number)
 
 
@@ -122,14 +124,14 @@ def test_the_manuals_launch_configuration_works(stored):
             editor.ask(command)
         assert f'line="{line("fault")}"' in editor.ask(connect, stops=True)
         assert editor.ask("-thread-info").count("target-id=") == 2
-        source = re.search('fullname="(.*?)"', editor.ask("-stack-list-frames --thread 1 0 1000"))[1]
+        source = re.search('fullname="(.*?)"', editor.ask("-stack-list-frames 0 1000"))[1]
         assert source.startswith(cache()["XDG_CACHE_HOME"])
         assert 'value="40"' in editor.ask('-var-create --thread 1 --frame 0 - * "offset"')
         editor.ask(f"-break-insert -f {source}:{line('before')}")
         assert editor.move("-exec-continue --reverse") == ("breakpoint-hit", line("before"))
         assert 'value=""' in editor.ask('-var-create --thread 1 --frame 0 - * "offset"')
         assert editor.move("-exec-step --thread 1") == ("end-stepping-range", line("scale"))
-        assert editor.move("-exec-finish --thread 1 --frame 0") == ("location-reached", line("before"))
+        assert editor.move("-exec-finish --thread 1") == ("location-reached", line("before"))
         assert editor.move("-exec-next --thread 1") == ("end-stepping-range", line("fault"))
         editor.ask("-break-delete")
         assert "solib-event" not in editor.ask("-exec-continue --reverse", stops=True)
@@ -147,7 +149,8 @@ def test_source_and_debug_files_come_from_the_server_and_nothing_else_does(api, 
         f'        ".ascii \\"x\\\\nopen(\'{canary}\', \'w\')\\\\n\\\\0\\"; .popsection");\n'
         "int main(int count) { return *(volatile int *)(long)count; } // the kept text\n")
     name = "a;b $(x) `y`'\"-gdb.py"
-    subprocess.run("gcc -g -w -gsplit-dwarf -c ../a.c && gcc a.o -o a && objcopy --only-keep-debug a a.dbg"
+    subprocess.run("gcc -g -w -gsplit-dwarf -c ../a.c && gcc a.o -o a"
+                   " && objcopy --only-keep-debug a a.dbg"
                    f" && objcopy -g --add-gnu-debuglink=a.dbg a {shlex.quote(name)}",
                    shell=True, check=True, cwd=tree / "build")
     run = Run(tree / "build" / name, flags=["--source-root", tree], backend="translator")
@@ -157,7 +160,8 @@ def test_source_and_debug_files_come_from_the_server_and_nothing_else_does(api, 
     sources += [{"path": path, "file": sources[0]["file"]}
                 for path in ("../" * 30 + str(canary), "/" + "../" * 30 + str(canary), "x" * 300,
                              sources[0]["path"] + "/below")]
-    result = kit.run_command("gdb", url(api.upload(bundle)), "--", "-iex", "set auto-load safe-path /",
-                             *batch("frame", "info args"), env={"XDG_CACHE_HOME": f"{tmp_path}/my cache"})
+    result = kit.run_command("gdb", url(api.upload(bundle)), "--", *batch("frame", "info args"),
+                             "-iex", "set auto-load safe-path /",
+                             env={"XDG_CACHE_HOME": f"{tmp_path}/my cache"})
     assert "// the kept text" in result.stdout and "count = <unavailable>" in result.stdout, result
     assert not canary.exists()

@@ -12,7 +12,7 @@ struct td_error *fuzz_seed(uint64_t number, struct td_writer *out)
 	return NULL;
 }
 
-static void read_fields(const char *text)
+static struct td_error *read_fields(const char *text)
 {
 	const char *end = text + strlen(text);
 	struct td_gdb_action action;
@@ -25,6 +25,7 @@ static void read_fields(const char *text)
 		td_gdb_read_byte(&text, &(uint8_t){ 0 });
 		FUZZ_CHECK(text <= end);
 	}
+	return NULL;
 }
 
 struct td_error *fuzz_one(struct td_bytes input)
@@ -33,7 +34,7 @@ struct td_error *fuzz_one(struct td_bytes input)
 	TD_TRY_ALLOC(reader, calloc(1, sizeof(*reader)));
 	for (size_t i = 0; i < input.size; i++)
 		if (td_gdb_reader_take(reader, (char)input.data[i]) >= TD_GDB_PACKET)
-			read_fields(reader->text);
+			TD_TRY(read_fields(reader->text));
 
 	// Any bytes make one packet, whatever came before.
 	TD_AUTO_WRITER struct td_writer framed = { 0 };

@@ -37,7 +37,7 @@ def walk(seed: int, commands: list[str]) -> None:
     while gdb.newest_frame().name() != "main":
         stack = list(frames())
         command = chance.choice(commands)
-        # In the C library, the path depends on addresses. And the two leave inlined code differently.
+        # In the C library, the path depends on addresses. Inlined code is left differently.
         if not is_own(stack[0]):
             run(f"frame {next(i for i, frame in enumerate(stack) if is_own(frame)) - 1}")
             run("finish")

@@ -10,7 +10,7 @@ static struct td_error *answer_code(const struct td_query *query)
 	struct td_replay_thread thread;
 	uint64_t index = 0;
 	TD_TRY(td_read_point(query, &thread, &index));
-	TD_AUTO_VEC struct td_addresses address = { 0 };
+	TD_AUTO_VEC struct td_address_list address = { 0 };
 	TD_TRY(td_read_addresses(query, "address", 1, 1, &address));
 	uint8_t bytes[MAX_BYTES];
 	size_t size = 0;

@@ -8,7 +8,7 @@
 
 #define MAX_POINTS 1024
 
-static struct td_error *read_point(struct td_trace *trace, char *text, struct td_point *ret)
+static struct td_error *read_point(struct td_trace *trace, char *text, struct td_thread_point *ret)
 {
 	const char *tid = strsep(&text, ":");
 	int64_t index = -1;
@@ -19,8 +19,8 @@ static struct td_error *read_point(struct td_trace *trace, char *text, struct td
 			text);
 	struct td_replay_thread thread;
 	TD_TRY(td_read_thread(trace, tid, &thread));
-	*ret = (struct td_point){ thread.tid,
-				  index < 0 ? td_thread_index(&thread, index) : (uint64_t)index };
+	*ret = (struct td_thread_point){ thread.tid, index < 0 ? td_thread_index(&thread, index) :
+								 (uint64_t)index };
 	return NULL;
 }
 
@@ -32,7 +32,7 @@ struct td_error *td_read_debuggee(const struct td_query *query, struct td_asked_
 		if (asked->moment.count == MAX_POINTS)
 			return td_error_new(TD_BAD_ARGUMENT, "a moment names %d threads at most",
 					    MAX_POINTS);
-		struct td_point point;
+		struct td_thread_point point;
 		TD_TRY(read_point(query->trace, strsep(&rest, ","), &point));
 		TD_TRY(td_vec_push(&asked->moment, point));
 	}
@@ -45,7 +45,7 @@ void td_asked_debuggee_deinit(struct td_asked_debuggee *asked)
 	td_vec_free(&asked->moment);
 }
 
-struct td_error *td_json_moment(struct td_json *json, const struct td_points *moment)
+struct td_error *td_json_moment(struct td_json *json, const struct td_thread_points *moment)
 {
 	TD_AUTO_WRITER struct td_writer text = { 0 };
 	td_vec_each (point, moment)
@@ -69,7 +69,7 @@ struct td_error *td_read_point(const struct td_query *query, struct td_replay_th
 }
 
 struct td_error *td_read_addresses(const struct td_query *query, const char *name, size_t least,
-				   size_t most, struct td_addresses *addresses)
+				   size_t most, struct td_address_list *addresses)
 {
 	TD_AUTO_FREE char *text = NULL;
 	TD_TRY_ALLOC(text, strdup(td_get_string(query->args, name) ?: ""));

@@ -7,7 +7,7 @@
 
 // All zeroes is an empty one. It must not move.
 struct td_asked_debuggee {
-	struct td_points moment;
+	struct td_thread_points moment;
 	struct td_debuggee debuggee;
 };
 
@@ -16,7 +16,8 @@ TD_MUST_USE struct td_error *td_read_debuggee(const struct td_query *query,
 					      struct td_asked_debuggee *asked);
 void td_asked_debuggee_deinit(struct td_asked_debuggee *asked);
 
-TD_MUST_USE struct td_error *td_json_moment(struct td_json *json, const struct td_points *moment);
+TD_MUST_USE struct td_error *td_json_moment(struct td_json *json,
+					    const struct td_thread_points *moment);
 
 // Reads "tid" and "at", and refuses a thread without instructions.
 TD_MUST_USE struct td_error *td_read_point(const struct td_query *query,
@@ -24,7 +25,7 @@ TD_MUST_USE struct td_error *td_read_point(const struct td_query *query,
 					   uint64_t *ret_index);
 
 // A TD_VEC.
-struct td_addresses {
+struct td_address_list {
 	uint64_t *items;
 	size_t count, capacity;
 };
@@ -32,4 +33,4 @@ struct td_addresses {
 // Appends those of a parameter, which has from `least` to `most`, between commas.
 TD_MUST_USE struct td_error *td_read_addresses(const struct td_query *query, const char *name,
 					       size_t least, size_t most,
-					       struct td_addresses *addresses);
+					       struct td_address_list *addresses);

@@ -25,7 +25,7 @@ static struct td_error *read_step(const struct td_query *query, struct td_resump
 	resumption->inlined = (uint32_t)td_get_u64(query->args, "inlined", TD_NONE);
 	if (!td_get_string(query->args, "range"))
 		return NULL;
-	TD_AUTO_VEC struct td_addresses range = { 0 };
+	TD_AUTO_VEC struct td_address_list range = { 0 };
 	TD_TRY(td_read_addresses(query, "range", 2, 2, &range));
 	resumption->range_start = range.items[0];
 	resumption->range_end = range.items[1];
@@ -55,7 +55,7 @@ static struct td_error *answer_resume(const struct td_query *query)
 {
 	TD_CLEANUP(td_asked_debuggee_deinit) struct td_asked_debuggee asked = { 0 };
 	TD_TRY(td_read_debuggee(query, &asked));
-	TD_AUTO_VEC struct td_addresses breakpoints = { 0 };
+	TD_AUTO_VEC struct td_address_list breakpoints = { 0 };
 	TD_TRY(td_read_addresses(query, "breakpoints", 0, TD_MAX_BREAKPOINTS, &breakpoints));
 	td_vec_sort(&breakpoints, compare_addresses);
 	bool is_backward = td_text_equal(td_get_string(query->args, "direction"), "backward");

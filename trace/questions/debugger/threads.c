@@ -2,7 +2,7 @@
 #include "trace/questions/debugger/moment.h"
 
 static struct td_error *write_thread(struct td_json *json, const struct td_debuggee *debuggee,
-				     const struct td_strand *strand)
+				     const struct td_program_thread *strand)
 {
 	struct td_standing standing;
 	bool is_alive = false;

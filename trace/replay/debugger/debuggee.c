@@ -40,7 +40,7 @@ static struct td_error *find_program(struct td_debuggee *debuggee,
 static struct td_error *add_strand(struct td_debuggee *debuggee,
 				   const struct td_replay_thread *thread)
 {
-	struct td_strand strand = { *thread, 0, thread->instructions };
+	struct td_program_thread strand = { *thread, 0, thread->instructions };
 	if (debuggee->from_tsc)
 		TD_TRY(td_time_find_tsc(thread, debuggee->from_tsc, &strand.start));
 	if (debuggee->until_tsc != UINT64_MAX)
@@ -52,9 +52,9 @@ static struct td_error *add_strand(struct td_debuggee *debuggee,
 	return td_vec_push(&debuggee->strands, strand);
 }
 
-static const struct td_strand *choose_last(const struct td_debuggee *debuggee)
+static const struct td_program_thread *choose_last(const struct td_debuggee *debuggee)
 {
-	const struct td_strand *chosen = debuggee->strands.items;
+	const struct td_program_thread *chosen = debuggee->strands.items;
 	td_vec_each (strand, &debuggee->strands) {
 		if (strand->thread.id == debuggee->trace->main_thread)
 			return strand;
@@ -64,7 +64,7 @@ static const struct td_strand *choose_last(const struct td_debuggee *debuggee)
 	return chosen;
 }
 
-static struct td_error *not_in_program(struct td_point point)
+static struct td_error *not_in_program(struct td_thread_point point)
 {
 	return td_error_new(TD_BAD_ARGUMENT,
 			    "thread %" PRIu64 " has no instruction %" PRIu64 " in this program",
@@ -72,10 +72,10 @@ static struct td_error *not_in_program(struct td_point point)
 }
 
 struct td_error *td_debuggee_open(struct td_debuggee *debuggee, struct td_trace *trace,
-				  const struct td_points *moment)
+				  const struct td_thread_points *moment)
 {
 	*debuggee = (struct td_debuggee){ trace, .is_timed = true, .moment = moment };
-	struct td_point now = moment->items[0];
+	struct td_thread_point now = moment->items[0];
 	struct td_replay_thread leader;
 	TD_TRY(td_trace_thread(trace, now.tid, &leader));
 	if (now.index >= leader.instructions)
@@ -87,7 +87,7 @@ struct td_error *td_debuggee_open(struct td_debuggee *debuggee, struct td_trace 
 		if (thread->pid == leader.pid)
 			TD_TRY(add_strand(debuggee, thread));
 	td_vec_each (point, moment) {
-		const struct td_strand *strand = NULL;
+		const struct td_program_thread *strand = NULL;
 		TD_TRY(td_debuggee_find(debuggee, point->tid, &strand));
 		if (point->index < strand->start || point->index >= strand->end)
 			return not_in_program(*point);
@@ -104,7 +104,7 @@ void td_debuggee_deinit(struct td_debuggee *debuggee)
 }
 
 struct td_error *td_debuggee_find(const struct td_debuggee *debuggee, uint64_t tid,
-				  const struct td_strand **ret)
+				  const struct td_program_thread **ret)
 {
 	td_vec_each (strand, &debuggee->strands) {
 		if (strand->thread.tid == tid) {
@@ -116,7 +116,8 @@ struct td_error *td_debuggee_find(const struct td_debuggee *debuggee, uint64_t t
 }
 
 struct td_error *td_debuggee_time(const struct td_debuggee *debuggee,
-				  const struct td_strand *strand, uint64_t index, uint64_t *ret_tsc)
+				  const struct td_program_thread *strand, uint64_t index,
+				  uint64_t *ret_tsc)
 {
 	*ret_tsc = UINT64_MAX;
 	if (debuggee->strands.count == 1 || !debuggee->is_timed ||
@@ -126,8 +127,9 @@ struct td_error *td_debuggee_time(const struct td_debuggee *debuggee,
 }
 
 struct td_error *td_debuggee_meet(const struct td_debuggee *debuggee,
-				  const struct td_strand *strand, const struct td_strand *other,
-				  uint64_t tsc, uint64_t *ret_index)
+				  const struct td_program_thread *strand,
+				  const struct td_program_thread *other, uint64_t tsc,
+				  uint64_t *ret_index)
 {
 	uint64_t index = UINT64_MAX;
 	if (tsc != UINT64_MAX)
@@ -137,7 +139,8 @@ struct td_error *td_debuggee_meet(const struct td_debuggee *debuggee,
 }
 
 struct td_error *td_debuggee_standing(const struct td_debuggee *debuggee,
-				      const struct td_strand *strand, struct td_standing *ret)
+				      const struct td_program_thread *strand,
+				      struct td_standing *ret)
 {
 	*ret = (struct td_standing){ 0 };
 	td_vec_each (point, debuggee->moment)
@@ -150,7 +153,7 @@ struct td_error *td_debuggee_standing(const struct td_debuggee *debuggee,
 
 // A trace has no registers, so this looks for `mov $SYS_exit, REGISTER` before the last system
 // call. Any other thread that ends in one was blocked there.
-static struct td_error *has_exited(const struct td_strand *strand, bool *ret)
+static struct td_error *has_exited(const struct td_program_thread *strand, bool *ret)
 {
 	struct td_trace *trace = strand->thread.trace;
 	uint32_t number = TD_NO_BLOCK;
@@ -168,8 +171,8 @@ static struct td_error *has_exited(const struct td_strand *strand, bool *ret)
 }
 
 struct td_error *td_debuggee_is_alive(const struct td_debuggee *debuggee,
-				      const struct td_strand *strand, struct td_standing standing,
-				      bool *ret)
+				      const struct td_program_thread *strand,
+				      struct td_standing standing, bool *ret)
 {
 	bool is_gone = false;
 	if (!standing.is_named && debuggee->is_timed && standing.index == strand->end)

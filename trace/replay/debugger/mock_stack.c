@@ -184,7 +184,7 @@ struct td_error *td_mock_stack_at(const struct td_replay_thread *thread, uint64_
 	stack->end = stack->top;
 	set_register(stack, TD_DWARF_RSP, stack->top);
 	for (size_t i = callers.frames.count; i--;) {
-		const struct td_caller *frame = &callers.frames.items[i];
+		const struct td_real_frame *frame = &callers.frames.items[i];
 		const struct td_region *region =
 			td_trace_region(trace, td_trace_block(trace, frame->block));
 		if (i + 1 == stack->limit)

@@ -31,7 +31,7 @@ static bool is_program(const struct td_elf *elf)
 	return false;
 }
 
-static enum td_module_use use_of(const struct td_trace *trace, uint32_t module)
+static enum td_loaded_as use_of(const struct td_trace *trace, uint32_t module)
 {
 	const char *path = trace->bundle.modules.items[module].system_path;
 	if (td_starts_with(td_base_name(path), "ld-"))

@@ -3,11 +3,11 @@
 
 #include "trace/replay/debugger/debuggee.h"
 
-enum td_module_use { TD_USED_AS_PROGRAM, TD_USED_AS_LOADER, TD_USED_AS_LIBRARY };
+enum td_loaded_as { TD_USED_AS_PROGRAM, TD_USED_AS_LOADER, TD_USED_AS_LIBRARY };
 
 struct td_loaded_module {
 	uint32_t module;
-	enum td_module_use use;
+	enum td_loaded_as use;
 	uint64_t bias;	     // a run-time address, less the file's own
 	uint64_t start, end; // of its code, at run time
 };

@@ -4,7 +4,7 @@
 #include "trace/replay/search/find.h"
 
 struct goal {
-	const struct td_strand *strand;
+	const struct td_program_thread *strand;
 	uint64_t index;
 	enum td_halt_reason reason;
 };
@@ -12,8 +12,8 @@ struct goal {
 struct runner {
 	const struct td_debuggee *debuggee;
 	const struct td_resumption *order;
-	const struct td_strand *strand; // that was resumed
-	uint64_t from;			// in that
+	const struct td_program_thread *strand; // that was resumed
+	uint64_t from;				// in that
 	bool is_backward, is_alone;
 	struct td_target target;
 	struct td_matcher matcher;
@@ -28,7 +28,7 @@ static void runner_deinit(struct runner *runner)
 // The goal of a step to `index`, which may be TD_OUTSIDE.
 static struct goal step_goal(const struct runner *runner, uint64_t index)
 {
-	const struct td_strand *strand = runner->strand;
+	const struct td_program_thread *strand = runner->strand;
 	if (index >= strand->start && index < strand->end)
 		return (struct goal){ strand, index, TD_HALT_STEP };
 	return runner->is_backward ? (struct goal){ strand, strand->start, TD_HALT_START } :
@@ -44,7 +44,7 @@ static struct td_error *find_far_end(const struct runner *runner, struct goal *r
 	*ret = (struct goal){ debuggee->last, debuggee->last->end - 1, ret->reason };
 	uint64_t earliest = UINT64_MAX;
 	for (size_t i = debuggee->strands.count; runner->is_backward && i--;) {
-		const struct td_strand *strand = &debuggee->strands.items[i];
+		const struct td_program_thread *strand = &debuggee->strands.items[i];
 		uint64_t tsc = 0;
 		TD_TRY(td_debuggee_time(debuggee, strand, strand->start, &tsc));
 		if (tsc <= earliest)
@@ -55,7 +55,7 @@ static struct td_error *find_far_end(const struct runner *runner, struct goal *r
 }
 
 // Replaces `goal` if `strand` meets a breakpoint on the way there, or at it.
-static struct td_error *search_strand(struct runner *runner, const struct td_strand *strand,
+static struct td_error *search_strand(struct runner *runner, const struct td_program_thread *strand,
 				      struct goal *goal, uint64_t *goal_tsc)
 {
 	const struct td_debuggee *debuggee = runner->debuggee;
@@ -151,7 +151,7 @@ static struct td_error *run(struct runner *runner, struct goal *ret)
 static struct td_error *write_moment(const struct runner *runner, const struct goal *goal,
 				     struct td_halt *halt)
 {
-	const struct td_points *before = runner->debuggee->moment;
+	const struct td_thread_points *before = runner->debuggee->moment;
 	bool has_stayed = goal->strand == runner->strand && goal->index == runner->from &&
 			  runner->order->is_step;
 	bool keeps_time = (runner->is_alone || has_stayed) && runner->debuggee->strands.count > 1;
@@ -190,6 +190,6 @@ struct td_error *td_resume(const struct td_debuggee *debuggee,
 	else
 		TD_TRY(run(&runner, &goal));
 	halt->reason = goal.reason;
-	halt->point = (struct td_point){ goal.strand->thread.tid, goal.index };
+	halt->point = (struct td_thread_point){ goal.strand->thread.tid, goal.index };
 	return write_moment(&runner, &goal, halt);
 }

@@ -29,8 +29,8 @@ enum td_halt_reason { TD_HALT_STEP, TD_HALT_BREAKPOINT, TD_HALT_START, TD_HALT_E
 // All zeroes is an empty one. Free `moment` even after a failure.
 struct td_halt {
 	enum td_halt_reason reason;
-	struct td_point point;
-	struct td_points moment;
+	struct td_thread_point point;
+	struct td_thread_points moment;
 	bool has_ended; // as td_debuggee_has_ended() says of `moment`
 	// A breakpoint lies in a call or a loop, so the step did not pass that.
 	bool is_cut_short;

@@ -102,7 +102,7 @@ struct td_error *td_backtrace_at(const struct td_replay_thread *thread, uint64_t
 	backtrace->is_complete = callers.is_complete;
 	if (!callers.frames.count)
 		return NULL;
-	const struct td_caller *frame = callers.frames.items;
+	const struct td_real_frame *frame = callers.frames.items;
 	struct position position = { frame->block, frame->address };
 	struct td_place place;
 	TD_TRY(find_place(trace, position, false, &place));

@@ -9,7 +9,7 @@ static struct td_error *add_innermost(const struct td_replay_thread *thread, uin
 				      const struct td_closed_frame *call,
 				      struct td_callers *callers)
 {
-	struct td_caller frame = { *call };
+	struct td_real_frame frame = { *call };
 	TD_TRY(td_thread_address(thread, index, &frame.block, &frame.address));
 	return td_vec_push(&callers->frames, frame);
 }
@@ -22,7 +22,7 @@ static struct td_error *add_parked(struct td_trace *trace, const struct td_stret
 	while (stack < TD_NO_CALLERS) {
 		const struct td_parked_caller *parked = &trace->goroutines->callers.items[stack];
 		const struct td_block *site = td_trace_block(trace, parked->site);
-		struct td_caller frame = {
+		struct td_real_frame frame = {
 			.call = { { stretch->start }, stretch->era_end },
 			.address = parked->is_interrupted ? td_block_last_address(site) :
 							    td_block_end(site),
@@ -64,9 +64,9 @@ struct td_error *td_callers_at(const struct td_replay_thread *thread, uint64_t i
 				   stretch->start + stretch->count :
 				   TD_OUTSIDE;
 	for (const struct td_closed_frame *call = td_vec_last(&calls); call > calls.items; call--) {
-		struct td_caller frame = { call[-1], call->frame.resume,
-					   call->frame.site ?: call[-1].frame.revealed_at,
-					   call->frame.kind < TD_FRAME_HANDLER };
+		struct td_real_frame frame = { call[-1], call->frame.resume,
+					       call->frame.site ?: call[-1].frame.revealed_at,
+					       call->frame.kind < TD_FRAME_HANDLER };
 		callers->is_complete |= call->frame.start == left_at;
 		if (!frame.block || call->frame.start == left_at)
 			return NULL;

@@ -4,7 +4,7 @@
 #include "trace/index/stack/stack.h"
 #include "trace/replay/trace.h"
 
-struct td_caller {
+struct td_real_frame {
 	struct td_closed_frame call;
 	// In the innermost frame, the instruction itself. In the others, that at which it goes on.
 	uint64_t address;
@@ -14,7 +14,7 @@ struct td_caller {
 
 // All zeroes is an empty one.
 struct td_callers {
-	TD_VEC(struct td_caller) frames; // innermost first
+	TD_VEC(struct td_real_frame) frames; // innermost first
 	bool is_complete;
 };
 
