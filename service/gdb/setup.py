@@ -98,9 +98,14 @@ def count_inlining(frame: gdb.Frame) -> int:
     return 1 + count_inlining(frame.older()) if frame.type() == gdb.INLINE_FRAME else 0
 
 
+def is_in_reverse() -> bool:
+    """The parameter itself stays as it is during a command such as reverse-next."""
+    return gdb.execute("show exec-direction", to_string=True).startswith("Reverse")
+
+
 def aim_at_line(enters_calls: bool) -> bool:
     """Whether a step backwards can go straight to a line's start, and GDB would stop there."""
-    if gdb.parameter("exec-direction") != "reverse" or gdb.parameter("scheduler-locking") == "on":
+    if not is_in_reverse() or gdb.parameter("scheduler-locking") == "on":
         return False
     goal = send(f"Qtracedepot.line:{thread_id(gdb.selected_thread()):x},{enters_calls:x}")
     if not goal.startswith("=") or not goal[1:]:
@@ -210,7 +215,7 @@ class Finish(gdb.Command):
             raise gdb.GdbError(f'The "{self.name}" command does not take any arguments.')
         if not frame.older():
             raise gdb.GdbError(f'"{self.name}" not meaningful in the outermost frame.')
-        is_backward = self.name != "finish" or gdb.parameter("exec-direction") == "reverse"
+        is_backward = self.name != "finish" or is_in_reverse()
         goal = send(f"Qtracedepot.aim:{thread_id(gdb.selected_thread()):x},{is_backward:x};"
                     f"{count_real_frames(frame):x},{count_inlining(frame):x}")
         if not goal.startswith("="):
