@@ -53,6 +53,8 @@ static struct td_error *become_gdb(const struct td_arguments *arguments, const c
 	for (size_t i = 1; i < arguments->operands.count; i++)
 		TD_TRY(td_vec_push(&words, arguments->operands.items[i]));
 	TD_TRY(td_vec_push(&words, NULL));
+	td_print(stderr,
+		 "tracedepot: GDB can run this trace backwards too; 'monitor help' lists more");
 	execvp(gdb, (char *const *)words.items);
 	return td_error_new(
 		TD_CANNOT_RUN,

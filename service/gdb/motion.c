@@ -53,13 +53,17 @@ struct td_error *td_gdb_begin_command(struct td_gdb_motion *motion, const char *
 	return *text ? misread() : NULL;
 }
 
+// `halt` may be NULL.
 static struct td_error *set_goal(struct td_gdb_motion *motion, struct td_gdb_session *session,
-				 uint64_t tid, uint64_t index, struct td_writer *out)
+				 struct json_object *halt, struct td_writer *out)
 {
-	motion->until = index;
+	td_write_char(out, '=');
+	if (!td_text_equal(td_get_string(halt, "reason"), "step"))
+		return NULL;
+	motion->until = td_get_u64(halt, "index", 0);
 	TD_AUTO_JSON struct json_object *stack = NULL;
 	TD_TRY(td_gdb_ask(session, &stack, "/threads/%" PRIu64 "/mock-stack?limit=1&at=%" PRIu64,
-			  tid, index));
+			  td_gdb_tid(halt), motion->until));
 	td_writef(out, "%" PRIx64,
 		  td_gdb_address(td_get_member(stack, "registers", json_type_object), "rip"));
 	return NULL;
@@ -78,38 +82,26 @@ struct td_error *td_gdb_aim(struct td_gdb_motion *motion, struct td_gdb_session 
 			  "&direction=%s&alone=true&by=out&up=%" PRIu64 "&inlined=%" PRIu64,
 			  td_get_string(session->halt, "moment") ?: "", td_gdb_tid_of(thread),
 			  is_backward ? "backward" : "forward", up, inlined));
-	td_write_char(out, '=');
-	if (!td_text_equal(td_get_string(halt, "reason"), "step"))
-		return NULL;
-	return set_goal(motion, session, td_gdb_tid(halt), td_get_u64(halt, "index", 0), out);
+	return set_goal(motion, session, halt, out);
 }
 
 struct td_error *td_gdb_aim_at_line(struct td_gdb_motion *motion, struct td_gdb_session *session,
 				    const char *text, struct td_writer *out)
 {
-	uint64_t id = 0, enters_calls = 0, index = UINT64_MAX;
-	struct json_object *thread = NULL;
-	if (!td_gdb_read_pair(&text, &id, &enters_calls))
+	uint64_t thread = 0, inlined = 0;
+	bool enters_calls = td_gdb_read_word(&text, "s");
+	td_gdb_read_word(&text, "n");
+	if (!td_gdb_read_word(&text, ";") || !td_gdb_read_pair(&text, &thread, &inlined))
 		return misread();
-	TD_TRY(td_gdb_thread(session, td_gdb_tid_of(id), &thread));
-	td_write_char(out, '=');
-	if (!thread || session->shows_kept)
-		return NULL;
-	// A step that would enter a call is left to GDB.
-	for (int is_second = 0; is_second <= !!enters_calls; is_second++) {
-		TD_AUTO_JSON struct json_object *stop = NULL;
-		TD_TRY(td_gdb_ask(session, &stop,
-				  "/threads/%" PRIu64 "/step?direction=backward&from=%" PRIu64
-				  "&by=%s",
-				  td_gdb_tid(thread), td_get_u64(thread, "index", 0),
-				  is_second ? "line" : "over"));
-		if (!td_get_bool(stop, "complete", false) ||
-		    !td_get_member(stop, "index", json_type_int) ||
-		    (is_second && td_get_u64(stop, "index", 0) != index))
-			return NULL;
-		index = td_get_u64(stop, "index", 0);
-	}
-	return set_goal(motion, session, td_gdb_tid(thread), index, out);
+	TD_AUTO_JSON struct json_object *halt = NULL;
+	if (!session->shows_kept)
+		TD_TRY(td_gdb_ask(
+			session, &halt,
+			"/debugger/resume?moment=%s&thread=%" PRIu64
+			"&direction=backward&alone=true&wholeLine=true&by=%s&inlined=%" PRIu64,
+			td_get_string(session->halt, "moment") ?: "", td_gdb_tid_of(thread),
+			enters_calls ? "line" : "over", enters_calls ? INT32_MAX : inlined));
+	return set_goal(motion, session, halt, out);
 }
 
 void td_gdb_write_stop(struct td_writer *out, const struct td_gdb_session *session,

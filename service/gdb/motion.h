@@ -55,7 +55,7 @@ TD_MUST_USE struct td_error *td_gdb_aim(struct td_gdb_motion *motion,
 					struct td_gdb_session *session, const char *text,
 					struct td_writer *out);
 
-// The same for the start of the line before. It reads "THREAD,ENTERS_CALLS".
+// The same for the start of the line before. It reads "LETTER;THREAD,INLINED".
 TD_MUST_USE struct td_error *td_gdb_aim_at_line(struct td_gdb_motion *motion,
 						struct td_gdb_session *session, const char *text,
 						struct td_writer *out);

@@ -103,11 +103,12 @@ def is_in_reverse() -> bool:
     return gdb.execute("show exec-direction", to_string=True).startswith("Reverse")
 
 
-def aim_at_line(enters_calls: bool) -> bool:
+def aim_at_line(letter: str) -> bool:
     """Whether a step backwards can go straight to a line's start, and GDB would stop there."""
     if not is_in_reverse() or gdb.parameter("scheduler-locking") == "on":
         return False
-    goal = send(f"Qtracedepot.line:{thread_id(gdb.selected_thread()):x},{enters_calls:x}")
+    goal = send(f"Qtracedepot.line:{letter};{thread_id(gdb.selected_thread()):x},"
+                f"{count_inlining(gdb.newest_frame()):x}")
     if not goal.startswith("=") or not goal[1:]:
         return False
     address = int(goal[1:], 16)
@@ -166,7 +167,7 @@ class Replay:
             # A step compares frames by their addresses, which must be the mock ones throughout.
             send(f"Qtracedepot.leave:{thread_id(gdb.selected_thread()):x}")
             quietly("maintenance flush register-cache")
-        if letter in ("s", "n") and aim_at_line(letter == "s"):
+        if letter in ("s", "n") and aim_at_line(letter):
             letter += "<"
         self.command = (letter, count_inlining(gdb.newest_frame()))
         # The command may yet be refused.

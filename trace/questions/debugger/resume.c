@@ -21,6 +21,7 @@ static struct td_error *read_step(const struct td_query *query, struct td_resump
 		return NULL;
 	resumption->unit = units[way];
 	resumption->is_looping = td_get_bool(query->args, "looping", false);
+	resumption->takes_whole_line = td_get_bool(query->args, "wholeLine", false);
 	resumption->up = td_get_u64(query->args, "up", 0);
 	resumption->inlined = (uint32_t)td_get_u64(query->args, "inlined", TD_NONE);
 	if (!td_get_string(query->args, "range"))
@@ -85,6 +86,7 @@ static const struct td_parameter parameters[] = {
 	{ "by", TD_ENUM, .choices = ways },
 	{ "range", TD_STRING },
 	{ "looping", TD_BOOLEAN },
+	{ "wholeLine", TD_BOOLEAN },
 	{ "up", TD_INTEGER, 0, INT32_MAX },
 	{ "inlined", TD_INTEGER, 0, INT32_MAX },
 	TD_REVISION_PARAMETER,

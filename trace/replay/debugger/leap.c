@@ -230,6 +230,23 @@ struct td_error *td_leap_pass_loop(const struct td_leap *leap, uint64_t from, ui
 	return NULL;
 }
 
+struct td_error *td_leap_to_line_start(const struct td_leap *leap, uint64_t from, uint64_t *ret)
+{
+	TD_CLEANUP(home_deinit) struct home home = { leap, from, .wants_other_lines = true };
+	uint64_t exit = TD_OUTSIDE;
+	TD_TRY(find_home(&home));
+	if (home.depth)
+		TD_TRY(find_exit(&home, &exit));
+	*ret = from;
+	if (exit == TD_OUTSIDE)
+		return NULL;
+	// The line before may end in a call.
+	TD_TRY(td_leap_pass_call(&(struct td_leap){ leap->thread, TD_FORWARD, TD_STEP_OVER },
+				 exit + 1, ret));
+	*ret = TD_MIN(*ret, from);
+	return NULL;
+}
+
 struct td_error *td_leap_out(const struct td_leap *leap, uint64_t from, uint64_t up, uint64_t *ret)
 {
 	if (!leap->inlined)

@@ -32,6 +32,11 @@ TD_MUST_USE struct td_error *td_leap_pass_call(const struct td_leap *leap, uint6
 TD_MUST_USE struct td_error *td_leap_pass_loop(const struct td_leap *leap, uint64_t from,
 					       uint64_t *ret);
 
+// Backwards to where the frame came to the line of `from`; to `from` if that is not known. Unlike
+// the others, this passes places within the line at which a debugger might stop.
+TD_MUST_USE struct td_error *td_leap_to_line_start(const struct td_leap *leap, uint64_t from,
+						   uint64_t *ret);
+
 // Leaves the debugger's frame, whose real frame has `up` others within it.
 TD_MUST_USE struct td_error *td_leap_out(const struct td_leap *leap, uint64_t from, uint64_t up,
 					 uint64_t *ret);

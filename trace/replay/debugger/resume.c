@@ -110,7 +110,10 @@ static struct td_error *plan_step(const struct runner *runner, uint64_t *ret_nea
 		if (runner->is_backward ? *ret_far < *ret_near : *ret_far > *ret_near)
 			return NULL;
 	}
-	return td_leap_pass_call(&leap, *ret_near, ret_far);
+	TD_TRY(td_leap_pass_call(&leap, *ret_near, ret_far));
+	if (order->takes_whole_line && runner->is_backward && *ret_far != TD_OUTSIDE)
+		TD_TRY(td_leap_to_line_start(&leap, *ret_far, ret_far));
+	return NULL;
 }
 
 // A debugger that goes on from a breakpoint must have seen the call in which it lies. So a step

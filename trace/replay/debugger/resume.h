@@ -21,7 +21,8 @@ struct td_resumption {
 	uint64_t up; // these two are as in leap.h
 	uint32_t inlined;
 	uint64_t range_start, range_end; // a step forwards goes on within these addresses
-	bool is_looping; // the debugger's step has been here before, so a loop may be passed
+	bool is_looping;       // the debugger's step has been here before, so a loop may be passed
+	bool takes_whole_line; // a step backwards goes on to the start of the line that it comes to
 };
 
 enum td_halt_reason { TD_HALT_STEP, TD_HALT_BREAKPOINT, TD_HALT_START, TD_HALT_END };
