@@ -1413,6 +1413,10 @@ paths:
             For `line` and `over`: the debugger's step has been here before. It goes to the last
             time that this instruction runs in this frame before the line is left.
           schema: {type: boolean, default: false}
+        - name: wholeLine
+          in: query
+          description: For `line` and `over` backwards, it goes on to the start of the line that it comes to.
+          schema: {type: boolean, default: false}
         - name: up
           in: query
           description: For `out`, how many real frames lie within the one to leave.
