@@ -185,9 +185,7 @@ class Replay:
     def announce(self, _: object = None) -> None:
         letter, inlined = self.command
         self.forget()
-        addresses = {location.address for point in gdb.breakpoints()
-                     if letter and point.enabled and not is_watchpoint(point)
-                     for location in point.locations if location.enabled}
+        addresses = list_breakpoints() if letter else ()
         if gdb.selected_thread():
             send(f"Qtracedepot.command:{letter};{thread_id(gdb.selected_thread()):x},"
                  f"{inlined:x}" + "".join(f";{address:x}" for address in addresses))
@@ -241,6 +239,15 @@ def is_driven_by_editor() -> bool:
 def is_watchpoint(point: gdb.Breakpoint) -> bool:
     return point.type in (gdb.BP_WATCHPOINT, gdb.BP_HARDWARE_WATCHPOINT,
                           gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
+
+
+def list_breakpoints() -> set[int]:
+    """The addresses of the user's. Python is not shown those of dprintf."""
+    rows = re.findall(r"^[\d.]+ +(?:dprintf +\w+ +)?y +(0x[\da-f]+)",
+                      gdb.execute("info breakpoints", to_string=True), re.M)
+    return {int(address, 16) for address in rows} | {
+        location.address for point in gdb.breakpoints() if point.enabled
+        and not is_watchpoint(point) for location in point.locations if location.enabled}
 
 
 def needs_values(condition: str) -> bool:

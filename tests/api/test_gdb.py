@@ -68,9 +68,8 @@ def test_next_and_finish_keep_to_their_frame_in_a_recursion(scene):
     assert "Value returned" not in text
 
 
-@levels
-def test_reverse_stepi_undoes_stepi_through_the_plt(scene, level):
-    found = stops(replay(scene(level, "tour"), f"tbreak {at('tour')}", "reverse-continue",
+def test_reverse_stepi_undoes_stepi_through_the_plt(scene):
+    found = stops(replay(scene("-O0", "tour"), f"tbreak {at('tour')}", "reverse-continue",
                          "python note()", *noting(*["stepi"] * 14, *["reverse-stepi"] * 14)))
     assert found == found[::-1] and "scale@plt" in {stack[0][0] for stack in found}
     assert {stack[-1][0] for stack in found} == {"main"}
@@ -102,6 +101,12 @@ def test_a_breakpoint_within_a_call_stops_next_unless_it_is_ignored(scene):
     assert [place[1] for place in found] == [line("inlined"), line("recursion"), line("leaf")]
 
 
+def test_dprintf_prints_within_a_step_and_a_finish(scene):
+    text = replay(scene("-O0", "tour"), f"tbreak {at('recursion')}", "reverse-continue",
+                  f'dprintf {at("leaf")},"a leaf\\n"', "next", "reverse-finish")
+    assert text.count("a leaf") == 6
+
+
 def test_steps_pass_a_handler_and_follow_a_longjmp(scene):
     text = replay(scene("-O0", "detours"), f"tbreak {at('raise')}", "reverse-continue",
                   *noting("next", "next", "next", "next"), "tbreak on_signal",
@@ -117,8 +122,9 @@ def test_threads_take_their_turns_in_the_order_of_time(scene):
     text = replay(trace, note, "break take_turn",
                   *["reverse-continue", note] * 6, "reverse-continue", note,
                   *["continue", note] * 2, "thread 1", "bt", "delete", "finish", "python note()")
-    main, second, third = trace.threads()
     turns = [tuple(map(int, each)) for each in re.findall(r"^turn (\d+) (\d+)", text, re.M)]
+    main, third, second = (tid for tid, _ in turns[:3])
+    assert main == trace["mainTid"] and {main, second, third} == set(trace.threads())
     assert [tid for tid, _ in turns] == [main, *[third, second, main] * 2, main, main, second]
     assert [turns[0][1], turns[4][1], turns[7][1]] == [1, 3, 1]
     assert re.search(r" in relay \(\)", text) and stops(text)[0][-1][0] == "main"

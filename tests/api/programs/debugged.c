@@ -1,5 +1,7 @@
 // What a debugger must find its way through. The first argument picks a scene. With -DLIBRARY, this
-// is the library that the program calls.
+// is the library that the program calls. Tests find lines by their comments, and some loops must
+// stay on one line.
+// clang-format off
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
