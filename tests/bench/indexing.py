@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from workload import (CORPUS, MB, PROGRAMS, Folder, Row, Workload, anonymous_bytes, empty_daemon,
-                      record, run, seconds)
+from workload import (CORPUS, MB, PROGRAMS, RUNS, Folder, Row, Workload, anonymous_bytes,
+                      cpu_seconds, empty_daemon, record, run, seconds)
 
 PSB = b"\x02\x82" * 8
 DWARF_BYTES = 300 * MB
@@ -29,9 +29,11 @@ def scratch(original=None):
 def beside_libipt(what, path):
     folder = Folder(path)
     instructions, share = folder.index()
-    libipt, one_core, _ = folder.race
+    rounds = [(cpu_seconds(folder.check_by_libipt, instructions), cpu_seconds(folder.index))
+              for _ in range(RUNS)]
+    libipt, one_core = map(min, zip(*rounds))
     return Row(f"index pass, {what} ({instructions / 1e6:.0f} M, {share:.0%} by libipt)", one_core,
-               "libipt, counting", libipt, "s")
+               "libipt, counting", libipt, "s of CPU")
 
 
 def has_one_thread(workload):
@@ -59,8 +61,9 @@ def gaps(workload: Workload) -> Iterator[Row]:
                                   if "/libc.so" not in module["systemPath"]]
         (path / "trace.json").write_text(json.dumps(folder.description))
         _, share = folder.index()
-        yield Row(f"index pass, without libc ({share:.0%} by libipt)", folder.index_seconds(),
-                  "all by libipt", seconds(run, *folder.index_command(1, "libipt")), "s")
+        yield Row(f"index pass, without libc ({share:.0%} by libipt)", cpu_seconds(folder.index),
+                  "all by libipt", cpu_seconds(run, *folder.index_command(1, "libipt")),
+                  "s of CPU")
 
 
 def programs(_):

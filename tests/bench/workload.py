@@ -4,10 +4,12 @@ import contextlib
 import functools
 import json
 import re
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,17 @@ def seconds(work, *arguments, **options):
     start = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - start
+
+
+def cpu_seconds(work: Callable[..., object], *arguments: object) -> float:
+    """Of the programs that it runs. A busy machine disturbs this less than it does `seconds`."""
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = used()
+    work(*arguments)
+    return used() - start
 
 
 def run(*command, **options):
@@ -112,6 +125,10 @@ class Folder:
     def count_by_libipt(self):
         return sum(int(run(*command)) for command in self.baseline_commands)
 
+    def check_by_libipt(self, total: int) -> None:
+        found = self.count_by_libipt()
+        assert abs(found - total) <= total / 100, f"libipt counts {found}, not {total}"
+
     def index_command(self, threads, decoder="walker"):
         return [PROGRAMS / "index_pass", self.folder, str(threads), decoder, self.folder / "index"]
 
@@ -126,13 +143,9 @@ class Folder:
     @functools.cached_property
     def race(self):
         """The best times of libipt, of the index pass, and of that on two cores, taken in turns."""
-        def count():
-            found = self.count_by_libipt()
-            assert abs(found - total) <= total / 100, f"libipt counts {found}, not {total}"
-
         total, _ = self.index()
-        rounds = [(seconds(count), self.index_seconds(1), self.index_seconds(2))
-                  for _ in range(RUNS)]
+        rounds = [(seconds(self.check_by_libipt, total), self.index_seconds(1),
+                   self.index_seconds(2)) for _ in range(RUNS)]
         return list(map(min, zip(*rounds)))
 
 

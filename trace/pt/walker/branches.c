@@ -74,7 +74,8 @@ static __attribute__((noinline)) bool take_known_edges(struct td_walk *walk, str
 		const struct td_edge *edge = td_edge_at(row, 0, td_opaque(window));
 		window = td_opaque(windows + position)[bits];
 		position += bits;
-		int64_t reach = edge->reach, takes_tip = reach & TD_REACH_TIP, drop = edge->drop;
+		int64_t reach = (int64_t)edge->reach, drop = (int64_t)edge->drop;
+		int64_t takes_tip = reach & TD_REACH_TIP;
 		if (TD_UNLIKELY((uint32_t)tip->position - (uint32_t)position >= (uint32_t)reach)) {
 			edge = td_opaque(edge);
 			if (!owns_tip(batch, tip, edge, (int32_t)position)) {
