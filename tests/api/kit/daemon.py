@@ -69,8 +69,8 @@ class Daemon:
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = Client(self.url)
 
-    def start(self, prefix=(), binary=BINARY):
-        command = [*prefix, binary, "serve", "--data", self.data,
+    def start(self, prefix=(), binary=None):
+        command = [*prefix, binary or BINARY, "serve", "--data", self.data,
                    "--listen", f"127.0.0.1:{self.port}"]
         env = environment({**cluster.settings(self.data), **(self.env or {})})
         with self._log.open("ab") as log:
