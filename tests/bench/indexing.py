@@ -78,7 +78,8 @@ def programs(_):
             ("Python", ["/usr/bin/python3", "-c", "import difflib, sys; words = open(sys.argv[1])"
                         ".read().split(); difflib.SequenceMatcher(None, words[:2000], "
                         "words[2000:4000], False).ratio()", inputs / "text"]),
-            ("Perl", ["perl", "-ne", r"for (split) { $n{$_}++; s/(\d)\1/<$1>/g }", inputs / "text"]),
+            ("Perl", ["perl", "-ne", r"for (split) { $n{$_}++; s/(\d)\1/<$1>/g }",
+                      inputs / "text"]),
             ("xz", ["xz", "-T1", "-k", inputs / "text"]),
             ("GCC", [compiler, "-quiet", "-O2", inputs / "unit.c", "-o", inputs / "unit.s"]),
         ]:
