@@ -1,17 +1,14 @@
 #include "service/client/client.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <curl/curl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "api/http/problem.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/number.h"
 #include "base/text.h"
 #include "service/client/authorities.h"
 #include "service/client/producer.h"
@@ -21,17 +18,14 @@
 #define MAX_PAUSE_SECONDS 30U
 #define MAX_PROBLEM_BYTES ((size_t)16 << 20)
 
-TD_DEFINE_CLEANUP(CURLU, curl_url_cleanup)
-TD_DEFINE_CLEANUP(char, curl_free)
 TD_DEFINE_CLEANUP(struct curl_slist, curl_slist_free_all)
 
 struct td_client {
 	CURL *curl; // NULL until the first call
-	char *url;
+	struct td_server_url url;
 	char *token;
 	char *trusted_path; // or NULL
 	const char *named_by;
-	bool is_loopback;
 	uint64_t stall_ms;	      // 0 for no limit
 	const atomic_bool *cancelled; // or NULL
 	uint64_t deadline_ms;	      // 0 for none
@@ -50,85 +44,6 @@ struct transfer {
 	char reason[CURL_ERROR_SIZE];
 };
 
-static bool is_loopback(const char *host)
-{
-	struct in_addr address;
-	if (inet_pton(AF_INET, host, &address) == 1)
-		return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
-	return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
-}
-
-// Plain HTTP is assumed only where no token can cross a network in clear.
-static const char *implied_scheme(const char *server)
-{
-	if (strstr(server, "://"))
-		return "";
-	size_t length = *server == '[' ? strcspn(server, "]") + 1 : strcspn(server, ":/");
-	char host[INET6_ADDRSTRLEN];
-	snprintf(host, sizeof(host), "%.*s", (int)length, server);
-	return is_loopback(host) ? "http://" : "https://";
-}
-
-// Adds what people leave out of a server's URL, and drops what they copy with it.
-static char *complete_url(const char *server)
-{
-	static const char *const extras[] = { "/", "/#", "/#/traces", TD_TRACES_PATH, "/v1" };
-	const char *port = server + (*server == ':');
-	char *url = *port && !port[strspn(port, "0123456789")] ?
-			    td_format("http://127.0.0.1:%s", port) :
-			    td_format("%s%s", implied_scheme(server), server);
-	for (size_t i = 0; url && i < TD_COUNT(extras); i++)
-		while (td_ends_with(url, extras[i]))
-			url[strlen(url) - strlen(extras[i])] = '\0';
-	return url;
-}
-
-// Takes the usual kind of URL without loading libcurl, which a test that passes has no other use
-// for.
-static bool take_plain_url(struct td_client *client)
-{
-	char host[256];
-	int end = 0;
-	if (sscanf(client->url, "http://%255[-.0-9a-z]%n", host, &end) < 1 &&
-	    sscanf(client->url, "https://%255[-.0-9a-z]%n", host, &end) < 1)
-		return false;
-	const char *rest = client->url + end;
-	uint64_t port;
-	if (*rest &&
-	    (*rest != ':' || !td_parse_u64(rest + 1, 10, &port) || !port || port > UINT16_MAX))
-		return false;
-	// libcurl knows more ways to write an address.
-	if (!isalpha((unsigned char)*host) && inet_pton(AF_INET, host, &(struct in_addr){ 0 }) != 1)
-		return false;
-	client->is_loopback = is_loopback(host);
-	return true;
-}
-
-static struct td_error *set_server(struct td_client *client, const char *server)
-{
-	TD_TRY_ALLOC(client->url, complete_url(server));
-	if (take_plain_url(client))
-		return NULL;
-	TD_CLEANUP(curl_url_cleanupp) CURLU *url = NULL;
-	TD_CLEANUP(curl_freep) char *host = NULL;
-	TD_CLEANUP(curl_freep) char *scheme = NULL;
-	TD_TRY_ALLOC(url, curl_url());
-	CURLUcode cause = curl_url_set(url, CURLUPART_URL, client->url, CURLU_DISALLOW_USER);
-	if (cause == CURLUE_USER_NOT_ALLOWED)
-		return td_error_new(
-			TD_BAD_ARGUMENT,
-			"the server's URL cannot hold credentials: set TRACEDEPOT_TOKEN instead");
-	if (cause || curl_url_get(url, CURLUPART_HOST, &host, 0) ||
-	    curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) ||
-	    (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0) ||
-	    strpbrk(client->url, "?#"))
-		return td_error_new(TD_BAD_ARGUMENT,
-				    "'%s' is not a server's URL: give one such as http://%s",
-				    server, TD_DEFAULT_ADDRESS);
-	client->is_loopback = is_loopback(host);
-	return NULL;
-}
-
 static struct td_error *set_token(struct td_client *client, const char *token)
 {
 	for (const char *c = token; *c; c++)
@@ -145,7 +60,7 @@ struct td_error *td_client_new(const char *server, const char *named_by, const c
 	TD_CLEANUP(td_client_freep) struct td_client *client = NULL;
 	TD_TRY_ALLOC(client, calloc(1, sizeof(*client)));
 	client->named_by = named_by;
-	TD_TRY(set_server(client, server));
+	TD_TRY(td_server_url_read(server, &client->url));
 	if (token)
 		TD_TRY(set_token(client, token));
 	*ret = TD_TAKE(client);
@@ -156,7 +71,7 @@ void td_client_free(struct td_client *client)
 {
 	if (client->curl)
 		curl_easy_cleanup(client->curl);
-	free(client->url);
+	free(client->url.text);
 	free(client->token);
 	free(client->trusted_path);
 	free(client);
@@ -174,7 +89,7 @@ struct td_error *td_client_trust(struct td_client *client, const char *path)
 
 const char *td_client_url(const struct td_client *client)
 {
-	return client->url;
+	return client->url.text;
 }
 
 void td_client_set_patience(struct td_client *client, uint64_t stall_ms,
@@ -248,7 +163,7 @@ struct td_error *td_client_not_tracedepot(const struct td_client *client, enum t
 					  const char *what)
 {
 	return td_error_new(code, "%s answered with %s: is a tracedepot server at that URL?",
-			    client->url, what);
+			    client->url.text, what);
 }
 
 // A redirect is not followed: the body and the token are meant for one server.
@@ -259,7 +174,7 @@ static struct td_error *read_foreign_reply(const struct td_client *client, enum 
 	curl_easy_getinfo(client->curl, CURLINFO_REDIRECT_URL, &location);
 	if (location)
 		return td_error_new(code, "%s redirects to %s: correct the server's URL",
-				    client->url, location);
+				    client->url.text, location);
 	char what[40];
 	snprintf(what, sizeof(what), "HTTP status %ld", status);
 	return td_client_not_tracedepot(client, code, what);
@@ -312,7 +227,7 @@ static void configure(const struct td_client *client, const char *url, struct cu
 		curl_easy_setopt(curl, CURLOPT_CAINFO, client->trusted_path ?: authorities);
 	if (authorities)
 		curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, authorities);
-	if (client->is_loopback)
+	if (client->url.is_loopback)
 		curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
 
@@ -333,17 +248,17 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"cannot connect to %s: start `tracedepot serve` there, or name another server with %s",
-			client->url, client->named_by);
+			client->url.text, client->named_by);
 	if (cause == CURLE_PEER_FAILED_VERIFICATION)
 		return td_error_new(
 			TD_FORBIDDEN,
 			"cannot trust %s (%s): use a name that its certificate has, and give a private authority's certificate with --cacert",
-			client->url, transfer->reason);
+			client->url.text, transfer->reason);
 	if (cause == CURLE_SSL_CONNECT_ERROR)
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"the request to %s failed (%s): if that server has no TLS, write http://",
-			client->url, transfer->reason);
+			client->url.text, transfer->reason);
 	if (cause == CURLE_SSL_CACERT_BADFILE && client->trusted_path)
 		return td_error_new(TD_INVALID, "--cacert '%s' holds no certificates in PEM",
 				    client->trusted_path);
@@ -354,22 +269,22 @@ static struct td_error *perform(const struct td_client *client, const struct td_
 			transfer->reason);
 	if (cause && is_cancelled(client))
 		return td_error_new(TD_UNAVAILABLE, "the request to %s was interrupted",
-				    client->url);
+				    client->url.text);
 	if (cause && !time_left_ms(client))
 		return td_error_new(TD_UNAVAILABLE, "%s took longer than --server-timeout allows",
-				    client->url);
+				    client->url.text);
 	if (cause && transfer->has_stalled)
-		return td_error_new(TD_UNAVAILABLE, "%s has not responded for %g s", client->url,
-				    (double)client->stall_ms / 1000);
-	if (cause == CURLE_GOT_NOTHING && td_starts_with(client->url, "http:"))
+		return td_error_new(TD_UNAVAILABLE, "%s has not responded for %g s",
+				    client->url.text, (double)client->stall_ms / 1000);
+	if (cause == CURLE_GOT_NOTHING && td_starts_with(client->url.text, "http:"))
 		return td_error_new(
 			TD_UNAVAILABLE,
 			"the request to %s failed without a reply: if that server has TLS, write https://",
-			client->url);
+			client->url.text);
 	if (cause)
-		return td_error_new(TD_UNAVAILABLE, "the request to %s failed: %s", client->url,
-				    *transfer->reason ? transfer->reason :
-							curl_easy_strerror(cause));
+		return td_error_new(
+			TD_UNAVAILABLE, "the request to %s failed: %s", client->url.text,
+			*transfer->reason ? transfer->reason : curl_easy_strerror(cause));
 	return td_writer_finish(transfer->out);
 }
 
@@ -404,7 +319,7 @@ struct td_error *td_client_call(struct td_client *client, const struct td_call *
 	if (!client->curl)
 		TD_TRY_ALLOC(client->curl, curl_easy_init());
 	TD_AUTO_FREE char *url = NULL;
-	TD_TRY_ALLOC(url, td_format("%s%s", client->url, call->target));
+	TD_TRY_ALLOC(url, td_format("%s%s", client->url.text, call->target));
 	TD_CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
 	TD_TRY(make_headers(client, call, &headers));
 

@@ -5,15 +5,12 @@
 
 #include "base/json_get.h"
 #include "base/writer.h"
-
-#define TD_DEFAULT_ADDRESS "127.0.0.1:8734"
-#define TD_TRACES_PATH "/v1/traces"
+#include "service/client/server_url.h"
 
 struct td_client;
 
-// `server` may lack its scheme (then it is http) or be a local port alone, and may have a path
-// prefix. `named_by` is a literal that tells the user how to name another. `token` may be NULL.
-// Proxies come from the environment, but none is used for loopback.
+// `server` is as for td_server_url_read(). `named_by` is a literal that tells the user how to name
+// another. `token` may be NULL. Proxies come from the environment, but none is used for loopback.
 TD_MUST_USE struct td_error *td_client_new(const char *server, const char *named_by,
 					   const char *token, struct td_client **ret);
 void td_client_free(struct td_client *client);
