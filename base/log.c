@@ -44,7 +44,8 @@ static void write_value(struct td_writer *out, const char *text)
 	td_write_text(out, quote);
 }
 
-void td_log_format(struct td_writer *out, const struct td_log_field *fields)
+// Writes " key=value" for each field.
+static void write_fields(struct td_writer *out, const struct td_log_field *fields)
 {
 	for (const struct td_log_field *field = fields; field->key; field++) {
 		if (field->is_number) {
@@ -67,7 +68,7 @@ void td_log_fields(enum td_log_level level, const struct td_log_field *fields)
 
 	TD_AUTO_WRITER struct td_writer line = { 0 };
 	td_writef(&line, "time=%s.%03ldZ level=%s", seconds, now.tv_nsec / 1000000, levels[level]);
-	td_log_format(&line, fields);
+	write_fields(&line, fields);
 	td_write_char(&line, '\n');
 	// One call under stdio's lock, so that threads' lines never mix.
 	if (!line.error)

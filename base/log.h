@@ -38,6 +38,3 @@ void td_log_fields(enum td_log_level level, const struct td_log_field *fields);
 
 // Logs an error that nobody can be told of, and frees it. Does nothing for NULL.
 void td_log_failure(const char *event, struct td_error *err);
-
-// Writes " key=value" for each field.
-void td_log_format(struct td_writer *out, const struct td_log_field *fields);

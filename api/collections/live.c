@@ -65,7 +65,8 @@ void td_collection_note_sources(struct td_collection *collection)
 	collection->sources = sources;
 }
 
-void td_collection_refresh(struct td_collection *collection)
+// Brings `sources` up to date for a request. It does nothing once the recording is over.
+static void refresh(struct td_collection *collection)
 {
 	struct td_error *over = borrow_collector(collection);
 	if (!over) {
@@ -78,7 +79,7 @@ void td_collection_refresh(struct td_collection *collection)
 void td_collection_visit(struct td_collection *collection, td_collection_visitor *visit,
 			 void *context)
 {
-	td_collection_refresh(collection);
+	refresh(collection);
 	TD_LOCK_COLLECTION(collection);
 	struct td_collection_status status = {
 		.id = collection->id,
@@ -112,7 +113,7 @@ struct td_error *td_collection_snapshot(struct td_collection *collection,
 
 static struct td_error *find_main_thread(struct td_collection *collection, uint64_t *ret_tid)
 {
-	td_collection_refresh(collection);
+	refresh(collection);
 	TD_LOCK_COLLECTION(collection);
 	td_vec_each (source, &collection->sources.list) {
 		if (!source->is_cpu && source->id == source->pid) {

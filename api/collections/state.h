@@ -64,8 +64,6 @@ void td_collection_end_turn(struct td_collection *collection);
 
 // Brings `sources` up to date. The collector must be the caller's to use.
 void td_collection_note_sources(struct td_collection *collection);
-// The same for a request. It does nothing once the recording is over.
-void td_collection_refresh(struct td_collection *collection);
 
 // Stores what the buffers hold. It takes the turn, but only while it copies them.
 TD_MUST_USE struct td_error *td_collection_store(struct td_collection *collection,

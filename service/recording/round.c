@@ -30,7 +30,7 @@ static const struct td_collect_settings *settings_of(const struct td_round *roun
 	return td_collector_settings(round->watch.supervisor.collector);
 }
 
-bool td_round_is_traced(const struct td_round *round)
+static bool is_traced(const struct td_round *round)
 {
 	return settings_of(round)->backend;
 }
@@ -115,7 +115,7 @@ static struct td_error *take_snapshot(struct td_round *round, struct td_bundle *
 bool td_round_keep(struct td_round *round, struct td_destination *destination, struct td_kept *ret)
 {
 	TD_CLEANUP(td_bundle_deinit) struct td_bundle bundle = { 0 };
-	return td_round_is_traced(round) &&
+	return is_traced(round) &&
 	       td_succeeded(
 		       td_error_wrap(take_snapshot(round, &bundle), "cannot read the trace")) &&
 	       td_destination_keep(destination, &bundle, ret);

@@ -20,7 +20,6 @@ TD_MUST_USE struct td_error *td_round_start(struct td_round *round,
 // The run may then be started again.
 void td_round_deinit(struct td_round *round);
 
-bool td_round_is_traced(const struct td_round *round);
 bool td_round_varies_schedule(const struct td_round *round);
 // Says how it is recorded or, even if `quiet`, that it is not.
 void td_round_announce(const struct td_round *round, bool quiet);

@@ -102,7 +102,7 @@ static void only_code_counts_as_a_change(void **state)
 		{ "a.c", "a;\n// new\nb; /* x */", "a;\n  b;", "..." },
 		{ "a.c", "f(a,\n  b);", "f(a, b);", ".." },
 		{ "a.c", "/* a\nb */ c;", "/* a\nB */ c;", ".." },
-		{ "a.c", "a;\n\nc;", "a;\nb;\n\nc;", "..d" },
+		{ "a.c", "a;\n\nc;", "a;\nb;\n\nc;", ".d." },
 		{ "a.c", "a;\nB; // x\nc;", "a;\nb;\nc;", ".c." },
 		{ "a.c", "s = \"\\\"// a\";", "s = \"\\\"// b\";", "c" },
 		{ "a.c", "s = \"a b\";", "s = \"a  b\";", "c" },
@@ -123,7 +123,10 @@ static void only_code_counts_as_a_change(void **state)
 		const struct td_edits *edits = compare(&versions, cases[i].file);
 		char marks[8] = "", *mark = marks;
 		td_vec_each (line, &edits->here.lines)
-			*mark++ = line->is_changed ? 'c' : line->follows_deletion ? 'd' : '.';
+			*mark++ = line->is_changed ? 'c' : '.';
+		td_vec_each (hunk, &edits->hunks)
+			if (hunk->changes_code && !hunk->here_count)
+				marks[hunk->here_start - 1] = 'd';
 		assert_string_equal(marks, cases[i].marks);
 		assert_int_equal(edits->changes_code, strpbrk(marks, "cd") != NULL);
 	}

@@ -31,7 +31,7 @@ void td_attachments_deinit(struct td_attachments *attachments)
 	*attachments = (struct td_attachments){ 0 };
 }
 
-bool td_project_is_empty(const struct td_project *project)
+static bool project_is_empty(const struct td_project *project)
 {
 	return !project->root && !project->own.count && !project->not_own.count;
 }
@@ -39,7 +39,7 @@ bool td_project_is_empty(const struct td_project *project)
 bool td_attachments_are_empty(const struct td_attachments *attachments)
 {
 	return !attachments->output_file && !attachments->sources.count &&
-	       !attachments->cores.count && td_project_is_empty(&attachments->project);
+	       !attachments->cores.count && project_is_empty(&attachments->project);
 }
 
 const char *td_staleness_name(enum td_staleness staleness)
@@ -77,7 +77,7 @@ void td_attachments_write(struct td_json *json, const struct td_attachments *att
 {
 	if (attachments->output_file)
 		td_json_string(json, "output", name(context, &attachments->output_file));
-	if (!td_project_is_empty(&attachments->project))
+	if (!project_is_empty(&attachments->project))
 		write_project(json, &attachments->project);
 	td_cores_write(json, attachments, name, context);
 	if (!attachments->sources.count)

@@ -45,7 +45,6 @@ struct td_attachments {
 
 void td_attachments_deinit(struct td_attachments *attachments);
 bool td_attachments_are_empty(const struct td_attachments *attachments);
-bool td_project_is_empty(const struct td_project *project);
 
 // "newer" or "differs", and NULL for a fresh file.
 const char *td_staleness_name(enum td_staleness staleness);

@@ -112,8 +112,6 @@ static void mark_changes(struct side *side)
 	struct td_edited_line *lines = side->file->lines.items;
 	for (uint32_t i = side->start; i < side->end; i++)
 		lines[i].is_changed = lines[i].has_code;
-	if (side->end < side->file->lines.count)
-		lines[side->end].follows_deletion = !code_of(side, side->start, side->end).size;
 }
 
 static struct td_error *read_gap(struct td_edits *edits, struct side *here, struct side *there)

@@ -11,10 +11,9 @@ struct td_hunk {
 };
 
 struct td_edited_line {
-	uint32_t other;	       // the line with the same code in the other run, or 0
-	bool has_code;	       // more than comments and white space
-	bool is_changed;       // its code is new or changed
-	bool follows_deletion; // it is the first code after some that is gone, and not replaced
+	uint32_t other;	 // the line with the same code in the other run, or 0
+	bool has_code;	 // more than comments and white space
+	bool is_changed; // its code is new or changed
 };
 
 struct td_edited_file {

@@ -19,7 +19,7 @@ import { tokenise } from './syntax.js';
  * @param {Line} line
  * @param {import('./syntax.js').Token[]} tokens
  */
-export function listingLine({ number, mark, isNew, gutter, note, href, title }, tokens) {
+function listingLine({ number, mark, isNew, gutter, note, href, title }, tokens) {
   return h(href ? 'a' : 'div', { class: 'listing-line', 'data-line': number, 'data-mark': mark, 'data-new': isNew, href, title },
     h('span', { class: 'listing-number' }, number),
     gutter !== undefined && h('span', { class: 'listing-gutter' }, gutter),

@@ -22,7 +22,7 @@ bool td_recorder_has_gone(void)
 	return td_recorder->is_closed || td_recorder_has_died();
 }
 
-void td_recorder_wake(void)
+static void wake_recorder(void)
 {
 	td_recorder->doorbell++;
 	if (td_recorder->sleepers)
@@ -52,7 +52,7 @@ struct td_slot *td_slot_take(void)
 		struct td_slot *slot = try_slots();
 		if (slot)
 			return slot;
-		td_recorder_wake();
+		wake_recorder();
 		td_sys(SYS_nanosleep, (&(struct timespec){ .tv_nsec = SLOT_WAIT_NS }));
 	}
 	if (!td_recorder_has_gone())
@@ -63,7 +63,7 @@ struct td_slot *td_slot_take(void)
 void td_slot_end(struct td_slot *slot)
 {
 	slot->state = TD_SLOT_ENDED;
-	td_recorder_wake();
+	wake_recorder();
 }
 
 void td_slot_identify(struct td_slot *slot, bool is_new_process)
@@ -93,7 +93,7 @@ static bool await_room(struct td_slot *slot, size_t bytes)
 		if (td_recorder_has_gone())
 			return false;
 		slot->is_waiting = true;
-		td_recorder_wake();
+		wake_recorder();
 		td_sys(SYS_futex, &slot->tail, FUTEX_WAIT, tail,
 		       (&(struct timespec){ .tv_nsec = ROOM_WAIT_NS }));
 	}
@@ -120,5 +120,5 @@ void td_ring_publish(struct td_slot *slot, enum td_message_kind kind, size_t siz
 	atomic_store_explicit(&header_at(slot, next)->kind, TD_MESSAGE_NONE, memory_order_release);
 	atomic_store_explicit(&slot->head, next, memory_order_release);
 	if ((head ^ next) >= TD_SLOT_RING_BYTES / 8)
-		td_recorder_wake();
+		wake_recorder();
 }

@@ -8,7 +8,6 @@ extern struct td_translator_shared *td_recorder;
 bool td_recorder_has_died(void);
 // Whether the recorder has stopped listening, or died.
 bool td_recorder_has_gone(void);
-void td_recorder_wake(void);
 
 // Finds a free one. It is NULL if there is none, and then the thread runs unrecorded.
 struct td_slot *td_slot_take(void);

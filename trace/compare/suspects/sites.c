@@ -125,8 +125,9 @@ static struct td_error *add_line(struct td_own_sites *sites, enum td_run_role ro
 		       NULL;
 }
 
-struct td_error *td_own_sites_add_line(struct td_own_sites *sites, enum td_run_role role,
-				       const char *file, uint32_t line, uint32_t *ret)
+// `file` is the run's own string, as in td_place.file.
+static struct td_error *add_run_line(struct td_own_sites *sites, enum td_run_role role,
+				     const char *file, uint32_t line, uint32_t *ret)
 {
 	uint32_t number;
 	TD_TRY(find_file(sites, role, file, &number));
@@ -157,7 +158,7 @@ static struct td_error *load_lines(struct td_own_sites *sites, enum td_run_role 
 		    !td_is_own_line(trace, (uint32_t)line->module, file))
 			continue;
 		uint32_t number;
-		TD_TRY(td_own_sites_add_line(sites, role, file, line->line, &number));
+		TD_TRY(add_run_line(sites, role, file, line->line, &number));
 		struct td_own_site *site = &sites->list.items[number];
 		site->hits[role] += line->count;
 		if (!sites->is_same_build)
@@ -275,8 +276,8 @@ static struct td_error *list_lines(struct lesson *lesson, const struct td_place 
 		    !td_is_own_frame(trace, lesson->module, level->call_file, function))
 			continue;
 		uint32_t site;
-		TD_TRY(td_own_sites_add_line(lesson->sites, lesson->role, level->call_file,
-					     level->call_line, &site));
+		TD_TRY(add_run_line(lesson->sites, lesson->role, level->call_file, level->call_line,
+				    &site));
 		TD_TRY(list_site(lesson, site, place->module, function));
 	}
 	return NULL;

@@ -58,10 +58,6 @@ struct td_own_sites {
 TD_MUST_USE struct td_error *td_own_sites_load(struct td_own_sites *sites);
 void td_own_sites_deinit(struct td_own_sites *sites);
 
-// `file` is the run's own string, as in td_place.file.
-TD_MUST_USE struct td_error *td_own_sites_add_line(struct td_own_sites *sites,
-						   enum td_run_role role, const char *file,
-						   uint32_t line, uint32_t *ret);
 // A line of the failing run, or TD_NONE.
 uint32_t td_own_sites_find_line(const struct td_own_sites *sites, uint32_t file, uint32_t line);
 

@@ -20,7 +20,6 @@ struct td_framework {
 	const char *runner; // the functions that call the tests
 	const char *body;   // the tests' own functions; NULL for any but fixtures
 	bool runs_one;	    // each call of the runner is one test
-	bool forks;	    // a test runs in a child, whose crash fails it
 
 	// A test's name is the first of these that there is.
 	const char *announcement; // what follows this, on a line of the output
