@@ -14,9 +14,9 @@ import kit
 from kit import run_command
 from kit.daemon import check_sanitizers, environment
 
-COMMANDS = ["record", "push", "pull", "list", "failures", "search", "show", "explain", "output",
-            "diff", "delete", "reindex", "validate", "doctor", "serve", "token", "fsck", "backup",
-            "migrate"]
+COMMANDS = ["record", "push", "pull", "list", "failures", "search", "show", "explain", "gdb",
+            "output", "diff", "delete", "reindex", "validate", "doctor", "serve", "token", "fsck",
+            "backup", "migrate"]
 ESCAPES = "\x1b]0;title\x07\x9b2J"
 
 
