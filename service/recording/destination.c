@@ -82,15 +82,27 @@ static struct td_error *upload(struct td_destination *destination, const struct 
 	return NULL;
 }
 
-static struct td_error *save(const struct td_payload *payload, const char *folder)
+static struct td_error *save(const struct td_payload *payload, bool has_memory, const char *folder)
 {
-	TD_TRY(td_error_wrap(td_save_folder(payload->bundle, payload->files, folder),
+	TD_TRY(td_error_wrap(td_save_folder(payload->bundle, payload->files, has_memory, folder),
 			     "cannot save the trace in '%s'", folder));
-	td_print(stderr, "tracedepot: the trace is in %s", folder);
+	td_print(stderr, "tracedepot: the trace is in %s%s", folder,
+		 payload->bundle->recording.has_memory && !has_memory ? " without its memory" : "");
 	return NULL;
 }
 
-// In `parent` or the current folder, where a CI job's artifacts are; failing that, under TMPDIR.
+// Whole, under TMPDIR, in a folder that only its owner can enter.
+static struct td_error *save_privately(const struct td_payload *payload, char **ret)
+{
+	TD_CLEANUP(td_scratch_freep) char *folder = NULL;
+	TD_TRY(td_scratch_new(&folder));
+	TD_TRY(save(payload, true, folder));
+	*ret = TD_TAKE(folder);
+	return NULL;
+}
+
+// In `parent` or the current folder, where a CI job's artifacts are. Anyone who sees the job may
+// read those, so memory stays out.
 static struct td_error *save_in_new_folder(const struct td_payload *payload, const char *parent,
 					   char **ret)
 {
@@ -98,16 +110,13 @@ static struct td_error *save_in_new_folder(const struct td_payload *payload, con
 	TD_TRY(td_random_hex(sizeof(suffix) / 2, suffix));
 	TD_AUTO_FREE char *folder = NULL;
 	TD_TRY_ALLOC(folder, td_format("%s%strace-%s", parent ?: "", parent ? "/" : "", suffix));
-	if (td_succeeded(td_folder_claim(folder, &(bool){ false }) ?: save(payload, folder))) {
+	struct td_error *err =
+		td_folder_claim(folder, &(bool){ false }) ?: save(payload, false, folder);
+	if (err)
+		td_folder_remove(folder);
+	else
 		*ret = TD_TAKE(folder);
-		return NULL;
-	}
-	td_folder_remove(folder);
-	TD_CLEANUP(td_scratch_freep) char *spare = NULL;
-	TD_TRY(td_scratch_new(&spare));
-	TD_TRY(save(payload, spare));
-	*ret = TD_TAKE(spare);
-	return NULL;
+	return err;
 }
 
 static void write_shell_word(struct td_writer *out, const char *text)
@@ -169,17 +178,22 @@ bool td_destination_keep(struct td_destination *destination, const struct td_bun
 	struct td_payload payload = { .bundle = bundle, .files = &files };
 
 	bool saved = destination->folder && ret->role == TD_KEPT_AS_ASKED &&
-		     td_succeeded(save(&payload, destination->folder));
+		     td_succeeded(save(&payload, true, destination->folder));
 	bool uploaded = destination->client &&
 			td_succeeded(td_error_wrap(upload(destination, &payload, &ret->id),
 						   "the upload failed"));
-	if (saved)
+	TD_AUTO_FREE char *with_memory = NULL;
+	if (saved) {
 		ret->folder = strdup(destination->folder);
-	else if (!uploaded && ret->role != TD_KEPT_IF_TAKEN)
-		td_succeeded(
-			save_in_new_folder(&payload, destination->fallback_folder, &ret->folder));
+	} else if (!uploaded && ret->role != TD_KEPT_IF_TAKEN) {
+		if (!td_succeeded(save_in_new_folder(&payload, destination->fallback_folder,
+						     &ret->folder)))
+			td_succeeded(save_privately(&payload, &ret->folder));
+		else if (bundle->recording.has_memory)
+			td_succeeded(save_privately(&payload, &with_memory));
+	}
 	if (ret->folder && !uploaded && (destination->client || !destination->quiet))
-		td_succeeded(suggest_push(destination, ret->folder));
+		td_succeeded(suggest_push(destination, with_memory ?: ret->folder));
 	return (uploaded || ret->folder) && (saved || !destination->folder) &&
 	       (uploaded || !destination->client);
 }

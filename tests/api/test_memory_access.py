@@ -74,6 +74,23 @@ def test_pull_keeps_it_private_and_push_brings_it_back(locked, api, tmp_path):
     assert "\nMemory    kept" in kit.run_command("show", api.url + trace.path, check=True).stdout
 
 
+@pytest.mark.parametrize("has_server", [True, False])
+def test_the_folder_that_ci_publishes_has_none(locked, api, tmp_path, has_server):
+    artifacts, private = tmp_path / "artifacts", tmp_path / "private"
+    private.mkdir()
+    refused = ["--push", locked.api.url, "--token", locked.secrets["read"]]
+    result = kit.run_command("record", "--keep-memory", "--on-failure", "--fallback-dir", artifacts,
+                             *refused * has_server, "--", remains(), "fault",
+                             env={"TMPDIR": str(private)})
+    (published,), (whole,) = artifacts.iterdir(), private.glob("tracedepot-??????")
+    assert f"{published} without its memory" in result.stderr
+    assert f"tracedepot push {whole}" in result.stderr and whole.stat().st_mode & 0o077 == 0
+    assert not any(SECRET in file.read_bytes() for file in published.rglob("*") if file.is_file())
+    plain = api.upload(kit.Bundle.read(published))
+    assert "hasMemory" not in plain["recording"] and "missing-attachment" not in plain.warnings()
+    assert api.upload(kit.Bundle.read(whole))["recording"]["hasMemory"]
+
+
 @pytest.fixture
 def copy(run, tmp_path):
     """That run's folder, and its core file."""

@@ -195,9 +195,9 @@ static struct td_error *place_file(const struct td_pack_target *target,
 }
 
 struct td_error *td_save_folder(const struct td_bundle *bundle, const struct td_files *files,
-				const char *path)
+				bool has_memory, const char *path)
 {
-	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { .has_memory = true };
+	TD_CLEANUP(td_layout_deinit) struct td_layout layout = { .has_memory = has_memory };
 	TD_TRY(td_layout_init(&layout, bundle, files, false));
 	TD_TRY(make_parents(AT_FDCWD, path));
 	if (mkdir(path, 0777) < 0 && errno != EEXIST)

@@ -29,7 +29,8 @@ TD_MUST_USE struct td_error *td_save_archive(const struct td_bundle *bundle,
 // The same files in a folder, which is created if need be. One that was made with O_TMPFILE on
 // that disk is linked there, not copied.
 TD_MUST_USE struct td_error *td_save_folder(const struct td_bundle *bundle,
-					    const struct td_files *files, const char *path);
+					    const struct td_files *files, bool has_memory,
+					    const char *path);
 
 // Adds the file that has this key.
 TD_MUST_USE struct td_error *td_save_file(const struct td_pack_target *target, const char *path,
