@@ -62,6 +62,16 @@ def test_arguments_equal_those_of_gdb(api, command, way):
     assert len(known) >= (14 if "-O2" in command else 22)
 
 
+@pytest.mark.parametrize("command", ["g++ -O0", "g++ -O2"])
+def test_a_handler_that_passes_the_signal_on_hides_nothing(api, command):
+    plain = failure_of(api, program(command), "segv")
+    for way in "raise again", "fault again":
+        failure = failure_of(api, program(command), way)
+        assert (failure["function"], failure["line"]) == (plain["function"], plain["line"])
+        assert arguments(failure)["fail", "where"] == "0x1234"
+    assert failure["faultAddress"] == "0x1234"
+
+
 def test_split_dwarf_gives_them_without_optimisation(api):
     ours = arguments(failure_of(api, program("g++ -O0 -gsplit-dwarf"), "segv"))
     assert (ours["scalars", "tint"], ours["folded", "depth"]) == ("GREEN", "-4")

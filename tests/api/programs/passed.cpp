@@ -100,11 +100,20 @@ APART int overflow(int depth, long mark)
 	return overflow(depth + 1, mark) + room[depth & 7] + mark;
 }
 
+static void pass_on(int number)
+{
+	signal(number, SIG_DFL);
+	if (way[0] == 'r')
+		raise(number);
+}
+
 int main(int count, char **words)
 {
 	way = words[1];
 	if (way[0] == 'h')
 		signal(SIGSEGV, give_up);
+	if (way[0] == 'r' || way[0] == 'f')
+		signal(SIGSEGV, pass_on);
 	if (way[0] == 'w')
 		target = (int *)0x7878787878787878;
 	if (way[0] == 'o')

@@ -71,7 +71,9 @@ static struct td_error *follow_callers(struct td_moment *moment, uint64_t floor,
 		if (real == stack.frames.count)
 			break;
 		const struct td_backtrace_frame top = stack.frames.items[real];
-		*ret_is_found = own <= real;
+		// A handler that has returned, as after raising its signal again, is not the cause.
+		bool has_returned = step && top.is_handler && top.left_at == index + 1;
+		*ret_is_found = own <= real && !has_returned;
 		if (!*ret_is_found && (!top.has_entry || !top.entered_at))
 			break;
 		if (!*ret_is_found) {

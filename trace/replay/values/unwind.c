@@ -89,6 +89,10 @@ static struct td_error *find_last_exit(const struct td_replay_thread *thread, ui
 	bool is_done = item.index + block->count == thread->instructions &&
 		       pointer != td_block_last_address(block);
 	*ret = is_done ? block->exit : TD_EXIT_FALL;
+	// The one system call that goes on elsewhere is the return from a signal's handler.
+	if (*ret == TD_EXIT_FAR_CALL &&
+	    pointer - td_block_last_address(block) > MAX_INSTRUCTION_BYTES)
+		*ret = TD_EXIT_RETURN;
 	return NULL;
 }
 
