@@ -25,8 +25,10 @@ def quietly(command: str) -> None:
 
 
 def use_files(folder: str) -> None:
-    for setting in ("auto-load gdb-scripts off", "auto-load python-scripts off",
-                    "auto-load libthread-db off", "debuginfod enabled off", "sysroot",
+    # GDB trusts the scripts in debug files, in whichever languages it was built with.
+    has_local_init = gdb.parameter("auto-load local-gdbinit")
+    for setting in ("auto-load off", f"auto-load local-gdbinit {has_local_init:d}",
+                    "debuginfod enabled off", "sysroot",
                     "non-stop off", "remotetimeout 600", "print thread-events off",
                     "may-call-functions off", "breakpoint condition-evaluation host"):
         quietly(f"set {setting}")
@@ -253,6 +255,7 @@ def list_breakpoints() -> set[int]:
 def needs_values(condition: str) -> bool:
     """Whether it has more than constants and GDB's own variables and functions."""
     registers = {each.name for each in gdb.selected_inferior().architecture().registers()}
+    registers |= {"sp", "fp", "ps"}
     names = re.findall(r"\$?\b[A-Za-z_]\w*", re.sub(r'"(\\.|[^"])*"', "", condition))
     return any(name[0] != "$" or name[1:] in registers - {"rip"} for name in names)
 
@@ -276,6 +279,9 @@ class Hook(gdb.Command):
             replay.prepare(RESUMING[argument])
         elif argument.endswith("watch"):
             raise gdb.GdbError(f"tracedepot: a watchpoint {NO_VALUES}.")
+        elif argument == "edit":
+            # GDB would give the file's name to a shell.
+            raise gdb.GdbError("tracedepot: a trace's source cannot be edited.")
         else:
             others = {"stop": replay.look, "monitor": replay.announce, "new-ui": replay.add_editor}
             others[argument]()
@@ -296,6 +302,6 @@ gdb.events.breakpoint_modified.connect(check_breakpoint)
 Hook()
 Finish("finish")
 Finish("reverse-finish")
-for hooked in (*RESUMING, "watch", "rwatch", "awatch", "stop", "monitor", "new-ui"):
+for hooked in (*RESUMING, "watch", "rwatch", "awatch", "edit", "stop", "monitor", "new-ui"):
     define(f"hook-{hooked}", hooked)
 define("hookpost-monitor", "stop")

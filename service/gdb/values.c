@@ -40,6 +40,10 @@ struct td_error *td_gdb_load_kept(struct td_gdb_session *session)
 		td_get_u64(thread, "index", 0) == td_get_u64(session->process, "endIndex", 0);
 	if (!fits)
 		json_object_put(TD_TAKE(session->kept));
+	if (!fits && !err)
+		td_print(
+			stderr,
+			"tracedepot: the trace has memory, but not this program's, so its values stay unavailable");
 	return NULL;
 }
 

@@ -151,10 +151,17 @@ def test_what_is_not_known_is_unavailable(scene, level):
 
 def test_watchpoints_and_conditions_are_refused(scene):
     text = replay(scene("-O0", "tour"), "watch sink", "break twice if value > 1",
-                  'break twice if $_caller_is("apply")', *noting("reverse-continue"))
+                  'break twice if $_caller_is("apply")', "break twice if $sp < 1",
+                  *noting("reverse-continue"))
+    assert "breakpoint 3 is disabled" in text
     assert "a watchpoint needs values" in text
     assert "breakpoint 1 is disabled: its condition needs values" in text
     assert [frame[0] for frame in stops(text)[0]] == ["twice", "apply", "tour", "main"]
+
+
+def test_it_begins_at_the_crash_that_a_handler_passed_on(scene):
+    text = replay(scene("-O0", "handled", flags=("--keep-memory",)), "python note()", "print sink")
+    assert places(text)[0][:2] == ("fault", line("fault")) and "$1 = 99" in text
 
 
 def test_kept_values_are_there_at_the_failure_alone(scene):

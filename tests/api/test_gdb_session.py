@@ -58,6 +58,16 @@ def test_values_need_their_scope_and_the_token_is_in_no_command_line(start_daemo
     assert "\0--stdio\0" in text and token not in text
 
 
+def test_it_says_when_the_memory_is_another_programs(api):
+    run = Run("sh", "-c", '"$0" crash; exit 1', debugged("-O0"), flags=["--keep-memory"],
+              backend="translator")
+    trace = run.upload(api)
+    shell = str(min(thread["tid"] for thread in trace.json("/threads")["threads"]
+                    if thread["name"] == "sh"))
+    assert "not this program's" in replay(trace, flags=("--thread", shell))
+    assert "not this program's" not in replay(trace)
+
+
 @pytest.mark.parametrize("flags, complaint", [
     (["--listen", "192.0.2.1:2345"], "loopback"), (["--stdio", "--setup"], "only one of"),
     (["--at", "99999999999"], "has no instruction"), (["--thread", "7&x"], "its tid or 'main'"),
@@ -161,7 +171,9 @@ def test_source_and_debug_files_come_from_the_server_and_nothing_else_does(api, 
                 for path in ("../" * 30 + str(canary), "/" + "../" * 30 + str(canary), "x" * 300,
                              sources[0]["path"] + "/below")]
     result = kit.run_command("gdb", url(api.upload(bundle)), "--", *batch("frame", "info args"),
+                             "-ex", "show auto-load", "-ex", "edit",
                              "-iex", "set auto-load safe-path /",
-                             env={"XDG_CACHE_HOME": f"{tmp_path}/my cache"})
+                             env={"XDG_CACHE_HOME": f"{tmp_path}/my cache", "EDITOR": "true"})
     assert "// the kept text" in result.stdout and "count = <unavailable>" in result.stdout, result
-    assert not canary.exists()
+    assert not canary.exists() and "cannot be edited" in result.stderr
+    assert re.findall(r"([\w-]+): .* is on\.", result.stdout) == ["local-gdbinit"]

@@ -172,9 +172,17 @@ REAL void crash(int depth)
 	sink += fault(NULL, "label") + depth;
 }
 
+REAL void raise_again(int number)
+{
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 int main(int argc, char **argv)
 {
 	const char *scene = argv[1];
+	if (!strcmp(scene, "handled"))
+		signal(SIGSEGV, raise_again);
 	if (!strcmp(scene, "tour"))
 		tour(argc);
 	else if (!strcmp(scene, "loops"))
