@@ -10,7 +10,7 @@
 #define FIRST_FRAMES 64
 #define MAX_FRAMES (1 << 20)
 
-void td_gdb_pages_clear(struct td_gdb_pages *pages)
+static void clear_pages(struct td_gdb_pages *pages)
 {
 	td_vec_each (page, &pages->list)
 		free(*page);
@@ -25,8 +25,8 @@ void td_gdb_session_close(struct td_gdb_session *session)
 	json_object_put(session->program);
 	json_object_put(session->process);
 	json_object_put(session->kept);
-	td_gdb_pages_clear(&session->kept_pages);
-	td_gdb_pages_clear(&session->code_pages);
+	clear_pages(&session->kept_pages);
+	clear_pages(&session->code_pages);
 	free(session->folder);
 	td_remote_trace_close(&session->remote);
 }
@@ -55,7 +55,7 @@ void td_gdb_session_move(struct td_gdb_session *session, struct json_object *hal
 	session->halt = halt;
 	session->shows_kept = session->kept && td_get_bool(halt, "ended", false);
 	if (session->is_code_patched)
-		td_gdb_pages_clear(&session->code_pages);
+		clear_pages(&session->code_pages);
 }
 
 struct td_error *td_gdb_threads(struct td_gdb_session *session, struct json_object **ret)

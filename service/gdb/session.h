@@ -81,5 +81,3 @@ uint64_t td_gdb_address(struct json_object *object, const char *key);
 		     item##_place < td_get_length(item##s_) &&                                  \
 		     ((item) = json_object_array_get_idx(item##s_, item##_place), true);        \
 		     item##_place++)
-
-void td_gdb_pages_clear(struct td_gdb_pages *pages);
