@@ -35,6 +35,29 @@ static struct td_error *get_explanation(struct td_gdb_session *session, struct j
 	return NULL;
 }
 
+// Whether the innermost own frame of a failure is at the same place when its thread ends. A
+// sanitizer's report or a framework's handler runs in between.
+static struct td_error *stands_at_end(struct td_gdb_session *session, struct json_object *failure,
+				      bool *ret)
+{
+	struct json_object *own = NULL;
+	td_gdb_each(frame, failure, "stack") own = own ?:
+							   td_get_bool(frame, "own", false) ?
+							   frame :
+							   NULL;
+	TD_AUTO_JSON struct json_object *end = NULL;
+	if (own)
+		TD_TRY(td_gdb_ask(session, &end, "/threads/%" PRIu64 "/stack?at=-1",
+				  td_gdb_tid(failure)));
+	*ret = false;
+	td_gdb_each(frame, end, "frames")
+	{
+		*ret |= td_gdb_address(frame, "address") == td_gdb_address(own, "address") &&
+			td_get_u64(frame, "enteredAt", 0) == td_get_u64(own, "enteredAt", 0);
+	}
+	return NULL;
+}
+
 // `item` is a failure or a suspect. A failure from which its thread never came back, such as a
 // crash, an abort or a hang, is shown at the end of the process.
 static struct td_error *find_item(struct td_gdb_session *session, struct json_object *item,
@@ -47,8 +70,11 @@ static struct td_error *find_item(struct td_gdb_session *session, struct json_ob
 	TD_AUTO_JSON struct json_object *end = NULL;
 	if (td_get_length(stack))
 		TD_TRY(td_gdb_ask(session, &end, "/debugger/threads?moment=%" PRIu64 ":-1", tid));
-	if (end && td_get_u64(json_object_array_get_idx(stack, 0), "leftAt", 0) >
-			   td_get_u64(end, "index", 0))
+	bool is_final = end && td_get_u64(json_object_array_get_idx(stack, 0), "leftAt", 0) >
+				       td_get_u64(end, "index", 0);
+	if (end && !is_final && session->has_memory)
+		TD_TRY(stands_at_end(session, item, &is_final));
+	if (is_final)
 		return td_gdb_ask(session, ret,
 				  "/debugger/threads?moment=%" PRIu64 ":-1,%" PRIu64 ":-1",
 				  td_get_u64(end, "endTid", 0), tid);

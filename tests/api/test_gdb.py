@@ -164,6 +164,14 @@ def test_it_begins_at_the_crash_that_a_handler_passed_on(scene):
     assert places(text)[0][:2] == ("fault", line("fault")) and "$1 = 99" in text
 
 
+def test_it_begins_with_the_values_after_a_sanitizers_report(api, tmp_path):
+    program = build_with("passed.cpp", "g++", "-g", "-w", "-fsanitize=undefined",
+                         "-fno-sanitize-recover")
+    run = Run("env", f"UBSAN_OPTIONS=abort_on_error=1:log_path={tmp_path}/log", program,
+              "undefined", flags=["--keep-memory"], backend="translator")
+    assert "$1 = 117 'u'" in replay(run.upload(api), "print *way")
+
+
 def test_kept_values_are_there_at_the_failure_alone(scene):
     text = replay(scene("-O0", "crash", flags=("--keep-memory",)), "print sink", "print *label",
                   "print $_siginfo._sifields._sigfault.si_addr", "thread 2", "print *role",

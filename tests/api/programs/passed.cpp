@@ -114,6 +114,8 @@ int main(int count, char **words)
 		signal(SIGSEGV, give_up);
 	if (way[0] == 'r' || way[0] == 'f')
 		signal(SIGSEGV, pass_on);
+	if (way[0] == 'u')
+		return count + INT32_MAX;
 	if (way[0] == 'w')
 		target = (int *)0x7878787878787878;
 	if (way[0] == 'o')
