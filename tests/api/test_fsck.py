@@ -148,11 +148,11 @@ def test_a_later_backup_copies_what_is_new_and_drops_what_is_gone(served, tmp_pa
     assert {path.name for path in tmp_path.glob("blobs/*/*")} == blobs(served)
 
 
-def test_a_backup_replaces_nothing_else_and_copies_no_damage(served, start_daemon, tmp_path):
+def test_a_backup_replaces_nothing_else_and_copies_no_rot(served, start_daemon, bundle, tmp_path):
     assert "not empty" in backup(served, served.data, status=1)
     backup(served, tmp_path / "good")
     assert f"a backup of {served.data}" in backup(start_daemon(), tmp_path / "good", status=1)
-    flip(blob_path(served, min(blobs(served))))
+    flip(blob_path(served, digest(bundle.files["modules/demo"])))
     assert "run 'tracedepot fsck'" in backup(served, tmp_path / "bad", status=1)
 
 

@@ -44,7 +44,8 @@ test('the curl lines that read run as they stand, and a repeated parameter is sh
   await page.locator('.operation').first().waitFor();
   const lines = await page.locator('.operation[aria-label^="GET"] .command code').allTextContents();
   assert.doesNotMatch(lines.join(), /\$PATH\b/);
-  const values = { ID: failing.id, AGAINST: passing.id, TID: 'main', FUNCTION: 'main', MY_PATH: 'app.js', LAYER: 'tasks', BUILD_ID: 'ab'.repeat(20), FILE: 'calendar_test.c' };
+  const values = { ID: failing.id, AGAINST: passing.id, TID: 'main', FUNCTION: 'main', MY_PATH: 'app.js', LAYER: 'tasks', BUILD_ID: 'ab'.repeat(20), FILE: 'calendar_test.c',
+    ADDRESS: '0x1000', SIZE: '1' };
   const zeroes = Object.fromEntries([...lines.join().matchAll(/\$(\w+)/g)].map(([, name]) => [name, '0']));
   const env = { ...zeroes, ...values, PATH: process.env.PATH };
   const statuses = {};
