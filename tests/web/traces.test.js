@@ -70,12 +70,16 @@ test('an empty repository takes archives and folders, picked or dropped', async 
   const fresh = await startDaemon();
   const page = await fresh.open(t);
   await page.getByText(`tracedepot record --push ${fresh.url} --`).waitFor();
+  // A drop has one dragover, so the page must not change under it.
+  const ready = (count) => page.waitForFunction((rows) => document.querySelectorAll('tbody .unit').length === rows, count);
   await pick(page, 'Upload files', archive);
   await pick(page, 'Upload folder', folder);
+  await ready(2);
   await drop(page, archive, folder);
+  await ready(4);
   await drop(page, ...(await readdir(folder)).map((name) => join(folder, name)));
   await button(page.getByRole('dialog', { name: 'One trace, or several?' }), 'Upload').click();
-  await page.waitForFunction(() => document.querySelectorAll('tbody .unit').length === 5);
+  await ready(5);
   const { traces } = await fresh.api('/v1/traces');
   assert.deepEqual(traces.map(({ instructions }) => instructions), Array(5).fill(failing.instructions));
 });
