@@ -1,7 +1,6 @@
 #include "trace/compare/hops.h"
 
-#include <pthread.h>
-
+#include "base/cores.h"
 #include "trace/compare/scout.h"
 
 // Scouts stop past this many, and set out again later.
@@ -13,32 +12,24 @@
 // A shorter one is not worth a thread.
 #define MIN_PARALLEL_ROUND 2048
 
-struct errand {
-	struct td_scout *scout;
+struct scout_round {
+	struct td_scout *scouts[2];
 	uint64_t returns;
 };
 
-static void *run_errand(void *context)
+static struct td_error *run_scout(void *context, unsigned thread, size_t turn)
 {
-	const struct errand *errand = context;
-	return td_scout_run(errand->scout, errand->returns);
+	(void)thread;
+	const struct scout_round *round = context;
+	return td_scout_run(round->scouts[turn], round->returns);
 }
 
 static struct td_error *run_round(struct td_scout *a, struct td_scout *b, uint64_t length)
 {
-	struct errand errand = { b, b->at.returns + length };
-	pthread_t thread;
-	if (length < MIN_PARALLEL_ROUND ||
-	    a->trail.parts->code->trace == b->trail.parts->code->trace ||
-	    pthread_create(&thread, NULL, run_errand, &errand) != 0)
-		return td_scout_run(a, errand.returns) ?: td_scout_run(b, errand.returns);
-	struct td_error *err = td_scout_run(a, errand.returns);
-	void *other = NULL;
-	pthread_join(thread, &other);
-	if (!err)
-		return other;
-	td_error_free(other);
-	return err;
+	struct scout_round round = { { a, b }, b->at.returns + length };
+	bool is_parallel = length >= MIN_PARALLEL_ROUND &&
+			   a->trail.parts->code->trace != b->trail.parts->code->trace;
+	return td_parallel_for(2, is_parallel ? 2 : 1, run_scout, &round);
 }
 
 // A hop replaces those that lie within it.
