@@ -39,8 +39,7 @@ static struct td_error *write_program(struct td_gdb_session *session, struct td_
 // By these GDB places the program, and knows the dynamic loader.
 static struct td_error *write_auxv(struct td_gdb_session *session, struct td_writer *out)
 {
-	td_gdb_each(module, session->program, "modules")
-	{
+	td_gdb_each (module, session->program, "modules") {
 		Elf64_auxv_t entry = { AT_ENTRY, { td_gdb_address(module, "entry") } };
 		if (td_text_equal(td_get_string(module, "role"), "loader"))
 			entry = (Elf64_auxv_t){ AT_BASE, { td_gdb_address(module, "bias") } };
@@ -54,8 +53,7 @@ static struct td_error *write_auxv(struct td_gdb_session *session, struct td_wri
 static struct td_error *write_libraries(struct td_gdb_session *session, struct td_writer *out)
 {
 	td_write_text(out, "<library-list-svr4 version=\"1.0\">");
-	td_gdb_each(module, session->program, "modules")
-	{
+	td_gdb_each (module, session->program, "modules") {
 		if (!module_place)
 			continue;
 		TD_AUTO_FREE char *path = NULL;
@@ -78,8 +76,7 @@ static struct td_error *write_threads(struct td_gdb_session *session, struct td_
 	struct json_object *threads = NULL;
 	TD_TRY(td_gdb_threads(session, &threads));
 	td_write_text(out, "<threads>");
-	td_gdb_each(thread, threads, "threads")
-	{
+	td_gdb_each (thread, threads, "threads") {
 		td_writef(out, "<thread id=\"%" PRIx64 "\"", td_gdb_id_of(td_gdb_tid(thread)));
 		if (td_get_string(thread, "name")) {
 			td_write_text(out, " name=\"");

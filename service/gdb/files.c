@@ -145,15 +145,13 @@ static struct td_error *place_module(struct fetch *fetch, struct json_object *mo
 	TD_TRY_ALLOC(path, td_gdb_module_path(fetch->stage, fetch->session->program, number));
 	TD_TRY_ALLOC(package, td_format("%s.dwp", path));
 	TD_TRY(place(fetch, module, path));
-	td_gdb_each(file, module, "debugFiles")
-	{
+	td_gdb_each (file, module, "debugFiles") {
 		const char *id = td_get_string(file, "buildId") ?: "";
 		TD_AUTO_FREE char *name = NULL;
 		TD_TRY_ALLOC(name, td_format("%.2s/%s.debug", id, id + strnlen(id, 2)));
 		TD_TRY(place_within(fetch, file, "debug", ".build-id/", name));
 	}
-	td_gdb_each(file, module, "splitFiles")
-	{
+	td_gdb_each (file, module, "splitFiles") {
 		const char *name = td_get_string(file, "name");
 		if (!name)
 			TD_TRY(place(fetch, file, package));
@@ -185,15 +183,14 @@ static struct td_error *fill_folder(struct fetch *fetch, const struct td_asset *
 		return td_error_os("cannot create the folder '%s'", stage);
 	fetch->stage = TD_TAKE(stage);
 	TD_TRY(write_script(fetch, script));
-	td_gdb_each(module, session->program, "modules")
+	td_gdb_each (module, session->program, "modules")
 		TD_TRY(place_module(fetch, module, module_place));
-	td_gdb_each(source, session->program, "sources")
+	td_gdb_each (source, session->program, "sources")
 		TD_TRY(place_source(fetch, source, td_get_string(source, "path") ?: ""));
 	// GDB follows a name such as "../src/a.c" from the folder in which it was compiled.
-	td_gdb_each(folder, session->program,
-		    "buildFolders") if (td_get_length(td_get_member(session->program, "sources",
-								    json_type_array)))
-		TD_TRY(place_source(fetch, NULL, json_object_get_string(folder) ?: ""));
+	td_gdb_each (folder, session->program, "buildFolders")
+		if (td_get_length(td_get_member(session->program, "sources", json_type_array)))
+			TD_TRY(place_source(fetch, NULL, json_object_get_string(folder) ?: ""));
 	// Another session may have been quicker.
 	if (rename(fetch->stage, session->folder) < 0 && errno != ENOTEMPTY)
 		return td_error_os("cannot create the folder '%s'", session->folder);

@@ -41,17 +41,14 @@ static struct td_error *stands_at_end(struct td_gdb_session *session, struct jso
 				      bool *ret)
 {
 	struct json_object *own = NULL;
-	td_gdb_each(frame, failure, "stack") own = own ?:
-							   td_get_bool(frame, "own", false) ?
-							   frame :
-							   NULL;
+	td_gdb_each (frame, failure, "stack")
+		own = own ?: td_get_bool(frame, "own", false) ? frame : NULL;
 	TD_AUTO_JSON struct json_object *end = NULL;
 	if (own)
 		TD_TRY(td_gdb_ask(session, &end, "/threads/%" PRIu64 "/stack?at=-1",
 				  td_gdb_tid(failure)));
 	*ret = false;
-	td_gdb_each(frame, end, "frames")
-	{
+	td_gdb_each (frame, end, "frames") {
 		*ret |= td_gdb_address(frame, "address") == td_gdb_address(own, "address") &&
 			td_get_u64(frame, "enteredAt", 0) == td_get_u64(own, "enteredAt", 0);
 	}
@@ -87,8 +84,7 @@ static struct td_error *find_failure(struct td_gdb_session *session, struct json
 {
 	struct json_object *explanation = NULL;
 	TD_TRY(get_explanation(session, &explanation));
-	td_gdb_each(failure, explanation, "failures")
-	{
+	td_gdb_each (failure, explanation, "failures") {
 		json_object_put(TD_TAKE(*ret));
 		TD_TRY(find_item(session, failure, ret));
 		if (!session->has_memory || td_get_bool(*ret, "ended", false))
@@ -179,9 +175,9 @@ static struct td_error *explain(struct td_gdb_session *session, struct td_writer
 {
 	struct json_object *explanation = NULL;
 	TD_TRY(get_explanation(session, &explanation));
-	td_gdb_each(failure, explanation, "failures")
+	td_gdb_each (failure, explanation, "failures")
 		write_item(failure, "failure", failure_place, out);
-	td_gdb_each(suspect, explanation, "suspects")
+	td_gdb_each (suspect, explanation, "suspects")
 		write_item(suspect, "suspect", suspect_place, out);
 	td_write_text(out, out->size ? "" : "This run has no failure.\n");
 	return NULL;

@@ -76,7 +76,9 @@ struct td_error *td_gdb_thread(struct td_gdb_session *session, uint64_t tid,
 	struct json_object *threads = NULL;
 	TD_TRY(td_gdb_threads(session, &threads));
 	*ret = NULL;
-	td_gdb_each(thread, threads, "threads") if (td_gdb_tid(thread) == tid) *ret = thread;
+	td_gdb_each (thread, threads, "threads")
+		if (td_gdb_tid(thread) == tid)
+			*ret = thread;
 	return NULL;
 }
 

@@ -28,16 +28,16 @@ struct td_error *td_gdb_load_kept(struct td_gdb_session *session)
 	if (err)
 		td_print(stderr, "tracedepot: the values at the failure stay unavailable: %s",
 			 err->message);
-	td_gdb_each(process, memory,
-		    "processes") if (!session->kept &&
-				     td_get_u64(process, "pid", 0) ==
-					     td_get_u64(session->process, "pid", 0)) session->kept =
-		json_object_get(process);
+	td_gdb_each (process, memory, "processes")
+		if (!session->kept &&
+		    td_get_u64(process, "pid", 0) == td_get_u64(session->process, "pid", 0))
+			session->kept = json_object_get(process);
 	// After an exec, they are another program's.
 	bool fits = false;
-	td_gdb_each(thread, session->kept, "threads") fits |=
-		td_gdb_tid(thread) != td_get_u64(session->process, "endTid", 0) ||
-		td_get_u64(thread, "index", 0) == td_get_u64(session->process, "endIndex", 0);
+	td_gdb_each (thread, session->kept, "threads")
+		fits |= td_gdb_tid(thread) != td_get_u64(session->process, "endTid", 0) ||
+			td_get_u64(thread, "index", 0) ==
+				td_get_u64(session->process, "endIndex", 0);
 	if (!fits)
 		json_object_put(TD_TAKE(session->kept));
 	if (!fits && !err)
@@ -51,8 +51,9 @@ struct td_error *td_gdb_registers(struct td_gdb_session *session, uint64_t tid,
 				  struct json_object **ret)
 {
 	struct json_object *holder = NULL;
-	td_gdb_each(thread, session->shows_kept ? session->kept : NULL,
-		    "threads") if (td_gdb_tid(thread) == tid) holder = thread;
+	td_gdb_each (thread, session->shows_kept ? session->kept : NULL, "threads")
+		if (td_gdb_tid(thread) == tid)
+			holder = thread;
 	if (!holder)
 		TD_TRY(td_gdb_stack(session, tid, false, &holder));
 	*ret = td_get_member(holder, "registers", json_type_object);
@@ -146,7 +147,7 @@ static struct td_error *fetch_kept(struct td_gdb_session *session, uint64_t addr
 				       td_get_u64(session->kept, "pid", 0), start, PAGE_BYTES));
 	TD_TRY(td_remote_get(session->remote.client, session->remote.id, suffix, &reply));
 	memset(page->states, UNKNOWN, sizeof(page->states));
-	td_gdb_each(range, reply, "ranges")
+	td_gdb_each (range, reply, "ranges")
 		fill_page(page, td_gdb_address(range, "address") - start, range);
 	return NULL;
 }
@@ -247,11 +248,10 @@ struct td_error *td_gdb_write_known_memory(struct td_gdb_session *session, struc
 		write_range(out, TD_MOCK_STACK_PREFIX << 48, (TD_MOCK_STACK_PREFIX + 1) << 48);
 		threads = NULL;
 	}
-	td_gdb_each(thread, threads, "threads")
-	{
+	td_gdb_each (thread, threads, "threads") {
 		struct json_object *stack = NULL;
 		TD_TRY(td_gdb_stack(session, td_gdb_tid(thread), false, &stack));
-		td_gdb_each(word, stack, "words")
+		td_gdb_each (word, stack, "words")
 			write_range(out, td_gdb_address(word, "address"),
 				    td_gdb_address(word, "address") + WORD_BYTES);
 		write_range(out, td_gdb_address(stack, "end"), td_gdb_address(stack, "top"));
