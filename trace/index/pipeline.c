@@ -1,11 +1,15 @@
-// A chunk takes three steps. It is cut, by any thread. It is joined, in order, by the first thread,
+// A chunk takes three steps. It is cut, by any thread. It is joined, in order, by one thread,
 // so that the stacks stay in one core's cache. Then its rows are written, in order again, by one
-// thread at a time, which is the first only if that has nothing else to do.
+// thread at a time, which is the joining one only if that has nothing else to do.
 #include "trace/index/pipeline.h"
 
+#include "base/cores.h"
 #include "trace/index/plan.h"
 
 #define SLOTS_PER_THREAD 4
+// A chunk of new code takes as long as dozens of others. Small ones may use these slots meanwhile.
+#define SPARE_SLOTS 24
+#define MAX_SPARE_BYTES (8 << 20)
 
 #define SWAP(a, b)                       \
 	do {                             \
@@ -16,7 +20,8 @@
 
 struct slot {
 	struct td_chunk *chunk;
-	uint64_t horizon; // once the chunk is in, nothing still to come precedes this order
+	uint64_t horizon;      // once the chunk is in, nothing still to come precedes this order
+	uint64_t bytes_before; // of the packets of all earlier chunks
 	bool is_cut;
 	// What is left to write, once it is joined.
 	struct td_hit_list hits;
@@ -35,20 +40,17 @@ struct pipeline {
 	struct td_plan plan;
 	TD_VEC(struct slot) slots;	   // a ring
 	uint64_t planned, joined, written; // counts of chunks
+	uint64_t planned_bytes;
 	bool is_writing;
 	struct td_chunk *spare; // a list of those that are used up
 	struct td_error *error;
 
+	struct td_cutter *cutters; // one for each thread
+	size_t thread_count;
+
 	// For the thread that is joining.
 	struct td_timeline *timeline;
 	TD_VEC(struct waiting) waiting;
-};
-
-struct runner {
-	struct pipeline *pipeline;
-	struct td_cutter *cutter;
-	bool joins;
-	pthread_t thread;
 };
 
 static const struct td_cutting *head(const struct waiting *waiting)
@@ -136,6 +138,8 @@ static struct td_error *cut_next(struct pipeline *pipeline, struct td_cutter *cu
 	TD_TRY_ALLOC(slot->chunk, pipeline->spare ?: calloc(1, sizeof(*slot->chunk)));
 	pipeline->spare = TD_TAKE(slot->chunk->next_spare);
 	slot->horizon = td_plan_next(&pipeline->plan, slot->chunk);
+	slot->bytes_before = pipeline->planned_bytes;
+	pipeline->planned_bytes += slot->chunk->end - slot->chunk->begin;
 	slot->chunk->zone = (uint32_t)pipeline->planned++;
 	pthread_mutex_unlock(&pipeline->lock);
 	struct td_error *err = td_cutter_cut(cutter, slot->chunk);
@@ -144,23 +148,33 @@ static struct td_error *cut_next(struct pipeline *pipeline, struct td_cutter *cu
 	return err;
 }
 
-static void *work(void *argument)
+static bool has_free_slot(struct pipeline *pipeline)
 {
-	struct runner *runner = argument;
-	struct pipeline *pipeline = runner->pipeline;
+	uint64_t in_flight = pipeline->planned - pipeline->written;
+	return in_flight < pipeline->slots.count - SPARE_SLOTS ||
+	       (in_flight < pipeline->slots.count &&
+		pipeline->planned_bytes - slot_of(pipeline, pipeline->written)->bytes_before <
+			MAX_SPARE_BYTES);
+}
+
+// The first turn can do all the work, should no other thread start.
+static struct td_error *work(void *context, unsigned thread, size_t turn)
+{
+	struct pipeline *pipeline = context;
+	bool joins = turn == 0, leaves_writing = joins && pipeline->thread_count > 1;
 	pthread_mutex_lock(&pipeline->lock);
 	while (!pipeline->error) {
 		uint64_t in_flight = pipeline->planned - pipeline->written;
 		bool has_more = pipeline->plan.upcoming != TD_NONE;
-		bool can_cut = has_more && in_flight < pipeline->slots.count;
+		bool can_cut = has_more && has_free_slot(pipeline);
 		bool can_write = pipeline->written < pipeline->joined && !pipeline->is_writing;
 		struct td_error *err = NULL;
-		if (runner->joins && slot_of(pipeline, pipeline->joined)->is_cut) {
+		if (joins && slot_of(pipeline, pipeline->joined)->is_cut) {
 			err = join_next(pipeline);
-		} else if (can_write && !(runner->joins && can_cut)) {
+		} else if (can_write && !(leaves_writing && can_cut)) {
 			err = write_next(pipeline);
 		} else if (can_cut) {
-			err = cut_next(pipeline, runner->cutter);
+			err = cut_next(pipeline, &pipeline->cutters[thread]);
 		} else if (has_more || in_flight) {
 			pthread_cond_wait(&pipeline->changed, &pipeline->lock);
 			continue;
@@ -200,22 +214,11 @@ struct td_error *td_pipeline_run(struct td_cutter *cutters, size_t count,
 	struct pipeline pipeline = {
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
+		.cutters = cutters,
+		.thread_count = count,
 		.timeline = timeline,
 	};
 	TD_TRY(td_plan_init(&pipeline.plan, cutters->source));
-	TD_TRY(td_vec_resize(&pipeline.slots, count * SLOTS_PER_THREAD));
-	TD_AUTO_FREE struct runner *runners = NULL;
-	TD_TRY_ALLOC(runners, calloc(count, sizeof(*runners)));
-	for (size_t i = 0; i < count; i++)
-		runners[i] = (struct runner){ &pipeline, &cutters[i], i == 0 };
-
-	// If a thread cannot start, the others do its share.
-	size_t started = 1;
-	while (started < count &&
-	       pthread_create(&runners[started].thread, NULL, work, &runners[started]) == 0)
-		started++;
-	work(&runners[0]);
-	while (--started)
-		pthread_join(runners[started].thread, NULL);
-	return pipeline.error;
+	TD_TRY(td_vec_resize(&pipeline.slots, count * SLOTS_PER_THREAD + SPARE_SLOTS));
+	return td_parallel_for(count, (unsigned)count, work, &pipeline) ?: pipeline.error;
 }

@@ -13,19 +13,23 @@
 
 struct td_error *td_blocks_init(struct td_blocks *blocks, struct td_codemap *code)
 {
-	*blocks = (struct td_blocks){ .code = code, .lock = PTHREAD_MUTEX_INITIALIZER, .count = 1 };
+	*blocks = (struct td_blocks){ .code = code,
+				      .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+				      .count = 1 };
 	TD_TRY(td_slab_init(&blocks->item_slab, MAX_BLOCKS * sizeof(struct td_block)));
 	TD_TRY(td_slab_init(&blocks->function_slab, MAX_BLOCKS * sizeof(struct td_function)));
 	TD_TRY(td_slab_init(&blocks->length_slab, MAX_INSTRUCTIONS));
 	TD_TRY(td_slab_ensure(&blocks->item_slab, sizeof(struct td_block)));
 	blocks->items = blocks->item_slab.items;
 	blocks->functions = blocks->function_slab.items;
-	return td_probe_new(&blocks->probe);
+	return NULL;
 }
 
 void td_blocks_deinit(struct td_blocks *blocks)
 {
-	td_probe_free(blocks->probe);
+	td_vec_each (probe, &blocks->idle_probes)
+		td_probe_free(*probe);
+	td_vec_free(&blocks->idle_probes);
 	td_slab_deinit(&blocks->item_slab);
 	td_slab_deinit(&blocks->function_slab);
 	td_slab_deinit(&blocks->length_slab);
@@ -148,16 +152,13 @@ static struct td_error *append(struct td_blocks *blocks, struct td_map *map, uin
 
 // Fills in the instructions of a block whose place is set. It ends within `room` bytes, but for
 // an instruction that straddles that limit.
-static struct td_error *read_instructions(struct td_blocks *blocks, struct td_block *block,
-					  uint64_t room)
+static void read_instructions(struct td_probe *probe, const struct td_region *region,
+			      struct td_block *block, uint64_t room,
+			      uint8_t lengths[TD_BLOCK_MAX_INSTRUCTIONS])
 {
-	TD_TRY(td_slab_ensure(&blocks->length_slab,
-			      blocks->length_count + TD_BLOCK_MAX_INSTRUCTIONS));
-	uint8_t *lengths = (uint8_t *)blocks->length_slab.items + blocks->length_count;
-	td_probe_seek(blocks->probe, &blocks->code->regions.items[block->region], block->address,
-		      block->bits);
+	td_probe_seek(probe, region, block->address, block->bits);
 	struct td_probed probed;
-	while (td_probe_next(blocks->probe, &probed)) {
+	while (td_probe_next(probe, &probed)) {
 		lengths[block->count++] = probed.size;
 		block->size += probed.size;
 		block->exit = (uint8_t)probed.exit;
@@ -166,9 +167,21 @@ static struct td_error *read_instructions(struct td_blocks *blocks, struct td_bl
 		    block->count == TD_BLOCK_MAX_INSTRUCTIONS)
 			break;
 	}
-	block->lengths = lengths;
-	blocks->length_count += block->count;
-	return NULL;
+}
+
+// The same with an idle probe. It drops the lock meanwhile, for this is most of the work.
+static struct td_error *probe_unlocked(struct td_blocks *blocks, struct td_block *block,
+				       uint64_t room, uint8_t lengths[TD_BLOCK_MAX_INSTRUCTIONS])
+{
+	TD_CLEANUP(td_probe_freep) struct td_probe *probe = NULL;
+	if (blocks->idle_probes.count)
+		probe = blocks->idle_probes.items[--blocks->idle_probes.count];
+	else
+		TD_TRY(td_probe_new(&probe));
+	pthread_mutex_unlock(&blocks->lock);
+	read_instructions(probe, &blocks->code->regions.items[block->region], block, room, lengths);
+	pthread_mutex_lock(&blocks->lock);
+	return td_vec_push(&blocks->idle_probes, TD_TAKE(probe));
 }
 
 static struct td_error *get_locked(struct td_blocks *blocks, struct td_block block, uint32_t *ret)
@@ -184,11 +197,16 @@ static struct td_error *get_locked(struct td_blocks *blocks, struct td_block blo
 	TD_TRY(find_function(blocks, region->module, in_file, &block.function, &end));
 	// Cut where a patch ever begins or ends, a block stays the same at all times.
 	uint64_t cut = td_patches_cell(&blocks->code->patches, block.address).end;
-	TD_TRY(read_instructions(blocks, &block, TD_MIN(end - in_file, cut - block.address)));
-	if (!block.count) {
-		*ret = TD_NO_BLOCK;
+	uint8_t lengths[TD_BLOCK_MAX_INSTRUCTIONS];
+	TD_TRY(probe_unlocked(blocks, &block, TD_MIN(end - in_file, cut - block.address), lengths));
+	// Another thread may have been quicker.
+	*ret = block.count ? td_map_get(&blocks->by_place, key) : TD_NO_BLOCK;
+	if (*ret != TD_NONE)
 		return NULL;
-	}
+	TD_TRY(td_slab_ensure(&blocks->length_slab, blocks->length_count + block.count));
+	block.lengths = memcpy((uint8_t *)blocks->length_slab.items + blocks->length_count, lengths,
+			       block.count);
+	blocks->length_count += block.count;
 	block.is_entry = blocks->functions[block.function].entry == in_file;
 	block.role = (uint8_t)blocks->functions[block.function].role;
 	return append(blocks, &blocks->by_place, key, &block, ret);

@@ -81,7 +81,7 @@ struct td_blocks {
 	size_t length_count;
 	struct td_slab item_slab, function_slab, length_slab;
 	struct td_map by_place, prefixes, function_numbers;
-	struct td_probe *probe;
+	TD_VEC(struct td_probe *) idle_probes;
 };
 
 // Call td_blocks_deinit() even after a failure.

@@ -13,6 +13,7 @@ struct td_probed {
 TD_MUST_USE struct td_error *td_probe_new(struct td_probe **ret);
 // Accepts NULL.
 void td_probe_free(struct td_probe *probe);
+TD_DEFINE_CLEANUP(struct td_probe, td_probe_free)
 
 void td_probe_seek(struct td_probe *probe, const struct td_region *region, uint64_t address,
 		   unsigned bits);
