@@ -20,6 +20,7 @@ void td_decoder_free(struct td_decoder *decoder)
 	if (!decoder)
 		return;
 	td_edges_deinit(&decoder->edges);
+	td_phrases_deinit(&decoder->phrases);
 	td_strides_deinit(&decoder->strides);
 	td_vec_free(&decoder->perishables);
 	free(decoder);
@@ -27,7 +28,10 @@ void td_decoder_free(struct td_decoder *decoder)
 
 void td_decoder_trim(struct td_decoder *decoder)
 {
-	if (decoder->strides.list.count <= MAX_KEPT_STRIDES)
+	bool keeps_strides = decoder->strides.list.count <= MAX_KEPT_STRIDES;
+	if (!keeps_strides || td_phrases_are_full(&decoder->phrases))
+		td_phrases_deinit(&decoder->phrases);
+	if (keeps_strides)
 		return;
 	td_edges_deinit(&decoder->edges);
 	td_strides_deinit(&decoder->strides);
@@ -35,6 +39,8 @@ void td_decoder_trim(struct td_decoder *decoder)
 
 static void drop_perishables(struct td_decoder *decoder)
 {
+	if (decoder->perishables.count)
+		td_phrases_outdate(&decoder->phrases);
 	td_vec_each (stale, &decoder->perishables) {
 		if (stale->context)
 			td_edges_forget(&decoder->edges, stale->address, stale->context);

@@ -4,6 +4,8 @@
 #include "trace/pt/attribution.h"
 #include "trace/pt/strides.h"
 #include "trace/pt/walker/edges.h"
+#include "trace/pt/walker/phrases.h"
+#include "trace/pt/walker/sift.h"
 
 #define TD_DECODER_CACHE_SLOTS (1 << 18)
 
@@ -29,8 +31,13 @@ struct td_decoder {
 	// They hold up to this time.
 	uint64_t last_tsc;
 	struct td_strides strides;
-	struct td_edges edges; // the walker's, once it has run
-	struct td_batch batch; // the same
+	// The walker's, once it has run.
+	struct td_edges edges;
+	struct td_phrases phrases;
+	struct td_batch batch;
+	unsigned misses;   // batches since it last took or made a phrase
+	size_t sift_bytes; // how many to sift next; 0 while branches come with nothing between
+	uint8_t sifted[TD_SIFTED_ROOM];
 	// These go when the image's patches change. The rest of both caches stays.
 	TD_VEC(struct td_perishable) perishables;
 	struct td_cached_block cache[TD_DECODER_CACHE_SLOTS];
@@ -50,7 +57,7 @@ void td_decoder_free(struct td_decoder *decoder);
 TD_MUST_USE struct td_error *td_decode(struct td_decoder *decoder, const struct td_segment *segment,
 				       unsigned flags, struct td_flow *flow);
 
-// Forgets the strides, if they have become many.
+// Forgets the phrases or the strides, if they have become many.
 void td_decoder_trim(struct td_decoder *decoder);
 
 // The rest is for the code that does the decoding.

@@ -3,7 +3,7 @@
 void td_flow_clear(struct td_flow *flow)
 {
 	flow->blocks.count = flow->marks.count = flow->ticks.count = 0;
-	flow->strides.count = flow->stride_blocks = 0;
+	flow->strides.count = flow->repeats.count = flow->stride_blocks = 0;
 	flow->unattributed_bytes = flow->doubtful_runs = 0;
 	flow->is_walked = flow->is_partial = false;
 }
@@ -12,6 +12,7 @@ void td_flow_deinit(struct td_flow *flow)
 {
 	td_vec_free(&flow->blocks);
 	td_vec_free(&flow->strides);
+	td_vec_free(&flow->repeats);
 	td_vec_free(&flow->marks);
 	td_vec_free(&flow->ticks);
 }

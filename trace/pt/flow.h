@@ -51,11 +51,17 @@ struct td_tick {
 	uint64_t tsc;
 };
 
+// From the stride at `first` on, the flow has the strides of a phrase: see walker/phrases.h.
+struct td_repeat {
+	uint32_t first, phrase;
+};
+
 struct td_flow {
 	TD_VEC(uint32_t) blocks;
 	// The same blocks may be given as strides instead: see strides.h.
 	TD_VEC(uint32_t) strides;
 	size_t stride_blocks;
+	TD_VEC(struct td_repeat) repeats; // in order; no mark lies within one
 	TD_VEC(struct td_mark) marks;
 	TD_VEC(struct td_tick) ticks; // only if asked for; the times rise
 	uint64_t unattributed_bytes;

@@ -53,6 +53,6 @@ struct td_error *td_strides_unpack(const struct td_strides *strides, struct td_f
 		next += stride->count;
 	}
 	flow->blocks.count += flow->stride_blocks;
-	flow->strides.count = flow->stride_blocks = 0;
+	flow->strides.count = flow->repeats.count = flow->stride_blocks = 0;
 	return NULL;
 }

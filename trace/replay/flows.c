@@ -20,6 +20,7 @@ void td_flows_deinit(struct td_flows *flows)
 static size_t flow_bytes(const struct td_flow *flow)
 {
 	return (flow->blocks.capacity + flow->strides.capacity) * sizeof(uint32_t) +
+	       flow->repeats.capacity * sizeof(struct td_repeat) +
 	       flow->marks.capacity * sizeof(struct td_mark) +
 	       flow->ticks.capacity * sizeof(struct td_tick);
 }

@@ -1,8 +1,8 @@
 // A batch: some TNT and TIP packets, taken apart. Their bits lie in one row, whatever packets held
-// them, and the timing packets are gone. So the loop that follows them parses nothing.
+// them. So the loop that follows them parses nothing.
 #pragma once
 
-#include "trace/pt/scanner.h"
+#include "trace/pt/packet.h"
 
 #define TD_BATCH_BYTES 2048
 // How many bits the walker sees at once.
@@ -35,9 +35,11 @@ struct td_batch {
 	} by_header;
 };
 
-// Reads about `size` bytes, up to half of TD_BATCH_BYTES, and moves the scanner past them. It stops
-// before any packet but TNT, a TIP with an address, PAD, CYC and MTC. The scanner's last IP stays.
-void td_batch_read(struct td_batch *batch, struct td_scanner *scanner, size_t size);
+// Reads up to `size` bytes, which is at most half of TD_BATCH_BYTES, and returns where they end. It
+// stops before any packet but TNT and a TIP with an address. It reads more rather than part a
+// deferred TIP from its bits.
+const uint8_t *td_batch_read(struct td_batch *batch, const uint8_t *start, const uint8_t *end,
+			     size_t size);
 
 static inline bool td_batch_bit(const struct td_batch *batch, int32_t position)
 {

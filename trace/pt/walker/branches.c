@@ -2,8 +2,6 @@
 #include "base/unpredictable.h"
 #include "trace/pt/walker/walk.h"
 
-// After a gap the rest of a batch is wasted, so they start small.
-#define FIRST_BATCH_BYTES 32
 #define CACHE_LINE_BYTES 64
 
 // How far a batch has been followed.
@@ -169,19 +167,6 @@ static struct td_error *take_edges(struct td_walk *walk, struct progress *at)
 	return NULL;
 }
 
-// Takes the scanner back to `start`, and on over the packets that were used.
-static void rewind_scanner(struct td_walk *walk, const struct td_scanner *start,
-			   const struct progress *at)
-{
-	walk->scanner = *start;
-	ptrdiff_t bits = at->position, tips = at->tip - at->batch->tips;
-	while (bits > 0 || tips > 0) {
-		struct td_packet packet = td_scanner_next(&walk->scanner);
-		tips -= packet.type == TD_PACKET_TIP;
-		bits -= packet.type == TD_PACKET_TNT ? (ptrdiff_t)td_tnt_count(packet.payload) : 0;
-	}
-}
-
 static __attribute__((noinline)) struct td_error *find_tip_nodes(struct td_walk *walk,
 								 struct td_batch *batch,
 								 const uint8_t *start)
@@ -204,49 +189,19 @@ static __attribute__((noinline)) struct td_error *find_tip_nodes(struct td_walk 
 	return NULL;
 }
 
-// `start` stands where the batch began.
-static struct td_error *follow_batch(struct td_walk *walk, const struct td_scanner *start)
+struct td_error *td_walk_batch(struct td_walk *walk, const uint8_t *packets,
+			       struct td_batch_use *ret)
 {
 	struct td_decoder *decoder = walk->decoder;
 	struct progress at = { &decoder->batch, decoder->batch.tips };
-	TD_TRY(find_tip_nodes(walk, &decoder->batch, start->at));
+	TD_TRY(find_tip_nodes(walk, &decoder->batch, packets));
 	TD_TRY(td_edges_node(&decoder->edges, walk->address, walk->returns->context, &at.node));
 	TD_TRY(take_edges(walk, &at));
 	TD_TRY(take_blocks(walk, &at));
-	walk->batch_bytes = TD_MIN(walk->batch_bytes * 2, TD_BATCH_BYTES / 2);
-	if (!walk->lacks_code && (walk->is_stuck || at.node != TD_NO_NODE))
-		return NULL;
-	walk->batch_bytes = FIRST_BATCH_BYTES;
-	rewind_scanner(walk, start, &at);
-	if (walk->lacks_code)
-		return td_walk_skip_gap(walk, TD_CAUSE_UNMAPPED);
-	walk->address = td_walk_last_address(walk);
-	return td_walk_skip_gap(walk, TD_CAUSE_UNKNOWN_RETURN);
-}
-
-// The return stack holds the same addresses after a change of the mappings or the mode.
-static struct td_error *update_returns(struct td_walk *walk)
-{
-	struct td_returns *returns = walk->returns;
-	struct td_edges *edges = &walk->decoder->edges;
-	uint32_t context = td_decoder_context(walk->decoder, walk->bits);
-	for (uint32_t *node = returns->top; context != returns->context && *node; node--)
-		TD_TRY(td_edges_node(edges, td_edges_address(edges, *node), context, node));
-	returns->context = context;
-	return NULL;
-}
-
-struct td_error *td_walk_branches(struct td_walk *walk)
-{
-	struct td_decoder *decoder = walk->decoder;
-	while (walk->is_tracing) {
-		TD_TRY(td_walk_make_room(walk));
-		struct td_scanner start = walk->scanner;
-		td_batch_read(&decoder->batch, &walk->scanner, walk->batch_bytes);
-		if (walk->is_stuck || walk->scanner.at == start.at)
-			break;
-		TD_TRY(update_returns(walk));
-		TD_TRY(follow_batch(walk, &start));
-	}
+	*ret = (struct td_batch_use){
+		.bits = at.position,
+		.tips = at.tip - at.batch->tips,
+		.meets_gap = walk->lacks_code || (!walk->is_stuck && at.node == TD_NO_NODE),
+	};
 	return NULL;
 }

@@ -14,10 +14,13 @@ static struct td_error *add_row(struct td_edges *edges, uint64_t address)
 	return td_vec_push(&edges->addresses, address);
 }
 
-struct td_error *td_edges_prepare(struct td_edges *edges)
+bool td_edges_are_kept(const struct td_edges *edges)
 {
-	if (edges->addresses.count && edges->addresses.count <= MAX_KEPT_NODES)
-		return NULL;
+	return edges->addresses.count && edges->addresses.count <= MAX_KEPT_NODES;
+}
+
+struct td_error *td_edges_renew(struct td_edges *edges)
+{
 	td_edges_deinit(edges);
 	TD_TRY(td_slab_init(&edges->rows, MAX_NODES * TD_ROW_BYTES));
 	TD_TRY(td_vec_resize(&edges->slots, FIRST_SLOTS));

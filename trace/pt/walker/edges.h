@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/slab.h"
+#include "base/vec.h"
 #include "trace/pt/walker/batch.h"
 
 struct td_decoder;
@@ -52,8 +53,10 @@ struct td_edges {
 	TD_VEC(struct td_node_slot) slots; // a hash table
 };
 
-// Makes the table, or a new one if it has grown too large. The nodes are then others.
-TD_MUST_USE struct td_error *td_edges_prepare(struct td_edges *edges);
+// Whether the table has been made, and is small enough to serve another segment.
+bool td_edges_are_kept(const struct td_edges *edges);
+// Makes it anew. The nodes are then others.
+TD_MUST_USE struct td_error *td_edges_renew(struct td_edges *edges);
 // Leaves it empty.
 void td_edges_deinit(struct td_edges *edges);
 

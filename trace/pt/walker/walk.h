@@ -39,7 +39,6 @@ struct td_walk {
 	uint64_t address;
 	unsigned bits;
 	struct td_returns *returns;
-	size_t batch_bytes;
 };
 
 static inline struct td_error *td_walk_give_up(struct td_walk *walk)
@@ -84,6 +83,28 @@ TD_MUST_USE struct td_error *td_walk_until(struct td_walk *walk, uint64_t addres
 TD_MUST_USE struct td_error *td_walk_arrive(struct td_walk *walk);
 
 // branches.c
+
+struct td_batch_use {
+	ptrdiff_t bits, tips;
+	bool meets_gap; // code is missing, or a return's address is unknown
+};
+
+// Follows the decoder's batch, which was read from `packets`.
+TD_MUST_USE struct td_error *td_walk_batch(struct td_walk *walk, const uint8_t *packets,
+					   struct td_batch_use *ret);
+
+// repeats.c
+
+// Takes phrases from `*at` on, and moves that past them. Then it counts a sighting of the packets
+// that follow.
+TD_MUST_USE struct td_error *td_walk_phrases(struct td_walk *walk, const uint8_t **at,
+					     const uint8_t *end, struct td_phrase_miss *ret);
+// As td_walk_batch(), and makes a phrase of the `size` bytes of packets if they are fit for one.
+TD_MUST_USE struct td_error *td_walk_new_phrase(struct td_walk *walk, const uint8_t *packets,
+						size_t size, const struct td_phrase_miss *miss,
+						struct td_batch_use *ret);
+
+// supply.c
 
 // Follows TNT and TIP packets, with the timing packets among them, up to any other.
 TD_MUST_USE struct td_error *td_walk_branches(struct td_walk *walk);

@@ -244,11 +244,15 @@ static struct td_error *run(struct td_walk *walk)
 struct td_error *td_walker_decode(struct td_decoder *decoder, const struct td_segment *segment,
 				  bool *ret_done)
 {
-	TD_TRY(td_edges_prepare(&decoder->edges));
+	if (!td_edges_are_kept(&decoder->edges)) {
+		td_phrases_outdate(&decoder->phrases);
+		TD_TRY(td_edges_renew(&decoder->edges));
+	}
+	TD_TRY(td_phrases_prepare(&decoder->phrases));
 	struct td_returns returns = { td_decoder_context(decoder, 64) };
 	td_returns_clear(&returns);
-	struct td_walk walk = { decoder, segment, td_segment_scanner(segment), .returns = &returns,
-				.batch_bytes = TD_BATCH_BYTES / 2 };
+	struct td_walk walk = { decoder, segment, td_segment_scanner(segment),
+				.returns = &returns };
 	TD_TRY(run(&walk));
 	*ret_done = !walk.is_stuck;
 	return NULL;
