@@ -5,18 +5,17 @@
 #include "trace/index/database.h"
 
 struct td_backlog {
-	TD_VEC(struct td_backlog_row) rows;
-	TD_VEC(uint64_t) values;
+	TD_VEC(struct td_backlog_table) tables;
 	struct td_error *error;
 };
 
-void td_backlog_append(struct td_backlog *backlog, const char *sql, const uint64_t *values,
+void td_backlog_append(struct td_backlog *backlog, const char *into, const uint64_t *values,
 		       size_t count);
-// As td_index_run(), but later.
-#define td_backlog_add(backlog, sql, ...)                                  \
-	td_backlog_append(backlog, sql, (const uint64_t[]){ __VA_ARGS__ }, \
+// One row for td_index_insert().
+#define td_backlog_add(backlog, into, ...)                                  \
+	td_backlog_append(backlog, into, (const uint64_t[]){ __VA_ARGS__ }, \
 			  sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
 
-// Writes the rows in order, and forgets them.
+// Writes the rows, and forgets them.
 TD_MUST_USE struct td_error *td_backlog_write(struct td_backlog *backlog, struct td_index_db *db);
 void td_backlog_deinit(struct td_backlog *backlog);

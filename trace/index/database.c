@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/writer.h"
+
+// A statement for many rows opens its table once, and finds its place there again at once.
+#define MOST_ROWS_AT_ONCE 16
+
 static bool succeeded(struct td_index_db *db, int status)
 {
 	if (status == SQLITE_OK || status == SQLITE_DONE || status == SQLITE_ROW)
@@ -68,7 +73,7 @@ void td_index_close(struct td_index_db *db)
 		sqlite3_finalize(*statement);
 	sqlite3_close(db->handle);
 	td_vec_free(&db->statements);
-	td_map_free(&db->statement_by_sql);
+	td_map_free(&db->statement_by_key);
 	td_file_unmap(&db->image);
 	td_error_free(db->error);
 	*db = (struct td_index_db){ 0 };
@@ -85,33 +90,65 @@ struct td_error *td_index_check(struct td_index_db *db)
 	return TD_TAKE(db->error);
 }
 
-static struct td_error *remember(struct td_index_db *db, const char *sql, sqlite3_stmt *statement)
+static struct td_error *remember(struct td_index_db *db, uint64_t key, sqlite3_stmt *statement)
 {
 	TD_TRY(td_vec_reserve(&db->statements, 1));
-	TD_TRY(td_map_put(&db->statement_by_sql, (uintptr_t)sql, (uint32_t)db->statements.count));
+	TD_TRY(td_map_put(&db->statement_by_key, key, (uint32_t)db->statements.count));
 	db->statements.items[db->statements.count++] = statement;
 	return NULL;
 }
 
-struct td_index_row td_index_start(struct td_index_db *db, const char *sql, const uint64_t *values,
-				   size_t count)
+// `key` stands for the SQL.
+static struct td_index_row start(struct td_index_db *db, uint64_t key, const char *sql,
+				 const uint64_t *values, size_t count)
 {
 	struct td_index_row row = { .db = db };
 	if (db->error)
 		return row;
-	uint32_t known = td_map_get(&db->statement_by_sql, (uintptr_t)sql);
+	uint32_t known = td_map_get(&db->statement_by_key, key);
 	if (known != TD_NONE && !sqlite3_stmt_busy(db->statements.items[known])) {
 		row.statement = db->statements.items[known];
 	} else {
 		if (!succeeded(db, sqlite3_prepare_v2(db->handle, sql, -1, &row.statement, NULL)))
 			return row;
 		if (known == TD_NONE)
-			db->error = remember(db, sql, row.statement);
+			db->error = remember(db, key, row.statement);
 		row.is_private = known != TD_NONE || db->error;
 	}
 	for (size_t i = 0; i < count; i++)
 		succeeded(db, sqlite3_bind_int64(row.statement, ++row.bound, (int64_t)values[i]));
 	return row;
+}
+
+struct td_index_row td_index_start(struct td_index_db *db, const char *sql, const uint64_t *values,
+				   size_t count)
+{
+	return start(db, (uintptr_t)sql, sql, values, count);
+}
+
+static void insert_at_once(struct td_index_db *db, const char *into, const uint64_t *values,
+			   size_t width, size_t rows)
+{
+	uint64_t key = (uint64_t)rows << 56 | (uintptr_t)into;
+	TD_AUTO_WRITER struct td_writer sql = { 0 };
+	if (!db->error && td_map_get(&db->statement_by_key, key) == TD_NONE) {
+		td_writef(&sql, "%s VALUES (?", into);
+		for (size_t i = 1; i < rows * width; i++)
+			td_write_text(&sql, i % width ? ", ?" : "), (?");
+		td_write_char(&sql, ')');
+		db->error = td_writer_finish(&sql);
+	}
+	struct td_index_row row = start(db, key, sql.data, values, rows * width);
+	td_index_finish(&row);
+}
+
+void td_index_insert(struct td_index_db *db, const char *into, const uint64_t *values, size_t width,
+		     size_t rows)
+{
+	for (size_t step = MOST_ROWS_AT_ONCE; step; step /= 4) {
+		for (; rows >= step; rows -= step, values += step * width)
+			insert_at_once(db, into, values, width, step);
+	}
 }
 
 void td_index_bind_text(struct td_index_row *row, const char *text)

@@ -20,7 +20,7 @@ struct td_index_db {
 	struct sqlite3 *handle;
 	struct td_bytes image; // of one that is read
 	TD_VEC(struct sqlite3_stmt *) statements;
-	struct td_map statement_by_sql;
+	struct td_map statement_by_key;
 	struct td_error *error;
 };
 
@@ -74,6 +74,10 @@ void td_index_finish(struct td_index_row *row);
 		struct td_index_row run_ = td_index_prepare(db, sql, __VA_ARGS__); \
 		td_index_finish(&run_);                                            \
 	} while (0)
+
+// Writes rows of `width` integers each. `into` is a literal such as "INSERT INTO lines".
+void td_index_insert(struct td_index_db *db, const char *into, const uint64_t *values, size_t width,
+		     size_t rows);
 
 // NULL gives 0, NULL or no bytes. Text and bytes live until the next row.
 uint64_t td_index_u64(const struct td_index_row *row, int column);

@@ -1,7 +1,10 @@
 #include "trace/index/positions.h"
 
 #include "base/writer.h"
+#include "trace/index/backlog.h"
 #include "trace/index/coverage.h"
+
+#define LINES_AT_ONCE 256
 
 // A block that ran, at the file's own addresses.
 struct ran {
@@ -25,6 +28,8 @@ struct writer {
 	struct td_names *inlined;
 	struct ranges ran; // in the module
 	struct td_coverage coverage;
+	struct td_backlog lines;
+	size_t line_count;
 };
 
 static void writer_deinit(struct writer *writer)
@@ -34,6 +39,7 @@ static void writer_deinit(struct writer *writer)
 	td_writer_deinit(&writer->key);
 	td_vec_free(&writer->ran);
 	td_coverage_deinit(&writer->coverage);
+	td_backlog_deinit(&writer->lines);
 }
 
 static struct td_error *intern_file(struct writer *writer, const char *path, uint32_t *ret)
@@ -119,11 +125,12 @@ static struct td_error *write_range(void *context, const struct td_line_range *r
 	TD_TRY(intern_file(writer, range->file, &file));
 	for (size_t i = range->inline_count; i--;)
 		TD_TRY(intern_inlining(writer, &range->inlines[i], &inlining));
-	td_index_run(writer->db, "INSERT OR IGNORE INTO lines VALUES (?, ?, ?, ?, ?, ?)",
-		     writer->module, td_index_address_key(range->start), range->end - range->start,
-		     file, range->line, inlining);
+	td_backlog_add(&writer->lines, "INSERT OR IGNORE INTO lines", writer->module,
+		       td_index_address_key(range->start), range->end - range->start, file,
+		       range->line, inlining);
 	TD_TRY(td_coverage_count(&writer->coverage, range, file, inlining));
-	return td_index_check(writer->db);
+	return ++writer->line_count % LINES_AT_ONCE ? NULL :
+						      td_backlog_write(&writer->lines, writer->db);
 }
 
 static struct td_error *note_function(void *context, const struct td_source_point *point)
@@ -212,5 +219,5 @@ struct td_error *td_positions_write(struct td_index_db *db, const struct td_sour
 		TD_TRY(write_module(&writer, source, &ran.items[from], to - from, warnings));
 	}
 	td_coverage_write(&writer.coverage, db);
-	return td_index_check(db);
+	return td_backlog_write(&writer.lines, db);
 }

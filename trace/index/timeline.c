@@ -127,11 +127,10 @@ struct td_error *td_timeline_add(struct td_timeline *timeline, const struct td_c
 	struct td_timeline_thread *thread = &timeline->threads.items[id];
 	const struct td_piece *piece = &cutting->piece;
 	thread->tsc = TD_MAX(thread->tsc, piece->tsc);
-	td_backlog_add(&timeline->backlog,
-		       "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
-		       thread->instructions, thread->pieces, piece->count, piece->errors,
-		       thread->tsc, piece->continues, piece->track, piece->psb, piece->block_from,
-		       piece->block_to, piece->mark_from, piece->mark_to, chunk->zone);
+	td_backlog_add(&timeline->backlog, "INSERT INTO pieces", id, thread->instructions,
+		       thread->pieces, piece->count, piece->errors, thread->tsc, piece->continues,
+		       piece->track, piece->psb, piece->block_from, piece->block_to,
+		       piece->mark_from, piece->mark_to, chunk->zone);
 	TD_TRY(advance_stack(timeline, thread, chunk, cutting));
 	thread->pieces++;
 	thread->instructions += piece->count;

@@ -46,12 +46,10 @@ void td_stack_rows_add_call(struct td_backlog *backlog, const struct td_stack *s
 	struct site revealed = site_of(stack->blocks, frame->revealed_at);
 	uint64_t count = call->end - frame->start;
 	// `resume` is nearly always just after the site, and small numbers take less room.
-	td_backlog_add(backlog,
-		       "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		       stack->thread, class_of(count), frame->start, (uint64_t)call->level, count,
-		       frame->kind, frame->entered, function.module, function.entry, site.address,
-		       site.place, revealed.address, revealed.place, frame->resume - site.address,
-		       frame->landing);
+	td_backlog_add(backlog, "INSERT INTO frames", stack->thread, class_of(count), frame->start,
+		       (uint64_t)call->level, count, frame->kind, frame->entered, function.module,
+		       function.entry, site.address, site.place, revealed.address, revealed.place,
+		       frame->resume - site.address, frame->landing);
 }
 
 static struct td_error *read_call(struct td_blocks *blocks, const struct td_index_row *row,
@@ -97,9 +95,9 @@ void td_stack_rows_add_checkpoint(struct td_backlog *backlog, const struct td_st
 				  uint64_t index)
 {
 	struct site last = site_of(stack->blocks, stack->last_block);
-	td_backlog_add(backlog, "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		       stack->thread, index, (uint64_t)stack->floor, stack->frames.count,
-		       stack->era_start, stack->is_complete, stack->made_local_call, stack->pause,
+	td_backlog_add(backlog, "INSERT INTO checkpoints", stack->thread, index,
+		       (uint64_t)stack->floor, stack->frames.count, stack->era_start,
+		       stack->is_complete, stack->made_local_call, stack->pause,
 		       stack->pause ? stack->pause_address : 0, last.address, last.place);
 }
 
