@@ -52,7 +52,7 @@ static struct td_error *decode(struct builder *builder, const struct td_index_op
 {
 	TD_TRY(td_vec_resize(&builder->cutters, thread_count(&builder->source, options)));
 	td_vec_each (cutter, &builder->cutters)
-		TD_TRY(td_cutter_init(cutter, &builder->source));
+		TD_TRY(td_cutter_init(cutter, &builder->source, &builder->timeline.nests));
 	struct td_cutter *first = builder->cutters.items;
 	TD_TRY(td_pipeline_run(first, builder->cutters.count, &builder->timeline));
 

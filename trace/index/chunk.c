@@ -10,7 +10,7 @@ struct pass {
 	struct td_cutter *cutter;
 	struct td_chunk *chunk;
 	const struct td_track *track;
-	uint32_t *next_stride;
+	struct td_fold_cursor cursor;
 	struct td_cutting open; // reaches as far as the flow has been read
 	struct td_owner owner;
 	bool has_events;
@@ -50,11 +50,12 @@ void td_tally_add(struct td_tally *sum, const struct td_tally *part)
 	note_unmapped(sum, part->lowest_unmapped);
 }
 
-struct td_error *td_cutter_init(struct td_cutter *cutter, struct td_source *source)
+struct td_error *td_cutter_init(struct td_cutter *cutter, struct td_source *source,
+				struct td_nests *nests)
 {
 	*cutter = (struct td_cutter){ .source = source };
 	TD_TRY(td_decoder_new(source, &cutter->decoder));
-	cutter->fold = (struct td_fold){ source->blocks.items, &cutter->decoder->strides };
+	cutter->fold = (struct td_fold){ cutter->decoder, nests };
 	return NULL;
 }
 
@@ -100,7 +101,7 @@ static struct td_error *take_blocks(struct pass *pass, uint32_t end)
 		uint32_t count = TD_MIN(end - piece->block_from, MAX_PIECE_BLOCKS) -
 				 (piece->block_to - piece->block_from);
 		struct td_leg leg = { 0 };
-		TD_TRY(td_fold_run(&pass->cutter->fold, &pass->next_stride, count,
+		TD_TRY(td_fold_run(&pass->cutter->fold, &pass->cursor, count,
 				   &pass->chunk->transfers, &leg.run));
 		TD_TRY(td_vec_push(&pass->chunk->legs, leg));
 		piece->count += leg.run.instructions;
@@ -172,7 +173,7 @@ struct td_error *td_cutter_cut(struct td_cutter *cutter, struct td_chunk *chunk)
 		struct pass pass = { .cutter = cutter,
 				     .chunk = chunk,
 				     .track = track,
-				     .next_stride = cutter->flow.strides.items,
+				     .cursor = { &cutter->flow },
 				     .owner.process = TD_NONE };
 		pass.open.piece = (struct td_piece){ .track = chunk->track, .psb = psb };
 		TD_TRY(cut_flow(&pass));

@@ -57,7 +57,8 @@ struct td_cutter {
 };
 
 // Call td_cutter_deinit() even after a failure.
-TD_MUST_USE struct td_error *td_cutter_init(struct td_cutter *cutter, struct td_source *source);
+TD_MUST_USE struct td_error *td_cutter_init(struct td_cutter *cutter, struct td_source *source,
+					    struct td_nests *nests);
 void td_cutter_deinit(struct td_cutter *cutter);
 
 // Decodes the chunk, and fills in the rest of it.

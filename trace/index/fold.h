@@ -1,9 +1,10 @@
 // The first fold over the blocks, done in parallel: it counts how often each one ran, and picks out
-// the transfers, which are all that the stack needs.
+// the transfers, which are all that the stack needs. What a stride or a phrase adds to either is
+// worked out once.
 #pragma once
 
-#include "trace/index/stack/transfer.h"
-#include "trace/pt/strides.h"
+#include "trace/index/stack/nests.h"
+#include "trace/pt/decoder.h"
 
 struct td_hits {
 	uint32_t block;
@@ -22,12 +23,23 @@ struct td_transfers {
 
 // Set the first two members, and leave the rest zero.
 struct td_fold {
-	const struct td_block *blocks;
-	struct td_strides *strides;
+	struct td_decoder *decoder;
+	struct td_nests *nests;
 	uint32_t generation;			   // of the strides that have counters
 	TD_VEC(struct td_stride_counter) counters; // by stride
 	TD_VEC(uint32_t) met;			   // strides, in the order of their first run
 	TD_VEC(uint64_t) sums;			   // by block; all 0 between calls
+	// The same for phrases.
+	uint32_t phrase_generation;
+	TD_VEC(struct td_phrase_counter) phrase_counters;
+	TD_VEC(uint32_t) met_phrases;
+	struct td_transfers phrase_transfers;
+};
+
+// A place in a flow of strides.
+struct td_fold_cursor {
+	struct td_flow *flow;
+	size_t stride, repeat; // the next ones
 };
 
 void td_fold_deinit(struct td_fold *fold);
@@ -42,11 +54,12 @@ struct td_run {
 // At most this many blocks fit a run.
 #define TD_MAX_RUN_BLOCKS 32768
 
-// Takes `count` blocks from the strides at `*next`, and moves that on. A stride that reaches
-// further is replaced with its rest.
-TD_MUST_USE struct td_error *td_fold_run(struct td_fold *fold, uint32_t **next, uint32_t count,
-					 struct td_transfers *transfers, struct td_run *ret);
+// Takes `count` blocks, and moves the cursor on. A stride that reaches further is replaced with its
+// rest.
+TD_MUST_USE struct td_error *td_fold_run(struct td_fold *fold, struct td_fold_cursor *cursor,
+					 uint32_t count, struct td_transfers *transfers,
+					 struct td_run *ret);
 
 // Fills an empty list with the blocks since the last call, in the order of their first run. Only
-// right after it may the table of strides be emptied.
+// right after it may the decoder be trimmed.
 TD_MUST_USE struct td_error *td_fold_take_hits(struct td_fold *fold, struct td_hit_list *hits);

@@ -7,13 +7,14 @@
 // Past these, a function's counts stay exact, but the path to it is lost.
 #define MAX_CONTEXTS (1 << 20)
 #define MAX_CONTEXT_DEPTH 512
+#define FIRST_SLOTS 256U
 
 void td_profile_deinit(struct td_profile *profile)
 {
 	td_vec_free(&profile->accounts);
 	td_vec_free(&profile->contexts);
 	td_map_free(&profile->account_by_key);
-	td_map_free(&profile->context_by_key);
+	td_vec_free(&profile->slots);
 }
 
 static bool is_context(uint32_t parent)
@@ -35,7 +36,7 @@ bool td_profile_is_lost(const struct td_profile *profile, uint32_t context)
 static struct td_error *find_account(struct td_profile *profile, uint32_t thread, uint32_t function,
 				     uint32_t *ret)
 {
-	uint64_t key = td_profile_key(thread, function);
+	uint64_t key = (uint64_t)thread << 32 | function;
 	*ret = td_map_get(&profile->account_by_key, key);
 	if (*ret != TD_NONE)
 		return NULL;
@@ -44,31 +45,65 @@ static struct td_error *find_account(struct td_profile *profile, uint32_t thread
 	return td_vec_push(&profile->accounts, (struct td_account){ thread, function });
 }
 
-struct td_error *td_profile_add_context(struct td_profile *profile, uint32_t thread,
-					uint32_t parent, uint32_t function, uint32_t *ret)
+// The slot of a context, or a free one for it.
+static uint32_t *find_slot(const struct td_profile *profile, uint32_t parent, uint32_t function)
 {
-	struct td_context context = { .parent = parent };
-	TD_TRY(find_account(profile, thread, function, &context.account));
-	if (is_context(parent)) {
-		const struct td_context *caller = &profile->contexts.items[parent];
-		context.depth = caller->depth + 1;
-		*ret = parent;
-		if (caller->account == context.account)
-			return td_map_put(&profile->context_by_key,
-					  td_profile_key(parent, function), parent);
+	// Most new contexts have a recent parent, so the first probes lie near the latest ones.
+	uint32_t hash = (function + (parent >> 24)) * 0x9e3779b9U;
+	for (uint32_t at = parent * 2 + (hash >> 29), step = 1;; at += step, step = hash >> 8 | 1) {
+		uint32_t *slot = &profile->slots.items[at & (profile->slots.count - 1)];
+		if (!*slot)
+			return slot;
+		const struct td_context *context = &profile->contexts.items[*slot - 1];
+		if (context->parent == parent && context->function == function)
+			return slot;
 	}
-	if (context.depth >= MAX_CONTEXT_DEPTH || profile->contexts.count >= MAX_CONTEXTS) {
+}
+
+static void list_context(struct td_profile *profile, uint32_t number)
+{
+	const struct td_context *context = &profile->contexts.items[number];
+	*find_slot(profile, context->parent, context->function) = number + 1;
+}
+
+// A context that add_root() has moved takes two slots, but then a new one has been added.
+static struct td_error *make_room(struct td_profile *profile)
+{
+	size_t count = profile->slots.count;
+	if (profile->contexts.count * 3 < count)
+		return NULL;
+	profile->slots.count = 0;
+	TD_TRY(td_vec_resize(&profile->slots, TD_MAX(count * 2, FIRST_SLOTS)));
+	for (uint32_t i = 0; i < profile->contexts.count; i++)
+		list_context(profile, i);
+	return NULL;
+}
+
+struct td_error *td_profile_context(struct td_profile *profile, uint32_t thread, uint32_t parent,
+				    uint32_t function, uint32_t *ret)
+{
+	struct td_context context = { .function = function, .parent = parent };
+	if (is_context(parent)) {
+		*ret = parent;
+		if (profile->contexts.items[parent].function == function)
+			return NULL;
+		context.depth = profile->contexts.items[parent].depth + 1;
+	}
+	TD_TRY(make_room(profile));
+	uint32_t *slot = find_slot(profile, parent, function);
+	if (!*slot &&
+	    (context.depth >= MAX_CONTEXT_DEPTH || profile->contexts.count >= MAX_CONTEXTS)) {
 		context.parent = lost_root(thread);
 		context.depth = MAX_CONTEXT_DEPTH;
-		*ret = td_map_get(&profile->context_by_key,
-				  td_profile_key(context.parent, function));
-		if (*ret != TD_NONE)
-			return NULL;
+		slot = find_slot(profile, context.parent, function);
 	}
-	*ret = (uint32_t)profile->contexts.count;
-	TD_TRY(td_map_put(&profile->context_by_key, td_profile_key(context.parent, function),
-			  *ret));
-	return td_vec_push(&profile->contexts, context);
+	if (!*slot) {
+		TD_TRY(find_account(profile, thread, function, &context.account));
+		TD_TRY(td_vec_push(&profile->contexts, context));
+		*slot = (uint32_t)profile->contexts.count;
+	}
+	*ret = *slot - 1;
+	return NULL;
 }
 
 // Puts a new root context of `function` above the old one, `callee`. That keeps the paths of a ring
@@ -87,11 +122,10 @@ static struct td_error *add_root(struct td_profile *profile, uint32_t callee, ui
 	profile->contexts.items[callee].parent = *ret;
 	// This makes the new root's tree count as deeper, which bounds the depth of the whole.
 	profile->contexts.items[*ret].depth = old.depth + 1;
-	TD_TRY(td_map_put(&profile->context_by_key, td_profile_key(*ret, account.function),
-			  callee));
-	// The root's entry for the old one must lead somewhere else now.
-	uint32_t fresh = 0;
-	return td_profile_add_context(profile, account.thread, root, account.function, &fresh);
+	list_context(profile, callee);
+	// A later call of the old one from the root has a context of its own.
+	return td_profile_context(profile, account.thread, root, account.function,
+				  &(uint32_t){ 0 });
 }
 
 struct td_error *td_profile_reveal(struct td_profile *profile, uint32_t callee, uint32_t function,

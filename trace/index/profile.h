@@ -15,7 +15,7 @@ struct td_account {
 };
 
 struct td_context {
-	uint32_t account, parent, depth;
+	uint32_t function, account, parent, depth;
 	uint64_t self;
 };
 
@@ -23,7 +23,8 @@ struct td_context {
 struct td_profile {
 	TD_VEC(struct td_account) accounts;
 	TD_VEC(struct td_context) contexts;
-	struct td_map account_by_key, context_by_key;
+	struct td_map account_by_key;
+	TD_VEC(uint32_t) slots; // a hash table of contexts, each plus 1
 };
 
 void td_profile_deinit(struct td_profile *profile);
@@ -34,38 +35,29 @@ static inline uint32_t td_profile_root(uint32_t thread)
 	return 1U << 31 | thread;
 }
 
-static inline uint64_t td_profile_key(uint32_t parent, uint32_t function)
-{
-	return (uint64_t)parent << 32 | function;
-}
-
-TD_MUST_USE struct td_error *td_profile_add_context(struct td_profile *profile, uint32_t thread,
-						    uint32_t parent, uint32_t function,
-						    uint32_t *ret);
-
-TD_MUST_USE static inline struct td_error *td_profile_context(struct td_profile *profile,
-							      uint32_t thread, uint32_t parent,
-							      uint32_t function, uint32_t *ret)
-{
-	*ret = td_map_get(&profile->context_by_key, td_profile_key(parent, function));
-	return TD_LIKELY(*ret != TD_NONE) ?
-		       NULL :
-		       td_profile_add_context(profile, thread, parent, function, ret);
-}
+// The context of a call from `parent`, which is added if it is new.
+TD_MUST_USE struct td_error *td_profile_context(struct td_profile *profile, uint32_t thread,
+						uint32_t parent, uint32_t function, uint32_t *ret);
 
 // Whether the path to a context is unknown.
 bool td_profile_is_lost(const struct td_profile *profile, uint32_t context);
 
-// `era_start` is that of the stack. `is_call` is false for a frame that is met in mid-function.
+// Due before it counts anything of a stack whose era began at `era_start`.
+static inline void td_account_enter_era(struct td_account *account, uint64_t era_start)
+{
+	if (TD_UNLIKELY(account->era_start != era_start)) {
+		account->era_start = era_start;
+		account->total_before_era = account->total;
+	}
+}
+
+// `is_call` is false for a frame that is met in mid-function.
 static inline void td_profile_open(struct td_profile *profile, uint32_t context, uint64_t index,
 				   uint64_t era_start, bool is_call)
 {
 	struct td_account *account =
 		&profile->accounts.items[profile->contexts.items[context].account];
-	if (TD_UNLIKELY(account->era_start != era_start)) {
-		account->era_start = era_start;
-		account->total_before_era = account->total;
-	}
+	td_account_enter_era(account, era_start);
 	account->calls += is_call;
 	account->total -= account->open_frames++ ? 0 : index;
 }

@@ -67,7 +67,9 @@ struct td_error *td_timeline_init(struct td_timeline *timeline, struct td_source
 	*timeline = (struct td_timeline){ .source = source,
 					  .db = db,
 					  .counts = { db, &source->blocks },
-					  .shortcuts = { &timeline->profile } };
+					  .shortcuts = { &timeline->profile, &source->blocks,
+							 &timeline->nests } };
+	TD_TRY(td_nests_init(&timeline->nests));
 	if (source->bundle->mode == TD_KERNEL)
 		return add_kernel_threads(timeline);
 	td_vec_each (process, &source->bundle->processes) {
@@ -88,6 +90,7 @@ void td_timeline_deinit(struct td_timeline *timeline)
 	td_block_counts_deinit(&timeline->counts);
 	td_backlog_deinit(&timeline->backlog);
 	td_shortcuts_deinit(&timeline->shortcuts);
+	td_nests_deinit(&timeline->nests);
 	td_profile_deinit(&timeline->profile);
 	td_vec_free(&timeline->threads);
 	td_map_free(&timeline->thread_by_tid);

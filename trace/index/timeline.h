@@ -21,6 +21,7 @@ struct td_timeline {
 	struct td_map thread_by_tid;
 	struct td_block_counts counts;
 	struct td_profile profile;
+	struct td_nests nests;
 	struct td_shortcuts shortcuts;
 	struct td_backlog backlog; // anyone may take it between calls
 };

@@ -1,16 +1,13 @@
 // Stacks in the index.
 //
-// A frame has a row if it is open at a checkpoint, or is long. Any other lives wholly between two
-// checkpoints, where a replay finds it. Rows are grouped by the order of their length, so those
-// that overlap a range are a short scan in each group, and a zoomed-out view skips the short
-// groups.
+// A frame has a row if it is open at a checkpoint, or is of TD_LONG_CALL instructions. Any other
+// lives wholly between two checkpoints, where a replay finds it. Rows are grouped by the order of
+// their length, so those that overlap a range are a short scan in each group, and a zoomed-out view
+// skips the short groups.
 #pragma once
 
 #include "trace/index/backlog.h"
 #include "trace/index/stack/stack.h"
-
-// Every frame of this many instructions has a row.
-#define TD_LONG_CALL 32768
 
 // A TD_VEC.
 struct td_calls {

@@ -1,5 +1,8 @@
 #include "trace/index/stack/move.h"
 
+// For the calls that shortcuts have open, and those of a nest above them.
+#define HEADROOM (2 * (size_t)TD_SHORTCUT_DEPTH)
+
 struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t block)
 {
 	const struct td_block *blocks = stack->blocks->items;
@@ -33,44 +36,92 @@ static struct td_stack_move begin_move(struct td_stack *stack, uint64_t index, u
 				       .to = &blocks[to] };
 }
 
-// Whether the move has opened the top frame by a call or a tail call with nothing odd about it.
-static bool was_plain_call(const struct td_stack_move *move)
-{
-	const struct td_frame *frame = td_stack_top(move->stack);
-	return move->stack->frames.count > 1 && frame->start == move->index &&
-	       frame->kind == TD_FRAME_CALL && move->to->is_entry && !move->to->role &&
-	       move->from->exit != TD_EXIT_RETURN && move->from->exit < TD_EXIT_FAR_CALL;
-}
-
-static struct td_error *follow_transfer(struct td_stack *stack, uint64_t index,
-					const struct td_transfer *transfer)
-{
-	struct td_stack_move move = begin_move(stack, index + td_transfer_offset(transfer),
-					       transfer->from, transfer->to);
-	TD_TRY(td_move_follow_branch(&move));
-	if (move.deferred || !stack->shortcuts || !was_plain_call(&move))
-		return td_move_follow_deferred(&move);
-	return td_shortcuts_learn(stack->shortcuts, stack->blocks, transfer,
-				  td_stack_top(stack)[-1].context, td_stack_top(stack)->context);
-}
-
-// Moves `next` on as far as shortcuts go, and gives frames to the calls that they leave open.
-static struct td_error *take_shortcuts(struct td_stack *stack, uint64_t index,
-				       const struct td_transfer **next,
-				       const struct td_transfer *end)
-{
-	if (!stack->shortcuts || stack->made_local_call ||
-	    stack->frames.count + TD_SHORTCUT_DEPTH > TD_MAX_STACK_DEPTH)
-		return NULL;
+// A run while it is being followed.
+struct follower {
+	struct td_stack *stack;
+	uint64_t index;
+	bool takes_shortcuts;
+	size_t followed; // transfers that no shortcut took
 	struct td_open_calls open;
-	*next = td_shortcuts_take(stack->shortcuts, *next, end, td_stack_top(stack)->context,
-				  stack->report_length, &open);
-	for (const struct td_open_call *call = open.items; call < open.items + open.count; call++) {
+};
+
+// Goes on from the stack's top frame.
+static void leave_frames(struct follower *follower)
+{
+	const struct td_stack *stack = follower->stack;
+	follower->takes_shortcuts = stack->shortcuts && !stack->made_local_call &&
+				    stack->frames.count + HEADROOM <= TD_MAX_STACK_DEPTH;
+	follower->open.thread = stack->thread;
+	follower->open.era_start = stack->era_start;
+	follower->open.context = td_stack_top(stack)->context;
+	follower->open.count = 0;
+}
+
+// Gives frames to the calls that shortcuts have left open.
+static struct td_error *make_frames(struct follower *follower)
+{
+	struct td_stack *stack = follower->stack;
+	const struct td_open_calls *open = &follower->open;
+	if (!stack->shortcuts)
+		return NULL;
+	td_shortcuts_let_go(stack->shortcuts, open);
+	for (const struct td_open_call *call = open->items; call < open->items + open->count;
+	     call++) {
 		struct td_stack_move move =
-			begin_move(stack, index + call->offset, call->site, call->to);
+			begin_move(stack, follower->index + call->offset, call->site, call->to);
 		TD_TRY(td_move_push(&move, TD_FRAME_CALL, td_block_end(move.from)));
 	}
+	return td_shortcuts_prepare(stack->shortcuts, td_stack_top(stack)->context);
+}
+
+static struct td_error *follow_transfer(struct follower *follower,
+					const struct td_transfer_span *at)
+{
+	TD_TRY(make_frames(follower));
+	struct td_stack_move move = begin_move(
+		follower->stack, follower->index + at->base + td_transfer_offset(at->next),
+		at->next->from, at->next->to);
+	TD_TRY(td_move_follow_branch(&move));
+	TD_TRY(td_move_follow_deferred(&move));
+	follower->followed++;
+	leave_frames(follower);
 	return NULL;
+}
+
+static struct td_error *follow_span(struct follower *follower, struct td_transfer_span at);
+
+static struct td_error *follow_nest(struct follower *follower, const struct td_transfer *nest)
+{
+	struct td_shortcuts *shortcuts = follower->stack->shortcuts;
+	const struct td_transfer *first = td_nest_transfers(shortcuts->nests, nest);
+	size_t followed = follower->followed;
+	TD_TRY(follow_span(follower, (struct td_transfer_span){ first, first + nest->to,
+								td_transfer_offset(nest) }));
+	if (follower->followed == followed)
+		td_shortcuts_learn_nest(shortcuts, &follower->open, nest);
+	return NULL;
+}
+
+static struct td_error *follow_span(struct follower *follower, struct td_transfer_span at)
+{
+	struct td_shortcuts *shortcuts = follower->stack->shortcuts;
+	for (;;) {
+		if (follower->takes_shortcuts)
+			td_shortcuts_take(shortcuts, &follower->open, &at);
+		if (at.next == at.end)
+			return NULL;
+		if (td_transfer_is_nest(at.next)) {
+			TD_TRY(follow_nest(follower, at.next++));
+			continue;
+		}
+		bool is_learnt = false;
+		if (follower->takes_shortcuts)
+			TD_TRY(td_shortcuts_learn(shortcuts, &follower->open, at.next, &is_learnt));
+		if (is_learnt)
+			continue;
+		TD_TRY(follow_transfer(follower, &at));
+		at.next++;
+	}
 }
 
 struct td_error *td_stack_run(struct td_stack *stack, uint64_t index,
@@ -78,12 +129,14 @@ struct td_error *td_stack_run(struct td_stack *stack, uint64_t index,
 			      uint32_t last_block)
 {
 	TD_TRY(td_stack_step(stack, index, transfers->to));
-	for (const struct td_transfer *next = transfers + 1, *end = transfers + count;
-	     next < end;) {
-		TD_TRY(take_shortcuts(stack, index, &next, end));
-		if (next < end)
-			TD_TRY(follow_transfer(stack, index, next++));
-	}
+	struct follower follower; // not all zeroed: its array is large
+	follower.stack = stack;
+	follower.index = index;
+	follower.followed = 0;
+	leave_frames(&follower);
+	TD_TRY(follow_span(&follower,
+			   (struct td_transfer_span){ transfers + 1, transfers + count }));
+	TD_TRY(make_frames(&follower));
 	stack->last_block = last_block;
 	return NULL;
 }

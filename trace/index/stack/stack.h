@@ -84,7 +84,7 @@ void td_stack_pause(struct td_stack *stack, enum td_pause pause, uint64_t addres
 TD_MUST_USE struct td_error *td_stack_step(struct td_stack *stack, uint64_t index, uint32_t block);
 
 // The same for many blocks, of which only the first and the transfers are given. The first of
-// `transfers` stands for the first block.
+// `transfers` stands for the first block. Only a stack with shortcuts takes nests.
 TD_MUST_USE struct td_error *td_stack_run(struct td_stack *stack, uint64_t index,
 					  const struct td_transfer *transfers, size_t count,
 					  uint32_t last_block);
