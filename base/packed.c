@@ -1,6 +1,7 @@
 #include "base/packed.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -130,6 +131,8 @@ static struct td_error *write_frames(int plain_fd, uint64_t size, int packed_fd,
 			memmove(packer.packed + held, packer.packed + i * MAX_PACKED_FRAME_BYTES,
 				table[packer.first + i]);
 		TD_TRY(td_write_all(packed_fd, packer.packed, held));
+		// The disk can work meanwhile. A failure shows when the file is synced.
+		sync_file_range(packed_fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 		*written += held;
 	}
 	return NULL;

@@ -21,8 +21,8 @@ struct td_spool td_spool_init(int folder_fd, struct td_spool_limits limits)
 
 void td_spool_deinit(struct td_spool *spool)
 {
+	td_hasher_deinit(&spool->hasher);
 	td_closep(&spool->fd);
-	td_hash_freep(&spool->hash);
 }
 
 static struct td_error *too_many_bytes(const struct td_spool *spool)
@@ -78,11 +78,10 @@ static struct td_error *create(const struct td_spool *spool, int *ret_fd)
 struct td_error *td_spool_begin(struct td_spool *spool, uint64_t declared_size)
 {
 	TD_TRY(check_room(spool, declared_size));
-	if (!spool->hash)
-		TD_TRY(td_hash_new(&spool->hash));
 	spool->size = 0;
 	spool->skips_hash = false;
-	return create(spool, &spool->fd);
+	TD_TRY(create(spool, &spool->fd));
+	return td_hasher_begin(&spool->hasher, spool->fd);
 }
 
 struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
@@ -90,12 +89,12 @@ struct td_error *td_spool_write(struct td_spool *spool, struct td_bytes bytes)
 	TD_TRY(check_room(spool, bytes.size));
 	if (!spool->size && spool->is_transient)
 		spool->skips_hash = spool->is_transient(bytes);
-	if (!spool->skips_hash)
-		td_hash_update(spool->hash, bytes.data, bytes.size);
 	TD_TRY(td_error_wrap(td_write_all(spool->fd, bytes.data, bytes.size),
 			     "cannot store the upload"));
 	spool->total_bytes += bytes.size;
 	spool->size += bytes.size;
+	if (!spool->skips_hash)
+		td_hasher_advance(&spool->hasher, spool->size);
 	return NULL;
 }
 
@@ -113,7 +112,8 @@ struct td_error *td_spool_pad(struct td_spool *spool, uint64_t size)
 
 struct td_error *td_spool_end(struct td_spool *spool, struct td_spooled *ret)
 {
-	*ret = (struct td_spooled){ td_hash_finish(spool->hash), spool->size };
+	ret->size = spool->size;
+	TD_TRY(td_hasher_end(&spool->hasher, &ret->digest));
 	if (spool->skips_hash)
 		snprintf(ret->digest.hex, sizeof(ret->digest.hex), TD_TRANSIENT_PREFIX "%" PRIu64,
 			 spool->transient_count++);

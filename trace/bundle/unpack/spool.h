@@ -2,8 +2,8 @@
 // against the limits, and fails with TD_TOO_LARGE past them.
 #pragma once
 
-#include "base/hash.h"
 #include "trace/bundle/unpack/feed.h"
+#include "trace/bundle/unpack/hasher.h"
 
 // Begins the name of a transient file, which has no digest.
 #define TD_TRANSIENT_PREFIX "transient-"
@@ -29,7 +29,7 @@ struct td_spool {
 	// The file being written.
 	bool skips_hash;
 	int fd;
-	struct td_hash *hash;
+	struct td_hasher hasher;
 	uint64_t size;
 };
 
