@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 
+#include "base/text.h"
 #include "service/output/print.h"
 
 struct td_deferred {
@@ -28,10 +29,21 @@ static struct td_error *resolve(struct td_deferred *function)
 	return NULL;
 }
 
-struct td_error *td_libraries_load(void)
+static bool is_for_network(const char *library)
+{
+	static const char *const names[] = { "libcurl.", "libexpat.", "libgnutls.",
+					     "libmicrohttpd.", "libpq." };
+	for (size_t i = 0; i < TD_COUNT(names); i++)
+		if (td_starts_with(library, names[i]))
+			return true;
+	return false;
+}
+
+struct td_error *td_libraries_load(bool uses_network)
 {
 	for (struct td_deferred *function = first; function != end; function++)
-		TD_TRY(resolve(function));
+		if (uses_network || !is_for_network(function->library))
+			TD_TRY(resolve(function));
 	return NULL;
 }
 

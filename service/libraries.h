@@ -5,10 +5,13 @@
 // need not know. A stub's first call loads its library, and aborts if it cannot.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
-// Loads them all now: a worker could not in its sandbox, and a daemon should fail at its start.
-TD_MUST_USE struct td_error *td_libraries_load(void);
+// Loads them now, or only those that read files: a worker could not in its sandbox, and a daemon
+// should fail at its start.
+TD_MUST_USE struct td_error *td_libraries_load(bool uses_network);
 
 // Defines a stub and its struct td_deferred. The ABI leaves %r11 free for this.
 #define TD_DEFER(library, name, version)                    \

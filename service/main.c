@@ -78,7 +78,7 @@ static struct td_error *dispatch(char *const *words, const struct td_command **c
 		return NULL;
 	}
 	if (*command != &td_record_command)
-		TD_TRY(td_libraries_load());
+		TD_TRY(td_libraries_load(*command != &td_worker_command));
 	return (*command)->run(&arguments);
 }
 
