@@ -9,6 +9,8 @@
 
 #define SEED_BYTES 300
 #define INDEX_ONE_IN 32
+#define AGAIN_ONE_IN 4
+#define AGAIN 18
 
 static struct td_error *get_recording(uint64_t number, struct recording **ret)
 {
@@ -47,6 +49,7 @@ struct td_error *fuzz_one(struct td_bytes input)
 	struct recording *recording;
 	TD_TRY(get_recording(input.data[0] % FUZZ_SEEDS, &recording));
 	TD_TRY(recording_write(recording, FILE_PACKETS, input.data + 1, input.size - 1));
-	TD_TRY(compare_decoders(recording, &(struct comparison){ 0 }));
+	TD_TRY(compare_decoders(
+		recording, &(struct comparison){ .again = input.size % AGAIN_ONE_IN ? 0 : AGAIN }));
 	return input.size % INDEX_ONE_IN ? NULL : build_index(recording);
 }

@@ -53,10 +53,14 @@ static struct td_error *compare_segment(struct td_decoder *decoder,
 {
 	TD_CLEANUP(td_flow_deinit) struct td_flow ours = { 0 };
 	TD_CLEANUP(td_flow_deinit) struct td_flow libipts = { 0 };
-	TD_TRY(td_decode(decoder, segment, 0, &ours));
 	TD_TRY(td_decode(decoder, segment, TD_DECODE_LIBIPT, &libipts));
-	if (!are_same(&ours, &libipts))
-		return explain(segment, &ours, &libipts);
+	for (unsigned round = 0; round <= sum->again; round++) {
+		TD_TRY(td_decode(decoder, segment, TD_DECODE_STRIDES, &ours));
+		sum->phrases += round ? 0 : ours.repeats.count;
+		TD_TRY(td_strides_unpack(&decoder->strides, &ours));
+		if (!are_same(&ours, &libipts))
+			return explain(segment, &ours, &libipts);
+	}
 	sum->segments++;
 	sum->walked += ours.is_walked;
 	td_vec_each (block, &ours.blocks)

@@ -4,7 +4,10 @@
 #include "tests/sim/recording.h"
 
 struct comparison {
+	unsigned again; // the walker takes each segment so many more times, and so makes phrases of
+			// it
 	uint64_t segments, walked; // the walker left the others to libipt
+	uint64_t phrases;	   // that it took the first time
 	uint64_t instructions, errors, walked_gaps, walked_ptwrites, walked_transactions;
 };
 

@@ -17,5 +17,7 @@ static inline uint64_t slot_address(uint64_t function, uint64_t slot)
 	return PROGRAM_ADDRESS + (function * FUNCTION_SLOTS + slot) * SLOT_BYTES;
 }
 
-// Writes an ELF file with the first functions of the program that the seed stands for.
-TD_MUST_USE struct td_error *write_program(uint64_t seed, unsigned functions, int fd);
+// Writes an ELF file with the first functions of the program that the seed stands for. A plain one
+// has no events, and does nothing odd to the stack.
+TD_MUST_USE struct td_error *write_program(uint64_t seed, bool is_plain, unsigned functions,
+					   int fd);

@@ -13,6 +13,7 @@
 // The last one is not listed in the bundle.
 #define TASKS 3
 #define MAX_DEPTH 700
+#define WHIM 400 // one branch in so many breaks a habit
 
 struct task {
 	uint64_t address;
@@ -30,6 +31,8 @@ struct machine {
 	uint64_t seed;
 	uint64_t calm;	    // one block in so many meets something unusual
 	uint64_t recursion; // how many more indirect calls come without a return between them
+	uint64_t habit;	    // if set, branches go the same way again after so many
+	uint64_t branches;
 	struct task tasks[TASKS];
 	uint32_t running;
 	bool has_set_cr3; // since the last branch with a packet; a PGD would seem to belong to that
@@ -56,8 +59,8 @@ struct td_error *recording_keep_code(struct recording *recording, unsigned funct
 	for (unsigned file = FILE_PROGRAM_1; file <= FILE_PROGRAM_2; file++) {
 		TD_TRY(recording_write(recording, file, "", 0));
 		lseek(recording->fds[file], 0, SEEK_SET);
-		TD_TRY(write_program(~recording->seed << 1 | file, functions,
-				     recording->fds[file]));
+		TD_TRY(write_program(~recording->seed << 1 | file, recording->seed % 8 == 1,
+				     functions, recording->fds[file]));
 	}
 	return NULL;
 }
@@ -108,14 +111,14 @@ static void resume(struct machine *machine)
 	encode_enable(&machine->encoder, task->address, task->bits);
 }
 
-static uint64_t any_entry(struct machine *machine)
+static uint64_t any_entry(uint64_t *seed)
 {
-	return slot_address(random_below(&machine->seed, PROGRAM_FUNCTIONS), 0);
+	return slot_address(random_below(seed, PROGRAM_FUNCTIONS), 0);
 }
 
-static uint64_t any_slot(struct machine *machine)
+static uint64_t any_slot(uint64_t *seed)
 {
-	return any_entry(machine) + random_below(&machine->seed, FUNCTION_SLOTS) * SLOT_BYTES;
+	return any_entry(seed) + random_below(seed, FUNCTION_SLOTS) * SLOT_BYTES;
 }
 
 static void push(struct task *task, uint64_t address)
@@ -124,11 +127,20 @@ static void push(struct task *task, uint64_t address)
 		task->stack[task->depth++] = address;
 }
 
+// For the way of a branch. `place` has its address.
+static uint64_t *choose_seed(struct machine *machine, bool is_odd, uint64_t *place)
+{
+	if (!machine->habit || is_odd || one_in(&machine->seed, WHIM))
+		return &machine->seed;
+	*place = *place * machine->habit + machine->branches++ % machine->habit;
+	return place;
+}
+
 static uint64_t choose_next(struct machine *machine, struct task *task,
 			    const struct td_block *block)
 {
-	uint64_t *seed = &machine->seed;
-	bool is_odd = one_in(seed, machine->calm);
+	bool is_odd = one_in(&machine->seed, machine->calm);
+	uint64_t *seed = choose_seed(machine, is_odd, &(uint64_t){ block->address });
 	if (td_exit_is_call(block->exit) || block->exit == TD_EXIT_FAR_CALL)
 		push(task, td_block_end(block));
 	switch (block->exit) {
@@ -136,7 +148,7 @@ static uint64_t choose_next(struct machine *machine, struct task *task,
 		return one_in(seed, 3) ? block->target : td_block_end(block);
 	case TD_EXIT_RETURN:
 	case TD_EXIT_FAR_RETURN:
-		return task->depth && !is_odd ? task->stack[--task->depth] : any_slot(machine);
+		return task->depth && !is_odd ? task->stack[--task->depth] : any_slot(seed);
 	case TD_EXIT_INDIRECT_CALL:
 		if (is_odd)
 			machine->recursion = random_below(seed, MAX_DEPTH);
@@ -145,11 +157,11 @@ static uint64_t choose_next(struct machine *machine, struct task *task,
 		// The last functions call the fewest others, so the stack also shrinks.
 		return slot_address(PROGRAM_FUNCTIONS - 1 - random_below(seed, 6), 0);
 	case TD_EXIT_INDIRECT_JUMP:
-		return is_odd	       ? any_slot(machine) :
-		       one_in(seed, 2) ? any_entry(machine) :
+		return is_odd	       ? any_slot(seed) :
+		       one_in(seed, 2) ? any_entry(seed) :
 					 td_block_end(block);
 	case TD_EXIT_FAR_CALL:
-		return any_entry(machine);
+		return any_entry(seed);
 	default:
 		return block->target;
 	}
@@ -174,7 +186,7 @@ static void interrupt(struct machine *machine, struct task *task)
 		resume(machine);
 		return;
 	}
-	uint64_t handler = any_entry(machine);
+	uint64_t handler = any_entry(&machine->seed);
 	task->bits = choose_bits(machine, task);
 	encode_interrupt(&machine->encoder, task->address, handler, task->bits);
 	push(task, task->address);
@@ -225,7 +237,7 @@ static struct td_error *run_block(struct machine *machine)
 	if (is_interrupted) {
 		interrupt(machine, task);
 	} else if (block->exit == TD_EXIT_FAR_CALL && !machine->has_set_cr3 &&
-		   one_in(&machine->seed, 2)) {
+		   one_in(&machine->seed, machine->habit ? machine->calm : 2)) {
 		task->address = td_block_end(block);
 		encode_disable(&machine->encoder, 0);
 		resume(machine);
@@ -275,8 +287,13 @@ static struct td_error *run(struct recording *recording, uint64_t seed, size_t p
 	TD_TRY(td_decoder_new(&machine.source, &machine.decoder));
 	machine.encoder = (struct encoder){ choose_style(&machine.seed), seed, 1 << 20 };
 	machine.calm = 10U << 2 * random_below(&machine.seed, 6);
+	if (recording->seed % 4 == 1) {
+		machine.habit = 1 + random_below(&machine.seed, 8);
+		machine.calm *= 8;
+		machine.encoder.style.psb_period *= 8;
+	}
 	for (size_t i = 0; i < TASKS; i++)
-		machine.tasks[i] = (struct task){ any_entry(&machine), 64 };
+		machine.tasks[i] = (struct task){ any_entry(&machine.seed), 64 };
 	write_switch(&machine, false);
 	resume(&machine);
 	while (machine.encoder.out.size < packet_bytes && !machine.encoder.out.error)

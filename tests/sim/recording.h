@@ -1,5 +1,5 @@
 // A random recording in memory: two random programs at one address, and their runs on one CPU or as
-// one thread.
+// one thread. One seed in four gives runs that repeat themselves, as real ones do.
 #pragma once
 
 #include "tests/sim/encoder.h"

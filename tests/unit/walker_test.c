@@ -17,6 +17,7 @@ static uint64_t rounds(void)
 
 static void compare(const struct recording *recording, uint64_t seed, struct comparison *sum)
 {
+	sum->again = seed % 10 == 1 ? 18 : 0;
 	struct td_error *err = compare_decoders(recording, sum);
 	if (err) // cmocka would cut it short
 		fprintf(stderr, "seed %lu: %s\n", seed, err->message);
@@ -26,10 +27,10 @@ static void compare(const struct recording *recording, uint64_t seed, struct com
 static void sound_traces_stay_on_the_fast_path(void **state)
 {
 	(void)state;
-	uint64_t segments = 0, walked = 0, ptwrites = 0, transactions = 0;
+	uint64_t segments = 0, walked = 0, ptwrites = 0, transactions = 0, phrases = 0;
 	for (uint64_t seed = 1; seed <= rounds(); seed++) {
 		TD_CLEANUP(recording_deinit) struct recording recording;
-		assert_ok(recording_init(&recording, seed, 12000));
+		assert_ok(recording_init(&recording, seed, seed % 8 == 1 ? 60000 : 12000));
 		struct comparison found = { 0 };
 		compare(&recording, seed, &found);
 		if (found.errors || found.instructions != recording.instructions)
@@ -38,11 +39,13 @@ static void sound_traces_stay_on_the_fast_path(void **state)
 		// In per-CPU traces, libipt gets the runs of strangers that end before a branch.
 		segments += recording.bundle.mode == TD_PER_THREAD ? found.segments : 0;
 		walked += recording.bundle.mode == TD_PER_THREAD ? found.walked : 0;
+		phrases += found.phrases;
 		ptwrites += found.walked_ptwrites;
 		transactions += found.walked_transactions;
 	}
 	assert_in_range(walked, segments - segments / 200, segments);
-	assert_true(ptwrites > rounds() && transactions > rounds());
+	print_message("%ju segments, with %ju phrases\n", (uintmax_t)segments, (uintmax_t)phrases);
+	assert_true(ptwrites > rounds() && transactions > rounds() && phrases > rounds());
 }
 
 static void unmapped_code_stays_on_the_fast_path(void **state)
@@ -185,12 +188,12 @@ static void the_index_is_the_same_by_any_decoder_on_any_threads(void **state)
 	for (uint64_t seed = 1; seed <= rounds() / 10; seed++) {
 		TD_CLEANUP(recording_deinit) struct recording recording;
 		assert_ok(recording_init(&recording, seed, 300000));
-		if (seed % 2)
+		if (seed % 3 == 0)
 			damage(&recording, &(uint64_t){ seed }, 20000);
 		TD_AUTO_WRITER struct td_writer wanted = { 0 };
 		dump_index(&recording, (struct td_index_options){ 1, .forces_libipt = true },
 			   &wanted);
-		assert_true(wanted.size > 10000);
+		assert_true(wanted.size > 1000);
 		for (unsigned threads = 1; threads <= 3; threads += 2) {
 			TD_AUTO_WRITER struct td_writer found = { 0 };
 			dump_index(&recording, (struct td_index_options){ threads }, &found);

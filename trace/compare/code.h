@@ -65,6 +65,10 @@ struct td_diff_code {
 	TD_VEC(struct td_diff_position) callers;
 	struct td_map caller_by_inlining;
 	struct td_map inlined; // for each inlining, the functions in its chain
+
+	// For detour.h, once it needs them.
+	TD_VEC(bool) compared_blocks; // by position in the index
+	struct td_map clear_zones;    // whether each has none of those
 };
 
 TD_MUST_USE struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other);

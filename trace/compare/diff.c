@@ -27,6 +27,8 @@ struct td_error *td_diff_init(struct td_diff *diff, struct td_trace *trace,
 void td_diff_deinit(struct td_diff *diff)
 {
 	td_vec_each (pair, &diff->pairs) {
+		td_diff_spans_deinit(&pair->spans[0]);
+		td_diff_spans_deinit(&pair->spans[1]);
 		td_diff_parts_deinit(&pair->here_parts);
 		td_diff_parts_deinit(&pair->there_parts);
 		td_diff_code_deinit(&pair->here);
@@ -53,11 +55,15 @@ struct td_error *td_diff_compare(struct td_diff_pair *pair, struct td_comparison
 {
 	pair->here_parts.code = &pair->here;
 	pair->there_parts.code = &pair->there;
-	TD_CLEANUP(td_path_deinit) struct td_path here = { &pair->here_parts };
-	TD_CLEANUP(td_path_deinit) struct td_path there = { &pair->there_parts };
+	pair->spans[0].parts = &pair->here_parts;
+	pair->spans[1].parts = &pair->there_parts;
+	TD_CLEANUP(td_path_deinit)
+	struct td_path here = { &pair->here_parts, comparison->walks_all };
+	TD_CLEANUP(td_path_deinit)
+	struct td_path there = { &pair->there_parts, comparison->walks_all };
 	TD_TRY(td_path_start(&here, &comparison->here));
 	TD_TRY(td_path_start(&there, &comparison->there));
-	return td_paths_follow(&here, &there, comparison);
+	return td_paths_follow(&here, &there, pair->spans, comparison);
 }
 
 void td_comparison_deinit(struct td_comparison *comparison)

@@ -1,13 +1,14 @@
 // One run beside others: where its threads went another way, and the lines that only it ran.
 #pragma once
 
-#include "trace/compare/parts.h"
+#include "trace/compare/hops/spans.h"
 #include "trace/compare/strand.h"
 
 // The code of the run and of one other, with keys that agree.
 struct td_diff_pair {
 	struct td_diff_code here, there;
 	struct td_diff_parts here_parts, there_parts;
+	struct td_diff_spans spans[2]; // of those
 };
 
 // All zeroes is an empty one. The traces and the scope must outlive it.
@@ -62,12 +63,12 @@ struct td_comparison {
 	struct td_strand here, there;
 	enum td_diff_start start;
 	uint64_t limit; // of divergences
-	bool walks_all; // the plain way, as a yardstick for hops.h
+	bool walks_all; // the plain way, as a yardstick for hops.h and detour.h
 
 	TD_VEC(struct td_divergence) divergences;
 	uint64_t unpaired_calls; // of callbacks, handlers and edited lines, that only one run had
 	uint64_t instructions;	 // that the longer strand was followed for
-	uint64_t hopped;	 // instructions of `here` that were not walked
+	uint64_t hopped, passed; // instructions of `here` in hops, and in detours
 	enum td_diff_stop stop;
 	struct td_spot stop_here, stop_there;
 	bool is_certain; // of the stop: no gap and no unknown start came before it

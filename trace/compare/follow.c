@@ -1,7 +1,7 @@
 #include "trace/compare/follow.h"
 
 #include "trace/compare/align.h"
-#include "trace/compare/hops.h"
+#include "trace/compare/hops/hops.h"
 #include "trace/compare/leg_lines.h"
 
 // Each of these reads ahead in both paths.
@@ -21,7 +21,7 @@ struct follower {
 static void follower_deinit(struct follower *follower)
 {
 	td_legs_reset(&follower->legs);
-	td_vec_free(&follower->hops.list);
+	td_hops_deinit(&follower->hops);
 	td_map_free(&follower->divergence_by_branch);
 }
 
@@ -339,14 +339,16 @@ static struct td_error *start(struct follower *follower)
 }
 
 struct td_error *td_paths_follow(struct td_path *here, struct td_path *there,
-				 struct td_comparison *comparison)
+				 struct td_diff_spans spans[2], struct td_comparison *comparison)
 {
 	TD_CLEANUP(follower_deinit)
 	struct follower follower = { comparison, here, there,
-				     .origins = { here->move.to, there->move.to } };
+				     .origins = { here->move.to, there->move.to },
+				     .hops = { spans } };
 	TD_TRY(start(&follower));
 	while (comparison->stop == TD_DIFF_GOES_ON)
 		TD_TRY(advance(&follower));
+	comparison->passed = here->detours.instructions;
 	comparison->instructions = TD_MAX(here->reader.instructions, there->reader.instructions);
 	return NULL;
 }

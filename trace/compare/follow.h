@@ -6,4 +6,5 @@
 
 // Both paths have started. They are left where the comparison stopped.
 TD_MUST_USE struct td_error *td_paths_follow(struct td_path *here, struct td_path *there,
+					     struct td_diff_spans spans[2],
 					     struct td_comparison *comparison);

@@ -133,7 +133,7 @@ static struct td_error *cut(const struct cutter *cutter)
 	struct td_diff_part part = { .function = cutter->function->key };
 	for (uint8_t i = 0; i < block->count; address += block->lengths[i++]) {
 		TD_TRY(describe(cutter, address, &part));
-		part.site = td_key_mix(cutter->shape, address - cutter->start);
+		part.site = td_diff_site(cutter->shape, address - cutter->start);
 		part.end = (uint8_t)(i + 1);
 		if (td_keys_have(&parts->targets, cutter->origin + address - cutter->start))
 			basic_start = i;
@@ -181,8 +181,8 @@ struct td_error *td_diff_parts_learn(struct td_diff_parts *parts, uint32_t numbe
 		TD_TRY(td_codemap_functions(&trace->source.code, function->module,
 					    &cutter.functions));
 		TD_TRY(find_shape(&cutter));
-		parted.site = td_key_mix(cutter.shape, cutter.block->address - cutter.region->bias -
-							       cutter.start);
+		parted.shape = cutter.shape;
+		parted.offset = cutter.block->address - cutter.region->bias - cutter.start;
 		parted.first_part = (uint32_t)parts->list.count;
 		TD_TRY(cut(&cutter));
 		parted.part_count = (uint8_t)(parts->list.count - parted.first_part);
@@ -194,9 +194,6 @@ struct td_error *td_diff_parts_learn(struct td_diff_parts *parts, uint32_t numbe
 void td_diff_parts_deinit(struct td_diff_parts *parts)
 {
 	td_vec_free(&parts->blocks);
-	td_vec_free(&parts->steps);
-	td_vec_free(&parts->block_spans);
-	td_vec_free(&parts->stride_spans);
 	td_vec_free(&parts->list);
 	td_vec_free(&parts->shapes);
 	td_map_free(&parts->shape_by_range);

@@ -23,42 +23,21 @@ struct td_diff_part {
 
 struct td_diff_block {
 	const struct td_diff_function *function; // NULL if it is left out
-	uint64_t site;				 // of its first instruction
+	uint64_t shape, offset; // in its function, which give the site of its first instruction
 	uint32_t first_part;
 	uint8_t part_count;
 	bool is_known;
 };
 
-// What a scout needs of the blocks of a transfer: see scout.h.
-struct td_diff_step {
-	uint64_t address;
-	uint32_t function;
-	uint16_t size;
-	uint8_t exit;
-	bool is_compared : 1; // some of its function is
-	bool is_entry : 1, has_role : 1;
-	bool ends_leg : 1; // it returns from a function that is compared itself
-};
-
-// What a trail needs of a block or a stride: see trail.h.
-struct td_diff_span {
-	uint64_t factor, tokens; // what it does to the hash
-	uint32_t first, last;	 // blocks
-	uint32_t function;	 // of the first
-	uint32_t stays_in;	 // a successor in this function is no transfer
-	uint32_t inner_from, inner_to;
-	uint16_t instructions, inner_offset;
-	uint8_t inner_count; // 1 if it has a transfer within
-	uint8_t blocks;	     // 0 until it is known
-};
+static inline uint64_t td_diff_site(uint64_t shape, uint64_t offset)
+{
+	return td_key_mix(shape, offset);
+}
 
 // Set `code`, and leave the rest zero.
 struct td_diff_parts {
 	struct td_diff_code *code;
 	TD_VEC(struct td_diff_block) blocks; // by number
-	TD_VEC(struct td_diff_step) steps;   // likewise
-	TD_VEC(struct td_diff_span) block_spans, stride_spans;
-	uint32_t generation; // of those strides
 	TD_VEC(struct td_diff_part) list;
 	TD_VEC(uint64_t) shapes;
 	struct td_map shape_by_range, targets;

@@ -143,7 +143,9 @@ static uint64_t outcome_of(const struct td_path *path, const struct td_block *ch
 {
 	const struct td_block *next = current_block(path);
 	if (chooser->exit == TD_EXIT_INDIRECT_JUMP)
-		return next->is_entry ? 0 : path->block.site;
+		return next->is_entry || !path->block.function ?
+			       0 :
+			       td_diff_site(path->block.shape, path->block.offset);
 	if (next->address == td_block_end(chooser))
 		return TD_NOT_TAKEN;
 	return next->address == chooser->target ? TD_TAKEN : 0;
@@ -190,11 +192,27 @@ static struct td_error *take_block(struct td_path *path)
 	return NULL;
 }
 
+static struct td_error *pass_detour(struct td_path *path)
+{
+	struct td_diff_code *code = path->parts->code;
+	struct td_strand_reader *reader = &path->reader;
+	if (path->walks_all || path->strand.goroutine || code->trace->is_outdated)
+		return NULL;
+	const struct td_path_call *call = live_call(path);
+	return td_detours_pass(&path->detours, code, reader, &path->stack,
+			       call ? (size_t)(call->level - path->stack.floor + 1) : 0,
+			       td_path_limit(path));
+}
+
 static struct td_error *pass_block(struct td_path *path)
 {
 	struct td_path_call *call = live_call(path);
-	if (!path->block.function && call && call->level == top_level(&path->stack))
+	if (path->block.function)
+		path->detours.next_look = path->item.index + TD_DETOUR_INSTRUCTIONS;
+	else if (call && call->level == top_level(&path->stack))
 		call->has_left = true;
+	else if (TD_UNLIKELY(path->item.index >= path->detours.next_look))
+		TD_TRY(pass_detour(path));
 	return take_block(path);
 }
 
@@ -263,7 +281,8 @@ bool td_path_can_hop(const struct td_path *path, const struct td_landing *landin
 	return !function || (call && call->function == function->key);
 }
 
-struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing)
+struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing,
+			     const struct td_landing_frames *frames)
 {
 	struct td_strand_reader *reader = &path->reader;
 	uint64_t from = reader->cursor.index;
@@ -274,12 +293,14 @@ struct td_error *td_path_hop(struct td_path *path, const struct td_landing *land
 	path->block = path->parts->blocks.items[landing->block];
 	path->is_past_gap = false;
 	path->stack.frames.count = landing->depth;
+	for (size_t i = 0; i < landing->frame_count; i++)
+		TD_TRY(td_vec_push(&path->stack.frames, frames->items[landing->first_frame + i]));
 	path->stack.last_block = landing->block;
 	struct td_path_call *call;
 	path->calls.count = count_kept(path, landing, &call);
 	if (call)
 		call->has_left = !path->block.function;
-	if (call && path->block.function)
+	if (call && path->block.function && landing->call != TD_EARLIER_CALL)
 		call->latest = (struct td_spot){ reader->thread.id, landing->call };
 	make_move(path, TD_MOVE_RETURN, 0);
 	return NULL;
@@ -299,6 +320,8 @@ struct td_error *td_path_start(struct td_path *path, const struct td_strand *str
 	path->strand = *strand;
 	path->calls.count = path->suspended = path->leg.count = 0;
 	path->has_moved = false;
+	path->detours.next_look = strand->start + TD_DETOUR_INSTRUCTIONS;
+	path->detours.clear_until = 0;
 	TD_TRY(td_strand_open(&path->reader, strand));
 	reset_stack(path);
 	TD_TRY(take_block(path));

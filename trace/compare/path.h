@@ -2,9 +2,7 @@
 // two moves a leg, which lists the parts that ran. What is left out shows in neither.
 #pragma once
 
-#include "trace/compare/parts.h"
-#include "trace/compare/strand.h"
-#include "trace/index/stack/stack.h"
+#include "trace/compare/detour.h"
 
 // A path ends after this many instructions, which bounds the work of a request.
 #define TD_DIFF_MAX_INSTRUCTIONS 1000000000
@@ -47,9 +45,10 @@ struct td_path_call {
 	bool is_inlined; // in the other build, so it makes no move when it returns
 };
 
-// Set `parts`, and leave the rest zero.
+// Set the first two members, and leave the rest zero.
 struct td_path {
 	struct td_diff_parts *parts;
+	bool walks_all; // it passes no detour
 	struct td_strand strand;
 	struct td_move move;	     // the latest
 	TD_VEC(struct td_visit) leg; // it grows until its user empties it
@@ -59,6 +58,7 @@ struct td_path {
 
 	struct td_strand_reader reader;
 	struct td_stack stack;
+	struct td_detours detours;
 	uint64_t era;
 	bool is_past_gap, is_muted;
 	TD_VEC(struct td_path_call) calls;
@@ -80,20 +80,40 @@ TD_MUST_USE struct td_error *td_path_next(struct td_path *path);
 TD_MUST_USE struct td_error *td_path_leave(struct td_path *path, size_t depth);
 void td_path_deinit(struct td_path *path);
 
-// Where a compared function returns into a frame.
+// Stands for a call that was made before the path's latest move.
+#define TD_EARLIER_CALL UINT64_MAX
+
+// Where a compared function returns into a frame, or into left-out code that the frame has called.
 struct td_landing {
 	uint64_t start; // from this index on, the frame is open and of one function
 	uint64_t call;	// the index of the call that returns
 	uint64_t index; // of the block that it returns to
 	size_t depth;	// of the frame in the path's stack, from 1
 	uint32_t block;
+	uint32_t first_frame, frame_count; // of that left-out code, in a list
+};
+
+// A TD_VEC.
+struct td_landing_frames {
+	struct td_frame *items;
+	size_t count, capacity;
 };
 
 // Whether its top frame makes no more moves before it calls or is left. Never for a goroutine.
 bool td_path_is_settled(const struct td_path *path);
+// The parts of the landing's block must be known.
 bool td_path_can_hop(const struct td_path *path, const struct td_landing *landing);
 // Makes the return its latest move, without reading what lies before that.
-TD_MUST_USE struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing);
+TD_MUST_USE struct td_error *td_path_hop(struct td_path *path, const struct td_landing *landing,
+					 const struct td_landing_frames *frames);
+
+// It reads no instruction from this index on.
+static inline uint64_t td_path_limit(const struct td_path *path)
+{
+	const struct td_strand_reader *reader = &path->reader;
+	return TD_MIN(reader->end,
+		      reader->cursor.index + TD_DIFF_MAX_INSTRUCTIONS - reader->instructions);
+}
 
 static inline const struct td_diff_part *td_path_part(const struct td_path *path, size_t visit)
 {
