@@ -1,11 +1,10 @@
 #include "store/blobs/s3/put.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cores.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -18,39 +17,6 @@
 #define MAX_PARTS 10000			// S3's limit
 #define ABORT_TIMEOUT_MS 10000
 #define TRIAL_NAME "tracedepot-trial"
-
-struct tasks {
-	struct td_error *(*run)(void *context, size_t index);
-	void *context;
-	size_t count;
-	atomic_size_t next;
-	struct td_error *_Atomic error; // the first, after which no task begins
-};
-
-static void *work(void *context)
-{
-	struct tasks *tasks = context;
-	for (size_t index; !tasks->error && (index = tasks->next++) < tasks->count;) {
-		struct td_error *none = NULL, *err = tasks->run(tasks->context, index);
-		if (!atomic_compare_exchange_strong(&tasks->error, &none, err))
-			td_error_free(err);
-	}
-	return NULL;
-}
-
-// The caller works too, so a thread that cannot be started costs only time.
-static struct td_error *run_tasks(struct tasks *tasks, size_t at_once)
-{
-	pthread_t threads[TD_MAX(BLOBS_AT_ONCE, PARTS_AT_ONCE)];
-	size_t started = 0;
-	while (started + 1 < TD_MIN(at_once, tasks->count) &&
-	       pthread_create(&threads[started], NULL, work, tasks) == 0)
-		started++;
-	work(tasks);
-	while (started)
-		pthread_join(threads[--started], NULL);
-	return tasks->error;
-}
 
 static struct td_error *is_stored(struct td_s3 *s3, const struct td_blob *blob, bool *ret)
 {
@@ -76,8 +42,9 @@ struct multipart {
 	struct td_s3_reply *replies; // one for each part
 };
 
-static struct td_error *send_part(void *context, size_t index)
+static struct td_error *send_part(void *context, unsigned thread, size_t index)
 {
+	(void)thread;
 	const struct multipart *upload = context;
 	uint64_t offset = index * upload->part_bytes;
 	struct td_s3_body part;
@@ -127,8 +94,9 @@ static struct td_error *send_parts(struct multipart *upload)
 	upload->part_bytes = TD_MAX(PART_BYTES, size / MAX_PARTS + 1);
 	upload->part_count = (size + upload->part_bytes - 1) / upload->part_bytes;
 	TD_TRY_ALLOC(upload->replies, calloc(upload->part_count, sizeof(*upload->replies)));
-	struct tasks tasks = { send_part, upload, upload->part_count };
-	struct td_error *err = run_tasks(&tasks, PARTS_AT_ONCE) ?: complete(upload);
+	struct td_error *err =
+		td_parallel_for(upload->part_count, PARTS_AT_ONCE, send_part, upload) ?:
+			complete(upload);
 	for (size_t i = 0; i < upload->part_count; i++)
 		td_s3_reply_deinit(&upload->replies[i]);
 	free(upload->replies);
@@ -226,8 +194,9 @@ struct batch {
 	const struct td_blob *list;
 };
 
-static struct td_error *put_one(void *context, size_t index)
+static struct td_error *put_one(void *context, unsigned thread, size_t index)
 {
+	(void)thread;
 	const struct batch *batch = context;
 	const struct td_blob *blob = &batch->list[index];
 	return blob->is_stored ? NULL : td_s3_send(batch->s3, batch->folder_fd, blob);
@@ -254,5 +223,5 @@ struct td_error *td_s3_put(struct td_s3 *s3, int folder_fd, const struct td_blob
 		if (compare_blobs(&distinct[i], &distinct[kept - 1]))
 			distinct[kept++] = distinct[i];
 	struct batch batch = { s3, folder_fd, distinct };
-	return run_tasks(&(struct tasks){ put_one, &batch, kept }, BLOBS_AT_ONCE);
+	return td_parallel_for(kept, BLOBS_AT_ONCE, put_one, &batch);
 }
