@@ -1,12 +1,13 @@
 """GET /diff, on programs that the emulator records."""
 
 import functools
+import shutil
 import subprocess
 
 import pytest
 
 from kit.client import problem
-from kit.emulated import PROGRAMS, Run
+from kit.emulated import PROGRAMS, Run, build
 
 SOURCE = (PROGRAMS / "forks.c").read_text()
 MOVED = "int added(void)\n{\n\treturn 1;\n}\n" + SOURCE.replace("\nstatic ", "\n\n\nstatic ")
@@ -31,7 +32,7 @@ def differences(reply):
 @pytest.fixture(scope="module")
 def run(shared_daemon, tmp_path_factory):
     @functools.cache
-    def build(source, flags):
+    def compiled(source, flags):
         folder = tmp_path_factory.mktemp("forks")
         (folder / "forks.c").write_text(source)
         subprocess.run(["gcc", flags, "-pie", "-fPIE", "-Wl,-z,lazy", "-o", "forks", "forks.c"],
@@ -40,7 +41,7 @@ def run(shared_daemon, tmp_path_factory):
 
     @functools.cache
     def record(options="-", source=SOURCE, flags="-g", loader=(), keeps_source=True):
-        program = build(source, flags)
+        program = compiled(source, flags)
         kept = [f"--source-root={program.parent}"] if keeps_source else ["--no-source"]
         return Run(*loader, program, options, flags=kept).upload(shared_daemon.api)
     return record
@@ -82,6 +83,17 @@ def test_a_difference_is_found_after_a_long_equal_stretch(api, tmp_path):
         (line("odd", text), 1), (line("parity", text), 1)]
     assert reply["stopped"]["reason"] == "both-ended"
     assert not differences(diff(here, here))
+
+
+def test_a_difference_is_found_after_a_longjmp_and_a_long_call_in_a_library(api, tmp_path):
+    library = tmp_path / "libprotect.so"
+    shutil.copy(build("guarded", "-O0", "-DLIBRARY", "-shared", "-fPIC"), library)
+    program = build("guarded", "-O0", "-Wl,--no-as-needed", library)
+    here, there = (Run(program, word, backend="translator").upload(api) for word in "yn")
+    reply = diff(here, there, module="guarded")
+    choice = line("choice", (PROGRAMS / "guarded.c").read_text())
+    assert places(reply["divergences"]) == [("outer", choice)]
+    assert (reply["stopped"]["reason"], reply["stopped"]["certain"]) == ("both-ended", True)
 
 
 @pytest.mark.parametrize("option", "qs")

@@ -132,7 +132,7 @@ struct td_error *td_paths_align(struct td_path *here, struct td_path *there, boo
 
 struct td_error *td_path_look_ahead(const struct td_path *path, uint64_t key, size_t *ret)
 {
-	TD_CLEANUP(td_path_deinit) struct td_path scout = { .parts = path->parts };
+	TD_CLEANUP(td_path_deinit) struct td_path scout = { path->parts, path->walks_all };
 	scout.reader.instructions = TD_DIFF_MAX_INSTRUCTIONS - MAX_INSTRUCTIONS_AHEAD;
 	TD_TRY(td_path_start_at(&scout, &path->strand, path->move.to));
 	*ret = 0;

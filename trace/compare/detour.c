@@ -56,7 +56,8 @@ static struct td_error *look_ahead(struct td_detours *detours, struct td_diff_co
 	return NULL;
 }
 
-// The row of the stack's outermost frame from `*depth` on that is long, or NULL. Sets `*depth`.
+// The row of the stack's outermost frame from `*depth` on that is long, or NULL. Sets `*depth`. A
+// revealed caller does not count: its row begins before the stack has it.
 static const struct td_closed_frame *find_row(const struct td_calls *rows,
 					      const struct td_stack *stack, size_t *depth)
 {
@@ -64,7 +65,7 @@ static const struct td_closed_frame *find_row(const struct td_calls *rows,
 	if (*depth >= stack->frames.count)
 		return NULL;
 	td_vec_each (row, rows) {
-		if (row->frame.kind != TD_FRAME_ERA &&
+		if (row->frame.kind != TD_FRAME_ERA && !row->frame.revealed_at &&
 		    row->frame.start >= stack->frames.items[*depth].start &&
 		    (!found || row->level < found->level))
 			found = row;

@@ -2,7 +2,7 @@
 //
 // Two scouts read ahead while they meet the same compared blocks at the same depths; what is left
 // out may differ. Within that stretch, a path hops from anywhere in a frame to the last return into
-// it. Left-out frames count as one with a left-out caller. Only the way from one such frame to the
+// it. A row of left-out frames counts as one frame. Only the way from one such frame to the
 // next is walked.
 #pragma once
 

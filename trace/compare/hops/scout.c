@@ -182,11 +182,13 @@ static void inherit_frames(struct td_scout *scout, const struct td_path *path)
 		const struct td_function *function =
 			&path->stack.blocks->functions[frames[depth].function];
 		scout->frames[depth] = (struct td_scout_frame){
-			.start = path->item.index,
+			.start = frames[depth].start,
 			.call = TD_EARLIER_CALL,
 			.resume = depth < scout->at.depth ? frames[depth + 1].resume : 0,
 			.function = frames[depth].function,
+			// A hop could not restore where a longjmp would land.
 			.is_left_out =
+				!frames[depth].landing &&
 				!td_diff_code_function(code, function->module, function->entry),
 		};
 	}

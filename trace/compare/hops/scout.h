@@ -15,7 +15,7 @@ struct td_scout_frame {
 	uint64_t resume;
 	uint32_t function;
 	uint32_t landings; // those before its start
-	bool is_left_out;  // and so was every function that it has had
+	bool is_left_out;  // and so was every function that it has had; so a hop may remake it
 };
 
 struct td_scout_landing {
