@@ -66,7 +66,7 @@ static void list_context(struct td_profile *profile, uint32_t number)
 	*find_slot(profile, context->parent, context->function) = number + 1;
 }
 
-// A context that add_root() has moved takes two slots, but then a new one has been added.
+// A context that add_root() has moved takes two slots, so at most two thirds are ever used.
 static struct td_error *make_room(struct td_profile *profile)
 {
 	size_t count = profile->slots.count;

@@ -24,7 +24,10 @@ static void *hash_file(void *argument)
 		ssize_t got = TEMP_FAILURE_RETRY(pread(hasher->fd, hasher->buffer,
 						       TD_MIN(ready, BUFFER_BYTES), (off_t)done));
 		if (got <= 0) {
-			hasher->error = td_error_os("cannot read the upload back");
+			hasher->error =
+				got ? td_error_os("cannot read the upload back") :
+				      td_error_new(TD_INTERNAL,
+						   "the upload shrank while it was read back");
 			break;
 		}
 		td_hash_update(hasher->hash, hasher->buffer, (size_t)got);

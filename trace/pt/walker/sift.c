@@ -5,7 +5,7 @@
 #define PAD 0x00
 #define MTC 0x59
 #define MTC_BYTES 2
-#define MAX_SIFTED_BYTES (TD_SIFTED_ROOM - 32)
+#define MAX_TAIL_BYTES (TD_SIFTED_ROOM - TD_SIFT_BYTES - 32)
 
 struct stretch {
 	uint8_t cycles[TD_STRETCH_BYTES]; // the size of a short CYC, or 0
@@ -117,7 +117,7 @@ size_t td_sift(struct td_scanner *scanner, size_t size, uint8_t out[TD_SIFTED_RO
 					take_any(&sieve, true);
 	}
 	// It goes on up to a TNT, so that no deferred TIP is parted from its bits.
-	while (goes_on && sieve.out - out < MAX_SIFTED_BYTES)
+	while (goes_on && scanner->at - start < (ptrdiff_t)size + MAX_TAIL_BYTES)
 		goes_on = take_any(&sieve, false);
 	return (size_t)(sieve.out - out);
 }
