@@ -66,7 +66,7 @@ def gaps(workload: Workload) -> Iterator[Row]:
                   "s of CPU")
 
 
-def programs(_):
+def recorded_programs() -> Iterator[tuple[str, Path]]:
     """Two interpreters, a compressor and a compiler."""
     chance = random.Random(0)
     with scratch() as inputs:
@@ -85,7 +85,12 @@ def programs(_):
         ]:
             with scratch() as folder:
                 record(folder, *command, backend="translator")
-                yield beside_libipt(name, folder)
+                yield name, folder
+
+
+def programs(_):
+    for name, folder in recorded_programs():
+        yield beside_libipt(name, folder)
 
 
 def unit(functions, prefix):
@@ -119,6 +124,8 @@ def longer(workload):
         with path.open("ab") as file:
             file.writelines([packets] * 9)
         yield from beside("the trace ten times over", folder, "the trace once", workload)
+        yield Row("  on two cores", Folder(folder).index_seconds(2), "one core",
+                  Folder(folder).index_seconds(1), "s")
 
 
 def many_threads(workload):

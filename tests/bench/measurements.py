@@ -6,10 +6,11 @@ import statistics
 import time
 import types
 
-from indexing import gaps, programs, scale, styles, tools
+import kit
+from indexing import gaps, programs, recorded_programs, scale, styles, tools
 from kit.perf import PerfData
 from uploading import compiler, known, upload, upload_seconds
-from workload import MB, RUNS, Row, anonymous_bytes, empty_daemon, run, seconds
+from workload import MB, RUNS, Folder, Row, anonymous_bytes, empty_daemon, run, seconds
 
 PERF_CHUNK_BYTES = 64 << 10
 QUERIES = 200
@@ -142,12 +143,25 @@ def search(workload):
                        [{"from": start, "by": "over"} for start in starts])
 
 
+def diff_seconds(archive: bytes, names_module: bool) -> float:
+    """The worst case: the runs never part. Each try has a new daemon, whose workers are cold."""
+    def once() -> float:
+        with empty_daemon() as daemon:
+            here, there = daemon.api.upload(archive), daemon.api.upload(archive)
+            busiest = here.json("/profile", limit=1)["functions"][0]["module"]
+            scope = {"module": busiest} if names_module else {}
+            return seconds(lambda: here.json("/diff", against=there.id, **scope))
+
+    return min(once() for _ in range(RUNS))
+
+
 def diff(workload):
-    """The worst case: the runs never part."""
-    other = workload.trace.client.upload(workload.archive)
-    yield Row("a diff against an equal run",
-              seconds(lambda: workload.trace.get("/diff", against=other["id"]).raise_for_status()),
-              "libipt, counting both", 2 * workload.race[0], "s")
+    for what, names_module in ("by default", False), ("in its busiest module", True):
+        yield Row(f"a diff of equal runs, {what}", diff_seconds(workload.archive, names_module),
+                  "libipt, counting both", 2 * workload.race[0], "s")
+    for name, path in recorded_programs():
+        yield Row(f"  the same, {name}", diff_seconds(kit.Bundle.read(path).tar(), True),
+                  "libipt, counting both", 2 * seconds(Folder(path).count_by_libipt), "s")
 
 
 MEASUREMENTS = {each.__name__: each for each in (
