@@ -339,7 +339,7 @@ static struct td_error *start(struct follower *follower)
 }
 
 struct td_error *td_paths_follow(struct td_path *here, struct td_path *there,
-				 struct td_diff_spans spans[2], struct td_comparison *comparison)
+				 struct td_diff_spans *spans, struct td_comparison *comparison)
 {
 	TD_CLEANUP(follower_deinit)
 	struct follower follower = { comparison, here, there,
