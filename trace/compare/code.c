@@ -289,5 +289,5 @@ void td_diff_code_deinit(struct td_diff_code *code)
 	td_map_free(&code->caller_by_inlining);
 	td_map_free(&code->inlined);
 	td_vec_free(&code->compared_blocks);
-	td_map_free(&code->clear_zones);
+	td_map_free(&code->compared_zones);
 }

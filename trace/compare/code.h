@@ -68,7 +68,7 @@ struct td_diff_code {
 
 	// For detour.h, once it needs them.
 	TD_VEC(bool) compared_blocks; // by position in the index
-	struct td_map clear_zones;    // whether each has none of those
+	struct td_map compared_zones; // whether each has one of those
 };
 
 TD_MUST_USE struct td_error *td_diff_code_load(struct td_diff_code *code, struct td_trace *other);

@@ -25,33 +25,30 @@ static struct td_error *mark_compared_blocks(struct td_diff_code *code)
 	return NULL;
 }
 
-static struct td_error *is_clear(struct td_diff_code *code, uint32_t zone, bool *ret)
+static struct td_error *may_be_compared(void *context, uint32_t position, bool *is_wanted)
 {
-	uint32_t known = td_map_get(&code->clear_zones, zone);
-	*ret = known;
-	if (known != TD_NONE)
-		return NULL;
-	if (!code->compared_blocks.count)
-		TD_TRY(mark_compared_blocks(code));
-	td_index_each (row, &code->trace->db, "SELECT blocks FROM zones WHERE id = ?", zone) {
-		struct td_bytes list = td_index_blob(&row, 0);
-		for (uint32_t at = 0; *ret && td_zone_next(&list, &at);)
-			*ret = at < code->compared_blocks.count && !code->compared_blocks.items[at];
-	}
-	TD_TRY(td_index_check(&code->trace->db));
-	return td_map_put(&code->clear_zones, zone, *ret);
+	const struct td_diff_code *code = context;
+	*is_wanted =
+		position >= code->compared_blocks.count || code->compared_blocks.items[position];
+	return NULL;
 }
 
 static struct td_error *look_ahead(struct td_detours *detours, struct td_diff_code *code,
 				   const struct td_cursor *cursor, uint64_t limit)
 {
+	struct td_index_db *db = &code->trace->db;
+	if (!code->compared_blocks.count)
+		TD_TRY(mark_compared_blocks(code));
 	struct td_piece piece = cursor->piece;
-	bool goes_on = true;
-	while (goes_on && piece.start < limit) {
-		TD_TRY(is_clear(code, piece.zone, &goes_on));
-		if (goes_on)
-			detours->clear_until = piece.start + piece.count;
-		goes_on = goes_on && td_piece_after(cursor->thread, &piece, &piece);
+	for (bool has = true; has && piece.start < limit;
+	     has = td_piece_after(cursor->thread, &piece, &piece)) {
+		bool is_compared;
+		TD_TRY(td_zone_has(db, &code->compared_zones, piece.zone, may_be_compared, code,
+				   &is_compared));
+		TD_TRY(td_index_check(db));
+		if (is_compared)
+			break;
+		detours->clear_until = piece.start + piece.count;
 	}
 	return NULL;
 }

@@ -60,6 +60,34 @@ struct td_error *td_block_counts_write(struct td_block_counts *counts)
 	return td_index_check(counts->db);
 }
 
+// Reads a zone: moves `position`, which starts at 0, to the next one. False at the end.
+static bool next_position(struct td_bytes *zone, uint32_t *position)
+{
+	for (unsigned shift = 0; zone->size && shift < 32; shift += 7) {
+		uint8_t byte = *zone->data++;
+		zone->size--;
+		*position += (uint32_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return true;
+	}
+	return false;
+}
+
+struct td_error *td_zone_has(struct td_index_db *db, struct td_map *answers, uint32_t zone,
+			     td_block_test *test, void *context, bool *ret)
+{
+	uint32_t known = td_map_get(answers, zone);
+	*ret = known == true;
+	if (known != TD_NONE)
+		return NULL;
+	td_index_each (row, db, "SELECT blocks FROM zones WHERE id = ?", zone) {
+		struct td_bytes list = td_index_blob(&row, 0);
+		for (uint32_t position = 0; !*ret && next_position(&list, &position);)
+			TD_TRY(test(context, position, ret));
+	}
+	return td_map_put(answers, zone, *ret);
+}
+
 void td_block_counts_deinit(struct td_block_counts *counts)
 {
 	td_vec_free(&counts->ran);

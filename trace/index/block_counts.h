@@ -25,15 +25,10 @@ TD_MUST_USE struct td_error *td_block_counts_add(struct td_block_counts *counts,
 TD_MUST_USE struct td_error *td_block_counts_write(struct td_block_counts *counts);
 void td_block_counts_deinit(struct td_block_counts *counts);
 
-// Reads a zone: moves `position`, which starts at 0, to the next one. False at the end.
-static inline bool td_zone_next(struct td_bytes *zone, uint32_t *position)
-{
-	for (unsigned shift = 0; zone->size && shift < 32; shift += 7) {
-		uint8_t byte = *zone->data++;
-		zone->size--;
-		*position += (uint32_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return true;
-	}
-	return false;
-}
+// Sets `*is_wanted`, which comes as false, for the block at a position.
+typedef struct td_error *td_block_test(void *context, uint32_t position, bool *is_wanted);
+
+// Whether a zone has a wanted block. `answers` keeps that for each zone, and so serves one test.
+TD_MUST_USE struct td_error *td_zone_has(struct td_index_db *db, struct td_map *answers,
+					 uint32_t zone, td_block_test *test, void *context,
+					 bool *ret);

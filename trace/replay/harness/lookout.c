@@ -28,31 +28,24 @@ static inline struct td_error *find_tag(struct td_lookout *lookout, uint32_t num
 	return NULL;
 }
 
-static struct td_error *may_sight(struct td_lookout *lookout, const struct td_piece *piece,
-				  bool *ret)
+static struct td_error *has_tag(void *context, uint32_t position, bool *is_wanted)
 {
-	const struct td_survey *survey = lookout->survey;
-	uint32_t known = piece->count ? td_map_get(&lookout->zones, piece->zone) : false, tag = 0;
-	*ret = known == true;
-	if (known != TD_NONE)
-		return NULL;
-	td_index_each (row, &survey->trace->db, "SELECT blocks FROM zones WHERE id = ?",
-		       piece->zone) {
-		struct td_bytes zone = td_index_blob(&row, 0);
-		for (uint32_t at = 0;
-		     !tag && td_zone_next(&zone, &at) && at < survey->blocks.count;)
-			TD_TRY(find_tag(lookout, survey->blocks.items[at].number, &tag));
-	}
-	*ret = tag;
-	return td_map_put(&lookout->zones, piece->zone, *ret);
+	struct td_lookout *lookout = context;
+	uint32_t tag = 0;
+	if (position < lookout->survey->blocks.count)
+		TD_TRY(find_tag(lookout, lookout->survey->blocks.items[position].number, &tag));
+	*is_wanted = tag;
+	return NULL;
 }
 
 static struct td_error *scan_piece(struct td_lookout *lookout, struct td_stint stint,
 				   const struct td_piece *piece, size_t limit,
 				   struct td_sightings *sightings)
 {
-	bool is_promising;
-	TD_TRY(may_sight(lookout, piece, &is_promising));
+	bool is_promising = false;
+	if (piece->count)
+		TD_TRY(td_zone_has(&lookout->survey->trace->db, &lookout->zones, piece->zone,
+				   has_tag, lookout, &is_promising));
 	if (!is_promising)
 		return NULL;
 	TD_AUTO_CURSOR struct td_cursor cursor = { stint.thread };

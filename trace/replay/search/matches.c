@@ -23,30 +23,21 @@ void td_matcher_deinit(struct td_matcher *matcher)
 	td_map_free(&matcher->zones);
 }
 
-static bool wants_position(const struct td_matcher *matcher, uint32_t position)
+static struct td_error *wants_position(void *context, uint32_t position, bool *is_wanted)
 {
-	for (size_t i = 0; i < matcher->target_count; i++) {
+	const struct td_matcher *matcher = context;
+	for (size_t i = 0; i < matcher->target_count && !*is_wanted; i++) {
 		const struct td_target *target = &matcher->targets[i];
-		if (position < target->wanted.count && target->wanted.items[position])
-			return true;
+		*is_wanted = position < target->wanted.count && target->wanted.items[position];
 	}
-	return false;
+	return NULL;
 }
 
 struct td_error *td_matcher_may_match(struct td_matcher *matcher, const struct td_piece *piece,
 				      bool *ret)
 {
-	uint32_t known = td_map_get(&matcher->zones, piece->zone);
-	*ret = known == true;
-	if (known != TD_NONE)
-		return NULL;
-	td_index_each (row, &matcher->thread->trace->db, "SELECT blocks FROM zones WHERE id = ?",
-		       piece->zone) {
-		struct td_bytes zone = td_index_blob(&row, 0);
-		for (uint32_t position = 0; !*ret && td_zone_next(&zone, &position);)
-			*ret = wants_position(matcher, position);
-	}
-	return td_map_put(&matcher->zones, piece->zone, *ret);
+	return td_zone_has(&matcher->thread->trace->db, &matcher->zones, piece->zone,
+			   wants_position, matcher, ret);
 }
 
 static struct td_error *add_hit(struct td_matcher *matcher, const struct td_target *target,
